@@ -1,0 +1,1 @@
+//! Terminal sessions in tmux or a PTY, part of rehearsal.

@@ -1,0 +1,1 @@
+//! The rehearsal command line.

@@ -1,0 +1,1 @@
+//! Fake plugins that misbehave on cue, part of rehearsal.

@@ -1,0 +1,1 @@
+//! A fake Claude Code inbox socket, part of rehearsal.

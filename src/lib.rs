@@ -1,0 +1,1 @@
+//! Fakes and fixtures for testing coding-agent plugins and their hosts.

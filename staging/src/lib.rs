@@ -1,0 +1,1 @@
+//! Staged discovery roots and host configs, part of rehearsal.

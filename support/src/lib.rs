@@ -1,0 +1,1 @@
+//! Waits, journals, stand-in executables, process ownership and gates for rehearsal.
