@@ -1,1 +1,7 @@
-//! Protocol messages, manifests and framing for rehearsal.
+//! Protocol messages, manifests and framing for rehearsal. Nothing here starts a process or opens a socket.
+
+#![cfg(unix)]
+
+pub mod lip;
+#[cfg(feature = "yaml")]
+pub mod yaml;

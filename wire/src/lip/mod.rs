@@ -1,0 +1,1 @@
+//! The backend plugin protocol of LIP, the Go LLM interactive proxy.

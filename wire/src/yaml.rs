@@ -1,0 +1,360 @@
+//! A YAML reader that keeps each node's place in the source, with limits on size, depth and aliases.
+
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
+
+use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+
+/// The longest source, in bytes. What aliases expand to is held to the same size.
+pub const MAX_BYTES: usize = 16 << 20;
+/// The deepest nesting of sequences and mappings, aliases expanded.
+pub const MAX_DEPTH: usize = 128;
+
+const CORE_TAGS: &str = "tag:yaml.org,2002:";
+
+/// Why a text could not be read. Lines and columns count from 1.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}, column {column}: {problem}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The line of the fault.
+    pub line: usize,
+    /// The column of the fault, in characters.
+    pub column: usize,
+    /// What is wrong there.
+    pub problem: String,
+}
+
+impl Error {
+    fn at(marker: Marker, problem: impl Into<String>) -> Self {
+        Self {
+            line: marker.line(),
+            column: marker.col() + 1,
+            problem: problem.into(),
+        }
+    }
+}
+
+/// One value of a document.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// What it holds. An alias holds a copy of its anchor's value.
+    pub value: Value,
+    /// Its explicit tag, in full: `tag:yaml.org,2002:str` for `!!str`.
+    pub tag: Option<String>,
+    /// Its bytes in the source. A block collection runs to the start of whatever follows it.
+    pub span: Range<usize>,
+}
+
+/// The three shapes of a [`Node`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Value {
+    /// Text, with quotes and escapes resolved.
+    Scalar {
+        /// The text.
+        text: String,
+        /// Written bare, so that it may stand for a null, a boolean or a number.
+        plain: bool,
+    },
+    /// A list.
+    Sequence(Vec<Node>),
+    /// Keys and values in source order, merge keys (`<<`) included.
+    Mapping(Vec<(Node, Node)>),
+}
+
+impl Node {
+    /// The value under `key` in a mapping, following merge keys.
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let Value::Mapping(entries) = &self.value else {
+            return None;
+        };
+        let own = entries.iter().find(|(name, _)| name.as_str() == Some(key));
+        own.map(|(_, value)| value).or_else(|| {
+            let (_, merged) = entries
+                .iter()
+                .find(|(name, _)| name.typed("merge") == Some("<<"))?;
+            match &merged.value {
+                Value::Sequence(sources) => sources.iter().find_map(|source| source.get(key)),
+                _ => merged.get(key),
+            }
+        })
+    }
+
+    /// The text of any scalar but a null.
+    pub fn as_str(&self) -> Option<&str> {
+        match &self.value {
+            Value::Scalar { text, .. } if !self.is_null() => Some(text),
+            _ => None,
+        }
+    }
+
+    /// Whether this is `null`, `~` or nothing at all.
+    pub fn is_null(&self) -> bool {
+        matches!(
+            self.typed("null"),
+            Some("" | "~" | "null" | "Null" | "NULL")
+        )
+    }
+
+    /// The value of a boolean. The older spellings (`yes`, `off`) count, as they do for Go's reader.
+    pub fn as_bool(&self) -> Option<bool> {
+        match self.typed("bool")? {
+            "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
+                Some(true)
+            }
+            "false" | "False" | "FALSE" | "n" | "N" | "no" | "No" | "NO" | "off" | "Off"
+            | "OFF" => Some(false),
+            _ => None,
+        }
+    }
+
+    /// The value of an integer, in any base that Go's reader takes: `1_000`, `0x1f`, `0o17`, `017`, `0b11`.
+    pub fn as_i64(&self) -> Option<i64> {
+        let text = self
+            .typed("int")
+            .filter(|text| !text.starts_with('_'))?
+            .replace('_', "");
+        let (sign, unsigned) = text.split_at(usize::from(text.starts_with(['-', '+'])));
+        let (radix, digits) = match unsigned.as_bytes() {
+            [b'0', b'x' | b'X', ..] => (16, &unsigned[2..]),
+            [b'0', b'o' | b'O', ..] => (8, &unsigned[2..]),
+            [b'0', b'b' | b'B', ..] => (2, &unsigned[2..]),
+            [b'0', ..] => (8, unsigned),
+            _ => (10, unsigned),
+        };
+        let all_digits = digits.chars().all(|digit| digit.is_digit(radix));
+        i64::from_str_radix(&format!("{sign}{digits}"), radix)
+            .ok()
+            .filter(|_| all_digits)
+    }
+
+    /// The text of a scalar that is bare, or tagged as the core type `name`.
+    fn typed(&self, name: &str) -> Option<&str> {
+        let Value::Scalar { text, plain } = &self.value else {
+            return None;
+        };
+        let may_be = self
+            .tag
+            .as_ref()
+            .map_or(*plain, |tag| tag.strip_prefix(CORE_TAGS) == Some(name));
+        may_be.then_some(text)
+    }
+
+    fn children(&self) -> Vec<&Node> {
+        match &self.value {
+            Value::Scalar { .. } => Vec::new(),
+            Value::Sequence(items) => items.iter().collect(),
+            Value::Mapping(entries) => entries
+                .iter()
+                .flat_map(|(key, value)| [key, value])
+                .collect(),
+        }
+    }
+
+    fn depth(&self) -> usize {
+        let is_collection = !matches!(self.value, Value::Scalar { .. });
+        usize::from(is_collection)
+            + self
+                .children()
+                .into_iter()
+                .map(Node::depth)
+                .max()
+                .unwrap_or(0)
+    }
+
+    /// Roughly the memory that a copy takes.
+    fn weight(&self) -> usize {
+        let text = self.as_str().map_or(0, str::len);
+        size_of::<Node>() + text + self.children().into_iter().map(Node::weight).sum::<usize>()
+    }
+}
+
+/// Reads the first document of `source`, which may start with a byte order mark. No document reads as a null.
+pub fn parse(source: &str) -> Result<Node, Error> {
+    if source.len() > MAX_BYTES {
+        return Err(Error::at(
+            Marker::new(0, 1, 0),
+            format!("longer than the limit of {MAX_BYTES} bytes"),
+        ));
+    }
+    let body = source.strip_prefix('\u{feff}').unwrap_or(source);
+    let mut offsets = Offsets {
+        source,
+        start: source.len() - body.len(),
+        chars: 0,
+        bytes: 0,
+    };
+    let mut tree = Tree::default();
+    for event in Parser::new_from_str(body) {
+        let (event, place) = event.map_err(|error| Error::at(*error.marker(), error.info()))?;
+        let span = offsets.of(place.start)..offsets.of(place.end);
+        if let Some(root) = tree
+            .take(event, span)
+            .map_err(|problem| Error::at(place.start, problem))?
+        {
+            return Ok(root);
+        }
+    }
+    let value = Value::Scalar {
+        text: String::new(),
+        plain: true,
+    };
+    Ok(Node {
+        value,
+        tag: None,
+        span: source.len()..source.len(),
+    })
+}
+
+/// Turns the parser's character positions into byte offsets, walking from the last one asked for.
+struct Offsets<'a> {
+    source: &'a str,
+    start: usize,
+    chars: usize,
+    bytes: usize,
+}
+
+impl Offsets<'_> {
+    fn of(&mut self, marker: Marker) -> usize {
+        let (before, after) = self.source[self.start..].split_at(self.bytes);
+        if let Some(ahead) = marker.index().checked_sub(self.chars) {
+            for passed in after.chars().take(ahead) {
+                (self.chars, self.bytes) = (self.chars + 1, self.bytes + passed.len_utf8());
+            }
+        } else {
+            for passed in before.chars().rev().take(self.chars - marker.index()) {
+                (self.chars, self.bytes) = (self.chars - 1, self.bytes - passed.len_utf8());
+            }
+        }
+        self.start + self.bytes
+    }
+}
+
+/// A collection whose end has not been read yet.
+struct Open {
+    anchor: usize,
+    tag: Option<String>,
+    start: usize,
+    is_mapping: bool,
+    children: Vec<Node>,
+    keys: HashSet<String>,
+}
+
+#[derive(Default)]
+struct Tree {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    copied: usize,
+    root: Option<Node>,
+}
+
+impl Tree {
+    /// Takes one event, and gives the root at the end of the document.
+    fn take(&mut self, event: Event<'_>, span: Range<usize>) -> Result<Option<Node>, String> {
+        let is_mapping = matches!(event, Event::MappingStart(..));
+        match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let value = Value::Scalar {
+                    text: text.into_owned(),
+                    plain: style == ScalarStyle::Plain,
+                };
+                self.add(
+                    Node {
+                        value,
+                        tag: tag.as_deref().map(full_name),
+                        span,
+                    },
+                    anchor,
+                )?;
+            }
+            Event::Alias(anchor) => {
+                let target = self
+                    .anchors
+                    .get(&anchor)
+                    .ok_or("an alias refers to a node that contains it")?;
+                within_depth(self.open.len() + target.depth())?;
+                let node = Node {
+                    span,
+                    ..copy(target, &mut self.copied)?
+                };
+                self.add(node, 0)?;
+            }
+            Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
+                within_depth(self.open.len() + 1)?;
+                let tag = tag.as_deref().map(full_name);
+                let (children, keys) = Default::default();
+                self.open.push(Open {
+                    anchor,
+                    tag,
+                    start: span.start,
+                    is_mapping,
+                    children,
+                    keys,
+                });
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let open = self
+                    .open
+                    .pop()
+                    .ok_or("a collection ends that never started")?;
+                let value = if open.is_mapping {
+                    let mut nodes = open.children.into_iter();
+                    Value::Mapping(std::iter::from_fn(|| nodes.next().zip(nodes.next())).collect())
+                } else {
+                    Value::Sequence(open.children)
+                };
+                self.add(
+                    Node {
+                        value,
+                        tag: open.tag,
+                        span: open.start..span.end,
+                    },
+                    open.anchor,
+                )?;
+            }
+            Event::DocumentEnd => return Ok(self.root.take()),
+            _ => {}
+        }
+        Ok(None)
+    }
+
+    fn add(&mut self, node: Node, anchor: usize) -> Result<(), String> {
+        if anchor != 0 {
+            self.anchors.insert(anchor, copy(&node, &mut self.copied)?);
+        }
+        let Some(parent) = self.open.last_mut() else {
+            self.root = Some(node);
+            return Ok(());
+        };
+        if parent.is_mapping
+            && parent.children.len().is_multiple_of(2)
+            && let Some(key) = node.as_str()
+            && !parent.keys.insert(key.to_owned())
+        {
+            return Err(format!("the key {key:?} appears twice"));
+        }
+        parent.children.push(node);
+        Ok(())
+    }
+}
+
+fn copy(node: &Node, copied: &mut usize) -> Result<Node, String> {
+    *copied += node.weight();
+    if *copied > MAX_BYTES {
+        return Err(format!(
+            "anchors and aliases expand past the limit of {MAX_BYTES} bytes"
+        ));
+    }
+    Ok(node.clone())
+}
+
+fn within_depth(depth: usize) -> Result<(), String> {
+    if depth > MAX_DEPTH {
+        return Err(format!("nested deeper than the limit of {MAX_DEPTH}"));
+    }
+    Ok(())
+}
+
+fn full_name(tag: &Tag) -> String {
+    format!("{}{}", tag.handle, tag.suffix)
+}
