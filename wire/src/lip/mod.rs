@@ -1,1 +1,3 @@
 //! The backend plugin protocol of LIP, the Go LLM interactive proxy.
+
+pub mod manifest;

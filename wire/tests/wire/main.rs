@@ -2,5 +2,7 @@
 
 #![cfg(unix)]
 
+mod manifest;
+
 #[cfg(feature = "yaml")]
 mod yaml;
