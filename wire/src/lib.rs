@@ -2,6 +2,8 @@
 
 #![cfg(unix)]
 
+#[cfg(feature = "lip")]
+pub mod grpc;
 pub mod lip;
 #[cfg(feature = "yaml")]
 pub mod yaml;

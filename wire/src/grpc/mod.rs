@@ -1,0 +1,9 @@
+//! gRPC over cleartext HTTP/2, on any byte stream. Messages are plain bytes here, so a fake can send broken ones.
+
+mod framing;
+mod server;
+mod status;
+
+pub use framing::{Deframer, frame};
+pub use server::{Exchange, serve};
+pub use status::{Code, Status};

@@ -1,0 +1,49 @@
+//! How a call fails.
+
+use serde::Serialize;
+
+/// The gRPC status codes other than OK. `as u8` gives the number on the wire.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "gRPC defines them")]
+pub enum Code {
+    Cancelled = 1,
+    Unknown,
+    InvalidArgument,
+    DeadlineExceeded,
+    NotFound,
+    AlreadyExists,
+    PermissionDenied,
+    ResourceExhausted,
+    FailedPrecondition,
+    Aborted,
+    OutOfRange,
+    Unimplemented,
+    Internal,
+    Unavailable,
+    DataLoss,
+    Unauthenticated,
+}
+
+/// A failed call, as gRPC reports it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
+#[error("{message} ({code:?})")]
+#[non_exhaustive]
+#[doc(alias = "ModeError")]
+pub struct Status {
+    /// The class of the failure.
+    pub code: Code,
+    /// The text of the failure.
+    pub message: String,
+}
+
+impl Status {
+    /// A failure with this code and text.
+    pub fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+        }
+    }
+}
