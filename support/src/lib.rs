@@ -1,1 +1,47 @@
-//! Waits, journals, stand-in executables, process ownership and gates for rehearsal.
+//! The mechanisms that every part of `rehearsal` stands on: waits, journals, stand-in executables,
+//! process ownership and gates.
+//!
+//! Depend on `rehearsal`, which re-exports the items at the top of this crate. The modules are for
+//! its sibling crates, and may change in any release.
+
+#![cfg(unix)]
+
+pub mod child;
+pub mod error;
+pub mod executable;
+pub mod helper;
+pub mod journal;
+pub mod runtime;
+pub mod scratch;
+pub mod settings;
+pub mod standin;
+pub mod sys;
+pub mod wait;
+pub mod workers;
+
+mod channel;
+mod gate;
+mod shared;
+mod sweeper;
+
+pub use error::{Error, ErrorKind};
+pub use gate::{Gate, Slot};
+pub use scratch::Scratch;
+pub use standin::{Ending, Launch, Process, StandIn, Stream};
+pub use wait::{Wait, eventually};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks past a poisoning: a panicking test still has to clean up and print what it saw.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// `digits` random lowercase hex digits.
+pub fn random_hex(digits: usize) -> Result<String, Error> {
+    use error::Context;
+    let mut bytes = vec![0; digits];
+    getrandom::fill(&mut bytes).context(|| "cannot get random bytes")?;
+    let digit = |byte: &u8| char::from(b"0123456789abcdef"[usize::from(byte & 15)]);
+    Ok(bytes.iter().map(digit).collect())
+}

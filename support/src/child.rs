@@ -1,0 +1,196 @@
+//! Child processes that cannot outlive the test.
+//!
+//! `Drop` does not run when a test is killed, so each child has a keeper: a small process between
+//! the two that reports the child's status, and kills all its descendants when the test lets go.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::process::ExitStatus;
+
+use tokio::sync::watch;
+
+use crate::channel::{self, Channel, Control};
+use crate::error::{Context, setup};
+use crate::shared::protocol::{Group, Invocation, Tag, role};
+use crate::sys::ExitWatch;
+use crate::{Error, helper, runtime, sweeper};
+
+/// What to run.
+#[derive(Clone, Debug)]
+pub struct Program {
+    /// A path, or a name to look up on the `PATH` in `env`.
+    pub path: OsString,
+    /// The arguments, from `argv[0]` on.
+    pub argv: Vec<OsString>,
+    /// The whole environment.
+    pub env: BTreeMap<OsString, OsString>,
+    /// The working directory, if not the parent's.
+    pub dir: Option<PathBuf>,
+}
+
+impl Program {
+    /// With no arguments, and this process's environment as it is now.
+    pub fn new(path: impl Into<OsString>) -> Self {
+        let path = path.into();
+        Self {
+            argv: vec![path.clone()],
+            path,
+            env: std::env::vars_os().collect(),
+            dir: None,
+        }
+    }
+
+    /// Starts it in a process group of its own. `fds[n]` becomes its fd `n`; `None`, and any of
+    /// the first three that is left out, is `/dev/null`.
+    pub fn spawn(&self, fds: &[Option<BorrowedFd<'_>>]) -> Result<Child, Error> {
+        self.spawn_kept(fds, Group::Own)
+    }
+
+    /// Starts it as the leader of a session that `terminal` controls.
+    pub fn spawn_on_terminal(&self, terminal: BorrowedFd<'_>) -> Result<Child, Error> {
+        self.spawn_kept(&[Some(terminal); 3], Group::Session)
+    }
+
+    fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
+        if let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) {
+            let (path, dir) = (&self.path, dir.display());
+            return Err(setup(format!(
+                "cannot start {path:?} in {dir}: no such directory"
+            )));
+        }
+        let lifeline = sweeper::lifeline()?;
+        let start = || {
+            let (ours, theirs) = UnixStream::pair()?;
+            let channel = Channel::new(ours)?;
+            let mut fds = fds.to_vec();
+            fds.resize(fds.len().max(3), None);
+            let (control, held) = (fds.len().to_string(), (fds.len() + 1).to_string());
+            fds.extend([Some(theirs.as_fd()), Some(lifeline)]);
+            let keeper = helper::spawn(&[role::KEEPER, &control, &control, &held], &fds, true)?;
+            drop(theirs);
+            runtime::block_on(Child::start(channel, Some(keeper), self, group))
+        };
+        start().context(|| format!("cannot start {:?}", self.path))
+    }
+
+    fn encode(&self) -> io::Result<Vec<u8>> {
+        let invocation = Invocation {
+            program: self.path.clone(),
+            dir: self.dir.clone().unwrap_or_default(),
+            argv: self.argv.clone(),
+            env: self.env.clone().into_iter().collect(),
+        };
+        let invalid = |text| Err(io::Error::new(io::ErrorKind::InvalidInput, text));
+        if invocation.words().any(|word| word.as_bytes().contains(&0)) {
+            return invalid("an argument or variable holds a NUL byte".to_owned());
+        }
+        let misnamed = |name: &&OsString| name.is_empty() || name.as_bytes()[1..].contains(&b'=');
+        match self.env.keys().find(misnamed) {
+            Some(name) => invalid(format!("{name:?} cannot be the name of a variable")),
+            None => Ok(invocation.encode()),
+        }
+    }
+}
+
+/// A running program. Dropping it kills the program and all its descendants, and waits for that.
+#[derive(Debug)]
+pub struct Child {
+    pid: u32,
+    control: Control,
+    /// Its sender goes when the keeper does.
+    status: watch::Receiver<Option<ExitStatus>>,
+}
+
+impl Child {
+    /// Has the keeper at the end of `channel` start `program`. `our_keeper` is for us to reap.
+    pub(crate) async fn start(
+        mut channel: Channel,
+        our_keeper: Option<nix::unistd::Pid>,
+        program: &Program,
+        group: Group,
+    ) -> io::Result<Self> {
+        let control = channel.control();
+        let started = async {
+            channel.send(Tag::Spawn, group as i32, &program.encode()?);
+            let answer = channel.receive().await;
+            let answer = answer.ok_or_else(|| io::Error::other("its keeper ended at once"))?;
+            match answer.tag {
+                Tag::Started => Ok(answer.number as u32),
+                _ => channel::outcome(answer.number).map(|()| 0),
+            }
+        };
+        let started = started.await.inspect_err(|_| control.hang_up());
+
+        let (report, status) = watch::channel(None);
+        runtime::handle()
+            .map_err(io::Error::other)?
+            .spawn(async move {
+                while let Some(message) = channel.receive().await {
+                    report.send_replace(Some(ExitStatus::from_raw(message.number)));
+                }
+                if let Some(keeper) = our_keeper {
+                    ExitWatch::new(keeper.as_raw()).ended().await;
+                    // Even without a watch this is brief: only a keeper's end closes its socket.
+                    let _ = nix::sys::wait::waitpid(keeper, None);
+                }
+                drop(report);
+            });
+        started.map(|pid| Self {
+            pid,
+            control,
+            status,
+        })
+    }
+
+    /// The program's own pid, not its keeper's.
+    pub fn pid(&self) -> u32 {
+        self.pid
+    }
+
+    /// How it ended, if it has.
+    pub fn status(&self) -> Option<ExitStatus> {
+        *self.status.borrow()
+    }
+
+    /// Ends with the program's true status. `None` means that its keeper was killed.
+    pub fn ended(&self) -> impl Future<Output = Option<ExitStatus>> + Send + use<> {
+        let mut status = self.status.clone();
+        async move { *status.wait_for(Option::is_some).await.ok()? }
+    }
+
+    /// Ends when the program and all its descendants are gone.
+    pub fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut status = self.status.clone();
+        async move { while status.changed().await.is_ok() {} }
+    }
+
+    /// Signals the program alone, unless it has ended.
+    pub fn signal(&self, signal: i32) {
+        self.control.send(Tag::Signal, signal);
+    }
+
+    /// Starts killing the program and all its descendants.
+    pub fn kill(&self) {
+        self.control.hang_up();
+    }
+
+    /// Lets the program outlive the test, for a person to look at.
+    pub fn release(self) {
+        self.control.send(Tag::Release, 0);
+        // There is no end to wait for.
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        self.kill();
+        runtime::await_clean_up(self.gone());
+    }
+}

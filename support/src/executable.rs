@@ -1,0 +1,36 @@
+//! Writing executables that can be run at once, while other threads fork.
+//!
+//! A child forked while the file is open for writing keeps it so until its own `exec`, and running
+//! the file meanwhile fails with ETXTBSY. That child also shares our lock on the file, so getting
+//! the lock again proves that it has let go.
+
+use std::fs::{File, OpenOptions, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use crate::Error;
+use crate::error::Context;
+
+const MODE: u32 = 0o755;
+
+/// Makes the new file `path`, mode 0755, holding `bytes`.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    create(path, |file| file.write_all(bytes))
+}
+
+/// Makes the new file `path`, mode 0755, and lets `fill` write it.
+pub fn create<T>(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T, Error> {
+    let attempt = || {
+        let mut options = OpenOptions::new();
+        let mut file = options.write(true).create_new(true).mode(MODE).open(path)?;
+        let filled = fill(&mut file)?;
+        // The umask may have taken bits away.
+        file.set_permissions(Permissions::from_mode(MODE))?;
+        file.lock()?;
+        drop(file);
+        File::open(path)?.lock_shared()?;
+        io::Result::Ok(filled)
+    };
+    attempt().context(|| format!("cannot write the executable {}", path.display()))
+}

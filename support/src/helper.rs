@@ -1,0 +1,101 @@
+//! The embedded helper program, and starting it in one of its roles.
+
+use std::ffi::CString;
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
+use nix::sys::signal::SigSet;
+use nix::unistd::Pid;
+
+use crate::shared::protocol::{self, role};
+use crate::{Error, executable, scratch, sys};
+
+/// The helper: a native executable, and the content of every stand-in.
+pub static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/helper"));
+
+/// The SHA-256 of [`BYTES`], in lowercase hex.
+#[cfg(feature = "sha256")]
+pub const SHA256: &str = env!("HELPER_SHA256");
+
+/// What a placeholder prints once its terminal is free. It leaves no mark on a screen.
+pub const PLACEHOLDER_READY: &str = protocol::PLACEHOLDER_READY;
+
+/// Writes into `dir` a program that keeps a terminal open but lets another session take it.
+pub fn install_placeholder(dir: &Path) -> Result<PathBuf, Error> {
+    let path = dir.join(role::PLACEHOLDER);
+    executable::write(&path, BYTES).map(|()| path)
+}
+
+enum Image {
+    Anonymous(File),
+    /// Where that is not to be had: a file that all of the user's tests share.
+    Cached(PathBuf),
+}
+
+fn image() -> io::Result<&'static Image> {
+    static IMAGE: OnceLock<Image> = OnceLock::new();
+    if let Some(image) = IMAGE.get() {
+        return Ok(image);
+    }
+    let image = match sys::anonymous_executable(BYTES) {
+        Ok(file) => Image::Anonymous(file),
+        Err(_) => Image::Cached(cache().map_err(io::Error::other)?),
+    };
+    Ok(IMAGE.get_or_init(|| image))
+}
+
+fn cache() -> Result<PathBuf, Error> {
+    use crate::error::Context;
+    use std::hash::{DefaultHasher, Hasher};
+    let mut hasher = DefaultHasher::new();
+    hasher.write(BYTES);
+    let path = scratch::user_dir()?.join(format!("helper-{:016x}", hasher.finish()));
+    if !path.exists() {
+        let draft = path.with_extension(crate::random_hex(8)?);
+        executable::write(&draft, BYTES)?;
+        std::fs::rename(&draft, &path).context(|| format!("cannot write {}", path.display()))?;
+    }
+    Ok(path)
+}
+
+/// Starts the helper with an empty environment and default signals. `fds[n]` becomes its fd `n`;
+/// `None` is `/dev/null`.
+pub(crate) fn spawn(
+    argv: &[&str],
+    fds: &[Option<BorrowedFd<'_>>],
+    own_group: bool,
+) -> io::Result<Pid> {
+    // Every source is first moved above every target, so that no `dup2` overwrites one.
+    let above = fds.len() as RawFd;
+    let null = File::options().read(true).write(true).open("/dev/null")?;
+    let mut sources = Vec::new();
+    let mut actions = PosixSpawnFileActions::init()?;
+    for (target, fd) in (0..).zip(fds) {
+        let source = match fd {
+            Some(fd) => sys::copy_above(fd, above)?,
+            None => sys::copy_above(&null, above)?,
+        };
+        actions.add_dup2(source.as_raw_fd(), target)?;
+        sources.push(source);
+    }
+    let path = match image()? {
+        Image::Anonymous(file) => sys::path_of(sources.push_mut(sys::copy_above(file, above)?)),
+        Image::Cached(path) => path.clone(),
+    };
+
+    let mut attributes = PosixSpawnAttr::init()?;
+    let mut flags =
+        PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK;
+    flags.set(PosixSpawnFlags::POSIX_SPAWN_SETPGROUP, own_group);
+    attributes.set_flags(flags)?;
+    attributes.set_sigdefault(&SigSet::all())?;
+    attributes.set_sigmask(&SigSet::empty())?;
+    let argv = argv.iter().map(|&word| CString::new(word));
+    let argv = argv.collect::<Result<Vec<_>, _>>()?;
+    let no_env: [CString; 0] = [];
+    Ok(posix_spawn(&path, &actions, &attributes, &argv, &no_env)?)
+}

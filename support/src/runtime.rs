@@ -1,0 +1,82 @@
+//! The toolkit's own runtime: one thread, whatever executor the test uses, or none.
+//!
+//! Nothing on that thread may block, run a user's closure, or drop the last handle of a fake.
+
+use std::pin::pin;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use tokio::runtime::{Builder, Handle};
+
+use crate::error::Context as _;
+use crate::{Error, lock};
+
+static RUNTIME: OnceLock<(Handle, thread::ThreadId)> = OnceLock::new();
+
+/// The runtime, started on first use. A failed start (too few fds, say) is tried again next time.
+pub fn handle() -> Result<&'static Handle, Error> {
+    static STARTING: Mutex<()> = Mutex::new(());
+    if let Some((handle, _)) = RUNTIME.get() {
+        return Ok(handle);
+    }
+    let _starting = lock(&STARTING);
+    if let Some((handle, _)) = RUNTIME.get() {
+        return Ok(handle);
+    }
+    let action = || "cannot start rehearsal's runtime";
+    let runtime = Builder::new_current_thread().enable_all().build();
+    let runtime = runtime.context(action)?;
+    let handle = runtime.handle().clone();
+    let thread = thread::Builder::new()
+        .name("rehearsal".into())
+        .spawn(move || runtime.block_on(std::future::pending::<()>()))
+        .context(action)?;
+    Ok(&RUNTIME.get_or_init(|| (handle, thread.thread().id())).0)
+}
+
+/// Whether this is the runtime's thread, where waiting for a task would never end.
+pub fn is_current() -> bool {
+    (RUNTIME.get()).is_some_and(|(_, id)| *id == thread::current().id())
+}
+
+/// Runs `future` on this thread. Unlike tokio's own, it may be called inside an async test.
+pub fn block_on<T>(future: impl Future<Output = T>) -> T {
+    block_within(Duration::MAX, future).expect("there is no deadline")
+}
+
+/// Like [`block_on`], but gives up after `limit` of real time.
+pub fn block_within<T>(limit: Duration, future: impl Future<Output = T>) -> Option<T> {
+    struct Unpark(Thread);
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+    let deadline = Instant::now().checked_add(limit);
+    let waker = Waker::from(Arc::new(Unpark(thread::current())));
+    // Inside a task that has used up its budget, tokio would hand the wake-up to the very
+    // scheduler that we are blocking.
+    let mut future = pin!(tokio::task::coop::unconstrained(future));
+    loop {
+        if let Poll::Ready(value) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(value);
+        }
+        match deadline.map(|deadline| deadline.saturating_duration_since(Instant::now())) {
+            Some(Duration::ZERO) => return None,
+            Some(left) => thread::park_timeout(left),
+            None => thread::park(),
+        }
+    }
+}
+
+/// Blocks until clean-up is `done`. It gives up after a wait's usual limit, since a `drop` that
+/// hangs hides the test's own failure, and at once on the runtime's thread.
+pub fn await_clean_up(done: impl Future) {
+    let limit = crate::wait::DEFAULT_LIMIT;
+    let limit = crate::settings::get().map_or(limit, |settings| settings.scale(limit).max(limit));
+    if !is_current() {
+        block_within(limit, done);
+    }
+}

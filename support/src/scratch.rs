@@ -1,0 +1,126 @@
+//! Directories that are gone when the test is, however it ends.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use crate::error::{Context, or_panic, setup};
+use crate::settings::{self, Keep};
+use crate::shared::remove::remove_tree;
+use crate::{Error, random_hex, sweeper};
+
+/// With a directory's name this leaves 30 of the 103 bytes that macOS allows a socket's path.
+const LONGEST_BASE: usize = 44;
+const LONGEST_LABEL: usize = 12;
+
+/// A private directory (mode 0700) with a canonical path, short enough to hold a socket.
+///
+/// It is removed on drop, and also if the test is killed. `REHEARSAL_KEEP` keeps it.
+#[derive(Debug)]
+#[must_use = "the directory is removed when this is dropped"]
+pub struct Scratch {
+    path: PathBuf,
+    keep: Keep,
+}
+
+impl Scratch {
+    /// Makes one, with the start of `label` in its name.
+    #[track_caller]
+    pub fn new(label: &str) -> Self {
+        or_panic(Self::try_new(label))
+    }
+
+    /// The fallible form of [`new`](Self::new).
+    pub fn try_new(label: &str) -> Result<Self, Error> {
+        let keep = settings::get()?.keep;
+        let plain = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
+        let label: String = label.chars().filter(plain).take(LONGEST_LABEL).collect();
+        let path = base().join(format!("rh-{label}-{}", random_hex(12)?));
+        // The sweeper hears of it first, so there is no moment at which a kill could strand it.
+        // A killed test has failed, so with either kind of keeping it is not told at all.
+        if keep == Keep::Never {
+            sweeper::track(&path)?;
+        }
+        let made = DirBuilder::new().mode(0o700).create(&path);
+        if made.is_err() && keep == Keep::Never {
+            sweeper::forget(&path)?;
+        }
+        made.context(|| format!("cannot make the scratch directory {}", path.display()))?;
+        if keep == Keep::Failed {
+            say("kept if this test fails", &path);
+        }
+        Ok(Self { path, keep })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl AsRef<Path> for Scratch {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        if self.keep == Keep::Always || is_keeping_failure() {
+            return say("kept", &self.path);
+        }
+        // If a process is still writing there, the sweeper tries again when all are gone.
+        if remove_tree(&self.path).is_ok() && self.keep == Keep::Never {
+            let _ = sweeper::forget(&self.path);
+        }
+    }
+}
+
+/// Whether this thread's test is failing, and its evidence is to stay.
+pub fn is_keeping_failure() -> bool {
+    std::thread::panicking() && settings::get().is_ok_and(|settings| settings.keep != Keep::Never)
+}
+
+#[allow(clippy::print_stderr, reason = "test runners capture only the macro")]
+fn say(what: &str, path: &Path) {
+    eprintln!("rehearsal: {what}: {}", path.display());
+}
+
+/// `TMPDIR` if it is there and short enough, else `/tmp`.
+fn base() -> &'static Path {
+    static BASE: OnceLock<PathBuf> = OnceLock::new();
+    BASE.get_or_init(|| {
+        let usable = |dir: &PathBuf| dir.as_os_str().len() <= LONGEST_BASE && dir.is_dir();
+        let chosen = std::env::temp_dir().canonicalize().ok().filter(usable);
+        chosen.unwrap_or_else(system_tmp)
+    })
+}
+
+fn system_tmp() -> PathBuf {
+    fs::canonicalize("/tmp").unwrap_or_else(|_| "/tmp".into())
+}
+
+/// The private directory that all of this user's test processes share, whatever their `TMPDIR`.
+pub(crate) fn user_dir() -> Result<PathBuf, Error> {
+    let user = nix::unistd::geteuid().as_raw();
+    let dir = system_tmp().join(format!("rehearsal-{user}"));
+    let found = loop {
+        let made = DirBuilder::new().mode(0o700).create(&dir);
+        match (made, fs::symlink_metadata(&dir)) {
+            (Err(error), _) if error.kind() != io::ErrorKind::AlreadyExists => break Err(error),
+            // Another process found it empty and removed it.
+            (_, Err(error)) if error.kind() == io::ErrorKind::NotFound => {}
+            (_, found) => break found,
+        }
+    };
+    let found = found.context(|| format!("cannot make {}", dir.display()))?;
+    if !found.is_dir() || found.uid() != user || found.mode() & 0o077 != 0 {
+        let dir = dir.display();
+        return Err(setup(format!(
+            "{dir} is not a private directory of this user; remove it"
+        )));
+    }
+    Ok(dir)
+}

@@ -1,0 +1,5 @@
+//! Compiled into both the library and the helper program, so `std` only.
+
+#[allow(dead_code, reason = "each side uses its own half")]
+pub(crate) mod protocol;
+pub(crate) mod remove;

@@ -1,0 +1,156 @@
+//! Real executables whose behaviour is code in the test process.
+//!
+//! A stand-in is a copy of the embedded helper, with a file beside it that names a private socket.
+//! Whoever launches it, with whatever environment, it reports how it was launched and relays its
+//! fds 0 to 3. Fakes build on [`Relay`] and [`Remote`]; users get [`StandIn`].
+
+mod fd;
+mod process;
+mod record;
+mod relay;
+mod remote;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub use fd::RemoteFd;
+pub use process::{Process, Stream};
+pub use record::{Ending, Launch, ProcessEvent};
+pub use relay::Relay;
+pub use remote::Remote;
+
+use crate::error::{Context, or_panic, setup};
+use crate::journal::Journal;
+use crate::workers::Workers;
+use crate::{Error, Wait};
+
+/// The code that Rust programs exit with after a panic.
+const PANICKED: i32 = 101;
+
+/// Fakes any command with a closure.
+///
+/// The executable is real, and needs no argument or variable. Each launch runs the closure on a
+/// thread of its own, and exits with the code that it returns, or 1 after an error. A panic in the
+/// closure fails the test. Dropping the stand-in ends its processes, and waits for that.
+#[derive(Debug)]
+#[must_use = "the executable is removed when this is dropped"]
+pub struct StandIn {
+    path: PathBuf,
+    dir: PathBuf,
+    journal: Journal<ProcessEvent>,
+    relay: Relay,
+}
+
+impl StandIn {
+    /// Makes an executable called `name`, alone in its directory.
+    #[track_caller]
+    pub fn start(
+        name: &str,
+        closure: impl Fn(&Process) -> io::Result<i32> + Send + Sync + 'static,
+    ) -> Self {
+        or_panic(Self::try_start(name, closure))
+    }
+
+    /// The fallible form of [`start`](Self::start).
+    #[track_caller]
+    pub fn try_start(
+        name: &str,
+        closure: impl Fn(&Process) -> io::Result<i32> + Send + Sync + 'static,
+    ) -> Result<Self, Error> {
+        if Path::new(name).file_name() != Some(name.as_ref()) {
+            return Err(setup(format!(
+                "stand-in {name:?}: the name has to be a plain file name"
+            )));
+        }
+        let journal = Journal::new(format!("stand-in `{name}`"))?;
+        let (workers, closure, recorder) = (Workers::start()?, Arc::new(closure), journal.clone());
+        let relay = Relay::start(&journal, move |remote: Remote| {
+            let (closure, process) = (closure.clone(), Process::new(remote.clone()));
+            // The fds stay open until the exit, as a real program's would.
+            let outcome = workers.run(move || (closure(&process), process));
+            let journal = recorder.clone();
+            async move {
+                match outcome.await {
+                    Ok((Ok(code), _process)) => remote.exit(code),
+                    Ok((Err(error), _process)) => {
+                        let (pid, action) = (remote.launch().pid, format!("failed: {error}"));
+                        journal.push(ProcessEvent::Acting { pid, action });
+                        remote.exit(1);
+                    }
+                    Err(panic) => {
+                        journal.fail(format!("its closure panicked: {panic}"));
+                        remote.exit(PANICKED);
+                    }
+                }
+            }
+        })?;
+        let dir = relay.dir().join("bin");
+        std::fs::create_dir(&dir).context(|| format!("cannot make {}", dir.display()))?;
+        let path = dir.join(name);
+        relay.install(&path)?;
+        Ok(Self {
+            path,
+            dir,
+            journal,
+            relay,
+        })
+    }
+
+    /// The executable.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The test's own `PATH` with this executable first on it, for a command's `envs`.
+    pub fn env(&self) -> Vec<(&'static str, OsString)> {
+        let mut path = self.dir.clone().into_os_string();
+        if let Some(rest) = std::env::var_os("PATH").filter(|rest| !rest.is_empty()) {
+            path.push(":");
+            path.push(rest);
+        }
+        vec![("PATH", path)]
+    }
+
+    /// Every launch so far.
+    pub fn launches(&self) -> Vec<Launch> {
+        self.journal.read(launches)
+    }
+
+    /// Waits for `n` launches in all, and gives every launch so far.
+    pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
+        let counts = |event: &ProcessEvent| event.launch().is_some();
+        (self.journal).wait_count(n, "launch", counts, |_| None, launches)
+    }
+
+    /// Waits until `n` launches have ended, along with every process that they started. Gives the
+    /// endings so far, in the order that they came.
+    pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
+        let counts = |event: &ProcessEvent| matches!(event, ProcessEvent::Gone { .. });
+        let endings = |events: &[ProcessEvent]| {
+            let ending = |event: &ProcessEvent| match event {
+                ProcessEvent::Ended { ending, .. } => Some(*ending),
+                _ => None,
+            };
+            events.iter().filter_map(ending).collect()
+        };
+        (self.journal).wait_count(n, "finished launch", counts, |_| None, endings)
+    }
+}
+
+fn launches(events: &[ProcessEvent]) -> Vec<Launch> {
+    events
+        .iter()
+        .filter_map(ProcessEvent::launch)
+        .cloned()
+        .collect()
+}
+
+impl Drop for StandIn {
+    fn drop(&mut self) {
+        self.journal.close("the stand-in was dropped");
+        self.relay.close();
+        self.journal.finish();
+    }
+}

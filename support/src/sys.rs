@@ -1,0 +1,95 @@
+//! The calls that are special to Linux, each with a POSIX fallback (untested), and all of the
+//! library's `unsafe`.
+
+#![allow(unsafe_code, reason = "`nix` has no safe form of these calls")]
+
+use std::fs::File;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};
+use std::path::PathBuf;
+
+use nix::errno::Errno;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::libc;
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+
+/// A private copy of an fd that this process inherited, such as a plugin's channel. The original
+/// stays open.
+pub fn inherited_fd(number: RawFd) -> io::Result<OwnedFd> {
+    // SAFETY: duplicating touches no memory and leaves the original alone, and the new fd has no
+    // other owner.
+    unsafe {
+        let copy = Errno::result(libc::fcntl(number, libc::F_DUPFD_CLOEXEC, 3))?;
+        Ok(OwnedFd::from_raw_fd(copy))
+    }
+}
+
+/// A close-on-exec copy of `fd`, numbered `lowest` or above.
+pub(crate) fn copy_above(fd: impl AsFd, lowest: RawFd) -> io::Result<OwnedFd> {
+    let copy = fcntl(fd, FcntlArg::F_DUPFD_CLOEXEC(lowest))?;
+    // SAFETY: the fd is new, and has no other owner.
+    Ok(unsafe { OwnedFd::from_raw_fd(copy) })
+}
+
+/// Sets a terminal's size, which signals its foreground group.
+pub fn set_terminal_size(terminal: impl AsFd, columns: u16, rows: u16) -> io::Result<()> {
+    let size = libc::winsize {
+        ws_row: rows,
+        ws_col: columns,
+        ws_xpixel: 0,
+        ws_ypixel: 0,
+    };
+    // SAFETY: TIOCSWINSZ reads one `winsize`, which outlives the call.
+    let result = unsafe { libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCSWINSZ, &size) };
+    Ok(Errno::result(result).map(drop)?)
+}
+
+/// Tells when a process, which need not be our child, has ended and holds nothing any more.
+#[derive(Debug)]
+pub(crate) struct ExitWatch(Option<AsyncFd<OwnedFd>>);
+
+impl ExitWatch {
+    /// Call it on the runtime. Without pidfds, or for a process that is gone, it ends at once.
+    pub(crate) fn new(pid: i32) -> Self {
+        #[cfg(target_os = "linux")]
+        // SAFETY: pidfd_open takes two numbers, and returns a new fd that has no other owner.
+        let fd = unsafe {
+            let fd = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0));
+            fd.ok().map(|fd| OwnedFd::from_raw_fd(fd as RawFd))
+        };
+        #[cfg(not(target_os = "linux"))]
+        let fd = (pid, None).1;
+        Self(fd.and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE).ok()))
+    }
+
+    pub(crate) async fn ended(&self) {
+        if let Some(fd) = &self.0 {
+            let _ = fd.readable().await;
+        }
+    }
+}
+
+/// An executable with no name on disk, and so nothing to leave behind.
+#[cfg(target_os = "linux")]
+pub(crate) fn anonymous_executable(bytes: &[u8]) -> io::Result<File> {
+    use nix::sys::memfd::{MFdFlags, memfd_create};
+    use std::io::Write;
+    // Newer kernels may want to be told that it will be run; older ones refuse the flag.
+    let runnable = MFdFlags::MFD_CLOEXEC | MFdFlags::from_bits_retain(libc::MFD_EXEC);
+    let fd = memfd_create("rehearsal", runnable)
+        .or_else(|_| memfd_create("rehearsal", MFdFlags::MFD_CLOEXEC))?;
+    let mut file = File::from(fd);
+    file.write_all(bytes)?;
+    File::open(path_of(&file))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn anonymous_executable(_: &[u8]) -> io::Result<File> {
+    Err(io::ErrorKind::Unsupported.into())
+}
+
+/// The path by which this process, or a child that has not yet run its program, reaches `fd`.
+pub(crate) fn path_of(fd: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}

@@ -1,0 +1,267 @@
+//! [`Wait`], and the ways in which the other crates make one.
+
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::task::{Context, Poll, Waker, ready};
+use std::thread;
+use std::time::Duration;
+
+use tokio::sync::oneshot;
+use tokio::time::Sleep;
+
+use crate::error::{self, Context as _, or_panic};
+use crate::{Error, ErrorKind, runtime, settings, workers};
+
+/// How long a wait lasts unless told otherwise.
+pub const DEFAULT_LIMIT: Duration = Duration::from_secs(10);
+
+/// A result that depends on the other side.
+///
+/// Finish it with [`block`](Wait::block) in a plain test, or `.await` in an async one. Both panic
+/// at your line if it fails; [`fallible`](Wait::fallible) gives a `Result` instead.
+///
+/// The work has already started, and dropping a `Wait` abandons only the result. The deadline is
+/// real time, even under a paused tokio clock, and runs from `block` or the first poll.
+#[must_use = "nothing is waited for, and no failure is seen, without `.block()` or `.await`"]
+pub struct Wait<T> {
+    source: Box<dyn Source<T>>,
+    limit: Duration,
+    timer: Option<Pin<Box<Sleep>>>,
+}
+
+trait Source<T>: Send {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, Error>>;
+    /// Ends the wait with this failure, or with the one that a deadline of this length explains.
+    fn give_up(&mut self, after: Result<Duration, Error>) -> Result<T, Error>;
+}
+
+impl<T: Send + 'static> Wait<T> {
+    /// Blocks this thread until the result is there.
+    ///
+    /// In an async test use `.await`: blocking would stall the test's own tasks.
+    #[track_caller]
+    pub fn block(mut self) -> T {
+        let limit = self.scaled_limit();
+        let finished = limit.as_ref().ok().and_then(|&limit| {
+            runtime::block_within(limit, std::future::poll_fn(|cx| self.source.poll(cx)))
+        });
+        or_panic(finished.unwrap_or_else(|| self.source.give_up(limit)))
+    }
+
+    /// Sets the deadline, in place of 10 s. `REHEARSAL_TIMEOUT_SCALE` multiplies either.
+    pub fn within(mut self, limit: Duration) -> Self {
+        self.limit = limit;
+        self.timer = None;
+        self
+    }
+
+    /// Gives a failure as a value instead of a panic.
+    pub fn fallible(self) -> Wait<Result<T, Error>> {
+        convert(self, Ok)
+    }
+
+    fn scaled_limit(&self) -> Result<Duration, Error> {
+        settings::get().map(|settings| settings.scale(self.limit))
+    }
+
+    fn poll_within(&mut self, cx: &mut Context<'_>) -> Result<Poll<Result<T, Error>>, Error> {
+        let limit = self.scaled_limit()?;
+        if let Poll::Ready(result) = self.source.poll(cx) {
+            return Ok(Poll::Ready(result));
+        }
+        let timer = match &mut self.timer {
+            Some(timer) => timer,
+            unset => {
+                // Our runtime's clock is never paused.
+                let _ours = runtime::handle()?.enter();
+                unset.insert(Box::pin(tokio::time::sleep(limit)))
+            }
+        };
+        let expired = timer.as_mut().poll(cx);
+        Ok(expired.map(|()| self.source.give_up(Ok(limit))))
+    }
+}
+
+impl<T: Send + 'static> Future for Wait<T> {
+    type Output = T;
+
+    #[track_caller]
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
+        let result = match self.poll_within(cx) {
+            Ok(poll) => ready!(poll),
+            Err(error) => self.source.give_up(Err(error)),
+        };
+        Poll::Ready(or_panic(result))
+    }
+}
+
+impl<T> fmt::Debug for Wait<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut wait = f.debug_struct("Wait");
+        wait.field("limit", &self.limit).finish_non_exhaustive()
+    }
+}
+
+/// Waits for something outside the toolkit, such as a file, by asking `condition` every few
+/// milliseconds on a thread of its own. `what` completes the failure's "wanted …".
+pub fn eventually(
+    what: impl Into<String>,
+    mut condition: impl FnMut() -> bool + Send + 'static,
+) -> Wait<()> {
+    let what = what.into();
+    let explain = move |limit| format!("wanted {what} within {limit:?}, but it never held");
+    on_thread(explain, move |reply| {
+        let mut pause = Duration::from_micros(500);
+        while !condition() {
+            if reply.is_abandoned() {
+                return None;
+            }
+            thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+        Some(Ok(()))
+    })
+}
+
+/// The end of a [`Wait`] that gives it its result.
+#[derive(Debug)]
+pub struct Reply<T>(oneshot::Sender<Result<T, Error>>);
+
+impl<T> Reply<T> {
+    /// Gives the result. It comes back if the wait is gone.
+    pub fn send(self, result: Result<T, Error>) -> Option<Result<T, Error>> {
+        self.0.send(result).err()
+    }
+
+    /// Whether the wait was dropped or has timed out.
+    pub fn is_abandoned(&self) -> bool {
+        self.0.is_closed()
+    }
+
+    /// Ends when the wait is dropped or times out.
+    pub async fn abandoned(&mut self) {
+        self.0.closed().await;
+    }
+}
+
+/// A wait and the means to finish it. `explain` gives the text of a timeout.
+pub fn pending<T: Send + 'static>(
+    explain: impl Fn(Duration) -> String + Send + 'static,
+) -> (Reply<T>, Wait<T>) {
+    let (sender, receiver) = oneshot::channel();
+    let wait = Wait {
+        source: Box::new(Received { receiver, explain }),
+        limit: DEFAULT_LIMIT,
+        timer: None,
+    };
+    (Reply(sender), wait)
+}
+
+/// A wait that is already over.
+pub fn finished<T: Send + 'static>(result: Result<T, Error>) -> Wait<T> {
+    let (reply, wait) = pending(|_| String::new());
+    reply.send(result);
+    wait
+}
+
+/// Runs `future` on the toolkit's runtime until it ends or the wait is dropped. An action that has
+/// to finish either way is spawned first, and its handle observed.
+pub fn observe<T: Send + 'static>(
+    explain: impl Fn(Duration) -> String + Send + 'static,
+    future: impl Future<Output = Result<T, Error>> + Send + 'static,
+) -> Wait<T> {
+    let runtime = match runtime::handle() {
+        Ok(runtime) => runtime,
+        Err(error) => return finished(Err(error)),
+    };
+    // What already holds needs no other thread, and beats even a deadline of zero.
+    let mut future = Box::pin(future);
+    let first = {
+        let _ours = runtime.enter();
+        let once = std::pin::pin!(tokio::task::coop::unconstrained(future.as_mut()));
+        once.poll(&mut Context::from_waker(Waker::noop()))
+    };
+    if let Poll::Ready(result) = first {
+        return finished(result);
+    }
+    let (mut reply, wait) = pending(explain);
+    runtime.spawn(async move {
+        tokio::select! {
+            result = future => drop(reply.send(result)),
+            () = reply.abandoned() => {}
+        }
+    });
+    wait
+}
+
+/// Runs `work`, which may call a user's closure, on a new thread. It returns `None` once it sees
+/// that the wait is abandoned. A panic in it fails the wait.
+pub fn on_thread<T: Send + 'static>(
+    explain: impl Fn(Duration) -> String + Send + 'static,
+    work: impl FnOnce(&mut Reply<T>) -> Option<Result<T, Error>> + Send + 'static,
+) -> Wait<T> {
+    let (mut reply, wait) = pending(explain);
+    let spawned = thread::Builder::new().spawn(move || {
+        let result = catch_unwind(AssertUnwindSafe(|| work(&mut reply))).unwrap_or_else(|panic| {
+            let text = format!("the condition panicked: {}", workers::panic_text(&*panic));
+            Some(Err(error::new(ErrorKind::Impossible, text)))
+        });
+        result.map(|result| reply.send(result));
+    });
+    match spawned.context(|| "cannot start a thread for a wait") {
+        Ok(_) => wait,
+        Err(error) => finished(Err(error)),
+    }
+}
+
+/// Changes a wait's outcome, on the thread that finishes it.
+pub fn convert<T: Send + 'static, U>(
+    wait: Wait<T>,
+    change: impl FnMut(Result<T, Error>) -> Result<U, Error> + Send + 'static,
+) -> Wait<U> {
+    let inner = wait.source;
+    Wait {
+        source: Box::new(Converted { inner, change }),
+        limit: wait.limit,
+        timer: wait.timer,
+    }
+}
+
+struct Received<T, E> {
+    receiver: oneshot::Receiver<Result<T, Error>>,
+    explain: E,
+}
+
+impl<T: Send, E: Fn(Duration) -> String + Send> Source<T> for Received<T, E> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
+        let lost = |_| {
+            let text = "a wait's work ended without a result; this is a bug in rehearsal";
+            Err(error::new(ErrorKind::Impossible, text))
+        };
+        let received = Pin::new(&mut self.receiver).poll(cx);
+        received.map(|received| received.unwrap_or_else(lost))
+    }
+
+    fn give_up(&mut self, after: Result<Duration, Error>) -> Result<T, Error> {
+        let limit = after?;
+        self.receiver.close();
+        (self.receiver.try_recv())
+            .unwrap_or_else(|_| Err(error::new(ErrorKind::TimedOut, (self.explain)(limit))))
+    }
+}
+
+struct Converted<T, F> {
+    inner: Box<dyn Source<T>>,
+    change: F,
+}
+
+impl<T, U, F: FnMut(Result<T, Error>) -> Result<U, Error> + Send> Source<U> for Converted<T, F> {
+    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<U, Error>> {
+        self.inner.poll(cx).map(&mut self.change)
+    }
+
+    fn give_up(&mut self, after: Result<Duration, Error>) -> Result<U, Error> {
+        (self.change)(self.inner.give_up(after))
+    }
+}
