@@ -1,1 +1,6 @@
-//! Fake plugins that misbehave on cue, part of rehearsal.
+//! Fake plugins that misbehave on cue, for testing a plugin host. Part of `rehearsal`.
+
+#![cfg(unix)]
+
+#[cfg(feature = "lip")]
+pub mod lip;

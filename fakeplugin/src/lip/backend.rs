@@ -1,0 +1,253 @@
+//! The handle that a test holds.
+
+use std::fmt;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::journal::Journal;
+use rehearsal_support::standin::Relay;
+use rehearsal_support::{Ending, Error, Launch, Wait, lock, runtime};
+use rehearsal_wire::grpc::Status;
+use rehearsal_wire::lip::{Call, Invocation, Method, canonical_call};
+use tokio::sync::watch;
+
+use super::launch::serve_stand_in;
+use super::plugin::Plugin;
+use super::script::Script;
+use super::transport::{Port, Served};
+use super::{Builder, Connector, Mode, Record};
+
+/// A LIP backend plugin that behaves as its [`Mode`] says, and records all that a host does to it.
+///
+/// A host reaches it by launching its [`executable`](Self::executable), or one in a staged root; by dialling the
+/// address from [`listen`](Self::listen); or, with no socket, through [`configure`](Self::configure).
+///
+/// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the test if the
+/// mode's fault never fired or a scripted reply was never used, unless [`Builder::allow_unreached`] was set.
+///
+/// ```
+/// # use rehearsal_fakeplugin::lip::{FakeBackend, Mode, code};
+/// # use rehearsal_wire::lip::Invocation;
+/// let backend = FakeBackend::start(Mode::CommitThenFail);
+/// let instance = backend.configure("fake", "").unwrap();
+/// let outcome = instance.execute(Invocation::prompt("hi")).block();
+/// assert_eq!(outcome.text(), "committed");
+/// assert_eq!(outcome.error.unwrap().message, code::COMMIT_THEN_FAIL);
+/// assert_eq!(backend.execute_count(), 1);
+/// ```
+#[derive(Clone)]
+#[doc(alias = "FakeService")]
+#[must_use = "the fake stops when this is dropped"]
+pub struct FakeBackend(Arc<Owner>);
+
+struct Owner {
+    script: Arc<Script>,
+    /// Made on first use, since it takes a directory and a socket.
+    relay: Mutex<Option<Relay>>,
+    executable: Mutex<Option<PathBuf>>,
+    /// Each task of this fake holds a receiver until it ends.
+    stop: watch::Sender<bool>,
+}
+
+impl FakeBackend {
+    /// Starts upstream's fake in `mode`.
+    #[track_caller]
+    pub fn start(mode: Mode) -> Self {
+        or_panic(Self::try_start(mode))
+    }
+
+    /// The fallible form of [`start`](Self::start).
+    #[track_caller]
+    pub fn try_start(mode: Mode) -> Result<Self, Error> {
+        Self::builder().mode(mode).try_start()
+    }
+
+    /// For other connectors, scripted replies and the other settings.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(super) fn new(script: Arc<Script>) -> Self {
+        let (relay, executable) = Default::default();
+        Self(Arc::new(Owner {
+            script,
+            relay,
+            executable,
+            stop: watch::Sender::new(false),
+        }))
+    }
+
+    /// The plugin that it passes for.
+    pub fn connector(&self) -> Connector {
+        self.0.script.connector
+    }
+
+    /// A real executable that is this fake. Each launch is a plugin process of its own.
+    #[track_caller]
+    pub fn executable(&self) -> PathBuf {
+        or_panic(self.try_executable())
+    }
+
+    /// The fallible form of [`executable`](Self::executable).
+    pub fn try_executable(&self) -> Result<PathBuf, Error> {
+        let mut executable = lock(&self.0.executable);
+        if let Some(path) = &*executable {
+            return Ok(path.clone());
+        }
+        let path = self.with_relay(|relay| Ok(relay.dir().join(self.connector().binary_name())))?;
+        install(self, &path)?;
+        Ok(executable.insert(path).clone())
+    }
+
+    /// Serves gRPC on a new port of the loopback interface.
+    ///
+    /// Each port stands for a plugin process of its own. In [`Mode::ProcessExit`] it closes, with its connections.
+    #[track_caller]
+    pub fn listen(&self) -> SocketAddr {
+        or_panic(self.try_listen())
+    }
+
+    /// The fallible form of [`listen`](Self::listen).
+    pub fn try_listen(&self) -> Result<SocketAddr, Error> {
+        let (port, script, mut stop) =
+            (Port::bind(None)?, self.script().clone(), self.stop_signal());
+        let address = port.address;
+        runtime::handle()?.spawn(async move {
+            if port.serve(Plugin::new(&script), stop.changed()).await == Served::Exit {
+                script.note(format!("closed {address}, as an exit would"));
+            }
+        });
+        Ok(address)
+    }
+
+    /// How many valid invocations it has accepted. [`Mode::ProcessExit`] accepts none.
+    #[doc(alias = "ExecuteCount")]
+    pub fn execute_count(&self) -> usize {
+        self.log()
+            .read(|records| records.iter().filter_map(Record::invocation).count())
+    }
+
+    /// The last of them, as it was sent.
+    #[doc(alias = "LastStartInvocation")]
+    pub fn last_invocation(&self) -> Option<Invocation> {
+        self.log()
+            .read(|records| records.iter().rev().find_map(Record::invocation).cloned())
+    }
+
+    /// The last of them, in canonical form.
+    #[doc(alias = "LastStartCall")]
+    pub fn last_call(&self) -> Option<Call> {
+        canonical_call(&self.last_invocation()?).ok()
+    }
+
+    /// Every launch of its executables.
+    pub fn launches(&self) -> Vec<Launch> {
+        self.log()
+            .read(|records| records.iter().filter_map(Record::launch).collect())
+    }
+
+    /// All that it has seen and done, in order.
+    pub fn journal(&self) -> Vec<Record> {
+        self.log().read(<[Record]>::to_vec)
+    }
+
+    /// Waits until it has accepted `n` invocations, and gives all so far.
+    pub fn wait_executes(&self, n: usize) -> Wait<Vec<Invocation>> {
+        self.wait_for(n, "accepted invocation", |record| {
+            record.invocation().cloned()
+        })
+    }
+
+    /// Waits until `n` calls of `method` have ended, and gives the outcomes of all so far.
+    pub fn wait_finished(&self, method: Method, n: usize) -> Wait<Vec<Result<(), Status>>> {
+        self.wait_for(
+            n,
+            &format!("finished {method:?} call"),
+            move |record| match record {
+                Record::Finished {
+                    method: called,
+                    error,
+                    ..
+                } if *called == method => Some(error.clone().map_or(Ok(()), Err)),
+                _ => None,
+            },
+        )
+    }
+
+    /// Waits for `n` launches, and gives all so far.
+    pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
+        self.wait_for(n, "launch", Record::launch)
+    }
+
+    /// Waits until `n` launched processes have ended, and gives how all so far did.
+    pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
+        self.wait_for(n, "finished launch", |record| match record {
+            Record::Ended { ending, .. } => Some(*ending),
+            _ => None,
+        })
+    }
+
+    fn wait_for<T: Send + 'static>(
+        &self,
+        n: usize,
+        noun: &str,
+        pick: impl Fn(&Record) -> Option<T> + Copy + Send + 'static,
+    ) -> Wait<Vec<T>> {
+        let all = move |records: &[Record]| records.iter().filter_map(pick).collect();
+        self.log()
+            .wait_count(n, noun, move |record| pick(record).is_some(), |_| None, all)
+    }
+
+    pub(super) fn script(&self) -> &Arc<Script> {
+        &self.0.script
+    }
+
+    pub(super) fn log(&self) -> &Journal<Record> {
+        &self.0.script.journal
+    }
+
+    /// Changes when the fake is dropped, which then waits until the receiver is gone.
+    pub(super) fn stop_signal(&self) -> watch::Receiver<bool> {
+        self.0.stop.subscribe()
+    }
+
+    fn with_relay<T>(&self, action: impl FnOnce(&Relay) -> Result<T, Error>) -> Result<T, Error> {
+        let script = self.script().clone();
+        match &mut *lock(&self.0.relay) {
+            Some(relay) => action(relay),
+            none => action(none.insert(Relay::start(self.log(), move |remote| {
+                serve_stand_in(script.clone(), remote)
+            })?)),
+        }
+    }
+}
+
+/// Writes an executable that is `backend` at the new `path`, and beside it the file that leads it there.
+pub fn install(backend: &FakeBackend, path: &Path) -> Result<(), Error> {
+    backend.with_relay(|relay| relay.install(path))
+}
+
+impl fmt::Debug for FakeBackend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "FakeBackend({}, {})",
+            self.connector(),
+            self.0.script.mode
+        )
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.script.journal.close("the fake was dropped");
+        self.stop.send_replace(true);
+        if let Some(relay) = &*lock(&self.relay) {
+            relay.close();
+        }
+        runtime::await_clean_up(self.stop.closed());
+        self.script.journal.finish();
+    }
+}

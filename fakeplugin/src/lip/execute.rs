@@ -1,0 +1,220 @@
+//! Plays a reply, over gRPC or in process.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_wire::grpc::{Exchange, Status};
+use rehearsal_wire::lip::proto::Protobuf;
+use rehearsal_wire::lip::{
+    CancelReason, Frame, HostFrame, Invocation, PluginError, TerminalStatus, canonical_call,
+    decode_host_frame, encode_frame,
+};
+use tokio::sync::watch;
+
+use super::plugin::Plugin;
+use super::reply::{End, Step};
+use super::{Record, Reply};
+
+/// A field number that never ends, which no protobuf reader takes.
+const JUNK: [u8; 16] = [0xff; 16];
+
+/// The other end of an Execute.
+pub(super) enum Host<'a> {
+    Remote(&'a mut Exchange),
+    /// Has ended its input, and collects the frames.
+    InProcess(&'a mut Vec<Frame>),
+}
+
+/// An Execute whose invocation was admitted.
+pub(super) struct Execution {
+    plugin: Arc<Plugin>,
+    rpc: u64,
+    reply: Reply,
+    sequence: u64,
+    has_input: bool,
+    _lease: watch::Receiver<()>,
+}
+
+impl Execution {
+    pub(super) fn admit(
+        plugin: &Arc<Plugin>,
+        rpc: u64,
+        instance_id: String,
+        invocation: Box<Invocation>,
+    ) -> Result<Self, Status> {
+        let call = canonical_call(&invocation)?;
+        let instance = plugin.instance(&instance_id)?;
+        instance.agreement.admit(&call)?;
+        let (reply, is_fault) = plugin.script.next_reply(&instance);
+        if !matches!(reply.end, End::Exit(_)) {
+            plugin.script.record(Record::Started {
+                rpc,
+                instance_id,
+                invocation,
+            })?;
+        }
+        if is_fault {
+            plugin.script.fire_fault(rpc)?;
+        }
+        let _lease = instance.leases.subscribe();
+        Ok(Self {
+            plugin: plugin.clone(),
+            rpc,
+            reply,
+            sequence: 0,
+            has_input: true,
+            _lease,
+        })
+    }
+
+    pub(super) fn length(&self) -> Duration {
+        self.reply.length()
+    }
+
+    pub(super) async fn play(mut self, mut host: Host<'_>) -> Result<(), Status> {
+        let host = &mut host;
+        let Reply { steps, end } = std::mem::take(&mut self.reply);
+        if !matches!(end, End::Exit(_)) {
+            self.send(host, Frame::Accepted).await?;
+        }
+        for step in steps {
+            match step {
+                Step::Send(frame) => self.send(host, frame).await?,
+                Step::SendJunk => self.send_junk(host).await?,
+                Step::Pause(length) => {
+                    if let Some(reason) = self.pause(host, length).await? {
+                        return self.end_cancelled(host, Some(reason)).await;
+                    }
+                }
+            }
+        }
+        match end {
+            End::Success => self.end(host, TerminalStatus::Success, None).await,
+            End::Failure(error) => self.end(host, TerminalStatus::Failure, Some(error)).await,
+            End::Abort(status) => Err(status),
+            End::Cancelled => {
+                let reason = self.read_until_cancel(host).await?;
+                self.end_cancelled(host, reason).await
+            }
+            End::Stall(Some(length), status) => {
+                let _however_it_ends = self.pause(host, length).await;
+                Err(status)
+            }
+            End::Stall(None, status) => self.read_until_cancel(host).await.and(Err(status)),
+            End::Exit(status) => {
+                if let Host::Remote(_) = host {
+                    self.plugin.exit();
+                    // Ending the call would tell the host something that a dead process cannot.
+                    pending::<()>().await;
+                }
+                Err(status)
+            }
+        }
+    }
+
+    async fn send(&mut self, host: &mut Host<'_>, frame: Frame) -> Result<(), Status> {
+        let sequence = self.sequence;
+        self.sequence += 1;
+        self.plugin.script.record(Record::Sent {
+            rpc: self.rpc,
+            sequence,
+            frame: frame.clone(),
+        })?;
+        match host {
+            Host::Remote(exchange) => {
+                exchange
+                    .send(&encode_frame(sequence, frame).encode_to_vec())
+                    .await?
+            }
+            Host::InProcess(frames) => frames.push(frame),
+        }
+        Ok(())
+    }
+
+    async fn send_junk(&self, host: &mut Host<'_>) -> Result<(), Status> {
+        let Host::Remote(exchange) = host else {
+            return Ok(());
+        };
+        self.plugin.script.note(format!(
+            "#{} sent {} bytes that are not protobuf",
+            self.rpc,
+            JUNK.len()
+        ));
+        exchange.send(&JUNK).await
+    }
+
+    async fn end(
+        &mut self,
+        host: &mut Host<'_>,
+        status: TerminalStatus,
+        error: Option<PluginError>,
+    ) -> Result<(), Status> {
+        self.send(host, Frame::Terminal { status, error }).await
+    }
+
+    async fn end_cancelled(
+        &mut self,
+        host: &mut Host<'_>,
+        reason: Option<CancelReason>,
+    ) -> Result<(), Status> {
+        if let Some(reason) = reason {
+            self.send(host, Frame::CancelOutcome(reason)).await?;
+        }
+        self.end(host, TerminalStatus::Cancelled, None).await
+    }
+
+    /// The reason of the host's cancel, or `None` at the end of its input.
+    async fn read_until_cancel(
+        &mut self,
+        host: &mut Host<'_>,
+    ) -> Result<Option<CancelReason>, Status> {
+        let (Host::Remote(exchange), script, rpc) = (host, &self.plugin.script, self.rpc) else {
+            return Ok(None);
+        };
+        while self.has_input {
+            match exchange
+                .recv()
+                .await?
+                .as_deref()
+                .map(decode_host_frame)
+                .transpose()?
+            {
+                Some(HostFrame::Cancel(reason)) => {
+                    script.record(Record::CancelRequested { rpc, reason })?;
+                    return Ok(Some(reason));
+                }
+                Some(HostFrame::Start { .. }) => {
+                    script.note(format!("#{rpc} ignored a second Start"))
+                }
+                Some(HostFrame::CloseInput) => {
+                    script.note(format!("#{rpc} got a CloseInput, and reads on"))
+                }
+                None => {
+                    script.note(format!("#{rpc} reached the end of its input"));
+                    self.has_input = false;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for `length`, or gives the reason of a cancel that comes sooner. The end of input is no cancel: a host
+    /// may close its side right after the first frame.
+    async fn pause(
+        &mut self,
+        host: &mut Host<'_>,
+        length: Duration,
+    ) -> Result<Option<CancelReason>, Status> {
+        let cancelled = async {
+            match (self.read_until_cancel(host).await?, host) {
+                (Some(reason), _) => Ok(Some(reason)),
+                (None, Host::Remote(exchange)) => Err(exchange.interrupted().await),
+                (None, Host::InProcess(_)) => pending().await,
+            }
+        };
+        tokio::time::timeout(length, cancelled)
+            .await
+            .unwrap_or(Ok(None))
+    }
+}

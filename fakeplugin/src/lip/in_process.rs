@@ -1,0 +1,143 @@
+//! Calls that need no socket.
+
+use std::fmt;
+use std::sync::Arc;
+
+use rehearsal_support::wait::{self, DEFAULT_LIMIT};
+use rehearsal_support::{ErrorKind, Wait, runtime};
+use rehearsal_wire::grpc::{Code, Status};
+use rehearsal_wire::lip::{Descriptor, Event, Frame, Invocation, Method, decode_descriptor, proto};
+use serde::Serialize;
+
+use super::FakeBackend;
+use super::execute::{Execution, Host};
+use super::plugin::Plugin;
+
+const INSTANCE_ID: &str = "in-process";
+
+/// A configured instance, called without a socket. It keeps its fake alive.
+#[derive(Clone)]
+#[doc(alias = "ConfiguredInstance")]
+pub struct Instance {
+    plugin: Arc<Plugin>,
+    backend: FakeBackend,
+}
+
+/// What came of one [`Instance::execute`].
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// The frames that were sent. Each one's position is its sequence number.
+    pub frames: Vec<Frame>,
+    /// The status that the call failed with. An error inside a terminal frame is not one.
+    pub error: Option<Status>,
+}
+
+impl Outcome {
+    /// The events among the frames.
+    pub fn events(&self) -> Vec<Event> {
+        let event = |frame: &Frame| {
+            if let Frame::Event(event) = frame {
+                Some(event.clone())
+            } else {
+                None
+            }
+        };
+        self.frames.iter().filter_map(event).collect()
+    }
+
+    /// The text deltas, joined.
+    pub fn text(&self) -> String {
+        let text = |event| {
+            if let Event::TextDelta(text) = event {
+                Some(text)
+            } else {
+                None
+            }
+        };
+        self.events().into_iter().filter_map(text).collect()
+    }
+}
+
+impl FakeBackend {
+    /// What it answers to Describe.
+    pub fn describe(&self) -> Descriptor {
+        decode_descriptor(self.script().descriptor.clone())
+            .expect("the builder checked the descriptor")
+    }
+
+    /// Negotiates all that the fake offers, and configures an instance of `kind`.
+    pub fn configure(&self, kind: &str, config_yaml: &str) -> Result<Instance, Status> {
+        let (script, plugin) = (self.script(), Plugin::new(self.script()));
+        let offer = proto::NegotiateRequest {
+            host_major: script.descriptor.protocol_major,
+            host_minor: script.descriptor.protocol_minor,
+            host_features: script.descriptor.features.clone(),
+            disable_transport_retries: true,
+        };
+        let rpc = script.begin(Method::Negotiate);
+        let answer = script.finish(rpc, Method::Negotiate, plugin.negotiate(rpc, &offer))?;
+        if !answer.compatible {
+            return Err(Status::new(Code::FailedPrecondition, answer.reject_reason));
+        }
+        let request = proto::ConfigureRequest {
+            instance_id: INSTANCE_ID.into(),
+            factory_kind: kind.into(),
+            config_yaml: config_yaml.into(),
+            secrets: None,
+            runtime_policy: Some(proto::RuntimePolicy {
+                disable_transport_retries: true,
+                ..Default::default()
+            }),
+            negotiation_token: answer.negotiation_token,
+        };
+        let rpc = script.begin(Method::Configure);
+        script.finish(rpc, Method::Configure, plugin.configure(rpc, &request))?;
+        Ok(Instance {
+            plugin,
+            backend: self.clone(),
+        })
+    }
+}
+
+impl Instance {
+    /// Sends `invocation` and ends the input, so a reply that waits to be cancelled ends at once.
+    pub fn execute(&self, invocation: Invocation) -> Wait<Outcome> {
+        let runtime = match runtime::handle() {
+            Ok(runtime) => runtime,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let (script, journal) = (self.backend.script().clone(), self.backend.log().clone());
+        let rpc = script.begin(Method::Execute);
+        let admitted =
+            Execution::admit(&self.plugin, rpc, INSTANCE_ID.into(), Box::new(invocation));
+        let limit = admitted.as_ref().map_or(DEFAULT_LIMIT, |execution| {
+            execution.length().saturating_add(DEFAULT_LIMIT)
+        });
+        let wanted = format!("wanted call #{rpc} to finish");
+        let dropped = format!("{wanted}, but the fake was dropped");
+        let (reply, wait) =
+            wait::pending(move |limit| journal.report(format!("{wanted} within {limit:?}")));
+        let mut stop = self.backend.stop_signal();
+        runtime.spawn(async move {
+            let mut frames = Vec::new();
+            let playing = async { admitted?.play(Host::InProcess(&mut frames)).await };
+            let played = tokio::select! {
+                biased;
+                played = playing => Ok(script.finish(rpc, Method::Execute, played)),
+                _ = stop.changed() => Err(script.journal.error(ErrorKind::Impossible, dropped)),
+            };
+            reply.send(played.map(|played| Outcome {
+                frames,
+                error: played.err(),
+            }));
+        });
+        wait.within(limit)
+    }
+}
+
+impl fmt::Debug for Instance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Instance").field(&self.backend).finish()
+    }
+}

@@ -1,0 +1,157 @@
+//! What a launched plugin makes of its arguments and environment, and the stand-in that is such a plugin.
+
+use std::net::SocketAddr;
+use std::os::fd::RawFd;
+use std::sync::Arc;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use rehearsal_support::standin::Remote;
+use rehearsal_wire::lip::CHANNEL_FD_VAR;
+use tokio::io::AsyncWriteExt;
+
+use super::plugin::Plugin;
+use super::script::Script;
+use super::transport::{Port, Served, serve_stream};
+use super::{Connector, EXIT_CODE};
+
+const PIPE_VAR: &str = "LIP_PLUGIN_CHANNEL_PIPE";
+const READY_VAR: &str = "LIP_BACKENDPLUGIN_FAKE_READY";
+const STDERR: RawFd = 2;
+/// The one descriptor past stdio that a stand-in relays.
+const RELAYED_FD: RawFd = 3;
+
+/// Looks a variable up. An empty one counts as unset.
+pub(super) type Env<'a> = &'a (dyn Fn(&str) -> Option<String> + Sync);
+
+/// The command line of upstream's executables. An empty value counts as none.
+#[derive(Debug, Default)]
+pub struct Flags {
+    /// `-listen`.
+    pub listen: Option<String>,
+    /// `-mode`.
+    pub mode: Option<String>,
+    /// `-h` or `-help`.
+    pub help: bool,
+}
+
+impl Flags {
+    /// Reads flags as Go does: with one dash or two, and the value after `=` or in the next argument.
+    pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Self, Error> {
+        let (mut flags, mut args) = (Self::default(), args.into_iter());
+        while let Some(arg) = args.next() {
+            let flag = arg
+                .strip_prefix("--")
+                .or_else(|| arg.strip_prefix('-'))
+                .unwrap_or_default();
+            let (name, value) = flag
+                .split_once('=')
+                .map_or((flag, None), |(name, value)| (name, Some(value)));
+            let slot = match name {
+                "listen" => &mut flags.listen,
+                "mode" => &mut flags.mode,
+                "h" | "help" => {
+                    return Ok(Self {
+                        help: true,
+                        ..flags
+                    });
+                }
+                _ => {
+                    return Err(setup(format!(
+                        "unexpected argument {arg:?}; the flags are -listen and -mode"
+                    )));
+                }
+            };
+            let value = value.map(str::to_owned).or_else(|| args.next());
+            let value = value.ok_or_else(|| setup(format!("the flag -{name} needs a value")))?;
+            *slot = Some(value).filter(|value| !value.is_empty());
+        }
+        Ok(flags)
+    }
+}
+
+/// The descriptor that the host passed. `None` means TCP.
+pub(super) fn channel_fd(env: Env<'_>) -> Result<Option<RawFd>, Error> {
+    if env(PIPE_VAR).is_some() {
+        return Err(setup(format!(
+            "{PIPE_VAR} is set, but named pipes exist only on Windows"
+        )));
+    }
+    let parse = |text: String| {
+        let fd = text.parse().ok().filter(|&fd| fd >= 0);
+        fd.ok_or_else(|| {
+            setup(format!(
+                "{CHANNEL_FD_VAR} is {text:?}, which is not a descriptor's number"
+            ))
+        })
+    };
+    env(CHANNEL_FD_VAR).map(parse).transpose()
+}
+
+/// What the real executable writes to stderr once it listens.
+pub(super) fn banner(connector: Connector, address: SocketAddr, env: Env<'_>) -> String {
+    match connector {
+        Connector::Fake if env(READY_VAR).is_some() => format!("READY {address}\n"),
+        Connector::Fake => String::new(),
+        _ => format!("{} listening on {address}\n", connector.binary_name()),
+    }
+}
+
+/// Is the plugin in a launched stand-in. Like the real ones, it lives on after the host hangs up, until it is killed.
+pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
+    match serve_remote(&script, &remote).await {
+        Ok(Served::Out) => {}
+        Ok(Served::Exit) => remote.exit(EXIT_CODE.into()),
+        Err(error) => {
+            script.note(format!("pid {} cannot serve: {error}", remote.launch().pid));
+            write_stderr(
+                &remote,
+                &format!("{}: {error}\n", script.connector.binary_name()),
+            )
+            .await;
+            remote.exit(1);
+        }
+    }
+}
+
+async fn serve_remote(script: &Arc<Script>, remote: &Remote) -> Result<Served, Error> {
+    let launch = remote.launch();
+    let env = |name: &str| {
+        launch
+            .env
+            .get(name)
+            .filter(|value| !value.is_empty())
+            .cloned()
+    };
+    let flags = Flags::parse(launch.args().iter().cloned())?;
+    if flags.mode.is_some() || flags.help {
+        return Err(setup(
+            "a staged fake takes only -listen; its test sets the mode",
+        ));
+    }
+    let plugin = Plugin::new(script);
+    match channel_fd(&env)? {
+        Some(RELAYED_FD) if launch.open_fds.contains(&RELAYED_FD) => {
+            Ok(serve_stream(plugin, remote.take_fd(RELAYED_FD)).await)
+        }
+        Some(fd @ RELAYED_FD) => Err(setup(format!(
+            "{CHANNEL_FD_VAR} is {fd}, but fd {fd} is not open"
+        ))),
+        Some(fd) => Err(setup(format!(
+            "{CHANNEL_FD_VAR} is {fd}, but a staged fake serves only fd {RELAYED_FD}"
+        ))),
+        None => {
+            let port = Port::bind(flags.listen.as_deref())?;
+            write_stderr(remote, &banner(script.connector, port.address, &env)).await;
+            Ok(port.serve(plugin, remote.ended()).await)
+        }
+    }
+}
+
+async fn write_stderr(remote: &Remote, text: &str) {
+    let mut stderr = remote.take_fd(STDERR);
+    let _nobody_reads_it = stderr
+        .write_all(text.as_bytes())
+        .await
+        .and(stderr.flush().await);
+}

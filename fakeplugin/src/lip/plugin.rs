@@ -1,0 +1,189 @@
+//! The state of one plugin process: its negotiation tokens and its instances.
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::{lock, random_hex};
+use rehearsal_wire::grpc::{Code, Status};
+use rehearsal_wire::lip::{Agreement, Disagreement, check_configure, negotiate, proto, refusal};
+use tokio::sync::watch;
+
+use super::Record;
+use super::persona::Persona;
+use super::script::Script;
+
+const TOKEN_DIGITS: usize = 32;
+
+pub(super) struct Plugin {
+    pub(super) script: Arc<Script>,
+    pub(super) is_serving: AtomicBool,
+    state: Mutex<State>,
+    exiting: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+struct State {
+    unspent_tokens: HashMap<String, Agreement>,
+    instances: HashMap<String, Arc<Configured>>,
+}
+
+/// One instance.
+pub(super) struct Configured {
+    pub(super) agreement: Agreement,
+    pub(super) persona: Persona,
+    pub(super) frame_limit: u64,
+    /// Each Execute in flight holds a receiver.
+    pub(super) leases: watch::Sender<()>,
+    closers: AtomicUsize,
+}
+
+fn no_instance(code: Code, id: &str) -> Status {
+    refusal(code, format_args!("invalid invocation: instance {id:?}"))
+}
+
+impl Plugin {
+    pub(super) fn new(script: &Arc<Script>) -> Arc<Self> {
+        Arc::new(Self {
+            script: script.clone(),
+            is_serving: AtomicBool::new(true),
+            state: Mutex::default(),
+            exiting: watch::Sender::new(false),
+        })
+    }
+
+    pub(super) fn negotiate(
+        &self,
+        rpc: u64,
+        offer: &proto::NegotiateRequest,
+    ) -> Result<proto::NegotiateResponse, Status> {
+        let own = &self.script.descriptor;
+        let mut answer = proto::NegotiateResponse {
+            plugin_major: own.protocol_major,
+            plugin_minor: own.protocol_minor,
+            plugin_features: own.features.clone(),
+            disable_transport_retries: true,
+            ..Default::default()
+        };
+        match negotiate(offer, own.protocol_minor, &own.features) {
+            Ok(agreement) => {
+                let Agreement { minor, features } = agreement.clone();
+                self.script.record(Record::Negotiated {
+                    rpc,
+                    minor,
+                    features: features.clone(),
+                })?;
+                let token = random_hex(TOKEN_DIGITS)
+                    .map_err(|error| Status::new(Code::Internal, error.to_string()))?;
+                lock(&self.state)
+                    .unspent_tokens
+                    .insert(token.clone(), agreement);
+                answer.compatible = true;
+                answer.negotiated_minor = minor;
+                answer.enabled_features = features;
+                answer.negotiation_token = token;
+            }
+            Err(Disagreement::Incompatible(reason)) => {
+                answer.reject_reason.clone_from(&reason);
+                self.script.record(Record::Rejected { rpc, reason })?;
+            }
+            Err(Disagreement::Malformed(status)) => return Err(status),
+        }
+        Ok(answer)
+    }
+
+    pub(super) fn configure(
+        &self,
+        rpc: u64,
+        request: &proto::ConfigureRequest,
+    ) -> Result<(), Status> {
+        let (id, kind, token) = (
+            &request.instance_id,
+            &request.factory_kind,
+            &request.negotiation_token,
+        );
+        let config_yaml = String::from_utf8_lossy(&request.config_yaml).into_owned();
+        self.script.record(Record::Configuring {
+            rpc,
+            instance_id: id.clone(),
+            kind: kind.clone(),
+            config_yaml,
+        })?;
+        if token.is_empty() {
+            return Err(refusal(
+                Code::FailedPrecondition,
+                "negotiation token required",
+            ));
+        }
+        let mut state = lock(&self.state);
+        // A taken id is the one failure that leaves the token unspent.
+        if state.unspent_tokens.contains_key(token) && state.instances.contains_key(id) {
+            return Err(refusal(Code::AlreadyExists, "instance already exists"));
+        }
+        let agreement = state.unspent_tokens.remove(token);
+        let agreement = agreement
+            .ok_or_else(|| refusal(Code::FailedPrecondition, "unknown negotiation token"))?;
+        self.script.allow_configure(rpc)?;
+        let instance = Configured {
+            agreement,
+            frame_limit: check_configure(request)?,
+            persona: Persona::configure(self.script.connector, kind, &request.config_yaml)?,
+            leases: watch::Sender::new(()),
+            closers: AtomicUsize::new(0),
+        };
+        state.instances.insert(id.clone(), Arc::new(instance));
+        Ok(())
+    }
+
+    /// An instance that is open for calls.
+    pub(super) fn instance(&self, id: &str) -> Result<Arc<Configured>, Status> {
+        let instance = lock(&self.state).instances.get(id).cloned();
+        let instance = instance.ok_or_else(|| no_instance(Code::InvalidArgument, id))?;
+        if instance.closers.load(Ordering::SeqCst) > 0 {
+            return Err(refusal(
+                Code::FailedPrecondition,
+                "instance has active execute leases",
+            ));
+        }
+        Ok(instance)
+    }
+
+    /// Waits for the instance's calls in flight. If the host gives up first, the instance is open again.
+    pub(super) async fn close(
+        &self,
+        id: &str,
+        given_up: impl Future<Output = Status>,
+    ) -> Result<(), Status> {
+        let instance = lock(&self.state).instances.get(id).cloned();
+        let instance = instance.ok_or_else(|| no_instance(Code::NotFound, id))?;
+        instance.closers.fetch_add(1, Ordering::SeqCst);
+        tokio::select! {
+            biased;
+            () = instance.leases.closed() => {}
+            status = given_up => {
+                instance.closers.fetch_sub(1, Ordering::SeqCst);
+                return Err(status);
+            }
+        }
+        let mut state = lock(&self.state);
+        if !state
+            .instances
+            .get(id)
+            .is_some_and(|current| Arc::ptr_eq(current, &instance))
+        {
+            return Err(no_instance(Code::NotFound, id));
+        }
+        state.instances.remove(id);
+        Ok(())
+    }
+
+    /// Tells whatever stands for the process to end.
+    pub(super) fn exit(&self) {
+        self.exiting.send_replace(true);
+    }
+
+    pub(super) async fn exited(&self) {
+        // The sender is ours, so this cannot fail.
+        let _ = self.exiting.subscribe().wait_for(|&exiting| exiting).await;
+    }
+}

@@ -1,0 +1,114 @@
+//! The fake as the current process.
+
+use std::fmt;
+use std::io::Write;
+use std::net::SocketAddr;
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+use std::pin::Pin;
+
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, runtime, sys};
+use rehearsal_wire::lip::CHANNEL_FD_VAR;
+
+use super::launch::{banner, channel_fd};
+use super::plugin::Plugin;
+use super::script::Observer;
+use super::transport::{Port, Served, serve_stream};
+use super::{Connector, EXIT_CODE, FakeBackend, Mode};
+
+/// What [`serve`] is to be.
+pub struct Standalone {
+    /// The plugin that it passes for.
+    pub connector: Connector,
+    /// How it behaves.
+    pub mode: Mode,
+    /// Where to listen if no descriptor was passed. The default is a free port on loopback.
+    pub listen: Option<String>,
+    /// Says where it listens, in place of the line that the real executable writes to stderr.
+    pub on_listening: Option<Box<dyn FnOnce(SocketAddr)>>,
+    /// Sees each record before the host can see its effect, and so before the host can kill this process for it.
+    pub on_record: Option<Observer>,
+    /// Ends serving early.
+    pub stop: Pin<Box<dyn Future<Output = ()> + Send>>,
+}
+
+impl Standalone {
+    /// Behaves as upstream's executable does when it has no flags.
+    pub fn new(connector: Connector, mode: Mode) -> Self {
+        let stop = Box::pin(std::future::pending());
+        Self {
+            connector,
+            mode,
+            listen: None,
+            on_listening: None,
+            on_record: None,
+            stop,
+        }
+    }
+}
+
+impl fmt::Debug for Standalone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Standalone({}, {})", self.connector, self.mode)
+    }
+}
+
+/// Serves the descriptor that the environment names until the host closes it, or else TCP. Gives the code that the
+/// process should exit with at once.
+pub fn serve(standalone: Standalone) -> Result<u8, Error> {
+    let Standalone {
+        connector,
+        mode,
+        listen,
+        on_listening,
+        on_record,
+        stop,
+    } = standalone;
+    let env = |name: &str| {
+        Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty())
+    };
+    // Before the runtime opens descriptors, one of which could take the number of a channel that is missing.
+    let adopted =
+        |fd| adopt(fd).context(|| format!("cannot serve fd {fd}, which {CHANNEL_FD_VAR} names"));
+    let channel = channel_fd(&env)?.map(adopted).transpose()?;
+    let script = FakeBackend::builder()
+        .connector(connector)
+        .mode(mode)
+        .script(on_record)?;
+    let (plugin, runtime) = (Plugin::new(&script), runtime::handle()?);
+    let _ours = runtime.enter();
+    let serving = if let Some(channel) = channel {
+        let stream = tokio::net::UnixStream::from_std(channel)
+            .context(|| "cannot watch the host's socket")?;
+        runtime.spawn(async {
+            tokio::select! {
+                served = serve_stream(plugin, stream) => served,
+                () = stop => Served::Out,
+            }
+        })
+    } else {
+        let port = Port::bind(listen.as_deref())?;
+        match on_listening {
+            Some(announce) => announce(port.address),
+            // One write, so that a reader never sees half of the line.
+            None => {
+                drop(std::io::stderr().write_all(banner(connector, port.address, &env).as_bytes()))
+            }
+        }
+        runtime.spawn(port.serve(plugin, stop))
+    };
+    let served = runtime::block_on(serving).context(|| "the server stopped")?;
+    match script.journal.failure() {
+        Some(failure) => Err(setup(failure)),
+        None => Ok(if served == Served::Exit { EXIT_CODE } else { 0 }),
+    }
+}
+
+fn adopt(fd: RawFd) -> std::io::Result<UnixStream> {
+    let stream = UnixStream::from(sys::inherited_fd(fd)?);
+    // Fails, with a clear cause, for anything but a Unix socket.
+    stream.local_addr()?;
+    stream.set_nonblocking(true)?;
+    Ok(stream)
+}

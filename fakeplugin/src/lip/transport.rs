@@ -1,0 +1,103 @@
+//! Serves one plugin on a stream or on a TCP port.
+
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::sync::Arc;
+
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, runtime};
+use rehearsal_wire::grpc;
+use rehearsal_wire::lip::MAX_MESSAGE_BYTES;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+
+use super::plugin::Plugin;
+use super::service;
+
+/// Why serving ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Served {
+    /// The host hung up, or we were told to stop.
+    Out,
+    /// The mode says that the process is to exit.
+    Exit,
+}
+
+async fn converse(plugin: Arc<Plugin>, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    let ended = grpc::serve(stream, MAX_MESSAGE_BYTES, |exchange| {
+        service::answer(plugin.clone(), exchange)
+    })
+    .await;
+    plugin.script.note(match ended {
+        Ok(()) => "a connection closed".to_owned(),
+        Err(error) => format!("a connection broke the rules of HTTP/2: {error}"),
+    });
+}
+
+pub(super) async fn serve_stream(
+    plugin: Arc<Plugin>,
+    stream: impl AsyncRead + AsyncWrite + Unpin,
+) -> Served {
+    tokio::select! {
+        biased;
+        () = plugin.exited() => Served::Exit,
+        () = converse(plugin.clone(), stream) => Served::Out,
+    }
+}
+
+/// A bound port that is not served yet.
+pub(super) struct Port {
+    listener: TcpListener,
+    pub(super) address: SocketAddr,
+}
+
+impl Port {
+    /// With no address, or one without a host, it is on loopback.
+    pub(super) fn bind(address: Option<&str>) -> Result<Self, Error> {
+        let address = match address.unwrap_or(":0") {
+            port if port.starts_with(':') => format!("127.0.0.1{port}"),
+            address => address.to_owned(),
+        };
+        let _ours = runtime::handle()?.enter();
+        let bind = || {
+            let listener = std::net::TcpListener::bind(&address)?;
+            listener.set_nonblocking(true)?;
+            std::io::Result::Ok(Self {
+                address: listener.local_addr()?,
+                listener: TcpListener::from_std(listener)?,
+            })
+        };
+        bind().context(|| format!("cannot listen on {address}"))
+    }
+
+    /// When this ends, the port and all its connections are closed.
+    pub(super) async fn serve(self, plugin: Arc<Plugin>, stop: impl Future) -> Served {
+        plugin.script.note(format!("listening on {}", self.address));
+        let (mut connections, mut stop) = (JoinSet::new(), pin!(stop));
+        let served = loop {
+            tokio::select! {
+                biased;
+                () = plugin.exited() => break Served::Exit,
+                _ = &mut stop => break Served::Out,
+                Some(_) = connections.join_next() => {}
+                accepted = self.listener.accept() => match accepted {
+                    Ok((stream, _)) => {
+                        // Without this, each small frame would wait for the acknowledgement of the last.
+                        let _only_slower = stream.set_nodelay(true);
+                        connections.spawn(converse(plugin.clone(), stream));
+                    }
+                    Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
+                    Err(error) => {
+                        plugin.script.journal.fail(format!("cannot accept a connection: {error}"));
+                        break Served::Out;
+                    }
+                },
+            }
+        };
+        // The port goes first, so that a host which sees its connection end cannot make another.
+        drop(self);
+        connections.shutdown().await;
+        served
+    }
+}
