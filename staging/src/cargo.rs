@@ -1,0 +1,281 @@
+//! Building a binary of the user's workspace, once for all the processes of a test run.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, Gate, Scratch, executable, random_hex, runtime};
+use serde::{Deserialize, Serialize};
+
+use crate::files;
+
+/// A binary that cargo builds when a test first asks for it.
+///
+/// Under nextest it is built once per run, however many tests ask; under `cargo test`, once per
+/// test binary. A package's name converts to this.
+#[derive(Clone, Debug)]
+#[must_use = "nothing is built until this is staged"]
+pub struct CargoBin {
+    package: String,
+    bin: Option<String>,
+    features: Vec<String>,
+    manifest_path: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Workspace {
+    packages: Vec<Package>,
+    target_directory: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Package {
+    name: String,
+    manifest_path: PathBuf,
+    default_run: Option<String>,
+    targets: Vec<Target>,
+}
+
+#[derive(Deserialize)]
+struct Target {
+    name: String,
+    kind: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Artifact {
+    executable: PathBuf,
+}
+
+/// How the last build went, for the other processes of its run.
+#[derive(Deserialize, Serialize)]
+struct Stamp {
+    run: String,
+    /// The binary's digest, or the compiler's output.
+    outcome: Result<String, String>,
+}
+
+impl CargoBin {
+    /// The binary that `cargo run -p <name>` would run, in the workspace of the working directory.
+    pub fn package(name: impl Into<String>) -> Self {
+        Self {
+            package: name.into(),
+            bin: None,
+            features: Vec::new(),
+            manifest_path: None,
+        }
+    }
+
+    /// Picks one of several binaries.
+    pub fn bin(mut self, name: impl Into<String>) -> Self {
+        self.bin = Some(name.into());
+        self
+    }
+
+    /// Turns on a feature of the package.
+    pub fn feature(mut self, name: impl Into<String>) -> Self {
+        self.features.push(name.into());
+        self
+    }
+
+    /// Looks for the package in the workspace of this `Cargo.toml` instead.
+    pub fn manifest_path(mut self, path: impl AsRef<Path>) -> Self {
+        self.manifest_path = Some(path.as_ref().to_owned());
+        self
+    }
+
+    /// Copies the binary to the new file `to`, and gives its digest.
+    pub(crate) fn stage(&self, to: &Path) -> Result<String, Error> {
+        let staged = self
+            .workspace()
+            .and_then(|workspace| self.stage_from(&workspace, to));
+        staged.context(|| format!("cannot build the package `{}`", self.package))
+    }
+
+    fn stage_from(&self, workspace: &Workspace, to: &Path) -> Result<String, Error> {
+        let (package, bin) = self.select(workspace)?;
+        // Building in the tests' own target directory would swap binaries under running tests.
+        let cache = workspace.target_directory.join("rehearsal");
+        let key = short_digest(&format!("{:?} {:?}", package.manifest_path, self.features));
+        let binary = cache.join(format!("{bin}-{key}"));
+        let stamp_path = binary.with_added_extension("json");
+
+        let gate = format!("rehearsal-cargo-{}", short_digest(&cache.to_string_lossy()));
+        // The holder is compiling, which takes as long as it takes.
+        let turn = Gate::try_new(&gate, 1)?.acquire().within(Duration::MAX);
+        let _turn = turn.fallible().block()?;
+
+        let run = run_id()?;
+        let stamp = fs::read(&stamp_path).ok();
+        let stamp = stamp.and_then(|bytes| serde_json::from_slice::<Stamp>(&bytes).ok());
+        let outcome = match stamp.filter(|stamp| stamp.run == run) {
+            Some(stamp) => stamp.outcome,
+            None => {
+                // If this process is killed, no stamp may be left to vouch for half a binary.
+                let _ = fs::remove_file(&stamp_path);
+                let _ = fs::remove_file(&binary);
+                let outcome = match self.build(package, bin, &cache)? {
+                    Ok(built) => Ok(files::copy_executable(&built, &binary)?),
+                    Err(output) => Err(output),
+                };
+                let stamp = Stamp { run, outcome };
+                let text = serde_json::to_vec(&stamp).expect("a stamp is plain data");
+                let written =
+                    fs::create_dir_all(&cache).and_then(|()| fs::write(&stamp_path, text));
+                written.context(|| format!("cannot write {}", stamp_path.display()))?;
+                stamp.outcome
+            }
+        };
+        let digest = outcome.map_err(setup)?;
+        let mut source = files::open(&binary)?;
+        executable::create(to, |copy| io::copy(&mut source, copy))?;
+        Ok(digest)
+    }
+
+    fn workspace(&self) -> Result<Workspace, Error> {
+        let args = ["metadata", "--no-deps", "--format-version=1"].map(OsString::from);
+        let json = cargo(args.into(), self.manifest_path.as_deref())?.map_err(setup)?;
+        serde_json::from_str(&json).context(|| "cannot understand `cargo metadata`")
+    }
+
+    fn select<'w>(&self, workspace: &'w Workspace) -> Result<(&'w Package, &'w str), Error> {
+        let packages = &workspace.packages;
+        let Some(package) = packages.iter().find(|package| package.name == self.package) else {
+            let members: Vec<_> = packages
+                .iter()
+                .map(|package| package.name.as_str())
+                .collect();
+            return Err(setup(format!(
+                "the workspace has only {members:?}; name another with `CargoBin::manifest_path`"
+            )));
+        };
+        let bins = package
+            .targets
+            .iter()
+            .filter(|target| target.kind == ["bin"]);
+        let bins: Vec<_> = bins.map(|target| target.name.as_str()).collect();
+        let wanted = self.bin.as_deref().or(package.default_run.as_deref());
+        let chosen = match (wanted, bins.as_slice()) {
+            (_, []) => Err("it has no binary".to_owned()),
+            (None, [only]) => Ok(*only),
+            (None, _) => Err(format!(
+                "it has the binaries {bins:?}; pick one with `CargoBin::bin`"
+            )),
+            (Some(wanted), _) => (bins.iter().copied().find(|bin| *bin == wanted))
+                .ok_or_else(|| format!("it has no binary {wanted:?}, only {bins:?}")),
+        };
+        chosen.map(|bin| (package, bin)).map_err(setup)
+    }
+
+    fn build(
+        &self,
+        package: &Package,
+        bin: &str,
+        cache: &Path,
+    ) -> Result<Result<PathBuf, String>, Error> {
+        let format = "--message-format=json-render-diagnostics";
+        let mut args = Vec::from(
+            [
+                "build",
+                "--quiet",
+                format,
+                "--package",
+                &package.name,
+                "--bin",
+                bin,
+            ]
+            .map(OsString::from),
+        );
+        args.extend(
+            self.features
+                .iter()
+                .map(|name| format!("--features={name}").into()),
+        );
+        args.extend(["--target-dir".into(), cache.join("build").into()]);
+        Ok(
+            cargo(args, Some(&package.manifest_path))?.and_then(|messages| {
+                let mut lines = messages.lines().rev();
+                let artifact = lines.find_map(|line| serde_json::from_str::<Artifact>(line).ok());
+                artifact
+                    .map(|artifact| artifact.executable)
+                    .ok_or("cargo named no executable".into())
+            }),
+        )
+    }
+}
+
+impl From<&str> for CargoBin {
+    fn from(package: &str) -> Self {
+        Self::package(package)
+    }
+}
+
+/// Runs cargo to its own verdict: its stdout, or what it said when it failed. Being unable to
+/// start it, or its being killed, says nothing about the package and is the outer error.
+fn cargo(
+    mut args: Vec<OsString>,
+    manifest: Option<&Path>,
+) -> Result<Result<String, String>, Error> {
+    let name = std::env::var_os("CARGO").filter(|path| !path.is_empty());
+    let mut program = Program::new(name.unwrap_or_else(|| "cargo".into()));
+    let command = format!("`cargo {}`", args[0].display());
+    args.push("--color=never".into());
+    args.extend(
+        manifest
+            .into_iter()
+            .flat_map(|path| ["--manifest-path".into(), path.into()]),
+    );
+    program.argv.extend(args);
+    // These describe the test's own package. Build scripts that watch them would run again.
+    let describes_test =
+        |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    program
+        .env
+        .retain(|name, _| !name.to_str().is_some_and(describes_test));
+
+    let scratch = Scratch::try_new("cargo")?;
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
+    let create =
+        |path: &Path| File::create(path).context(|| format!("cannot write {}", path.display()));
+    let (out, err) = (create(&stdout)?, create(&stderr)?);
+    let child = program
+        .spawn(&[None, Some(out.as_fd()), Some(err.as_fd())])
+        .map_err(|error| {
+            setup(format!(
+                "{error}; where there is no cargo, as in a nextest archive, \
+             build the binary beforehand and stage it as an executable"
+            ))
+        })?;
+    let status = runtime::block_on(child.ended());
+    let read = |path: &Path| {
+        let bytes = fs::read(path).context(|| files::cannot_read(path))?;
+        Ok::<_, Error>(String::from_utf8_lossy(&bytes).trim_end().to_owned())
+    };
+    match status.and_then(|status| status.code()) {
+        Some(0) => read(&stdout).map(Ok),
+        Some(code) => Ok(Err(format!(
+            "{command} exited with {code}:\n{}",
+            read(&stderr)?
+        ))),
+        None => Err(setup(format!("{command} was killed:\n{}", read(&stderr)?))),
+    }
+}
+
+/// What the processes of one test run have in common. `cargo test` gives them nothing.
+fn run_id() -> Result<String, Error> {
+    static OWN: OnceLock<String> = OnceLock::new();
+    match std::env::var("NEXTEST_RUN_ID") {
+        Ok(id) if !id.is_empty() => Ok(id),
+        _ => random_hex(32).map(|fresh| OWN.get_or_init(|| fresh).clone()),
+    }
+}
+
+fn short_digest(text: &str) -> String {
+    files::digest(text.as_bytes())[..16].to_owned()
+}

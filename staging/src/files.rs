@@ -1,0 +1,108 @@
+//! Paths that stay inside a root, and writing the files there.
+
+use std::fs::{DirBuilder, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, executable};
+use sha2::{Digest, Sha256};
+
+/// A path that cannot leave the directory it is joined to.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Relative(String);
+
+impl Relative {
+    pub(crate) fn new(path: impl Into<String>) -> Result<Self, Error> {
+        let path = path.into();
+        let problem = if path.starts_with('/') || path.split('/').any(|part| part == "..") {
+            "must stay inside the root: it may not start with `/` or hold `..`"
+        } else if path.split('/').any(|part| matches!(part, "" | ".")) {
+            "must name a file, with no segment that is empty or `.`"
+        } else {
+            return Ok(Self(path));
+        };
+        Err(setup(format!("the path {path:?} {problem}")))
+    }
+
+    pub(crate) fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    /// The directories on the way to it, outermost first.
+    pub(crate) fn parents(&self) -> impl Iterator<Item = &str> {
+        self.0.match_indices('/').map(|(end, _)| &self.0[..end])
+    }
+
+    /// Its place under a root that holds only what we put there, with its directories made.
+    pub(crate) fn prepare(&self, root: &Path) -> Result<PathBuf, Error> {
+        for parent in self.parents() {
+            make_dir(&root.join(parent))?;
+        }
+        Ok(root.join(&self.0))
+    }
+}
+
+/// Makes a private directory. False if that name was taken already.
+pub(crate) fn make_dir(path: &Path) -> Result<bool, Error> {
+    match DirBuilder::new().mode(0o700).create(path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(false),
+        made => made
+            .map(|()| true)
+            .context(|| format!("cannot make {}", path.display())),
+    }
+}
+
+/// Makes the new file `path`, mode 0600.
+pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let file = File::options()
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path);
+    let written = file.and_then(|mut file| file.write_all(bytes));
+    written.context(|| format!("cannot write {}", path.display()))
+}
+
+/// Copies a program to the new file `to`, and gives the digest of the bytes that it wrote.
+pub(crate) fn copy_executable(from: &Path, to: &Path) -> Result<String, Error> {
+    let source = open(from)?;
+    executable::create(to, |copy| digest_through(source, copy))
+}
+
+/// SHA-256, in lowercase hex.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    hex(&Sha256::digest(bytes))
+}
+
+pub(crate) fn digest_of_file(path: &Path) -> Result<String, Error> {
+    digest_through(open(path)?, &mut io::sink()).context(|| cannot_read(path))
+}
+
+/// Opens a regular file. Opening a FIFO by mistake would block for ever.
+pub(crate) fn open(path: &Path) -> Result<File, Error> {
+    let opened = path.metadata().and_then(|found| match found.is_file() {
+        true => File::open(path),
+        false => Err(io::Error::other("it is not a regular file")),
+    });
+    opened.context(|| cannot_read(path))
+}
+
+pub(crate) fn cannot_read(path: &Path) -> String {
+    format!("cannot read {}", path.display())
+}
+
+fn digest_through(mut source: File, copy: &mut impl Write) -> io::Result<String> {
+    let (mut hasher, mut chunk) = (Sha256::new(), Vec::new());
+    while (&mut source).take(1 << 18).read_to_end(&mut chunk)? > 0 {
+        hasher.update(&chunk);
+        copy.write_all(&chunk)?;
+        chunk.clear();
+    }
+    Ok(hex(&hasher.finalize()))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

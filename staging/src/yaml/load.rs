@@ -1,0 +1,48 @@
+//! A config file's text, however it was saved.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use rehearsal_wire::yaml::MAX_BYTES;
+
+/// Reads UTF-8, or UTF-16 that starts with a byte order mark. Stops at the size limit.
+pub(crate) fn load(path: &Path) -> Result<String, String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| error.to_string())?;
+    if bytes.len() > MAX_BYTES {
+        return Err(format!("it is longer than the limit of {MAX_BYTES} bytes"));
+    }
+    let text = match bytes.as_slice() {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
+        _ => String::from_utf8(bytes).map_err(|error| {
+            let (good, bad) = error.as_bytes().split_at(error.utf8_error().valid_up_to());
+            let (line, byte) = (last_line(good), bad[0]);
+            format!("line {line}: byte {byte:#04x} is not UTF-8; save the file as UTF-8")
+        })?,
+    };
+    // The parser takes a NUL for the end of the text, and would never see what follows.
+    match text.split_once('\0') {
+        Some((before, _)) => {
+            let line = last_line(before.as_bytes());
+            Err(format!("line {line}: YAML cannot hold a NUL byte"))
+        }
+        None => Ok(text),
+    }
+}
+
+fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {
+    let (pairs, odd_byte) = bytes.as_chunks();
+    let units: Vec<_> = pairs.iter().copied().map(unit).collect();
+    let text = String::from_utf16(&units)
+        .ok()
+        .filter(|_| odd_byte.is_empty());
+    text.ok_or_else(|| "it starts as UTF-16, but a character is cut in half".into())
+}
+
+fn last_line(bytes: &[u8]) -> usize {
+    bytes.split(|&byte| byte == b'\n').count()
+}

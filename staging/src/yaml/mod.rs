@@ -1,0 +1,53 @@
+//! Changing a few values of a user's YAML or JSON file, and leaving the rest of its text alone.
+
+mod edit;
+mod lex;
+mod load;
+mod render;
+
+use rehearsal_wire::yaml::{Node, Value};
+
+pub(crate) use edit::apply;
+pub(crate) use load::load;
+
+pub(crate) fn boolean(value: bool) -> Node {
+    scalar(value.to_string(), true)
+}
+
+pub(crate) fn string(text: &str) -> Node {
+    scalar(text.to_owned(), false)
+}
+
+pub(crate) fn list(items: impl Into<Vec<Node>>) -> Node {
+    unplaced(Value::Sequence(items.into()))
+}
+
+/// Its keys must be words that need no quotes.
+pub(crate) fn mapping<const N: usize>(entries: [(&str, Node); N]) -> Node {
+    let entries = entries.map(|(key, value)| (string(key), value));
+    unplaced(Value::Mapping(entries.into()))
+}
+
+fn scalar(text: String, plain: bool) -> Node {
+    unplaced(Value::Scalar { text, plain })
+}
+
+fn unplaced(value: Value) -> Node {
+    Node {
+        value,
+        tag: None,
+        span: 0..0,
+    }
+}
+
+/// A mapping's entries as written; none for any other node.
+fn entries(node: &Node) -> &[(Node, Node)] {
+    match &node.value {
+        Value::Mapping(entries) => entries,
+        _ => &[],
+    }
+}
+
+pub(crate) fn is_mapping(node: &Node) -> bool {
+    matches!(node.value, Value::Mapping(_))
+}
