@@ -6,10 +6,11 @@ use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 
+use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
-use crate::runtime;
 use crate::shared::protocol::{self, Message, Tag};
+use crate::sys;
 
 #[derive(Debug)]
 pub(crate) struct Channel {
@@ -25,9 +26,11 @@ pub(crate) struct Control(Arc<AsyncFd<UnixStream>>);
 impl Channel {
     pub(crate) fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
-        let _ours = runtime::handle().map_err(io::Error::other)?.enter();
         Ok(Self {
-            socket: Arc::new(AsyncFd::new(socket)?),
+            socket: Arc::new(sys::register(
+                socket,
+                Interest::READABLE | Interest::WRITABLE,
+            )?),
             inbound: Vec::new(),
             outbound: Vec::new(),
         })

@@ -57,6 +57,11 @@ impl Program {
         self.spawn_kept(&[Some(terminal); 3], Group::Session)
     }
 
+    /// Starts it in this process's own group, so that it can use this process's terminal.
+    pub fn spawn_in_foreground(&self, fds: &[Option<BorrowedFd<'_>>]) -> Result<Child, Error> {
+        self.spawn_kept(fds, Group::Inherited)
+    }
+
     fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
         if let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) {
             let (path, dir) = (&self.path, dir.display());
@@ -72,7 +77,8 @@ impl Program {
             fds.resize(fds.len().max(3), None);
             let (control, held) = (fds.len().to_string(), (fds.len() + 1).to_string());
             fds.extend([Some(theirs.as_fd()), Some(lifeline)]);
-            let keeper = helper::spawn(&[role::KEEPER, &control, &control, &held], &fds, true)?;
+            let argv = [role::KEEPER, &control, &control, &held];
+            let keeper = helper::spawn(&argv, &fds, group != Group::Inherited)?;
             drop(theirs);
             runtime::block_on(Child::start(channel, Some(keeper), self, group))
         };
@@ -186,6 +192,11 @@ impl Child {
         // There is no end to wait for.
         std::mem::forget(self);
     }
+}
+
+/// The exit code, or 128 plus the fatal signal, as a shell reports it.
+pub fn shell_code(status: ExitStatus) -> i32 {
+    status.code().unwrap_or(128 + status.signal().unwrap_or(0))
 }
 
 impl Drop for Child {

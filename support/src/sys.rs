@@ -45,12 +45,23 @@ pub fn set_terminal_size(terminal: impl AsFd, columns: u16, rows: u16) -> io::Re
     Ok(Errno::result(result).map(drop)?)
 }
 
+/// Has the toolkit's runtime watch a non-blocking file or socket. Unlike tokio's own streams, it
+/// can still be asked directly, from any thread, what is there right now.
+pub fn register<T: AsRawFd + Into<OwnedFd>>(
+    owner: T,
+    interest: Interest,
+) -> io::Result<AsyncFd<T>> {
+    let _ours = crate::runtime::handle().map_err(io::Error::other)?.enter();
+    // SAFETY: a type that converts into an `OwnedFd` owns its fd, and so keeps it open.
+    Ok(unsafe { AsyncFd::register_with_interest(owner, interest) }?)
+}
+
 /// Tells when a process, which need not be our child, has ended and holds nothing any more.
 #[derive(Debug)]
 pub(crate) struct ExitWatch(Option<AsyncFd<OwnedFd>>);
 
 impl ExitWatch {
-    /// Call it on the runtime. Without pidfds, or for a process that is gone, it ends at once.
+    /// Without pidfds, or for a process that is gone, it ends at once.
     pub(crate) fn new(pid: i32) -> Self {
         #[cfg(target_os = "linux")]
         // SAFETY: pidfd_open takes two numbers, and returns a new fd that has no other owner.
@@ -60,7 +71,7 @@ impl ExitWatch {
         };
         #[cfg(not(target_os = "linux"))]
         let fd = (pid, None).1;
-        Self(fd.and_then(|fd| AsyncFd::with_interest(fd, Interest::READABLE).ok()))
+        Self(fd.and_then(|fd| register(fd, Interest::READABLE).ok()))
     }
 
     pub(crate) async fn ended(&self) {

@@ -55,6 +55,15 @@ impl<E: Entry> Journal<E> {
         problems
     }
 
+    /// The check of [`finish`](Self::finish) as a value, for a caller that is not a test.
+    pub fn verify(&self) -> Result<(), crate::Error> {
+        let problems = self.take_problems();
+        match problems.is_empty() {
+            true => Ok(()),
+            false => Err(self.error(ErrorKind::Impossible, problems.join("; "))),
+        }
+    }
+
     /// Judges the test; call it from the fake's `Drop`, once the fake has stopped. If the thread
     /// is already panicking it prints the journal. Otherwise it panics if there is a problem.
     #[allow(clippy::print_stderr, reason = "test runners capture only the macro")]

@@ -3,7 +3,6 @@
 use std::ffi::OsStr;
 use std::future::poll_fn;
 use std::io::{self, Read, Write};
-use std::os::unix::process::ExitStatusExt;
 use std::pin::Pin;
 use std::sync::Mutex;
 
@@ -11,6 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::fd::ended;
 use super::{Ending, Launch, Remote, RemoteFd};
+use crate::child::shell_code;
 use crate::lock;
 use crate::runtime::block_on;
 
@@ -98,8 +98,7 @@ impl Process {
         let mut program = self.remote.program(program.as_ref());
         (program.argv).extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         let child = block_on(self.remote.spawn(&program))?;
-        let status = block_on(child.ended()).ok_or_else(ended)?;
-        Ok(status.code().unwrap_or(128 + status.signal().unwrap_or(0)))
+        block_on(child.ended()).map(shell_code).ok_or_else(ended)
     }
 
     /// Starts a child that holds this process's fds and ignores SIGHUP and SIGTERM, and returns its

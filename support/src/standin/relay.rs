@@ -65,7 +65,7 @@ impl Relay {
         let (stop, stopped) = watch::channel(false);
         let (recorder, journal) = (journal.clone(), journal.clone());
         let switchboard = Arc::new(Switchboard {
-            record: Box::new(move |event| drop(recorder.push(event.into()))),
+            record: Box::new(move |event| _ = recorder.push(event.into())),
             attached: Mutex::default(),
             arrived: Notify::new(),
             stop: Mutex::new(Some(stopped)),

@@ -1,0 +1,30 @@
+//! The `rehearsal` command line. It parses arguments and prints; the library crates do the work.
+//!
+//! Results go to stdout and all else to stderr. Exit 0 is fine, 1 means that the thing under test
+//! failed, and 2 is wrong usage or set-up.
+
+#![allow(clippy::print_stderr, reason = "this is the program that reports")]
+
+#[cfg(unix)]
+mod commands;
+#[cfg(unix)]
+mod inbox;
+#[cfg(unix)]
+mod output;
+#[cfg(unix)]
+mod serve;
+
+use std::process::ExitCode;
+
+const WRONG_SETUP: u8 = 2;
+
+fn main() -> ExitCode {
+    #[cfg(unix)]
+    let result = commands::run();
+    #[cfg(not(unix))]
+    let result = Err("it needs a Unix system");
+    result.unwrap_or_else(|error| {
+        eprintln!("rehearsal: {error}");
+        ExitCode::from(WRONG_SETUP)
+    })
+}

@@ -1,0 +1,16 @@
+//! The command line, run as a suite in another language would run it.
+
+#![cfg(unix)]
+
+mod inbox;
+
+use std::process::Command;
+
+/// The binary, with none of this process's environment but `PATH`.
+fn rehearsal() -> Command {
+    let mut command = Command::new(assert_cmd::cargo::cargo_bin!("rehearsal"));
+    command
+        .env_clear()
+        .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
+    command
+}

@@ -1,0 +1,99 @@
+//! What one connection's bytes amount to. No I/O happens here.
+
+use rehearsal_support::journal::Expectation;
+
+use crate::event::Seen;
+use crate::fault::Fault;
+use crate::lines::{Line, Lines};
+use crate::profile::Judge;
+use crate::record::End;
+
+/// Why a connection is read no more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Hold,
+    Close(End),
+}
+
+#[derive(Debug)]
+pub(crate) struct Reader {
+    lines: Lines,
+    fault: Option<(Fault, Expectation)>,
+    bytes_read: usize,
+    pub(crate) lines_read: usize,
+}
+
+impl Reader {
+    pub(crate) fn new(judge: &Judge, fault: Option<(Fault, Expectation)>) -> Self {
+        Self {
+            lines: Lines::new(judge.measure()),
+            fault,
+            bytes_read: 0,
+            lines_read: 0,
+        }
+    }
+
+    /// The most that the next read may take.
+    pub(crate) fn appetite(&self) -> usize {
+        match self.fault.as_ref().map(|(fault, _)| *fault) {
+            Some(Fault::CloseAfterBytes(n) | Fault::StallAfterBytes(n)) => n - self.bytes_read,
+            Some(Fault::ReadSlowly { bytes, .. }) => bytes,
+            _ => usize::MAX,
+        }
+    }
+
+    /// What the fault does now, if its time has come.
+    pub(crate) fn due(&self) -> Option<Stop> {
+        let (fault, expectation) = self.fault.as_ref()?;
+        let stop = match *fault {
+            Fault::CloseAfterBytes(n) if self.bytes_read == n => Some(Stop::Close(End::Fault)),
+            Fault::CloseAfterLines(n) if self.lines_read == n => Some(Stop::Close(End::Fault)),
+            Fault::StallAfterBytes(n) if self.bytes_read == n => Some(Stop::Hold),
+            Fault::StallAfterLines(n) if self.lines_read == n => Some(Stop::Hold),
+            Fault::ReadSlowly { .. } => None,
+            _ => return None,
+        };
+        expectation.reach();
+        stop
+    }
+
+    /// Takes one read's bytes; none is the end of input.
+    pub(crate) fn take(
+        &mut self,
+        mut bytes: &[u8],
+        judge: &mut Judge,
+        seen: &mut Vec<Seen>,
+    ) -> Option<Stop> {
+        let (len, at_end) = (bytes.len(), bytes.is_empty());
+        while let Some(line) = if at_end {
+            self.lines.last()
+        } else {
+            self.lines.next(&mut bytes)
+        } {
+            seen.push(judge.judge(&line));
+            self.lines_read += 1;
+            if line == Line::Overlong && judge.closes_on_overlong() {
+                return Some(Stop::Close(End::Overlong));
+            }
+            if let Some(stop) = self.due().filter(|_| !at_end) {
+                return Some(stop);
+            }
+        }
+        self.bytes_read += len;
+        match at_end {
+            true => Some(Stop::Close(End::PosterClosed)),
+            false => self.due(),
+        }
+    }
+
+    /// What is left to record when reading stops.
+    pub(crate) fn stop(&mut self, stop: Stop) -> impl Iterator<Item = Seen> + use<> {
+        let partial = Some(self.lines.unfinished()).filter(|partial| !partial.is_empty());
+        let partial =
+            partial.map(|bytes| Seen::Partial(String::from_utf8_lossy(bytes).into_owned()));
+        partial.into_iter().chain([match stop {
+            Stop::Hold => Seen::Held,
+            Stop::Close(end) => Seen::Done(end),
+        }])
+    }
+}
