@@ -4,5 +4,15 @@
 
 mod manifest;
 
+#[cfg(feature = "lip")]
+mod call;
+#[cfg(feature = "lip")]
+mod grpc;
+#[cfg(feature = "lip")]
+mod invalid;
+#[cfg(feature = "lip")]
+mod messages;
+#[cfg(feature = "lip")]
+mod negotiation;
 #[cfg(feature = "yaml")]
 mod yaml;
