@@ -30,6 +30,11 @@ pub fn install_placeholder(dir: &Path) -> Result<PathBuf, Error> {
     executable::write(&path, BYTES).map(|()| path)
 }
 
+/// The file that leads the stand-in at `executable` to its test. A copy needs it too.
+pub fn sidecar(executable: &Path) -> PathBuf {
+    protocol::sidecar(executable)
+}
+
 enum Image {
     Anonymous(File),
     /// Where that is not to be had: a file that all of the user's tests share.
