@@ -6,8 +6,10 @@ use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, executable};
+use rehearsal_support::{Error, executable, helper};
 use sha2::{Digest, Sha256};
+
+use crate::staged_fake;
 
 /// A path that cannot leave the directory it is joined to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -69,6 +71,26 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 pub(crate) fn copy_executable(from: &Path, to: &Path) -> Result<String, Error> {
     let source = open(from)?;
     executable::create(to, |copy| digest_through(source, copy))
+}
+
+/// The files without which the executable, if it is one of our fakes, would not know what to be.
+fn sidecars(executable: &Path) -> [PathBuf; 2] {
+    [
+        helper::sidecar(executable),
+        executable.with_added_extension(staged_fake::EXTENSION),
+    ]
+}
+
+/// Calls `carry` with each sidecar that `from` has, and with its place beside `to`.
+pub(crate) fn carry_sidecars(
+    from: &Path,
+    to: &Path,
+    carry: impl Fn(&Path, &Path) -> io::Result<()>,
+) -> io::Result<()> {
+    let pairs = sidecars(from).into_iter().zip(sidecars(to));
+    pairs
+        .filter(|(old, _)| old.exists())
+        .try_for_each(|(old, new)| carry(&old, &new))
 }
 
 /// SHA-256, in lowercase hex.

@@ -11,7 +11,7 @@ use crate::files::{Relative, cannot_read};
 use crate::folder::Folder;
 use crate::sidecar;
 
-const EXTENSION: &str = "rehearsal.json";
+pub(crate) const EXTENSION: &str = "rehearsal.json";
 
 /// A fake that an executable was staged as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

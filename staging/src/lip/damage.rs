@@ -88,14 +88,8 @@ pub(super) fn inflict(defect: Defect, root: &Path, mut manifest: Manifest) -> io
     Ok(root.to_owned())
 }
 
-/// A stand-in finds its test through a file that has its own name, and an extension.
 fn rename_with_sidecars(from: &Path, to: &Path) -> io::Result<()> {
-    let neighbours = fs::read_dir(from.with_file_name(""))?.collect::<io::Result<Vec<_>>>()?;
-    for path in neighbours.iter().map(fs::DirEntry::path) {
-        if let Some(extension) = path.extension().filter(|_| path.with_extension("") == from) {
-            fs::rename(&path, to.with_added_extension(extension))?;
-        }
-    }
+    files::carry_sidecars(from, to, |old, new| fs::rename(old, new))?;
     fs::rename(from, to)
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use rehearsal_wire::yaml::{Node, Value, parse};
+use rehearsal_wire::yaml::{MAX_BYTES, Node, Value, parse};
 
 use super::lex::Source;
 use super::{entries, is_mapping, render, unplaced};
@@ -18,9 +18,15 @@ pub(crate) fn apply(text: &str, root: &Node, changes: &Node) -> Result<String, S
     };
     plan.merge_into(root, changes);
     plan.write_out_aliases(root);
+    let edited = plan.splice();
+    if edited.as_ref().is_some_and(|text| text.len() > MAX_BYTES) {
+        return Err(format!(
+            "it would grow longer than the limit of {MAX_BYTES} bytes"
+        ));
+    }
     let wanted = merged(Some(root), changes);
     let proven = |edited: &String| parse(edited).is_ok_and(|found| same(&found, &wanted));
-    plan.splice().filter(proven).ok_or_else(|| {
+    edited.filter(proven).ok_or_else(|| {
         let changes = render::flow(changes);
         format!("setting {changes} would change more than that; write those keys as `key: value`")
     })

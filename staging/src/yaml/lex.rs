@@ -81,7 +81,11 @@ impl<'t> Source<'t> {
 
         let mut kept = String::new();
         for comment in gaps.into_iter().flat_map(|gap| self.comments(gap)) {
-            if self.line_start(comment.start) > region.start {
+            let before = &self.0[region.start..comment.start];
+            let blanks = &before[before.trim_end_matches(BLANKS).len()..];
+            if blanks.contains(BREAKS) {
+                kept.push_str(blanks);
+            } else if self.line_start(comment.start) > region.start {
                 kept.extend([self.newline(), self.indent(comment.start)]);
             } else {
                 kept.push(' ');
