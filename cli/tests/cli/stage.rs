@@ -1,0 +1,318 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{BufRead, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use rehearsal_support::Scratch;
+use rehearsal_support::child::Program;
+use serde_json::{Value, json};
+
+use crate::rehearsal;
+
+/// Small and native, on any Unix.
+const NATIVE: &str = "/bin/sh";
+const MANIFEST: &str = "plugin.backendplugin.json";
+const CONFIG: &str = "plugins:\n  backends: [{id: local-stub}] # mine\n";
+
+fn stage(dir: &Scratch, args: &str) -> Command {
+    let mut command = rehearsal();
+    command.current_dir(dir).arg("stage").args(args.split(' '));
+    command
+}
+
+#[track_caller]
+fn printed(output: Output) -> PathBuf {
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .strip_suffix('\n')
+        .unwrap()
+        .into()
+}
+
+#[track_caller]
+fn staged(dir: &Scratch, args: &str) -> PathBuf {
+    printed(stage(dir, args).output().unwrap())
+}
+
+/// Every refusal has to leave the directory exactly as it was.
+#[track_caller]
+fn assert_refused(dir: &Scratch, args: &str, message: &str) {
+    let before = tree(dir.path());
+    let output = stage(dir, args).output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(stderr.contains(message), "{stderr}");
+    assert_eq!((output.status.code(), output.stdout.len()), (Some(2), 0));
+    let after = tree(dir.path());
+    assert!(
+        before == after,
+        "{:?} became {:?}",
+        before.keys(),
+        after.keys()
+    );
+}
+
+fn tree(dir: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let mut found = BTreeMap::new();
+    for entry in fs::read_dir(dir).unwrap() {
+        let path = entry.unwrap().path();
+        if path.is_dir() {
+            found.extend(tree(&path));
+        }
+        found.insert(path.clone(), fs::read(path).ok());
+    }
+    found
+}
+
+fn read_json(path: impl AsRef<Path>) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+/// What a staged copy says when it is given a flag that it does not take.
+fn introduce(executable: &Path) -> String {
+    let output = Command::new(executable)
+        .arg("--version")
+        .env_clear()
+        .output()
+        .unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+fn a_staged_fake_serves_after_the_command_has_ended_and_the_root_has_moved() {
+    let dir = Scratch::new("cli");
+    let root = staged(&dir, "lip local-stub --into new/root");
+    assert_eq!(root, dir.path().join("new/root"));
+    let moved = dir.path().join("moved");
+    fs::rename(root, &moved).unwrap();
+
+    let manifest = read_json(moved.join(MANIFEST));
+    let executable = moved.join(manifest["executable"].as_str().unwrap());
+    let (reader, writer) = std::io::pipe().unwrap();
+    let _plugin = Program::new(executable)
+        .spawn(&[None, None, Some(writer.as_fd())])
+        .unwrap();
+    drop(writer);
+    let banner = BufReader::new(reader).lines().next().unwrap().unwrap();
+    let address = banner.strip_prefix("lip-backend-localstub listening on ");
+    std::net::TcpStream::connect(address.expect(&banner)).unwrap();
+}
+
+#[test]
+fn the_sidecar_names_the_fake_in_a_format_that_stays_readable() {
+    let dir = Scratch::new("cli");
+    let root = staged(&dir, "lip fake --mode oversize --into .");
+    let executable = root.join("bin/lip-backendplugin-fake");
+    let sidecar = root.join("bin/lip-backendplugin-fake.rehearsal.json");
+    let first_format =
+        json!({"format": 1, "protocol": "lip", "connector": "fake", "mode": "oversize"});
+    assert_eq!(read_json(&sidecar), first_format);
+
+    for (text, message) in [
+        (
+            first_format.to_string().as_str(),
+            "the LIP plugin `fake` in the mode `oversize`",
+        ),
+        (
+            r#"{"format":1,"protocol":"lip","connector":"codex","mode":"valid","later":1}"#,
+            "`codex` in the mode `valid`",
+        ),
+        (
+            r#"{"format":2}"#,
+            ".rehearsal.json: it has format 2, and rehearsal",
+        ),
+        (
+            r#"{"format":1,"protocol":"lip","connector":"fake","mode":"new"}"#,
+            ".rehearsal.json: unknown mode \"new\"",
+        ),
+        ("{", ".rehearsal.json: EOF while parsing"),
+    ] {
+        fs::write(&sidecar, text).unwrap();
+        let said = introduce(&executable);
+        assert!(said.contains(message), "{text}: {said}");
+    }
+}
+
+#[test]
+fn staging_again_replaces_only_what_rehearsal_wrote() {
+    let dir = Scratch::new("cli");
+    fs::write(dir.path().join("notes.txt"), "mine").unwrap();
+    let same = format!("lip codex --exe {NATIVE} --into .");
+    staged(&dir, &same);
+    let first = tree(dir.path());
+    staged(&dir, &same);
+    assert!(first == tree(dir.path()));
+    let executable = dir.path().join("bin/lip-backend-codex");
+    assert!(fs::read(&executable).unwrap() == fs::read(NATIVE).unwrap());
+
+    staged(&dir, "lip codex --mode shutdown --into .");
+    assert!(introduce(&executable).contains("`codex` in the mode `shutdown`"));
+    assert_eq!(fs::read(dir.path().join("notes.txt")).unwrap(), b"mine");
+
+    let manifest = dir.path().join(MANIFEST);
+    fs::write(&manifest, read_json(&manifest).to_string()).unwrap();
+    assert_refused(
+        &dir,
+        &same,
+        "json is in the way: rehearsal did not write it, or it was changed",
+    );
+}
+
+#[test]
+fn commands_that_run_at_once_add_their_connectors_to_one_root() {
+    let dir = Scratch::new("cli");
+    let start = |name| {
+        let mut command = stage(&dir, &format!("lip {name} --exe {NATIVE} --into root"));
+        command.stdout(Stdio::piped()).spawn().unwrap()
+    };
+    for child in ["codex", "opencode", "codex", "openrouter"].map(start) {
+        printed(child.wait_with_output().unwrap());
+    }
+    let paths = tree(dir.path()).into_keys();
+    let manifests = paths.filter(|path| path.to_str().unwrap().ends_with(".backendplugin.json"));
+    let mut ids: Vec<_> = manifests
+        .map(|path| read_json(path)["plugin_id"].to_string())
+        .collect();
+    ids.sort();
+    let expected =
+        ["codex", "opencode", "openrouter"].map(|name| format!("\"io.golip.backend.{name}\""));
+    assert_eq!(ids, expected);
+}
+
+#[test]
+fn whatever_is_in_the_way_is_left_alone() {
+    let dir = Scratch::new("cli");
+    let into = |root: &str| format!("lip codex --exe {NATIVE} --into {root}");
+    fs::create_dir_all(dir.path().join("taken/bin")).unwrap();
+    fs::write(dir.path().join("taken/bin/lip-backend-codex"), "mine").unwrap();
+    assert_refused(
+        &dir,
+        &into("taken"),
+        "bin/lip-backend-codex is in the way: rehearsal did not",
+    );
+    assert_refused(
+        &dir,
+        &into("taken/bin/lip-backend-codex"),
+        "it is not a directory",
+    );
+
+    symlink("taken", dir.path().join("bin")).unwrap();
+    assert_refused(&dir, &into("."), "bin is in the way: it is a symlink");
+
+    let rival = staged(&dir, &into("rival")).join(MANIFEST);
+    let renamed = fs::read_to_string(&rival)
+        .unwrap()
+        .replace("io.golip", "org.rival");
+    fs::write(rival, renamed).unwrap();
+    assert_refused(
+        &dir,
+        &into("rival"),
+        "both export the kind \"openai-codex\"",
+    );
+}
+
+#[test]
+fn a_users_file_with_the_right_content_stays_theirs() {
+    let dir = Scratch::new("cli");
+    fs::create_dir(dir.path().join("bin")).unwrap();
+    fs::copy(NATIVE, dir.path().join("bin/lip-backend-codex")).unwrap();
+    staged(&dir, "lip codex --exe bin/lip-backend-codex --into .");
+    assert_refused(
+        &dir,
+        "lip codex --into .",
+        "bin/lip-backend-codex is in the way",
+    );
+}
+
+#[test]
+fn wrong_usage_names_the_cause_and_makes_no_directory() {
+    let dir = Scratch::new("cli");
+    fs::write(dir.path().join("run"), "#!/bin/sh\n").unwrap();
+    fs::write(dir.path().join("bad.yaml"), "a: 1\na: 2\n").unwrap();
+    for (args, message) in [
+        ("lip nope", "local-stub, codex, opencode, openrouter"),
+        (
+            "lip fake --mode nope",
+            "the modes are valid, malformed_frame",
+        ),
+        ("lip fake --mode oversize --exe run", "cannot be used with"),
+        ("lip codex --exe gone", "cannot read gone: No such file"),
+        (
+            "lip codex --exe run",
+            "run is a script, and a LIP host runs only native executables",
+        ),
+        (
+            "config gone.yaml",
+            "cannot read the config gone.yaml: No such file",
+        ),
+        (
+            "config bad.yaml",
+            "bad.yaml: line 2, column 1: the key \"a\" appears twice",
+        ),
+    ] {
+        assert_refused(&dir, &format!("{args} --into a/b"), message);
+    }
+}
+
+#[test]
+fn a_config_names_its_root_as_one_string() {
+    let dir = Scratch::new("cli");
+    fs::write(dir.path().join("host.yaml"), CONFIG).unwrap();
+    let into = dir.path().join("a b #c: \"d\"");
+    let path = printed(
+        stage(&dir, "config host.yaml --into")
+            .arg(&into)
+            .output()
+            .unwrap(),
+    );
+    assert_eq!(path, into.join("host.yaml"));
+
+    let (text, root) = (fs::read_to_string(path).unwrap(), into.join("lip-plugins"));
+    let expected = format!(
+        "    paths: {}\n  backends: [{{id: local-stub}}] # mine\n",
+        json!([root])
+    );
+    assert!(text.ends_with(&expected), "{text}");
+    assert_eq!(
+        read_json(root.join(MANIFEST))["exports"][0]["kind"],
+        "local-stub"
+    );
+    assert_refused(
+        &dir,
+        "config host.yaml --into .",
+        "it is the source, which is never changed",
+    );
+}
+
+#[test]
+fn without_a_source_the_config_is_the_dogfood_one() {
+    let dir = Scratch::new("cli");
+    let path = staged(&dir, "config --into .");
+    assert_eq!(path, dir.path().join("dogfood-local-stub.yaml"));
+    assert!(
+        fs::read_to_string(&path)
+            .unwrap()
+            .contains("[dogfood] local stub")
+    );
+    fs::write(path, "mine").unwrap();
+    fs::remove_dir_all(dir.path().join("lip-plugins")).unwrap();
+    assert_refused(
+        &dir,
+        "config --into .",
+        "dogfood-local-stub.yaml is in the way",
+    );
+}
+
+#[test]
+fn a_config_that_needs_no_stub_is_its_own_result() {
+    let dir = Scratch::new("cli");
+    fs::write(dir.path().join("host.yaml"), "plugins: {}").unwrap();
+    let output = stage(&dir, "config host.yaml --into out").output().unwrap();
+    assert!(String::from_utf8_lossy(&output.stderr).contains("has no local-stub backend"));
+    assert_eq!(printed(output), Path::new("host.yaml"));
+    assert!(!dir.path().join("out").exists());
+}
