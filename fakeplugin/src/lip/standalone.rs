@@ -17,6 +17,9 @@ use super::script::Observer;
 use super::transport::{Port, Served, serve_stream};
 use super::{Connector, EXIT_CODE, FakeBackend, Mode};
 
+type Stop = Pin<Box<dyn Future<Output = ()> + Send>>;
+type Announcer = Box<dyn FnOnce(SocketAddr) -> Result<(), Error>>;
+
 /// What [`serve`] is to be.
 pub struct Standalone {
     /// The plugin that it passes for.
@@ -26,17 +29,17 @@ pub struct Standalone {
     /// Where to listen if no descriptor was passed. The default is a free port on loopback.
     pub listen: Option<String>,
     /// Says where it listens, in place of the line that the real executable writes to stderr.
-    pub on_listening: Option<Box<dyn FnOnce(SocketAddr)>>,
+    pub on_listening: Option<Announcer>,
     /// Sees each record before the host can see its effect, and so before the host can kill this process for it.
     pub on_record: Option<Observer>,
-    /// Ends serving early.
-    pub stop: Pin<Box<dyn Future<Output = ()> + Send>>,
+    /// Makes the future that ends serving early. It is called once the channel is taken, so it may open descriptors.
+    pub stop: fn() -> Result<Stop, Error>,
 }
 
 impl Standalone {
     /// Behaves as upstream's executable does when it has no flags.
     pub fn new(connector: Connector, mode: Mode) -> Self {
-        let stop = Box::pin(std::future::pending());
+        let stop = || Ok(Box::pin(std::future::pending()) as Stop);
         Self {
             connector,
             mode,
@@ -77,7 +80,7 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         .mode(mode)
         .script(on_record)?;
     let (plugin, runtime) = (Plugin::new(&script), runtime::handle()?);
-    let _ours = runtime.enter();
+    let (stop, _ours) = (stop()?, runtime.enter());
     let serving = if let Some(channel) = channel {
         let stream = tokio::net::UnixStream::from_std(channel)
             .context(|| "cannot watch the host's socket")?;
@@ -90,7 +93,7 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
     } else {
         let port = Port::bind(listen.as_deref())?;
         match on_listening {
-            Some(announce) => announce(port.address),
+            Some(announce) => announce(port.address)?,
             // One write, so that a reader never sees half of the line.
             None => {
                 drop(std::io::stderr().write_all(banner(connector, port.address, &env).as_bytes()))

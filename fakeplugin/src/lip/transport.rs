@@ -1,6 +1,7 @@
 //! Serves one plugin on a stream or on a TCP port.
 
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
+use std::os::fd::AsFd;
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -99,5 +100,14 @@ impl Port {
         drop(self);
         connections.shutdown().await;
         served
+    }
+}
+
+impl Drop for Port {
+    /// A child that another thread has just forked holds a copy of the socket, so closing ours might leave it open.
+    fn drop(&mut self) {
+        let socket = self.listener.as_fd().try_clone_to_owned();
+        let _closing_has_to_do =
+            socket.and_then(|fd| std::net::TcpStream::from(fd).shutdown(Shutdown::Both));
     }
 }
