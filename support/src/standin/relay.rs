@@ -36,8 +36,9 @@ pub struct Relay {
 /// What the connections of all launches share.
 pub(super) struct Switchboard {
     pub(super) record: Box<dyn Fn(ProcessEvent) + Send + Sync>,
-    /// Connections that have named their launch and number, until it claims them.
-    attached: Mutex<HashMap<(String, i32), Channel>>,
+    /// Connections that have named their launch and number, until it claims them. `None` is one
+    /// that it no longer wants.
+    attached: Mutex<HashMap<(String, i32), Option<Channel>>>,
     arrived: Notify,
     /// Dropped last, which is how [`Relay::close`] knows that all launches are gone.
     stop: Mutex<Option<watch::Receiver<bool>>>,
@@ -138,13 +139,18 @@ impl Switchboard {
         }
     }
 
+    /// Closes that connection, now or when it comes.
+    pub(super) fn turn_away(&self, key: &str, number: i32) {
+        lock(&self.attached).insert((key.to_owned(), number), None);
+    }
+
     /// Waits for a connection that the stand-in has already made. `None` if the relay closes first.
     pub(super) async fn claim(&self, key: &str, number: i32) -> Option<Channel> {
         let name = (key.to_owned(), number);
         loop {
             let arrived = self.arrived.notified();
             if let Some(channel) = lock(&self.attached).remove(&name) {
-                return Some(channel);
+                return channel;
             }
             tokio::select! {
                 () = arrived => {}
@@ -164,7 +170,7 @@ async fn answer(socket: UnixStream, board: Arc<Switchboard>, handler: Arc<Handle
     };
     if first.tag == Tag::Attach {
         let key = String::from_utf8(first.body).ok()?;
-        lock(&board.attached).insert((key, first.number), channel);
+        (lock(&board.attached).entry((key, first.number))).or_insert(Some(channel));
         board.arrived.notify_waiters();
         return Some(());
     }
@@ -189,7 +195,7 @@ async fn answer(socket: UnixStream, board: Arc<Switchboard>, handler: Arc<Handle
     drop((channel, exit));
     let pid = pid as u32;
     (board.record)(ProcessEvent::Ended { pid, ending });
-    let children = remote.end(ending);
+    let children = remote.end(ending).await;
     drop(remote);
     for child in &children {
         tokio::select! {

@@ -26,6 +26,8 @@ struct Shared {
     switchboard: Arc<Switchboard>,
     ending: watch::Sender<Option<Ending>>,
     state: Mutex<State>,
+    /// Locked for the whole of a spawn, so that the process's end cannot miss a child.
+    children: tokio::sync::Mutex<Vec<Arc<Child>>>,
 }
 
 #[derive(Default)]
@@ -35,7 +37,6 @@ struct State {
     /// Those who wait for a [`Tag::Done`], in the order that they asked.
     askers: VecDeque<oneshot::Sender<i32>>,
     closers: Vec<(i32, oneshot::Sender<i32>)>,
-    children: Vec<Arc<Child>>,
     keepers_started: usize,
 }
 
@@ -53,6 +54,7 @@ impl Remote {
             control,
             switchboard,
             ending: watch::Sender::new(None),
+            children: tokio::sync::Mutex::default(),
             state: Mutex::new(State {
                 streams,
                 ..State::default()
@@ -124,16 +126,14 @@ impl Remote {
             state.keepers_started += 1;
             (STREAMS.len() + state.keepers_started) as i32
         };
-        self.ask(Tag::Fork, number).await?;
-        let channel = self.0.switchboard.claim(&self.0.hello.key, number).await;
-        let child = Child::start(channel.ok_or_else(ended)?, None, program, Group::Inherited);
-        let child = Arc::new(child.await?);
-        let mut state = lock(&self.0.state);
-        if self.ending().is_some() {
-            return Err(ended());
-        }
-        state.children.push(child.clone());
-        Ok(child)
+        let mut children = self.0.children.lock().await;
+        let (board, key) = (&self.0.switchboard, &self.0.hello.key);
+        // If the stand-in dies meanwhile, its keeper would hold its fds and wait for ever.
+        let forked = self.ask(Tag::Fork, number).await;
+        forked.inspect_err(|_| board.turn_away(key, number))?;
+        let channel = board.claim(key, number).await.ok_or_else(ended)?;
+        let child = Child::start(channel, None, program, Group::Inherited).await?;
+        Ok(children.push_mut(Arc::new(child)).clone())
     }
 
     /// Starts a child that only holds the stand-in's fds, and ignores SIGHUP and SIGTERM.
@@ -190,12 +190,14 @@ impl Remote {
     }
 
     /// Releases all who wait on the process, and gives the children that it started.
-    pub(super) fn end(&self, ending: Ending) -> Vec<Arc<Child>> {
-        let mut state = lock(&self.0.state);
-        self.0.ending.send_replace(Some(ending));
-        state.askers.clear();
-        state.closers.clear();
-        std::mem::take(&mut state.children)
+    pub(super) async fn end(&self, ending: Ending) -> Vec<Arc<Child>> {
+        {
+            let mut state = lock(&self.0.state);
+            self.0.ending.send_replace(Some(ending));
+            state.askers.clear();
+            state.closers.clear();
+        }
+        std::mem::take(&mut *self.0.children.lock().await)
     }
 }
 

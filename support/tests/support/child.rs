@@ -1,0 +1,129 @@
+use std::io::{BufRead, BufReader, Read};
+use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::runtime::block_on;
+use rehearsal_support::{Scratch, executable};
+
+use crate::is_running;
+
+fn shell(script: &str) -> (Child, BufReader<std::io::PipeReader>) {
+    let mut program = Program::new("sh");
+    program.argv.extend(["-c".into(), script.into()]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    let child = program.spawn(&[None, Some(writer.as_fd())]).unwrap();
+    (child, BufReader::new(reader))
+}
+
+fn line(from: &mut impl BufRead) -> String {
+    from.lines().next().unwrap().unwrap()
+}
+
+#[test]
+fn the_pid_and_status_are_the_programs_own() {
+    let (child, mut output) = shell("echo $$; exit 3");
+    assert_eq!(line(&mut output), child.pid().to_string());
+    assert_eq!(block_on(child.ended()).unwrap().code(), Some(3));
+
+    let (child, _) = shell("exec sleep 600");
+    assert_eq!(child.status(), None);
+    child.signal(13);
+    assert_eq!(block_on(child.ended()).unwrap().signal(), Some(13));
+}
+
+#[test]
+fn the_keeper_holds_none_of_the_childs_fds_and_passes_on_none_of_its_own() {
+    let (child, mut output) = shell("ls /proc/$$/fd; exec sleep 600 >&-");
+    let mut fds = String::new();
+    output.read_to_string(&mut fds).unwrap();
+    assert_eq!(fds, "0\n1\n2\n");
+    assert!(is_running(child.pid()));
+}
+
+#[test]
+fn the_child_the_keeper_and_the_test_are_in_three_groups() {
+    let (child, mut output) = shell("echo $PPID; exec sleep 600");
+    let keeper: i32 = line(&mut output).parse().unwrap();
+    let group = |pid| {
+        nix::unistd::getpgid(Some(nix::unistd::Pid::from_raw(pid)))
+            .unwrap()
+            .as_raw()
+    };
+    assert_eq!(
+        [group(keeper), group(child.pid() as i32)],
+        [keeper, child.pid() as i32]
+    );
+    drop(child);
+    assert!(
+        !std::path::Path::new(&format!("/proc/{keeper}")).exists(),
+        "the keeper is a zombie"
+    );
+}
+
+#[test]
+fn a_fixture_that_ignores_sigterm_and_leaves_a_grandchild_releases_its_pipes() {
+    let (child, mut output) = shell("trap '' TERM; echo ready; sleep 600; :");
+    assert_eq!(line(&mut output), "ready");
+    drop(child);
+    assert_eq!(output.read(&mut [0]).unwrap(), 0);
+}
+
+#[test]
+fn a_daemon_is_killed_on_drop_long_after_its_parent_ended() {
+    let (child, mut output) =
+        shell("env -i $(command -v setsid) -f /bin/sh -c 'echo $$; exec /bin/sleep 600'");
+    let daemon = line(&mut output).parse().unwrap();
+    assert!(block_on(child.ended()).unwrap().success());
+    assert!(is_running(daemon));
+    drop(child);
+    assert!(!is_running(daemon));
+}
+
+#[test]
+fn what_cannot_start_says_why() {
+    let error = |change: fn(&mut Program)| {
+        let mut program = Program::new("true");
+        change(&mut program);
+        program.spawn(&[]).unwrap_err().to_string()
+    };
+    for (text, expected) in [
+        (
+            error(|p| drop(p.env.insert("PATH".into(), "/none".into()))),
+            "\"true\": No such file",
+        ),
+        (
+            error(|p| p.path = "/etc/passwd".into()),
+            "Permission denied",
+        ),
+        (
+            error(|p| p.dir = Some("/none".into())),
+            "in /none: no such directory",
+        ),
+        (error(|p| p.argv.push("a\0b".into())), "holds a NUL byte"),
+        (
+            error(|p| drop(p.env.insert("A=B".into(), "".into()))),
+            "\"A=B\" cannot be the name",
+        ),
+    ] {
+        assert!(text.contains(expected), "{text}");
+    }
+}
+
+#[test]
+fn sixteen_threads_each_write_and_run_an_executable_200_times() {
+    let dir = Scratch::new("busy");
+    std::thread::scope(|scope| {
+        for thread in 0..16 {
+            let dir = dir.path();
+            scope.spawn(move || {
+                for round in 0..200 {
+                    let path = dir.join(format!("{thread}-{round}"));
+                    executable::write(&path, b"#!/bin/sh\nexit 5\n").unwrap();
+                    assert_eq!(Command::new(&path).status().unwrap().code(), Some(5));
+                }
+            });
+        }
+    });
+}

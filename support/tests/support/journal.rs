@@ -1,0 +1,115 @@
+use std::fmt;
+use std::time::Duration;
+
+use rehearsal_support::ErrorKind;
+use rehearsal_support::journal::{Entry, Journal};
+
+use crate::panic_of;
+
+struct Note(String);
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl Entry for Note {
+    fn heap_size(&self) -> usize {
+        self.0.len()
+    }
+}
+
+fn journal(name: &str, notes: &[&str]) -> Journal<Note> {
+    let journal = Journal::new(name).unwrap();
+    journal.extend(notes.iter().map(|&note| Note(note.into())));
+    journal
+}
+
+#[test]
+fn a_long_journal_is_cut_to_a_screenful_that_keeps_both_ends() {
+    let journal = journal("fake", &[]);
+    journal.mask("sesame");
+    journal.extend((0..1000).map(|n| Note(format!("note {n}"))));
+    journal.push(Note(format!(
+        "{}sesame{}end",
+        "é".repeat(79),
+        "é".repeat(1000)
+    )));
+    journal.exhibit(|| "an exhibit with sesame".into());
+    let text = journal.report("headline");
+    let lines: Vec<&str> = text.lines().collect();
+    assert_eq!((lines.len(), lines[0]), (33, "fake: headline"));
+    assert!(
+        lines[1].ends_with("note 0") && lines[30].ends_with("note 999"),
+        "{text}"
+    );
+    assert_eq!(lines[6], "  … 971 more; REHEARSAL_LOG=1 prints them all");
+    assert!(
+        lines[31].len() < 300 && lines[31].ends_with("éend") && !lines[31].contains("se"),
+        "{text}"
+    );
+    assert_eq!(lines[32], "  an exhibit with [masked]");
+}
+
+#[test]
+fn the_limit_refuses_the_first_byte_over_it_and_fails_the_test() {
+    let journal = journal("fake", &[]);
+    let wait = journal.wait("a note", |notes, _| Ok(notes.first().map(drop)));
+    assert!(journal.reserve(256 << 20));
+    assert!(!journal.reserve(1) && !journal.push(Note(String::new())));
+    let error = wait.within(Duration::MAX).fallible().block().unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Impossible);
+    for text in [error.to_string(), panic_of(|| journal.finish())] {
+        assert!(
+            text.contains("limit of 256 MiB") && text.contains("REHEARSAL_JOURNAL_MIB"),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn an_unreached_expectation_names_where_the_fake_began_and_shows_its_companions() {
+    journal("long gone", &["unrelated"]).finish();
+    let (line, failing) = (line!(), Journal::<Note>::new("failing").unwrap());
+    failing.expect("the first never fired").reach();
+    failing.expect("the second never fired");
+    journal("companion", &["the clue"]).finish();
+    let text = panic_of(|| failing.finish());
+    let start = format!("failing (started at {}:{line}:", file!());
+    assert!(
+        text.starts_with(&start) && text.contains("): the second never fired\n"),
+        "{text}"
+    );
+    assert!(
+        text.contains("the clue") && !text.contains("unrelated") && !text.contains("first"),
+        "{text}"
+    );
+}
+
+#[test]
+fn the_check_never_adds_to_a_panic_under_way() {
+    struct Fake(Journal<Note>);
+    impl Drop for Fake {
+        fn drop(&mut self) {
+            self.0.finish();
+        }
+    }
+    let text = panic_of(|| {
+        let fake = Fake(journal("fake", &[]));
+        fake.0.expect("it never fired");
+        panic!("the test's {}", String::from("own"));
+    });
+    assert_eq!(text, "the test's own");
+}
+
+#[test]
+fn evidence_is_held_until_the_check() {
+    let journal = journal("fake", &[]);
+    let scratch = rehearsal_support::Scratch::new("evidence");
+    let path = scratch.path().to_owned();
+    journal.hold(scratch);
+    assert!(path.exists());
+    journal.finish();
+    assert!(!path.exists());
+}

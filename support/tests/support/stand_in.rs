@@ -1,0 +1,308 @@
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Child, Command, Stdio};
+use std::sync::{Barrier, Mutex, mpsc};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use rehearsal_support::{Ending, Process, Scratch, StandIn};
+
+use crate::{is_running, panic_of};
+
+fn spawn(stand_in: &StandIn) -> Child {
+    let mut command = Command::new(stand_in.path());
+    command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap()
+}
+
+/// Runs `script` with the stand-in first on `PATH`, and gives its stdout.
+fn shell(stand_in: &StandIn, script: &str) -> String {
+    let output = Command::new("sh")
+        .args(["-c", script])
+        .envs(stand_in.env())
+        .output()
+        .unwrap();
+    String::from_utf8(output.stdout).unwrap()
+}
+
+fn line(child: &mut Child) -> String {
+    BufReader::new(child.stdout.as_mut().unwrap())
+        .lines()
+        .next()
+        .unwrap()
+        .unwrap()
+}
+
+fn signal(child: &Child, signal: Signal) {
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
+}
+
+fn hang(process: &Process) -> io::Result<i32> {
+    process.hang();
+    Ok(0)
+}
+
+#[test]
+fn it_reports_its_launch_and_needs_nothing_from_it() {
+    let git = StandIn::start("git", |process| {
+        writeln!(process.stdout(), "{}", process.launch().args().join("|"))?;
+        writeln!(process.stderr(), "warning")?;
+        Ok(3)
+    });
+    let dir = Scratch::new("cwd");
+    let mut command = Command::new(git.path());
+    command
+        .args(["", "a b"])
+        .env_clear()
+        .env("ONLY", "this=one")
+        .current_dir(&dir);
+    let child = command
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let pid = child.id();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!(
+        (output.status.code(), &*output.stdout, &*output.stderr),
+        (Some(3), &b"|a b\n"[..], &b"warning\n"[..])
+    );
+    let launch = git.launches().remove(0);
+    assert_eq!((launch.pid, &*launch.dir), (pid, dir.path()));
+    assert_eq!(
+        Vec::from_iter(launch.env),
+        [("ONLY".into(), "this=one".into())]
+    );
+    assert_eq!(git.wait_gone(1).block(), [Ending::Exited(3)]);
+}
+
+#[test]
+fn megabytes_pass_both_ways_unchanged() {
+    let cat = StandIn::start("cat", |process| {
+        io::copy(&mut process.stdin(), &mut process.stdout()).map(|_| 0)
+    });
+    let mut rng = fastrand::Rng::with_seed(6);
+    let sent: Vec<u8> = std::iter::repeat_with(|| rng.u8(..))
+        .take(3 << 20)
+        .collect();
+    let mut child = spawn(&cat);
+    let mut stdin = child.stdin.take().unwrap();
+    std::thread::scope(|scope| {
+        let sent = &sent;
+        scope.spawn(move || stdin.write_all(sent).unwrap());
+        assert!(child.wait_with_output().unwrap().stdout == *sent);
+    });
+}
+
+#[test]
+fn it_takes_from_stdin_only_what_the_closure_reads() {
+    let two = StandIn::start("two", |process| {
+        process.stdin().read_exact(&mut [0; 2]).map(|()| 0)
+    });
+    assert_eq!(shell(&two, "printf abcdef | { two; cat; }"), "cdef");
+}
+
+#[test]
+fn it_sees_which_fds_it_was_given() {
+    let fds = StandIn::start("fds", |process| {
+        let unopened = process.stdin().read(&mut [0]).unwrap_err();
+        write!(process.fd3(), "{unopened}").map(|()| 0)
+    });
+    assert!(shell(&fds, "fds 3>&1 7>&1 0<&- 2>&-").starts_with("Bad file descriptor"));
+    let mut open = fds.launches().remove(0).open_fds;
+    open.retain(|fd| [0, 1, 2, 3, 7].contains(fd));
+    assert_eq!(open, [1, 3, 7]);
+}
+
+#[test]
+fn it_dies_by_a_signal_even_while_a_write_is_blocked() {
+    let (go, gate) = mpsc::channel();
+    let gate = Mutex::new(gate);
+    let crash = StandIn::start("crash", move |process| {
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                process
+                    .stdout()
+                    .write_all(&vec![b'\n'; 8 << 20])
+                    .unwrap_err()
+            });
+            gate.lock().unwrap().recv().unwrap();
+            process.raise(Signal::SIGSEGV as i32).map(|()| 0)
+        })
+    });
+    let mut child = spawn(&crash);
+    line(&mut child);
+    go.send(()).unwrap();
+    let status = child.wait().unwrap();
+    assert_eq!((status.signal(), status.core_dumped()), (Some(11), false));
+    assert_eq!(crash.wait_gone(1).block(), [Ending::Signalled(11)]);
+}
+
+#[test]
+fn sigterm_ends_it_unless_it_was_told_to_ignore_that() {
+    let polite = StandIn::start("polite", |process| {
+        writeln!(process.stdout()).and_then(|()| hang(process))
+    });
+    let mut child = spawn(&polite);
+    line(&mut child);
+    signal(&child, Signal::SIGTERM);
+    assert_eq!(child.wait().unwrap().signal(), Some(15));
+    assert_eq!(polite.wait_gone(1).block(), [Ending::Signalled(15)]);
+
+    let deaf = StandIn::start("deaf", |process| {
+        process.ignore_signal(15)?;
+        writeln!(process.stdout(), "ready")?;
+        io::copy(&mut process.stdin(), &mut process.stdout()).map(|_| 0)
+    });
+    let mut child = spawn(&deaf);
+    line(&mut child);
+    signal(&child, Signal::SIGTERM);
+    writeln!(child.stdin.as_ref().unwrap(), "still here").unwrap();
+    assert_eq!(line(&mut child), "still here");
+    child.kill().unwrap();
+    assert_eq!(deaf.wait_gone(1).block(), [Ending::Killed]);
+    assert_eq!(child.wait().unwrap().signal(), Some(9));
+}
+
+#[test]
+fn it_closes_one_fd_and_lives_on() {
+    let mute = StandIn::start("mute", |process| {
+        std::thread::scope(|scope| {
+            // A read under way must not keep the fd open.
+            scope.spawn(|| process.stdin().read(&mut [0]).unwrap_err());
+            process.close_fd(0)
+        })?;
+        write!(process.stdout(), "last words")?;
+        process.close_fd(1)?;
+        hang(process)
+    });
+    let mut child = spawn(&mute);
+    assert_eq!(
+        io::read_to_string(child.stdout.take().unwrap()).unwrap(),
+        "last words"
+    );
+    let refused = child
+        .stdin
+        .take()
+        .unwrap()
+        .write_all(&vec![0; 8 << 20])
+        .unwrap_err();
+    assert_eq!(refused.kind(), io::ErrorKind::BrokenPipe);
+    assert!(child.try_wait().unwrap().is_none());
+    drop(mute);
+    assert_eq!(child.wait().unwrap().signal(), Some(9));
+}
+
+#[test]
+fn a_child_that_it_leaves_holds_the_pipes_until_the_drop() {
+    let parent = StandIn::start("parent", |process| {
+        writeln!(process.stdout(), "{}", process.leave_child()?).map(|()| 0)
+    });
+    let mut child = spawn(&parent);
+    let left: u32 = line(&mut child).parse().unwrap();
+    assert!(child.wait().unwrap().success());
+    let target = |path: String| std::fs::read_link(path).unwrap();
+    let our_end = std::os::fd::AsRawFd::as_raw_fd(child.stdout.as_ref().unwrap());
+    assert_eq!(
+        target(format!("/proc/{left}/fd/1")),
+        target(format!("/proc/self/fd/{our_end}"))
+    );
+    let ignored = std::fs::read_to_string(format!("/proc/{left}/status")).unwrap();
+    assert!(
+        ignored
+            .lines()
+            .any(|line| line.starts_with("SigIgn:") && line.ends_with("4001")),
+        "{ignored}"
+    );
+    assert!(
+        parent
+            .wait_gone(1)
+            .within(std::time::Duration::ZERO)
+            .fallible()
+            .block()
+            .is_err()
+    );
+    drop(parent);
+    assert!(!is_running(left));
+}
+
+#[test]
+fn it_runs_a_real_command_on_its_own_fds_environment_and_group() {
+    let wrap = StandIn::start("wrap", |process| process.run("sh", process.launch().args()));
+    let script = r#"group() { cut -d' ' -f5 /proc/$1/stat; }
+        echo in | WORD=$(group $$) wrap -c 'cat; [ $(cut -d" " -f5 /proc/$$/stat) = $WORD ] && exit 9'
+        echo $?; wrap -c 'kill -9 $$'; echo $?"#;
+    assert_eq!(shell(&wrap, script), "in\n9\n137\n");
+}
+
+#[test]
+fn a_command_that_it_ran_is_ended_although_it_was_killed_first() {
+    let wrap = StandIn::start("wrap", |process| {
+        process.run("sh", ["-c", "echo $$; exec sleep 600"])
+    });
+    let mut child = spawn(&wrap);
+    let command = line(&mut child).parse().unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    drop(wrap);
+    assert!(!is_running(command));
+}
+
+#[test]
+fn the_drop_ends_even_a_stopped_process() {
+    let idle = StandIn::start("idle", hang);
+    let mut child = spawn(&idle);
+    idle.wait_launches(1).block();
+    signal(&child, Signal::SIGSTOP);
+    let path = idle.path().to_owned();
+    drop(idle);
+    assert!(child.try_wait().unwrap().is_some() && !path.exists());
+}
+
+#[test]
+fn closures_that_block_do_not_delay_each_other() {
+    let all_here = Barrier::new(8);
+    let meet = StandIn::start("meet", move |_| Ok(all_here.wait().is_leader().into()));
+    let children: Vec<Child> = (0..8).map(|_| spawn(&meet)).collect();
+    let codes = children
+        .into_iter()
+        .map(|mut child| child.wait().unwrap().code().unwrap());
+    assert_eq!(codes.sum::<i32>(), 1);
+}
+
+#[test]
+fn a_panic_in_the_closure_fails_waits_and_then_the_test() {
+    let broken = StandIn::start("broken", |_| panic!("no such flag"));
+    assert_eq!(shell(&broken, "broken --flag; echo $?"), "101\n");
+    let error = broken
+        .wait_launches(2)
+        .within(std::time::Duration::MAX)
+        .fallible()
+        .block()
+        .unwrap_err();
+    for text in [error.to_string(), panic_of(|| drop(broken))] {
+        assert!(
+            text.contains("its closure panicked: no such flag") && text.contains("\"--flag\""),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_copy_that_outlives_its_test_says_so() {
+    let dir = Scratch::new("copy");
+    let gone = StandIn::start("gone", |_| Ok(0));
+    let script = format!(
+        "cp {0}/* {1}",
+        gone.path().parent().unwrap().display(),
+        dir.path().display()
+    );
+    shell(&gone, &script);
+    drop(gone);
+    let output = Command::new(dir.path().join("gone")).output().unwrap();
+    assert_eq!(output.status.code(), Some(125));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("cannot reach the test that made it"));
+}
