@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_support::error::{Context, or_panic, setup};
 use rehearsal_support::{Error, Scratch};
-use rehearsal_wire::yaml::{Node, Value, parse};
+use rehearsal_wire::yaml::{Node, Value};
 
 use super::Root;
 use crate::{files, yaml};
@@ -141,9 +141,9 @@ impl Template {
     pub(super) fn read(source: Option<&Path>) -> Result<Self, Error> {
         let path = source.unwrap_or("dogfood-local-stub.yaml".as_ref());
         let read = || {
-            let text =
+            let mut text =
                 source.map_or_else(|| Ok(include_str!("dogfood.yaml").into()), yaml::load)?;
-            let tree = parse(&text).map_err(|error| error.to_string())?;
+            let tree = yaml::parse_leniently(&mut text)?;
             let uses_local_stub = backends(&tree)?.iter().any(is_local_stub);
             Ok::<_, String>(Self {
                 path: path.to_owned(),

@@ -1,10 +1,10 @@
-//! A config file's text, however it was saved.
+//! A config file's text and tree, however it was saved or typed.
 
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use rehearsal_wire::yaml::MAX_BYTES;
+use rehearsal_wire::yaml::{MAX_BYTES, Node, parse};
 
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark. Stops at the size limit.
 pub(crate) fn load(path: &Path) -> Result<String, String> {
@@ -32,6 +32,36 @@ pub(crate) fn load(path: &Path) -> Result<String, String> {
         }
         None => Ok(text),
     }
+}
+
+/// Parses `text`, first indenting any line of a flow collection that starts too far left, such as
+/// a `]` under its key. YAML forbids that, but people write it and Go's reader takes it.
+pub(crate) fn parse_leniently(text: &mut String) -> Result<Node, String> {
+    let mut bytes_reread = 0;
+    loop {
+        let error = match parse(text) {
+            Ok(tree) => return Ok(tree),
+            Err(error) => error,
+        };
+        // The parser says these only between brackets, where indentation has no meaning.
+        let too_far_left = [
+            "invalid indentation",
+            "invalid indentation in flow construct",
+        ];
+        let can_mend = too_far_left.contains(&error.problem.as_str()) && bytes_reread < MAX_BYTES;
+        match line_start(text, error.line).filter(|_| can_mend) {
+            Some(start) => text.insert_str(start, "  "),
+            None => return Err(error.to_string()),
+        }
+        bytes_reread += text.len();
+    }
+}
+
+/// The offset of a line other than the first.
+fn line_start(text: &str, line: usize) -> Option<usize> {
+    let after_breaks = text.match_indices(['\r', '\n']).map(|(at, _)| at + 1);
+    let mut starts = after_breaks.filter(|&after| !text[after - 1..].starts_with("\r\n"));
+    starts.nth(line.checked_sub(2)?)
 }
 
 fn utf16(bytes: &[u8], unit: fn([u8; 2]) -> u16) -> Result<String, String> {

@@ -8,7 +8,7 @@ mod render;
 use rehearsal_wire::yaml::{Node, Value};
 
 pub(crate) use edit::apply;
-pub(crate) use load::load;
+pub(crate) use load::{load, parse_leniently};
 
 pub(crate) fn boolean(value: bool) -> Node {
     scalar(value.to_string(), true)

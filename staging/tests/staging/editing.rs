@@ -77,6 +77,23 @@ fn other_keys_and_every_comment_stay() {
 }
 
 #[test]
+fn lines_between_brackets_may_start_as_far_left_as_the_host_allows() {
+    let source = "plugins:\n  frontends: [\n    \"a\",\nb, [\n'c']\n  ]\n  features: [\n  ]\n";
+    for newline in ["\n", "\r\n", "\r"] {
+        let edited = meaning(&parse(&edit(&source.replace('\n', newline)).unwrap()).unwrap());
+        assert_eq!(edited["plugins"]["frontends"], json!(["a", "b", ["c"]]));
+        assert_eq!(
+            edited["plugins"]["backend_discovery"]["paths"],
+            json!(["ROOT"])
+        );
+    }
+    assert_says(
+        edit("a:\n  b: [\n    c,\nd: 1\ne: 2\n"),
+        "host.yaml: line 5",
+    );
+}
+
+#[test]
 fn json_stays_json() {
     let discovery = json!({"enabled": true, "development_mode": true, "paths": ["ROOT"]});
     for before in [
