@@ -12,7 +12,11 @@ mod inbox;
 #[cfg(unix)]
 mod output;
 #[cfg(unix)]
+mod plugin;
+#[cfg(unix)]
 mod serve;
+#[cfg(unix)]
+mod stage;
 
 use std::process::ExitCode;
 

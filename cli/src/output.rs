@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
@@ -54,6 +54,63 @@ impl Report {
         written
             .and_then(|()| file.flush())
             .context(|| cannot_write(&path))
+    }
+}
+
+/// A report of one list, which is whole JSON after each entry, so that it survives SIGKILL.
+pub(crate) struct ListReport {
+    report: Report,
+    separator: &'static str,
+    outcome: Result<(), Error>,
+}
+
+const LIST_END: &str = "\n]}\n";
+
+impl Report {
+    /// Starts the report `{"<key>": []}`.
+    pub(crate) fn into_list(self, key: &str) -> ListReport {
+        let mut list = ListReport {
+            report: self,
+            separator: "\n",
+            outcome: Ok(()),
+        };
+        list.append(Ok(format!("{{{key:?}: [")));
+        list
+    }
+}
+
+impl ListReport {
+    /// A failure to write is kept for [`finish`](Self::finish).
+    pub(crate) fn push(&mut self, entry: &impl Serialize) {
+        if self.report.0.is_some() {
+            let separator = std::mem::replace(&mut self.separator, ",\n");
+            self.append(serde_json::to_string(entry).map(|json| format!("{separator}{json}")));
+        }
+    }
+
+    /// Ends the list. Later entries are ignored.
+    pub(crate) fn finish(&mut self) -> Result<(), Error> {
+        self.outcome.clone()?;
+        let Some((path, mut file)) = self.report.0.take() else {
+            return Ok(());
+        };
+        file.write_all(LIST_END.as_bytes())
+            .context(|| cannot_write(&path))
+    }
+
+    fn append(&mut self, text: serde_json::Result<String>) {
+        let (Some((path, file)), Ok(())) = (&mut self.report.0, &self.outcome) else {
+            return;
+        };
+        let write = || {
+            // A pipe cannot take the end back, and gets it only from `finish`.
+            if !file.metadata()?.is_file() {
+                return file.write_all(text?.as_bytes());
+            }
+            file.write_all((text? + LIST_END).as_bytes())?;
+            file.seek_relative(-(LIST_END.len() as i64))
+        };
+        self.outcome = write().context(|| cannot_write(path));
     }
 }
 

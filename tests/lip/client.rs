@@ -3,7 +3,9 @@
 
 #![allow(dead_code, reason = "each binary uses its own share of this")]
 
-use std::net::SocketAddr;
+use std::net::{Shutdown, SocketAddr};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -15,7 +17,6 @@ use hyper::http::uri::PathAndQuery;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
-use tokio::task::JoinHandle;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::body::Body;
 use tonic::client::{Grpc, GrpcService};
@@ -25,11 +26,12 @@ use tonic::{CancellationHandle, Request, Status, Streaming};
 /// One connection, which like the real host's is never made again. Dropping it hangs up.
 pub(crate) struct Client {
     grpc: Grpc<Connection>,
-    connection: JoinHandle<hyper::Result<()>>,
+    /// A copy of the socket, of either family, to shut down.
+    socket: UnixStream,
 }
 
 impl Client {
-    pub(crate) async fn over(socket: std::os::unix::net::UnixStream) -> Self {
+    pub(crate) async fn over(socket: UnixStream) -> Self {
         socket.set_nonblocking(true).unwrap();
         Self::new(tokio::net::UnixStream::from_std(socket).unwrap()).await
     }
@@ -40,15 +42,14 @@ impl Client {
         Self::new(stream).await
     }
 
-    async fn new(stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static) -> Self {
+    async fn new(stream: impl AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static) -> Self {
+        let socket = stream.as_fd().try_clone_to_owned().unwrap().into();
         let (sender, connection) = handshake(TokioExecutor::new(), TokioIo::new(stream))
             .await
             .unwrap();
         let grpc = Grpc::with_origin(Connection(sender), "http://backendplugin".parse().unwrap());
-        Self {
-            grpc,
-            connection: tokio::spawn(connection),
-        }
+        tokio::spawn(connection);
+        Self { grpc, socket }
     }
 
     pub(crate) async fn call(&self, method: &str, message: &[u8]) -> Result<Vec<u8>, Status> {
@@ -84,7 +85,7 @@ impl Client {
 
 impl Drop for Client {
     fn drop(&mut self) {
-        self.connection.abort();
+        let _already_closed = self.socket.shutdown(Shutdown::Both);
     }
 }
 

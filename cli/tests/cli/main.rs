@@ -3,6 +3,15 @@
 #![cfg(unix)]
 
 mod inbox;
+mod plugin;
+mod stage;
+
+#[path = "../../../tests/lip/client.rs"]
+mod client;
+#[path = "../../../tests/lip/launch.rs"]
+mod launch;
+#[path = "../../../tests/lip/replay.rs"]
+mod replay;
 
 use std::process::Command;
 

@@ -1,0 +1,180 @@
+use std::io::{BufRead, BufReader, pipe};
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+
+use rehearsal_fakeplugin::lip::{EXIT_CODE, Mode};
+use rehearsal_support::Scratch;
+use rehearsal_support::child::Program;
+use serde_json::{Value, json};
+
+use crate::client::Client;
+use crate::launch::{Launched, launch_with_args, wait_exit};
+use crate::rehearsal;
+
+const LIP: [&str; 3] = ["plugin", "--protocol", "lip"];
+const SIGTERM: i32 = 15;
+
+struct ReportFile(Scratch);
+
+impl ReportFile {
+    fn new() -> Self {
+        Self(Scratch::new("cli"))
+    }
+
+    fn path(&self) -> PathBuf {
+        self.0.path().join("report.json")
+    }
+
+    /// The entries of the journal that are of this `event`.
+    fn entries(&self, event: &str) -> Vec<Value> {
+        let report: Value = serde_json::from_slice(&std::fs::read(self.path()).unwrap()).unwrap();
+        let journal = report["journal"].as_array().unwrap().iter();
+        journal
+            .filter(|entry| entry["event"] == event)
+            .cloned()
+            .collect()
+    }
+}
+
+/// Launches the command on fd 3, and configures an instance.
+async fn configured(mode: &str, report: &ReportFile) -> (Launched, Client) {
+    let path = report.path();
+    let args = [
+        &LIP[..],
+        &["--mode", mode, "--report", path.to_str().unwrap()],
+    ]
+    .concat();
+    let (plugin, socket) = launch_with_args(Path::new(rehearsal().get_program()), &args);
+    let client = Client::over(socket).await;
+    client.handshake("fake").await.unwrap();
+    (plugin, client)
+}
+
+#[test]
+fn the_list_has_a_line_per_mode_with_its_name_first() {
+    let output = rehearsal().args(LIP).arg("--list").output().unwrap();
+    assert!(output.status.success());
+    let text = String::from_utf8(output.stdout).unwrap();
+    let modes: Vec<Mode> = text
+        .lines()
+        .map(|line| line.split(' ').next().unwrap().parse().unwrap())
+        .collect();
+    assert_eq!((&*modes, modes.len()), (Mode::ALL, 13));
+}
+
+#[tokio::test]
+async fn on_fd_3_it_serves_until_the_host_hangs_up() {
+    let report = ReportFile::new();
+    let (plugin, client) = configured("valid", &report).await;
+    let (frames, status) = client.complete().await;
+    assert!(status.is_none(), "{status:?}");
+    drop(client);
+    assert_eq!(plugin.wait_exit().await.code(), Some(0));
+    assert_eq!(report.entries("sent").len(), frames.len());
+    let messages = &report.entries("started")[0]["invocation"]["messages"];
+    assert_eq!(
+        messages,
+        &json!([{"role": "user", "parts": [{"text": "hi"}]}])
+    );
+}
+
+#[tokio::test]
+async fn the_report_survives_the_exit_of_process_exit() {
+    let report = ReportFile::new();
+    let (plugin, client) = configured("process_exit", &report).await;
+    let (frames, status) = client.complete().await;
+    assert!(frames.is_empty() && status.is_some());
+    assert_eq!(plugin.wait_exit().await.code(), Some(EXIT_CODE.into()));
+    assert_eq!(
+        report.entries("fault"),
+        [json!({"event": "fault", "rpc": 3, "mode": "process_exit"})]
+    );
+}
+
+#[tokio::test]
+async fn the_report_survives_the_hosts_sigkill() {
+    let report = ReportFile::new();
+    let (plugin, client) = configured("commit_then_fail", &report).await;
+    assert_eq!(
+        client.complete().await.1.unwrap().message(),
+        "fake:commit_then_fail"
+    );
+    plugin.kill();
+    assert_eq!(plugin.wait_exit().await.code(), None);
+    let error = &report.entries("finished")[2]["error"];
+    assert_eq!(
+        error,
+        &json!({"code": "unknown", "message": "fake:commit_then_fail"})
+    );
+}
+
+#[tokio::test]
+async fn without_a_channel_it_says_where_it_listens_and_serves_until_a_signal() {
+    let (report, (output, stdout)) = (ReportFile::new(), pipe().unwrap());
+    let mut program = Program::new(rehearsal().get_program());
+    program.env.clear();
+    program.argv.extend(LIP.map(Into::into));
+    program.argv.extend([
+        "--mode=shutdown".into(),
+        "--report".into(),
+        report.path().into(),
+    ]);
+    let child = program.spawn(&[None, Some(stdout.as_fd())]).unwrap();
+    drop(stdout);
+    let address = BufReader::new(output).lines().next().unwrap().unwrap();
+    assert!(address.starts_with("127.0.0.1:"), "{address}");
+
+    let client = Client::dial(address.parse().unwrap()).await;
+    assert_eq!(
+        client.handshake("fake").await.unwrap_err().message(),
+        "fake:shutdown"
+    );
+    child.signal(SIGTERM);
+    assert_eq!(wait_exit(&child).await.code(), Some(0));
+    assert_eq!(report.entries("fault")[0]["mode"], "shutdown");
+}
+
+#[test]
+fn a_report_to_a_pipe_is_ended_once() {
+    let output = rehearsal()
+        .args(LIP)
+        .args(["--list", "--report", "/dev/stderr"])
+        .output()
+        .unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&output.stderr).unwrap(),
+        json!({"journal": []})
+    );
+}
+
+#[test]
+fn wrong_usage_or_set_up_exits_2_and_says_why() {
+    let report = ReportFile::new();
+    let refusal = |command: &mut std::process::Command| {
+        let output = command.output().unwrap();
+        assert_eq!((output.status.code(), &*output.stdout), (Some(2), &b""[..]));
+        String::from_utf8(output.stderr).unwrap()
+    };
+    let unknown_mode = refusal(
+        rehearsal()
+            .args(LIP)
+            .args(["--mode", "evil", "--report"])
+            .arg(report.path()),
+    );
+    assert!(
+        unknown_mode.contains("unknown mode \"evil\"; the modes are valid, malformed_frame,"),
+        "{unknown_mode}"
+    );
+    assert!(report.entries("called").is_empty());
+    assert!(
+        refusal(rehearsal().args(["plugin", "--protocol", "mcp"])).contains("possible values: lip")
+    );
+    let no_channel = refusal(rehearsal().args(LIP).env("LIP_PLUGIN_CHANNEL_FD", "0"));
+    assert!(
+        no_channel.contains("cannot serve fd 0, which LIP_PLUGIN_CHANNEL_FD names"),
+        "{no_channel}"
+    );
+    // The command must not mistake one of its own descriptors for one that was never passed.
+    let not_passed = refusal(rehearsal().args(LIP).env("LIP_PLUGIN_CHANNEL_FD", "6"));
+    assert!(not_passed.contains("cannot serve fd 6"), "{not_passed}");
+}
