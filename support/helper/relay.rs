@@ -15,7 +15,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 use std::thread::{self, JoinHandle};
 use std::time::SystemTime;
 
@@ -65,6 +65,8 @@ pub(crate) fn run(argv: Vec<OsString>, mut fds: InheritedFds) -> io::Result<()> 
 
 struct Stream {
     fd: RawFd,
+    /// Its thread owns it, so the fd closes when the test lets go of the stream.
+    file: Weak<File>,
     connection: Arc<UnixStream>,
     thread: JoinHandle<io::Result<()>>,
 }
@@ -105,10 +107,11 @@ impl Relay {
             } else {
                 read_on_demand
             };
-            let theirs = connection.clone();
+            let (theirs, watched) = (connection.clone(), Arc::downgrade(&file));
             let thread = thread::Builder::new().spawn(move || pump(&file, &theirs))?;
             relay.streams.push(Stream {
                 fd,
+                file: watched,
                 connection,
                 thread,
             });
@@ -126,13 +129,19 @@ impl Relay {
         while let Some(Ok(request)) = CONTROL.get().map(protocol::receive) {
             let number = request.number;
             match request.tag {
-                Tag::Exit => self.after_closing(
-                    |_| true,
-                    move || {
-                        tell(Tag::Ended, (number & 0xff) << 8);
-                        sys::exit(number)
-                    },
-                ),
+                Tag::Exit => {
+                    // Only the exit may close them: a host that sees EOF may kill us at once.
+                    let files = self.streams.iter().map(|stream| stream.file.upgrade());
+                    let open: Vec<_> = files.collect();
+                    self.after_closing(
+                        |_| true,
+                        move || {
+                            let _open = open;
+                            tell(Tag::Ended, (number & 0xff) << 8);
+                            sys::exit(number)
+                        },
+                    )
+                }
                 Tag::Close => {
                     self.after_closing(|fd| fd == number, move || tell(Tag::Close, number))
                 }
