@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 
-use crate::shared::protocol::PLACEHOLDER_READY;
 use crate::sys;
 
 /// Keeps a tmux pane open while leaving its terminal to a program that a keeper starts. It ends
@@ -13,7 +12,7 @@ pub(crate) fn placeholder() -> io::Result<()> {
     sys::ignore(sys::SIGHUP);
     sys::give_up_terminal()?;
     let mut terminal = io::stdout();
-    terminal.write_all(PLACEHOLDER_READY.as_bytes())?;
+    terminal.write_all(b"\x1b[0m")?;
     terminal.flush()?;
     sys::ready([(terminal.as_fd(), 0)]);
     Ok(())

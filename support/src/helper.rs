@@ -21,10 +21,8 @@ pub static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/helper"));
 #[cfg(feature = "sha256")]
 pub const SHA256: &str = env!("HELPER_SHA256");
 
-/// What a placeholder prints once its terminal is free. It leaves no mark on a screen.
-pub const PLACEHOLDER_READY: &str = protocol::PLACEHOLDER_READY;
-
-/// Writes into `dir` a program that keeps a terminal open but lets another session take it.
+/// Writes into `dir` a program that keeps a terminal open but lets another session take it. Once
+/// the terminal is free it prints something that leaves no mark on a screen.
 pub fn install_placeholder(dir: &Path) -> Result<PathBuf, Error> {
     let path = dir.join(role::PLACEHOLDER);
     executable::write(&path, BYTES).map(|()| path)

@@ -45,6 +45,40 @@ pub fn set_terminal_size(terminal: impl AsFd, columns: u16, rows: u16) -> io::Re
     Ok(Errno::result(result).map(drop)?)
 }
 
+/// How many bytes of input wait on a terminal for its program to read them.
+pub fn unread_input(terminal: impl AsFd) -> io::Result<usize> {
+    let mut count: libc::c_int = 0;
+    // SAFETY: FIONREAD writes one int, which outlives the call.
+    Errno::result(unsafe {
+        libc::ioctl(terminal.as_fd().as_raw_fd(), libc::FIONREAD, &mut count)
+    })?;
+    Ok(count as usize)
+}
+
+/// A new pseudo-terminal: its non-blocking master, and the path of its other side.
+pub fn open_pty() -> io::Result<(File, PathBuf)> {
+    use nix::fcntl::OFlag;
+    #[cfg(target_os = "linux")]
+    let (master, path) = {
+        // Unlike `openpty`, this leaves no moment in which a forked child could inherit it.
+        let master = nix::pty::posix_openpt(OFlag::O_RDWR | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)?;
+        nix::pty::grantpt(&master)?;
+        nix::pty::unlockpt(&master)?;
+        let path = nix::pty::ptsname_r(&master)?;
+        (OwnedFd::from(master), path.into())
+    };
+    #[cfg(not(target_os = "linux"))]
+    let (master, path) = {
+        let pair = nix::pty::openpty(None, None)?;
+        (
+            copy_above(&pair.master, 3)?,
+            nix::unistd::ttyname(&pair.slave)?,
+        )
+    };
+    fcntl(&master, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+    Ok((master.into(), path))
+}
+
 /// Has the toolkit's runtime watch a non-blocking file or socket. Unlike tokio's own streams, it
 /// can still be asked directly, from any thread, what is there right now.
 pub fn register<T: AsRawFd + Into<OwnedFd>>(

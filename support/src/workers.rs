@@ -73,7 +73,8 @@ fn add_worker(queue: Arc<Queue>) -> io::Result<()> {
     })
 }
 
-pub(crate) fn panic_text(panic: &(dyn Any + Send)) -> String {
+/// The message of a caught panic.
+pub fn panic_text(panic: &(dyn Any + Send)) -> String {
     let text = panic.downcast_ref::<String>().map(String::as_str);
     let text = text.or_else(|| panic.downcast_ref::<&str>().copied());
     text.unwrap_or("(not a string)").to_owned()

@@ -81,10 +81,16 @@ fn is_label(word: &str, gap: &str) -> bool {
         return word.eq_ignore_ascii_case("bearer") || word == "Basic";
     }
     let assigns = matches!(gap.trim_matches([' ', '"', '\'', '\\']), ":" | "=");
-    assigns && {
-        let word = word.to_ascii_lowercase();
-        LABELS.iter().any(|label| word.ends_with(label))
-    }
+    assigns && names_a_secret(word)
+}
+
+fn names_a_secret(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    LABELS.iter().any(|label| name.ends_with(label))
+}
+
+pub(super) fn is_secret(name: &str, value: &str) -> bool {
+    value.len() >= SHORTEST_VALUE && names_a_secret(name)
 }
 
 #[cfg(test)]

@@ -8,6 +8,8 @@ mod text;
 mod verify;
 
 use std::any::Any;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::panic::Location;
@@ -159,6 +161,16 @@ impl<E: Entry> Journal<E> {
     /// Hides `secret` wherever it turns up in this journal's texts.
     pub fn mask(&self, secret: impl Into<String>) {
         lock(&self.0.state).secrets.push(secret.into());
+    }
+
+    /// Hides the values of those variables whose names say that they are secret.
+    pub fn mask_secret_variables(&self, env: &BTreeMap<OsString, OsString>) {
+        for (name, value) in env {
+            let value = value.to_string_lossy();
+            if mask::is_secret(&name.to_string_lossy(), &value) {
+                self.mask(value);
+            }
+        }
     }
 
     /// Adds a text, such as a screen or a staged root's path, to every failure's.

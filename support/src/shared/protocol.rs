@@ -14,9 +14,6 @@ pub(crate) mod role {
     pub(crate) const LINGERER: &str = "rehearsal:lingerer";
 }
 
-/// What a placeholder prints once it has let go of its terminal.
-pub(crate) const PLACEHOLDER_READY: &str = "\x1b[0m\x1b[0m";
-
 /// The most that one read or write moves.
 pub(crate) const CHUNK: usize = 64 * 1024;
 

@@ -1,0 +1,307 @@
+//! The tmux backend: a private server, driven through one client in control mode.
+//!
+//! The pane's own process is only a placeholder. The program is started on the pane's terminal by
+//! a keeper, so none of its arguments, variables or paths pass through tmux's parser, and its
+//! status is its own.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::os::fd::AsFd;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use nix::unistd::{AccessFlags, access};
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::settings::{self, Keep};
+use rehearsal_support::{Error, Scratch, helper, lock, runtime, wait};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{mpsc, oneshot};
+
+use super::Delivery;
+use crate::terminal::view::View;
+
+/// A new server's first pane.
+const PANE: &str = "%0";
+/// Each byte is an argument, and tmux's cost grows with the square of their number.
+const BYTES_PER_COMMAND: usize = 256;
+
+type Askers = Arc<Mutex<VecDeque<oneshot::Sender<String>>>>;
+
+#[derive(Debug)]
+pub(crate) struct Tmux {
+    commands: mpsc::UnboundedSender<(String, oneshot::Sender<String>)>,
+    socket: PathBuf,
+    server_pid: String,
+    /// The control client. The server is its descendant. `None` once kept.
+    client: Option<Child>,
+    /// Last, so that the socket outlives the server.
+    _scratch: Scratch,
+}
+
+pub(super) fn find() -> Option<PathBuf> {
+    let path = std::env::var_os("PATH")?;
+    let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("tmux"));
+    let found =
+        candidates.find(|file| file.is_file() && access(file, AccessFlags::X_OK).is_ok())?;
+    std::path::absolute(found).ok()
+}
+
+impl Tmux {
+    pub(super) fn start(
+        tmux: &Path,
+        name: &str,
+        size: (u16, u16),
+        view: &View,
+    ) -> Result<(Self, PathBuf), Error> {
+        let scratch = Scratch::try_new("tmux")?;
+        let socket = scratch.path().join("tmux.sock");
+        let plain = |c: char| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        };
+        let session: String = name.chars().map(plain).take(64).collect();
+        let (columns, rows) = (size.0.to_string(), size.1.to_string());
+
+        let mut program = Program::new(tmux);
+        program.dir = Some("/".into());
+        // Wrapper scripts and private builds need these. Nothing else of the user's gets in.
+        program
+            .env
+            .retain(|name, _| name == "PATH" || name == "LD_LIBRARY_PATH");
+        program.env.insert("LC_ALL".into(), "C.UTF-8".into());
+        program.argv.extend(["-S".into(), socket.clone().into()]);
+        let args = [
+            "-u",
+            "-f",
+            "/dev/null",
+            "-C",
+            "new-session",
+            "-s",
+            &session,
+            "-x",
+            &columns,
+            "-y",
+            &rows,
+            "--",
+        ];
+        program.argv.extend(args.map(OsString::from));
+        // With a second word, tmux runs it without a shell.
+        program.argv.extend([
+            helper::install_placeholder(scratch.path())?.into(),
+            "-".into(),
+        ]);
+
+        let action = || "cannot make a socket for tmux";
+        let (ours, theirs) = std::os::unix::net::UnixStream::pair().context(action)?;
+        let client = program.spawn(&[Some(theirs.as_fd()); 3])?;
+        drop(theirs);
+        let runtime = runtime::handle()?;
+        let (replies, requests) = {
+            let _ours = runtime.enter();
+            ours.set_nonblocking(true)
+                .and_then(|()| UnixStream::from_std(ours))
+                .context(action)?
+                .into_split()
+        };
+        let (commands, queue) = mpsc::unbounded_channel();
+        let (askers, (is_ready, ready)) = (Askers::default(), oneshot::channel());
+        runtime.spawn(write_commands(requests, queue, askers.clone()));
+        runtime.spawn(read_replies(replies, askers, is_ready, view.clone()));
+
+        let mut this = Self {
+            commands,
+            socket,
+            server_pid: String::new(),
+            client: Some(client),
+            _scratch: scratch,
+        };
+        let failed = |error| {
+            let why = view
+                .state()
+                .over
+                .clone()
+                .unwrap_or_else(|| format!("{error}"));
+            setup(format!(
+                "cannot start {} (3.0 or later is needed): {why}",
+                tmux.display()
+            ))
+        };
+        answer(ready).map_err(failed)?;
+        this.command("set-option -g status off".into());
+        // This also pins the size, whoever attaches.
+        this.resize(size).map_err(failed)?;
+        let facts = this.command(format!(
+            "display-message -p -t {PANE} '#{{pid}} #{{pane_tty}}'"
+        ));
+        let facts = answer(facts).map_err(failed)?;
+        let (pid, tty) = facts
+            .split_once(' ')
+            .ok_or_else(|| setup(format!("tmux said {facts:?}")))?;
+        this.server_pid = pid.to_owned();
+
+        let attach = this.attach_command();
+        let hint = match settings::get()?.keep {
+            Keep::Never => format!(
+                "Run the test with REHEARSAL_KEEP=failed to keep its session; it then prints a line like: {attach}"
+            ),
+            _ => format!("If the test fails, this session is kept: {attach}"),
+        };
+        view.journal.exhibit(move || hint.clone());
+        Ok((this, tty.into()))
+    }
+
+    fn command(&self, command: String) -> Delivery {
+        let (asker, reply) = oneshot::channel();
+        let _ = self.commands.send((command, asker));
+        reply
+    }
+
+    /// As hex, the one form in which tmux takes no byte for a key, a flag or a separator.
+    pub(super) fn write(&self, bytes: &[u8]) -> Delivery {
+        let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value & 15)]);
+        let deliveries = bytes.chunks(BYTES_PER_COMMAND).map(|chunk| {
+            let mut command = format!("send-keys -t {PANE} -H");
+            command.extend(
+                chunk
+                    .iter()
+                    .flat_map(|&byte| [' ', digit(byte >> 4), digit(byte)]),
+            );
+            self.command(command)
+        });
+        deliveries.fold(oneshot::channel().1, |_, last| last)
+    }
+
+    pub(super) fn resize(&self, (columns, rows): (u16, u16)) -> Result<(), Error> {
+        answer(self.command(format!("resize-window -t {PANE} -x {columns} -y {rows}"))).map(drop)
+    }
+
+    pub(super) fn socket(&self) -> &Path {
+        &self.socket
+    }
+
+    pub(super) fn env(&self) -> Vec<(&'static str, OsString)> {
+        let mut tmux = self.socket.clone().into_os_string();
+        tmux.push(format!(",{},0", self.server_pid));
+        vec![("TMUX", tmux), ("TMUX_PANE", PANE.into())]
+    }
+
+    fn attach_command(&self) -> String {
+        format!(
+            "tmux -S '{}' attach",
+            self.socket.display().to_string().replace('\'', r"'\''")
+        )
+    }
+
+    pub(super) fn keep(mut self) -> String {
+        if let Some(client) = self.client.take() {
+            client.release();
+        }
+        self.attach_command()
+    }
+}
+
+impl Drop for Tmux {
+    fn drop(&mut self) {
+        // Asked rather than killed, so that it takes its pane out of the system's login records.
+        if let Some(client) = &self.client {
+            self.command(format!("kill-pane -t {PANE}"));
+            runtime::await_clean_up(client.ended());
+        }
+    }
+}
+
+fn answer(reply: Delivery) -> Result<String, Error> {
+    let reply = async { reply.await.map_err(|_| setup("tmux has ended")) };
+    wait::observe(
+        |limit| format!("tmux did not answer within {limit:?}"),
+        reply,
+    )
+    .fallible()
+    .block()
+}
+
+async fn write_commands(
+    mut tmux: OwnedWriteHalf,
+    mut queue: mpsc::UnboundedReceiver<(String, oneshot::Sender<String>)>,
+    askers: Askers,
+) {
+    while let Some((command, asker)) = queue.recv().await {
+        lock(&askers).push_back(asker);
+        if tmux.write_all((command + "\n").as_bytes()).await.is_err() {
+            return lock(&askers).clear();
+        }
+    }
+}
+
+async fn read_replies(
+    tmux: OwnedReadHalf,
+    askers: Askers,
+    is_ready: oneshot::Sender<String>,
+    view: View,
+) {
+    let output_prefix = format!("%output {PANE} ");
+    let (mut lines, mut is_ready) = (BufReader::new(tmux).split(b'\n'), Some(is_ready));
+    // The reply under way, or else what tmux last complained of.
+    let mut said = String::new();
+    while let Ok(Some(line)) = lines.next_segment().await {
+        if let Some(escaped) = line.strip_prefix(output_prefix.as_bytes()) {
+            // tmux itself answers the queries.
+            if view.output(&unescape(escaped)).is_none() {
+                break;
+            }
+            // The first output is the placeholder's word that the terminal is free.
+            is_ready.take().map(|is_ready| is_ready.send(String::new()));
+            continue;
+        }
+        let line = String::from_utf8_lossy(&line);
+        match line.split(' ').collect::<Vec<_>>()[..] {
+            ["%begin", ..] => said.clear(),
+            // The last field is 1 for a command that this client sent.
+            ["%end", _, _, "1"] => {
+                lock(&askers)
+                    .pop_front()
+                    .map(|asker| asker.send(std::mem::take(&mut said)));
+            }
+            ["%error" | "%exit", ..] => break,
+            _ if line.starts_with('%') => {}
+            _ => said.push_str(&line),
+        }
+    }
+    view.cut_off(match said.is_empty() {
+        true => "tmux has ended".into(),
+        false => format!("tmux failed: {said}"),
+    });
+    lock(&askers).clear();
+    // A server whose output is not read never lets its client go.
+    while let Ok(Some(_)) = lines.next_segment().await {}
+}
+
+/// Undoes the `\ooo` in which tmux writes control characters and backslashes.
+fn unescape(mut escaped: &[u8]) -> Vec<u8> {
+    let mut bytes = Vec::with_capacity(escaped.len());
+    loop {
+        escaped = match escaped {
+            [
+                b'\\',
+                a @ b'0'..=b'3',
+                b @ b'0'..=b'7',
+                c @ b'0'..=b'7',
+                rest @ ..,
+            ] => {
+                bytes.push((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'));
+                rest
+            }
+            [byte, rest @ ..] => {
+                bytes.push(*byte);
+                rest
+            }
+            [] => return bytes,
+        };
+    }
+}

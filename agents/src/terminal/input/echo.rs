@@ -1,0 +1,72 @@
+//! Recognising typed text on the screen, however the program wraps and frames it.
+
+use crate::terminal::screen::{Emulator, Mark};
+
+/// How much of the text's end is looked for. An input box may show no more than its end.
+const TAIL: usize = 32;
+/// What coding agents show in place of a long input, in lower case.
+const PLACEHOLDER: &str = "[paste";
+
+/// Text that was typed, and the screen as it was before.
+#[derive(Debug)]
+pub(super) struct Echo {
+    before: Mark,
+    /// Squeezed.
+    typed: String,
+    /// Where its last line starts. A program may print between the lines.
+    last_line: usize,
+}
+
+impl Echo {
+    pub(super) fn new(before: Mark) -> Self {
+        Self {
+            before,
+            typed: String::new(),
+            last_line: 0,
+        }
+    }
+
+    pub(super) fn add(&mut self, text: &str) {
+        for (index, line) in text.split('\n').map(squeeze).enumerate() {
+            if index > 0 && !line.is_empty() {
+                self.last_line = self.typed.len();
+            }
+            self.typed += &line;
+        }
+    }
+
+    /// Whether the text's end has appeared as often as the text holds it. Once would do for most,
+    /// but not for a run of one character.
+    pub(super) fn is_shown(&self, emulator: &Emulator) -> bool {
+        if self.typed.is_empty() {
+            return true;
+        }
+        let grown = emulator.history_len() - self.before.settled + emulator.visible().len();
+        if grown < self.typed.len() {
+            return false;
+        }
+        let tail =
+            &self.typed.as_bytes()[self.typed.len().saturating_sub(TAIL).max(self.last_line)..];
+        let count = |text: &str| {
+            text.as_bytes()
+                .windows(tail.len())
+                .filter(|part| *part == tail)
+                .count()
+        };
+        let now = squeeze(&emulator.text_from(self.before.settled));
+        count(&now) >= count(&squeeze(&self.before.rest)) + count(&self.typed)
+    }
+
+    /// Whether something like `[Pasted text]` has appeared.
+    pub(super) fn is_replaced(&self, emulator: &Emulator) -> bool {
+        let count = |text: &str| text.to_ascii_lowercase().matches(PLACEHOLDER).count();
+        count(&emulator.text_from(self.before.settled)) > count(&self.before.rest)
+    }
+}
+
+/// Without white space, control characters and box drawing.
+fn squeeze(text: &str) -> String {
+    let is_layout =
+        |c: char| c.is_whitespace() || c.is_control() || ('\u{2500}'..='\u{259f}').contains(&c);
+    text.chars().filter(|&c| !is_layout(c)).collect()
+}

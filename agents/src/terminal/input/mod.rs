@@ -1,0 +1,240 @@
+//! Typing into a session, so that text arrives as text and Enter submits it.
+
+mod discipline;
+mod echo;
+mod keys;
+
+use std::time::{Duration, Instant};
+
+use rehearsal_support::journal::quote;
+use rehearsal_support::runtime::block_within;
+use rehearsal_support::settings::Settings;
+use rehearsal_support::wait::DEFAULT_LIMIT;
+use tokio::sync::oneshot::error::TryRecvError;
+
+use self::discipline::Discipline;
+use self::echo::Echo;
+use super::backend::{Delivery, Link};
+use super::tty::Tty;
+use super::view::View;
+
+const PASTE_START: &str = "\x1b[200~";
+const PASTE_END: &str = "\x1b[201~";
+/// Programs that guess at pastes take an Enter within 120 ms of text for a newline.
+const ENTER_GAP: Duration = Duration::from_millis(150);
+/// How long a program that has read its input stays silent before we take it to show no echo.
+const SILENCE: Duration = Duration::from_millis(500);
+/// No event says that a program has read its input, so until then we look this often.
+const UNREAD_CHECK: Duration = Duration::from_millis(10);
+/// What each byte adds to the time that text may take to be read and echoed.
+const TIME_PER_BYTE: Duration = Duration::from_micros(20);
+const ENTERS_AFTER_PLACEHOLDER: usize = 3;
+
+/// What has been typed since the last Enter.
+#[derive(Debug, Default)]
+pub(super) struct Typed {
+    /// The length of the tty's unfinished line, in canonical mode.
+    line: usize,
+    text: Option<PendingText>,
+}
+
+#[derive(Debug)]
+struct PendingText {
+    echo: Echo,
+    len: usize,
+    delivery: Delivery,
+}
+
+/// One turn at a session's keyboard. Its errors are reasons, for the caller to put in context.
+pub(super) struct Keyboard<'a> {
+    pub(super) view: &'a View,
+    pub(super) link: &'a Link,
+    pub(super) tty: &'a Tty,
+    pub(super) typed: &'a mut Typed,
+    pub(super) settings: &'static Settings,
+    pub(super) enter_gap: Option<Duration>,
+}
+
+impl Keyboard<'_> {
+    pub(super) fn bytes(&mut self, bytes: &[u8]) -> Result<(), String> {
+        self.press(format!("sent the bytes {}", quote(bytes)), bytes)
+    }
+
+    pub(super) fn keys(&mut self, names: &[String]) -> Result<(), String> {
+        let application_cursor = self.view.state().emulator.application_cursor();
+        let encoded = names
+            .iter()
+            .map(|name| keys::encode(name, application_cursor));
+        let bytes: String = encoded.collect::<Result<_, _>>()?;
+        self.press(format!("pressed {}", names.join(" ")), bytes.as_bytes())
+    }
+
+    /// Text with control characters is pasted if the program takes pastes, since it would take
+    /// them for keys.
+    pub(super) fn text(&mut self, text: &str) -> Result<(), String> {
+        let as_paste = text.contains(char::is_control) && self.view.state().emulator.takes_pastes();
+        self.put(text, as_paste)
+    }
+
+    pub(super) fn paste(&mut self, text: &str) -> Result<(), String> {
+        if !self.view.state().emulator.takes_pastes() {
+            return Err(
+                "the program has not turned bracketed paste on; wait for its prompt first, \
+                        or use `type_text`"
+                    .into(),
+            );
+        }
+        self.put(text, true)
+    }
+
+    pub(super) fn send(&mut self, text: &str) -> Result<(), String> {
+        if !text.is_empty() {
+            self.text(text)?;
+        }
+        let Some(mut pending) = self.typed.text.take() else {
+            return self.enter();
+        };
+        let discipline = self.discipline()?;
+        let (is_shown, last_sign) = match discipline.is_password_prompt() {
+            true => (false, Instant::now()),
+            false => self.await_echo(&mut pending, &discipline)?,
+        };
+        let needs_gap = !discipline.is_canonical() && !discipline.is_line_editor();
+        let gap = self
+            .enter_gap
+            .or(needs_gap.then_some(ENTER_GAP))
+            .unwrap_or_default();
+        std::thread::sleep(gap.saturating_sub(last_sign.elapsed()));
+
+        let is_replaced = !is_shown && pending.echo.is_replaced(&self.view.state().emulator);
+        if !is_replaced {
+            return self.enter();
+        }
+        // Such a program may spend an Enter on ending the paste. One that submits redraws.
+        for _ in 0..ENTERS_AFTER_PLACEHOLDER {
+            self.enter()?;
+            if self.await_reaction() {
+                return Ok(());
+            }
+        }
+        Err(format!(
+            "the program shows a placeholder for the text, and did nothing on \
+             {ENTERS_AFTER_PLACEHOLDER} presses of Enter"
+        ))
+    }
+
+    fn discipline(&self) -> Result<Discipline, String> {
+        let modes = self.tty.modes().map(Discipline);
+        modes.map_err(|error| format!("cannot read the terminal's modes: {error}"))
+    }
+
+    fn press(&mut self, note: String, bytes: &[u8]) -> Result<(), String> {
+        self.typed.line = self.discipline()?.line_after(bytes, self.typed.line);
+        // Keys may edit the text, so its echo can no longer be recognised.
+        self.typed.text = None;
+        self.view.note(note);
+        self.link.write(bytes);
+        Ok(())
+    }
+
+    fn enter(&mut self) -> Result<(), String> {
+        let mut state = self.view.state();
+        state.baseline = Some(state.emulator.mark());
+        drop(state);
+        self.press("pressed Enter".into(), b"\r")
+    }
+
+    fn put(&mut self, text: &str, as_paste: bool) -> Result<(), String> {
+        if as_paste && text.contains(PASTE_END) {
+            return Err("the text holds the sequence that ends a paste".into());
+        }
+        let discipline = self.discipline()?;
+        let (start, end) = if as_paste {
+            (PASTE_START, PASTE_END)
+        } else {
+            ("", "")
+        };
+        discipline.check(
+            [text, end].concat().as_bytes(),
+            self.typed.line + start.len(),
+        )?;
+        let bytes = [start, text, end].concat().into_bytes();
+        self.typed.line = discipline.line_after(&bytes, self.typed.line);
+
+        let (mut echo, len) = match self.typed.text.take() {
+            Some(earlier) => (earlier.echo, earlier.len + bytes.len()),
+            None => (Echo::new(self.view.state().emulator.mark()), bytes.len()),
+        };
+        echo.add(text);
+        self.view
+            .note(match (discipline.is_password_prompt(), as_paste) {
+                (true, _) => format!("typed {} bytes with echo off", text.len()),
+                (_, true) => format!("pasted {text:?}"),
+                _ => format!("typed {text:?}"),
+            });
+        let delivery = self.link.write(&bytes);
+        self.typed.text = Some(PendingText {
+            echo,
+            len,
+            delivery,
+        });
+        Ok(())
+    }
+
+    /// Waits until the text is on the screen, or the program has read it and fallen silent. Says
+    /// which, and when the program last showed that it was at it.
+    fn await_echo(
+        &self,
+        pending: &mut PendingText,
+        discipline: &Discipline,
+    ) -> Result<(bool, Instant), String> {
+        let limit = DEFAULT_LIMIT + TIME_PER_BYTE.saturating_mul(pending.len as u32);
+        let (limit, silence) = (self.settings.scale(limit), self.settings.scale(SILENCE));
+        let mut changes = self.view.changes();
+        let (started, mut has_printed) = (Instant::now(), false);
+        loop {
+            let state = self.view.state();
+            if pending.echo.is_shown(&state.emulator) {
+                return Ok((true, Instant::now()));
+            }
+            if let Some(why) = &state.over {
+                return Err(format!("{why} before Enter was pressed"));
+            }
+            drop(state);
+            let is_unread = pending.delivery.try_recv() == Err(TryRecvError::Empty)
+                || (!discipline.is_canonical() && self.tty.has_unread_input());
+            let now = Instant::now();
+            if now - started > limit {
+                return match is_unread && !has_printed {
+                    true => Err(format!(
+                        "the program did not read it within {limit:?}, so Enter was not pressed"
+                    )),
+                    false => Ok((false, now)),
+                };
+            }
+            let printed = block_within(
+                if is_unread { UNREAD_CHECK } else { silence },
+                changes.changed(),
+            );
+            has_printed |= printed.is_some();
+            if printed.is_none() && !is_unread {
+                self.view.note("saw no echo of that".into());
+                return Ok((false, now));
+            }
+        }
+    }
+
+    /// Whether the screen changes, or the program ends, before it has read Enter and fallen silent.
+    fn await_reaction(&self) -> bool {
+        let reacts = || {
+            let differs =
+                |state: &super::view::State| state.baseline != Some(state.emulator.mark());
+            let reaction = self
+                .view
+                .until(move |state| (state.over.is_some() || differs(state)).then_some(()));
+            block_within(self.settings.scale(SILENCE * 2), reaction).is_some()
+        };
+        // An Enter that is still unread was not swallowed, and another must not pile up behind it.
+        reacts() || self.tty.has_unread_input()
+    }
+}
