@@ -1,6 +1,7 @@
 //! Fake plugins that misbehave on cue, for testing a plugin host.
 
-/// A fake backend plugin for hosts of LIP, the Go LLM interactive proxy. Start at [`FakeBackend`](lip::FakeBackend).
+/// A fake backend plugin for hosts of LIP, the Go LLM interactive proxy. Start at
+/// [`FakeBackend`](lip::FakeBackend).
 ///
 /// The messages that it records and sends are in [`wire::lip`](crate::wire::lip).
 #[cfg(feature = "lip")]

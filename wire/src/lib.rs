@@ -1,4 +1,5 @@
-//! Protocol messages, manifests and framing for rehearsal. Nothing here starts a process or opens a socket.
+//! Protocol messages, manifests and framing for rehearsal. Nothing here starts a process or opens a
+//! socket.
 
 #![cfg(unix)]
 

@@ -1,4 +1,5 @@
-//! A YAML reader that keeps each node's place in the source, with limits on size, depth and aliases.
+//! A YAML reader that keeps each node's place in the source, with limits on size, depth and
+//! aliases.
 
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
@@ -96,7 +97,8 @@ impl Node {
         )
     }
 
-    /// The value of a boolean. The older spellings (`yes`, `off`) count, as they do for Go's reader.
+    /// The value of a boolean. The older spellings (`yes`, `off`) count, as they do for Go's
+    /// reader.
     pub fn as_bool(&self) -> Option<bool> {
         match self.typed("bool")? {
             "true" | "True" | "TRUE" | "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" => {
@@ -108,7 +110,8 @@ impl Node {
         }
     }
 
-    /// The value of an integer, in any base that Go's reader takes: `1_000`, `0x1f`, `0o17`, `017`, `0b11`.
+    /// The value of an integer, in any base that Go's reader takes: `1_000`, `0x1f`, `0o17`, `017`,
+    /// `0b11`.
     pub fn as_i64(&self) -> Option<i64> {
         let text = self
             .typed("int")
@@ -169,7 +172,8 @@ impl Node {
     }
 }
 
-/// Reads the first document of `source`, which may start with a byte order mark. No document reads as a null.
+/// Reads the first document of `source`, which may start with a byte order mark. No document reads
+/// as a null.
 pub fn parse(source: &str) -> Result<Node, Error> {
     if source.len() > MAX_BYTES {
         return Err(Error::at(

@@ -21,11 +21,13 @@ use super::{Builder, Connector, Mode, Record};
 
 /// A LIP backend plugin that behaves as its [`Mode`] says, and records all that a host does to it.
 ///
-/// A host reaches it by launching its [`executable`](Self::executable), or one in a staged root; by dialling the
-/// address from [`listen`](Self::listen); or, with no socket, through [`configure`](Self::configure).
+/// A host reaches it by launching its [`executable`](Self::executable), or one in a staged root; by
+/// dialling the address from [`listen`](Self::listen); or, with no socket, through
+/// [`configure`](Self::configure).
 ///
-/// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the test if the
-/// mode's fault never fired or a scripted reply was never used, unless [`Builder::allow_unreached`] was set.
+/// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the
+/// test if the mode's fault never fired or a scripted reply was never used, unless
+/// [`Builder::allow_unreached`] was set.
 ///
 /// ```
 /// # use rehearsal_fakeplugin::lip::{FakeBackend, Mode, code};
@@ -103,7 +105,8 @@ impl FakeBackend {
 
     /// Serves gRPC on a new port of the loopback interface.
     ///
-    /// Each port stands for a plugin process of its own. In [`Mode::ProcessExit`] it closes, with its connections.
+    /// Each port stands for a plugin process of its own. In [`Mode::ProcessExit`] it closes, with
+    /// its connections.
     #[track_caller]
     pub fn listen(&self) -> SocketAddr {
         or_panic(self.try_listen())
@@ -224,7 +227,8 @@ impl FakeBackend {
     }
 }
 
-/// Writes an executable that is `backend` at the new `path`, and beside it the file that leads it there.
+/// Writes an executable that is `backend` at the new `path`, and beside it the file that leads it
+/// there.
 pub fn install(backend: &FakeBackend, path: &Path) -> Result<(), Error> {
     backend.with_relay(|relay| relay.install(path))
 }

@@ -75,7 +75,8 @@ impl Builder {
         self
     }
 
-    /// Offers `prompt_cache_residency_v1` and its two methods, and raises the minor version to at least 7.
+    /// Offers `prompt_cache_residency_v1` and its two methods, and raises the minor version to at
+    /// least 7.
     #[doc(alias = "PromptCache")]
     pub fn prompt_cache(self) -> Self {
         Self {
@@ -84,7 +85,8 @@ impl Builder {
         }
     }
 
-    /// Scripts the answer to one Execute. Replies are used in order, across all launches and instances.
+    /// Scripts the answer to one Execute. Replies are used in order, across all launches and
+    /// instances.
     pub fn reply(mut self, reply: Reply) -> Self {
         self.replies.push(reply);
         self

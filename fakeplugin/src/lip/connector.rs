@@ -11,8 +11,8 @@ use serde::Serialize;
 
 /// Which of upstream's plugins a [`FakeBackend`](super::FakeBackend) passes for.
 ///
-/// The real Codex, OpenCode and OpenRouter connectors are clients of providers. Ours describe themselves and
-/// negotiate as those do, but ignore their config and give scripted replies.
+/// The real Codex, OpenCode and OpenRouter connectors are clients of providers. Ours describe
+/// themselves and negotiate as those do, but ignore their config and give scripted replies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]

@@ -199,8 +199,8 @@ impl Execution {
         Ok(None)
     }
 
-    /// Waits for `length`, or gives the reason of a cancel that comes sooner. The end of input is no cancel: a host
-    /// may close its side right after the first frame.
+    /// Waits for `length`, or gives the reason of a cancel that comes sooner. The end of input is
+    /// no cancel: a host may close its side right after the first frame.
     async fn pause(
         &mut self,
         host: &mut Host<'_>,

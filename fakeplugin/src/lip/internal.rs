@@ -9,7 +9,8 @@ pub use super::mode::summary;
 pub use super::standalone::{Standalone, serve};
 use super::{FakeBackend, Record};
 
-/// The fake's own journal, with which a staged root leaves its directory (`hold`) and its path (`exhibit`).
+/// The fake's own journal, with which a staged root leaves its directory (`hold`) and its path
+/// (`exhibit`).
 pub fn journal(backend: &FakeBackend) -> &Journal<Record> {
     backend.log()
 }

@@ -1,4 +1,5 @@
-//! What a launched plugin makes of its arguments and environment, and the stand-in that is such a plugin.
+//! What a launched plugin makes of its arguments and environment, and the stand-in that is such a
+//! plugin.
 
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
@@ -6,7 +7,7 @@ use std::sync::Arc;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use rehearsal_support::standin::Remote;
+use rehearsal_support::standin::{Remote, RemoteFd};
 use rehearsal_wire::lip::CHANNEL_FD_VAR;
 use tokio::io::AsyncWriteExt;
 
@@ -36,7 +37,8 @@ pub struct Flags {
 }
 
 impl Flags {
-    /// Reads flags as Go does: with one dash or two, and the value after `=` or in the next argument.
+    /// Reads flags as Go does: with one dash or two, and the value after `=` or in the next
+    /// argument.
     pub fn parse(args: impl IntoIterator<Item = String>) -> Result<Self, Error> {
         let (mut flags, mut args) = (Self::default(), args.into_iter());
         while let Some(arg) = args.next() {
@@ -97,10 +99,13 @@ pub(super) fn banner(connector: Connector, address: SocketAddr, env: Env<'_>) ->
     }
 }
 
-/// Is the plugin in a launched stand-in. Like the real ones, it lives on after the host hangs up, until it is killed.
+/// Is the plugin in a launched stand-in. Like the real ones, it lives on after the host hangs up,
+/// until it is killed.
 pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
-    match serve_remote(&script, &remote).await {
-        Ok(Served::Out) => {}
+    // Held through an exit: a host that saw it close sooner might kill the process first.
+    let mut channel = remote.take_fd(RELAYED_FD);
+    match serve_remote(&script, &remote, &mut channel).await {
+        Ok(Served::Out) => return,
         Ok(Served::Exit) => remote.exit(EXIT_CODE.into()),
         Err(error) => {
             script.note(format!("pid {} cannot serve: {error}", remote.launch().pid));
@@ -112,9 +117,14 @@ pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
             remote.exit(1);
         }
     }
+    remote.ended().await;
 }
 
-async fn serve_remote(script: &Arc<Script>, remote: &Remote) -> Result<Served, Error> {
+async fn serve_remote(
+    script: &Arc<Script>,
+    remote: &Remote,
+    channel: &mut RemoteFd,
+) -> Result<Served, Error> {
     let launch = remote.launch();
     let env = |name: &str| {
         launch
@@ -132,7 +142,7 @@ async fn serve_remote(script: &Arc<Script>, remote: &Remote) -> Result<Served, E
     let plugin = Plugin::new(script);
     match channel_fd(&env)? {
         Some(RELAYED_FD) if launch.open_fds.contains(&RELAYED_FD) => {
-            Ok(serve_stream(plugin, remote.take_fd(RELAYED_FD)).await)
+            Ok(serve_stream(plugin, channel).await)
         }
         Some(fd @ RELAYED_FD) => Err(setup(format!(
             "{CHANNEL_FD_VAR} is {fd}, but fd {fd} is not open"

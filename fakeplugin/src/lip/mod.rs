@@ -33,7 +33,8 @@ use rehearsal_support::error::setup;
 /// The name of the executable that serves the fake by itself.
 pub const BINARY_NAME: &str = "lip-backendplugin-fake";
 
-/// The code that a process exits with in [`Mode::ProcessExit`]. It differs from those of start-up errors.
+/// The code that a process exits with in [`Mode::ProcessExit`]. It differs from those of start-up
+/// errors.
 pub const EXIT_CODE: u8 = 3;
 
 /// Finds one of `all` by its name, or lists the names.

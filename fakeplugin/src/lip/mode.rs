@@ -6,13 +6,16 @@ use std::str::FromStr;
 use rehearsal_support::Error;
 use serde::Serialize;
 
-/// Declares each fault once: its variant, its name, the constant for its code, its Go names and what it does.
+/// Declares each fault once: its variant, its name, the constant for its code, its Go names and
+/// what it does.
 macro_rules! modes {
-    ($($variant:ident $name:literal $code:ident $go_mode:literal $go_code:literal $summary:literal)*) => {
+    ($($variant:ident $name:literal $code:ident
+        $go_mode:literal $go_code:literal $summary:literal)*) => {
         /// How a [`FakeBackend`](super::FakeBackend) behaves.
         ///
-        /// To "fail" is to end the call with the gRPC status `Unknown` and the mode's [`code`](Self::code) as its
-        /// message. In process nothing exits and no junk is sent; the failure is all there is of those faults.
+        /// To "fail" is to end the call with the gRPC status `Unknown` and the mode's
+        /// [`code`](Self::code) as its message. In process nothing exits and no junk is sent; the
+        /// failure is all there is of those faults.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
         #[serde(rename_all = "snake_case")]
         #[non_exhaustive]
@@ -65,29 +68,41 @@ macro_rules! modes {
 }
 
 modes! {
-    MalformedFrame "malformed_frame" MALFORMED_FRAME "ModeMalformedFrame" "DiagMalformedFrame"
+    MalformedFrame "malformed_frame" MALFORMED_FRAME
+        "ModeMalformedFrame" "DiagMalformedFrame"
         "Accepts, sends a message that is not protobuf, and fails."
-    SlowOutput "slow_output" SLOW_OUTPUT "ModeSlowOutput" "DiagSlowOutput"
+    SlowOutput "slow_output" SLOW_OUTPUT
+        "ModeSlowOutput" "DiagSlowOutput"
         "Accepts, sends nothing until the slow wait is over or it is cancelled, and fails."
-    BlockedCancel "blocked_cancel" BLOCKED_CANCEL "ModeBlockedCancel" "DiagBlockedCancel"
+    BlockedCancel "blocked_cancel" BLOCKED_CANCEL
+        "ModeBlockedCancel" "DiagBlockedCancel"
         "Accepts, sends nothing until it is cancelled or its input ends, and fails."
-    ProcessExit "process_exit" PROCESS_EXIT "ModeProcessExit" "DiagProcessExit"
+    ProcessExit "process_exit" PROCESS_EXIT
+        "ModeProcessExit" "DiagProcessExit"
         "Exits when it is asked to execute, before any frame."
-    CommitThenFail "commit_then_fail" COMMIT_THEN_FAIL "ModeCommitThenFail" "DiagCommitThenFail"
+    CommitThenFail "commit_then_fail" COMMIT_THEN_FAIL
+        "ModeCommitThenFail" "DiagCommitThenFail"
         "Sends some text, which rules out a retry, and fails."
-    DuplicateTerminal "duplicate_terminal" DUPLICATE_TERMINAL "ModeDuplicateTerminal" "DiagDuplicateTerminal"
+    DuplicateTerminal "duplicate_terminal" DUPLICATE_TERMINAL
+        "ModeDuplicateTerminal" "DiagDuplicateTerminal"
         "Sends two terminal frames, and fails."
-    Oversize "oversize" OVERSIZE "ModeOversize" "DiagOversize"
+    Oversize "oversize" OVERSIZE
+        "ModeOversize" "DiagOversize"
         "Sends a text delta that is over the frame limit, and fails."
-    Shutdown "shutdown" SHUTDOWN "ModeShutdown" "DiagShutdown"
+    Shutdown "shutdown" SHUTDOWN
+        "ModeShutdown" "DiagShutdown"
         "Fails Configure, as a plugin that is shutting down."
-    UnknownEventKind "unknown_event_kind" UNKNOWN_EVENT_KIND "ModeUnknownEventKind" "DiagUnknownEventKind"
+    UnknownEventKind "unknown_event_kind" UNKNOWN_EVENT_KIND
+        "ModeUnknownEventKind" "DiagUnknownEventKind"
         "Sends an event of kind 99, and fails."
-    SecretTerminal "secret_terminal" SECRET_TERMINAL "ModeSecretTerminal" "DiagSecretTerminal"
+    SecretTerminal "secret_terminal" SECRET_TERMINAL
+        "ModeSecretTerminal" "DiagSecretTerminal"
         "Ends with an error whose text holds made-up keys, for the host to redact."
-    ExactReasoningEvent "exact_reasoning_event" EXACT_REASONING_EVENT "ModeExactReasoning" "DiagExactReasoning"
+    ExactReasoningEvent "exact_reasoning_event" EXACT_REASONING_EVENT
+        "ModeExactReasoning" "DiagExactReasoning"
         "Sends a reasoning part that needs minor 3 and its feature, and succeeds."
-    UnauthorizedPeer "unauthorized_peer" UNAUTHORIZED_PEER "ModeUnauthorizedPeer" "DiagUnauthorizedPeer"
+    UnauthorizedPeer "unauthorized_peer" UNAUTHORIZED_PEER
+        "ModeUnauthorizedPeer" "DiagUnauthorizedPeer"
         "Fails Configure, as a plugin that does not trust its host."
 }
 

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
+use rehearsal_support::journal::count;
 use rehearsal_support::{lock, random_hex};
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{Agreement, Disagreement, check_configure, negotiate, proto, refusal};
@@ -148,15 +149,23 @@ impl Plugin {
         Ok(instance)
     }
 
-    /// Waits for the instance's calls in flight. If the host gives up first, the instance is open again.
+    /// Waits for the instance's calls in flight. If the host gives up first, the instance is open
+    /// again.
     pub(super) async fn close(
         &self,
+        rpc: u64,
         id: &str,
         given_up: impl Future<Output = Status>,
     ) -> Result<(), Status> {
         let instance = lock(&self.state).instances.get(id).cloned();
         let instance = instance.ok_or_else(|| no_instance(Code::NotFound, id))?;
         instance.closers.fetch_add(1, Ordering::SeqCst);
+        if let in_flight @ 1.. = instance.leases.receiver_count() {
+            self.script.note(format!(
+                "#{rpc} waits for {} in flight",
+                count(in_flight, "call")
+            ));
+        }
         tokio::select! {
             biased;
             () = instance.leases.closed() => {}

@@ -11,7 +11,8 @@ use serde::Serialize;
 
 use super::Mode;
 
-/// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls, from 1.
+/// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls, from
+/// 1.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]

@@ -17,8 +17,8 @@ const UNKNOWN_EVENT_KIND: i32 = 99;
 
 /// The answer to one Execute, event by event.
 ///
-/// The fake accepts the call, numbers the frames, and ends with a successful terminal frame unless you choose
-/// another end. It sends your events as they are, in or out of order.
+/// The fake accepts the call, numbers the frames, and ends with a successful terminal frame unless
+/// you choose another end. It sends your events as they are, in or out of order.
 ///
 /// ```
 /// # use rehearsal_fakeplugin::lip::Reply;
@@ -51,7 +51,8 @@ pub(super) enum End {
     Abort(Status),
     /// Waits to be cancelled, and acknowledges it.
     Cancelled,
-    /// Waits for this long, or else for the end of input. Fails with the status even if it is cancelled.
+    /// Waits for this long, or else for the end of input. Fails with the status even if it is
+    /// cancelled.
     Stall(Option<Duration>, Status),
     /// Exits without accepting the call. In process, the status stands for that.
     Exit(Status),
@@ -98,7 +99,8 @@ impl Reply {
         self.ending(End::Abort(status))
     }
 
-    /// Ends only when the host cancels or ends its input, with a terminal frame that says "cancelled".
+    /// Ends only when the host cancels or ends its input, with a terminal frame that says
+    /// "cancelled".
     pub fn until_cancelled(self) -> Self {
         self.ending(End::Cancelled)
     }

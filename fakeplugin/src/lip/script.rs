@@ -1,4 +1,5 @@
-//! What all launches and connections of one fake share: its settings, the replies to come, and its journal.
+//! What all launches and connections of one fake share: its settings, the replies to come, and its
+//! journal.
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
@@ -89,7 +90,8 @@ impl Script {
         }
     }
 
-    /// The next scripted reply, else the mode's fault, else the connector's own reply. Also says if it is the fault.
+    /// The next scripted reply, else the mode's fault, else the connector's own reply. Also says if
+    /// it is the fault.
     pub(super) fn next_reply(&self, instance: &Configured) -> (Reply, bool) {
         if let Some((reply, expectation)) = lock(&self.replies).pop_front() {
             expectation.reach();

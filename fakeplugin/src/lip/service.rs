@@ -92,7 +92,7 @@ async fn unary(
         Method::CloseInstance => {
             let request: proto::CloseInstanceRequest = decode(&request)?;
             plugin
-                .close(&request.instance_id, exchange.interrupted())
+                .close(rpc, &request.instance_id, exchange.interrupted())
                 .await?;
             Vec::new()
         }

@@ -30,9 +30,11 @@ pub struct Standalone {
     pub listen: Option<String>,
     /// Says where it listens, in place of the line that the real executable writes to stderr.
     pub on_listening: Option<Announcer>,
-    /// Sees each record before the host can see its effect, and so before the host can kill this process for it.
+    /// Sees each record before the host can see its effect, and so before the host can kill this
+    /// process for it.
     pub on_record: Option<Observer>,
-    /// Makes the future that ends serving early. It is called once the channel is taken, so it may open descriptors.
+    /// Makes the future that ends serving early. It is called once the channel is taken, so it may
+    /// open descriptors.
     pub stop: fn() -> Result<Stop, Error>,
 }
 
@@ -57,8 +59,8 @@ impl fmt::Debug for Standalone {
     }
 }
 
-/// Serves the descriptor that the environment names until the host closes it, or else TCP. Gives the code that the
-/// process should exit with at once.
+/// Serves the descriptor that the environment names until the host closes it, or else TCP. Gives
+/// the code that the process should exit with at once.
 pub fn serve(standalone: Standalone) -> Result<u8, Error> {
     let Standalone {
         connector,
@@ -71,7 +73,8 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
     let env = |name: &str| {
         Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty())
     };
-    // Before the runtime opens descriptors, one of which could take the number of a channel that is missing.
+    // Before the runtime opens descriptors, one of which could take the number of a channel that is
+    // missing.
     let adopted =
         |fd| adopt(fd).context(|| format!("cannot serve fd {fd}, which {CHANNEL_FD_VAR} names"));
     let channel = channel_fd(&env)?.map(adopted).transpose()?;

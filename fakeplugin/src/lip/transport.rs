@@ -84,7 +84,8 @@ impl Port {
                 Some(_) = connections.join_next() => {}
                 accepted = self.listener.accept() => match accepted {
                     Ok((stream, _)) => {
-                        // Without this, each small frame would wait for the acknowledgement of the last.
+                        // Without this, each small frame would wait for the acknowledgement of the
+                        // last.
                         let _only_slower = stream.set_nodelay(true);
                         connections.spawn(converse(plugin.clone(), stream));
                     }
@@ -104,7 +105,8 @@ impl Port {
 }
 
 impl Drop for Port {
-    /// A child that another thread has just forked holds a copy of the socket, so closing ours might leave it open.
+    /// A child that another thread has just forked holds a copy of the socket, so closing ours
+    /// might leave it open.
     fn drop(&mut self) {
         let socket = self.listener.as_fd().try_clone_to_owned();
         let _closing_has_to_do =

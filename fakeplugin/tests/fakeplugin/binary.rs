@@ -82,6 +82,22 @@ async fn launched_by_a_host_it_serves_fd_3_until_that_closes() {
     assert_eq!(plugin.wait_exit().await.code(), Some(0));
 }
 
+#[tokio::test]
+async fn a_full_journal_fails_the_call_and_names_the_limit() {
+    let (_plugin, line) = run(
+        binary(),
+        &["-mode", "oversize"],
+        &[READY, ("REHEARSAL_JOURNAL_MIB", "1")],
+    );
+    let (frames, status) = dial(&line).await.complete().await;
+    let status = status.unwrap();
+    assert_eq!(
+        (frames.len(), status.code()),
+        (1, tonic::Code::ResourceExhausted)
+    );
+    assert!(status.message().contains("limit of 1 MiB"), "{status:?}");
+}
+
 #[test]
 fn an_unknown_mode_is_an_error_that_lists_the_modes() {
     let names: Vec<_> = Mode::ALL.iter().map(|mode| mode.name()).collect();

@@ -1,4 +1,5 @@
-//! The fake backend in process and as an executable. The root package's tests take it through staged roots.
+//! The fake backend in process and as an executable. The root package's tests take it through
+//! staged roots.
 
 #![cfg(all(unix, feature = "lip"))]
 

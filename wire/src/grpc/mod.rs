@@ -1,4 +1,5 @@
-//! gRPC over cleartext HTTP/2, on any byte stream. Messages are plain bytes here, so a fake can send broken ones.
+//! gRPC over cleartext HTTP/2, on any byte stream. Messages are plain bytes here, so a fake can
+//! send broken ones.
 
 mod framing;
 mod server;

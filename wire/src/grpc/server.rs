@@ -21,8 +21,8 @@ const MAX_STATUS_MESSAGE: usize = 2048;
 
 /// Serves `stream` until the peer closes it, running `handle` as a task for each call.
 ///
-/// Calls still in flight then see a cancellation, and are awaited. Dropping the future aborts them instead.
-/// A request that is not gRPC is refused without reaching `handle`.
+/// Calls still in flight then see a cancellation, and are awaited. Dropping the future aborts them
+/// instead. A request that is not gRPC is refused without reaching `handle`.
 pub async fn serve<S, H, F>(stream: S, max_message: usize, handle: H) -> io::Result<()>
 where
     S: AsyncRead + AsyncWrite + Unpin,
@@ -55,8 +55,8 @@ where
 
 /// One call: its messages in both directions, and its status.
 ///
-/// Whatever waits fails with [`Code::Cancelled`] once the peer resets the call or hangs up, and with
-/// [`Code::DeadlineExceeded`] once the call's `grpc-timeout` has passed.
+/// Whatever waits fails with [`Code::Cancelled`] once the peer resets the call or hangs up, and
+/// with [`Code::DeadlineExceeded`] once the call's `grpc-timeout` has passed.
 #[derive(Debug)]
 pub struct Exchange {
     path: String,
@@ -111,7 +111,8 @@ impl Exchange {
         &self.path
     }
 
-    /// The next message, or `None` once the peer has closed its side. Cancelling this future loses nothing.
+    /// The next message, or `None` once the peer has closed its side. Cancelling this future loses
+    /// nothing.
     pub async fn recv(&mut self) -> Result<Option<Vec<u8>>, Status> {
         loop {
             if let Some(message) = self.deframer.pop()? {

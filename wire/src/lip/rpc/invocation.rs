@@ -53,7 +53,8 @@ pub struct Invocation {
 }
 
 impl Invocation {
-    /// A valid invocation of `fake-model` with one user message, and the ids of upstream's conformance suite.
+    /// A valid invocation of `fake-model` with one user message, and the ids of upstream's
+    /// conformance suite.
     pub fn prompt(text: impl Into<String>) -> Self {
         Self {
             request_id: "r1".into(),

@@ -169,8 +169,8 @@ impl Agreement {
         self.minor >= feature.minor() && self.features.iter().any(|name| name == feature.name())
     }
 
-    /// Refuses a call that uses more than was agreed. Like upstream's plugins, it leaves ordered items and semantic
-    /// extensions for the host to police.
+    /// Refuses a call that uses more than was agreed. Like upstream's plugins, it leaves ordered
+    /// items and semantic extensions for the host to police.
     pub fn admit(&self, call: &Call) -> Result<(), Status> {
         let need = |feature: KnownFeature, what: &str| {
             let (name, minor) = (feature.name(), feature.minor());

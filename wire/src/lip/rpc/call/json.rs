@@ -1,4 +1,5 @@
-//! Checks on JSON text. They build no tree, so they take whatever Go's reader takes, such as `1e999`.
+//! Checks on JSON text. They build no tree, so they take whatever Go's reader takes, such as
+//! `1e999`.
 
 use serde::de::IgnoredAny;
 

@@ -1,4 +1,5 @@
-//! From the invocation on the wire to the canonical call, refusing what upstream's plugin library refuses.
+//! From the invocation on the wire to the canonical call, refusing what upstream's plugin library
+//! refuses.
 
 mod content;
 mod decode;
@@ -78,7 +79,8 @@ pub enum ToolChoice {
     Required(String),
 }
 
-/// Reads an invocation off the wire. Only its shape is checked; [`canonical_call`] checks the values.
+/// Reads an invocation off the wire. Only its shape is checked; [`canonical_call`] checks the
+/// values.
 pub fn decode_invocation(wire: proto::Invocation) -> Result<Invocation, Status> {
     decode::invocation(wire).map_err(Invalid::into_status)
 }

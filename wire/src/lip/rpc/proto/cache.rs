@@ -3,9 +3,12 @@
 use super::AccountingEvidence;
 
 enums! {
-    PromptCacheLifecycle { Unknown = 1, SlidingExpiry = 2, FixedExpiry = 3, MinimumResidency = 4, BestEffort = 5 }
+    PromptCacheLifecycle {
+        Unknown = 1, SlidingExpiry = 2, FixedExpiry = 3, MinimumResidency = 4, BestEffort = 5,
+    }
     PromptCacheRenewStatus {
-        Renewed = 1, StillResident = 2, ColdRecreated = 3, Stale = 4, Unsupported = 5, ControlFailed = 6,
+        Renewed = 1, StillResident = 2, ColdRecreated = 3, Stale = 4, Unsupported = 5,
+        ControlFailed = 6,
     }
 }
 

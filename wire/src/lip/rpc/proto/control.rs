@@ -7,7 +7,8 @@ use super::{
     UsagePresence,
 };
 
-// The plain numbers below are those of `CredentialMode`, `AccessScope` and `ProcessSharing` in the parent module.
+// The plain numbers below are those of `CredentialMode`, `AccessScope` and `ProcessSharing` in the
+// parent module.
 messages! {
     // Stands for every request and response that has no field.
     Empty {}

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 enums! {
     Role { System = 1, User = 2, Assistant = 3, Tool = 4, Developer = 5 }
     PartKind {
-        Text = 1, ImageRef = 2, FileRef = 3, Reasoning = 4, ToolCall = 5, ToolResult = 6, Json = 7, VideoRef = 8,
-        Refusal = 9, Summary = 10, Annotation = 11, AssistantRef = 12, Extension = 13,
+        Text = 1, ImageRef = 2, FileRef = 3, Reasoning = 4, ToolCall = 5, ToolResult = 6, Json = 7,
+        VideoRef = 8, Refusal = 9, Summary = 10, Annotation = 11, AssistantRef = 12, Extension = 13,
     }
     Presence { Null = 1, Value = 2 }
 }

@@ -1,7 +1,7 @@
 //! The protobuf messages of `golip.backendplugin.v1`, exactly as they travel.
 //!
-//! Enum fields are numbers here, so that a message can hold a value that the protocol does not list. The checked
-//! forms that tests read are in the parent module.
+//! Enum fields are numbers here, so that a message can hold a value that the protocol does not
+//! list. The checked forms that tests read are in the parent module.
 
 #![allow(missing_docs, reason = "the names are the protocol's own")]
 

@@ -5,21 +5,24 @@ use super::{Invocation, PromptCacheObservation, RawJson};
 enums! {
     ClientFrameKind { Start = 1, Cancel = 2, CloseInput = 3 }
     ServerFrameKind {
-        Accepted = 1, Event = 2, Diagnostic = 3, CancelOutcome = 4, Terminal = 5, AccountingEvidence = 6,
-        PromptCacheObservation = 7,
+        Accepted = 1, Event = 2, Diagnostic = 3, CancelOutcome = 4, Terminal = 5,
+        AccountingEvidence = 6, PromptCacheObservation = 7,
     }
     EventKind {
-        ResponseStarted = 1, MessageStarted = 2, TextDelta = 3, ReasoningDelta = 4, ReasoningSignatureDelta = 5,
-        ReasoningOpaqueDelta = 6, ToolCallStarted = 7, ToolCallArgsDelta = 8, ToolCallFinished = 9, UsageDelta = 10,
-        Warning = 11, Failure = 12, ResponseFinished = 13, AssistantImageRef = 14, AssistantFileRef = 15,
-        ReasoningPart = 16,
+        ResponseStarted = 1, MessageStarted = 2, TextDelta = 3, ReasoningDelta = 4,
+        ReasoningSignatureDelta = 5, ReasoningOpaqueDelta = 6, ToolCallStarted = 7,
+        ToolCallArgsDelta = 8, ToolCallFinished = 9, UsageDelta = 10, Warning = 11, Failure = 12,
+        ResponseFinished = 13, AssistantImageRef = 14, AssistantFileRef = 15, ReasoningPart = 16,
     }
-    AccountingSource { ProviderReported = 1, ProviderCountApi = 2, LocalEstimator = 3, LocalTokenizer = 4 }
+    AccountingSource {
+        ProviderReported = 1, ProviderCountApi = 2, LocalEstimator = 3, LocalTokenizer = 4,
+    }
     AccountingAuthority { Authoritative = 1, Estimated = 2, Delegated = 3, Advisory = 4 }
     AccountingPlane { ProviderBillable = 1 }
 }
 
-// The plain numbers below are those of `CancelReason`, `TerminalStatus` and `ErrorCode` in the parent module.
+// The plain numbers below are those of `CancelReason`, `TerminalStatus` and `ErrorCode` in the
+// parent module.
 messages! {
     ExecuteClientFrame {
         1 kind: i32 = enumeration = "ClientFrameKind";
