@@ -1,4 +1,5 @@
-//! Launches a plugin as LIP's host does on Linux. Other test binaries and examples include this file by its path.
+//! Launches a plugin as LIP's host does on Linux. Other test binaries and examples include this
+//! file by its path.
 
 #![allow(dead_code, reason = "each binary uses its own share of this")]
 
