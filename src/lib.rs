@@ -1,1 +1,48 @@
-//! Fakes and fixtures for testing coding-agent plugins and their hosts.
+//! Fakes and fixtures for people who write plugins, and plugin hosts, for coding agents.
+//!
+//! A test gets real sockets, real processes and a real terminal. It needs no network and no key,
+//! says what went wrong, and leaves nothing behind, even when it is killed.
+//!
+//! ```
+//! use rehearsal::agents::Terminal;
+//!
+//! let shell = Terminal::command("sh").env("PS1", "ready> ").start();
+//! shell.wait_for("ready> ").block();
+//! shell.send("echo $((6 * 7))");
+//! shell.wait_for("(?m)^42$").block();
+//! ```
+//!
+//! | To test | Use |
+//! |---|---|
+//! | A program that posts to a Claude Code session | `fakesock::Inbox` |
+//! | A host of LIP backend plugins | `fakeplugin::lip::FakeBackend` in a `staging::lip::Root` |
+//! | An interactive program | `agents::Terminal` |
+//! | A program that runs other commands | `StandIn` |
+//!
+//! All of them follow the same rules.
+//!
+//! - Set-up panics at your line, and has a `try_` form. What the code under test did is a value.
+//! - Whatever waits for the other side returns a `Wait`: finish it with `.block()` or `.await`.
+//! - Handles are `Send + Sync`. Dropping one cleans up, and fails the test if a fault that it was
+//!   given never fired. A test that panics prints what each of its fakes saw.
+//!
+//! To fake an HTTP API, `wiremock` fits better. On Windows this crate is empty.
+
+#![cfg(unix)]
+
+#[cfg(feature = "support")]
+pub use rehearsal_support::{
+    Ending, Error, ErrorKind, Gate, Launch, Process, Scratch, Slot, StandIn, Stream, Wait,
+    eventually,
+};
+
+#[cfg(feature = "agents")]
+pub mod agents;
+#[cfg(feature = "fakeplugin")]
+pub mod fakeplugin;
+#[cfg(feature = "fakesock")]
+pub mod fakesock;
+#[cfg(feature = "staging")]
+pub mod staging;
+#[cfg(feature = "wire")]
+pub mod wire;

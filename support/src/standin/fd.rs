@@ -11,6 +11,7 @@ use crate::shared::protocol::{CHUNK, Message, Tag};
 
 /// Reads and writes one fd of a stand-in. The process reads only when this is read, and a flush
 /// ends when the process's own write has. Once the process is gone, both fail with `BrokenPipe`.
+/// Dropping it closes the process's fd.
 #[derive(Debug)]
 pub struct RemoteFd {
     reader: Option<Half>,
