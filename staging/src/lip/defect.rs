@@ -67,15 +67,18 @@ defects! {
     /// The executable is a `#!` script, with the right digest.
     ExecutableIsScript = "executable_is_script", untrusted("not_native_executable");
     /// The executable still runs, but has a byte more than when it was hashed.
-    DigestMismatch = "digest_mismatch", discovered("digest_mismatch", "digest_mismatch", "digest_mismatch");
+    DigestMismatch = "digest_mismatch",
+        discovered("digest_mismatch", "digest_mismatch", "digest_mismatch");
     /// The manifest asks for protocol minor 1 or later.
-    ProtocolIncompatible = "protocol_incompatible", discovered("ok", "incompatible", "protocol_incompatible");
+    ProtocolIncompatible = "protocol_incompatible",
+        discovered("ok", "incompatible", "protocol_incompatible");
     /// A second manifest has the same `plugin_id`. Both lose.
     DuplicatePluginId = "duplicate_plugin_id", discovered("ok", "conflict", "duplicate_plugin_id");
     /// The manifest exports only `anthropic`, a kind that is built into the host.
     BuiltinCollision = "builtin_collision", discovered("ok", "conflict", "builtin_collision");
     /// A second plugin exports the same kinds. Both lose.
-    DuplicateExportKind = "duplicate_export_kind", discovered("ok", "conflict", "duplicate_export_kind");
+    DuplicateExportKind = "duplicate_export_kind",
+        discovered("ok", "conflict", "duplicate_export_kind");
     /// The executable has no execute bit, which shows only when it is launched.
     ExecuteBitMissing = "execute_bit_missing", Verdict {
         launch: Some("launch_failed"),

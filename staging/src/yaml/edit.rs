@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use rehearsal_wire::yaml::{MAX_BYTES, Node, Value, parse};
+use rehearsal_wire::yaml::{MAX_BYTES, Node, Value};
 
 use super::lex::Source;
-use super::{entries, is_mapping, render, unplaced};
+use super::{entries, is_mapping, parse_leniently, render, unplaced};
 
 /// Sets the values of `changes` in `text`, whose tree is the mapping `root`. Mappings are merged
 /// key by key; any other value is replaced. The result is parsed again to prove it right.
@@ -18,18 +18,19 @@ pub(crate) fn apply(text: &str, root: &Node, changes: &Node) -> Result<String, S
     };
     plan.merge_into(root, changes);
     plan.write_out_aliases(root);
-    let edited = plan.splice();
-    if edited.as_ref().is_some_and(|text| text.len() > MAX_BYTES) {
+    let mut edited = plan.splice().unwrap_or_default();
+    if edited.len() > MAX_BYTES {
         return Err(format!(
             "it would grow longer than the limit of {MAX_BYTES} bytes"
         ));
     }
-    let wanted = merged(Some(root), changes);
-    let proven = |edited: &String| parse(edited).is_ok_and(|found| same(&found, &wanted));
-    edited.filter(proven).ok_or_else(|| {
-        let changes = render::flow(changes);
-        format!("setting {changes} would change more than that; write those keys as `key: value`")
-    })
+    match parse_leniently(&mut edited) {
+        Ok(found) if same(&found, &merged(Some(root), changes)) => Ok(edited),
+        _ => Err(format!(
+            "setting {} would change more than that; write those keys as `key: value`",
+            render::flow(changes)
+        )),
+    }
 }
 
 struct Plan<'t> {

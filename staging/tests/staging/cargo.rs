@@ -71,6 +71,7 @@ fn fulfil(request: &str) -> String {
     }
 }
 
+#[allow(clippy::print_stdout, reason = "it is how a copy answers")]
 fn with_project(test: impl FnOnce(&Project)) {
     match std::env::var(REQUEST) {
         Ok(request) => println!("<answer>{}<answer>", fulfil(&request)),
@@ -82,10 +83,8 @@ fn with_project(test: impl FnOnce(&Project)) {
                 &format!("{package}[features]\nloud = []\n[workspace]\n"),
             );
             project.write("src/main.rs", &prints("\"one\""));
-            let script = format!(
-                "#!/bin/sh\necho \"$1\" >> \"$0.log\"\nexec '{}' \"$@\"\n",
-                env!("CARGO")
-            );
+            let cargo = std::env::var("CARGO").unwrap_or("cargo".into());
+            let script = format!("#!/bin/sh\necho \"$1\" >> \"$0.log\"\nexec '{cargo}' \"$@\"\n");
             executable::write(&project.0.path().join("cargo"), script.as_bytes()).unwrap();
             test(&project);
         }

@@ -119,10 +119,22 @@ fn json_stays_json() {
 #[test]
 fn an_alias_of_a_changed_value_keeps_the_old_one() {
     assert_edit(
-        "plugins:\n  backend_discovery: &d\n    enabled: &off false\n    development_mode: &on true\n    paths: [a]\n\
-         x: [*off, *on] # mine\ny: *d\n",
-        "plugins:\n  backend_discovery: &d\n    enabled: true\n    development_mode: &on true\n    paths: [\"ROOT\"]\n\
-         x: [false, *on] # mine\ny: {enabled: false, development_mode: true, paths: [a]}\n",
+        r#"plugins:
+  backend_discovery: &d
+    enabled: &off false
+    development_mode: &on true
+    paths: [a]
+x: [*off, *on] # mine
+y: *d
+"#,
+        r#"plugins:
+  backend_discovery: &d
+    enabled: true
+    development_mode: &on true
+    paths: ["ROOT"]
+x: [false, *on] # mine
+y: {enabled: false, development_mode: true, paths: [a]}
+"#,
     );
 }
 
