@@ -10,6 +10,8 @@ use rehearsal_support::Scratch;
 use rehearsal_support::child::Program;
 use serde_json::{Value, json};
 
+use crate::client::Client;
+use crate::launch::launch;
 use crate::rehearsal;
 
 /// Small and native, on any Unix.
@@ -82,24 +84,46 @@ fn introduce(executable: &Path) -> String {
     String::from_utf8(output.stderr).unwrap()
 }
 
-#[test]
-fn a_staged_fake_serves_after_the_command_has_ended_and_the_root_has_moved() {
+fn executable_in(root: &Path) -> PathBuf {
+    root.join(
+        read_json(root.join(MANIFEST))["executable"]
+            .as_str()
+            .unwrap(),
+    )
+}
+
+#[tokio::test]
+async fn a_host_sees_the_staged_mode_after_the_command_has_ended_and_the_root_has_moved() {
     let dir = Scratch::new("cli");
-    let root = staged(&dir, "lip local-stub --into new/root");
+    let root = staged(&dir, "lip fake --mode commit_then_fail --into new/root");
     assert_eq!(root, dir.path().join("new/root"));
     let moved = dir.path().join("moved");
     fs::rename(root, &moved).unwrap();
 
-    let manifest = read_json(moved.join(MANIFEST));
-    let executable = moved.join(manifest["executable"].as_str().unwrap());
+    let (_plugin, socket) = launch(&executable_in(&moved));
+    let client = Client::over(socket).await;
+    client.handshake("fake").await.unwrap();
+    assert_eq!(
+        client.complete().await.1.unwrap().message(),
+        "fake:commit_then_fail"
+    );
+}
+
+#[tokio::test]
+async fn without_a_channel_a_staged_stub_listens_as_the_real_one_does() {
+    let dir = Scratch::new("cli");
+    let mut program = Program::new(executable_in(&staged(&dir, "lip local-stub --into .")));
+    program.env.clear();
     let (reader, writer) = std::io::pipe().unwrap();
-    let _plugin = Program::new(executable)
-        .spawn(&[None, None, Some(writer.as_fd())])
-        .unwrap();
+    let _plugin = program.spawn(&[None, None, Some(writer.as_fd())]).unwrap();
     drop(writer);
     let banner = BufReader::new(reader).lines().next().unwrap().unwrap();
     let address = banner.strip_prefix("lip-backend-localstub listening on ");
-    std::net::TcpStream::connect(address.expect(&banner)).unwrap();
+
+    let client = Client::dial(address.expect(&banner).parse().unwrap()).await;
+    client.handshake("local-stub").await.unwrap();
+    let (frames, status) = client.complete().await;
+    assert!(status.is_none() && !frames.is_empty(), "{status:?}");
 }
 
 #[test]
