@@ -1,0 +1,97 @@
+//! The inbox under a flood of lines, and under one line without end.
+
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::Path;
+
+use rehearsal::Scratch;
+use rehearsal::fakesock::{Inbox, OVERLONG_LINE};
+use serde_json::{Value, json};
+
+use crate::measure::{Outcome, ratio, time};
+
+const LINES: usize = 50_000;
+
+/// From the dial until the test holds every message's content.
+pub(crate) fn throughput() -> Outcome {
+    let line = |n| {
+        let content =
+            format!("message {n}: the build has finished, and all of its tests have passed");
+        format!(
+            "{}\n",
+            json!({"type": "user", "message": {"role": "user", "content": content}})
+        )
+    };
+    let lines: String = (0..LINES).map(line).collect();
+    let receive = |path: &Path, receive: &dyn Fn() -> Vec<String>| {
+        time(|| {
+            let frames = std::thread::scope(|scope| {
+                scope.spawn(|| {
+                    UnixStream::connect(path)
+                        .unwrap()
+                        .write_all(lines.as_bytes())
+                        .unwrap()
+                });
+                receive()
+            });
+            assert_eq!(frames.len(), LINES);
+            frames
+        })
+    };
+    let mut bare = || {
+        let dir = Scratch::new("bench");
+        let path = dir.path().join("bare.sock");
+        let listener = UnixListener::bind(&path).unwrap();
+        receive(&path, &|| {
+            let reader = BufReader::with_capacity(64 * 1024, listener.accept().unwrap().0);
+            let content = |line: std::io::Result<String>| {
+                let line: Value = serde_json::from_str(&line.unwrap()).unwrap();
+                line["message"]["content"].as_str().unwrap().to_owned()
+            };
+            reader.lines().map(content).collect()
+        })
+    };
+    let mut ours = || {
+        let inbox = Inbox::start();
+        receive(inbox.path(), &|| inbox.wait_frames(LINES).block())
+    };
+    ratio((21, 1), [("bare", &mut bare), ("ours", &mut ours)])
+}
+
+/// The growth of the process's peak resident memory. It has to be a new process: memory that other
+/// benchmarks freed would hide it.
+pub(crate) fn endless_line() -> Outcome {
+    let own_run = std::process::Command::new(std::env::current_exe().unwrap())
+        .arg(MEMORY_RUN)
+        .output();
+    let grown: f64 = String::from_utf8(own_run.unwrap().stdout)
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
+    Outcome {
+        ratio: grown / 16.0,
+        detail: format!("peak grew by {grown:.1} MiB (one run)"),
+    }
+}
+
+pub(crate) const MEMORY_RUN: &str = "--memory-run";
+
+pub(crate) fn mib_for_an_endless_line() -> f64 {
+    let peak = || {
+        let status = std::fs::read_to_string("/proc/self/status").unwrap();
+        let kib = status
+            .lines()
+            .find_map(|line| line.strip_prefix("VmHWM:"))
+            .unwrap();
+        kib.trim_end_matches("kB").trim().parse::<f64>().unwrap() / 1024.0
+    };
+    let chunk = vec![b'x'; 1 << 20];
+    let before = peak();
+    let inbox = Inbox::start();
+    let mut socket = UnixStream::connect(inbox.path()).unwrap();
+    (0..1024).for_each(|_| socket.write_all(&chunk).unwrap());
+    drop(socket);
+    assert_eq!(inbox.wait_done(1).block()[0].invalid, [OVERLONG_LINE]);
+    peak() - before
+}

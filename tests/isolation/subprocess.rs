@@ -1,0 +1,107 @@
+//! Running part of a test as a test process of its own.
+
+use std::io::{BufRead, BufReader, Lines};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ChildStdout, Command, Stdio};
+
+const MARKER: &str = "IS_INNER_TEST";
+
+/// A command that runs the calling test again, in which this call runs `inner` and goes no further.
+/// So call it before anything else.
+pub(crate) fn inner_test(inner: impl FnOnce()) -> impl Fn() -> Command {
+    if std::env::var_os(MARKER).is_some() {
+        inner();
+        std::process::exit(0);
+    }
+    let name = std::thread::current().name().unwrap().to_owned();
+    move || {
+        let mut command = Command::new(std::env::current_exe().unwrap());
+        command
+            .args([&name, "--exact", "--nocapture", "--quiet"])
+            .env_clear();
+        command
+            .env(MARKER, "1")
+            .env("PATH", std::env::var_os("PATH").unwrap());
+        command
+    }
+}
+
+/// Runs it to its end, and gives its stderr.
+#[track_caller]
+pub(crate) fn stderr(command: &mut Command, passes: bool) -> String {
+    let output = command.output().unwrap();
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    assert_eq!(
+        output.status.success(),
+        passes,
+        "{}\n{stderr}",
+        output.status
+    );
+    assert!(
+        output.stdout.starts_with(b"\nrunning 1 test"),
+        "the inner test was not found"
+    );
+    stderr
+}
+
+/// For the inner test: hands `fact` to [`Running::next_fact`].
+#[allow(clippy::print_stdout, reason = "the outer test reads it")]
+pub(crate) fn tell(fact: impl std::fmt::Display) {
+    println!("\nfact: {fact}");
+}
+
+/// For the inner test: blocks until [`Running::finish`].
+pub(crate) fn pause() {
+    std::io::stdin().lines().next();
+}
+
+/// An inner test under way, in a process group of its own as nextest would have it.
+pub(crate) struct Running {
+    child: Child,
+    stdout: Lines<BufReader<ChildStdout>>,
+}
+
+impl Running {
+    pub(crate) fn start(command: &mut Command) -> Self {
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .process_group(0);
+        let mut child = command.spawn().unwrap();
+        let stdout = BufReader::new(child.stdout.take().unwrap()).lines();
+        Self { child, stdout }
+    }
+
+    pub(crate) fn next_fact(&mut self) -> String {
+        let fact =
+            |line: std::io::Result<String>| Some(line.unwrap().strip_prefix("fact: ")?.to_owned());
+        self.stdout
+            .find_map(fact)
+            .expect("the inner test has ended")
+    }
+
+    /// Sends SIGKILL to its whole group, and returns once nothing holds its stdout.
+    pub(crate) fn kill(mut self) {
+        let script = format!("kill -9 -{}", self.child.id());
+        assert!(
+            Command::new("sh")
+                .args(["-c", &script])
+                .status()
+                .unwrap()
+                .success()
+        );
+        self.child.wait().unwrap();
+        self.stdout.for_each(drop);
+    }
+
+    #[track_caller]
+    pub(crate) fn finish(mut self) {
+        assert!(self.child.wait().unwrap().success());
+    }
+}
+
+/// A zombie counts as gone: only its parent can remove it.
+pub(crate) fn is_running(pid: &str) -> bool {
+    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
+}
