@@ -46,3 +46,17 @@ pub mod fakesock;
 pub mod staging;
 #[cfg(feature = "wire")]
 pub mod wire;
+
+/// Runs the examples of the manual as doctests.
+#[cfg(all(doctest, feature = "default"))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident $path:literal)*) => { $(#[doc = include_str!($path)] mod $name {})* };
+    }
+    pages! {
+        readme "../README.md"
+        basics "../docs/basics.md"
+        inbox "../docs/inbox.md"
+        terminal "../docs/terminal.md"
+    }
+}

@@ -2,20 +2,20 @@
 
 #![allow(clippy::print_stdout, reason = "the table is the result")]
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod inbox;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod measure;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod staging;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod stand_in;
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 mod terminal;
 
 use std::process::ExitCode;
 
-#[cfg(unix)]
+#[cfg(target_os = "linux")]
 fn main() -> ExitCode {
     use measure::Target::{AtLeast, AtMost};
 
@@ -90,7 +90,8 @@ fn main() -> ExitCode {
     ))
 }
 
-#[cfg(not(unix))]
+#[cfg(not(target_os = "linux"))]
 fn main() -> ExitCode {
-    ExitCode::SUCCESS
+    println!("the benchmarks need Linux");
+    ExitCode::from(2)
 }

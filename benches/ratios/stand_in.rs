@@ -5,6 +5,8 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
+use nix::sched::{CpuSet, sched_getaffinity, sched_setaffinity};
+use nix::unistd::Pid;
 use rehearsal::StandIn;
 use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::{ProcessEvent, Relay, Remote};
@@ -39,18 +41,58 @@ fn beside_cat(stand_in: &Path) -> Outcome {
             .unwrap()
     };
     let [mut ours, mut cat] = [stand_in, Path::new("cat")].map(start);
-    let outcome = ratio(
-        (100, 100),
-        [
-            ("ours", &mut || round_trip(&mut ours)),
-            ("cat", &mut || round_trip(&mut cat)),
-        ],
+    // By then the stand-in has started all of its threads.
+    round_trip(&mut ours);
+    // Left alone, the kernel flips `cat` between its caller's core and another, which changes its
+    // time fourfold. So each placement is fixed in turn, and the target is for two cores.
+    let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap();
+    let mut cores = (0..CpuSet::count())
+        .filter(|&core| allowed.is_set(core).unwrap())
+        .map(only);
+    let (first, second) = (
+        cores.next().unwrap(),
+        cores.next().expect("this needs two cores"),
     );
+    let pids = [std::process::id(), ours.id(), cat.id()];
+    let mut measure = |others: &CpuSet| {
+        pids.iter().for_each(|&pid| confine(pid, others));
+        sched_setaffinity(Pid::from_raw(0), &first).unwrap();
+        ratio(
+            (100, 100),
+            [
+                ("ours", &mut || round_trip(&mut ours)),
+                ("cat", &mut || round_trip(&mut cat)),
+            ],
+        )
+    };
+    let (mut outcome, shared) = (measure(&second), measure(&first));
+    outcome.detail += &format!("; all on one core {:.1}: {}", shared.ratio, shared.detail);
+    confine(std::process::id(), &allowed);
     for mut child in [ours, cat] {
         child.kill().unwrap();
         child.wait().unwrap();
     }
     outcome
+}
+
+fn only(core: usize) -> CpuSet {
+    let mut set = CpuSet::new();
+    set.set(core).unwrap();
+    set
+}
+
+fn confine(pid: u32, cores: &CpuSet) {
+    for thread in std::fs::read_dir(format!("/proc/{pid}/task")).unwrap() {
+        let id = thread
+            .unwrap()
+            .file_name()
+            .to_str()
+            .unwrap()
+            .parse()
+            .unwrap();
+        // One that has ended meanwhile is no loss.
+        let _ = sched_setaffinity(Pid::from_raw(id), cores);
+    }
 }
 
 fn round_trip(child: &mut Child) -> Duration {

@@ -17,6 +17,9 @@ pub(crate) struct Channel {
     socket: Arc<AsyncFd<UnixStream>>,
     inbound: Vec<u8>,
     outbound: Vec<u8>,
+    /// A copy of the socket, watched for room only while `outbound` waits for it. Watching always
+    /// would wake the runtime each time that the helper reads.
+    congested: Option<AsyncFd<UnixStream>>,
 }
 
 /// Sends small requests on a [`Channel`], from any thread and without waiting.
@@ -27,12 +30,10 @@ impl Channel {
     pub(crate) fn new(socket: UnixStream) -> io::Result<Self> {
         socket.set_nonblocking(true)?;
         Ok(Self {
-            socket: Arc::new(sys::register(
-                socket,
-                Interest::READABLE | Interest::WRITABLE,
-            )?),
+            socket: Arc::new(sys::register(socket, Interest::READABLE)?),
             inbound: Vec::new(),
             outbound: Vec::new(),
+            congested: None,
         })
     }
 
@@ -60,10 +61,18 @@ impl Channel {
 
     fn poll_message(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<Message>> {
         while !self.outbound.is_empty() {
-            let mut guard = ready!(self.socket.poll_write_ready(cx))?;
+            let socket = match &mut self.congested {
+                Some(socket) => socket,
+                none => none.insert(sys::register(
+                    self.socket.get_ref().try_clone()?,
+                    Interest::WRITABLE,
+                )?),
+            };
+            let mut guard = ready!(socket.poll_write_ready(cx))?;
             let written = guard.try_io(|socket| write_some(socket.get_ref(), &mut self.outbound));
             written.unwrap_or(Ok(()))?;
         }
+        self.congested = None;
         loop {
             if let Some(message) = protocol::take(&mut self.inbound)? {
                 return Poll::Ready(Ok(message));
@@ -74,6 +83,10 @@ impl Channel {
             self.inbound.resize(filled + 512.max(filled * 8), 0);
             let read = guard.try_io(|socket| socket.get_ref().read(&mut self.inbound[filled..]));
             let len = read.as_ref().map_or(0, |read| *read.as_ref().unwrap_or(&0));
+            if filled + len < self.inbound.len() {
+                // A short read has emptied the socket, so asking again would only be refused.
+                guard.clear_ready();
+            }
             self.inbound.truncate(filled + len);
             if read.is_ok() && len == 0 {
                 return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into()));

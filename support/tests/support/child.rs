@@ -34,6 +34,17 @@ fn the_pid_and_status_are_the_programs_own() {
 }
 
 #[test]
+fn arguments_larger_than_a_socket_buffer_arrive() {
+    let mut program = Program::new("sh");
+    program
+        .argv
+        .extend(["-c", "exit $(($# + ${#9} / 10000))", "sh"].map(Into::into));
+    program.argv.extend(vec!["x".repeat(100_000).into(); 9]);
+    let child = program.spawn(&[]).unwrap();
+    assert_eq!(block_on(child.ended()).unwrap().code(), Some(19));
+}
+
+#[test]
 fn the_keeper_holds_none_of_the_childs_fds_and_passes_on_none_of_its_own() {
     let (child, mut output) = shell("ls /proc/$$/fd; exec sleep 600 >&-");
     let mut fds = String::new();
