@@ -6,6 +6,10 @@ use std::time::Duration;
 use crate::Error;
 use crate::error::setup;
 
+/// The YAML parser counts open brackets in a byte, and walks of a tree this deep fit in the
+/// stack of a test's thread.
+const DEEPEST_NESTING: usize = 255;
+
 /// When scratch directories stay for a person to look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keep {
@@ -27,6 +31,10 @@ pub struct Settings {
     pub log: bool,
     /// `REHEARSAL_JOURNAL_MIB`, in bytes.
     pub journal_limit: usize,
+    /// `REHEARSAL_FILE_MIB`, in bytes.
+    pub file_limit: usize,
+    /// `REHEARSAL_NESTING`.
+    pub nesting_limit: usize,
 }
 
 impl Settings {
@@ -77,14 +85,25 @@ fn read() -> Result<Settings, Error> {
         "0" | "false" | "no" | "off" => Some(false),
         _ => None,
     })?;
-    let limit = variable("REHEARSAL_JOURNAL_MIB", "a whole number above 0", |text| {
-        let mib: usize = text.parse().ok()?;
-        mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
+    let depths = format!("a whole number from 1 to {DEEPEST_NESTING}, the deepest that is safe");
+    let nesting = variable("REHEARSAL_NESTING", &depths, |text| {
+        let depth = text.parse().ok()?;
+        (1..=DEEPEST_NESTING).contains(&depth).then_some(depth)
     })?;
     Ok(Settings {
         timeout_scale: scale.unwrap_or(1.0),
         keep: keep.unwrap_or(Keep::Never),
         log: log.unwrap_or(false),
-        journal_limit: limit.unwrap_or(256 << 20),
+        journal_limit: size("REHEARSAL_JOURNAL_MIB")?.unwrap_or(256 << 20),
+        file_limit: size("REHEARSAL_FILE_MIB")?.unwrap_or(16 << 20),
+        nesting_limit: nesting.unwrap_or(128),
+    })
+}
+
+/// A variable in MiB, as bytes.
+fn size(name: &str) -> Result<Option<usize>, Error> {
+    variable(name, "a whole number above 0", |text| {
+        let mib: usize = text.parse().ok()?;
+        mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
     })
 }

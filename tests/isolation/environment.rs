@@ -26,6 +26,8 @@ fn a_setting_that_makes_no_sense_is_an_error_that_names_it() {
         ("REHEARSAL_KEEP", "yes", "`failed` or `always`"),
         ("REHEARSAL_LOG", "loud", "`1` or `0`"),
         ("REHEARSAL_JOURNAL_MIB", "1.5", "a whole number above 0"),
+        ("REHEARSAL_FILE_MIB", "0", "a whole number above 0"),
+        ("REHEARSAL_NESTING", "256", "a whole number from 1 to 255"),
         ("REHEARSAL_TERMINAL", "screen", "`tmux` or `pty`"),
     ] {
         let text = stderr(command().env(name, value), false);

@@ -6,4 +6,5 @@ mod environment;
 mod failures;
 mod gates;
 mod leftovers;
+mod limits;
 mod subprocess;

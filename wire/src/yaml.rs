@@ -6,12 +6,43 @@ use std::ops::Range;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Tag};
 
-/// The longest source, in bytes. What aliases expand to is held to the same size.
-pub const MAX_BYTES: usize = 16 << 20;
-/// The deepest nesting of sequences and mappings, aliases expanded.
-pub const MAX_DEPTH: usize = 128;
-
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
+
+/// How much a text may hold. A refusal names the variable that callers take the limit from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Limits {
+    /// The longest source. What aliases expand to is held to the same size.
+    pub bytes: usize,
+    /// The deepest nesting of sequences and mappings, aliases expanded. The parser cannot pass 255.
+    pub depth: usize,
+}
+
+impl Limits {
+    /// Refuses a size that is past the limit, with a text that starts with `what`.
+    pub fn check_size(self, bytes: usize, what: &str) -> Result<(), String> {
+        if bytes > self.bytes {
+            return Err(format!(
+                "{what} the limit of {} bytes; REHEARSAL_FILE_MIB raises it",
+                self.bytes
+            ));
+        }
+        Ok(())
+    }
+
+    fn check_depth(self, depth: usize) -> Result<(), String> {
+        if depth > self.depth {
+            return Err(self.too_deep());
+        }
+        Ok(())
+    }
+
+    fn too_deep(self) -> String {
+        format!(
+            "nested deeper than the limit of {}; REHEARSAL_NESTING raises it",
+            self.depth
+        )
+    }
+}
 
 /// Why a text could not be read. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -174,13 +205,10 @@ impl Node {
 
 /// Reads the first document of `source`, which may start with a byte order mark. No document reads
 /// as a null.
-pub fn parse(source: &str) -> Result<Node, Error> {
-    if source.len() > MAX_BYTES {
-        return Err(Error::at(
-            Marker::new(0, 1, 0),
-            format!("longer than the limit of {MAX_BYTES} bytes"),
-        ));
-    }
+pub fn parse(source: &str, limits: Limits) -> Result<Node, Error> {
+    limits
+        .check_size(source.len(), "longer than")
+        .map_err(|problem| Error::at(Marker::new(0, 1, 0), problem))?;
     let body = source.strip_prefix('\u{feff}').unwrap_or(source);
     let mut offsets = Offsets {
         source,
@@ -188,9 +216,19 @@ pub fn parse(source: &str) -> Result<Node, Error> {
         chars: 0,
         bytes: 0,
     };
-    let mut tree = Tree::default();
+    let mut tree = Tree {
+        limits,
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        copied: 0,
+        root: None,
+    };
     for event in Parser::new_from_str(body) {
-        let (event, place) = event.map_err(|error| Error::at(*error.marker(), error.info()))?;
+        let (event, place) = event.map_err(|error| match error.info() {
+            // The parser reads ahead, so it can reach its own limit before we see ours passed.
+            "recursion limit exceeded" => Error::at(*error.marker(), limits.too_deep()),
+            problem => Error::at(*error.marker(), problem),
+        })?;
         let span = offsets.of(place.start)..offsets.of(place.end);
         if let Some(root) = tree
             .take(event, span)
@@ -244,8 +282,8 @@ struct Open {
     keys: HashSet<String>,
 }
 
-#[derive(Default)]
 struct Tree {
+    limits: Limits,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied: usize,
@@ -276,15 +314,15 @@ impl Tree {
                     .anchors
                     .get(&anchor)
                     .ok_or("an alias refers to a node that contains it")?;
-                within_depth(self.open.len() + target.depth())?;
+                self.limits.check_depth(self.open.len() + target.depth())?;
                 let node = Node {
                     span,
-                    ..copy(target, &mut self.copied)?
+                    ..copy(target, &mut self.copied, self.limits)?
                 };
                 self.add(node, 0)?;
             }
             Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
-                within_depth(self.open.len() + 1)?;
+                self.limits.check_depth(self.open.len() + 1)?;
                 let tag = tag.as_deref().map(full_name);
                 let (children, keys) = Default::default();
                 self.open.push(Open {
@@ -324,7 +362,8 @@ impl Tree {
 
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), String> {
         if anchor != 0 {
-            self.anchors.insert(anchor, copy(&node, &mut self.copied)?);
+            self.anchors
+                .insert(anchor, copy(&node, &mut self.copied, self.limits)?);
         }
         let Some(parent) = self.open.last_mut() else {
             self.root = Some(node);
@@ -342,21 +381,10 @@ impl Tree {
     }
 }
 
-fn copy(node: &Node, copied: &mut usize) -> Result<Node, String> {
+fn copy(node: &Node, copied: &mut usize, limits: Limits) -> Result<Node, String> {
     *copied += node.weight();
-    if *copied > MAX_BYTES {
-        return Err(format!(
-            "anchors and aliases expand past the limit of {MAX_BYTES} bytes"
-        ));
-    }
+    limits.check_size(*copied, "anchors and aliases expand past")?;
     Ok(node.clone())
-}
-
-fn within_depth(depth: usize) -> Result<(), String> {
-    if depth > MAX_DEPTH {
-        return Err(format!("nested deeper than the limit of {MAX_DEPTH}"));
-    }
-    Ok(())
 }
 
 fn full_name(tag: &Tag) -> String {

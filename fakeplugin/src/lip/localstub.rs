@@ -1,8 +1,9 @@
 //! The config of upstream's localstub connector, and the reply that it describes.
 
+use rehearsal_support::settings;
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{Event, Usage};
-use rehearsal_wire::yaml::{self, Node, Value};
+use rehearsal_wire::yaml::{self, Limits, Node, Value};
 
 use super::Reply;
 
@@ -41,8 +42,13 @@ impl Config {
     pub(super) fn parse(bytes: &[u8]) -> Result<Self, Status> {
         let source =
             str::from_utf8(bytes).map_err(|error| failure(format_args!("config yaml: {error}")))?;
-        let root =
-            yaml::parse(source).map_err(|error| failure(format_args!("config yaml: {error}")))?;
+        let settings = settings::get().map_err(failure)?;
+        let limits = Limits {
+            bytes: settings.file_limit,
+            depth: settings.nesting_limit,
+        };
+        let root = yaml::parse(source, limits)
+            .map_err(|error| failure(format_args!("config yaml: {error}")))?;
         if !root.is_null() && !matches!(root.value, Value::Mapping(_)) {
             return Err(failure("config decode: the config must be a mapping"));
         }

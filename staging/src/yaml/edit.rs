@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use rehearsal_wire::yaml::{MAX_BYTES, Node, Value};
+use rehearsal_wire::yaml::{Node, Value};
 
 use super::lex::Source;
-use super::{entries, is_mapping, parse_leniently, render, unplaced};
+use super::{entries, is_mapping, limits, parse_leniently, render, unplaced};
 
 /// Sets the values of `changes` in `text`, whose tree is the mapping `root`. Mappings are merged
 /// key by key; any other value is replaced. The result is parsed again to prove it right.
@@ -19,11 +19,7 @@ pub(crate) fn apply(text: &str, root: &Node, changes: &Node) -> Result<String, S
     plan.merge_into(root, changes);
     plan.write_out_aliases(root);
     let mut edited = plan.splice().unwrap_or_default();
-    if edited.len() > MAX_BYTES {
-        return Err(format!(
-            "it would grow longer than the limit of {MAX_BYTES} bytes"
-        ));
-    }
+    limits()?.check_size(edited.len(), "it would grow longer than")?;
     match parse_leniently(&mut edited) {
         Ok(found) if same(&found, &merged(Some(root), changes)) => Ok(edited),
         _ => Err(format!(

@@ -4,17 +4,18 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use rehearsal_wire::yaml::{MAX_BYTES, Node, parse};
+use rehearsal_wire::yaml::{Node, parse};
+
+use super::limits;
 
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark. Stops at the size limit.
 pub(crate) fn load(path: &Path) -> Result<String, String> {
+    let limits = limits()?;
     let mut bytes = Vec::new();
     File::open(path)
-        .and_then(|file| file.take(MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(limits.bytes as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| error.to_string())?;
-    if bytes.len() > MAX_BYTES {
-        return Err(format!("it is longer than the limit of {MAX_BYTES} bytes"));
-    }
+    limits.check_size(bytes.len(), "it is longer than")?;
     let text = match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
@@ -37,9 +38,10 @@ pub(crate) fn load(path: &Path) -> Result<String, String> {
 /// Parses `text`, first indenting any line of a flow collection that starts too far left, such as
 /// a `]` under its key. YAML forbids that, but people write it and Go's reader takes it.
 pub(crate) fn parse_leniently(text: &mut String) -> Result<Node, String> {
+    let limits = limits()?;
     let mut bytes_reread = 0;
     loop {
-        let error = match parse(text) {
+        let error = match parse(text, limits) {
             Ok(tree) => return Ok(tree),
             Err(error) => error,
         };
@@ -48,7 +50,8 @@ pub(crate) fn parse_leniently(text: &mut String) -> Result<Node, String> {
             "invalid indentation",
             "invalid indentation in flow construct",
         ];
-        let can_mend = too_far_left.contains(&error.problem.as_str()) && bytes_reread < MAX_BYTES;
+        let can_mend =
+            too_far_left.contains(&error.problem.as_str()) && bytes_reread < limits.bytes;
         match line_start(text, error.line).filter(|_| can_mend) {
             Some(start) => text.insert_str(start, "  "),
             None => return Err(error.to_string()),

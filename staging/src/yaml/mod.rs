@@ -5,10 +5,19 @@ mod lex;
 mod load;
 mod render;
 
-use rehearsal_wire::yaml::{Node, Value};
+use rehearsal_support::settings;
+use rehearsal_wire::yaml::{Limits, Node, Value};
 
 pub(crate) use edit::apply;
 pub(crate) use load::{load, parse_leniently};
+
+pub(crate) fn limits() -> Result<Limits, String> {
+    let settings = settings::get().map_err(|error| error.to_string())?;
+    Ok(Limits {
+        bytes: settings.file_limit,
+        depth: settings.nesting_limit,
+    })
+}
 
 pub(crate) fn boolean(value: bool) -> Node {
     scalar(value.to_string(), true)

@@ -5,9 +5,9 @@ use std::fs;
 use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_staging::lip::{Config, Root, dogfood_config, try_materialize_example_config};
 use rehearsal_support::{Error, Scratch};
-use rehearsal_wire::yaml::{Node, Value, parse};
+use rehearsal_wire::yaml::{Node, Value};
 
-use crate::{FIRST_MANIFEST, assert_says, manifest, mode};
+use crate::{FIRST_MANIFEST, assert_says, manifest, mode, parse};
 
 const STUB: &str = "plugins:\n  backends: [{id: local-stub}]\n";
 

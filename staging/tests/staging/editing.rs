@@ -4,10 +4,10 @@ use std::fs;
 
 use rehearsal_staging::lip::{Config, Root};
 use rehearsal_support::{Error, Scratch};
-use rehearsal_wire::yaml::{Node, Value, parse};
+use rehearsal_wire::yaml::{Node, Value};
 use serde_json::json;
 
-use crate::assert_says;
+use crate::{assert_says, parse};
 
 fn edit(source: &str) -> Result<String, Error> {
     let dir = Scratch::new("source");

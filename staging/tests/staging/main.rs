@@ -14,6 +14,7 @@ use std::path::Path;
 
 use rehearsal_support::Error;
 use rehearsal_wire::lip::manifest::Manifest;
+use rehearsal_wire::yaml::{self, Limits, Node};
 use sha2::{Digest, Sha256};
 
 /// Small and native, on any Unix.
@@ -22,6 +23,14 @@ const FIRST_MANIFEST: &str = "plugin.backendplugin.json";
 
 fn manifest(root: &Path, name: &str) -> Manifest {
     Manifest::parse(&fs::read(root.join(name)).unwrap()).unwrap()
+}
+
+fn parse(source: &str) -> Result<Node, yaml::Error> {
+    let limits = Limits {
+        bytes: 16 << 20,
+        depth: 128,
+    };
+    yaml::parse(source, limits)
 }
 
 fn sha256(bytes: &[u8]) -> String {

@@ -1,4 +1,13 @@
-use rehearsal_wire::yaml::{MAX_BYTES, MAX_DEPTH, Node, Value, parse};
+use rehearsal_wire::yaml::{self, Error, Limits, Node, Value};
+
+const LIMITS: Limits = Limits {
+    bytes: 1 << 20,
+    depth: 128,
+};
+
+fn parse(source: &str) -> Result<Node, Error> {
+    yaml::parse(source, LIMITS)
+}
 
 fn value_of(text: &str) -> Node {
     parse(&format!("key: {text}"))
@@ -80,25 +89,27 @@ fn a_fault_names_its_place() {
 fn depth_is_limited_with_and_without_aliases() {
     let nested =
         |depth: usize, inner: &str| format!("{}{inner}{}", "[".repeat(depth), "]".repeat(depth));
-    assert!(parse(&nested(MAX_DEPTH, "x")).is_ok());
-    assert!(problem(&nested(MAX_DEPTH + 1, "x")).ends_with("deeper than the limit of 128"));
+    let too_deep = "deeper than the limit of 128; REHEARSAL_NESTING raises it";
+    assert!(parse(&nested(128, "x")).is_ok());
+    for depth in [129, 256, 100_000] {
+        let problem = problem(&nested(depth, "x"));
+        assert!(problem.ends_with(too_deep), "{depth}: {problem}");
+    }
     let aliased = |depth| format!("- &a {}\n- {}", nested(64, "x"), nested(depth, "*a"));
     assert!(parse(&aliased(63)).is_ok());
-    assert!(problem(&aliased(64)).ends_with("deeper than the limit of 128"));
+    assert!(problem(&aliased(64)).ends_with(too_deep));
 }
 
 #[test]
 fn size_is_limited_with_and_without_aliases() {
+    let limit = "the limit of 1048576 bytes; REHEARSAL_FILE_MIB raises it";
     let padded = |length: usize| format!("a\n---\n{}", " ".repeat(length - 6));
-    assert!(parse(&padded(MAX_BYTES)).is_ok());
-    assert!(problem(&padded(MAX_BYTES + 1)).ends_with("longer than the limit of 16777216 bytes"));
+    assert!(parse(&padded(LIMITS.bytes)).is_ok());
+    assert!(problem(&padded(LIMITS.bytes + 1)).ends_with(&format!("longer than {limit}")));
     let doubling: String = (1..60)
         .map(|n| format!("- &a{n} [*a{0}, *a{0}]\n", n - 1))
         .collect();
-    assert!(
-        problem(&format!("- &a0 x\n{doubling}"))
-            .ends_with("expand past the limit of 16777216 bytes")
-    );
+    assert!(problem(&format!("- &a0 x\n{doubling}")).ends_with(&format!("expand past {limit}")));
 }
 
 #[test]
