@@ -32,7 +32,7 @@ const SHORTEST_VALUE: usize = 6;
 /// label such as `token=` or `"api_key": `.
 pub(super) fn mask(text: &str, secrets: &[String]) -> String {
     let known = secrets.iter().filter(|secret| !secret.is_empty());
-    let text = known.fold(text.to_owned(), |text, secret| text.replace(secret, MASKED));
+    let text = known.fold(text.to_owned(), |text, secret| hide(&text, secret));
 
     let mut masked = String::with_capacity(text.len());
     let mut rest = text.as_str();
@@ -60,6 +60,21 @@ pub(super) fn mask(text: &str, secrets: &[String]) -> String {
         (previous, rest) = from_word.split_at(len);
     }
     masked + rest
+}
+
+/// A short secret is hidden only where it stands alone: it is part of too many other words.
+fn hide(text: &str, secret: &str) -> String {
+    let (mut hidden, mut from) = (String::with_capacity(text.len()), 0);
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let is_in_word = text[..start].ends_with(char::is_alphanumeric)
+            || text[end..].starts_with(char::is_alphanumeric);
+        if secret.len() >= SHORTEST_VALUE || !is_in_word {
+            hidden.extend([&text[from..start], MASKED]);
+            from = end;
+        }
+    }
+    hidden + &text[from..]
 }
 
 fn is_word_char(c: char) -> bool {

@@ -9,7 +9,7 @@ mod verify;
 
 use std::any::Any;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::OsStr;
 use std::fmt::{self, Display};
 use std::io::Write;
 use std::panic::Location;
@@ -160,14 +160,19 @@ impl<E: Entry> Journal<E> {
 
     /// Hides `secret` wherever it turns up in this journal's texts.
     pub fn mask(&self, secret: impl Into<String>) {
-        lock(&self.0.state).secrets.push(secret.into());
+        let (secret, secrets) = (secret.into(), &mut lock(&self.0.state).secrets);
+        if !secrets.contains(&secret) {
+            // Longest first, since one may hold another.
+            let place = secrets.partition_point(|other| other.len() > secret.len());
+            secrets.insert(place, secret);
+        }
     }
 
     /// Hides the values of those variables whose names say that they are secret.
-    pub fn mask_secret_variables(&self, env: &BTreeMap<OsString, OsString>) {
+    pub fn mask_secret_variables<S: AsRef<OsStr>>(&self, env: &BTreeMap<S, S>) {
         for (name, value) in env {
-            let value = value.to_string_lossy();
-            if mask::is_secret(&name.to_string_lossy(), &value) {
+            let value = value.as_ref().to_string_lossy();
+            if mask::is_secret(&name.as_ref().to_string_lossy(), &value) {
                 self.mask(value);
             }
         }

@@ -53,6 +53,17 @@ fn a_long_journal_is_cut_to_a_screenful_that_keeps_both_ends() {
 }
 
 #[test]
+fn a_short_secret_spares_other_words_and_a_longer_one_that_holds_it_goes_whole() {
+    let journal = journal("fake", &[]);
+    journal.mask("t");
+    journal.mask("t-and-more");
+    assert_eq!(
+        journal.masked("wanted \"t\", got t-and-more"),
+        "wanted \"[masked]\", got [masked]"
+    );
+}
+
+#[test]
 fn the_limit_refuses_the_first_byte_over_it_and_fails_the_test() {
     let journal = journal("fake", &[]);
     let wait = journal.wait("a note", |notes, _| Ok(notes.first().map(drop)));
