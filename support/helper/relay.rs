@@ -29,6 +29,9 @@ const NO_TEST: c_int = 125;
 static CONTROL: OnceLock<UnixStream> = OnceLock::new();
 /// A bit for each signal that is survived.
 static IGNORED: AtomicU64 = AtomicU64::new(0);
+/// A bit for each signal that came while the hello was under way.
+static POSTPONED: AtomicU64 = AtomicU64::new(0);
+const REPORTED: [c_int; 3] = [sys::SIGHUP, sys::SIGINT, sys::SIGTERM];
 
 pub(crate) fn run(argv: Vec<OsString>, mut fds: InheritedFds) -> io::Result<()> {
     sys::survive_broken_pipes()?;
@@ -94,11 +97,17 @@ impl Relay {
             }
         }
         let control = UnixStream::connect(&relay.socket)?;
-        protocol::send(&control, Tag::Hello, 0, &hello.encode())?;
-        CONTROL.get_or_init(|| control);
-        for signal in [sys::SIGHUP, sys::SIGINT, sys::SIGTERM] {
+        // Before the hello, since a test may answer that with a signal.
+        for signal in REPORTED {
             if sys::catch(signal, report_signal)? {
                 IGNORED.fetch_or(1 << signal, Ordering::SeqCst);
+            }
+        }
+        protocol::send(&control, Tag::Hello, 0, &hello.encode())?;
+        CONTROL.get_or_init(|| control);
+        for signal in REPORTED {
+            if POSTPONED.load(Ordering::SeqCst) & (1 << signal) != 0 {
+                report_signal(signal);
             }
         }
         for (fd, writes, file, connection) in connections {
@@ -196,6 +205,10 @@ fn tell(tag: Tag, number: c_int) {
 }
 
 extern "C" fn report_signal(signal: c_int) {
+    if CONTROL.get().is_none() {
+        POSTPONED.fetch_or(1 << signal, Ordering::SeqCst);
+        return;
+    }
     tell(Tag::Caught, signal);
     if IGNORED.load(Ordering::SeqCst) & (1 << signal) == 0 {
         let _ = die_by(signal);

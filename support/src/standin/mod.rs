@@ -12,18 +12,19 @@ mod remote;
 
 use std::ffi::OsString;
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use fd::RemoteFd;
 pub use process::{Process, Stream};
-pub use record::{Ending, Launch, ProcessEvent};
+pub use record::{Ending, Launch, ProcessEvent, own_launch};
 pub use relay::Relay;
 pub use remote::Remote;
 
 use crate::error::{Context, or_panic, setup};
 use crate::journal::Journal;
-use crate::workers::Workers;
+use crate::workers::{Workers, panic_text};
 use crate::{Error, Wait};
 
 /// The code that Rust programs exit with after a panic.
@@ -68,21 +69,13 @@ impl StandIn {
         let (workers, closure, recorder) = (Workers::start()?, Arc::new(closure), journal.clone());
         let relay = Relay::start(&journal, move |remote: Remote| {
             let (closure, process) = (closure.clone(), Process::new(remote.clone()));
-            // The fds stay open until the exit, as a real program's would.
-            let outcome = workers.run(move || (closure(&process), process));
             let journal = recorder.clone();
+            let outcome = workers.run(move || (exit_code(&*closure, &process, &journal), process));
             async move {
-                match outcome.await {
-                    Ok((Ok(code), _process)) => remote.exit(code),
-                    Ok((Err(error), _process)) => {
-                        let (pid, action) = (remote.launch().pid, format!("failed: {error}"));
-                        journal.push(ProcessEvent::Acting { pid, action });
-                        remote.exit(1);
-                    }
-                    Err(panic) => {
-                        journal.fail(format!("its closure panicked: {panic}"));
-                        remote.exit(PANICKED);
-                    }
+                if let Ok((code, _process)) = outcome.await {
+                    remote.exit(code);
+                    // The fds stay open until the exit, as a real program's would.
+                    remote.ended().await;
                 }
             }
         })?;
@@ -136,6 +129,26 @@ impl StandIn {
             events.iter().filter_map(ending).collect()
         };
         (self.journal).wait_count(n, "finished launch", counts, |_| None, endings)
+    }
+}
+
+/// Runs the closure, and records a failure before the launcher can see any effect of it.
+fn exit_code(
+    closure: &impl Fn(&Process) -> io::Result<i32>,
+    process: &Process,
+    journal: &Journal<ProcessEvent>,
+) -> i32 {
+    match catch_unwind(AssertUnwindSafe(|| closure(process))) {
+        Ok(Ok(code)) => code,
+        Ok(Err(error)) => {
+            let (pid, action) = (process.launch().pid, format!("failed: {error}"));
+            journal.push(ProcessEvent::Acting { pid, action });
+            1
+        }
+        Err(panic) => {
+            journal.fail(format!("its closure panicked: {}", panic_text(&*panic)));
+            PANICKED
+        }
     }
 }
 

@@ -30,6 +30,8 @@ type Handler = Box<dyn Fn(Remote) -> Pin<Box<dyn Future<Output = ()> + Send>> + 
 pub struct Relay {
     socket: PathBuf,
     stop: watch::Sender<bool>,
+    /// What it owns may be a fake, which has to be dropped on the test's thread.
+    _handler: Arc<Handler>,
     scratch: Scratch,
 }
 
@@ -66,12 +68,18 @@ impl Relay {
         let (stop, stopped) = watch::channel(false);
         let (recorder, journal) = (journal.clone(), journal.clone());
         let switchboard = Arc::new(Switchboard {
-            record: Box::new(move |event| _ = recorder.push(event.into())),
+            record: Box::new(move |event| {
+                if let Some(launch) = event.launch() {
+                    recorder.mask_secret_variables(&launch.env);
+                }
+                recorder.push(event.into());
+            }),
             attached: Mutex::default(),
             arrived: Notify::new(),
             stop: Mutex::new(Some(stopped)),
         });
         let handler: Arc<Handler> = Arc::new(Box::new(move |remote| Box::pin(handler(remote))));
+        let kept = handler.clone();
         runtime.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
@@ -89,12 +97,14 @@ impl Relay {
             }
             drop(listener);
             while connections.join_next().await.is_some() {}
+            drop(handler);
             lock(&switchboard.attached).clear();
             lock(&switchboard.stop).take();
         });
         Ok(Self {
             socket,
             stop,
+            _handler: kept,
             scratch,
         })
     }
