@@ -89,7 +89,8 @@ impl Process {
     }
 
     /// Runs a real command on this process's fds, with its environment, directory and process
-    /// group. Returns the exit code, or 128 plus the signal that killed it.
+    /// group. Returns the exit code, or 128 plus the signal that killed it. The stand-in's own
+    /// name means the next command of that name on `PATH`.
     pub fn run<S: AsRef<OsStr>>(
         &self,
         program: impl AsRef<OsStr>,

@@ -1,7 +1,8 @@
 //! One running stand-in, as its fake controls it.
 
 use std::collections::VecDeque;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
@@ -12,8 +13,8 @@ use super::record::{Ending, Launch, ProcessEvent, signal_name};
 use super::relay::Switchboard;
 use crate::channel::{Channel, Control, outcome};
 use crate::child::{Child, Program};
-use crate::lock;
 use crate::shared::protocol::{Group, Hello, STREAMS, Tag, role};
+use crate::{executable, lock};
 
 /// A handle on a running stand-in. Dropping it leaves the process running until the relay closes.
 #[derive(Clone)]
@@ -121,6 +122,7 @@ impl Remote {
     /// between them. The program may outlive the stand-in, but not the relay.
     pub async fn spawn(&self, program: &Program) -> io::Result<Arc<Child>> {
         self.record(format!("is to start {:?}", program.argv));
+        let program = &self.past_itself(program)?;
         let number = {
             let mut state = lock(&self.0.state);
             state.keepers_started += 1;
@@ -134,6 +136,25 @@ impl Remote {
         let channel = board.claim(key, number).await.ok_or_else(ended)?;
         let child = Child::start(channel, None, program, Group::Inherited).await?;
         Ok(children.push_mut(Arc::new(child)).clone())
+    }
+
+    /// The stand-in's own name means the command that it hides on `PATH`. Otherwise a wrapper
+    /// would start itself without end.
+    fn past_itself(&self, program: &Program) -> io::Result<Program> {
+        let own = Path::new(&self.0.hello.invocation.program);
+        let mut program = program.clone();
+        if own.file_name() == Some(&program.path)
+            && let Some(path) = program.env.get(OsStr::new("PATH"))
+        {
+            let is_other = |file: &PathBuf| file.canonicalize().is_ok_and(|file| file != own);
+            let hidden =
+                executable::on_path(&program.path, path, &self.0.launch.dir).find(is_other);
+            let text = format!("the only {:?} on PATH is this stand-in", program.path);
+            program.path = hidden
+                .ok_or(io::Error::new(io::ErrorKind::NotFound, text))?
+                .into();
+        }
+        Ok(program)
     }
 
     /// Starts a child that only holds the stand-in's fds, and ignores SIGHUP and SIGTERM.

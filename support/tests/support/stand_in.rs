@@ -1,6 +1,7 @@
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, Mutex, mpsc};
 
 use nix::sys::signal::{Signal, kill};
@@ -168,6 +169,29 @@ fn sigterm_ends_it_unless_it_was_told_to_ignore_that() {
 }
 
 #[test]
+fn a_signal_sent_as_soon_as_it_has_launched_is_named() {
+    let idle = StandIn::start("idle", hang);
+    for launches in 1..=100 {
+        let mut child = spawn(&idle);
+        idle.wait_launches(launches).block();
+        signal(&child, Signal::SIGTERM);
+        child.wait().unwrap();
+    }
+    assert_eq!(idle.wait_gone(100).block(), [Ending::Signalled(15); 100]);
+}
+
+#[test]
+fn a_host_that_kills_it_at_the_end_of_its_output_still_gets_its_code() {
+    let brief = StandIn::start("brief", |_| Ok(3));
+    for _ in 0..100 {
+        let mut child = spawn(&brief);
+        io::read_to_string(child.stdout.take().unwrap()).unwrap();
+        child.kill().unwrap();
+        assert_eq!(child.wait().unwrap().code(), Some(3));
+    }
+}
+
+#[test]
 fn it_closes_one_fd_and_lives_on() {
     let mute = StandIn::start("mute", |process| {
         std::thread::scope(|scope| {
@@ -239,6 +263,23 @@ fn it_runs_a_real_command_on_its_own_fds_environment_and_group() {
 }
 
 #[test]
+fn its_own_name_runs_the_command_that_it_hides() {
+    let spy = |name| {
+        let is_again = AtomicBool::new(false);
+        StandIn::start(name, move |process| {
+            assert!(!is_again.swap(true, Ordering::SeqCst), "it ran itself");
+            let ran = process.run(name, process.launch().args());
+            ran.or_else(|error| write!(process.stdout(), "{error}").map(|()| 1))
+        })
+    };
+    assert_eq!(shell(&spy("seq"), "seq 2"), "1\n2\n");
+    assert_eq!(
+        shell(&spy("unheard-of"), "unheard-of"),
+        "the only \"unheard-of\" on PATH is this stand-in"
+    );
+}
+
+#[test]
 fn a_command_that_it_ran_is_ended_although_it_was_killed_first() {
     let wrap = StandIn::start("wrap", |process| {
         process.run("sh", ["-c", "echo $$; exec sleep 600"])
@@ -289,6 +330,34 @@ fn a_panic_in_the_closure_fails_waits_and_then_the_test() {
             "{text}"
         );
     }
+}
+
+#[test]
+fn a_panic_fails_a_test_that_waited_only_for_the_end_of_the_output() {
+    for _ in 0..20 {
+        let broken = StandIn::start("broken", |_| panic!("no such flag"));
+        let mut child = spawn(&broken);
+        io::read_to_string(child.stdout.take().unwrap()).unwrap();
+        assert!(panic_of(|| drop(broken)).contains("no such flag"));
+        child.wait().unwrap();
+    }
+}
+
+#[test]
+fn a_fake_that_the_closure_owns_can_still_fail_the_test() {
+    let inner = StandIn::start("inner", |_| panic!("no such flag"));
+    let outer = StandIn::start("outer", move |process| process.run(inner.path(), ["-x"]));
+    assert_eq!(shell(&outer, "outer; echo $?"), "101\n");
+    assert!(panic_of(|| drop(outer)).contains("no such flag"));
+}
+
+#[test]
+fn a_secret_from_its_environment_is_masked_in_its_arguments() {
+    let curl = StandIn::start("curl", |_| Ok(0));
+    shell(&curl, "export MY_TOKEN=open-sesame; curl -u me:$MY_TOKEN");
+    let wait = curl.wait_launches(2).within(std::time::Duration::ZERO);
+    let text = wait.fallible().block().unwrap_err().to_string();
+    assert!(text.contains("\"me:[masked]\""), "{text}");
 }
 
 #[test]
