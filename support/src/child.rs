@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
@@ -18,7 +18,7 @@ use tokio::sync::watch;
 use crate::channel::{self, Channel, Control};
 use crate::error::{Context, setup};
 use crate::shared::protocol::{Group, Invocation, Tag, role};
-use crate::sys::ExitWatch;
+use crate::sys::{self, ExitWatch};
 use crate::{Error, helper, runtime, sweeper};
 
 /// What to run.
@@ -57,7 +57,8 @@ impl Program {
         self.spawn_kept(&[Some(terminal); 3], Group::Session)
     }
 
-    /// Starts it in this process's own group, so that it can use this process's terminal.
+    /// Starts it in this process's own group, so that it can use this process's terminal. As from
+    /// a shell, it also gets the further fds that this process inherited.
     pub fn spawn_in_foreground(&self, fds: &[Option<BorrowedFd<'_>>]) -> Result<Child, Error> {
         self.spawn_kept(fds, Group::Inherited)
     }
@@ -73,13 +74,27 @@ impl Program {
         let start = || {
             let (ours, theirs) = UnixStream::pair()?;
             let channel = Channel::new(ours)?;
-            let mut fds = fds.to_vec();
-            fds.resize(fds.len().max(3), None);
-            let (control, held) = (fds.len().to_string(), (fds.len() + 1).to_string());
-            fds.extend([Some(theirs.as_fd()), Some(lifeline)]);
-            let argv = [role::KEEPER, &control, &control, &held];
-            let keeper = helper::spawn(&argv, &fds, group != Group::Inherited)?;
-            drop(theirs);
+            let given = fds.len().max(3);
+            let mut fds: Vec<_> = (0..given)
+                .map(|n| (n as RawFd, fds.get(n).copied().flatten()))
+                .collect();
+            // The keeper's own keep their numbers, which no inherited fd can have.
+            let above = given as RawFd;
+            let own = [
+                sys::copy_above(theirs, above)?,
+                sys::copy_above(lifeline, above)?,
+            ];
+            fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
+            let in_foreground = group == Group::Inherited;
+            let first_foreign = if in_foreground { RawFd::MAX } else { above };
+            let [foreign, control, held] =
+                [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
+            let keeper = helper::spawn(
+                &[role::KEEPER, &foreign, &control, &held],
+                &fds,
+                !in_foreground,
+            )?;
+            drop(own);
             runtime::block_on(Child::start(channel, Some(keeper), self, group))
         };
         start().context(|| format!("cannot start {:?}", self.path))

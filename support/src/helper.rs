@@ -65,19 +65,19 @@ fn cache() -> Result<PathBuf, Error> {
     Ok(path)
 }
 
-/// Starts the helper with an empty environment and default signals. `fds[n]` becomes its fd `n`;
-/// `None` is `/dev/null`.
+/// Starts the helper with an empty environment and default signals. Each of `fds` gets the number
+/// beside it; `None` is `/dev/null`.
 pub(crate) fn spawn(
     argv: &[&str],
-    fds: &[Option<BorrowedFd<'_>>],
+    fds: &[(RawFd, Option<BorrowedFd<'_>>)],
     own_group: bool,
 ) -> io::Result<Pid> {
     // Every source is first moved above every target, so that no `dup2` overwrites one.
-    let above = fds.len() as RawFd;
+    let above = fds.iter().map(|(target, _)| target + 1).max().unwrap_or(0);
     let null = File::options().read(true).write(true).open("/dev/null")?;
     let mut sources = Vec::new();
     let mut actions = PosixSpawnFileActions::init()?;
-    for (target, fd) in (0..).zip(fds) {
+    for &(target, fd) in fds {
         let source = match fd {
             Some(fd) => sys::copy_above(fd, above)?,
             None => sys::copy_above(&null, above)?,

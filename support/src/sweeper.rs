@@ -31,7 +31,7 @@ fn socket() -> Result<&'static UnixStream, Error> {
 
 fn start() -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
-    let fds = [None, None, None, Some(theirs.as_fd())];
+    let fds = [(0, None), (1, None), (2, None), (3, Some(theirs.as_fd()))];
     helper::spawn(&[role::SWEEPER], &fds, false)?;
     drop(theirs);
     // Until it answers, it is still in the process group that a test runner would kill.

@@ -108,6 +108,20 @@ fn the_commands_output_and_status_are_passed_on() {
 }
 
 #[test]
+fn the_command_gets_every_fd_that_its_caller_opened_and_no_other() {
+    let command = "echo three >&3; echo nine >&9; ls /proc/$$/fd";
+    let output = |prefix: &str| {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!("{prefix} sh -c '{command}' 3>&1 9>&1")]);
+        let output = shell.arg(rehearsal().get_program()).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    let direct = output("");
+    assert!(direct.starts_with("three\nnine\n"), "{direct}");
+    assert_eq!(output("\"$0\" inbox --"), direct);
+}
+
+#[test]
 fn what_the_command_leaves_running_is_ended() {
     // `output` returns only when nothing holds the pipes.
     let (output, _) = run(&["--", "sh", "-c", "sleep 600 & echo $!"]);
