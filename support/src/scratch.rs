@@ -88,11 +88,16 @@ fn say(what: &str, path: &Path) {
     eprintln!("rehearsal: {what}: {}", path.display());
 }
 
-/// `TMPDIR` if it is there and short enough, else `/tmp`.
+/// `TMPDIR` if it is there, short and plain enough, else `/tmp`.
 fn base() -> &'static Path {
     static BASE: OnceLock<PathBuf> = OnceLock::new();
     BASE.get_or_init(|| {
-        let usable = |dir: &PathBuf| dir.as_os_str().len() <= LONGEST_BASE && dir.is_dir();
+        let usable = |dir: &PathBuf| {
+            let bytes = dir.as_os_str().as_encoded_bytes();
+            // These end a path in `PATH` and in `TMUX`, and nothing can quote them there.
+            let has_separator = bytes.contains(&b':') || bytes.contains(&b',');
+            bytes.len() <= LONGEST_BASE && !has_separator && dir.is_dir()
+        };
         let chosen = std::env::temp_dir().canonicalize().ok().filter(usable);
         chosen.unwrap_or_else(system_tmp)
     })

@@ -155,6 +155,26 @@ fn fakes_made_and_dropped_leave_no_fd_thread_or_child() {
 }
 
 #[test]
+fn a_separator_in_tmpdir_hides_neither_a_stand_in_nor_tmux() {
+    let command = inner_test(|| {
+        let fake = StandIn::start("sleep", |_| Ok(7));
+        let terminal = Terminal::command("sh")
+            .args(["-c", "sleep 0; echo $?; tmux display-message -p '#S'"])
+            .envs(fake.env())
+            .backend(Backend::Tmux)
+            .start();
+        terminal.wait_exit().block();
+        assert_eq!(terminal.capture(), "7\nsh");
+    });
+    let scratch = Scratch::new("tmp");
+    for name in ["a:b", "a,b"] {
+        let tmp = scratch.path().join(name);
+        fs::create_dir(&tmp).unwrap();
+        stderr(command().env("TMPDIR", &tmp), true);
+    }
+}
+
+#[test]
 fn a_tmpdir_that_is_long_or_missing_does_not_break_sockets() {
     let command = inner_test(|| with_every_fake(|| {}));
     let scratch = Scratch::new("tmp");
