@@ -235,6 +235,8 @@ impl Inbox {
     /// ENOENT. The records stay, and unmet waits fail. It may be called again.
     pub fn close(&self) {
         self.server.close();
+        // `REHEARSAL_KEEP` may spare the directory, and must not change what a poster meets.
+        let _ = std::fs::remove_file(&self.path);
         lock(&self.scratch).take();
     }
 

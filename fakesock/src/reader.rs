@@ -75,7 +75,8 @@ impl Reader {
             if line == Line::Overlong && judge.closes_on_overlong() {
                 return Some(Stop::Close(End::Overlong));
             }
-            if let Some(stop) = self.due().filter(|_| !at_end) {
+            // Once the poster has closed, a fault can no longer fire.
+            if !at_end && let Some(stop) = self.due() {
                 return Some(stop);
             }
         }
@@ -86,9 +87,14 @@ impl Reader {
         }
     }
 
+    /// The start of a line whose end has not come.
+    pub(crate) fn unfinished(&mut self) -> &[u8] {
+        self.lines.unfinished()
+    }
+
     /// What is left to record when reading stops.
     pub(crate) fn stop(&mut self, stop: Stop) -> impl Iterator<Item = Seen> + use<> {
-        let partial = Some(self.lines.unfinished()).filter(|partial| !partial.is_empty());
+        let partial = Some(self.unfinished()).filter(|partial| !partial.is_empty());
         let partial =
             partial.map(|bytes| Seen::Partial(String::from_utf8_lossy(bytes).into_owned()));
         partial.into_iter().chain([match stop {

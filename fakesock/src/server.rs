@@ -16,7 +16,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use rehearsal_support::error::Context as _;
-use rehearsal_support::journal::{Expectation, Journal};
+use rehearsal_support::journal::{Expectation, Journal, count};
 use rehearsal_support::{Error, lock, runtime, sys};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
@@ -36,6 +36,7 @@ const READS_TO_CATCH_UP: usize = 256;
 /// How many connections are caught up before a new one is read. That keeps posters that ran one
 /// after another in their order, at a cost that does not grow with the number open.
 const PREDECESSORS: usize = 8;
+const AWAITED_SHOWN: usize = 5;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Server(Arc<Mutex<State>>);
@@ -71,9 +72,9 @@ struct Live {
 
 impl Server {
     pub(crate) fn new(journal: Journal<Event>, judge: Judge) -> Result<Self, Error> {
-        Ok(Self(Arc::new(Mutex::new(State {
+        let state = Arc::new(Mutex::new(State {
             runtime: runtime::handle()?,
-            journal,
+            journal: journal.clone(),
             judge,
             switches: Switches::default(),
             listeners: Vec::new(),
@@ -81,7 +82,13 @@ impl Server {
             live: BTreeMap::new(),
             held: Vec::new(),
             buffer: vec![0; READ_SIZE],
-        }))))
+        }));
+        let shown = Arc::downgrade(&state);
+        journal.exhibit(move || {
+            let text = shown.upgrade().map(|state| lock(&state).awaited_newlines());
+            text.unwrap_or_default()
+        });
+        Ok(Self(state))
     }
 
     pub(crate) fn listen(&self, path: &Path, mode: u32) -> Result<(), Error> {
@@ -251,6 +258,22 @@ impl Server {
 }
 
 impl State {
+    /// The journal has only whole lines, and a forgotten newline would look like silence.
+    fn awaited_newlines(&mut self) -> String {
+        let awaited = |(index, live): (&usize, &mut Live)| {
+            let len = live.reader.unfinished().len();
+            let bytes = count(len, "byte");
+            (len > 0).then(|| {
+                format!("Connection {index} has sent {bytes} that no newline has ended yet.\n")
+            })
+        };
+        self.live
+            .iter_mut()
+            .filter_map(awaited)
+            .take(AWAITED_SHOWN)
+            .collect()
+    }
+
     fn poll_read(&mut self, index: usize, cx: &mut Context<'_>) -> Poll<()> {
         loop {
             let Some(live) = self.live.get(&index) else {

@@ -139,6 +139,23 @@ fn keep_keeps_the_directories_of_failures_or_of_all() {
 }
 
 #[test]
+fn a_closed_inbox_is_gone_for_a_poster_even_if_its_directory_is_kept() {
+    let command = inner_test(|| {
+        let inbox = Inbox::start();
+        inbox.close();
+        let refusal = UnixStream::connect(inbox.path()).unwrap_err();
+        assert_eq!(refusal.kind(), std::io::ErrorKind::NotFound);
+    });
+    let tmp = Scratch::new("tmp");
+    stderr(
+        command()
+            .env("TMPDIR", tmp.path())
+            .env("REHEARSAL_KEEP", "always"),
+        true,
+    );
+}
+
+#[test]
 fn a_kept_tmux_session_can_be_attached_to_as_the_failure_says() {
     let command = inner_test(|| {
         let shell = Terminal::command("sh")

@@ -1,9 +1,10 @@
+use std::io::Write;
 use std::time::Duration;
 
 use rehearsal_fakesock::{Fault, Inbox};
 use rehearsal_support::ErrorKind;
 
-use crate::{post, user};
+use crate::{dial, post, user};
 
 /// The failure's lines, without the times.
 fn lines(error: &rehearsal_support::Error) -> Vec<String> {
@@ -41,6 +42,21 @@ fn a_timeout_shows_what_arrived_without_the_token() {
 }
 
 #[test]
+fn a_timeout_points_out_a_forgotten_newline() {
+    let inbox = Inbox::start();
+    let mut poster = dial(&inbox);
+    poster.write_all(b"{}").unwrap();
+    let wait = inbox.wait_frames(1).within(Duration::ZERO).fallible();
+    assert_eq!(
+        lines(&wait.block().unwrap_err())[1..],
+        [
+            "connection 0: accepted",
+            "  Connection 0 has sent 2 bytes that no newline has ended yet."
+        ]
+    );
+}
+
+#[test]
 fn a_wait_fails_early_once_nothing_can_come() {
     let forever = |inbox: &Inbox| inbox.wait_done(1).within(Duration::MAX).fallible();
     let inbox = Inbox::start();
@@ -70,6 +86,14 @@ fn a_fault_that_never_fired_fails_the_test() {
     let inbox = Inbox::start();
     inbox.fault(Fault::CloseAfterLines(2));
     post(&inbox, user("only one"));
+}
+
+#[test]
+#[should_panic(expected = "the fault CloseAfterLines(1) never fired")]
+fn a_line_that_only_the_posters_close_ended_fires_no_fault() {
+    let inbox = Inbox::start();
+    inbox.fault(Fault::CloseAfterLines(1));
+    post(&inbox, user("only one").trim_end());
 }
 
 #[test]
