@@ -3,11 +3,12 @@ use std::time::Duration;
 use rehearsal_agents::Backend;
 use rehearsal_support::{ErrorKind, Scratch};
 
-use crate::{failure, shell};
+use crate::{bash, failure, shell};
 
 on_both!(
     a_marker_that_wraps_is_matched,
     an_old_answer_or_the_echo_does_not_satisfy_a_wait,
+    a_line_that_keys_recalled_does_not_satisfy_a_wait,
     an_instant_answer_is_not_taken_for_the_baseline,
     a_match_that_scrolled_away_counts,
     text_replaced_in_place_needs_the_predicate_and_the_timeout_says_so,
@@ -40,6 +41,16 @@ fn an_old_answer_or_the_echo_does_not_satisfy_a_wait(backend: Backend) {
     let second = terminal.wait_for("done");
     std::fs::write(dir.path().join("go"), "\n").unwrap();
     assert_eq!(second.block(), "done\nsay done\nworking\ndone");
+}
+
+fn a_line_that_keys_recalled_does_not_satisfy_a_wait(backend: Backend) {
+    let bash = bash(backend);
+    bash.send(": done");
+    bash.wait_for(r"\$ ").block();
+    bash.send_keys(["Up"]);
+    bash.send("");
+    assert_eq!(bash.wait_for(r"\$ ").block(), "$ : done\n$ : done\n$ ");
+    assert!(failure(bash.wait_for("done")).contains("no more often than before the last `send`"));
 }
 
 fn an_instant_answer_is_not_taken_for_the_baseline(backend: Backend) {

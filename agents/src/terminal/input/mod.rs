@@ -4,6 +4,7 @@ mod discipline;
 mod echo;
 mod keys;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rehearsal_support::journal::quote;
@@ -35,12 +36,13 @@ const ENTERS_AFTER_PLACEHOLDER: usize = 3;
 pub(super) struct Typed {
     /// The length of the tty's unfinished line, in canonical mode.
     line: usize,
-    text: Option<PendingText>,
+    pending: Option<Pending>,
 }
 
 #[derive(Debug)]
-struct PendingText {
-    echo: Echo,
+struct Pending {
+    /// `None` after keys, which may edit or recall text.
+    echo: Option<Echo>,
     len: usize,
     delivery: Delivery,
 }
@@ -49,7 +51,7 @@ struct PendingText {
 pub(super) struct Keyboard<'a> {
     pub(super) view: &'a View,
     pub(super) link: &'a Link,
-    pub(super) tty: &'a Tty,
+    pub(super) tty: &'a Arc<Tty>,
     pub(super) typed: &'a mut Typed,
     pub(super) settings: &'static Settings,
     pub(super) enter_gap: Option<Duration>,
@@ -91,7 +93,7 @@ impl Keyboard<'_> {
         if !text.is_empty() {
             self.text(text)?;
         }
-        let Some(mut pending) = self.typed.text.take() else {
+        let Some(mut pending) = self.typed.pending.take() else {
             return self.enter();
         };
         let discipline = self.discipline()?;
@@ -106,8 +108,8 @@ impl Keyboard<'_> {
             .unwrap_or_default();
         std::thread::sleep(gap.saturating_sub(last_sign.elapsed()));
 
-        let is_replaced = !is_shown && pending.echo.is_replaced(&self.view.state().emulator);
-        if !is_replaced {
+        let is_replaced = |echo: Echo| echo.is_replaced(&self.view.state().emulator);
+        if is_shown || !pending.echo.is_some_and(is_replaced) {
             return self.enter();
         }
         // Such a program may spend an Enter on ending the paste. One that submits redraws.
@@ -130,10 +132,14 @@ impl Keyboard<'_> {
 
     fn press(&mut self, note: String, bytes: &[u8]) -> Result<(), String> {
         self.typed.line = self.discipline()?.line_after(bytes, self.typed.line);
-        // Keys may edit the text, so its echo can no longer be recognised.
-        self.typed.text = None;
         self.view.note(note);
-        self.link.write(bytes);
+        let delivery = self.link.write(bytes);
+        let submits = matches!(bytes.last(), Some(b'\r' | b'\n'));
+        self.typed.pending = (!submits).then_some(Pending {
+            echo: None,
+            len: bytes.len(),
+            delivery,
+        });
         Ok(())
     }
 
@@ -161,10 +167,11 @@ impl Keyboard<'_> {
         let bytes = [start, text, end].concat().into_bytes();
         self.typed.line = discipline.line_after(&bytes, self.typed.line);
 
-        let (mut echo, len) = match self.typed.text.take() {
+        let (echo, len) = match self.typed.pending.take() {
             Some(earlier) => (earlier.echo, earlier.len + bytes.len()),
-            None => (Echo::new(self.view.state().emulator.mark()), bytes.len()),
+            None => (None, bytes.len()),
         };
+        let mut echo = echo.unwrap_or_else(|| Echo::new(self.view.state().emulator.mark()));
         echo.add(text);
         self.view
             .note(match (discipline.is_password_prompt(), as_paste) {
@@ -173,8 +180,8 @@ impl Keyboard<'_> {
                 _ => format!("typed {text:?}"),
             });
         let delivery = self.link.write(&bytes);
-        self.typed.text = Some(PendingText {
-            echo,
+        self.typed.pending = Some(Pending {
+            echo: Some(echo),
             len,
             delivery,
         });
@@ -185,27 +192,29 @@ impl Keyboard<'_> {
     /// which, and when the program last showed that it was at it.
     fn await_echo(
         &self,
-        pending: &mut PendingText,
+        pending: &mut Pending,
         discipline: &Discipline,
     ) -> Result<(bool, Instant), String> {
         let limit = DEFAULT_LIMIT + TIME_PER_BYTE.saturating_mul(pending.len as u32);
         let (limit, silence) = (self.settings.scale(limit), self.settings.scale(SILENCE));
         let mut changes = self.view.changes();
-        let (started, mut has_printed) = (Instant::now(), false);
+        let mut is_unread = || {
+            pending.delivery.try_recv() == Err(TryRecvError::Empty)
+                || (!discipline.is_canonical() && self.tty.has_unread_input())
+        };
+        let started = Instant::now();
         loop {
             let state = self.view.state();
-            if pending.echo.is_shown(&state.emulator) {
+            if (pending.echo.as_ref()).is_some_and(|echo| echo.is_shown(&state.emulator)) {
                 return Ok((true, Instant::now()));
             }
             if let Some(why) = &state.over {
                 return Err(format!("{why} before Enter was pressed"));
             }
             drop(state);
-            let is_unread = pending.delivery.try_recv() == Err(TryRecvError::Empty)
-                || (!discipline.is_canonical() && self.tty.has_unread_input());
-            let now = Instant::now();
+            let (was_unread, now) = (is_unread(), Instant::now());
             if now - started > limit {
-                return match is_unread && !has_printed {
+                return match was_unread {
                     true => Err(format!(
                         "the program did not read it within {limit:?}, so Enter was not pressed"
                     )),
@@ -213,12 +222,14 @@ impl Keyboard<'_> {
                 };
             }
             let printed = block_within(
-                if is_unread { UNREAD_CHECK } else { silence },
+                if was_unread { UNREAD_CHECK } else { silence },
                 changes.changed(),
             );
-            has_printed |= printed.is_some();
-            if printed.is_none() && !is_unread {
-                self.view.note("saw no echo of that".into());
+            // Asked again, since input that has been delivered takes a moment to reach the tty.
+            if printed.is_none() && !was_unread && !is_unread() {
+                if pending.echo.is_some() {
+                    self.view.note("saw no echo of that".into());
+                }
                 return Ok((false, now));
             }
         }
