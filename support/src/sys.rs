@@ -45,6 +45,16 @@ pub fn set_terminal_size(terminal: impl AsFd, columns: u16, rows: u16) -> io::Re
     Ok(Errno::result(result).map(drop)?)
 }
 
+/// A terminal's columns and rows.
+pub fn terminal_size(terminal: impl AsFd) -> io::Result<(u16, u16)> {
+    let mut size = [0_u16; 4];
+    // SAFETY: TIOCGWINSZ writes one `winsize`, which is four such numbers.
+    Errno::result(unsafe {
+        libc::ioctl(terminal.as_fd().as_raw_fd(), libc::TIOCGWINSZ, &mut size)
+    })?;
+    Ok((size[1], size[0]))
+}
+
 /// How many bytes of input wait on a terminal for its program to read them.
 pub fn unread_input(terminal: impl AsFd) -> io::Result<usize> {
     let mut count: libc::c_int = 0;
@@ -122,8 +132,10 @@ pub(crate) fn anonymous_executable(bytes: &[u8]) -> io::Result<File> {
     use std::io::Write;
     // Newer kernels may want to be told that it will be run; older ones refuse the flag.
     let runnable = MFdFlags::MFD_CLOEXEC | MFdFlags::from_bits_retain(libc::MFD_EXEC);
-    let fd = memfd_create("rehearsal", runnable)
-        .or_else(|_| memfd_create("rehearsal", MFdFlags::MFD_CLOEXEC))?;
+    let fd = match memfd_create("rehearsal", runnable) {
+        Err(Errno::EINVAL) => memfd_create("rehearsal", MFdFlags::MFD_CLOEXEC)?,
+        made => made?,
+    };
     let mut file = File::from(fd);
     file.write_all(bytes)?;
     File::open(path_of(&file))
@@ -137,4 +149,30 @@ pub(crate) fn anonymous_executable(_: &[u8]) -> io::Result<File> {
 /// The path by which this process, or a child that has not yet run its program, reaches `fd`.
 pub(crate) fn path_of(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
+}
+
+/// What a stand-in does on request, for a fake that is a program of its own.
+pub mod own {
+    use std::io;
+
+    use nix::sys::signal::{self, SigHandler, Signal};
+
+    /// Sends this process a signal.
+    pub fn raise(number: i32) -> io::Result<()> {
+        Ok(signal::raise(Signal::try_from(number)?)?)
+    }
+
+    /// Survives a signal from now on.
+    pub fn ignore(number: i32) -> io::Result<()> {
+        // SAFETY: no handler is installed, and the one that is replaced is never called.
+        unsafe { signal::signal(Signal::try_from(number)?, SigHandler::SigIgn) }?;
+        Ok(())
+    }
+
+    /// Closes what fd 1 was. The number stays taken, so that nothing else is written to by mistake.
+    pub fn close_stdout() -> io::Result<()> {
+        Ok(nix::unistd::dup2_stdout(std::fs::File::create(
+            "/dev/null",
+        )?)?)
+    }
 }

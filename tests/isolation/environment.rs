@@ -58,6 +58,38 @@ fn the_scale_multiplies_default_and_chosen_deadlines() {
 }
 
 #[test]
+fn enter_is_not_pressed_for_a_program_that_prints_but_never_reads() {
+    let command = inner_test(|| {
+        let script = "stty raw -echo; echo ready; until read -t 0; do sleep 0.01; done; \
+                      while sleep 0.01; do echo busy; done";
+        let terminal = Terminal::command("bash")
+            .args(["-c", script])
+            .backend(Backend::Pty)
+            .start();
+        let unscaled = Duration::from_secs(1000);
+        terminal.wait_for("ready").within(unscaled).block();
+        terminal.type_text("hello");
+        terminal.wait_for("busy").within(unscaled).block();
+        terminal.send("");
+    });
+    let text = stderr(command().env("REHEARSAL_TIMEOUT_SCALE", "0.01"), false);
+    assert!(
+        text.contains("the program did not read it within"),
+        "{text}"
+    );
+}
+
+#[test]
+fn closing_does_not_wait_for_a_window_that_the_program_opened() {
+    let command = inner_test(|| {
+        let script = "tmux new-window -d sleep 600; tmux list-windows -F '#I'";
+        assert_eq!(output_of(script, Backend::Tmux), "0\n1");
+    });
+    // Clean-up that had to give up would now outlast the test runner's patience.
+    stderr(command().env("REHEARSAL_TIMEOUT_SCALE", "1000"), true);
+}
+
+#[test]
 fn the_log_prints_entries_of_a_passing_test() {
     let command = inner_test(|| Inbox::start().stall(true));
     assert_eq!(stderr(&mut command(), true), "");

@@ -160,7 +160,7 @@ impl TerminalBuilder {
         let tty = Arc::new(Tty::prepare(&path, self.size).context(action)?);
         let program = self.program(&link);
         view.journal.mask_secret_variables(&program.env);
-        let child = program.spawn_on_terminal(tty::open(&path, 0).context(action)?.as_fd())?;
+        let child = program.spawn_on_terminal(tty::open(&path).context(action)?.as_fd())?;
         view.note(format!(
             "started {:?} as pid {}, {columns}x{rows}",
             program.argv,

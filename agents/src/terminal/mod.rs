@@ -66,6 +66,7 @@ impl Terminal {
     ///
     /// The screen just before Enter is what [`wait_for`](Self::wait_for) compares with. If the
     /// program shows `[Pasted text]` instead of the text and ignores Enter, it is pressed again.
+    /// After keys, and with no text, it waits until the program has read them and fallen silent.
     #[track_caller]
     #[doc(alias = "Send")]
     pub fn send(&self, text: impl AsRef<str>) {
@@ -149,10 +150,7 @@ impl Terminal {
                 let checked = builder::checked_size((columns, rows))?;
                 view.note(format!("resized to {columns}x{rows}"));
                 view.update(|state| state.emulator.resize(checked.0, checked.1));
-                link.resize((columns, rows))
-                    .map_err(|error| error.to_string())?;
-                // tmux may put this off for a quarter of a second.
-                tty.resize((columns, rows))
+                link.resize((columns, rows), tty)
                     .map_err(|error| error.to_string())
             },
         )
@@ -229,8 +227,10 @@ impl Terminal {
             }
         }
         // Before the lock, which a `send` on another thread gives up when it sees this.
-        self.view
-            .update(|state| _ = state.over.get_or_insert("the terminal is closed".into()));
+        self.view.update(|state| {
+            state.is_closed = true;
+            state.over.get_or_insert("the terminal is closed".into());
+        });
         lock(&self.live).take()
     }
 

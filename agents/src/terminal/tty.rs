@@ -4,33 +4,30 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
+use std::thread;
 
 use nix::libc;
 use nix::sys::termios::{self, FlowArg, InputFlags, SetArg, Termios};
 use rehearsal_support::sys;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
+use tokio::sync::oneshot;
 
 use super::screen::FENCE;
 
 /// Opens a terminal without making it this process's own.
-pub(super) fn open(path: &Path, flags: i32) -> io::Result<File> {
+pub(super) fn open(path: &Path) -> io::Result<File> {
     File::options()
         .read(true)
         .write(true)
-        .custom_flags(libc::O_NOCTTY | flags)
+        .custom_flags(libc::O_NOCTTY)
         .open(path)
 }
 
 #[derive(Debug)]
-pub(super) struct Tty(AsyncFd<File>);
+pub(super) struct Tty(File);
 
 impl Tty {
     pub(super) fn prepare(path: &Path, size: (u16, u16)) -> io::Result<Self> {
-        let tty = Self(sys::register(
-            open(path, libc::O_NONBLOCK)?,
-            Interest::WRITABLE,
-        )?);
+        let tty = Self(open(path)?);
         let mut modes = tty.modes()?;
         // So that a backspace erases a whole character, as it does in tmux.
         modes.input_flags |= InputFlags::IUTF8;
@@ -43,7 +40,15 @@ impl Tty {
         Ok(termios::tcgetattr(&self.0)?)
     }
 
+    pub(super) fn size(&self) -> io::Result<(u16, u16)> {
+        sys::terminal_size(&self.0)
+    }
+
     pub(super) fn resize(&self, (columns, rows): (u16, u16)) -> io::Result<()> {
+        // The kernel would signal again for tmux's size in pixels.
+        if self.size()? == (columns, rows) {
+            return Ok(());
+        }
         sys::set_terminal_size(&self.0, columns, rows)
     }
 
@@ -56,9 +61,10 @@ impl Tty {
         // Output may have been stopped by Ctrl-S, and only this pair is sure to restart it.
         termios::tcflow(&self.0, FlowArg::TCOOFF)?;
         termios::tcflow(&self.0, FlowArg::TCOON)?;
-        // A cut one is cancelled by the escape that starts the next.
-        let write = |mut file: &File| file.write(FENCE.as_bytes());
-        while self.0.async_io(Interest::WRITABLE, write).await? < FENCE.len() {}
-        Ok(())
+        // Only a blocking write gets a turn beside a descendant that never stops printing. It
+        // ends with the terminal at the latest.
+        let (mut file, (done, written)) = (self.0.try_clone()?, oneshot::channel());
+        thread::Builder::new().spawn(move || done.send(file.write_all(FENCE.as_bytes())))?;
+        written.await.map_err(io::Error::other)?
     }
 }

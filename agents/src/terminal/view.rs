@@ -46,6 +46,9 @@ pub(super) struct State {
     pub(super) over: Option<String>,
     /// The backend has stopped giving output.
     pub(super) cut_off: bool,
+    /// The screen takes no more output, so that what a program prints as it is killed cannot
+    /// spoil it.
+    pub(super) is_closed: bool,
 }
 
 impl View {
@@ -56,6 +59,7 @@ impl View {
             status: None,
             over: None,
             cut_off: false,
+            is_closed: false,
         }));
         let shown = state.clone();
         journal.exhibit(move || framed(&lock(&shown).emulator));
@@ -89,6 +93,9 @@ impl View {
     /// Takes output, and gives the answers to its queries. `None` asks the backend to stop.
     pub(super) fn output(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let (answers, grown) = self.update(|state| {
+            if state.is_closed {
+                return Default::default();
+            }
             let before = state.emulator.history_len();
             (
                 state.emulator.feed(bytes),

@@ -7,14 +7,17 @@ use std::time::Duration;
 use rehearsal_agents::{Backend, Terminal};
 use rehearsal_support::Scratch;
 
-use crate::{failure, shell};
+use crate::{failure, fixture, shell};
 
 on_both!(
     a_program_that_prints_and_exits_at_once_loses_nothing,
     the_status_is_the_programs_own,
+    a_descendant_that_floods_the_terminal_does_not_hide_the_exit,
     the_folder_arguments_and_variables_arrive_as_given,
     the_program_leads_a_session_on_a_terminal_of_the_given_size,
+    each_resize_reaches_the_program_once,
     close_runs_callbacks_once_and_then_ends_every_descendant,
+    what_a_program_prints_as_it_is_killed_leaves_the_screen_alone,
     a_callback_that_panics_fails_the_test,
     what_cannot_start_is_an_error_that_says_why,
 );
@@ -48,6 +51,14 @@ fn the_status_is_the_programs_own(backend: Backend) {
     let stopped = shell(backend, "read line; exit 5").start();
     stopped.send_keys(["C-s", "Enter"]);
     assert_eq!(stopped.wait_exit().block().code(), Some(5));
+}
+
+fn a_descendant_that_floods_the_terminal_does_not_hide_the_exit(backend: Backend) {
+    let script = r"trap '' HUP; tr '\0' x </dev/zero & read line; exit 3";
+    let terminal = shell(backend, script).start();
+    terminal.wait_for("xxx").block();
+    terminal.send("");
+    assert_eq!(terminal.wait_exit().block().code(), Some(3));
 }
 
 fn the_folder_arguments_and_variables_arrive_as_given(backend: Backend) {
@@ -116,6 +127,19 @@ fn the_program_leads_a_session_on_a_terminal_of_the_given_size(backend: Backend)
     );
 }
 
+fn each_resize_reaches_the_program_once(backend: Backend) {
+    let terminal = fixture(backend, &["widths"]);
+    for (turn, columns) in [50, 60, 50].into_iter().enumerate() {
+        terminal.resize(columns, 24);
+        terminal
+            .wait_until(move |screen| screen.text.lines().count() > turn + 1)
+            .block();
+    }
+    // Longer than tmux puts a resize off.
+    let screen = terminal.wait_quiet(Duration::from_millis(400)).block();
+    assert_eq!(screen, "ready\n50\n60\n50");
+}
+
 fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
     let script = "trap '' HUP TERM; env -i $(command -v setsid) /bin/sh -c 'echo $$ is here; exec /bin/sleep 600' & wait";
     let terminal = shell(backend, script).start();
@@ -156,6 +180,16 @@ fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
             .contains("but the terminal is closed")
     );
     assert!(failure(terminal.wait_for("never")).contains("but the terminal is closed"));
+}
+
+fn what_a_program_prints_as_it_is_killed_leaves_the_screen_alone(backend: Backend) {
+    let script = r#"set -m; sh -c 'trap "echo bye" HUP; echo ready; read never; read never'; :"#;
+    for _ in 0..5 {
+        let terminal = shell(backend, script).start();
+        terminal.wait_for("ready").block();
+        terminal.close();
+        assert_eq!(terminal.capture(), "ready");
+    }
 }
 
 fn a_callback_that_panics_fails_the_test(backend: Backend) {

@@ -5,12 +5,14 @@ mod pty;
 mod tmux;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use rehearsal_support::error::setup;
+use rehearsal_support::error::{Context, setup};
 use rehearsal_support::{Error, settings};
 use serde::Serialize;
 use tokio::sync::oneshot;
 
+use super::tty::Tty;
 use super::view::View;
 
 /// What a [`Terminal`](super::Terminal) runs on. Programs behave the same on both.
@@ -67,11 +69,11 @@ impl Link {
         }
     }
 
-    pub(super) fn resize(&self, size: (u16, u16)) -> Result<(), Error> {
-        match self {
-            Self::Tmux(tmux) => tmux.resize(size),
-            Self::Pty(_) => Ok(()),
+    pub(super) fn resize(&self, size: (u16, u16), tty: &Arc<Tty>) -> Result<(), Error> {
+        if let Self::Tmux(tmux) = self {
+            tmux.resize(size, tty)?;
         }
+        tty.resize(size).context(|| "the terminal refused the size")
     }
 
     pub(super) fn tmux_socket(&self) -> Option<&Path> {

@@ -26,7 +26,7 @@ impl Pty {
         let action = || "cannot open a pseudo-terminal";
         let (master, path) = sys::open_pty().context(action)?;
         // A master reads as closed whenever nobody has its other side open.
-        let other_side = crate::terminal::tty::open(&path, 0).context(action)?;
+        let other_side = crate::terminal::tty::open(&path).context(action)?;
         let master =
             sys::register(master, Interest::READABLE | Interest::WRITABLE).context(action)?;
         let (input, queue) = mpsc::unbounded_channel();

@@ -10,17 +10,17 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use nix::unistd::{AccessFlags, access};
 use rehearsal_support::child::{Child, Program};
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::settings::{self, Keep};
-use rehearsal_support::{Error, Scratch, helper, lock, runtime, wait};
+use rehearsal_support::{Error, Scratch, eventually, executable, helper, lock, runtime, wait};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Delivery;
+use crate::terminal::tty::Tty;
 use crate::terminal::view::View;
 
 /// A new server's first pane.
@@ -43,9 +43,7 @@ pub(crate) struct Tmux {
 
 pub(super) fn find() -> Option<PathBuf> {
     let path = std::env::var_os("PATH")?;
-    let mut candidates = std::env::split_paths(&path).map(|dir| dir.join("tmux"));
-    let found =
-        candidates.find(|file| file.is_file() && access(file, AccessFlags::X_OK).is_ok())?;
+    let found = executable::on_path("tmux".as_ref(), &path, ".".as_ref()).next()?;
     std::path::absolute(found).ok()
 }
 
@@ -135,11 +133,8 @@ impl Tmux {
         answer(ready).map_err(failed)?;
         this.command("set-option -g status off".into());
         // This also pins the size, whoever attaches.
-        this.resize(size).map_err(failed)?;
-        let facts = this.command(format!(
-            "display-message -p -t {PANE} '#{{pid}} #{{pane_tty}}'"
-        ));
-        let facts = answer(facts).map_err(failed)?;
+        this.resize_window(size).map_err(failed)?;
+        let facts = this.ask("#{pid} #{pane_tty}").map_err(failed)?;
         let (pid, tty) = facts
             .split_once(' ')
             .ok_or_else(|| setup(format!("tmux said {facts:?}")))?;
@@ -162,6 +157,11 @@ impl Tmux {
         reply
     }
 
+    /// The pane's value of a tmux format.
+    fn ask(&self, format: &str) -> Result<String, Error> {
+        answer(self.command(format!("display-message -p -t {PANE} '{format}'")))
+    }
+
     /// As hex, the one form in which tmux takes no byte for a key, a flag or a separator.
     pub(super) fn write(&self, bytes: &[u8]) -> Delivery {
         let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value & 15)]);
@@ -177,7 +177,26 @@ impl Tmux {
         deliveries.fold(oneshot::channel().1, |_, last| last)
     }
 
-    pub(super) fn resize(&self, (columns, rows): (u16, u16)) -> Result<(), Error> {
+    /// Returns once tmux has passed the size on. It puts that off for up to a quarter of a second,
+    /// and would then replay sizes that are out of date.
+    pub(super) fn resize(&self, size: (u16, u16), tty: &Arc<Tty>) -> Result<(), Error> {
+        let pane_size = || self.ask("#{pane_width}x#{pane_height}");
+        let before = pane_size()?;
+        self.resize_window(size)?;
+        let (after, tty) = (pane_size()?, tty.clone());
+        if after == before {
+            return Ok(());
+        }
+        let is_passed_on = move || {
+            tty.size()
+                .is_ok_and(|(columns, rows)| format!("{columns}x{rows}") == after)
+        };
+        eventually("tmux to resize the terminal", is_passed_on)
+            .fallible()
+            .block()
+    }
+
+    fn resize_window(&self, (columns, rows): (u16, u16)) -> Result<(), Error> {
         answer(self.command(format!("resize-window -t {PANE} -x {columns} -y {rows}"))).map(drop)
     }
 
@@ -208,9 +227,9 @@ impl Tmux {
 
 impl Drop for Tmux {
     fn drop(&mut self) {
-        // Asked rather than killed, so that it takes its pane out of the system's login records.
+        // Asked rather than killed, so that it takes its panes out of the system's login records.
         if let Some(client) = &self.client {
-            self.command(format!("kill-pane -t {PANE}"));
+            self.command("kill-server".into());
             runtime::await_clean_up(client.ended());
         }
     }
@@ -257,6 +276,8 @@ async fn read_replies(
             }
             // The first output is the placeholder's word that the terminal is free.
             is_ready.take().map(|is_ready| is_ready.send(String::new()));
+            // A flood must not starve the other fakes on this thread.
+            tokio::task::yield_now().await;
             continue;
         }
         let line = String::from_utf8_lossy(&line);
