@@ -1,0 +1,3 @@
+//! byob plugins.
+
+pub mod manifest;

@@ -1,0 +1,36 @@
+//! What the JSON manifests of Synaps and byob have in common: the file's syntax, and its errors.
+
+mod field;
+mod syntax;
+
+pub(crate) use field::{Field, Read};
+use serde_json::Value;
+
+/// Why a host rejects a manifest.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{file}: {} {cause}", if .field.is_empty() { "the file" } else { .field })]
+pub struct ManifestError {
+    /// The manifest's path within the plugin's folder.
+    pub file: &'static str,
+    /// Such as `tools[1].name`. Empty when the fault is in the file as a whole.
+    pub field: String,
+    /// What is wrong, as the rest of a sentence about the field.
+    pub cause: String,
+}
+
+/// Decodes `file` as strictly as both hosts do: UTF-8 with no byte order mark, and plain JSON.
+pub(crate) fn decode(file: &'static str, bytes: &[u8]) -> Read<Value> {
+    serde_json::from_slice(bytes).map_err(|error| ManifestError {
+        file,
+        field: String::new(),
+        cause: syntax::explain(bytes, &error),
+    })
+}
+
+/// A value for a message, cut so that a huge one does not bury the cause.
+pub(crate) fn excerpt(value: &str) -> String {
+    match value.char_indices().nth(80) {
+        Some((end, _)) => format!("{}…", &value[..end]),
+        None => value.to_owned(),
+    }
+}

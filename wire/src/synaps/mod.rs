@@ -1,0 +1,3 @@
+//! Synaps extensions.
+
+pub mod manifest;
