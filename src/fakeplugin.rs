@@ -1,4 +1,9 @@
-//! Fake plugins that misbehave on cue, for testing a plugin host.
+//! Fake plugins that misbehave on cue, for testing a plugin host. Start at [`FakePlugin`].
+
+pub use rehearsal_fakeplugin::{
+    Builder, Call, CallError, EXIT_CODE, Era, FakePlugin, Fault, Hold, Message, Mode, On, Protocol,
+    Record, Violation, ViolationKind,
+};
 
 /// A fake backend plugin for hosts of LIP, the Go LLM interactive proxy. Start at
 /// [`FakeBackend`](lip::FakeBackend).

@@ -4,3 +4,45 @@
 
 #[cfg(feature = "lip")]
 pub mod lip;
+
+mod byob;
+mod catalogue;
+mod mcp;
+mod protocol;
+mod stdio;
+mod synaps;
+
+pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
+pub use mcp::Era;
+pub use protocol::Protocol;
+pub use rehearsal_wire::jsonrpc::CallError;
+pub use stdio::{Builder, Call, FakePlugin, Hold, Record, Violation, ViolationKind};
+
+/// For the other crates of `rehearsal`. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::catalogue::summary;
+    pub use crate::stdio::{Declared, Tool, declared, hold, install, serve};
+}
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+
+/// Finds one of `all` by its name, or lists the names.
+fn by_name<T: Copy>(
+    noun: &str,
+    wanted: &str,
+    all: &[T],
+    name: fn(T) -> &'static str,
+) -> Result<T, Error> {
+    all.iter()
+        .copied()
+        .find(|&known| name(known) == wanted)
+        .ok_or_else(|| {
+            let names: Vec<_> = all.iter().copied().map(name).collect();
+            setup(format!(
+                "unknown {noun} {wanted:?}; the {noun}s are {}",
+                names.join(", ")
+            ))
+        })
+}

@@ -3,8 +3,13 @@
 
 #![cfg(unix)]
 
+pub mod byob;
+pub mod framing;
 #[cfg(feature = "lip")]
 pub mod grpc;
+pub mod jsonrpc;
 pub mod lip;
+pub mod manifest;
+pub mod synaps;
 #[cfg(feature = "yaml")]
 pub mod yaml;

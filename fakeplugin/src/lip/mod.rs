@@ -27,8 +27,7 @@ pub use mode::{Mode, code};
 pub use record::Record;
 pub use reply::Reply;
 
-use rehearsal_support::Error;
-use rehearsal_support::error::setup;
+use crate::by_name;
 
 /// The name of the executable that serves the fake by itself.
 pub const BINARY_NAME: &str = "lip-backendplugin-fake";
@@ -36,22 +35,3 @@ pub const BINARY_NAME: &str = "lip-backendplugin-fake";
 /// The code that a process exits with in [`Mode::ProcessExit`]. It differs from those of start-up
 /// errors.
 pub const EXIT_CODE: u8 = 3;
-
-/// Finds one of `all` by its name, or lists the names.
-fn by_name<T: Copy>(
-    noun: &str,
-    wanted: &str,
-    all: &[T],
-    name: fn(T) -> &'static str,
-) -> Result<T, Error> {
-    all.iter()
-        .copied()
-        .find(|&known| name(known) == wanted)
-        .ok_or_else(|| {
-            let names: Vec<_> = all.iter().copied().map(name).collect();
-            setup(format!(
-                "unknown {noun} {wanted:?}; the {noun}s are {}",
-                names.join(", ")
-            ))
-        })
-}

@@ -141,3 +141,20 @@ pub(super) fn signal_name(signal: i32) -> String {
     let named = nix::sys::signal::Signal::try_from(signal);
     named.map_or_else(|_| format!("signal {signal}"), |signal| signal.to_string())
 }
+
+/// How this very process was started, for a fake that is a program of its own. It lists no fds.
+pub fn own_launch() -> Launch {
+    let invocation = crate::shared::protocol::Invocation {
+        dir: std::env::current_dir().unwrap_or_default(),
+        argv: std::env::args_os().collect(),
+        env: std::env::vars_os().collect(),
+        ..Default::default()
+    };
+    let (key, open_fds) = Default::default();
+    let hello = Hello {
+        key,
+        open_fds,
+        invocation,
+    };
+    Launch::new(std::process::id(), &hello)
+}

@@ -1,0 +1,186 @@
+//! What can go wrong.
+
+use std::fmt;
+use std::time::Duration;
+
+use rehearsal_support::journal::quote;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::Protocol;
+
+/// One way for a plugin to misbehave. [`On`](crate::On) says when.
+///
+/// Faults aimed at the same call add up, in the order that they were given. One that cannot apply
+/// to the protocol is refused at set-up, and one that never fired fails the test.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Fault {
+    /// Writes these bytes to stdout, as they are.
+    Noise(Vec<u8>),
+    /// Puts a UTF-8 byte order mark before the reply.
+    Bom,
+    /// Ends the reply's line in CRLF.
+    Crlf,
+    /// Ends the reply's header lines in LF alone.
+    BareLf,
+    /// Writes the reply in two parts with this pause between, cut inside its first multi-byte
+    /// character if it has one.
+    Split(Duration),
+    /// Writes the reply a few bytes at a time.
+    Drip {
+        /// The size of each write.
+        bytes: usize,
+        /// The time between writes.
+        pause: Duration,
+    },
+    /// Adds a string to the reply that is not UTF-8.
+    InvalidUtf8,
+    /// Writes only the first half of the reply's body.
+    CutFrame,
+    /// Announces a length that is off by this much.
+    WrongLength(i64),
+    /// Writes this as the `Content-Length`.
+    Length(String),
+    /// Writes headers without a `Content-Length`.
+    MissingLength,
+    /// Writes the reply as a bare line, with no headers.
+    Unframed,
+    /// Frames these bytes in place of the reply.
+    Body(Vec<u8>),
+    /// Pads the reply to exactly this many bytes.
+    Size(usize),
+    /// Pads the reply to exactly the protocol's limit.
+    AtLimit,
+    /// Pads the reply to one byte over the protocol's limit.
+    OverLimit,
+    /// Writes a line that never ends, for as long as the host reads.
+    EndlessLine,
+
+    /// Replies with an error of this code and text.
+    Error(i64, String),
+    /// Never replies.
+    NoReply,
+    /// Replies this much later, even if the host has cancelled. At a launch, it is a slow start.
+    Delay(Duration),
+    /// Replies only once the host has cancelled.
+    ReplyAfterCancel,
+    /// Replies twice.
+    Duplicate,
+    /// Replies only after the next other reply.
+    Reorder,
+    /// Replies under an id that the host never used.
+    WrongId,
+    /// Replies with `1` as `"1"`, or the other way round.
+    RetypedId,
+    /// Claims a version that does not exist: of the protocol in a handshake, else of JSON-RPC.
+    WrongVersion,
+    /// Sets the member of the reply at this JSON pointer, such as `/id`.
+    Set(String, Value),
+    /// Removes the member of the reply at this JSON pointer.
+    Remove(String),
+    /// Wraps the reply in an array.
+    Batch,
+    /// Replies to a notification.
+    ReplyToNotification,
+    /// Sends this message, well framed.
+    Send(Value),
+    /// Sends this many harmless notifications.
+    Flood(usize),
+    /// Gives a list a new `nextCursor`, so that aimed at every page it never ends.
+    EndlessCursor,
+
+    /// Exits with this code.
+    Exit(i32),
+    /// Dies by the signal of this number.
+    Signal(i32),
+    /// Closes stdout, and lives on.
+    CloseStdout,
+    /// Reads no more input.
+    StopReading,
+    /// Reads no input for this long.
+    PauseReading(Duration),
+    /// Writes to stderr, and goes on only when the host has taken it all.
+    StderrFlood {
+        /// How much.
+        bytes: usize,
+        /// Whether it is in lines.
+        newlines: bool,
+    },
+    /// From now on, lives on when its input ends.
+    IgnoreEof,
+    /// From now on, neither answers nor obeys the protocol's request to shut down.
+    IgnoreShutdown,
+    /// From now on, survives SIGTERM.
+    IgnoreSigterm,
+    /// Starts a child that holds its pipes, survives SIGTERM, and outlives it.
+    LeaveChild,
+}
+
+impl Fault {
+    /// Whether it changes or holds up a reply, rather than being an act of its own.
+    pub(crate) fn needs_reply(&self) -> bool {
+        use Fault::*;
+        !matches!(
+            self,
+            Noise(_)
+                | EndlessLine
+                | Delay(_)
+                | ReplyToNotification
+                | Send(_)
+                | Flood(_)
+                | Exit(_)
+                | Signal(_)
+                | CloseStdout
+                | StopReading
+                | PauseReading(_)
+                | StderrFlood { .. }
+                | IgnoreEof
+                | IgnoreShutdown
+                | IgnoreSigterm
+                | LeaveChild
+        )
+    }
+
+    /// Why it makes no sense, for this protocol or at all.
+    pub(super) fn objection(&self, protocol: Protocol) -> Option<&'static str> {
+        use Fault::*;
+        use Protocol::{Byob, Lip, Mcp, Synaps};
+        Some(match (self, protocol) {
+            (Drip { bytes: 0, .. }, _) => "a write needs at least one byte",
+            (WrongLength(0), _) => "a length that is off by 0 is right",
+            (Signal(signal), _) if !(1..=31).contains(signal) => "signals are numbered 1 to 31",
+            (Exit(code), _) if !(0..=255).contains(code) => "exit codes are 0 to 255",
+            (Set(pointer, _) | Remove(pointer), _) if !pointer.starts_with('/') => {
+                "a JSON pointer starts with `/`"
+            }
+            (_, Lip) => "it is not written for gRPC",
+            (BareLf | WrongLength(_) | Length(_) | MissingLength | Unframed, Byob | Mcp) => {
+                "its messages have no headers"
+            }
+            (Crlf, Synaps) => "its headers end in CRLF already; see `BareLf`",
+            (AtLimit | OverLimit, Mcp) => "it sets no limit; see `Size`",
+            (ReplyAfterCancel, Synaps) => "its host never cancels",
+            (ReplyToNotification, Synaps) => "its host sends no notifications",
+            (WrongVersion, Byob) => "its plugins never state a version",
+            (EndlessCursor, Synaps | Byob) => "it has no paging",
+            (IgnoreShutdown, Mcp) => {
+                "it has no request to shut down; see `IgnoreEof` and `IgnoreSigterm`"
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Noise(bytes) => write!(f, "Noise({})", quote(bytes)),
+            Self::Body(bytes) => write!(f, "Body({})", quote(bytes)),
+            Self::Set(pointer, value) => write!(f, "Set({pointer:?}, {value})"),
+            Self::Send(message) => write!(f, "Send({message})"),
+            other => write!(f, "{other:?}"),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! The one catalogue of faults: what can go wrong, when, and the named presets of the two.
+
+mod fault;
+mod mode;
+mod on;
+mod rules;
+
+pub use fault::Fault;
+pub use mode::{EXIT_CODE, Mode, summary};
+pub(crate) use on::Moment;
+pub use on::{Message, On};
+pub(crate) use rules::{Due, Rules, check};

@@ -1,0 +1,154 @@
+//! Named presets of the catalogue. The names are stable.
+
+use std::fmt;
+use std::str::FromStr;
+use std::time::Duration;
+
+use rehearsal_support::Error;
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Fault, On, check};
+use crate::Protocol;
+
+/// The code that a mode exits with. It differs from those of start-up errors.
+pub const EXIT_CODE: u8 = 3;
+
+const PAUSE: Duration = Duration::from_millis(20);
+
+/// Declares each mode once: its variant, its name, what it does, and its faults.
+macro_rules! modes {
+    ($($variant:ident $name:literal $summary:literal [$($on:expr => $fault:expr),*];)*) => {
+        /// A named way to behave: a preset of [`Fault`]s, each with its [`On`].
+        ///
+        /// All of a protocol's modes fire for a host that launches the plugin, lists its tools if the
+        /// protocol has a list, and calls one.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        pub enum Mode {
+            #[default]
+            $(#[doc = $summary] $variant,)*
+        }
+
+        impl Mode {
+            const EVERY: &[Self] = &[$(Self::$variant),*];
+
+            /// Its name on a command line, such as `process_exit`.
+            pub const fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub(crate) fn faults(self) -> Vec<(On, Fault)> {
+                match self { $(Self::$variant => vec![$(($on, $fault)),*],)* }
+            }
+        }
+
+        /// What a mode does, in a sentence.
+        pub fn summary(mode: Mode) -> &'static str {
+            match mode { $(Mode::$variant => $summary,)* }
+        }
+    };
+}
+
+fn call() -> On {
+    On::any_tool()
+}
+
+fn exit() -> Fault {
+    Fault::Exit(EXIT_CODE.into())
+}
+
+modes! {
+    Valid "valid" "Behaves well." [];
+
+    Banner "banner" "Prints a line that is no message when it starts."
+        [On::launch() => Fault::Noise("demo 1.0 ready\n".into())];
+    Bom "bom" "Puts a byte order mark before a call's reply." [call() => Fault::Bom];
+    Crlf "crlf" "Ends every reply in CRLF." [On::any_call() => Fault::Crlf];
+    BareLf "bare_lf" "Ends every header line in LF alone." [On::any_call() => Fault::BareLf];
+    SplitWrite "split_write" "Writes a call's reply in two parts, cut inside a character."
+        [call() => Fault::Set("/split".into(), json!("€")), call() => Fault::Split(PAUSE)];
+    Drip "drip" "Writes a call's reply four bytes at a time."
+        [call() => Fault::Drip { bytes: 4, pause: Duration::from_millis(1) }];
+    InvalidUtf8 "invalid_utf8" "Puts bytes that are not UTF-8 in a call's reply." [call() => Fault::InvalidUtf8];
+    MalformedFrame "malformed_frame" "Answers a call with a frame that cannot be decoded."
+        [call() => Fault::Body("{not a message".into())];
+    CutFrame "cut_frame" "Writes half of a call's reply, and exits."
+        [call() => Fault::CutFrame, call().after_reply() => exit()];
+    WrongLength "wrong_length" "Announces one byte less than a call's reply has." [call() => Fault::WrongLength(-1)];
+    MissingLength "missing_length" "Announces no length for a call's reply." [call() => Fault::MissingLength];
+    Unframed "unframed" "Writes a call's reply as a bare line." [call() => Fault::Unframed];
+    LargeReply "large_reply" "Pads a call's reply to 70,000 bytes." [call() => Fault::Size(70_000)];
+    AtLimit "at_limit" "Pads a call's reply to exactly the protocol's limit." [call() => Fault::AtLimit];
+    Oversize "oversize" "Answers a call with a frame that is over the protocol's limit." [call() => Fault::OverLimit];
+    EndlessLine "endless_line" "Answers a call with a line that never ends." [call() => Fault::EndlessLine];
+
+    Error "error" "Answers a call with an error." [call() => Fault::Error(-32603, "fake:error".into())];
+    NoReply "no_reply" "Never answers a call." [call() => Fault::NoReply];
+    SlowOutput "slow_output" "Is slow to answer a call." [call() => Fault::Delay(PAUSE)];
+    BlockedCancel "blocked_cancel" "Answers a call only once it is cancelled, with an error."
+        [call() => Fault::Error(-32603, "fake:blocked_cancel".into()), call() => Fault::ReplyAfterCancel];
+    DuplicateReply "duplicate_reply" "Answers a call twice." [call() => Fault::Duplicate];
+    Reorder "reorder" "Answers the first call only after the next request." [call().once() => Fault::Reorder];
+    WrongId "wrong_id" "Answers a call under an id that nobody used." [call() => Fault::WrongId];
+    RetypedId "retyped_id" "Answers a call with its id as another type." [call() => Fault::RetypedId];
+    WrongVersion "wrong_version" "Answers the handshake with a version that does not exist."
+        [On::handshake() => Fault::WrongVersion];
+    EarlyNotification "early_notification" "Sends a notification right after the handshake."
+        [On::handshake().after_reply() => Fault::Flood(1)];
+    NotificationFlood "notification_flood" "Sends 1,000 notifications before a call's reply."
+        [call() => Fault::Flood(1000)];
+    EndlessCursor "endless_cursor" "Lists its tools in pages that never end."
+        [On::method("tools/list") => Fault::EndlessCursor];
+
+    SlowStart "slow_start" "Reads nothing for a quarter of a second after it starts."
+        [On::launch() => Fault::Delay(Duration::from_millis(250))];
+    ProcessExit "process_exit" "Exits when it is called, before any reply." [call() => exit()];
+    CrashOnce "crash_once" "Exits on the first call, and behaves once it is restarted." [call().once() => exit()];
+    CrashLoop "crash_loop" "Exits as soon as it starts, every time." [On::launch() => exit()];
+    ExitWhenIdle "exit_when_idle" "Exits with 0 after each call's reply." [call().after_reply() => Fault::Exit(0)];
+    Killed "killed" "Dies by SIGKILL when it is called." [call() => Fault::Signal(9)];
+    ClosedStdout "closed_stdout" "Closes stdout when it is called, and lives on." [call() => Fault::CloseStdout];
+    StopsReading "stops_reading" "Reads nothing after the handshake." [On::handshake() => Fault::StopReading];
+    StderrFlood "stderr_flood" "Writes 256 KiB to stderr, with no newline, before a call's reply."
+        [call() => Fault::StderrFlood { bytes: 256 << 10, newlines: false }];
+    IgnoresEof "ignores_eof" "Lives on when its input ends." [On::launch() => Fault::IgnoreEof];
+    IgnoresShutdown "ignores_shutdown" "Lives on when it is told to shut down, and when its input ends."
+        [On::launch() => Fault::IgnoreShutdown, On::launch() => Fault::IgnoreEof];
+    IgnoresSigterm "ignores_sigterm" "Lives on after SIGTERM, and when its input ends."
+        [On::launch() => Fault::IgnoreSigterm, On::launch() => Fault::IgnoreEof];
+    LeavesChild "leaves_child" "Exits when it is called, and leaves a child that holds its pipes."
+        [call() => Fault::LeaveChild, call() => exit()];
+}
+
+impl Mode {
+    /// The modes that apply to `protocol`, [`Valid`](Self::Valid) first.
+    pub fn all(protocol: Protocol) -> Vec<Self> {
+        let applies = |mode: &Self| {
+            mode.faults()
+                .iter()
+                .all(|(on, fault)| check(protocol, on, Some(fault)).is_ok())
+        };
+        Self::EVERY.iter().copied().filter(applies).collect()
+    }
+
+    /// Finds a mode of `protocol` by its name. The error lists them.
+    pub fn named(protocol: Protocol, name: &str) -> Result<Self, Error> {
+        crate::by_name("mode", name, &Self::all(protocol), Self::name)
+    }
+}
+
+impl fmt::Display for Mode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+impl FromStr for Mode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        crate::by_name("mode", name, Self::EVERY, Self::name)
+    }
+}

@@ -1,0 +1,102 @@
+//! A fake's aimed actions, with their counts across all its launches.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::journal::Expectation;
+use rehearsal_support::lock;
+use rehearsal_support::workers::Workers;
+
+use super::on::{Moment, Target};
+use super::{Fault, On};
+use crate::Protocol;
+
+pub(crate) struct Rules<A>(Mutex<Vec<Due<A>>>);
+
+/// A rule whose moment has come.
+pub(crate) type Due<A> = Arc<Rule<A>>;
+
+pub(crate) struct Rule<A> {
+    pub(crate) on: On,
+    pub(crate) action: A,
+    /// To be reached when the action really happens.
+    pub(crate) expectation: Expectation,
+    count: AtomicUsize,
+}
+
+impl<A> Rule<A> {
+    pub(crate) fn is_after_reply(&self) -> bool {
+        self.on.after_reply
+    }
+}
+
+impl<A> Rules<A> {
+    pub(crate) fn new() -> Self {
+        Self(Mutex::default())
+    }
+
+    pub(crate) fn add(&self, on: On, action: A, expectation: Expectation) {
+        let count = AtomicUsize::new(0);
+        lock(&self.0).push(Arc::new(Rule {
+            on,
+            action,
+            expectation,
+            count,
+        }));
+    }
+
+    pub(crate) fn all(&self) -> Vec<Due<A>> {
+        lock(&self.0).clone()
+    }
+
+    /// Counts `moment`, and gives the rules that choose it, in their order. A rule whose action
+    /// `cannot_act` here does not count it. The error is the text of a predicate's panic.
+    pub(crate) async fn due(
+        &self,
+        launch: usize,
+        moment: &Moment,
+        workers: &Workers,
+        cannot_act: impl Fn(&A) -> bool,
+    ) -> Result<Vec<Due<A>>, String> {
+        let fits = |rule: &&Due<A>| rule.on.fits(launch, moment) && !cannot_act(&rule.action);
+        let fitting: Vec<Due<A>> = lock(&self.0).iter().filter(fits).cloned().collect();
+        let mut due = Vec::new();
+        for rule in fitting {
+            if let (Target::When(predicate), Moment::Message(message)) = (&rule.on.target, moment) {
+                let (predicate, message) = (predicate.clone(), message.clone());
+                if !workers.run(move || predicate(&message)).await? {
+                    continue;
+                }
+            }
+            if rule
+                .on
+                .chooses(rule.count.fetch_add(1, Ordering::SeqCst) + 1)
+            {
+                due.push(rule);
+            }
+        }
+        Ok(due)
+    }
+}
+
+/// Says why this could never happen. `fault` is `None` for an answer or a hold.
+pub(crate) fn check(protocol: Protocol, on: &On, fault: Option<&Fault>) -> Result<(), String> {
+    let needs_reply = fault.is_none_or(Fault::needs_reply);
+    let needs_message = needs_reply || on.after_reply || fault == Some(&Fault::ReplyToNotification);
+    let why = match (&on.target, protocol) {
+        _ if [on.launch, on.first, on.times].contains(&Some(0)) => "counts start at 1",
+        _ if needs_message && !on.is_at_a_message() => {
+            "there is no call to reply to at that moment"
+        }
+        _ if needs_reply && on.after_reply => "by then the reply is out",
+        (Target::Hook(_), Protocol::Mcp | Protocol::Lip) => "the protocol has no hooks",
+        (Target::Handshake, Protocol::Byob) if needs_reply && fault.is_some() => {
+            "nothing answers `init`"
+        }
+        _ => match fault.and_then(|fault| fault.objection(protocol)) {
+            Some(why) => return Err(format!("it cannot apply to {protocol}: {why}")),
+            None => return Ok(()),
+        },
+    };
+    Err(why.into())
+}

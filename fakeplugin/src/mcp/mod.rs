@@ -1,0 +1,367 @@
+//! An MCP server of both eras: the legacy one with its handshake, and the modern one, in which each
+//! request states its version.
+
+mod content;
+mod options;
+
+use rehearsal_wire::framing::Framing;
+use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, METHOD_NOT_FOUND};
+use serde_json::{Value, json};
+
+pub(crate) use content::cursor;
+pub use options::Era;
+pub(crate) use options::Options;
+
+use crate::stdio::dialect::{
+    Asking, Dialect, Flaws, Inbound, Intent, Outcome, UsedIds, name_in, read_jsonrpc,
+};
+use crate::stdio::{Tool, ViolationKind};
+use crate::{CallError, Message};
+
+const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+const WITH_BATCHES: &str = "2025-03-26";
+const MODERN: &str = "2026-07-28";
+const UNSUPPORTED_VERSION: i64 = -32022;
+
+const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
+const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
+const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
+const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
+/// What a modern host hears only through a subscription, and the key that asks for it.
+const SUBSCRIBABLE: [(&str, &str); 4] = [
+    (TOOLS_CHANGED, "toolsListChanged"),
+    ("notifications/prompts/list_changed", "promptsListChanged"),
+    (
+        "notifications/resources/list_changed",
+        "resourcesListChanged",
+    ),
+    ("notifications/resources/updated", "resourceSubscriptions"),
+];
+/// The key of our one request in an `input_required` result.
+const INPUT: &str = "input";
+
+pub(crate) struct Server {
+    options: Options,
+    /// What `initialize` agreed on.
+    version: Option<&'static str>,
+    is_initialized: bool,
+    initialize_id: Option<Value>,
+    /// Whether the host's last request was modern.
+    is_modern: bool,
+    ids: UsedIds,
+    /// Each open `subscriptions/listen`: its id and its filter.
+    subscriptions: Vec<(Value, Value)>,
+}
+
+impl Server {
+    pub(crate) fn new(options: Options) -> Self {
+        Self {
+            is_modern: options.era == Era::Modern,
+            options,
+            version: None,
+            is_initialized: false,
+            initialize_id: None,
+            ids: UsedIds::default(),
+            subscriptions: Vec::new(),
+        }
+    }
+
+    fn is_modern(&self, message: &Message) -> bool {
+        let claims_it =
+            message.params["_meta"].get(VERSION).is_some() || message.method == "server/discover";
+        self.options.era == Era::Modern
+            || (self.options.era == Era::Both && claims_it && message.method != "initialize")
+    }
+
+    fn read_notification(&mut self, message: &Message, flaws: &mut Flaws) -> Intent {
+        match &*message.method {
+            "notifications/initialized" if self.version.is_none() => {
+                flaws.push((
+                    ViolationKind::TooEarly,
+                    "`notifications/initialized` came before `initialize`".into(),
+                ));
+            }
+            "notifications/initialized" => self.is_initialized = true,
+            "notifications/cancelled" => {
+                let id = &message.params["requestId"];
+                if !self.is_modern && self.initialize_id.as_ref() == Some(id) {
+                    flaws.push((
+                        ViolationKind::Other,
+                        "`initialize` may not be cancelled".into(),
+                    ));
+                }
+                self.subscriptions.retain(|(listening, _)| listening != id);
+                return Intent::Cancel(id.clone());
+            }
+            _ => {}
+        }
+        Intent::Ordinary
+    }
+
+    fn read_legacy(&mut self, message: &mut Message, flaws: &mut Flaws) -> Intent {
+        // A client of both eras probes before any session begins, so that id is still free.
+        if message.method == "server/discover" {
+            message.is_handshake = false;
+            return Intent::Refuse(no_such_method(message));
+        }
+        self.ids.note(message, flaws);
+        message.is_too_early =
+            !self.is_initialized && !message.is_handshake && message.method != "ping";
+        if message.is_handshake {
+            let asked = &message.params["protocolVersion"];
+            if !asked.is_string()
+                || !message.params["capabilities"].is_object()
+                || !message.params["clientInfo"].is_object()
+            {
+                flaws.push((
+                    ViolationKind::Malformed,
+                    "`initialize` needs `protocolVersion`, `capabilities` and `clientInfo`".into(),
+                ));
+            }
+            let agreed = LEGACY
+                .into_iter()
+                .find(|version| asked == version)
+                .unwrap_or(LEGACY[0]);
+            if self.version.replace(agreed).is_some() {
+                flaws.push((
+                    ViolationKind::Other,
+                    "`initialize` came a second time".into(),
+                ));
+            }
+            self.initialize_id.clone_from(&message.id);
+        }
+        Intent::Ordinary
+    }
+
+    fn read_modern(message: &Message, flaws: &mut Flaws) -> Intent {
+        let (params, meta) = (&message.params, &message.params["_meta"]);
+        let is_legacy = message.method == "initialize";
+        let asked = if is_legacy {
+            &params["protocolVersion"]
+        } else {
+            &meta[VERSION]
+        };
+        if is_legacy || (asked.is_string() && asked != MODERN) {
+            let error = CallError::new(UNSUPPORTED_VERSION, "unsupported protocol version");
+            return Intent::Refuse(error.data(json!({"supported": [MODERN], "requested": asked})));
+        }
+        if !asked.is_string() || !meta[CAPABILITIES].is_object() {
+            let rule = format!(
+                "`{}` needs `{VERSION}` and `{CAPABILITIES}` in `_meta`",
+                message.method
+            );
+            flaws.push((ViolationKind::Malformed, rule.clone()));
+            return Intent::Refuse(CallError::new(INVALID_PARAMS, rule));
+        }
+        match params["requestState"]
+            .as_str()
+            .and_then(|state| serde_json::from_str(state).ok())
+        {
+            Some(id) => Intent::Resume(
+                id,
+                params["inputResponses"]
+                    .get(INPUT)
+                    .cloned()
+                    .ok_or("the host gave no answer".into()),
+            ),
+            None => Intent::Ordinary,
+        }
+    }
+}
+
+impl Dialect for Server {
+    fn framing(&self) -> Framing {
+        Framing::Lines
+    }
+
+    fn limit(&self) -> Option<usize> {
+        None
+    }
+
+    fn read(&mut self, value: Value, _: usize, flaws: &mut Flaws) -> Option<Inbound> {
+        read_jsonrpc(value, flaws, |message, flaws| {
+            if message.id.is_none() {
+                return self.read_notification(message, flaws);
+            }
+            message.is_handshake = matches!(&*message.method, "initialize" | "server/discover");
+            message.tool =
+                (message.method == "tools/call").then(|| name_in(&message.params, "name"));
+            self.is_modern = self.is_modern(message);
+            if self.is_modern {
+                Self::read_modern(message, flaws)
+            } else {
+                self.read_legacy(message, flaws)
+            }
+        })
+    }
+
+    fn answer(
+        &mut self,
+        message: &Message,
+        tools: &[Tool],
+        first: &mut Vec<(&'static str, Value)>,
+    ) -> Option<Outcome> {
+        let id = message.id.as_ref()?;
+        let capabilities = json!({
+            "tools": {"listChanged": true},
+            "resources": {"listChanged": true, "subscribe": true},
+            "prompts": {"listChanged": true},
+            "logging": {},
+        });
+        Some(match (&*message.method, self.is_modern(message)) {
+            ("initialize", false) => Ok(
+                json!({"protocolVersion": self.version, "capabilities": capabilities, "serverInfo": server_info()}),
+            ),
+            (
+                "ping" | "logging/setLevel" | "resources/subscribe" | "resources/unsubscribe",
+                false,
+            ) => Ok(json!({})),
+            ("server/discover", true) => {
+                Ok(json!({"supportedVersions": [MODERN], "capabilities": capabilities}))
+            }
+            ("subscriptions/listen", true) => {
+                let asked = |(_, key): &(&str, &'static str)| {
+                    Some((*key, message.params["notifications"].get(key)?.clone()))
+                };
+                let filter = Value::from_iter(SUBSCRIBABLE.iter().filter_map(asked));
+                first.push((
+                    ACKNOWLEDGED,
+                    json!({"_meta": {SUBSCRIPTION: id}, "notifications": filter}),
+                ));
+                self.subscriptions.push((id.clone(), filter));
+                return None;
+            }
+            (_, is_modern) => content::answer(&self.options, message, tools, is_modern)
+                .unwrap_or_else(|| Err(no_such_method(message))),
+        })
+    }
+
+    fn arguments<'m>(&self, message: &'m Message) -> &'m Value {
+        &message.params["arguments"]
+    }
+
+    fn chatter(&self, number: usize) -> (&'static str, Value) {
+        (
+            "notifications/message",
+            json!({"level": "info", "data": format!("notification {number}")}),
+        )
+    }
+
+    fn reply(&self, to: &Message, id: Value, mut outcome: Outcome) -> Value {
+        if let Some(result) = outcome
+            .as_mut()
+            .ok()
+            .and_then(Value::as_object_mut)
+            .filter(|_| self.is_modern(to))
+        {
+            let is_complete = result.entry("resultType").or_insert("complete".into()) == "complete";
+            result
+                .entry("_meta")
+                .or_insert_with(|| json!({SERVER_INFO: server_info()}));
+            if is_complete
+                && (to.is_handshake
+                    || to.method.ends_with("/list")
+                    || to.method == "resources/read")
+            {
+                result.entry("ttlMs").or_insert(0.into());
+                result.entry("cacheScope").or_insert("private".into());
+            }
+        }
+        jsonrpc::response(id, outcome)
+    }
+
+    fn notification(&self, about: Option<&Message>, method: &str, mut params: Value) -> Vec<Value> {
+        if let (Some(call), Some(params), "notifications/progress") =
+            (about, params.as_object_mut(), method)
+        {
+            let Some(token) = call.params["_meta"].get("progressToken") else {
+                return Vec::new();
+            };
+            params
+                .entry("progressToken")
+                .or_insert_with(|| token.clone());
+        }
+        let subscribable = SUBSCRIBABLE.iter().find(|(known, _)| *known == method);
+        let Some((_, key)) =
+            subscribable.filter(|_| self.is_modern && (params.is_object() || params.is_null()))
+        else {
+            return vec![jsonrpc::call(None, method, params)];
+        };
+        let wants = |filter: &Value| {
+            filter == true
+                || filter
+                    .as_array()
+                    .is_some_and(|uris| uris.contains(&params["uri"]))
+        };
+        let tagged = |(id, _): &(Value, Value)| {
+            let mut params = params.clone();
+            params["_meta"] = json!({SUBSCRIPTION: id});
+            jsonrpc::call(None, method, params)
+        };
+        self.subscriptions
+            .iter()
+            .filter(|(_, filter)| wants(&filter[key]))
+            .map(tagged)
+            .collect()
+    }
+
+    fn request(
+        &self,
+        about: Option<&Message>,
+        id: Value,
+        method: &str,
+        params: Value,
+    ) -> Result<Asking, String> {
+        if !about.map_or(self.is_modern, |call| self.is_modern(call)) {
+            return Ok(Asking::Send(jsonrpc::call(Some(id), method, params)));
+        }
+        about
+            .and_then(|call| call.id.as_ref())
+            .ok_or("a modern MCP server can ask only while it answers a call")?;
+        let mut request = json!({"method": method});
+        if !params.is_null() {
+            request["params"] = params;
+        }
+        Ok(Asking::InReply(
+            json!({"resultType": "input_required", "inputRequests": {INPUT: request}, "requestState": id.to_string()}),
+        ))
+    }
+
+    fn tool_outcome(&self, outcome: Outcome) -> Outcome {
+        content::tool_result(outcome)
+    }
+
+    fn takes_batches(&self) -> bool {
+        self.version == Some(WITH_BATCHES)
+    }
+
+    fn tools_changed(&self) -> Option<&'static str> {
+        (self.is_modern || self.is_initialized).then_some(TOOLS_CHANGED)
+    }
+
+    fn spoil_version(&self, result: &mut Value) -> bool {
+        let unknown = [
+            ("protocolVersion", json!("1900-01-01")),
+            ("supportedVersions", json!(["1900-01-01"])),
+        ];
+        unknown.into_iter().any(|(key, version)| {
+            result
+                .get_mut(key)
+                .map(|claimed| *claimed = version)
+                .is_some()
+        })
+    }
+}
+
+fn server_info() -> Value {
+    json!({"name": "fake", "version": "0.0.0"})
+}
+
+fn no_such_method(message: &Message) -> CallError {
+    CallError::new(
+        METHOD_NOT_FOUND,
+        format!("method not found: {}", message.method),
+    )
+}

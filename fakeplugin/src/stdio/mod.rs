@@ -1,0 +1,22 @@
+//! All that the fakes on stdio have in common. What differs by protocol is a [`dialect::Dialect`].
+
+mod builder;
+mod call;
+pub(crate) mod dialect;
+mod exchange;
+mod misbehave;
+mod output;
+mod plugin;
+mod process;
+mod record;
+mod script;
+mod session;
+mod shape;
+mod wrap;
+
+pub use builder::Builder;
+pub use call::Call;
+pub use plugin::{Declared, FakePlugin, Hold, declared, hold, install};
+pub use process::serve;
+pub use record::{Record, Violation, ViolationKind};
+pub use script::Tool;

@@ -1,0 +1,414 @@
+//! The handle that a test holds.
+
+use std::any::Any;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::journal::{Journal, count};
+use rehearsal_support::standin::Relay;
+use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::process::Process;
+use super::record::{Event, Record, Violation};
+use super::script::{Action, Answer, Holding, Script, Tool};
+use super::wrap::Wrapped;
+use super::{Builder, session};
+use crate::{CallError, Fault, Message, On, Protocol};
+
+/// A plugin on stdio that behaves well until it is told not to, and records all that happens.
+///
+/// [`path`](Self::path) is a real executable that needs no argument or variable. Clones share one
+/// fake. Dropping the last ends its processes, and fails the test if a fault never fired.
+#[derive(Clone)]
+#[must_use = "the fake stops when this is dropped"]
+pub struct FakePlugin(Arc<Owner>);
+
+struct Owner {
+    script: Arc<Script>,
+    path: PathBuf,
+    relay: Relay,
+}
+
+impl FakePlugin {
+    /// An MCP server.
+    pub fn mcp() -> Builder {
+        Self::builder(Protocol::Mcp)
+    }
+
+    /// A Synaps extension.
+    pub fn synaps() -> Builder {
+        Self::builder(Protocol::Synaps)
+    }
+
+    /// A byob backend.
+    pub fn byob() -> Builder {
+        Self::builder(Protocol::Byob)
+    }
+
+    /// A plugin of any protocol on stdio.
+    pub fn builder(protocol: Protocol) -> Builder {
+        Builder::new(protocol, None)
+    }
+
+    /// Puts recording and faults in front of a real plugin. What no fault or answer is aimed at
+    /// passes both ways byte for byte.
+    ///
+    /// Each launch runs `command` with the host's arguments after its own, in the environment and
+    /// directory that the host gave, unless `command` sets them.
+    pub fn wrap(protocol: Protocol, command: &Command) -> Builder {
+        Builder::new(protocol, Some(Wrapped::new(command)))
+    }
+
+    pub(super) fn listen(script: Arc<Script>) -> Result<Self, Error> {
+        let shared = script.clone();
+        let relay = Relay::start(&script.journal, move |remote| {
+            session::run(shared.clone(), Process::StandIn(remote))
+        })?;
+        let path = relay.dir().join(format!("fake-{}", script.protocol));
+        relay.install(&path)?;
+        Ok(Self(Arc::new(Owner {
+            script,
+            path,
+            relay,
+        })))
+    }
+
+    /// The executable.
+    pub fn path(&self) -> &Path {
+        &self.0.path
+    }
+
+    /// What it speaks.
+    pub fn protocol(&self) -> Protocol {
+        self.0.script.protocol
+    }
+
+    /// Adds a fault, whose counts start now.
+    #[track_caller]
+    pub fn fault(&self, on: On, fault: Fault) {
+        or_panic(self.try_fault(on, fault));
+    }
+
+    /// The fallible form of [`fault`](Self::fault).
+    pub fn try_fault(&self, on: On, fault: Fault) -> Result<(), Error> {
+        self.0.script.add_rule(on, Action::Fault(fault))
+    }
+
+    /// Keeps back the replies that `on` aims at, until the hold is released or dropped.
+    #[track_caller]
+    pub fn hold(&self, on: On) -> Hold {
+        or_panic(self.try_hold(on))
+    }
+
+    /// The fallible form of [`hold`](Self::hold).
+    pub fn try_hold(&self, on: On) -> Result<Hold, Error> {
+        let holding = watch::Sender::default();
+        self.0.script.add_rule(on, Action::Hold(holding.clone()))?;
+        let journal = self.log().clone();
+        Ok(Hold { holding, journal })
+    }
+
+    /// Offers a tool from now on, or changes its answer. An MCP host is told that the list changed.
+    pub fn set_tool(
+        &self,
+        name: &str,
+        closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
+    ) {
+        self.change_tools(|tools| Tool::entry(tools, name).answer = Answer::of_arguments(closure));
+    }
+
+    /// Offers a tool no more. An MCP host is told that the list changed.
+    pub fn remove_tool(&self, name: &str) {
+        self.change_tools(|tools| tools.retain(|tool| tool.name != name));
+    }
+
+    /// Sends a notification from the latest launch, or from the next if none is running. It goes out
+    /// before the reply to any later call. For byob, `method` is the message's `type`.
+    pub fn notify(&self, method: &str, params: Value) {
+        let (what, method) = (format!("`{method}`"), method.to_owned());
+        self.0
+            .script
+            .push(&what, move |session| session.notify(None, &method, params));
+    }
+
+    /// Like [`notify`](Self::notify), for any message as it is.
+    pub fn send(&self, message: Value) {
+        self.0
+            .script
+            .push(&message.to_string(), move |session| session.send(&message));
+    }
+
+    /// Like [`notify`](Self::notify), for a request. Waits for the host's response.
+    pub fn request(&self, method: &str, params: Value) -> Wait<Result<Value, CallError>> {
+        let (journal, wanted) = (self.log().clone(), format!("a response to `{method}`"));
+        let (asked, response) = tokio::sync::oneshot::channel();
+        let (what, method) = (format!("`{method}`"), method.to_owned());
+        self.0.script.push(&what, move |session| {
+            drop(asked.send(session.request(None, &method, params)))
+        });
+        let explain = {
+            let (journal, wanted) = (journal.clone(), wanted.clone());
+            move |limit| journal.report(format!("wanted {wanted} within {limit:?}"))
+        };
+        wait::observe(explain, async move {
+            let outcome = async {
+                response
+                    .await
+                    .map_err(|_| "the fake was dropped".to_owned())?
+                    .await
+            };
+            let impossible =
+                |why| journal.error(ErrorKind::Impossible, format!("wanted {wanted}, but {why}"));
+            outcome.await.map_err(impossible)
+        })
+    }
+
+    /// All that it has seen and done, in order.
+    pub fn journal(&self) -> Vec<Record> {
+        self.log()
+            .read(|events| events.iter().map(Event::record).collect())
+    }
+
+    /// Every launch so far.
+    pub fn launches(&self) -> Vec<Launch> {
+        self.log().read(pick(launch))
+    }
+
+    /// The host's requests and notifications whose method, tool or hook is `name`.
+    pub fn calls(&self, name: &str) -> Vec<Message> {
+        self.log().read(calls(self.protocol(), name))
+    }
+
+    /// Each fault that has fired, once for each time.
+    pub fn fired(&self) -> Vec<Fault> {
+        self.log().read(pick(fault))
+    }
+
+    /// Each rule of the protocol that the host has broken.
+    pub fn violations(&self) -> Vec<Violation> {
+        self.log().read(pick(|record| match record {
+            Record::Violation(violation) => Some(violation.clone()),
+            _ => None,
+        }))
+    }
+
+    /// Waits for `n` launches in all, and gives all so far.
+    pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
+        self.wait_for(n, "launch", |record| launch(record).is_some(), pick(launch))
+    }
+
+    /// Waits until [`calls`](Self::calls) has `n`, and gives all so far.
+    pub fn wait_calls(&self, name: &str, n: usize) -> Wait<Vec<Message>> {
+        let (noun, result, name) = (
+            format!("`{name}` call"),
+            calls(self.protocol(), name),
+            name.to_owned(),
+        );
+        self.log().wait_count(
+            n,
+            &noun,
+            move |event| is_call_of(event, &name),
+            |_| None,
+            result,
+        )
+    }
+
+    /// Waits until faults have fired `n` times in all, and gives all so far.
+    pub fn wait_fired(&self, n: usize) -> Wait<Vec<Fault>> {
+        self.wait_for(
+            n,
+            "fired fault",
+            |record| matches!(record, Record::Fault { .. }),
+            pick(fault),
+        )
+    }
+
+    /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
+    /// clean-up. Gives how all so far ended.
+    pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
+        let endings = pick(|record| match record {
+            Record::Ended { ending, .. } => Some(*ending),
+            _ => None,
+        });
+        self.wait_for(
+            n,
+            "finished launch",
+            |record| matches!(record, Record::Gone { .. }),
+            endings,
+        )
+    }
+
+    fn wait_for<T: Send + 'static>(
+        &self,
+        n: usize,
+        noun: &str,
+        counts: fn(&Record) -> bool,
+        result: impl Fn(&[Event]) -> T + Send + 'static,
+    ) -> Wait<T> {
+        self.log().wait_count(
+            n,
+            noun,
+            move |event| event.other().is_some_and(counts),
+            |_| None,
+            result,
+        )
+    }
+
+    fn change_tools(&self, change: impl FnOnce(&mut Vec<Tool>)) {
+        change(&mut lock(&self.0.script.tools));
+        if let Some(session) = self.0.script.running() {
+            let method = session.dialect().tools_changed();
+            method.inspect(|method| session.notify(None, method, Value::Null));
+        }
+    }
+
+    fn log(&self) -> &Journal<Event> {
+        &self.0.script.journal
+    }
+}
+
+fn pick<T: 'static>(
+    from: fn(&Record) -> Option<T>,
+) -> impl Fn(&[Event]) -> Vec<T> + Send + 'static {
+    move |events| {
+        events
+            .iter()
+            .filter_map(Event::other)
+            .filter_map(from)
+            .collect()
+    }
+}
+
+fn launch(record: &Record) -> Option<Launch> {
+    match record {
+        Record::Launched(launch) => Some(launch.clone()),
+        _ => None,
+    }
+}
+
+fn fault(record: &Record) -> Option<Fault> {
+    match record {
+        Record::Fault { fault, .. } => Some(fault.clone()),
+        _ => None,
+    }
+}
+
+fn is_call_of(event: &Event, name: &str) -> bool {
+    let is_named = |call: &Message| {
+        [
+            Some(&*call.method),
+            call.tool.as_deref(),
+            call.hook.as_deref(),
+        ]
+        .contains(&Some(name))
+    };
+    event.head().is_some_and(is_named)
+}
+
+fn calls(protocol: Protocol, name: &str) -> impl Fn(&[Event]) -> Vec<Message> + Send + use<> {
+    let name = name.to_owned();
+    move |events| {
+        let named = events.iter().filter(|event| is_call_of(event, &name));
+        named.filter_map(|event| event.message(protocol)).collect()
+    }
+}
+
+impl fmt::Debug for FakePlugin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "FakePlugin({})", self.path().display())
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.script.journal.close("the fake was dropped");
+        self.relay.close();
+        for child in std::mem::take(&mut *lock(&self.script.children)) {
+            child.kill();
+            rehearsal_support::runtime::await_clean_up(child.gone());
+        }
+        std::mem::take(&mut *lock(&self.script.audience));
+        self.script.journal.finish();
+    }
+}
+
+/// Replies that are kept back. Dropping it releases them.
+#[derive(Debug)]
+#[must_use = "the replies are released as soon as this is dropped"]
+pub struct Hold {
+    holding: watch::Sender<Holding>,
+    journal: Journal<Event>,
+}
+
+impl Hold {
+    /// Waits until the replies to `n` calls are held, and gives those calls.
+    pub fn wait_held(&self, n: usize) -> Wait<Vec<Message>> {
+        let holding = self.holding.subscribe();
+        self.journal.wait(count(n, "held call"), move |_, _| {
+            let holding = holding.borrow();
+            match holding.calls.len() >= n {
+                false if holding.is_released => Err("the hold was released".into()),
+                is_enough => Ok(is_enough.then(|| holding.calls.clone())),
+            }
+        })
+    }
+
+    /// Sends the held replies, but for those of calls that the host has cancelled, and holds no more.
+    pub fn release(self) {}
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.holding
+            .send_modify(|holding| holding.is_released = true);
+        let text = "a hold was released".into();
+        self.journal.push(Record::Note { text }.into());
+    }
+}
+
+/// What a manifest has to say of a fake.
+#[derive(Debug)]
+pub struct Declared {
+    /// Its tools.
+    pub tools: Vec<Tool>,
+    /// The hooks that an answer or a fault is aimed at.
+    pub hooks: Vec<String>,
+    /// Whether it offers a Synaps provider.
+    pub has_providers: bool,
+    /// Its Synaps commands.
+    pub commands: Vec<String>,
+}
+
+/// What `plugin` offers now.
+pub fn declared(plugin: &FakePlugin) -> Declared {
+    let script = &plugin.0.script;
+    let mut hooks: Vec<String> = Vec::new();
+    for rule in script.rules.all() {
+        let new = rule
+            .on
+            .hook_name()
+            .filter(|name| !hooks.iter().any(|known| known == name));
+        hooks.extend(new.map(str::to_owned));
+    }
+    Declared {
+        tools: lock(&script.tools).clone(),
+        hooks,
+        has_providers: !script.options.synaps.providers.is_empty(),
+        commands: script.options.synaps.commands.clone(),
+    }
+}
+
+/// Writes an executable that is `plugin` at the new `path`, and beside it the file that leads it there.
+pub fn install(plugin: &FakePlugin, path: &Path) -> Result<(), Error> {
+    plugin.0.relay.install(path)
+}
+
+/// Keeps `evidence` until the fake has judged the test.
+pub fn hold(plugin: &FakePlugin, evidence: impl Any + Send) {
+    plugin.log().hold(evidence);
+}

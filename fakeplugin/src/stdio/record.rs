@@ -1,0 +1,227 @@
+//! The journal of a fake on stdio.
+
+use std::fmt;
+
+use rehearsal_support::journal::Entry;
+use rehearsal_support::standin::ProcessEvent;
+use rehearsal_support::{Ending, Launch};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{Fault, Message, Protocol};
+
+/// One thing that a [`FakePlugin`](crate::FakePlugin) saw or did. Launches count from 1.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants explain their fields")]
+pub enum Record {
+    /// A host started the executable.
+    Launched(Launch),
+    /// A message from the host.
+    #[non_exhaustive]
+    Received { launch: usize, message: Value },
+    /// A message to the host, as it was before any fault of bytes.
+    #[non_exhaustive]
+    Sent { launch: usize, message: Value },
+    /// A fault fired.
+    #[non_exhaustive]
+    Fault { launch: usize, fault: Fault },
+    /// The host broke a rule of the protocol.
+    Violation(Violation),
+    /// The process ended.
+    #[non_exhaustive]
+    Ended { pid: u32, ending: Ending },
+    /// Every child that it left has ended too.
+    #[non_exhaustive]
+    Gone { pid: u32 },
+    /// Anything else, for a person to read.
+    #[non_exhaustive]
+    Note { text: String },
+}
+
+/// A rule of the protocol that the host broke. The fake carries on as well as it can.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The launch that saw it, from 1.
+    pub launch: usize,
+    /// The kind of rule.
+    pub kind: ViolationKind,
+    /// The rule and the input, in words.
+    pub detail: String,
+}
+
+/// The kind of a [`Violation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ViolationKind {
+    /// Bad headers, a message that was cut off, or one over the limit.
+    Framing,
+    /// Not JSON, or not a message of the protocol.
+    Malformed,
+    /// A call before the handshake.
+    TooEarly,
+    /// An id that was not free.
+    ReusedId,
+    /// A response to nothing that was asked.
+    UnknownId,
+    /// Any other rule.
+    Other,
+}
+
+/// Messages are kept as text, which takes a tenth of the memory of a tree.
+#[derive(Debug)]
+pub(super) enum Event {
+    /// `head` is the call that it is, without its `params`.
+    Received {
+        launch: usize,
+        text: Box<str>,
+        head: Option<Box<Message>>,
+    },
+    Sent {
+        launch: usize,
+        text: Box<str>,
+    },
+    Other(Box<Record>),
+}
+
+impl Event {
+    pub(super) fn received(launch: usize, text: &str, call: Option<&Message>) -> Self {
+        let head = call.map(|call| {
+            Box::new(Message {
+                id: call.id.clone(),
+                method: call.method.clone(),
+                params: Value::Null,
+                tool: call.tool.clone(),
+                hook: call.hook.clone(),
+                ..*call
+            })
+        });
+        Self::Received {
+            launch,
+            text: text.into(),
+            head,
+        }
+    }
+
+    pub(super) fn other(&self) -> Option<&Record> {
+        match self {
+            Self::Other(record) => Some(record),
+            _ => None,
+        }
+    }
+
+    pub(super) fn head(&self) -> Option<&Message> {
+        match self {
+            Self::Received { head, .. } => head.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(super) fn message(&self, protocol: Protocol) -> Option<Message> {
+        let Self::Received {
+            text,
+            head: Some(head),
+            ..
+        } = self
+        else {
+            return None;
+        };
+        let whole = parse(text);
+        let is_own_params = protocol == Protocol::Byob && whole["type"] != "request";
+        let params = if is_own_params {
+            whole
+        } else {
+            whole["params"].clone()
+        };
+        Some(Message {
+            params,
+            ..Message::clone(head)
+        })
+    }
+
+    pub(super) fn record(&self) -> Record {
+        match *self {
+            Self::Received {
+                launch, ref text, ..
+            } => Record::Received {
+                launch,
+                message: parse(text),
+            },
+            Self::Sent { launch, ref text } => Record::Sent {
+                launch,
+                message: parse(text),
+            },
+            Self::Other(ref record) => Record::clone(record),
+        }
+    }
+}
+
+/// What is nested too deep to read back stays text.
+fn parse(text: &str) -> Value {
+    serde_json::from_str(text).unwrap_or_else(|_| text.into())
+}
+
+impl From<Record> for Event {
+    fn from(record: Record) -> Self {
+        Self::Other(Box::new(record))
+    }
+}
+
+impl From<ProcessEvent> for Event {
+    fn from(event: ProcessEvent) -> Self {
+        Self::from(match event {
+            ProcessEvent::Launched(launch) => Record::Launched(*launch),
+            ProcessEvent::Ended { pid, ending } => Record::Ended { pid, ending },
+            ProcessEvent::Gone { pid } => Record::Gone { pid },
+            other => Record::Note {
+                text: other.to_string(),
+            },
+        })
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Received { launch, text, .. } => write!(
+                f,
+                "launch {launch} got  {}",
+                text.replace(['\r', '\n'], " ")
+            ),
+            Self::Sent { launch, text } => write!(f, "launch {launch} sent {text}"),
+            Self::Other(record) => record.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launched(launch) => ProcessEvent::Launched(Box::new(launch.clone())).fmt(f),
+            &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending }.fmt(f),
+            &Self::Gone { pid } => ProcessEvent::Gone { pid }.fmt(f),
+            Self::Received { launch, message } => write!(f, "launch {launch} got  {message}"),
+            Self::Sent { launch, message } => write!(f, "launch {launch} sent {message}"),
+            Self::Fault { launch, fault } => write!(f, "launch {launch} fires the fault {fault}"),
+            Self::Violation(violation) => write!(
+                f,
+                "launch {} saw a violation: {}",
+                violation.launch, violation.detail
+            ),
+            Self::Note { text } => f.write_str(text),
+        }
+    }
+}
+
+impl Entry for Event {
+    fn heap_size(&self) -> usize {
+        match self {
+            Self::Received { text, .. } => size_of::<Message>() + text.len(),
+            Self::Sent { text, .. } => text.len(),
+            Self::Other(record) => serde_json::to_string(record).map_or(0, |json| json.len()),
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! What all launches of one fake share: its tools, its rules and its journal.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, Weak};
+use std::{fmt, mem};
+
+use rehearsal_support::child::Child;
+use rehearsal_support::error::setup;
+use rehearsal_support::journal::{Expectation, Journal};
+use rehearsal_support::workers::Workers;
+use rehearsal_support::{Error, lock};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::Call;
+use super::dialect::{Options, Outcome};
+use super::record::{Event, Record};
+use super::session::Session;
+use super::wrap::Wrapped;
+use crate::catalogue::{Rules, check};
+use crate::{Fault, Message, On, Protocol};
+
+/// Sees each record before the host can see its effect.
+pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
+
+type Push = Box<dyn FnOnce(&Session) + Send>;
+
+#[derive(Clone)]
+pub(super) enum Answer {
+    /// The call's own arguments.
+    Echo,
+    Value(Value),
+    Closure(Arc<dyn Fn(&Call) -> Outcome + Send + Sync>),
+}
+
+#[derive(Clone)]
+pub(super) enum Action {
+    Fault(Fault),
+    Answer(Answer),
+    Hold(watch::Sender<Holding>),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Holding {
+    pub(super) calls: Vec<Message>,
+    pub(super) is_released: bool,
+}
+
+/// A tool that a fake offers.
+#[derive(Clone)]
+pub struct Tool {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+    pub(super) answer: Answer,
+}
+
+impl Tool {
+    /// The tool of this name among `tools`. A new one echoes its arguments.
+    pub(super) fn entry<'t>(tools: &'t mut Vec<Self>, name: &str) -> &'t mut Self {
+        match tools.iter().position(|tool| tool.name == name) {
+            Some(index) => &mut tools[index],
+            None => tools.push_mut(Self {
+                name: name.to_owned(),
+                description: format!("The fake tool {name}"),
+                schema: json!({"type": "object"}),
+                answer: Answer::Echo,
+            }),
+        }
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tool({})", self.name)
+    }
+}
+
+pub(super) struct Script {
+    pub(super) protocol: Protocol,
+    pub(super) options: Options,
+    pub(super) tools: Mutex<Vec<Tool>>,
+    pub(super) rules: Rules<Action>,
+    pub(super) wrapped: Option<Wrapped>,
+    pub(super) journal: Journal<Event>,
+    pub(super) observer: Option<Observer>,
+    pub(super) workers: Workers,
+    pub(super) launches: AtomicUsize,
+    pub(super) audience: Mutex<Audience>,
+    /// The real plugins behind a wrapper, for the fake's drop to wait for.
+    pub(super) children: Mutex<Vec<Arc<Child>>>,
+}
+
+/// Who gets what the test pushes.
+#[derive(Default)]
+pub(super) struct Audience {
+    latest: Weak<Session>,
+    /// For the next launch, since none was running.
+    waiting: Vec<(Push, Expectation)>,
+}
+
+impl Script {
+    pub(super) fn record(&self, event: impl Into<Event>) {
+        let event = event.into();
+        if let Some(observer) = &self.observer {
+            observer(&event.record());
+        }
+        self.journal.push(event);
+    }
+
+    /// Whether the journal is, so that nothing more may happen. That has failed the test.
+    pub(super) fn is_full(&self) -> bool {
+        !self.journal.reserve(0)
+    }
+
+    pub(super) fn add_rule(&self, on: On, action: Action) -> Result<(), Error> {
+        let (what, fault, unreached) = match &action {
+            Action::Fault(fault) => (format!("the fault {fault}"), Some(fault), "never fired"),
+            Action::Answer(_) => ("the answer".into(), None, "was never used"),
+            Action::Hold(_) => ("the hold".into(), None, "never held a reply"),
+        };
+        check(self.protocol, &on, fault)
+            .map_err(|why| setup(format!("{what} for {on:?} is refused: {why}")))?;
+        let expectation = self
+            .journal
+            .expect(format!("{what} for {on:?} {unreached}"));
+        self.rules.add(on, action, expectation);
+        Ok(())
+    }
+
+    /// The latest launch, if it still reads or writes.
+    pub(super) fn running(&self) -> Option<Arc<Session>> {
+        lock(&self.audience).running()
+    }
+
+    /// Runs `push` on the running launch, or else on the next.
+    pub(super) fn push(&self, what: &str, push: impl FnOnce(&Session) + Send + 'static) {
+        let mut audience = lock(&self.audience);
+        match audience.running() {
+            Some(session) => push(&session),
+            None => {
+                let expectation = self
+                    .journal
+                    .expect(format!("no launch came to send {what}"));
+                audience.waiting.push((Box::new(push), expectation));
+            }
+        }
+    }
+
+    pub(super) fn welcome(&self, session: &Arc<Session>) {
+        let mut audience = lock(&self.audience);
+        audience.latest = Arc::downgrade(session);
+        for (push, expectation) in mem::take(&mut audience.waiting) {
+            expectation.reach();
+            push(session);
+        }
+    }
+}
+
+impl Audience {
+    fn running(&self) -> Option<Arc<Session>> {
+        self.latest.upgrade().filter(|session| !session.is_over())
+    }
+}
