@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
+use std::task::{Context, Waker};
 
 use rehearsal_support::lock;
 use rehearsal_wire::jsonrpc::INTERNAL_ERROR;
@@ -12,7 +13,7 @@ use super::dialect::{Intent, Outcome};
 use super::misbehave::fault_of;
 use super::output::Output;
 use super::script::{Action, Answer};
-use super::session::{Session, start};
+use super::session::Session;
 use super::{Call, shape};
 use crate::catalogue::{Due, Moment};
 use crate::{CallError, Fault, Message};
@@ -357,5 +358,17 @@ impl Session {
             ));
         }
         is_wanted
+    }
+}
+
+/// Runs `work` up to its first wait, and the rest as a task. What needs no wait so keeps its order.
+fn start(work: impl Future<Output = ()> + Send + 'static) {
+    let mut work = Box::pin(work);
+    let first = std::pin::pin!(tokio::task::coop::unconstrained(work.as_mut()));
+    if first
+        .poll(&mut Context::from_waker(Waker::noop()))
+        .is_pending()
+    {
+        tokio::spawn(work);
     }
 }

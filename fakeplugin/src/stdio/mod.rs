@@ -4,6 +4,8 @@ mod builder;
 mod call;
 pub(crate) mod dialect;
 mod exchange;
+mod hold;
+mod intake;
 mod misbehave;
 mod output;
 mod plugin;
@@ -16,7 +18,8 @@ mod wrap;
 
 pub use builder::Builder;
 pub use call::Call;
-pub use plugin::{Declared, FakePlugin, Hold, declared, hold, install};
+pub use hold::Hold;
+pub use plugin::{Declared, FakePlugin, declared, hold, install};
 pub use process::serve;
 pub use record::{Record, Violation, ViolationKind};
 pub use script::Tool;

@@ -7,17 +7,16 @@ use std::process::Command;
 use std::sync::Arc;
 
 use rehearsal_support::error::or_panic;
-use rehearsal_support::journal::{Journal, count};
+use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
 use serde_json::Value;
-use tokio::sync::watch;
 
 use super::process::Process;
 use super::record::{Event, Record, Violation};
-use super::script::{Action, Answer, Holding, Script, Tool};
+use super::script::{Action, Answer, Script, Tool};
 use super::wrap::Wrapped;
-use super::{Builder, session};
+use super::{Builder, Hold, session};
 use crate::{CallError, Fault, Message, On, Protocol};
 
 /// A plugin on stdio that behaves well until it is told not to, and records all that happens.
@@ -107,10 +106,7 @@ impl FakePlugin {
 
     /// The fallible form of [`hold`](Self::hold).
     pub fn try_hold(&self, on: On) -> Result<Hold, Error> {
-        let holding = watch::Sender::default();
-        self.0.script.add_rule(on, Action::Hold(holding.clone()))?;
-        let journal = self.log().clone();
-        Ok(Hold { holding, journal })
+        Hold::new(&self.0.script, on)
     }
 
     /// Offers a tool from now on, or changes its answer. An MCP host is told that the list changed.
@@ -334,40 +330,6 @@ impl Drop for Owner {
         }
         std::mem::take(&mut *lock(&self.script.audience));
         self.script.journal.finish();
-    }
-}
-
-/// Replies that are kept back. Dropping it releases them.
-#[derive(Debug)]
-#[must_use = "the replies are released as soon as this is dropped"]
-pub struct Hold {
-    holding: watch::Sender<Holding>,
-    journal: Journal<Event>,
-}
-
-impl Hold {
-    /// Waits until the replies to `n` calls are held, and gives those calls.
-    pub fn wait_held(&self, n: usize) -> Wait<Vec<Message>> {
-        let holding = self.holding.subscribe();
-        self.journal.wait(count(n, "held call"), move |_, _| {
-            let holding = holding.borrow();
-            match holding.calls.len() >= n {
-                false if holding.is_released => Err("the hold was released".into()),
-                is_enough => Ok(is_enough.then(|| holding.calls.clone())),
-            }
-        })
-    }
-
-    /// Sends the held replies, but for those of calls that the host has cancelled, and holds no more.
-    pub fn release(self) {}
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.holding
-            .send_modify(|holding| holding.is_released = true);
-        let text = "a hold was released".into();
-        self.journal.push(Record::Note { text }.into());
     }
 }
 

@@ -14,11 +14,12 @@ use tokio::sync::watch;
 
 use super::Call;
 use super::dialect::{Options, Outcome};
+use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
 use super::wrap::Wrapped;
 use crate::catalogue::{Rules, check};
-use crate::{Fault, Message, On, Protocol};
+use crate::{Fault, On, Protocol};
 
 /// Sees each record before the host can see its effect.
 pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -38,12 +39,6 @@ pub(super) enum Action {
     Fault(Fault),
     Answer(Answer),
     Hold(watch::Sender<Holding>),
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Holding {
-    pub(super) calls: Vec<Message>,
-    pub(super) is_released: bool,
 }
 
 /// A tool that a fake offers.

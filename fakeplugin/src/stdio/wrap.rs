@@ -20,9 +20,10 @@ use tokio::net::unix::pipe;
 use tokio::sync::{mpsc, oneshot};
 
 use super::exchange::Reply;
+use super::intake::LONGEST_INPUT;
 use super::output::Output;
 use super::process::Process;
-use super::session::{LONGEST_INPUT, Session};
+use super::session::Session;
 
 /// What a shell exits with when it cannot run a command.
 const CANNOT_RUN: i32 = 127;
