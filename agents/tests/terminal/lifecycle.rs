@@ -12,7 +12,6 @@ use crate::{failure, fixture, shell};
 on_both!(
     a_program_that_prints_and_exits_at_once_loses_nothing,
     the_status_is_the_programs_own,
-    a_descendant_that_floods_the_terminal_does_not_hide_the_exit,
     the_folder_arguments_and_variables_arrive_as_given,
     the_program_leads_a_session_on_a_terminal_of_the_given_size,
     each_resize_reaches_the_program_once,
@@ -53,9 +52,11 @@ fn the_status_is_the_programs_own(backend: Backend) {
     assert_eq!(stopped.wait_exit().block().code(), Some(5));
 }
 
-fn a_descendant_that_floods_the_terminal_does_not_hide_the_exit(backend: Backend) {
+/// Not on tmux, which takes in any amount of a flood, so that the time to catch up has no bound.
+#[test]
+fn a_descendant_that_floods_the_terminal_does_not_hide_the_exit() {
     let script = r"trap '' HUP; tr '\0' x </dev/zero & read line; exit 3";
-    let terminal = shell(backend, script).start();
+    let terminal = shell(Backend::Pty, script).start();
     terminal.wait_for("xxx").block();
     terminal.send("");
     assert_eq!(terminal.wait_exit().block().code(), Some(3));

@@ -30,7 +30,7 @@ fn bash_runs_commands_and_has_job_control(backend: Backend) {
 fn bash_takes_tabs_and_newlines_as_text(backend: Backend) {
     let bash = bash(backend);
     bash.send("printf 'a\tb\nc' | od -An -tx1");
-    bash.wait_for("61 09 62 0a 63").block();
+    bash.wait_for(r"61 09 62 0a 63\n\$ ").block();
     bash.send(format!("printf %s {} | wc -c", "x".repeat(20_000)));
     bash.wait_for("(?m)^20000$").block();
 }
