@@ -4,8 +4,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use rehearsal_fakeplugin::lip::{Connector, Mode};
-use rehearsal_staging::internal::{Program, stage_lip, stage_lip_config};
+use rehearsal_fakeplugin::lip::Connector;
+use rehearsal_staging::internal::{
+    Program, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
+};
 use rehearsal_support::Error;
 
 use crate::output::print_line;
@@ -33,16 +35,22 @@ enum What {
         /// Whose id, file name and exports it has
         #[arg(value_parser = connector())]
         connector: Connector,
-        /// How the fake behaves; `rehearsal plugin --protocol lip --list` describes the modes
-        #[arg(long, value_name = "NAME", default_value_t = Mode::Valid)]
-        mode: Mode,
-        /// Stage a copy of this native executable instead of a fake
-        #[arg(long, value_name = "PATH", conflicts_with = "mode")]
-        exe: Option<PathBuf>,
-        /// The root; it is made if it is not there
-        #[arg(long, value_name = "DIR")]
-        into: PathBuf,
+        #[command(flatten)]
+        options: Options,
     },
+    /// Add the plugin `fake` to a Synaps root, which is what SYNAPS_BASE_DIR names
+    #[command(
+        after_help = "Example:\n  SYNAPS_BASE_DIR=$(rehearsal stage synaps fake --into base)"
+    )]
+    Synaps(Fake),
+    /// Add the plugin `fake` to a byob root, which is what BYOB_HOME names
+    #[command(after_help = "Example:\n  BYOB_HOME=$(rehearsal stage byob fake --into home)")]
+    Byob(Fake),
+    /// Write an MCP server, and an .mcp.json that calls it `fake`
+    ///
+    /// The path that is printed is that of .mcp.json. It names the server by its absolute path.
+    #[command(after_help = "Example:\n  rehearsal stage mcp fake --mode no_reply --into project")]
+    Mcp(Fake),
     /// Write a LIP config that discovers a staged local-stub
     ///
     /// If SOURCE has no backend of the kind local-stub, nothing is written, and the path that is
@@ -57,6 +65,35 @@ enum What {
     },
 }
 
+#[derive(clap::Args)]
+struct Fake {
+    /// What to stage; it has one tool, `echo`
+    #[arg(value_parser = ["fake"])]
+    plugin: String,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+struct Options {
+    /// How the fake behaves; `rehearsal plugin --protocol PROTOCOL --list` describes the modes
+    #[arg(long, value_name = "NAME", default_value = "valid")]
+    mode: String,
+    /// Stage a copy of this executable instead of a fake
+    #[arg(long, value_name = "PATH", conflicts_with = "mode")]
+    exe: Option<PathBuf>,
+    /// Where it goes; it is made if it is not there
+    #[arg(long, value_name = "DIR")]
+    into: PathBuf,
+}
+
+impl Options {
+    fn program(&self) -> Program<'_> {
+        let exe = self.exe.as_deref();
+        exe.map_or(Program::Fake(&self.mode), Program::Executable)
+    }
+}
+
 fn connector() -> impl TypedValueParser<Value = Connector> {
     let names = Connector::ALL.iter().map(|connector| connector.name());
     PossibleValuesParser::new(names).try_map(|name| name.parse())
@@ -65,17 +102,12 @@ fn connector() -> impl TypedValueParser<Value = Connector> {
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let path = match self.what {
-            What::Lip {
-                connector,
-                mode,
-                exe,
-                into,
-            } => {
-                let program = exe
-                    .as_deref()
-                    .map_or(Program::Fake(mode), Program::Executable);
-                stage_lip(connector, program, &into)?
+            What::Lip { connector, options } => {
+                stage_lip(connector, options.program(), &options.into)?
             }
+            What::Synaps(Fake { options, .. }) => stage_synaps(options.program(), &options.into)?,
+            What::Byob(Fake { options, .. }) => stage_byob(options.program(), &options.into)?,
+            What::Mcp(Fake { options, .. }) => stage_mcp(options.program(), &options.into)?,
             What::Config { source, into } => stage_lip_config(source.as_deref(), &into)?
                 .unwrap_or_else(|| {
                     let source = source.unwrap_or_default();

@@ -38,6 +38,7 @@ impl Relative {
     }
 
     /// Its place under a root that holds only what we put there, with its directories made.
+    #[cfg(feature = "lip")]
     pub(crate) fn prepare(&self, root: &Path) -> Result<PathBuf, Error> {
         for parent in self.parents() {
             make_dir(&root.join(parent))?;
@@ -74,7 +75,7 @@ pub(crate) fn copy_executable(from: &Path, to: &Path) -> Result<String, Error> {
 }
 
 /// The files without which the executable, if it is one of our fakes, would not know what to be.
-fn sidecars(executable: &Path) -> [PathBuf; 2] {
+pub(crate) fn sidecars(executable: &Path) -> [PathBuf; 2] {
     [
         helper::sidecar(executable),
         executable.with_added_extension(staged_fake::EXTENSION),
@@ -91,6 +92,19 @@ pub(crate) fn carry_sidecars(
     pairs
         .filter(|(old, _)| old.exists())
         .try_for_each(|(old, new)| carry(&old, &new))
+}
+
+/// As [`copy_executable`], for a program that may be one of our fakes.
+pub(crate) fn copy_with_sidecars(from: &Path, to: &Path) -> Result<String, Error> {
+    let copied = carry_sidecars(from, to, |old, new| std::fs::copy(old, new).map(drop));
+    copied.context(|| format!("cannot copy the file beside {}", from.display()))?;
+    copy_executable(from, to)
+}
+
+/// A path as a JSON file can hold it.
+pub(crate) fn as_text(path: &Path) -> Result<&str, Error> {
+    let not_text = || setup(format!("the path {} is not UTF-8", path.display()));
+    path.to_str().ok_or_else(not_text)
 }
 
 /// SHA-256, in lowercase hex.

@@ -1,10 +1,13 @@
 //! How a staged copy of the command line learns which fake it is. Hosts pass no argument and no
 //! variable, so a file beside it says.
 
-use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve};
-use rehearsal_fakeplugin::lip::{Connector, Mode};
+use std::path::{Path, PathBuf};
+
+#[cfg(feature = "lip")]
+use rehearsal_fakeplugin::lip::{self, Connector};
+use rehearsal_fakeplugin::{Mode, Protocol, internal};
 use rehearsal_support::Error;
-use rehearsal_support::error::{Context, setup};
+use rehearsal_support::error::Context;
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Relative, cannot_read};
@@ -13,18 +16,75 @@ use crate::sidecar;
 
 pub(crate) const EXTENSION: &str = "rehearsal.json";
 
+/// What a lasting plugin runs.
+#[derive(Clone, Copy, Debug)]
+pub enum Program<'p> {
+    /// The fake in the mode of this name. It is a copy of the current executable, which has to ask
+    /// for its [`StagedFake`] when it starts.
+    Fake(&'p str),
+    /// A copy of the user's executable.
+    Executable(&'p Path),
+}
+
+impl Program<'_> {
+    pub(crate) fn source(self) -> Result<PathBuf, Error> {
+        match self {
+            Self::Executable(path) => Ok(path.to_owned()),
+            Self::Fake(_) => std::env::current_exe().context(|| "cannot find this executable"),
+        }
+    }
+
+    /// Adds the executable, with a sidecar if it is to be a fake. Gives its digest.
+    pub(crate) fn add_to(
+        self,
+        folder: &mut Folder,
+        name: &Relative,
+        protocol: Protocol,
+        connector: Option<String>,
+    ) -> Result<String, Error> {
+        if let Self::Fake(mode) = self {
+            let stored = Stored {
+                protocol: protocol.to_string(),
+                connector,
+                mode: mode.to_owned(),
+            };
+            stored.fake()?;
+            let beside = Relative::new(format!("{}.{EXTENSION}", name.as_str()))?;
+            folder.add_file(&beside, &sidecar::encode(&stored))?;
+        }
+        folder.add_executable(name, &self.source()?)
+    }
+}
+
 /// A fake that an executable was staged as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StagedFake {
     /// A LIP backend.
-    Lip(Connector, Mode),
+    #[cfg(feature = "lip")]
+    Lip(Connector, lip::Mode),
+    /// A plugin of any other protocol.
+    Stdio(Protocol, Mode),
 }
 
 /// These keys and names stay as they are, for roots staged by earlier releases.
 #[derive(Deserialize, Serialize)]
-#[serde(tag = "protocol", rename_all = "lowercase")]
-enum Stored {
-    Lip { connector: String, mode: String },
+struct Stored {
+    protocol: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    connector: Option<String>,
+    mode: String,
+}
+
+impl Stored {
+    fn fake(&self) -> Result<StagedFake, Error> {
+        let protocol = self.protocol.parse()?;
+        #[cfg(feature = "lip")]
+        if protocol == Protocol::Lip {
+            let connector = self.connector.as_deref().unwrap_or_default().parse()?;
+            return Ok(StagedFake::Lip(connector, self.mode.parse()?));
+        }
+        Mode::named(protocol, &self.mode).map(|mode| StagedFake::Stdio(protocol, mode))
+    }
 }
 
 impl StagedFake {
@@ -35,48 +95,19 @@ impl StagedFake {
             return Ok(None);
         };
         let path = executable.with_added_extension(EXTENSION);
-        let named = |Stored::Lip { connector, mode }| {
-            Ok::<_, Error>(Self::Lip(connector.parse()?, mode.parse()?))
-        };
         sidecar::read(&path)?
-            .map(named)
+            .as_ref()
+            .map(Stored::fake)
             .transpose()
             .context(|| cannot_read(&path))
     }
 
     /// Makes this process the fake. Gives the code to exit with.
     pub fn serve(self) -> Result<u8, Error> {
-        let Self::Lip(connector, mode) = self;
-        let args = std::env::args_os().skip(1);
-        let flags = Flags::parse(args.map(|arg| arg.to_string_lossy().into_owned())).ok();
-        let Some(Flags {
-            listen,
-            mode: None,
-            help: false,
-        }) = flags
-        else {
-            return Err(setup(format!(
-                "this copy was staged as the LIP plugin `{connector}` in the mode `{mode}`, \
-                 and takes only -listen ADDRESS"
-            )));
-        };
-        serve(Standalone {
-            listen,
-            ..Standalone::new(connector, mode)
-        })
-    }
-
-    pub(crate) fn add_beside(
-        self,
-        executable: &Relative,
-        folder: &mut Folder,
-    ) -> Result<(), Error> {
-        let Self::Lip(connector, mode) = self;
-        let stored = Stored::Lip {
-            connector: connector.to_string(),
-            mode: mode.to_string(),
-        };
-        let name = Relative::new(format!("{}.{EXTENSION}", executable.as_str()))?;
-        folder.add_file(&name, &sidecar::encode(&stored))
+        match self {
+            #[cfg(feature = "lip")]
+            Self::Lip(connector, mode) => crate::lip::lasting::serve_staged(connector, mode),
+            Self::Stdio(protocol, mode) => internal::serve(protocol, mode, None),
+        }
     }
 }

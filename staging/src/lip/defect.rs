@@ -1,41 +1,12 @@
 //! The ways in which a root can be broken, and what the real host says of each.
 
-use std::fmt;
-
 use serde::Serialize;
 
-macro_rules! defects {
-    ($($(#[$doc:meta])+ $variant:ident = $name:literal, $verdict:expr;)+) => {
-        /// A fault in a root's files. There is one for each reason of the real host's discovery,
-        /// trust check and catalog that files alone can cause. It displays as a stable name.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[non_exhaustive]
-        pub enum Defect {
-            $($(#[$doc])+ $variant,)+
-        }
+crate::defect::defects! {
+    /// A fault in a root's files. There is one for each reason of the real host's discovery,
+    /// trust check and catalog that files alone can cause. It displays as a stable name.
+    Defect -> Verdict;
 
-        const EVERY: &[Defect] = &[$(Defect::$variant),+];
-
-        impl Defect {
-            /// What the real host makes of a plugin with this defect.
-            pub fn verdict(self) -> Verdict {
-                match self {
-                    $(Self::$variant => $verdict,)+
-                }
-            }
-        }
-
-        impl fmt::Display for Defect {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.pad(match self {
-                    $(Self::$variant => $name,)+
-                })
-            }
-        }
-    };
-}
-
-defects! {
     /// Nothing is at the root's path.
     RootMissing = "root_missing", UNSEEN;
     /// The root's path is a symlink to a sound root.

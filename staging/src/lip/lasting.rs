@@ -3,9 +3,11 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use rehearsal_fakeplugin::Protocol;
+use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve};
 use rehearsal_fakeplugin::lip::{Connector, Mode};
 use rehearsal_support::Error;
-use rehearsal_support::error::Context;
+use rehearsal_support::error::{Context, setup};
 use rehearsal_wire::lip::manifest::{FILE_SUFFIX, MAX_BYTES, Manifest};
 
 use super::Plugin;
@@ -14,19 +16,10 @@ use super::plugin::conflict;
 use super::root::{FIRST_MANIFEST, own_manifest_name};
 use crate::files::{self, Relative};
 use crate::folder::{Folder, in_the_way};
-use crate::staged_fake::StagedFake;
+use crate::staged_fake::Program;
 
 /// Where a config's root goes, beside the config.
 const CONFIG_ROOT: &str = "lip-plugins";
-
-/// What a lasting plugin runs.
-#[derive(Clone, Copy, Debug)]
-pub enum Program<'p> {
-    /// A copy of the current executable, which has to ask for its [`StagedFake`] when it starts.
-    Fake(Mode),
-    /// A copy of the user's executable.
-    Executable(&'p Path),
-}
 
 /// Adds a connector to the root `into`, which is made if need be. Gives the root's path.
 pub fn stage_lip(
@@ -65,10 +58,31 @@ pub fn stage_lip_config(source: Option<&Path>, into: &Path) -> Result<Option<Pat
         &mut folder,
         &prefix,
         Connector::LocalStub,
-        Program::Fake(Mode::Valid),
+        Program::Fake(Mode::Valid.name()),
     )?;
     folder.add_file(&name, text.as_bytes())?;
     folder.commit().map(|()| Some(path))
+}
+
+/// Makes this process the plugin that it was staged as. Gives the code to exit with.
+pub(crate) fn serve_staged(connector: Connector, mode: Mode) -> Result<u8, Error> {
+    let args = std::env::args_os().skip(1);
+    let flags = Flags::parse(args.map(|arg| arg.to_string_lossy().into_owned())).ok();
+    let Some(Flags {
+        listen,
+        mode: None,
+        help: false,
+    }) = flags
+    else {
+        return Err(setup(format!(
+            "this copy was staged as the LIP plugin `{connector}` in the mode `{mode}`, \
+             and takes only -listen ADDRESS"
+        )));
+    };
+    serve(Standalone {
+        listen,
+        ..Standalone::new(connector, mode)
+    })
 }
 
 /// `prefix` leads from the folder to the root. The manifest comes last, so that a host never
@@ -79,19 +93,14 @@ fn add_plugin(
     connector: Connector,
     program: Program<'_>,
 ) -> Result<(), Error> {
-    let source = match program {
-        Program::Executable(path) => path.to_owned(),
-        Program::Fake(_) => std::env::current_exe().context(|| "cannot find this executable")?,
-    };
-    let (place, mut manifest) = Plugin::preset(connector).executable(&source).describe()?;
+    let (place, mut manifest) = Plugin::preset(connector)
+        .executable(program.source()?)
+        .describe()?;
     let name = manifest_name(&folder.path().join(prefix), &manifest)?;
     let in_root = |name: &str| Relative::new(format!("{prefix}{name}"));
 
-    let executable = in_root(place.as_str())?;
-    manifest.sha256 = folder.add_executable(&executable, &source)?;
-    if let Program::Fake(mode) = program {
-        StagedFake::Lip(connector, mode).add_beside(&executable, folder)?;
-    }
+    let (executable, connector) = (in_root(place.as_str())?, Some(connector.to_string()));
+    manifest.sha256 = program.add_to(folder, &executable, Protocol::Lip, connector)?;
     folder.add_file(&in_root(&name)?, manifest.to_json().as_bytes())
 }
 

@@ -127,7 +127,7 @@ impl Plugin {
                 install_fake(FakeBackend::builder().connector(*connector).try_start()?)
             }
             Some(Source::Fake(backend)) => install_fake(backend.clone()),
-            Some(Source::Executable(path)) => copy_with_sidecars(path, to),
+            Some(Source::Executable(path)) => files::copy_with_sidecars(path, to),
             Some(Source::Cargo(bin)) => bin.stage(to),
             None => Err(setup(
                 "it has no executable; call `executable`, `cargo` or `fake`",
@@ -139,12 +139,6 @@ impl Plugin {
     fn cannot_stage(&self) -> String {
         format!("cannot stage the plugin {:?}", self.id)
     }
-}
-
-fn copy_with_sidecars(from: &Path, to: &Path) -> Result<String, Error> {
-    let copied = files::carry_sidecars(from, to, |old, new| std::fs::copy(old, new).map(drop));
-    copied.context(|| format!("cannot copy the file beside {}", from.display()))?;
-    files::copy_executable(from, to)
 }
 
 /// The host would refuse it later, with no more than `untrusted` for a reason.

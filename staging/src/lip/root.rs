@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend, internal};
 use rehearsal_support::error::{Context, or_panic, setup};
-use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, Scratch};
 use rehearsal_wire::lip::manifest::{FILE_SUFFIX, Manifest};
 
 use super::plugin::conflict;
 use super::{Defect, Plugin, damage};
+use crate::defect::cannot_stage;
 use crate::files::{self, Relative};
 
 pub(super) const FIRST_MANIFEST: &str = "plugin.backendplugin.json";
@@ -41,9 +41,8 @@ impl Root {
         &self.path
     }
 
-    /// A fake that outlives the root may yet fail the test, and then `dir` has to be there to keep.
     pub(super) fn leave_with_fakes(&self, dir: &Arc<Scratch>) {
-        if settings::get().is_ok_and(|settings| settings.keep == Keep::Failed) {
+        if crate::keeps_failures() {
             for fake in &self.fakes {
                 internal::journal(fake).hold(Arc::clone(dir));
             }
@@ -130,7 +129,7 @@ impl RootBuilder {
             files::write_private(&Relative::new(name)?.prepare(&path)?, content)?;
         }
         if let Some((defect, (_, first))) = self.defect.zip(described.into_iter().next()) {
-            path = damage::inflict(defect, &path, first).context(|| cannot_break(defect))?;
+            path = damage::inflict(defect, &path, first).context(|| cannot_stage(defect))?;
         }
         let root = Root { path, fakes, dir };
         root.leave_with_fakes(&root.dir);
@@ -140,7 +139,7 @@ impl RootBuilder {
     /// Refuses all that can be refused before anything is built.
     fn describe(&self) -> Result<Vec<(Relative, Manifest)>, Error> {
         if let Some(defect) = self.defect {
-            let refuse = |why| Err(why).context(|| cannot_break(defect));
+            let refuse = |why| Err(why).context(|| cannot_stage(defect));
             if self.plugins.is_empty() {
                 return refuse("the root has no plugin to break");
             } else if !defect.is_possible() {
@@ -171,8 +170,4 @@ impl RootBuilder {
 /// The name of a manifest that is not a root's first.
 pub(super) fn own_manifest_name(manifest: &Manifest) -> String {
     format!("plugin-{}{FILE_SUFFIX}", manifest.plugin_id)
-}
-
-fn cannot_break(defect: Defect) -> String {
-    format!("cannot stage the defect `{defect}`")
 }

@@ -9,6 +9,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::manifest::excerpt;
+
 /// The one value that `schema` may have.
 pub const SCHEMA: &str = "golip.backendplugin.manifest/v1";
 
@@ -195,14 +197,6 @@ impl fmt::Display for ErrorClass {
             Self::InvalidDigest => "invalid_digest",
             Self::InvalidPlatform => "invalid_platform",
         })
-    }
-}
-
-/// A value for a message, cut so that a huge one does not bury the cause.
-fn excerpt(value: &str) -> String {
-    match value.char_indices().nth(80) {
-        Some((end, _)) => format!("{}…", &value[..end]),
-        None => value.to_owned(),
     }
 }
 
