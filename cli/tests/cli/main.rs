@@ -5,6 +5,7 @@
 mod inbox;
 mod plugin;
 mod stage;
+mod stage_stdio;
 
 #[path = "../../../tests/lip/client.rs"]
 mod client;

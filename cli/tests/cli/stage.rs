@@ -15,7 +15,7 @@ use crate::launch::launch;
 use crate::rehearsal;
 
 /// Small and native, on any Unix.
-const NATIVE: &str = "/bin/sh";
+pub(crate) const NATIVE: &str = "/bin/sh";
 const MANIFEST: &str = "plugin.backendplugin.json";
 const CONFIG: &str = "plugins:\n  backends: [{id: local-stub}] # mine\n";
 
@@ -36,13 +36,13 @@ fn printed(output: Output) -> PathBuf {
 }
 
 #[track_caller]
-fn staged(dir: &Scratch, args: &str) -> PathBuf {
+pub(crate) fn staged(dir: &Scratch, args: &str) -> PathBuf {
     printed(stage(dir, args).output().unwrap())
 }
 
 /// Every refusal has to leave the directory exactly as it was.
 #[track_caller]
-fn assert_refused(dir: &Scratch, args: &str, message: &str) {
+pub(crate) fn assert_refused(dir: &Scratch, args: &str, message: &str) {
     let before = tree(dir.path());
     let output = stage(dir, args).output().unwrap();
     let stderr = String::from_utf8_lossy(&output.stderr);
@@ -69,7 +69,7 @@ fn tree(dir: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
     found
 }
 
-fn read_json(path: impl AsRef<Path>) -> Value {
+pub(crate) fn read_json(path: impl AsRef<Path>) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 

@@ -40,6 +40,8 @@ pub(crate) struct Spec<H> {
 struct Base {
     id: String,
     manifest: Value,
+    /// The manifest as its author saved it.
+    saved: Option<Vec<u8>>,
     /// Canonical.
     folder: Option<PathBuf>,
 }
@@ -93,6 +95,7 @@ impl<H: Host> Spec<H> {
                 return Ok(Base {
                     id: id.clone(),
                     manifest: H::blank(id),
+                    saved: None,
                     folder: None,
                 });
             }
@@ -105,11 +108,11 @@ impl<H: Host> Spec<H> {
         let name = path.file_name().or(folder.file_name()).unwrap_or_default();
         let id = H::id_of(&name.to_string_lossy(), &manifest);
         // The edits that follow count on a manifest of the right shape.
-        H::validate(&bytes, &id, folder.join("skills").is_dir())
-            .map_err(|error| setup(error.to_string()))?;
+        validate::<H>(&bytes, &id, &folder)?;
         Ok(Base {
             id,
             manifest,
+            saved: Some(bytes),
             folder: Some(folder),
         })
     }
@@ -135,11 +138,12 @@ impl<H: Host> Spec<H> {
         if let Some(copy) = &copy {
             follow_paths::<H>(&mut manifest, copy)?;
         }
-        // An unchanged manifest stays as its author saved it.
-        if copy.is_none() || manifest != base.manifest {
-            let bytes = json::encode(&manifest);
-            H::validate(&bytes, &base.id, to.join("skills").is_dir())
-                .map_err(|error| setup(error.to_string()))?;
+        let bytes = match &base.saved {
+            Some(saved) if manifest == base.manifest => saved.clone(),
+            _ => json::encode(&manifest),
+        };
+        validate::<H>(&bytes, &base.id, to)?;
+        if base.saved.as_ref() != Some(&bytes) {
             site.write(H::MANIFEST, &bytes)?;
         }
         for (name, content) in &self.files {
@@ -166,6 +170,11 @@ impl Skill {
             _ => Ok(text),
         }
     }
+}
+
+fn validate<H: Host>(manifest: &[u8], id: &str, dir: &Path) -> Result<(), Error> {
+    let has_skills = dir.join("skills").is_dir();
+    H::validate(manifest, id, has_skills).map_err(|error| setup(error.to_string()))
 }
 
 fn check_id<H: Host>(id: &str, taken: &[String]) -> Result<(), Error> {

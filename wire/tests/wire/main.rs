@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 mod manifest;
+mod plugin_manifests;
 
 #[cfg(feature = "lip")]
 mod call;

@@ -7,7 +7,8 @@ use rehearsal_support::{Error, Scratch};
 use rehearsal_wire::yaml::{Node, Value};
 use serde_json::json;
 
-use crate::{assert_says, parse};
+use super::parse;
+use crate::assert_says;
 
 fn edit(source: &str) -> Result<String, Error> {
     let dir = Scratch::new("source");

@@ -7,7 +7,8 @@ use rehearsal_staging::lip::{Config, Export, Plugin, Root};
 use rehearsal_support::{Scratch, StandIn};
 use rehearsal_wire::lip::manifest::Platform;
 
-use crate::{FIRST_MANIFEST, NATIVE, assert_says, manifest, mode, sha256, this_test};
+use super::{FIRST_MANIFEST, manifest, sha256, this_test};
+use crate::{NATIVE, assert_says, mode};
 
 fn demo() -> Plugin {
     Plugin::new("org.example.js")

@@ -7,7 +7,7 @@ use rehearsal_staging::CargoBin;
 use rehearsal_staging::lip::{Plugin, Root};
 use rehearsal_support::{Scratch, executable};
 
-use crate::{FIRST_MANIFEST, manifest, sha256, this_test};
+use super::{FIRST_MANIFEST, manifest, sha256, this_test};
 
 /// `package`, then any of `bin=`, `feature=` and `manifest=`.
 const REQUEST: &str = "STAGING_TEST_REQUEST";

@@ -8,7 +8,8 @@ use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode};
 use rehearsal_staging::lip::{Defect, Root};
 use rehearsal_wire::lip::manifest::{FILE_SUFFIX, MAX_BYTES, Manifest, Platform};
 
-use crate::{FIRST_MANIFEST, assert_says, sha256};
+use super::{FIRST_MANIFEST, sha256};
+use crate::assert_says;
 
 type Words = (&'static str, &'static str);
 /// Discovery, trust, catalog and launch.

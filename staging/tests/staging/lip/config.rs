@@ -7,7 +7,8 @@ use rehearsal_staging::lip::{Config, Root, dogfood_config, try_materialize_examp
 use rehearsal_support::{Error, Scratch};
 use rehearsal_wire::yaml::{Node, Value};
 
-use crate::{FIRST_MANIFEST, assert_says, manifest, mode, parse};
+use super::{FIRST_MANIFEST, manifest, parse};
+use crate::{assert_says, mode};
 
 const STUB: &str = "plugins:\n  backends: [{id: local-stub}]\n";
 
