@@ -4,7 +4,7 @@ use std::fmt;
 use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, MutexGuard};
 
-use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::journal::{Entry, Journal, count};
 use rehearsal_support::lock;
 use tokio::sync::watch;
 
@@ -158,7 +158,10 @@ fn framed(emulator: &Emulator) -> String {
     let above = lines.len().saturating_sub(LINES_SHOWN);
     let title = match above + emulator.settled().matches('\n').count() {
         0 => "screen".to_owned(),
-        more => format!("screen, below {more} more lines that `transcript()` has"),
+        more => format!(
+            "screen, below {} that `transcript()` has",
+            count(more, "more line")
+        ),
     };
     let body: String = lines[above..]
         .iter()

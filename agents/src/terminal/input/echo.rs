@@ -57,6 +57,19 @@ impl Echo {
         count(&now) >= count(&squeeze(&self.before.rest)) + count(&self.typed)
     }
 
+    /// Whether the text's start, and nothing else, has been added to the screen.
+    pub(super) fn is_under_way(&self, emulator: &Emulator) -> bool {
+        let before = squeeze(&self.before.rest);
+        let now = squeeze(&emulator.text_from(self.before.settled));
+        let added = now.len().saturating_sub(before.len());
+        let Some(start) = self.typed.get(..added).filter(|start| !start.is_empty()) else {
+            return false;
+        };
+        let is_inserted =
+            |(at, _): (usize, &str)| before.strip_prefix(&now[..at]) == Some(&now[at + added..]);
+        now.match_indices(start).any(is_inserted)
+    }
+
     /// Whether something like `[Pasted text]` has appeared.
     pub(super) fn is_replaced(&self, emulator: &Emulator) -> bool {
         let count = |text: &str| text.to_ascii_lowercase().matches(PLACEHOLDER).count();

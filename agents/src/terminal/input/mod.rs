@@ -226,12 +226,19 @@ impl Keyboard<'_> {
                 changes.changed(),
             );
             // Asked again, since input that has been delivered takes a moment to reach the tty.
-            if printed.is_none() && !was_unread && !is_unread() {
-                if pending.echo.is_some() {
-                    self.view.note("saw no echo of that".into());
-                }
-                return Ok((false, now));
+            if printed.is_some() || was_unread || is_unread() {
+                continue;
             }
+            if let Some(echo) = &pending.echo {
+                // A program may pause in its echo. The tty does not, but it may drop a part.
+                let state = self.view.state();
+                if !discipline.is_canonical() && echo.is_under_way(&state.emulator) {
+                    continue;
+                }
+                drop(state);
+                self.view.note("saw no echo of that".into());
+            }
+            return Ok((false, now));
         }
     }
 
