@@ -14,7 +14,7 @@ use std::ffi::OsString;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, Weak};
 
 pub use fd::RemoteFd;
 pub use process::{Process, Stream};
@@ -25,10 +25,11 @@ pub use remote::Remote;
 use crate::error::{Context, or_panic, setup};
 use crate::journal::Journal;
 use crate::workers::{Workers, panic_text};
-use crate::{Error, Wait};
+use crate::{Error, Wait, lock};
 
 /// The code that Rust programs exit with after a panic.
 const PANICKED: i32 = 101;
+const PROCESSES_SHOWN: usize = 10;
 
 /// Fakes any command with a closure.
 ///
@@ -67,8 +68,20 @@ impl StandIn {
         }
         let journal = Journal::new(format!("stand-in `{name}`"))?;
         let (workers, closure, recorder) = (Workers::start()?, Arc::new(closure), journal.clone());
+        let running = Arc::new(Mutex::new(Vec::<Weak<Process>>::new()));
+        let shown = running.clone();
+        journal.exhibit(move || {
+            let running = lock(&shown);
+            let processes = running
+                .iter()
+                .filter_map(Weak::upgrade)
+                .take(PROCESSES_SHOWN);
+            processes.map(|process| process.blocked_calls()).collect()
+        });
         let relay = Relay::start(&journal, move |remote: Remote| {
-            let (closure, process) = (closure.clone(), Process::new(remote.clone()));
+            let (closure, process) = (closure.clone(), Arc::new(Process::new(remote.clone())));
+            lock(&running).retain(|process| process.strong_count() > 0);
+            lock(&running).push(Arc::downgrade(&process));
             let journal = recorder.clone();
             let outcome = workers.run(move || (exit_code(&*closure, &process, &journal), process));
             async move {

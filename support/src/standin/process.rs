@@ -5,12 +5,14 @@ use std::future::poll_fn;
 use std::io::{self, Read, Write};
 use std::pin::Pin;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 
 use super::fd::ended;
 use super::{Ending, Launch, Remote, RemoteFd};
 use crate::child::shell_code;
+use crate::journal::count;
 use crate::lock;
 use crate::runtime::block_on;
 
@@ -31,17 +33,49 @@ pub struct Stream<'a>(&'a SharedFd);
 /// Each direction has its own lock, so that one thread can write fd 3 while another reads it.
 #[derive(Debug)]
 struct SharedFd {
-    reader: Mutex<RemoteFd>,
-    writer: Mutex<RemoteFd>,
+    reader: Direction,
+    writer: Direction,
+}
+
+#[derive(Debug)]
+struct Direction {
+    /// Locked for as long as a call blocks.
+    fd: Mutex<RemoteFd>,
+    bytes: AtomicUsize,
+}
+
+impl Direction {
+    fn transfer(&self, call: impl FnOnce(&mut RemoteFd) -> io::Result<usize>) -> io::Result<usize> {
+        call(&mut lock(&self.fd)).inspect(|&len| _ = self.bytes.fetch_add(len, Ordering::Relaxed))
+    }
 }
 
 impl Process {
     pub(super) fn new(remote: Remote) -> Self {
         let fds = [0, 1, 2, 3].map(|fd| {
-            let [reader, writer] = remote.take_fd(fd).split().map(Mutex::new);
+            let [reader, writer] = remote.take_fd(fd).split().map(|fd| Direction {
+                fd: Mutex::new(fd),
+                bytes: AtomicUsize::new(0),
+            });
             SharedFd { reader, writer }
         });
         Self { remote, fds }
+    }
+
+    /// A line for each read or write that has not returned.
+    pub(super) fn blocked_calls(&self) -> String {
+        let mut text = String::new();
+        for (number, fd) in self.fds.iter().enumerate() {
+            for (verb, direction) in [("read", &fd.reader), ("write", &fd.writer)] {
+                if direction.fd.try_lock().is_err() && self.remote.ending().is_none() {
+                    let pid = self.launch().pid;
+                    let bytes = count(direction.bytes.load(Ordering::Relaxed), "byte");
+                    text +=
+                        &format!("Pid {pid} is waiting to {verb} fd {number}, after {bytes}.\n");
+                }
+            }
+        }
+        text
     }
 
     /// Its pid, arguments, environment and directory.
@@ -117,17 +151,19 @@ impl Process {
 impl Read for Stream<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let mut buffer = ReadBuf::new(buffer);
-        let mut fd = lock(&self.0.reader);
-        block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_read(cx, &mut buffer)))?;
-        Ok(buffer.filled().len())
+        self.0.reader.transfer(|fd| {
+            block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_read(cx, &mut buffer)))?;
+            Ok(buffer.filled().len())
+        })
     }
 }
 
 impl Write for Stream<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut fd = lock(&self.0.writer);
-        let written = block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_write(cx, bytes)))?;
-        block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_flush(cx))).map(|()| written)
+        self.0.writer.transfer(|fd| {
+            let written = block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_write(cx, bytes)))?;
+            block_on(poll_fn(|cx| Pin::new(&mut *fd).poll_flush(cx))).map(|()| written)
+        })
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::sync::{Barrier, Mutex, mpsc};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use rehearsal_support::{Ending, Process, Scratch, StandIn};
+use rehearsal_support::{Ending, Process, Scratch, StandIn, eventually};
 
 use crate::{is_running, panic_of};
 
@@ -358,6 +358,26 @@ fn a_secret_from_its_environment_is_masked_in_its_arguments() {
     let wait = curl.wait_launches(2).within(std::time::Duration::ZERO);
     let text = wait.fallible().block().unwrap_err().to_string();
     assert!(text.contains("\"me:[masked]\""), "{text}");
+}
+
+#[test]
+fn a_failure_says_which_fd_a_closure_is_stuck_on() {
+    let reader = StandIn::start("reader", |process| {
+        io::read_to_string(process.stdin()).map(|_| 0)
+    });
+    let mut child = spawn(&reader);
+    write!(child.stdin.as_ref().unwrap(), "hi").unwrap();
+    let clue = format!("Pid {} is waiting to read fd 0, after 2 bytes.", child.id());
+    eventually("the clue", move || {
+        let wait = reader.wait_gone(1).within(std::time::Duration::ZERO);
+        wait.fallible()
+            .block()
+            .unwrap_err()
+            .to_string()
+            .ends_with(&clue)
+    })
+    .block();
+    child.wait().unwrap();
 }
 
 #[test]
