@@ -55,3 +55,57 @@ python_env() {
     fi
     echo "$dir"
 }
+
+node_is_recent() {
+    have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]
+}
+
+# Puts Node.js 20 or later on PATH. Debian 12's is older.
+need_node() {
+    node_is_recent && return
+    if have micromamba; then
+        [ -x "$CACHE/nodejs/bin/npm" ] ||
+            micromamba create --yes --quiet --prefix "$CACHE/nodejs" --channel conda-forge nodejs=22 >&2
+        PATH=$CACHE/nodejs/bin:$PATH
+    else
+        need node:nodejs npm
+    fi
+    node_is_recent || {
+        echo "the npm SDKs need Node.js 20 or later, and this is $(node --version)" >&2
+        exit 2
+    }
+}
+
+# node_env DIR: prints the path of a copy of that package, with its locked dependencies beside it.
+node_env() {
+    local dir
+    dir=$CACHE/node-$(cksum <"$1/package-lock.json" | cut -d' ' -f1)
+    mkdir -p "$dir" && rm -f "$dir"/*.js && cp "$1"/*.js "$1"/*.json "$dir" || return
+    if [ ! -e "$dir/.complete" ]; then
+        (cd "$dir" && npm ci --ignore-scripts --no-audit --no-fund && touch .complete) >&2 || return
+    fi
+    echo "$dir"
+}
+
+# Packages outside the workspace, which test the fakes against other people's programs.
+PEER_MANIFESTS=(tests/peers/*/Cargo.toml)
+
+# Installs those programs, and exports where the tests and benchmarks find them.
+need_peers() {
+    local requirements manifest
+    need cc:gcc
+    need_node
+    read -ra requirements <<<"$(xargs <tests/peers/mcp/python/requirements.txt)"
+    PEERS_PYTHON=$(python_env mcp "${requirements[@]}")/bin/python
+    PEERS_NODE_DIR=$(node_env tests/peers/mcp/node)
+    # Not the wrapper of a version manager, which would need the user's environment.
+    PEERS_NODE=$(node -p process.execPath)
+    PEERS_TARGET_DIR=$CACHE/target
+    export PEERS_PYTHON PEERS_NODE PEERS_NODE_DIR PEERS_TARGET_DIR
+    for manifest in "${PEER_MANIFESTS[@]}"; do
+        cargo fetch --locked --manifest-path "$manifest" || {
+            echo "if the workspace's dependencies have changed: cargo fetch --manifest-path $manifest" >&2
+            exit 2
+        }
+    done
+}
