@@ -57,6 +57,7 @@ mod manual {
         readme "../README.md"
         basics "../docs/basics.md"
         inbox "../docs/inbox.md"
+        staging "../docs/staging.md"
         terminal "../docs/terminal.md"
     }
 }

@@ -21,6 +21,8 @@ pub(super) fn explain(bytes: &[u8], error: &serde_json::Error) -> String {
         _ if error.is_eof() => "",
         Some('/' | '#') => "; JSON has no comments",
         Some('\'' | '‘' | '’' | '“' | '”') => "; JSON takes only straight double quotes",
+        Some('`') => "; remove the Markdown fence around it",
+        Some('N' | 'I') => "; JSON has no NaN, Infinity or None",
         Some('\u{a0}') => "; that is a no-break space",
         _ => "",
     };

@@ -124,7 +124,8 @@ fn each_limit_can_be_reached_and_not_passed() {
             with("hooks", json!([{"event": "on_turn_end", key: n}]))
         });
     }
-    let lists: [(_, _, fn(String) -> Value); 5] = [
+    type Item = fn(String) -> Value;
+    let lists: [(_, _, Item); 5] = [
         ("hooks", 16, |_| json!({"event": "on_turn_end"})),
         ("views", 16, |id| json!({"site": "card", "id": id})),
         (

@@ -40,7 +40,7 @@ fn numbered(count: usize, item: impl Fn(String) -> Value) -> Value {
 #[test]
 fn a_file_that_is_not_plain_json_is_refused_with_what_its_author_did() {
     let utf16 = |text: &str, to: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(to).collect();
-    let cases: [(Vec<u8>, &str); 12] = [
+    let cases: [(Vec<u8>, &str); 14] = [
         ("\u{feff}{}".into(), "starts with a byte order mark"),
         (utf16("\u{feff}{}", u16::to_le_bytes), "is UTF-16"),
         (utf16("{}", u16::to_be_bytes), "is UTF-16"),
@@ -48,6 +48,8 @@ fn a_file_that_is_not_plain_json_is_refused_with_what_its_author_did() {
         (" \r\n".into(), "is empty"),
         ("{\"a\": 1,\r\n}".into(), "trailing comma at line 2"),
         ("{\"é\": 1 // one\n}".into(), "JSON has no comments"),
+        ("```json\n{}\n```".into(), "remove the Markdown fence"),
+        ("{\"a\": NaN}".into(), "JSON has no NaN"),
         ("{'a': 1}".into(), "only straight double quotes"),
         ("{“a”: 1}".into(), "only straight double quotes"),
         ("{\"a\":\u{a0}1}".into(), "that is a no-break space"),
