@@ -7,24 +7,29 @@ use std::process::ExitCode;
 
 use rehearsal_support::child::{Program, shell_code};
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, runtime};
+use rehearsal_support::{Error, runtime, sys};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
 use crate::output::print_line;
 
 /// The signals that ask a run to end.
-pub(crate) struct Interrupts([(SignalKind, Signal); 3]);
+pub(crate) struct Interrupts(Vec<(SignalKind, Signal)>);
 
 impl Interrupts {
     /// Call it before saying that the fake is ready, so that no signal finds the default action.
     pub(crate) fn catch() -> Result<Self, Error> {
         let _ours = runtime::handle()?.enter();
         let catch = |kind| Ok((kind, signal(kind).context(|| "cannot catch signals")?));
-        Ok(Self([
-            catch(SignalKind::interrupt())?,
-            catch(SignalKind::terminate())?,
-            catch(SignalKind::hangup())?,
-        ]))
+        let mut kinds = vec![SignalKind::interrupt(), SignalKind::terminate()];
+        let hangup = SignalKind::hangup();
+        if !sys::own::is_ignored(hangup.as_raw_value()) {
+            kinds.push(hangup);
+        }
+        kinds
+            .into_iter()
+            .map(catch)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// The number of the next one.

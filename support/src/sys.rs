@@ -151,7 +151,7 @@ pub(crate) fn path_of(fd: impl AsFd) -> PathBuf {
     format!("/proc/self/fd/{}", fd.as_fd().as_raw_fd()).into()
 }
 
-/// What a stand-in does on request, for a fake that is a program of its own.
+/// This process's own signals and stdout, for the command line.
 pub mod own {
     use std::io;
 
@@ -167,6 +167,16 @@ pub mod own {
         // SAFETY: no handler is installed, and the one that is replaced is never called.
         unsafe { signal::signal(Signal::try_from(number)?, SigHandler::SigIgn) }?;
         Ok(())
+    }
+
+    /// Whether this process was started with a signal ignored, as `nohup` does for SIGHUP.
+    pub fn is_ignored(number: i32) -> bool {
+        // SAFETY: zeroes are a valid `sigaction`, and with no new action the call only fills it in.
+        unsafe {
+            let mut action: nix::libc::sigaction = std::mem::zeroed();
+            nix::libc::sigaction(number, std::ptr::null(), &mut action);
+            action.sa_sigaction == nix::libc::SIG_IGN
+        }
     }
 
     /// Closes what fd 1 was. The number stays taken, so that nothing else is written to by mistake.

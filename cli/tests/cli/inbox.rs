@@ -168,6 +168,29 @@ fn a_signal_reaches_the_command_and_a_second_kills_it() {
 }
 
 #[test]
+fn under_nohup_it_does_not_catch_a_hangup() {
+    let mut command = Command::new("nohup");
+    command
+        .arg(rehearsal().get_program())
+        .arg("inbox")
+        .env_clear();
+    let mut child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let [_ready] = first_lines(&mut child);
+    let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap();
+    signal(&child, "TERM");
+    assert!(child.wait().unwrap().success());
+    let ignored = status
+        .lines()
+        .find_map(|line| line.strip_prefix("SigIgn:\t"))
+        .unwrap();
+    assert_eq!(u64::from_str_radix(ignored, 16).unwrap() & 1, 1);
+}
+
+#[test]
 fn a_killed_run_leaves_no_socket() {
     let mut child = rehearsal()
         .arg("inbox")
