@@ -14,6 +14,8 @@ mod output;
 #[cfg(unix)]
 mod plugin;
 #[cfg(unix)]
+mod secrets;
+#[cfg(unix)]
 mod serve;
 #[cfg(unix)]
 mod stage;

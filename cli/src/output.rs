@@ -80,9 +80,13 @@ impl Report {
 }
 
 impl ListReport {
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.report.0.is_some()
+    }
+
     /// A failure to write is kept for [`finish`](Self::finish).
     pub(crate) fn push(&mut self, entry: &impl Serialize) {
-        if self.report.0.is_some() {
+        if self.is_wanted() {
             let separator = std::mem::replace(&mut self.separator, ",\n");
             self.append(serde_json::to_string(entry).map(|json| format!("{separator}{json}")));
         }

@@ -3,25 +3,34 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use rehearsal_fakeplugin::lip::internal::{Standalone, serve, summary};
-use rehearsal_fakeplugin::lip::{Connector, Mode};
-use rehearsal_support::{Error, lock};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use rehearsal_fakeplugin::lip::Connector;
+use rehearsal_fakeplugin::lip::internal::Standalone;
+use rehearsal_fakeplugin::{Mode, Protocol, internal, lip};
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, lock, runtime};
+use serde::Serialize;
 
-use crate::output::{ReportArgs, print_line};
+use crate::output::{ListReport, ReportArgs, print_line};
+use crate::secrets::Secrets;
 use crate::serve::Interrupts;
 
 /// Be a fake plugin
 ///
+/// A Synaps, byob or MCP plugin speaks on stdio and has one tool, echo. It serves until its input
+/// ends or it is told to shut down.
+///
 /// A LIP backend serves the socket that LIP_PLUGIN_CHANNEL_FD names, until the host closes it.
-/// Without that variable it listens on loopback, prints its address, and serves until SIGINT or
-/// SIGTERM. The mode process_exit exits with 3.
+/// Without that variable it listens on loopback and prints its address.
+///
+/// SIGINT or SIGTERM ends any of them with 0. A mode that crashes exits with 3.
 #[derive(clap::Args)]
 #[command(
-    after_help = "Example:\n  rehearsal plugin --protocol lip --mode commit_then_fail --report plugin.json"
+    after_help = "Example:\n  rehearsal plugin --protocol mcp --mode wrong_id --report plugin.json"
 )]
 pub(crate) struct Args {
     /// The protocol to speak
-    #[arg(long, value_enum)]
+    #[arg(long, value_parser = protocols())]
     protocol: Protocol,
     /// How to behave
     #[arg(long, value_name = "NAME", default_value = "valid")]
@@ -33,39 +42,68 @@ pub(crate) struct Args {
     report: ReportArgs,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum Protocol {
-    /// A backend plugin of the Go LLM interactive proxy
-    Lip,
+fn protocols() -> impl TypedValueParser<Value = Protocol> {
+    PossibleValuesParser::new(Protocol::ALL.iter().map(|protocol| protocol.name()))
+        .try_map(|name| name.parse::<Protocol>())
 }
+
+type SharedReport = Arc<Mutex<ListReport>>;
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let Protocol::Lip = self.protocol;
+        let protocol = self.protocol;
         // A host ends its plugins with SIGKILL, so the report cannot wait for the end of the run.
         let report = Arc::new(Mutex::new(self.report.open()?.into_list("journal")));
-        let recorder = report.clone();
-        let served = self.mode.parse().and_then(|mode| {
-            if self.list {
-                return list_modes().map(|()| 0);
-            }
-            serve(Standalone {
-                on_listening: Some(Box::new(|address| print_line(address.to_string()))),
-                on_record: Some(Box::new(move |record| lock(&recorder).push(record))),
-                stop: || {
-                    let mut interrupts = Interrupts::catch()?;
-                    Ok(Box::pin(async move { _ = interrupts.next().await }))
-                },
-                ..Standalone::new(Connector::Fake, mode)
-            })
+        let served = Mode::named(protocol, &self.mode).and_then(|mode| match protocol {
+            _ if self.list => list_modes(protocol).map(|()| 0),
+            Protocol::Lip => serve_lip(mode, &report),
+            _ => serve_stdio(protocol, mode, &report),
         });
         lock(&report).finish()?;
         served.map(ExitCode::from)
     }
 }
 
-fn list_modes() -> Result<(), Error> {
-    Mode::ALL
-        .iter()
-        .try_for_each(|&mode| print_line(format!("{mode:22} {}", summary(mode))))
+fn list_modes(protocol: Protocol) -> Result<(), Error> {
+    let line = |mode| format!("{mode:22} {}", internal::summary(protocol, mode));
+    Mode::all(protocol)
+        .into_iter()
+        .map(line)
+        .try_for_each(print_line)
+}
+
+fn serve_lip(mode: Mode, report: &SharedReport) -> Result<u8, Error> {
+    lip::internal::serve(Standalone {
+        on_listening: Some(Box::new(|address| print_line(address.to_string()))),
+        on_record: recorder(report),
+        stop: || {
+            let mut interrupts = Interrupts::catch()?;
+            Ok(Box::pin(async move { _ = interrupts.next().await }))
+        },
+        ..Standalone::new(Connector::Fake, mode)
+    })
+}
+
+fn serve_stdio(protocol: Protocol, mode: Mode, report: &SharedReport) -> Result<u8, Error> {
+    // Left to its default action, a signal could end us half way through an entry of the report.
+    let (mut interrupts, recorder) = (Interrupts::catch()?, recorder(report));
+    let serving =
+        runtime::handle()?.spawn_blocking(move || internal::serve(protocol, mode, recorder));
+    runtime::block_on(async {
+        tokio::select! {
+            biased;
+            served = serving => served.context(|| "the fake stopped")?,
+            _ = interrupts.next() => Ok(0),
+        }
+    })
+}
+
+type Recorder<R> = Box<dyn Fn(&R) + Send + Sync>;
+
+/// `None` if no report was asked for.
+fn recorder<R: Serialize>(report: &SharedReport) -> Option<Recorder<R>> {
+    lock(report).is_wanted().then(|| {
+        let (report, secrets) = (report.clone(), Secrets::of_environment());
+        Box::new(move |record: &R| lock(&report).push(&secrets.masked(record))) as Recorder<R>
+    })
 }

@@ -8,6 +8,7 @@ pub mod lip;
 mod byob;
 mod catalogue;
 mod mcp;
+mod process;
 mod protocol;
 mod stdio;
 mod synaps;

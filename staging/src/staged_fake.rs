@@ -81,7 +81,7 @@ impl Stored {
         #[cfg(feature = "lip")]
         if protocol == Protocol::Lip {
             let connector = self.connector.as_deref().unwrap_or_default().parse()?;
-            return Ok(StagedFake::Lip(connector, self.mode.parse()?));
+            return Mode::named(protocol, &self.mode).map(|mode| StagedFake::Lip(connector, mode));
         }
         Mode::named(protocol, &self.mode).map(|mode| StagedFake::Stdio(protocol, mode))
     }

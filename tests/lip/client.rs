@@ -32,6 +32,11 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) async fn over(socket: UnixStream) -> Self {
+        Self::try_over(socket).await.unwrap()
+    }
+
+    /// For a plugin that may be dead already.
+    pub(crate) async fn try_over(socket: UnixStream) -> hyper::Result<Self> {
         socket.set_nonblocking(true).unwrap();
         Self::new(tokio::net::UnixStream::from_std(socket).unwrap()).await
     }
@@ -39,17 +44,17 @@ impl Client {
     pub(crate) async fn dial(address: SocketAddr) -> Self {
         let stream = tokio::net::TcpStream::connect(address).await.unwrap();
         stream.set_nodelay(true).unwrap();
-        Self::new(stream).await
+        Self::new(stream).await.unwrap()
     }
 
-    async fn new(stream: impl AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static) -> Self {
+    async fn new(
+        stream: impl AsyncRead + AsyncWrite + AsFd + Unpin + Send + 'static,
+    ) -> hyper::Result<Self> {
         let socket = stream.as_fd().try_clone_to_owned().unwrap().into();
-        let (sender, connection) = handshake(TokioExecutor::new(), TokioIo::new(stream))
-            .await
-            .unwrap();
+        let (sender, connection) = handshake(TokioExecutor::new(), TokioIo::new(stream)).await?;
         let grpc = Grpc::with_origin(Connection(sender), "http://backendplugin".parse().unwrap());
         tokio::spawn(connection);
-        Self { grpc, socket }
+        Ok(Self { grpc, socket })
     }
 
     pub(crate) async fn call(&self, method: &str, message: &[u8]) -> Result<Vec<u8>, Status> {
@@ -66,6 +71,17 @@ impl Client {
                 .await?
                 .into_inner(),
         )
+    }
+
+    /// Every message of the reply. Of a unary call's, tonic gives only the first.
+    pub(crate) async fn call_for_all(&self, method: &str, message: &[u8]) -> Vec<Vec<u8>> {
+        let (mut grpc, request) = (self.grpc.clone(), Request::new(message.to_vec()));
+        let response = answered(grpc.server_streaming(request, path(method), Raw)).await;
+        let (mut output, mut messages) = (response.unwrap().into_inner(), Vec::new());
+        while let Some(message) = answered(output.message()).await.unwrap() {
+            messages.push(message);
+        }
+        messages
     }
 
     /// Sends the first frame of an Execute, and keeps the input open as the real host does.

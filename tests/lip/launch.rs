@@ -35,7 +35,7 @@ pub(crate) fn discover(root: &Path, kind: &str) -> PathBuf {
 pub(crate) struct Launched {
     child: Child,
     /// The host holds stdout and stderr open, and never reads them.
-    _unread: [PipeReader; 2],
+    unread: [PipeReader; 2],
 }
 
 /// The process, and the host's end of its socket.
@@ -62,7 +62,7 @@ pub(crate) fn launch_with_args(executable: &Path, args: &[&str]) -> (Launched, U
     (
         Launched {
             child,
-            _unread: [stdout, stderr],
+            unread: [stdout, stderr],
         },
         ours,
     )
@@ -76,6 +76,14 @@ impl Launched {
     /// Sends SIGKILL, which is the only way in which the host stops a plugin.
     pub(crate) fn kill(&self) {
         self.child.kill();
+    }
+
+    pub(crate) fn signal(&self, number: i32) {
+        self.child.signal(number);
+    }
+
+    pub(crate) fn stderr(&self) -> &PipeReader {
+        &self.unread[1]
     }
 
     pub(crate) fn wait_exit(&self) -> Wait<ExitStatus> {

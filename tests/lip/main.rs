@@ -3,10 +3,13 @@
 
 #![cfg(all(unix, feature = "lip", feature = "fakeplugin", feature = "staging"))]
 
+mod aiming;
 mod cancel;
 mod client;
 mod connectors;
 mod conversation;
+mod faulty_processes;
+mod faulty_replies;
 mod instances;
 mod launch;
 mod modes;
@@ -15,6 +18,7 @@ mod prompt_cache;
 mod replay;
 
 use rehearsal::fakeplugin::lip::FakeBackend;
+use rehearsal::fakeplugin::{Fault, On};
 use rehearsal::staging::lip::Root;
 use tonic::{Code, Status};
 
@@ -54,6 +58,17 @@ impl Session {
             .unwrap();
         session
     }
+}
+
+fn faulty(on: On, fault: Fault) -> FakeBackend {
+    FakeBackend::builder().fault(on, fault).start()
+}
+
+/// Only a status that tonic made up, from a broken connection, has a source.
+#[track_caller]
+fn assert_lost(status: impl Into<Option<Status>>) {
+    let status = status.into().expect("the call should fail");
+    assert!(std::error::Error::source(&status).is_some(), "{status:?}");
 }
 
 #[track_caller]

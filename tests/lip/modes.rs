@@ -9,7 +9,7 @@ use tonic::{Code, Status};
 use crate::client::Client;
 use crate::launch::launch;
 use crate::replay::{all_captured, captured, decode, start};
-use crate::{Session, assert_status};
+use crate::{Session, assert_lost, assert_status};
 
 /// The frames after the one that accepts, and the status if the call fails.
 async fn after_accepting(backend: FakeBackend) -> (Vec<Vec<u8>>, Option<Status>) {
@@ -108,8 +108,7 @@ async fn slow_output_sends_nothing_and_fails() {
 async fn process_exit_really_exits_before_any_frame() {
     let session = Session::configured(FakeBackend::start(Mode::ProcessExit)).await;
     let lost = session.client.execute(&start()).await.unwrap_err();
-    // Only a status that tonic made up, from a broken connection, has a source.
-    assert!(std::error::Error::source(&lost).is_some(), "{lost:?}");
+    assert_lost(lost);
     assert_eq!(
         session.plugin.wait_exit().await.code(),
         Some(EXIT_CODE.into())

@@ -11,7 +11,7 @@ use tonic::Code;
 use crate::client::Client;
 use crate::launch::{discover, launch};
 use crate::replay::start;
-use crate::{Session, assert_status};
+use crate::{Session, assert_lost, assert_status};
 
 #[tokio::test]
 async fn a_launch_is_recorded_as_the_host_made_it() {
@@ -122,7 +122,7 @@ async fn on_a_port_process_exit_closes_the_port_and_its_connections() {
     let client = Client::dial(address).await;
     client.handshake("fake").await.unwrap();
     let lost = client.execute(&start()).await.unwrap_err();
-    assert!(std::error::Error::source(&lost).is_some(), "{lost:?}");
+    assert_lost(lost);
     assert_eq!(
         TcpStream::connect(address).unwrap_err().kind(),
         ErrorKind::ConnectionRefused

@@ -80,10 +80,12 @@ impl Client {
 
     /// Negotiates, and configures the instance `i1`.
     pub(crate) async fn handshake(&self, kind: &str) -> Result<(), Status> {
-        let token = self.negotiate().await.negotiation_token;
-        self.configure(&token, |request| request.factory_kind = kind.into())
-            .await
-            .map(drop)
+        let agreed: proto::NegotiateResponse = decode(&self.replay("Negotiate").await?);
+        self.configure(&agreed.negotiation_token, |request| {
+            request.factory_kind = kind.into()
+        })
+        .await
+        .map(drop)
     }
 
     /// Replays Execute, to its end.

@@ -4,6 +4,7 @@
 
 mod inbox;
 mod plugin;
+mod plugin_on_stdio;
 mod stage;
 mod stage_stdio;
 

@@ -1,10 +1,13 @@
 use std::io::{BufRead, BufReader, pipe};
 use std::os::fd::AsFd;
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 
+use rehearsal_fakeplugin::Protocol;
 use rehearsal_fakeplugin::lip::{EXIT_CODE, Mode};
-use rehearsal_support::Scratch;
 use rehearsal_support::child::Program;
+use rehearsal_support::wait::eventually;
+use rehearsal_support::{Scratch, Wait};
 use serde_json::{Value, json};
 
 use crate::client::Client;
@@ -12,27 +15,34 @@ use crate::launch::{Launched, launch_with_args, wait_exit};
 use crate::rehearsal;
 
 const LIP: [&str; 3] = ["plugin", "--protocol", "lip"];
-const SIGTERM: i32 = 15;
+pub(crate) const SIGTERM: i32 = 15;
 
-struct ReportFile(Scratch);
+pub(crate) struct ReportFile(Scratch);
 
 impl ReportFile {
-    fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self(Scratch::new("cli"))
     }
 
-    fn path(&self) -> PathBuf {
+    pub(crate) fn path(&self) -> PathBuf {
         self.0.path().join("report.json")
     }
 
     /// The entries of the journal that are of this `event`.
-    fn entries(&self, event: &str) -> Vec<Value> {
+    pub(crate) fn entries(&self, event: &str) -> Vec<Value> {
         let report: Value = serde_json::from_slice(&std::fs::read(self.path()).unwrap()).unwrap();
         let journal = report["journal"].as_array().unwrap().iter();
         journal
             .filter(|entry| entry["event"] == event)
             .cloned()
             .collect()
+    }
+
+    pub(crate) fn wait_for_note(&self, text: &'static str) -> Wait<()> {
+        let path = self.path();
+        eventually(format!("the note {text:?} in the report"), move || {
+            std::fs::read_to_string(&path).is_ok_and(|report| report.contains(text))
+        })
     }
 }
 
@@ -52,14 +62,19 @@ async fn configured(mode: &str, report: &ReportFile) -> (Launched, Client) {
 
 #[test]
 fn the_list_has_a_line_per_mode_with_its_name_first() {
-    let output = rehearsal().args(LIP).arg("--list").output().unwrap();
-    assert!(output.status.success());
-    let text = String::from_utf8(output.stdout).unwrap();
-    let modes: Vec<Mode> = text
-        .lines()
-        .map(|line| line.split(' ').next().unwrap().parse().unwrap())
-        .collect();
-    assert_eq!((&*modes, modes.len()), (Mode::ALL, 13));
+    for &protocol in Protocol::ALL {
+        let args = ["plugin", "--list", "--protocol", protocol.name()];
+        let output = rehearsal().args(args).output().unwrap();
+        assert!(output.status.success());
+        let text = String::from_utf8(output.stdout).unwrap();
+        let modes: Vec<Mode> = text
+            .lines()
+            .map(|line| line.split(' ').next().unwrap().parse().unwrap())
+            .collect();
+        assert_eq!(modes, Mode::all(protocol));
+        let says_it_fails = text.contains("is not protobuf, and fails.");
+        assert_eq!(says_it_fails, protocol == Protocol::Lip);
+    }
 }
 
 #[tokio::test]
@@ -106,6 +121,36 @@ async fn the_report_survives_the_hosts_sigkill() {
         error,
         &json!({"code": "unknown", "message": "fake:commit_then_fail"})
     );
+}
+
+#[tokio::test]
+async fn the_catalogues_modes_act_on_this_very_process() {
+    let report = ReportFile::new();
+    let (plugin, client) = configured("killed", &report).await;
+    assert!(client.complete().await.1.is_some());
+    assert_eq!(plugin.wait_exit().await.signal(), Some(9));
+    assert_eq!(
+        report.entries("fault"),
+        [json!({"event": "fault", "launch": 1, "rpc": 3, "fault": {"signal": 9}})]
+    );
+
+    let (plugin, client) = configured("exit_when_idle", &report).await;
+    assert_eq!(client.complete().await.0.len(), 10);
+    assert_eq!(plugin.wait_exit().await.code(), Some(0));
+
+    let (plugin, client) = configured("closed_stdout", &report).await;
+    assert!(client.complete().await.1.is_some());
+    assert_eq!(report.entries("fault")[0]["fault"], "close_stdout");
+    plugin.signal(9);
+    assert_eq!(plugin.wait_exit().await.signal(), Some(9));
+
+    let (plugin, client) = configured("ignores_sigterm", &report).await;
+    plugin.signal(SIGTERM);
+    assert_eq!(client.complete().await.0.len(), 10);
+    drop(client);
+    report.wait_for_note("a connection closed").await;
+    plugin.signal(9);
+    assert_eq!(plugin.wait_exit().await.signal(), Some(9));
 }
 
 #[tokio::test]
@@ -167,7 +212,8 @@ fn wrong_usage_or_set_up_exits_2_and_says_why() {
     );
     assert!(report.entries("called").is_empty());
     assert!(
-        refusal(rehearsal().args(["plugin", "--protocol", "mcp"])).contains("possible values: lip")
+        refusal(rehearsal().args(["plugin", "--protocol", "acp"]))
+            .contains("possible values: lip, synaps, byob, mcp")
     );
     let no_channel = refusal(rehearsal().args(LIP).env("LIP_PLUGIN_CHANNEL_FD", "0"));
     assert!(

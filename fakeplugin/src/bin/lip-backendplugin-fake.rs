@@ -6,8 +6,9 @@ use std::process::ExitCode;
 
 #[cfg(unix)]
 fn main() -> ExitCode {
-    use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve, summary};
+    use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve};
     use rehearsal_fakeplugin::lip::{BINARY_NAME, Connector, Mode};
+    use rehearsal_fakeplugin::{Protocol::Lip, internal::summary};
 
     const MODE_VAR: &str = "LIP_BACKENDPLUGIN_FAKE_MODE";
     let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
@@ -23,8 +24,8 @@ fn main() -> ExitCode {
                 "With LIP_BACKENDPLUGIN_FAKE_READY set, it writes `READY <address>` to stderr."
             );
             eprintln!("The mode comes from -mode, or else from {MODE_VAR}:\n");
-            for &mode in Mode::ALL {
-                eprintln!("  {mode:22} {}", summary(mode));
+            for mode in Mode::all(Lip) {
+                eprintln!("  {mode:22} {}", summary(Lip, mode));
             }
             return Ok(0);
         }
@@ -36,7 +37,7 @@ fn main() -> ExitCode {
         let mode = flags
             .mode
             .or_else(from_env)
-            .map_or(Ok(Mode::Valid), |name| name.parse())?;
+            .map_or(Ok(Mode::Valid), |name| Mode::named(Lip, &name))?;
         serve(Standalone {
             listen: flags.listen,
             ..Standalone::new(Connector::Fake, mode)

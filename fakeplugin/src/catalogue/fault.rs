@@ -13,6 +13,9 @@ use crate::Protocol;
 ///
 /// Faults aimed at the same call add up, in the order that they were given. One that cannot apply
 /// to the protocol is refused at set-up, and one that never fired fails the test.
+///
+/// For LIP the reply to Execute is a stream. Faults of bytes spoil its terminal frame, and those of
+/// size add a text delta whose frame has that size as the host measures it.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -58,7 +61,8 @@ pub enum Fault {
     /// Writes a line that never ends, for as long as the host reads.
     EndlessLine,
 
-    /// Replies with an error of this code and text.
+    /// Replies with an error of this code and text. For LIP it is a gRPC status, where any code but
+    /// 1 to 16 is `Unknown`.
     Error(i64, String),
     /// Never replies.
     NoReply,
@@ -86,7 +90,7 @@ pub enum Fault {
     ReplyToNotification,
     /// Sends this message, well framed.
     Send(Value),
-    /// Sends this many harmless notifications.
+    /// Sends this many harmless notifications. For LIP they are diagnostic frames.
     Flood(usize),
     /// Gives a list a new `nextCursor`, so that aimed at every page it never ends.
     EndlessCursor,
@@ -95,7 +99,7 @@ pub enum Fault {
     Exit(i32),
     /// Dies by the signal of this number.
     Signal(i32),
-    /// Closes stdout, and lives on.
+    /// Closes stdout, or for LIP its channel, and lives on.
     CloseStdout,
     /// Reads no more input.
     StopReading,
@@ -116,6 +120,17 @@ pub enum Fault {
     IgnoreSigterm,
     /// Starts a child that holds its pipes, survives SIGTERM, and outlives it.
     LeaveChild,
+
+    /// LIP only: sends the text `committed`, after which a host may not retry.
+    CommitOutput,
+    /// LIP only: sends a text delta that alone is over the frame limit, however a host measures it.
+    OversizeDelta,
+    /// LIP only: sends an event of kind 99.
+    UnknownEvent,
+    /// LIP only: replies with nothing but an error whose text holds made-up keys.
+    LeakSecrets,
+    /// LIP only: replies with nothing but a reasoning part that needs minor 3 and its feature.
+    ExactReasoning,
 }
 
 impl Fault {
@@ -143,6 +158,17 @@ impl Fault {
         )
     }
 
+    /// The only methods of LIP whose replies have room for it, unless all do.
+    pub(crate) fn lip_methods(&self) -> Option<&'static [&'static str]> {
+        use Fault::*;
+        match self {
+            WrongVersion => Some(&["Negotiate", "Describe"]),
+            InvalidUtf8 | ReplyAfterCancel | Flood(_) | CommitOutput | OversizeDelta
+            | UnknownEvent | LeakSecrets | ExactReasoning => Some(&["Execute"]),
+            _ => None,
+        }
+    }
+
     /// Why it makes no sense, for this protocol or at all.
     pub(super) fn objection(&self, protocol: Protocol) -> Option<&'static str> {
         use Fault::*;
@@ -155,16 +181,24 @@ impl Fault {
             (Set(pointer, _) | Remove(pointer), _) if !pointer.starts_with('/') => {
                 "a JSON pointer starts with `/`"
             }
-            (_, Lip) => "it is not written for gRPC",
+            (Noise(_), Lip) => "its messages do not travel on stdout; see `Body`",
+            (Bom | Crlf | BareLf | Unframed | EndlessLine, Lip) => "its messages are not text",
+            (Length(_) | MissingLength, Lip) => "a length is always four bytes; see `WrongLength`",
+            (WrongId | RetypedId, Lip) => "its replies have no ids",
+            (Set(..) | Remove(_) | Batch | Send(_), Lip) => "its messages are not JSON; see `Body`",
+            (
+                CommitOutput | OversizeDelta | UnknownEvent | LeakSecrets | ExactReasoning,
+                Synaps | Byob | Mcp,
+            ) => "it is an event of LIP's Execute",
             (BareLf | WrongLength(_) | Length(_) | MissingLength | Unframed, Byob | Mcp) => {
                 "its messages have no headers"
             }
             (Crlf, Synaps) => "its headers end in CRLF already; see `BareLf`",
             (AtLimit | OverLimit, Mcp) => "it sets no limit; see `Size`",
             (ReplyAfterCancel, Synaps) => "its host never cancels",
-            (ReplyToNotification, Synaps) => "its host sends no notifications",
+            (ReplyToNotification, Synaps | Lip) => "its host sends no notifications",
             (WrongVersion, Byob) => "its plugins never state a version",
-            (EndlessCursor, Synaps | Byob) => "it has no paging",
+            (EndlessCursor, Synaps | Byob | Lip) => "it has no paging",
             (IgnoreShutdown, Mcp) => {
                 "it has no request to shut down; see `IgnoreEof` and `IgnoreSigterm`"
             }

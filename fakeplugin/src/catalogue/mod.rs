@@ -6,7 +6,9 @@ mod on;
 mod rules;
 
 pub use fault::Fault;
+#[cfg(feature = "lip")]
+pub use mode::code;
 pub use mode::{EXIT_CODE, Mode, summary};
 pub(crate) use on::Moment;
 pub use on::{Message, On};
-pub(crate) use rules::{Due, Rules, check};
+pub(crate) use rules::{Due, Rules, check, expect};

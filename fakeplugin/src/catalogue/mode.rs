@@ -15,20 +15,44 @@ use crate::Protocol;
 pub const EXIT_CODE: u8 = 3;
 
 const PAUSE: Duration = Duration::from_millis(20);
+/// A field number that never ends, which no protobuf reader takes.
+const NOT_PROTOBUF: [u8; 16] = [0xff; 16];
+const GRPC_UNKNOWN: i64 = 2;
 
-/// Declares each mode once: its variant, its name, what it does, and its faults.
+/// Declares each mode once: its variant, its name, what it does, and its faults. One that LIP's own
+/// fake has goes on with `lip`: the constant for its code, its Go names, and what it does there.
 macro_rules! modes {
-    ($($variant:ident $name:literal $summary:literal [$($on:expr => $fault:expr),*];)*) => {
+    ($(
+        $variant:ident $name:literal $summary:literal $([$($on:expr => $fault:expr),*])?
+        $(lip $code:ident $go_mode:literal $go_code:literal $($lip_summary:literal)?
+            [$($lip_on:expr => $lip_fault:expr),*])?;
+    )*) => {
         /// A named way to behave: a preset of [`Fault`]s, each with its [`On`].
         ///
         /// All of a protocol's modes fire for a host that launches the plugin, lists its tools if the
-        /// protocol has a list, and calls one.
+        /// protocol has a list, and calls one. For LIP that call is Execute, and to "fail" is to end it
+        /// with the gRPC status `Unknown` and the mode's [`code`](Self::code) as its message.
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
         #[serde(rename_all = "snake_case")]
         #[non_exhaustive]
         pub enum Mode {
             #[default]
-            $(#[doc = $summary] $variant,)*
+            #[doc(alias = "ModeValid")]
+            $(
+                #[doc = $summary]
+                $($(#[doc = concat!("\nFor LIP: ", $lip_summary)])? #[doc(alias = $go_mode)])?
+                $variant,
+            )*
+        }
+
+        /// The message that each mode of LIP's own fake fails with.
+        #[cfg_attr(not(feature = "lip"), expect(unreachable_pub))]
+        pub mod code {
+            $($(
+                #[doc = concat!("The code of the mode `", $name, "`.")]
+                #[doc(alias = $go_code)]
+                pub const $code: &str = concat!("fake:", $name);
+            )?)*
         }
 
         impl Mode {
@@ -39,14 +63,30 @@ macro_rules! modes {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            pub(crate) fn faults(self) -> Vec<(On, Fault)> {
-                match self { $(Self::$variant => vec![$(($on, $fault)),*],)* }
+            /// `fake:` and its name, if it is a fault that LIP's own fake has.
+            pub const fn code(self) -> Option<&'static str> {
+                match self {
+                    $($(Self::$variant => Some(code::$code),)?)*
+                    _ => None,
+                }
+            }
+
+            /// `None` if it is another protocol's own.
+            pub(crate) fn faults(self, protocol: Protocol) -> Option<Vec<(On, Fault)>> {
+                match (self, protocol) {
+                    $($((Self::$variant, Protocol::Lip) => Some(vec![$(($lip_on, $lip_fault)),*]),)?)*
+                    $($((Self::$variant, _) => Some(vec![$(($on, $fault)),*]),)?)*
+                    _ => None,
+                }
             }
         }
 
         /// What a mode does, in a sentence.
-        pub fn summary(mode: Mode) -> &'static str {
-            match mode { $(Mode::$variant => $summary,)* }
+        pub fn summary(protocol: Protocol, mode: Mode) -> &'static str {
+            match (mode, protocol) {
+                $($($((Mode::$variant, Protocol::Lip) => $lip_summary,)?)?)*
+                $((Mode::$variant, _) => $summary,)*
+            }
         }
     };
 }
@@ -57,6 +97,10 @@ fn call() -> On {
 
 fn exit() -> Fault {
     Fault::Exit(EXIT_CODE.into())
+}
+
+fn fail(code: &str) -> Fault {
+    Fault::Error(GRPC_UNKNOWN, code.into())
 }
 
 modes! {
@@ -73,7 +117,10 @@ modes! {
         [call() => Fault::Drip { bytes: 4, pause: Duration::from_millis(1) }];
     InvalidUtf8 "invalid_utf8" "Puts bytes that are not UTF-8 in a call's reply." [call() => Fault::InvalidUtf8];
     MalformedFrame "malformed_frame" "Answers a call with a frame that cannot be decoded."
-        [call() => Fault::Body("{not a message".into())];
+        [call() => Fault::Body("{not a message".into())]
+        lip MALFORMED_FRAME "ModeMalformedFrame" "DiagMalformedFrame"
+        "Accepts, sends a message that is not protobuf, and fails."
+        [call() => Fault::Body(NOT_PROTOBUF.into()), call() => fail(code::MALFORMED_FRAME)];
     CutFrame "cut_frame" "Writes half of a call's reply, and exits."
         [call() => Fault::CutFrame, call().after_reply() => exit()];
     WrongLength "wrong_length" "Announces one byte less than a call's reply has." [call() => Fault::WrongLength(-1)];
@@ -81,14 +128,23 @@ modes! {
     Unframed "unframed" "Writes a call's reply as a bare line." [call() => Fault::Unframed];
     LargeReply "large_reply" "Pads a call's reply to 70,000 bytes." [call() => Fault::Size(70_000)];
     AtLimit "at_limit" "Pads a call's reply to exactly the protocol's limit." [call() => Fault::AtLimit];
-    Oversize "oversize" "Answers a call with a frame that is over the protocol's limit." [call() => Fault::OverLimit];
+    Oversize "oversize" "Answers a call with a frame that is over the protocol's limit." [call() => Fault::OverLimit]
+        lip OVERSIZE "ModeOversize" "DiagOversize"
+        "Sends a text delta that is over the frame limit, and fails."
+        [call() => Fault::OversizeDelta, call() => fail(code::OVERSIZE)];
     EndlessLine "endless_line" "Answers a call with a line that never ends." [call() => Fault::EndlessLine];
 
     Error "error" "Answers a call with an error." [call() => Fault::Error(-32603, "fake:error".into())];
     NoReply "no_reply" "Never answers a call." [call() => Fault::NoReply];
-    SlowOutput "slow_output" "Is slow to answer a call." [call() => Fault::Delay(PAUSE)];
+    SlowOutput "slow_output" "Is slow to answer a call." [call() => Fault::Delay(PAUSE)]
+        lip SLOW_OUTPUT "ModeSlowOutput" "DiagSlowOutput"
+        "Accepts, sends nothing until the slow wait is over or it is cancelled, and fails."
+        [call() => Fault::Delay(PAUSE), call() => fail(code::SLOW_OUTPUT)];
     BlockedCancel "blocked_cancel" "Answers a call only once it is cancelled, with an error."
-        [call() => Fault::Error(-32603, "fake:blocked_cancel".into()), call() => Fault::ReplyAfterCancel];
+        [call() => Fault::Error(-32603, "fake:blocked_cancel".into()), call() => Fault::ReplyAfterCancel]
+        lip BLOCKED_CANCEL "ModeBlockedCancel" "DiagBlockedCancel"
+        "Accepts, sends nothing until it is cancelled or its input ends, and fails."
+        [call() => Fault::ReplyAfterCancel, call() => fail(code::BLOCKED_CANCEL)];
     DuplicateReply "duplicate_reply" "Answers a call twice." [call() => Fault::Duplicate];
     Reorder "reorder" "Answers the first call only after the next request." [call().once() => Fault::Reorder];
     WrongId "wrong_id" "Answers a call under an id that nobody used." [call() => Fault::WrongId];
@@ -104,12 +160,13 @@ modes! {
 
     SlowStart "slow_start" "Reads nothing for a quarter of a second after it starts."
         [On::launch() => Fault::Delay(Duration::from_millis(250))];
-    ProcessExit "process_exit" "Exits when it is called, before any reply." [call() => exit()];
+    ProcessExit "process_exit" "Exits when it is called, before any reply." [call() => exit()]
+        lip PROCESS_EXIT "ModeProcessExit" "DiagProcessExit" [call() => exit()];
     CrashOnce "crash_once" "Exits on the first call, and behaves once it is restarted." [call().once() => exit()];
     CrashLoop "crash_loop" "Exits as soon as it starts, every time." [On::launch() => exit()];
     ExitWhenIdle "exit_when_idle" "Exits with 0 after each call's reply." [call().after_reply() => Fault::Exit(0)];
     Killed "killed" "Dies by SIGKILL when it is called." [call() => Fault::Signal(9)];
-    ClosedStdout "closed_stdout" "Closes stdout when it is called, and lives on." [call() => Fault::CloseStdout];
+    ClosedStdout "closed_stdout" "Closes its output when it is called, and lives on." [call() => Fault::CloseStdout];
     StopsReading "stops_reading" "Reads nothing after the handshake." [On::handshake() => Fault::StopReading];
     StderrFlood "stderr_flood" "Writes 256 KiB to stderr, with no newline, before a call's reply."
         [call() => Fault::StderrFlood { bytes: 256 << 10, newlines: false }];
@@ -120,17 +177,60 @@ modes! {
         [On::launch() => Fault::IgnoreSigterm, On::launch() => Fault::IgnoreEof];
     LeavesChild "leaves_child" "Exits when it is called, and leaves a child that holds its pipes."
         [call() => Fault::LeaveChild, call() => exit()];
+
+    CommitThenFail "commit_then_fail" "Sends some text, which rules out a retry, and fails."
+        lip COMMIT_THEN_FAIL "ModeCommitThenFail" "DiagCommitThenFail"
+        [call() => Fault::CommitOutput, call() => fail(code::COMMIT_THEN_FAIL)];
+    DuplicateTerminal "duplicate_terminal" "Sends two terminal frames, and fails."
+        lip DUPLICATE_TERMINAL "ModeDuplicateTerminal" "DiagDuplicateTerminal"
+        [call() => Fault::Duplicate, call() => fail(code::DUPLICATE_TERMINAL)];
+    Shutdown "shutdown" "Fails Configure, as a plugin that is shutting down."
+        lip SHUTDOWN "ModeShutdown" "DiagShutdown" [On::method("Configure") => fail(code::SHUTDOWN)];
+    UnknownEventKind "unknown_event_kind" "Sends an event of kind 99, and fails."
+        lip UNKNOWN_EVENT_KIND "ModeUnknownEventKind" "DiagUnknownEventKind"
+        [call() => Fault::UnknownEvent, call() => fail(code::UNKNOWN_EVENT_KIND)];
+    SecretTerminal "secret_terminal" "Ends with an error whose text holds made-up keys, for the host to redact."
+        lip SECRET_TERMINAL "ModeSecretTerminal" "DiagSecretTerminal" [call() => Fault::LeakSecrets];
+    ExactReasoningEvent "exact_reasoning_event"
+        "Sends a reasoning part that needs minor 3 and its feature, and succeeds."
+        lip EXACT_REASONING_EVENT "ModeExactReasoning" "DiagExactReasoning" [call() => Fault::ExactReasoning];
+    UnauthorizedPeer "unauthorized_peer" "Fails Configure, as a plugin that does not trust its host."
+        lip UNAUTHORIZED_PEER "ModeUnauthorizedPeer" "DiagUnauthorizedPeer"
+        [On::method("Configure") => fail(code::UNAUTHORIZED_PEER)];
 }
 
 impl Mode {
-    /// The modes that apply to `protocol`, [`Valid`](Self::Valid) first.
+    /// The modes of LIP's own fake, in its order.
+    const UPSTREAM: [Self; 13] = [
+        Self::Valid,
+        Self::MalformedFrame,
+        Self::SlowOutput,
+        Self::BlockedCancel,
+        Self::ProcessExit,
+        Self::CommitThenFail,
+        Self::DuplicateTerminal,
+        Self::Oversize,
+        Self::Shutdown,
+        Self::UnknownEventKind,
+        Self::SecretTerminal,
+        Self::ExactReasoningEvent,
+        Self::UnauthorizedPeer,
+    ];
+
+    /// The modes that apply to `protocol`, [`Valid`](Self::Valid) first. For LIP, the rest of those
+    /// that its own fake has come next.
     pub fn all(protocol: Protocol) -> Vec<Self> {
+        let is_possible = |(on, fault): &(On, Fault)| check(protocol, on, Some(fault)).is_ok();
         let applies = |mode: &Self| {
-            mode.faults()
-                .iter()
-                .all(|(on, fault)| check(protocol, on, Some(fault)).is_ok())
+            mode.faults(protocol)
+                .is_some_and(|faults| faults.iter().all(is_possible))
         };
-        Self::EVERY.iter().copied().filter(applies).collect()
+        let first: &[Self] = match protocol {
+            Protocol::Lip => &Self::UPSTREAM,
+            _ => &[],
+        };
+        let rest = Self::EVERY.iter().filter(|mode| !first.contains(mode));
+        first.iter().chain(rest).copied().filter(applies).collect()
     }
 
     /// Finds a mode of `protocol` by its name. The error lists them.

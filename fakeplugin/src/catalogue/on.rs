@@ -14,17 +14,18 @@ pub struct Message {
     pub launch: usize,
     /// Its place among that launch's requests and notifications, from 1.
     pub number: usize,
-    /// `None` for a notification.
+    /// `None` for a notification. For LIP, the number that the journal gives the call.
     pub id: Option<Value>,
     /// For byob's other messages this is an event's name, or else the `type`.
     pub method: String,
-    /// For byob's other messages, the whole message.
+    /// For byob's other messages, the whole message. For LIP, `instance_id` with Execute's
+    /// `invocation` or Configure's `kind` and `config_yaml`; null for its other methods.
     pub params: Value,
-    /// The tool, if it calls one.
+    /// The tool, if it calls one. For LIP, Execute counts as a tool.
     pub tool: Option<String>,
     /// The hook, if it runs one.
     pub hook: Option<String>,
-    /// Whether it opens the conversation: `initialize`, `server/discover` or `init`.
+    /// Whether it opens the conversation: `initialize`, `server/discover`, `init` or `Negotiate`.
     pub is_handshake: bool,
     /// Whether it should have waited for the handshake.
     pub is_too_early: bool,
@@ -100,7 +101,7 @@ impl On {
         Self::new(Target::Method(name.into()))
     }
 
-    /// A call of any tool.
+    /// A call of any tool. For LIP, an Execute.
     pub fn any_tool() -> Self {
         Self::new(Target::AnyTool)
     }
@@ -197,6 +198,16 @@ impl On {
 
     pub(crate) fn is_at_a_message(&self) -> bool {
         !matches!(self.target, Target::Launch | Target::BadInput | Target::Eof)
+    }
+
+    /// The one method of LIP that it is aimed at, if there is just one.
+    pub(crate) fn lip_method(&self) -> Option<&str> {
+        match &self.target {
+            Target::Handshake => Some("Negotiate"),
+            Target::AnyTool => Some("Execute"),
+            Target::Method(name) => Some(name),
+            _ => None,
+        }
     }
 
     pub(crate) fn tool_name(&self) -> Option<&str> {

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::journal::Expectation;
-use rehearsal_support::lock;
+use rehearsal_support::error::setup;
+use rehearsal_support::journal::{Entry, Expectation, Journal};
 use rehearsal_support::workers::Workers;
+use rehearsal_support::{Error, lock};
 
 use super::on::{Moment, Target};
 use super::{Fault, On};
@@ -79,6 +80,21 @@ impl<A> Rules<A> {
     }
 }
 
+/// Refuses a rule that could never act, or else has `journal` expect that it will. `what` names its
+/// action, and `unreached` is what to say of it if it never does.
+pub(crate) fn expect<E: Entry>(
+    journal: &Journal<E>,
+    protocol: Protocol,
+    on: &On,
+    fault: Option<&Fault>,
+    what: &str,
+    unreached: &str,
+) -> Result<Expectation, Error> {
+    check(protocol, on, fault)
+        .map_err(|why| setup(format!("{what} for {on:?} is refused: {why}")))?;
+    Ok(journal.expect(format!("{what} for {on:?} {unreached}")))
+}
+
 /// Says why this could never happen. `fault` is `None` for an answer or a hold.
 pub(crate) fn check(protocol: Protocol, on: &On, fault: Option<&Fault>) -> Result<(), String> {
     let needs_reply = fault.is_none_or(Fault::needs_reply);
@@ -90,13 +106,31 @@ pub(crate) fn check(protocol: Protocol, on: &On, fault: Option<&Fault>) -> Resul
         }
         _ if needs_reply && on.after_reply => "by then the reply is out",
         (Target::Hook(_), Protocol::Mcp | Protocol::Lip) => "the protocol has no hooks",
+        (Target::Tool(_), Protocol::Lip) => {
+            "the protocol has no named tools; `On::any_tool()` aims at Execute"
+        }
         (Target::Handshake, Protocol::Byob) if needs_reply && fault.is_some() => {
             "nothing answers `init`"
         }
         _ => match fault.and_then(|fault| fault.objection(protocol)) {
             Some(why) => return Err(format!("it cannot apply to {protocol}: {why}")),
+            None if protocol == Protocol::Lip => return check_lip_method(on, fault),
             None => return Ok(()),
         },
     };
     Err(why.into())
+}
+
+fn check_lip_method(on: &On, fault: Option<&Fault>) -> Result<(), String> {
+    let Some(methods) = fault.and_then(Fault::lip_methods) else {
+        return Ok(());
+    };
+    let may_meet_one = on.lip_method().is_none_or(|name| methods.contains(&name));
+    if may_meet_one && on.is_at_a_message() && !on.after_reply {
+        return Ok(());
+    }
+    let methods = methods.join(" or ");
+    Err(format!(
+        "for lip it can only be part of the reply to {methods}"
+    ))
 }

@@ -18,15 +18,17 @@ use super::plugin::Plugin;
 use super::script::Script;
 use super::transport::{Port, Served};
 use super::{Builder, Connector, Mode, Record};
+use crate::Fault;
 
-/// A LIP backend plugin that behaves as its [`Mode`] says, and records all that a host does to it.
+/// A LIP backend plugin that behaves as its [`Mode`] and [faults](Builder::fault) say, and records
+/// all that a host does to it.
 ///
 /// A host reaches it by launching its [`executable`](Self::executable), or one in a staged root; by
 /// dialling the address from [`listen`](Self::listen); or, with no socket, through
 /// [`configure`](Self::configure).
 ///
 /// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the
-/// test if the mode's fault never fired or a scripted reply was never used, unless
+/// test if a fault never fired or a scripted reply was never used, unless
 /// [`Builder::allow_unreached`] was set.
 ///
 /// ```
@@ -105,8 +107,8 @@ impl FakeBackend {
 
     /// Serves gRPC on a new port of the loopback interface.
     ///
-    /// Each port stands for a plugin process of its own. In [`Mode::ProcessExit`] it closes, with
-    /// its connections.
+    /// Each port stands for a plugin process of its own. Where that would exit it closes, with its
+    /// connections. Faults that need a real process, such as a signal, never fire on it.
     #[track_caller]
     pub fn listen(&self) -> SocketAddr {
         or_panic(self.try_listen())
@@ -116,9 +118,9 @@ impl FakeBackend {
     pub fn try_listen(&self) -> Result<SocketAddr, Error> {
         let (port, script, mut stop) =
             (Port::bind(None)?, self.script().clone(), self.stop_signal());
-        let address = port.address;
+        let (address, plugin) = (port.address, Plugin::launch(&script, None));
         runtime::handle()?.spawn(async move {
-            if port.serve(Plugin::new(&script), stop.changed()).await == Served::Exit {
+            if port.serve(plugin, stop.changed()).await != Served::Out {
                 script.note(format!("closed {address}, as an exit would"));
             }
         });
@@ -149,6 +151,13 @@ impl FakeBackend {
     pub fn launches(&self) -> Vec<Launch> {
         self.log()
             .read(|records| records.iter().filter_map(Record::launch).collect())
+    }
+
+    /// Each fault that has fired, once for each time. A mode that has a [`code`](Mode::code) counts
+    /// as the first of its faults.
+    pub fn fired(&self) -> Vec<Fault> {
+        self.log()
+            .read(|records| records.iter().filter_map(self.fault_of()).collect())
     }
 
     /// All that it has seen and done, in order.
@@ -184,23 +193,49 @@ impl FakeBackend {
         self.wait_for(n, "launch", Record::launch)
     }
 
-    /// Waits until `n` launched processes have ended, and gives how all so far did.
+    /// Waits until faults have fired `n` times in all, and gives all so far.
+    pub fn wait_fired(&self, n: usize) -> Wait<Vec<Fault>> {
+        self.wait_for(n, "fired fault", self.fault_of())
+    }
+
+    /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
+    /// clean-up. Gives how all so far ended.
     pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        self.wait_for(n, "finished launch", |record| match record {
+        let is_gone = |record: &Record| matches!(record, Record::Gone { .. });
+        let ending = |record: &Record| match record {
             Record::Ended { ending, .. } => Some(*ending),
             _ => None,
-        })
+        };
+        let endings = move |records: &[Record]| records.iter().filter_map(ending).collect();
+        self.log()
+            .wait_count(n, "finished launch", is_gone, |_| None, endings)
+    }
+
+    fn fault_of(&self) -> impl Fn(&Record) -> Option<Fault> + Clone + Send + use<> {
+        let mode = self.script().upstream.as_ref();
+        let of_mode = mode.and_then(|mode| mode.faults.first().cloned());
+        move |record| match record {
+            Record::Fired { fault, .. } => Some(fault.clone()),
+            Record::Fault { .. } => of_mode.clone(),
+            _ => None,
+        }
     }
 
     fn wait_for<T: Send + 'static>(
         &self,
         n: usize,
         noun: &str,
-        pick: impl Fn(&Record) -> Option<T> + Copy + Send + 'static,
+        pick: impl Fn(&Record) -> Option<T> + Clone + Send + 'static,
     ) -> Wait<Vec<T>> {
-        let all = move |records: &[Record]| records.iter().filter_map(pick).collect();
-        self.log()
-            .wait_count(n, noun, move |record| pick(record).is_some(), |_| None, all)
+        let is_picked = pick.clone();
+        let all = move |records: &[Record]| records.iter().filter_map(&pick).collect();
+        self.log().wait_count(
+            n,
+            noun,
+            move |record| is_picked(record).is_some(),
+            |_| None,
+            all,
+        )
     }
 
     pub(super) fn script(&self) -> &Arc<Script> {

@@ -6,12 +6,13 @@ use std::time::Duration;
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, or_panic, setup};
 use rehearsal_support::journal::Journal;
-use rehearsal_wire::lip::{KnownFeature, decode_descriptor, proto};
+use rehearsal_support::workers::Workers;
+use rehearsal_wire::lip::{KnownFeature, Method, decode_descriptor, method_named, proto};
 
-use super::script::{Observer, Script};
+use super::script::{Observer, Script, UpstreamMode};
 use super::{Connector, FakeBackend, Mode, Reply};
-
-const DEFAULT_SLOW_WAIT: Duration = Duration::from_millis(20);
+use crate::catalogue::{Rules, expect};
+use crate::{Fault, On, Protocol};
 
 /// Sets up a [`FakeBackend`].
 #[derive(Clone, Debug, Default)]
@@ -24,6 +25,7 @@ pub struct Builder {
     features: Vec<proto::Feature>,
     has_prompt_cache: bool,
     replies: Vec<Reply>,
+    faults: Vec<(On, Fault)>,
     allows_unreached: bool,
 }
 
@@ -33,9 +35,17 @@ impl Builder {
         Self { connector, ..self }
     }
 
-    /// How it behaves once its scripted replies are used up. The default is [`Mode::Valid`].
+    /// How it behaves. The default is [`Mode::Valid`]. A mode that has a [`code`](Mode::code) takes
+    /// over once the scripted replies are used up; any other adds its [`fault`](Self::fault)s.
     pub fn mode(self, mode: Mode) -> Self {
         Self { mode, ..self }
+    }
+
+    /// Misbehaves over gRPC. [`On::handshake`] is Negotiate, and [`On::any_tool`] is Execute. If the
+    /// fault never fires, the test fails.
+    pub fn fault(mut self, on: On, fault: Fault) -> Self {
+        self.faults.push((on, fault));
+        self
     }
 
     /// How long [`Mode::SlowOutput`] waits. The default is 20 ms.
@@ -92,7 +102,7 @@ impl Builder {
         self
     }
 
-    /// Lets the test pass even if the mode's fault never fired, or a reply was never used.
+    /// Lets the test pass even if a fault never fired, or a reply was never used.
     pub fn allow_unreached(self) -> Self {
         Self {
             allows_unreached: true,
@@ -118,7 +128,16 @@ impl Builder {
             connector, mode, ..
         } = self;
         let name = format!("LIP backend `{connector}`");
-        if mode.fails_configure() && !self.replies.is_empty() {
+        Mode::named(Protocol::Lip, mode.name()).context(|| &name)?;
+        let preset = mode.faults(Protocol::Lip).unwrap_or_default();
+        let (upstream, as_rules) = match mode.code() {
+            Some(_) => (preset, Vec::new()),
+            None => (Vec::new(), preset),
+        };
+        let method = upstream
+            .first()
+            .and_then(|(on, _)| method_named(on.lip_method()?));
+        if method == Some(Method::Configure) && !self.replies.is_empty() {
             return Err(setup(format!(
                 "{name}: the mode `{mode}` fails Configure, so no reply can be reached"
             )));
@@ -138,10 +157,36 @@ impl Builder {
             .map_err(|status| status.message)
             .context(|| &name)?;
 
-        let journal = Journal::new(name)?;
+        let journal = Journal::new(name.clone())?;
         if self.allows_unreached {
             journal.allow_unreached();
         }
+        let rules = Rules::new();
+        for (on, fault) in as_rules.into_iter().chain(self.faults) {
+            let what = format!("the fault {fault}");
+            if on
+                .lip_method()
+                .is_some_and(|aimed| method_named(aimed).is_none())
+            {
+                let why = "the service has no such method; they are spelt like `Configure`";
+                return Err(setup(format!(
+                    "{name}: {what} for {on:?} is refused: {why}"
+                )));
+            }
+            let expected = expect(
+                &journal,
+                Protocol::Lip,
+                &on,
+                Some(&fault),
+                &what,
+                "never fired",
+            );
+            rules.add(on, fault, expected.context(|| &name)?);
+        }
+        let with_slow_wait = |(_, fault)| match (fault, self.slow_wait) {
+            (Fault::Delay(_), Some(length)) => Fault::Delay(length),
+            (fault, _) => fault,
+        };
         let total = self.replies.len();
         let expected = |(number, reply)| {
             (
@@ -152,12 +197,17 @@ impl Builder {
         Ok(Arc::new(Script {
             connector,
             mode,
-            slow_wait: self.slow_wait.unwrap_or(DEFAULT_SLOW_WAIT),
             has_prompt_cache: self.has_prompt_cache,
             descriptor,
             replies: Mutex::new((1..).zip(self.replies).map(expected).collect()),
-            fault: (mode != Mode::Valid)
-                .then(|| journal.expect(format!("the fault `{mode}` never fired"))),
+            upstream: method.map(|method| UpstreamMode {
+                method,
+                faults: upstream.into_iter().map(with_slow_wait).collect(),
+                expectation: journal.expect(format!("the fault `{mode}` never fired")),
+            }),
+            workers: (!rules.all().is_empty()).then(Workers::start).transpose()?,
+            rules,
+            launches: 0.into(),
             journal,
             observer,
             calls: 0.into(),

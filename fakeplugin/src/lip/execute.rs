@@ -4,7 +4,8 @@ use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rehearsal_wire::grpc::{Exchange, Status};
+use rehearsal_support::journal::count;
+use rehearsal_wire::grpc::{Code, Exchange, Status};
 use rehearsal_wire::lip::proto::Protobuf;
 use rehearsal_wire::lip::{
     CancelReason, Frame, HostFrame, Invocation, PluginError, TerminalStatus, canonical_call,
@@ -14,10 +15,10 @@ use tokio::sync::watch;
 
 use super::plugin::Plugin;
 use super::reply::{End, Step};
-use super::{Record, Reply};
-
-/// A field number that never ends, which no protobuf reader takes.
-const JUNK: [u8; 16] = [0xff; 16];
+use super::transport::Served;
+use super::{Record, Reply, code, shape};
+use crate::Fault;
+use crate::catalogue::Due;
 
 /// The other end of an Execute.
 pub(super) enum Host<'a> {
@@ -26,11 +27,23 @@ pub(super) enum Host<'a> {
     InProcess(&'a mut Vec<Frame>),
 }
 
+impl Host<'_> {
+    async fn unless_interrupted(&mut self, work: impl Future) -> Result<(), Status> {
+        match self {
+            Self::Remote(exchange) => _ = exchange.unless_interrupted(work).await?,
+            Self::InProcess(_) => _ = work.await,
+        }
+        Ok(())
+    }
+}
+
 /// An Execute whose invocation was admitted.
 pub(super) struct Execution {
     plugin: Arc<Plugin>,
     rpc: u64,
     reply: Reply,
+    faults: Vec<Fault>,
+    other_reply: watch::Receiver<()>,
     sequence: u64,
     has_input: bool,
     _lease: watch::Receiver<()>,
@@ -42,11 +55,16 @@ impl Execution {
         rpc: u64,
         instance_id: String,
         invocation: Box<Invocation>,
+        due: &[Due<Fault>],
     ) -> Result<Self, Status> {
         let call = canonical_call(&invocation)?;
         let instance = plugin.instance(&instance_id)?;
         instance.agreement.admit(&call)?;
-        let (reply, is_fault) = plugin.script.next_reply(&instance);
+        let mut faults = Vec::from_iter(due.iter().map(|due| due.action.clone()));
+        let (reply, is_fault) = plugin.script.next_reply(&instance, &mut faults);
+        let reply = shape::execute(reply, &faults, instance.frame_limit)
+            .map_err(|why| plugin.script.fail(why))?;
+        let other_reply = plugin.replied.subscribe();
         if !matches!(reply.end, End::Exit(_)) {
             plugin.script.record(Record::Started {
                 rpc,
@@ -57,11 +75,16 @@ impl Execution {
         if is_fault {
             plugin.script.fire_fault(rpc)?;
         }
+        for due in due {
+            plugin.fire(Some(rpc), due);
+        }
         let _lease = instance.leases.subscribe();
         Ok(Self {
             plugin: plugin.clone(),
             rpc,
             reply,
+            faults,
+            other_reply,
             sequence: 0,
             has_input: true,
             _lease,
@@ -75,13 +98,27 @@ impl Execution {
     pub(super) async fn play(mut self, mut host: Host<'_>) -> Result<(), Status> {
         let host = &mut host;
         let Reply { steps, end } = std::mem::take(&mut self.reply);
-        if !matches!(end, End::Exit(_)) {
+        if !matches!(end, End::Exit(_) | End::Never) {
             self.send(host, Frame::Accepted).await?;
         }
         for step in steps {
             match step {
                 Step::Send(frame) => self.send(host, frame).await?,
-                Step::SendJunk => self.send_junk(host).await?,
+                Step::SendBody(bytes) => self.send_body(host, bytes).await?,
+                Step::Flood(count) => {
+                    for number in 1..=count {
+                        let frame = Frame::Diagnostic(format!("chatter {number}"));
+                        self.send(host, frame).await?;
+                    }
+                }
+                Step::Delay(length) if matches!(end, End::Abort(_)) => {
+                    let _however_it_ends = self.pause(host, length).await;
+                }
+                Step::Delay(length) => host.unless_interrupted(tokio::time::sleep(length)).await?,
+                Step::AwaitCancel => _ = self.read_until_cancel(host).await?,
+                Step::AwaitOtherReply => {
+                    host.unless_interrupted(self.other_reply.changed()).await?
+                }
                 Step::Pause(length) => {
                     if let Some(reason) = self.pause(host, length).await? {
                         return self.end_cancelled(host, Some(reason)).await;
@@ -97,51 +134,51 @@ impl Execution {
                 let reason = self.read_until_cancel(host).await?;
                 self.end_cancelled(host, reason).await
             }
-            End::Stall(Some(length), status) => {
-                let _however_it_ends = self.pause(host, length).await;
-                Err(status)
-            }
-            End::Stall(None, status) => self.read_until_cancel(host).await.and(Err(status)),
-            End::Exit(status) => {
+            End::Abrupt => Ok(()),
+            End::Never => host.unless_interrupted(pending::<()>()).await,
+            End::Exit(code) => {
                 if let Host::Remote(_) = host {
-                    self.plugin.exit();
-                    // Ending the call would tell the host something that a dead process cannot.
-                    pending::<()>().await;
+                    self.plugin.stop(Served::Exit(code)).await;
                 }
-                Err(status)
+                Err(Status::new(Code::Unknown, code::PROCESS_EXIT))
             }
         }
     }
 
     async fn send(&mut self, host: &mut Host<'_>, frame: Frame) -> Result<(), Status> {
-        let sequence = self.sequence;
-        self.sequence += 1;
-        self.plugin.script.record(Record::Sent {
-            rpc: self.rpc,
-            sequence,
-            frame: frame.clone(),
-        })?;
-        match host {
-            Host::Remote(exchange) => {
-                exchange
-                    .send(&encode_frame(sequence, frame).encode_to_vec())
-                    .await?
+        let is_terminal = matches!(frame, Frame::Terminal { .. });
+        let faults = if is_terminal { &self.faults[..] } else { &[] };
+        for frame in std::iter::repeat_n(frame, shape::copies(faults)) {
+            let sequence = self.sequence;
+            self.sequence += 1;
+            self.plugin.script.record(Record::Sent {
+                rpc: self.rpc,
+                sequence,
+                frame: frame.clone(),
+            })?;
+            match host {
+                Host::Remote(exchange) => {
+                    let message = encode_frame(sequence, frame).encode_to_vec();
+                    shape::send(exchange, message, faults).await?;
+                }
+                Host::InProcess(frames) => frames.push(frame),
             }
-            Host::InProcess(frames) => frames.push(frame),
         }
         Ok(())
     }
 
-    async fn send_junk(&self, host: &mut Host<'_>) -> Result<(), Status> {
+    async fn send_body(&self, host: &mut Host<'_>, body: Vec<u8>) -> Result<(), Status> {
         let Host::Remote(exchange) = host else {
             return Ok(());
         };
-        self.plugin.script.note(format!(
-            "#{} sent {} bytes that are not protobuf",
-            self.rpc,
-            JUNK.len()
-        ));
-        exchange.send(&JUNK).await
+        for body in std::iter::repeat_n(body, shape::copies(&self.faults)) {
+            let (rpc, size) = (self.rpc, count(body.len(), "byte"));
+            self.plugin
+                .script
+                .note(format!("#{rpc} sent {size} in place of a frame"));
+            shape::send(exchange, body, &self.faults).await?;
+        }
+        Ok(())
     }
 
     async fn end(

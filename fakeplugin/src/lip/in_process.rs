@@ -68,7 +68,7 @@ impl FakeBackend {
 
     /// Negotiates all that the fake offers, and configures an instance of `kind`.
     pub fn configure(&self, kind: &str, config_yaml: &str) -> Result<Instance, Status> {
-        let (script, plugin) = (self.script(), Plugin::new(self.script()));
+        let (script, plugin) = (self.script(), Plugin::in_process(self.script()));
         let offer = proto::NegotiateRequest {
             host_major: script.descriptor.protocol_major,
             host_minor: script.descriptor.protocol_minor,
@@ -109,8 +109,13 @@ impl Instance {
         };
         let (script, journal) = (self.backend.script().clone(), self.backend.log().clone());
         let rpc = script.begin(Method::Execute);
-        let admitted =
-            Execution::admit(&self.plugin, rpc, INSTANCE_ID.into(), Box::new(invocation));
+        let admitted = Execution::admit(
+            &self.plugin,
+            rpc,
+            INSTANCE_ID.into(),
+            Box::new(invocation),
+            &[],
+        );
         let limit = admitted.as_ref().map_or(DEFAULT_LIMIT, |execution| {
             execution.length().saturating_add(DEFAULT_LIMIT)
         });

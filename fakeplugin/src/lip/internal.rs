@@ -5,7 +5,6 @@ use rehearsal_support::journal::Journal;
 pub use super::backend::install;
 pub use super::connector::exports;
 pub use super::launch::Flags;
-pub use super::mode::summary;
 pub use super::standalone::{Standalone, serve};
 use super::{FakeBackend, Record};
 

@@ -11,14 +11,14 @@ use rehearsal_support::standin::{Remote, RemoteFd};
 use rehearsal_wire::lip::CHANNEL_FD_VAR;
 use tokio::io::AsyncWriteExt;
 
+use super::Connector;
 use super::plugin::Plugin;
 use super::script::Script;
 use super::transport::{Port, Served, serve_stream};
-use super::{Connector, EXIT_CODE};
+use crate::process::Process;
 
 const PIPE_VAR: &str = "LIP_PLUGIN_CHANNEL_PIPE";
 const READY_VAR: &str = "LIP_BACKENDPLUGIN_FAKE_READY";
-const STDERR: RawFd = 2;
 /// The one descriptor past stdio that a stand-in relays.
 const RELAYED_FD: RawFd = 3;
 
@@ -104,13 +104,14 @@ pub(super) fn banner(connector: Connector, address: SocketAddr, env: Env<'_>) ->
 pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
     // Held through an exit: a host that saw it close sooner might kill the process first.
     let mut channel = remote.take_fd(RELAYED_FD);
-    match serve_remote(&script, &remote, &mut channel).await {
-        Ok(Served::Out) => return,
-        Ok(Served::Exit) => remote.exit(EXIT_CODE.into()),
+    let plugin = Plugin::launch(&script, Some(Process::StandIn(remote.clone())));
+    match serve_remote(&plugin, &remote, &mut channel).await {
+        Ok(Served::Out | Served::Closed) => drop(channel),
+        Ok(Served::Exit(code)) => remote.exit(code.into()),
         Err(error) => {
             script.note(format!("pid {} cannot serve: {error}", remote.launch().pid));
             write_stderr(
-                &remote,
+                &plugin,
                 &format!("{}: {error}\n", script.connector.binary_name()),
             )
             .await;
@@ -121,7 +122,7 @@ pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
 }
 
 async fn serve_remote(
-    script: &Arc<Script>,
+    plugin: &Arc<Plugin>,
     remote: &Remote,
     channel: &mut RemoteFd,
 ) -> Result<Served, Error> {
@@ -139,7 +140,6 @@ async fn serve_remote(
             "a staged fake takes only -listen; its test sets the mode",
         ));
     }
-    let plugin = Plugin::new(script);
     match channel_fd(&env)? {
         Some(RELAYED_FD) if launch.open_fds.contains(&RELAYED_FD) => {
             Ok(serve_stream(plugin, channel).await)
@@ -152,14 +152,17 @@ async fn serve_remote(
         ))),
         None => {
             let port = Port::bind(flags.listen.as_deref())?;
-            write_stderr(remote, &banner(script.connector, port.address, &env)).await;
-            Ok(port.serve(plugin, remote.ended()).await)
+            write_stderr(plugin, &banner(plugin.script.connector, port.address, &env)).await;
+            Ok(port.serve(plugin.clone(), remote.ended()).await)
         }
     }
 }
 
-async fn write_stderr(remote: &Remote, text: &str) {
-    let mut stderr = remote.take_fd(STDERR);
+async fn write_stderr(plugin: &Plugin, text: &str) {
+    let Some((_, stderr)) = &plugin.process else {
+        return;
+    };
+    let mut stderr = stderr.lock().await;
     let _nobody_reads_it = stderr
         .write_all(text.as_bytes())
         .await

@@ -2,6 +2,7 @@
 
 mod backend;
 mod builder;
+mod connection;
 mod connector;
 mod execute;
 mod in_process;
@@ -9,29 +10,27 @@ mod in_process;
 pub mod internal;
 mod launch;
 mod localstub;
-mod mode;
+mod misbehave;
 mod persona;
 mod plugin;
 mod record;
 mod reply;
 mod script;
 mod service;
+mod shape;
 mod standalone;
 mod transport;
+mod unary;
 
 pub use backend::FakeBackend;
 pub use builder::Builder;
 pub use connector::Connector;
 pub use in_process::{Instance, Outcome};
-pub use mode::{Mode, code};
 pub use record::Record;
 pub use reply::Reply;
 
 use crate::by_name;
+pub use crate::catalogue::{EXIT_CODE, Mode, code};
 
 /// The name of the executable that serves the fake by itself.
 pub const BINARY_NAME: &str = "lip-backendplugin-fake";
-
-/// The code that a process exits with in [`Mode::ProcessExit`]. It differs from those of start-up
-/// errors.
-pub const EXIT_CODE: u8 = 3;

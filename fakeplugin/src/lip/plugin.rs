@@ -1,4 +1,5 @@
-//! The state of one plugin process: its negotiation tokens and its instances.
+//! The state of one plugin process: its negotiation tokens, its instances, and what faults have
+//! done to it.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -13,6 +14,8 @@ use tokio::sync::watch;
 use super::Record;
 use super::persona::Persona;
 use super::script::Script;
+use super::transport::Served;
+use crate::process::{Process, Writer};
 
 const TOKEN_DIGITS: usize = 32;
 
@@ -20,7 +23,18 @@ pub(super) struct Plugin {
     pub(super) script: Arc<Script>,
     pub(super) is_serving: AtomicBool,
     state: Mutex<State>,
-    exiting: watch::Sender<bool>,
+    /// Its place among the fake's launches and ports, from 1.
+    pub(super) launch: usize,
+    /// With its stderr. A port has none.
+    pub(super) process: Option<(Process, tokio::sync::Mutex<Writer>)>,
+    pub(super) calls_read: AtomicUsize,
+    /// Changes with each call that ends.
+    pub(super) replied: watch::Sender<()>,
+    /// How many faults keep it from reading.
+    pub(super) pauses: watch::Sender<usize>,
+    pub(super) ignores_eof: AtomicBool,
+    pub(super) ignores_shutdown: AtomicBool,
+    pub(super) stopping: watch::Sender<Option<Served>>,
 }
 
 #[derive(Default)]
@@ -44,12 +58,36 @@ fn no_instance(code: Code, id: &str) -> Status {
 }
 
 impl Plugin {
-    pub(super) fn new(script: &Arc<Script>) -> Arc<Self> {
+    /// The next launch, or with no process the next port.
+    pub(super) fn launch(script: &Arc<Script>, process: Option<Process>) -> Arc<Self> {
+        Self::new(
+            script,
+            script.launches.fetch_add(1, Ordering::SeqCst) + 1,
+            process,
+        )
+    }
+
+    /// No fault is aimed at this one, so it takes no number.
+    pub(super) fn in_process(script: &Arc<Script>) -> Arc<Self> {
+        Self::new(script, 0, None)
+    }
+
+    fn new(script: &Arc<Script>, launch: usize, process: Option<Process>) -> Arc<Self> {
         Arc::new(Self {
             script: script.clone(),
             is_serving: AtomicBool::new(true),
             state: Mutex::default(),
-            exiting: watch::Sender::new(false),
+            launch,
+            process: process.map(|process| {
+                let stderr = process.take_stderr().into();
+                (process, stderr)
+            }),
+            calls_read: 0.into(),
+            replied: watch::Sender::new(()),
+            pauses: watch::Sender::new(0),
+            ignores_eof: false.into(),
+            ignores_shutdown: false.into(),
+            stopping: watch::Sender::new(None),
         })
     }
 
@@ -184,15 +222,5 @@ impl Plugin {
         }
         state.instances.remove(id);
         Ok(())
-    }
-
-    /// Tells whatever stands for the process to end.
-    pub(super) fn exit(&self) {
-        self.exiting.send_replace(true);
-    }
-
-    pub(super) async fn exited(&self) {
-        // The sender is ours, so this cannot fail.
-        let _ = self.exiting.subscribe().wait_for(|&exiting| exiting).await;
     }
 }

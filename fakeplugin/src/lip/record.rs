@@ -9,7 +9,7 @@ use rehearsal_wire::grpc::Status;
 use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method};
 use serde::Serialize;
 
-use super::Mode;
+use crate::{Fault, Mode};
 
 /// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls, from
 /// 1.
@@ -23,6 +23,9 @@ pub enum Record {
     /// That process ended.
     #[non_exhaustive]
     Ended { pid: u32, ending: Ending },
+    /// Every child that it left has ended too.
+    #[non_exhaustive]
+    Gone { pid: u32 },
     /// A call began.
     #[non_exhaustive]
     Called { rpc: u64, method: Method },
@@ -51,9 +54,17 @@ pub enum Record {
         instance_id: String,
         invocation: Box<Invocation>,
     },
-    /// The fake began to commit its mode's fault.
+    /// The fake began to commit a mode of upstream's fake.
     #[non_exhaustive]
     Fault { rpc: u64, mode: Mode },
+    /// Any other fault fired, in this launch or port, and in this call if it was aimed at one.
+    #[non_exhaustive]
+    #[serde(rename = "fault")]
+    Fired {
+        launch: usize,
+        rpc: Option<u64>,
+        fault: Fault,
+    },
     /// The fake sent a frame.
     #[non_exhaustive]
     Sent {
@@ -97,6 +108,7 @@ impl From<ProcessEvent> for Record {
         match event {
             ProcessEvent::Launched(launch) => Self::Launched(*launch),
             ProcessEvent::Ended { pid, ending } => Self::Ended { pid, ending },
+            ProcessEvent::Gone { pid } => Self::Gone { pid },
             other => Self::Note {
                 text: other.to_string(),
             },
@@ -109,6 +121,15 @@ impl fmt::Display for Record {
         match self {
             Self::Launched(launch) => ProcessEvent::Launched(Box::new(launch.clone())).fmt(f),
             &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending }.fmt(f),
+            &Self::Gone { pid } => ProcessEvent::Gone { pid }.fmt(f),
+            Self::Fired {
+                rpc: Some(rpc),
+                fault,
+                ..
+            } => write!(f, "#{rpc} fires the fault {fault}"),
+            Self::Fired { launch, fault, .. } => {
+                write!(f, "launch {launch} fires the fault {fault}")
+            }
             Self::Called { rpc, method } => write!(f, "#{rpc} {method:?} called"),
             Self::Negotiated {
                 rpc,

@@ -1,19 +1,9 @@
-//! What the fake does in answer to one Execute. Scripted replies and modes are both lists of steps.
+//! What the fake does in answer to one Execute. Scripted replies and faults are both steps.
 
 use std::time::Duration;
 
-use rehearsal_wire::grpc::{Code, Status};
-use rehearsal_wire::lip::{
-    ErrorCode, Event, Frame, MAX_FRAME_BYTES, MAX_MESSAGE_BYTES, PluginError, Reasoning,
-    TerminalStatus,
-};
-
-use super::Mode;
-
-/// Upstream's own made-up keys, which its hosts' tests look for.
-const LEAKY_MESSAGE: &str = "provider rejected api_key=sk-or-v1-openrouter-leak \
-    Authorization: Bearer eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.sig sk-ant-api03-ABCDEFGHIJKLMNOP";
-const UNKNOWN_EVENT_KIND: i32 = 99;
+use rehearsal_wire::grpc::Status;
+use rehearsal_wire::lip::{Event, Frame, PluginError};
 
 /// The answer to one Execute, event by event.
 ///
@@ -37,7 +27,16 @@ pub struct Reply {
 #[derive(Clone, Debug)]
 pub(super) enum Step {
     Send(Frame),
-    SendJunk,
+    /// Sends these bytes as a message.
+    SendBody(Vec<u8>),
+    /// Sends this many diagnostics.
+    Flood(usize),
+    /// A wait that a cancel frame cuts short only if the call is to fail anyway.
+    Delay(Duration),
+    /// Waits for a cancel frame or the end of input.
+    AwaitCancel,
+    /// Waits until another call has been answered.
+    AwaitOtherReply,
     /// A wait that a cancellation cuts short, along with the reply.
     Pause(Duration),
 }
@@ -51,11 +50,12 @@ pub(super) enum End {
     Abort(Status),
     /// Waits to be cancelled, and acknowledges it.
     Cancelled,
-    /// Waits for this long, or else for the end of input. Fails with the status even if it is
-    /// cancelled.
-    Stall(Option<Duration>, Status),
-    /// Exits without accepting the call. In process, the status stands for that.
-    Exit(Status),
+    /// No terminal frame, and no failure.
+    Abrupt,
+    /// Sends nothing, not even that it accepts, until the host gives up.
+    Never,
+    /// Exits with this code without accepting the call. In process, it only fails.
+    Exit(u8),
 }
 
 impl Reply {
@@ -126,56 +126,11 @@ impl Reply {
 
     /// How long it keeps a patient host waiting.
     pub(super) fn length(&self) -> Duration {
-        let stall = match self.end {
-            End::Stall(Some(length), _) => length,
-            _ => Duration::ZERO,
-        };
-        self.steps.iter().fold(stall, |total, step| match step {
-            Step::Pause(length) => total.saturating_add(*length),
-            _ => total,
-        })
+        self.steps
+            .iter()
+            .fold(Duration::ZERO, |total, step| match step {
+                Step::Pause(length) | Step::Delay(length) => total.saturating_add(*length),
+                _ => total,
+            })
     }
-
-    /// The reply that commits a mode's fault, if Execute is where that happens.
-    pub(super) fn of_fault(mode: Mode, slow_wait: Duration, frame_limit: u64) -> Option<Self> {
-        let failure = failure_of(mode)?;
-        let failing = Self::new().abort(failure.clone());
-        let terminal = Step::Send(Frame::Terminal {
-            status: TerminalStatus::Success,
-            error: None,
-        });
-        Some(match mode {
-            Mode::Valid | Mode::Shutdown | Mode::UnauthorizedPeer => return None,
-            Mode::MalformedFrame => failing.step(Step::SendJunk),
-            Mode::SlowOutput => Self::new().ending(End::Stall(Some(slow_wait), failure)),
-            Mode::BlockedCancel => Self::new().ending(End::Stall(None, failure)),
-            Mode::ProcessExit => Self::new().ending(End::Exit(failure)),
-            Mode::CommitThenFail => failing.event(Event::TextDelta("committed".into())),
-            Mode::DuplicateTerminal => failing.step(terminal.clone()).step(terminal),
-            Mode::Oversize => {
-                // The text alone is over, so the frame is too, however a host measures it.
-                let limit = frame_limit.clamp(MAX_FRAME_BYTES as u64, MAX_MESSAGE_BYTES as u64);
-                failing.event(Event::TextDelta("x".repeat(limit as usize + 1)))
-            }
-            Mode::UnknownEventKind => failing.event(Event::Unknown(UNKNOWN_EVENT_KIND)),
-            Mode::SecretTerminal => {
-                Self::new().fail(PluginError::new(ErrorCode::Unavailable, LEAKY_MESSAGE))
-            }
-            Mode::ExactReasoningEvent => Self::new().event(Event::ReasoningPart(exact_reasoning())),
-        })
-    }
-}
-
-/// The status that a mode fails with.
-pub(super) fn failure_of(mode: Mode) -> Option<Status> {
-    mode.code().map(|code| Status::new(Code::Unknown, code))
-}
-
-fn exact_reasoning() -> Reasoning {
-    let mut reasoning = Reasoning::default();
-    reasoning.dialect = "openai.responses.reasoning_item.v1".into();
-    reasoning.summary = Some(r#"[{"type":"summary_text","text":"s"}]"#.into());
-    reasoning.content = Some(r#"[{"type":"output_text","text":"t"}]"#.into());
-    reasoning.encrypted_content = Some("null".into());
-    reasoning
 }

@@ -3,16 +3,18 @@
 
 use std::collections::VecDeque;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use rehearsal_support::journal::{Expectation, Journal};
 use rehearsal_support::lock;
+use rehearsal_support::workers::Workers;
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{Method, proto};
 
 use super::plugin::Configured;
-use super::{Connector, Mode, Record, Reply, reply};
+use super::{Connector, Mode, Record, Reply, shape};
+use crate::Fault;
+use crate::catalogue::Rules;
 
 /// Sees each record before the peer can see its effect.
 pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -20,14 +22,26 @@ pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
 pub(super) struct Script {
     pub(super) connector: Connector,
     pub(super) mode: Mode,
-    pub(super) slow_wait: Duration,
     pub(super) has_prompt_cache: bool,
     pub(super) descriptor: proto::PluginDescriptor,
     pub(super) replies: Mutex<VecDeque<(Reply, Expectation)>>,
-    pub(super) fault: Option<Expectation>,
+    pub(super) upstream: Option<UpstreamMode>,
+    pub(super) rules: Rules<Fault>,
+    /// For the rules' predicates. `None` if there are no rules.
+    pub(super) workers: Option<Workers>,
+    pub(super) launches: AtomicUsize,
     pub(super) journal: Journal<Record>,
     pub(super) observer: Option<Observer>,
     pub(super) calls: AtomicU64,
+}
+
+/// A mode of upstream's fake. Unlike rules, its faults fire as one, yield to scripted replies, and
+/// act in process too.
+pub(super) struct UpstreamMode {
+    /// The one method that they are all aimed at.
+    pub(super) method: Method,
+    pub(super) faults: Vec<Fault>,
+    pub(super) expectation: Expectation,
 }
 
 impl Script {
@@ -48,6 +62,12 @@ impl Script {
     pub(super) fn note(&self, text: String) {
         // A full journal has already failed the test.
         let _ = self.record(Record::Note { text });
+    }
+
+    /// Fails the test, and gives the status for the call.
+    pub(super) fn fail(&self, why: String) -> Status {
+        self.journal.fail(&why);
+        Status::new(Code::Internal, why)
     }
 
     /// Numbers a new call.
@@ -73,8 +93,8 @@ impl Script {
     }
 
     pub(super) fn fire_fault(&self, rpc: u64) -> Result<(), Status> {
-        if let Some(fault) = &self.fault {
-            fault.reach();
+        if let Some(mode) = &self.upstream {
+            mode.expectation.reach();
         }
         self.record(Record::Fault {
             rpc,
@@ -84,22 +104,41 @@ impl Script {
 
     /// Fails if the mode is one that fails Configure.
     pub(super) fn allow_configure(&self, rpc: u64) -> Result<(), Status> {
-        match reply::failure_of(self.mode).filter(|_| self.mode.fails_configure()) {
+        match self
+            .mode_faults(Method::Configure)
+            .iter()
+            .find_map(shape::status)
+        {
             Some(failure) => self.fire_fault(rpc).and(Err(failure)),
             None => Ok(()),
         }
     }
 
-    /// The next scripted reply, else the mode's fault, else the connector's own reply. Also says if
-    /// it is the fault.
-    pub(super) fn next_reply(&self, instance: &Configured) -> (Reply, bool) {
+    fn mode_faults(&self, method: Method) -> &[Fault] {
+        let mode = self.upstream.as_ref().filter(|mode| mode.method == method);
+        mode.map_or(&[], |mode| &mode.faults)
+    }
+
+    /// The reply for `faults` to act on: none if they replace it, else the next scripted one, else
+    /// none with the mode's faults added, else the connector's own. Also says if the mode's were.
+    pub(super) fn next_reply(
+        &self,
+        instance: &Configured,
+        faults: &mut Vec<Fault>,
+    ) -> (Reply, bool) {
+        if faults.iter().any(shape::replaces_reply) {
+            return (Reply::new(), false);
+        }
         if let Some((reply, expectation)) = lock(&self.replies).pop_front() {
             expectation.reach();
             return (reply, false);
         }
-        match Reply::of_fault(self.mode, self.slow_wait, instance.frame_limit) {
-            Some(fault) => (fault, true),
-            None => (instance.persona.reply(), false),
+        match self.mode_faults(Method::Execute) {
+            [] => (instance.persona.reply(), false),
+            of_mode => {
+                faults.extend_from_slice(of_mode);
+                (Reply::new(), true)
+            }
         }
     }
 }

@@ -1,20 +1,31 @@
-//! The gRPC service: each method's request in, its answer out.
+//! The gRPC service: one call, from its request to its end, with the faults that are aimed at it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rehearsal_wire::grpc::{Code, Exchange, Status};
-use rehearsal_wire::lip::proto::{self, Protobuf};
 use rehearsal_wire::lip::{
-    HostFrame, KnownFeature, Method, canonical_call, check_billing, check_cache_request, decode,
-    decode_host_frame, decode_invocation, method_at, refusal,
+    HostFrame, Invocation, Method, decode, decode_host_frame, method_at, proto, refusal,
 };
+use serde_json::{Value, json};
 
+use super::connection::Connection;
 use super::execute::{Execution, Host};
-use super::persona;
+use super::misbehave::{Turn, turn};
 use super::plugin::Plugin;
+use super::{shape, unary};
+use crate::catalogue::{Due, Moment};
+use crate::{Fault, Message};
 
-pub(super) async fn answer(plugin: Arc<Plugin>, mut exchange: Exchange) {
+enum Request {
+    Unary(Vec<u8>),
+    Execute {
+        instance_id: String,
+        invocation: Box<Invocation>,
+    },
+}
+
+pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exchange: Exchange) {
     let script = &plugin.script;
     let Some(method) = method_at(exchange.path()) else {
         let problem = format!("unknown method {}", exchange.path());
@@ -22,159 +33,109 @@ pub(super) async fn answer(plugin: Arc<Plugin>, mut exchange: Exchange) {
         return exchange.finish(Err(Status::new(Code::Unimplemented, problem)));
     };
     let rpc = script.begin(method);
-    let outcome = if method == Method::Execute {
-        script.finish(rpc, method, execute(&plugin, rpc, &mut exchange).await)
-    } else {
-        match script.finish(
-            rpc,
-            method,
-            unary(&plugin, rpc, method, &mut exchange).await,
-        ) {
-            Ok(response) => exchange.send(&response).await,
-            Err(status) => Err(status),
-        }
+    let number = plugin.calls_read.fetch_add(1, Ordering::SeqCst) + 1;
+    let request = match Request::read(method, &mut exchange).await {
+        Ok(request) => request,
+        Err(status) => return exchange.finish(script.finish(rpc, method, Err(status))),
     };
+    let message = || Message {
+        launch: plugin.launch,
+        number,
+        id: Some(rpc.into()),
+        method: format!("{method:?}"),
+        params: request.params(method),
+        tool: (method == Method::Execute).then(|| format!("{method:?}")),
+        is_handshake: method == Method::Negotiate,
+        ..Message::default()
+    };
+    let due = plugin.due(|| Moment::Message(message().into())).await;
+    let [first, on_reply, last] = [Turn::First, Turn::Reply, Turn::Last]
+        .map(|wanted| Vec::from_iter(due.iter().filter(|due| turn(due) == wanted).cloned()));
+
+    commit(&plugin, &connection, rpc, &first).await;
+    let outcome = reply(&plugin, rpc, method, request, &mut exchange, &on_reply).await;
     exchange.finish(outcome);
+    plugin.replied.send_replace(());
+    commit(&plugin, &connection, rpc, &last).await;
 }
 
-async fn execute(plugin: &Arc<Plugin>, rpc: u64, exchange: &mut Exchange) -> Result<(), Status> {
-    let first = exchange
-        .recv()
-        .await?
-        .as_deref()
-        .map(decode_host_frame)
-        .transpose()?;
-    let Some(HostFrame::Start {
-        instance_id,
-        invocation,
-    }) = first
-    else {
-        return Err(refusal(
-            Code::InvalidArgument,
-            "invalid frame payload: execute requires start frame",
-        ));
-    };
-    Execution::admit(plugin, rpc, instance_id, invocation)?
-        .play(Host::Remote(exchange))
-        .await
+async fn commit(plugin: &Plugin, connection: &Connection, rpc: u64, due: &[Due<Fault>]) {
+    for due in due {
+        // What was sent before must not be lost to an exit.
+        connection.flushed().await;
+        plugin.commit(Some(rpc), due).await;
+    }
 }
 
-async fn unary(
-    plugin: &Plugin,
+async fn reply(
+    plugin: &Arc<Plugin>,
     rpc: u64,
     method: Method,
+    request: Request,
     exchange: &mut Exchange,
-) -> Result<Vec<u8>, Status> {
-    let (Some(request), None) = (exchange.recv().await?, exchange.recv().await?) else {
-        return Err(Status::new(
-            Code::Internal,
-            format!("{method:?} takes exactly one message"),
-        ));
-    };
-    let script = &plugin.script;
-    Ok(match method {
-        Method::Negotiate => plugin.negotiate(rpc, &decode(&request)?)?.encode_to_vec(),
-        Method::Describe => {
-            decode::<proto::Empty>(&request)?;
-            proto::DescribeResponse {
-                descriptor: Some(script.descriptor.clone()),
+    due: &[Due<Fault>],
+) -> Result<(), Status> {
+    match request {
+        Request::Execute {
+            instance_id,
+            invocation,
+        } => {
+            let admitted = Execution::admit(plugin, rpc, instance_id, invocation, due);
+            let played = async { admitted?.play(Host::Remote(exchange)).await };
+            plugin.script.finish(rpc, method, played.await)
+        }
+        Request::Unary(request) => {
+            let response = unary::respond(plugin, rpc, method, &request, exchange, due).await;
+            let (response, faults) = plugin.script.finish(rpc, method, response)?;
+            for response in std::iter::repeat_n(response, shape::copies(&faults)) {
+                shape::send(exchange, response, &faults).await?;
             }
-            .encode_to_vec()
+            Ok(())
         }
-        Method::Configure => {
-            let request = decode(&request)?;
-            plugin.configure(rpc, &request)?;
-            proto::ConfigureResponse {
-                instance_id: request.instance_id,
-            }
-            .encode_to_vec()
-        }
-        Method::CloseInstance => {
-            let request: proto::CloseInstanceRequest = decode(&request)?;
-            plugin
-                .close(rpc, &request.instance_id, exchange.interrupted())
-                .await?;
-            Vec::new()
-        }
-        Method::ResolveProfile => {
-            let request: proto::ResolveProfileRequest = decode(&request)?;
-            let profile = plugin
-                .instance(&request.instance_id)?
-                .persona
-                .profile(script.has_prompt_cache);
-            proto::ResolveProfileResponse {
-                profile: Some(profile),
-            }
-            .encode_to_vec()
-        }
-        Method::ListModels => {
-            let request: proto::ListModelsRequest = decode(&request)?;
-            plugin
-                .instance(&request.instance_id)?
-                .persona
-                .models()
-                .encode_to_vec()
-        }
-        Method::CountTokens => {
-            let request: proto::CountTokensRequest = decode(&request)?;
-            let instance = plugin.instance(&request.instance_id)?;
-            instance.persona.require_accounting("count_tokens")?;
-            let invocation = decode_invocation(request.invocation.unwrap_or_default())?;
-            canonical_call(&invocation)?;
-            instance.persona.count_tokens(&invocation).encode_to_vec()
-        }
-        Method::FinalizeBilling => {
-            let request: proto::FinalizeBillingRequest = decode(&request)?;
-            let instance = plugin.instance(&request.instance_id)?;
-            instance.persona.require_accounting("finalize_billing")?;
-            check_billing(&request)?;
-            instance.persona.billing().encode_to_vec()
-        }
-        Method::RenewPromptCache => {
-            let request: proto::RenewPromptCacheRequest = decode(&request)?;
-            require_prompt_cache(plugin, &request.instance_id)?;
-            check_cache_request(&request.handle, Some(&request.operation_id))?;
-            persona::renew_cache(request).encode_to_vec()
-        }
-        Method::ReleasePromptCache => {
-            let request: proto::ReleasePromptCacheRequest = decode(&request)?;
-            require_prompt_cache(plugin, &request.instance_id)?;
-            check_cache_request(&request.handle, None)?;
-            Vec::new()
-        }
-        Method::Health => {
-            decode::<proto::Empty>(&request)?;
-            let serving = plugin.is_serving.load(Ordering::SeqCst);
-            proto::HealthResponse {
-                serving,
-                detail: String::new(),
-            }
-            .encode_to_vec()
-        }
-        Method::GracefulShutdown => {
-            decode::<proto::GracefulShutdownRequest>(&request)?;
-            plugin.is_serving.store(false, Ordering::SeqCst);
-            proto::GracefulShutdownResponse { accepted: true }.encode_to_vec()
-        }
-        other => {
-            return Err(Status::new(
-                Code::Unimplemented,
-                format!("{other:?} is not a unary method of the fake"),
-            ));
-        }
-    })
+    }
 }
 
-fn require_prompt_cache(plugin: &Plugin, instance_id: &str) -> Result<(), Status> {
-    if plugin
-        .instance(instance_id)?
-        .agreement
-        .allows(KnownFeature::PromptCache)
-    {
-        return Ok(());
+impl Request {
+    async fn read(method: Method, exchange: &mut Exchange) -> Result<Self, Status> {
+        let first = exchange.recv().await?;
+        if method != Method::Execute {
+            let (Some(request), None) = (first, exchange.recv().await?) else {
+                let problem = format!("{method:?} takes exactly one message");
+                return Err(Status::new(Code::Internal, problem));
+            };
+            return Ok(Self::Unary(request));
+        }
+        match first.as_deref().map(decode_host_frame).transpose()? {
+            Some(HostFrame::Start {
+                instance_id,
+                invocation,
+            }) => Ok(Self::Execute {
+                instance_id,
+                invocation,
+            }),
+            _ => Err(refusal(
+                Code::InvalidArgument,
+                "invalid frame payload: execute requires start frame",
+            )),
+        }
     }
-    Err(refusal(
-        Code::FailedPrecondition,
-        "prompt-cache residency ABI unsupported",
-    ))
+
+    /// What a predicate sees of it.
+    fn params(&self, method: Method) -> Value {
+        match self {
+            Self::Execute {
+                instance_id,
+                invocation,
+            } => json!({"instance_id": instance_id, "invocation": invocation}),
+            Self::Unary(request) if method == Method::Configure => {
+                let request: proto::ConfigureRequest = decode(request).unwrap_or_default();
+                json!({
+                    "instance_id": request.instance_id,
+                    "kind": request.factory_kind,
+                    "config_yaml": String::from_utf8_lossy(&request.config_yaml),
+                })
+            }
+            Self::Unary(_) => Value::Null,
+        }
+    }
 }

@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
 use std::pin::Pin;
+use std::sync::atomic::Ordering;
 
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::{Error, runtime, sys};
@@ -15,7 +16,8 @@ use super::launch::{banner, channel_fd};
 use super::plugin::Plugin;
 use super::script::Observer;
 use super::transport::{Port, Served, serve_stream};
-use super::{Connector, EXIT_CODE, FakeBackend, Mode};
+use super::{Connector, FakeBackend, Mode};
+use crate::process::Process;
 
 type Stop = Pin<Box<dyn Future<Output = ()> + Send>>;
 type Announcer = Box<dyn FnOnce(SocketAddr) -> Result<(), Error>>;
@@ -82,16 +84,22 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         .connector(connector)
         .mode(mode)
         .script(on_record)?;
-    let (plugin, runtime) = (Plugin::new(&script), runtime::handle()?);
-    let (stop, _ours) = (stop()?, runtime.enter());
+    let plugin = Plugin::launch(&script, Some(Process::Current(Default::default())));
+    let runtime = runtime::handle()?;
+    let (mut stop, _ours) = (stop()?, runtime.enter());
     let serving = if let Some(channel) = channel {
         let stream = tokio::net::UnixStream::from_std(channel)
             .context(|| "cannot watch the host's socket")?;
-        runtime.spawn(async {
-            tokio::select! {
-                served = serve_stream(plugin, stream) => served,
-                () = stop => Served::Out,
+        runtime.spawn(async move {
+            let served = tokio::select! {
+                served = serve_stream(&plugin, stream) => served,
+                () = &mut stop => return Served::Out,
+            };
+            let ignores_eof = plugin.ignores_eof.load(Ordering::SeqCst);
+            if served == Served::Closed || served == Served::Out && ignores_eof {
+                stop.await;
             }
+            served
         })
     } else {
         let port = Port::bind(listen.as_deref())?;
@@ -102,12 +110,19 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
                 drop(std::io::stderr().write_all(banner(connector, port.address, &env).as_bytes()))
             }
         }
-        runtime.spawn(port.serve(plugin, stop))
+        runtime.spawn(async move {
+            let served = port.serve(plugin, &mut stop).await;
+            if served == Served::Closed {
+                stop.await;
+            }
+            served
+        })
     };
     let served = runtime::block_on(serving).context(|| "the server stopped")?;
-    match script.journal.failure() {
-        Some(failure) => Err(setup(failure)),
-        None => Ok(if served == Served::Exit { EXIT_CODE } else { 0 }),
+    match (script.journal.failure(), served) {
+        (Some(failure), _) => Err(setup(failure)),
+        (None, Served::Exit(code)) => Ok(code),
+        (None, _) => Ok(0),
     }
 }
 

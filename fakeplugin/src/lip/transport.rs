@@ -2,49 +2,38 @@
 
 use std::net::{Shutdown, SocketAddr};
 use std::os::fd::AsFd;
-use std::pin::pin;
 use std::sync::Arc;
 
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, runtime};
-use rehearsal_wire::grpc;
-use rehearsal_wire::lip::MAX_MESSAGE_BYTES;
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
+use super::connection::converse;
 use super::plugin::Plugin;
-use super::service;
 
 /// Why serving ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Served {
     /// The host hung up, or we were told to stop.
     Out,
-    /// The mode says that the process is to exit.
-    Exit,
-}
-
-async fn converse(plugin: Arc<Plugin>, stream: impl AsyncRead + AsyncWrite + Unpin) {
-    let ended = grpc::serve(stream, MAX_MESSAGE_BYTES, |exchange| {
-        service::answer(plugin.clone(), exchange)
-    })
-    .await;
-    plugin.script.note(match ended {
-        Ok(()) => "a connection closed".to_owned(),
-        Err(error) => format!("a connection broke the rules of HTTP/2: {error}"),
-    });
+    /// A fault says that the process is to exit with this code.
+    Exit(u8),
+    /// A fault says that the process is to close its channel, and live on.
+    Closed,
 }
 
 pub(super) async fn serve_stream(
-    plugin: Arc<Plugin>,
-    stream: impl AsyncRead + AsyncWrite + Unpin,
+    plugin: &Arc<Plugin>,
+    mut stream: impl AsyncRead + AsyncWrite + Unpin,
 ) -> Served {
-    tokio::select! {
-        biased;
-        () = plugin.exited() => Served::Exit,
-        () = converse(plugin.clone(), stream) => Served::Out,
+    let served = plugin.live(converse(plugin.clone(), &mut stream)).await;
+    if served == Served::Closed {
+        // The socket may have other descriptors, which would keep it open.
+        let _already_closed = stream.shutdown().await;
     }
+    served
 }
 
 /// A bound port that is not served yet.
@@ -75,12 +64,22 @@ impl Port {
     /// When this ends, the port and all its connections are closed.
     pub(super) async fn serve(self, plugin: Arc<Plugin>, stop: impl Future) -> Served {
         plugin.script.note(format!("listening on {}", self.address));
-        let (mut connections, mut stop) = (JoinSet::new(), pin!(stop));
-        let served = loop {
+        let mut connections = JoinSet::new();
+        let served = tokio::select! {
+            biased;
+            served = plugin.live(self.accept(&plugin, &mut connections)) => served,
+            _ = stop => Served::Out,
+        };
+        // The port goes first, so that a host which sees its connection end cannot make another.
+        drop(self);
+        connections.shutdown().await;
+        served
+    }
+
+    async fn accept(&self, plugin: &Arc<Plugin>, connections: &mut JoinSet<()>) {
+        loop {
             tokio::select! {
                 biased;
-                () = plugin.exited() => break Served::Exit,
-                _ = &mut stop => break Served::Out,
                 Some(_) = connections.join_next() => {}
                 accepted = self.listener.accept() => match accepted {
                     Ok((stream, _)) => {
@@ -92,15 +91,11 @@ impl Port {
                     Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
                     Err(error) => {
                         plugin.script.journal.fail(format!("cannot accept a connection: {error}"));
-                        break Served::Out;
+                        return;
                     }
                 },
             }
-        };
-        // The port goes first, so that a host which sees its connection end cannot make another.
-        drop(self);
-        connections.shutdown().await;
-        served
+        }
     }
 }
 

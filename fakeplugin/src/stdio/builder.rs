@@ -88,7 +88,8 @@ impl Builder {
         if let Err(error) = Mode::named(self.protocol, mode.name()) {
             self.mistake.get_or_insert(error.to_string());
         }
-        mode.faults()
+        mode.faults(self.protocol)
+            .unwrap_or_default()
             .into_iter()
             .fold(self, |builder, (on, fault)| builder.fault(on, fault))
     }

@@ -12,10 +12,10 @@ use tokio::io::AsyncReadExt;
 
 use super::dialect::{Flaws, Inbound, Intent};
 use super::exchange::Batch;
-use super::process::Reader;
 use super::record::{Event, Record, Violation, ViolationKind};
 use super::session::{Asked, Session};
 use crate::catalogue::Moment;
+use crate::process::Reader;
 
 /// The longest message that is read whole.
 pub(super) const LONGEST_INPUT: usize = 64 << 20;

@@ -4,7 +4,6 @@ use std::future::pending;
 use std::sync::atomic::Ordering;
 
 use serde_json::Value;
-use tokio::io::AsyncWriteExt;
 
 use super::output::Output;
 use super::record::Record;
@@ -63,11 +62,12 @@ impl Session {
 
     /// Never ends if the fault leaves no more to do for whoever waits on it.
     pub(super) async fn commit(&self, due: &Due<Action>) {
-        // Whoever sees the record of this one may send the signal at once.
-        if fault_of(due) == Some(&Fault::IgnoreSigterm) {
-            self.excuse(self.process.ignore_sigterm().await);
+        let Some(fault) = fault_of(due) else { return };
+        if let Fault::Signal(_) = fault {
+            self.flushed().await;
         }
-        let Some(fault) = self.fire(due) else { return };
+        let record = || _ = self.fire(due);
+        self.excuse(self.process.commit(fault, &self.stderr, record).await);
         match fault {
             Fault::Noise(bytes) => self.put(Output::Bytes(bytes.clone())),
             Fault::EndlessLine => self.put(Output::Endless),
@@ -100,32 +100,9 @@ impl Session {
                 self.process.exit(code);
                 pending().await
             }
-            &Fault::Signal(signal) => {
-                self.flushed().await;
-                self.excuse(self.process.raise(signal).await);
-            }
-            &Fault::StderrFlood { bytes, newlines } => self.flood_stderr(bytes, newlines).await,
             Fault::IgnoreEof => self.ignores_eof.store(true, Ordering::SeqCst),
             Fault::IgnoreShutdown => self.ignores_shutdown.store(true, Ordering::SeqCst),
-            Fault::LeaveChild => self.excuse(self.process.leave_child().await),
             _ => {}
-        }
-    }
-
-    async fn flood_stderr(&self, mut left: usize, newlines: bool) {
-        let line = [&[b'e'; 63][..], if newlines { b"\n" } else { b"e" }].concat();
-        let (chunk, mut stderr) = (line.repeat(1024), self.stderr.lock().await);
-        while left > 0 {
-            let len = left.min(chunk.len());
-            if stderr
-                .write_all(&chunk[..len])
-                .await
-                .and(stderr.flush().await)
-                .is_err()
-            {
-                return;
-            }
-            left -= len;
         }
     }
 }

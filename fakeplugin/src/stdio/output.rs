@@ -5,8 +5,8 @@ use std::time::Duration;
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{mpsc, oneshot};
 
-use super::process::Writer;
 use super::session::Session;
+use crate::process::Writer;
 
 /// How much is gathered into one write.
 const BATCH: usize = 64 * 1024;

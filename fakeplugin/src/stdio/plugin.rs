@@ -12,11 +12,11 @@ use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
 use serde_json::Value;
 
-use super::process::Process;
 use super::record::{Event, Record, Violation};
 use super::script::{Action, Answer, Script, Tool};
 use super::wrap::Wrapped;
 use super::{Builder, Hold, session};
+use crate::process::Process;
 use crate::{CallError, Fault, Message, On, Protocol};
 
 /// A plugin on stdio that behaves well until it is told not to, and records all that happens.

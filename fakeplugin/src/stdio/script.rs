@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
 use rehearsal_support::child::Child;
-use rehearsal_support::error::setup;
 use rehearsal_support::journal::{Expectation, Journal};
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
@@ -18,7 +17,7 @@ use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
 use super::wrap::Wrapped;
-use crate::catalogue::{Rules, check};
+use crate::catalogue::{Rules, expect};
 use crate::{Fault, On, Protocol};
 
 /// Sees each record before the host can see its effect.
@@ -117,11 +116,7 @@ impl Script {
             Action::Answer(_) => ("the answer".into(), None, "was never used"),
             Action::Hold(_) => ("the hold".into(), None, "never held a reply"),
         };
-        check(self.protocol, &on, fault)
-            .map_err(|why| setup(format!("{what} for {on:?} is refused: {why}")))?;
-        let expectation = self
-            .journal
-            .expect(format!("{what} for {on:?} {unreached}"));
+        let expectation = expect(&self.journal, self.protocol, &on, fault, &what, unreached)?;
         self.rules.add(on, action, expectation);
         Ok(())
     }

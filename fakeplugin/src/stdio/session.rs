@@ -12,11 +12,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::dialect::{Asking, Dialect, Outcome};
 use super::exchange::Exchange;
 use super::output::{self, Output};
-use super::process::{Process, Writer};
 use super::record::{Event, Record};
 use super::script::Script;
 use super::wrap::Real;
 use crate::catalogue::Moment;
+use crate::process::{Process, Writer};
 
 /// Why a request of ours has no response.
 type Unanswered = String;
@@ -114,16 +114,8 @@ impl Session {
         self.script.record(Record::Note { text });
     }
 
-    /// An order that a process did not live to obey is no failure.
     pub(super) fn excuse(&self, result: io::Result<()>) {
-        if let Some(error) = result
-            .err()
-            .filter(|error| error.kind() != io::ErrorKind::BrokenPipe)
-        {
-            self.script
-                .journal
-                .fail(format!("a fault could not be committed: {error}"));
-        }
+        crate::process::excuse(&self.script.journal, result);
     }
 
     pub(super) fn put(&self, output: Output) {

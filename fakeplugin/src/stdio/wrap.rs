@@ -22,8 +22,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::exchange::Reply;
 use super::intake::LONGEST_INPUT;
 use super::output::Output;
-use super::process::Process;
 use super::session::Session;
+use crate::process::Process;
 
 /// What a shell exits with when it cannot run a command.
 const CANNOT_RUN: i32 = 127;

@@ -1,6 +1,7 @@
 use std::net::TcpListener;
 use std::path::Path;
 
+use rehearsal_fakeplugin::Protocol;
 use rehearsal_fakeplugin::lip::{BINARY_NAME, EXIT_CODE, Mode};
 
 use crate::client::Client;
@@ -100,7 +101,10 @@ async fn a_full_journal_fails_the_call_and_names_the_limit() {
 
 #[test]
 fn an_unknown_mode_is_an_error_that_lists_the_modes() {
-    let names: Vec<_> = Mode::ALL.iter().map(|mode| mode.name()).collect();
+    let names: Vec<_> = Mode::all(Protocol::Lip)
+        .into_iter()
+        .map(Mode::name)
+        .collect();
     let expected = format!(
         "lip-backendplugin-fake: unknown mode \"evil\"; the modes are {}",
         names.join(", ")

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use rehearsal_fakeplugin::Protocol;
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode, Outcome, Record, Reply, code};
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{
@@ -107,7 +108,7 @@ fn two_modes_fail_configure_before_looking_at_it() {
 
 #[test]
 fn a_name_is_the_same_when_printed_parsed_and_serialised() {
-    for &mode in Mode::ALL {
+    for mode in Mode::all(Protocol::Lip) {
         assert_eq!(mode.to_string().parse(), Ok(mode));
         assert_eq!(serde_json::json!(mode), mode.name());
     }

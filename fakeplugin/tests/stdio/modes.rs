@@ -70,3 +70,16 @@ fn the_names_of_the_modes_are_stable() {
         );
     }
 }
+
+#[test]
+fn lip_has_the_modes_of_its_own_fake_first_and_then_those_that_suit_grpc() {
+    let own = "valid malformed_frame slow_output blocked_cancel process_exit commit_then_fail \
+        duplicate_terminal oversize shutdown unknown_event_kind secret_terminal exact_reasoning_event \
+        unauthorized_peer";
+    let shared = "drip invalid_utf8 cut_frame wrong_length large_reply at_limit error no_reply \
+        duplicate_reply reorder wrong_version notification_flood slow_start crash_once crash_loop \
+        exit_when_idle killed closed_stdout stops_reading stderr_flood ignores_eof ignores_shutdown \
+        ignores_sigterm leaves_child";
+    let names = Vec::from_iter(Mode::all(Protocol::Lip).into_iter().map(Mode::name));
+    assert_eq!(names.join(" "), format!("{own} {shared}"));
+}

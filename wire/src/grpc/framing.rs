@@ -4,7 +4,8 @@ use bytes::{Buf, BytesMut};
 
 use super::{Code, Status};
 
-const PREFIX: usize = 5;
+/// How many bytes come before a message.
+pub const PREFIX: usize = 5;
 
 /// `message` behind its prefix.
 ///

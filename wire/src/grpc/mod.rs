@@ -5,6 +5,6 @@ mod framing;
 mod server;
 mod status;
 
-pub use framing::{Deframer, frame};
+pub use framing::{Deframer, PREFIX, frame};
 pub use server::{Exchange, serve};
 pub use status::{Code, Status};

@@ -132,6 +132,11 @@ impl Exchange {
 
     /// Sends a message, waiting while the peer does not read.
     pub async fn send(&mut self, message: &[u8]) -> Result<(), Status> {
+        self.send_unframed(frame(message)).await
+    }
+
+    /// Like [`send`](Self::send), for bytes that get no prefix and need not be a whole message.
+    pub async fn send_unframed(&mut self, bytes: Vec<u8>) -> Result<(), Status> {
         let output = match &mut self.output {
             Some(output) => output,
             unopened => {
@@ -141,7 +146,7 @@ impl Exchange {
                 unopened.insert(opened.map_err(|_| cancelled())?)
             }
         };
-        let mut rest = Bytes::from(frame(message));
+        let mut rest = Bytes::from(bytes);
         while !rest.is_empty() {
             output.reserve_capacity(rest.len());
             while output.capacity() == 0 {
@@ -168,6 +173,18 @@ impl Exchange {
             .await
             .err()
             .unwrap_or_else(cancelled)
+    }
+
+    /// Waits for `work`, unless the call is cancelled or out of time first.
+    pub async fn unless_interrupted<T>(
+        &mut self,
+        work: impl Future<Output = T>,
+    ) -> Result<T, Status> {
+        tokio::select! {
+            biased;
+            done = work => Ok(done),
+            status = self.interrupted() => Err(status),
+        }
     }
 
     /// Ends the call. If no message was sent, the status goes out with the headers.

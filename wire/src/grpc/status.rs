@@ -26,6 +26,34 @@ pub enum Code {
     Unauthenticated,
 }
 
+impl Code {
+    /// The code with this number. As gRPC asks, any other number is `Unknown`.
+    pub fn from_number(number: i64) -> Self {
+        use Code::*;
+        let all = [
+            Cancelled,
+            Unknown,
+            InvalidArgument,
+            DeadlineExceeded,
+            NotFound,
+            AlreadyExists,
+            PermissionDenied,
+            ResourceExhausted,
+            FailedPrecondition,
+            Aborted,
+            OutOfRange,
+            Unimplemented,
+            Internal,
+            Unavailable,
+            DataLoss,
+            Unauthenticated,
+        ];
+        all.into_iter()
+            .find(|&code| code as i64 == number)
+            .unwrap_or(Unknown)
+    }
+}
+
 /// A failed call, as gRPC reports it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
 #[error("{message} ({code:?})")]

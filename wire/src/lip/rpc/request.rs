@@ -37,24 +37,27 @@ pub enum Method {
 
 /// The method at a gRPC path.
 pub fn method_at(path: &str) -> Option<Method> {
-    Some(
-        match path.strip_prefix("/golip.backendplugin.v1.BackendPlugin/")? {
-            "Negotiate" => Method::Negotiate,
-            "Describe" => Method::Describe,
-            "Configure" => Method::Configure,
-            "CloseInstance" => Method::CloseInstance,
-            "ResolveProfile" => Method::ResolveProfile,
-            "ListModels" => Method::ListModels,
-            "CountTokens" => Method::CountTokens,
-            "FinalizeBilling" => Method::FinalizeBilling,
-            "RenewPromptCache" => Method::RenewPromptCache,
-            "ReleasePromptCache" => Method::ReleasePromptCache,
-            "Execute" => Method::Execute,
-            "Health" => Method::Health,
-            "GracefulShutdown" => Method::GracefulShutdown,
-            _ => return None,
-        },
-    )
+    method_named(path.strip_prefix("/golip.backendplugin.v1.BackendPlugin/")?)
+}
+
+/// The method of this name, such as `Configure`.
+pub fn method_named(name: &str) -> Option<Method> {
+    Some(match name {
+        "Negotiate" => Method::Negotiate,
+        "Describe" => Method::Describe,
+        "Configure" => Method::Configure,
+        "CloseInstance" => Method::CloseInstance,
+        "ResolveProfile" => Method::ResolveProfile,
+        "ListModels" => Method::ListModels,
+        "CountTokens" => Method::CountTokens,
+        "FinalizeBilling" => Method::FinalizeBilling,
+        "RenewPromptCache" => Method::RenewPromptCache,
+        "ReleasePromptCache" => Method::ReleasePromptCache,
+        "Execute" => Method::Execute,
+        "Health" => Method::Health,
+        "GracefulShutdown" => Method::GracefulShutdown,
+        _ => return None,
+    })
 }
 
 /// Reads a request, with the status that a gRPC server gives for bytes that are not protobuf.

@@ -1,0 +1,212 @@
+//! The catalogue's faults of the process, as a host sees them.
+
+use std::io::{Read, Write};
+use std::time::Duration;
+
+use rehearsal::Ending;
+use rehearsal::fakeplugin::lip::{EXIT_CODE, FakeBackend, Mode, Record};
+use rehearsal::fakeplugin::{Fault, On};
+use rehearsal::wire::lip::Method;
+use rehearsal_fakeplugin::lip::internal::journal;
+
+use crate::client::Client;
+use crate::launch::launch;
+use crate::{Session, assert_lost, faulty};
+
+const SIGTERM: i32 = 15;
+
+fn calls(backend: &FakeBackend) -> usize {
+    let is_call = |record: &&Record| matches!(record, Record::Called { .. });
+    backend.journal().iter().filter(is_call).count()
+}
+
+#[tokio::test]
+async fn it_exits_or_dies_in_the_call_that_is_aimed_at() {
+    for (fault, ending) in [
+        (Fault::Exit(7), Ending::Exited(7)),
+        (Fault::Signal(9), Ending::Signalled(9)),
+    ] {
+        let session = Session::launch(faulty(On::method("Configure"), fault.clone())).await;
+        assert_lost(session.client.handshake("fake").await.err());
+        assert_eq!(session.backend.wait_gone(1).await, [ending]);
+        assert_eq!(
+            (session.backend.fired(), calls(&session.backend)),
+            (vec![fault], 2)
+        );
+    }
+}
+
+#[tokio::test]
+async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
+    for fault in [Fault::Exit(0), Fault::Signal(9), Fault::CloseStdout] {
+        let backend = FakeBackend::builder()
+            .fault(On::any_tool(), Fault::Size(200_000))
+            .fault(On::any_tool().after_reply(), fault.clone())
+            .start();
+        for round in 1..=10 {
+            let (_plugin, socket) = launch(&backend.executable());
+            let client = Client::over(socket).await;
+            client.handshake("fake").await.unwrap();
+            let (frames, status) = client.complete().await;
+            assert_eq!(
+                (frames.len(), status.map(|status| status.to_string())),
+                (11, None)
+            );
+            assert_eq!(backend.wait_fired(2 * round).await.last(), Some(&fault));
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_crash_loop_ends_when_its_count_does() {
+    let backend = faulty(On::launch().times(2), Fault::Exit(1));
+    for _ in 0..2 {
+        let (plugin, _socket) = launch(&backend.executable());
+        assert_eq!(plugin.wait_exit().await.code(), Some(1));
+    }
+    let session = Session::configured(backend).await;
+    assert_eq!(session.backend.fired(), [Fault::Exit(1), Fault::Exit(1)]);
+}
+
+#[tokio::test]
+async fn a_slow_start_or_a_pause_in_reading_only_makes_it_late() {
+    let length = Duration::from_millis(5);
+    for fault in [Fault::Delay(length), Fault::PauseReading(length)] {
+        let session = Session::configured(faulty(On::launch(), fault.clone())).await;
+        assert_eq!(session.backend.fired(), [fault]);
+    }
+}
+
+#[tokio::test]
+async fn while_it_does_not_read_no_call_reaches_it() {
+    let forever = Duration::from_hours(1);
+    for (on, fault, calls_read) in [
+        (On::launch(), Fault::Delay(forever), 0),
+        (On::handshake(), Fault::StopReading, 1),
+        (On::handshake(), Fault::PauseReading(forever), 1),
+    ] {
+        let session = Session::launch(faulty(on, fault.clone())).await;
+        let is_answered = async { session.client.handshake("fake").await.is_ok() };
+        let give_up = async {
+            assert_eq!(session.backend.wait_fired(1).await, [fault]);
+            // Nothing can fence a plugin that does not read, so this takes a quiet period.
+            journal(&session.backend)
+                .wait_quiet(Duration::from_millis(100))
+                .await;
+            session.plugin.kill();
+        };
+        assert!(!tokio::join!(is_answered, give_up).0);
+        assert_eq!(calls(&session.backend), calls_read);
+    }
+}
+
+#[tokio::test]
+async fn with_its_channel_closed_it_lives_on() {
+    let session = Session::configured(FakeBackend::start(Mode::ClosedStdout)).await;
+    assert_lost(session.client.complete().await.1);
+    assert_eq!(session.backend.fired(), [Fault::CloseStdout]);
+    session.plugin.kill();
+    assert_eq!(session.backend.wait_gone(1).await, [Ending::Killed]);
+}
+
+#[tokio::test]
+async fn a_flood_of_stderr_holds_the_reply_until_the_host_reads_it() {
+    let session = Session::configured(FakeBackend::start(Mode::StderrFlood)).await;
+    let drain = async {
+        let fired = session.backend.wait_fired(1).await;
+        let [Fault::StderrFlood { bytes, .. }] = fired[..] else {
+            panic!("{fired:?}")
+        };
+        session.client.call("Health", &[]).await.unwrap();
+        assert_eq!(session.backend.execute_count(), 0);
+        let mut flood = vec![0; bytes];
+        session.plugin.stderr().read_exact(&mut flood).unwrap();
+        assert!(flood.iter().all(|&byte| byte == b'e'));
+    };
+    let ((frames, _), ()) = tokio::join!(session.client.complete(), drain);
+    assert_eq!(frames.len(), 10);
+}
+
+#[tokio::test]
+async fn it_can_survive_sigterm() {
+    let session = Session::configured(faulty(On::launch(), Fault::IgnoreSigterm)).await;
+    session.plugin.signal(SIGTERM);
+    let is_caught = |records: &[Record], _| {
+        let mut lines = records.iter().map(Record::to_string);
+        Ok(lines
+            .any(|line| line.ends_with("got SIGTERM"))
+            .then_some(()))
+    };
+    journal(&session.backend).wait("a SIGTERM", is_caught).await;
+    assert_eq!(session.client.complete().await.0.len(), 10);
+    assert_eq!(session.backend.fired(), [Fault::IgnoreSigterm]);
+}
+
+#[tokio::test]
+async fn it_can_ignore_both_requests_to_shut_down() {
+    let Session {
+        client,
+        backend,
+        plugin: _plugin,
+        root: _root,
+    } = Session::configured(faulty(On::launch(), Fault::IgnoreShutdown)).await;
+    let are_ignored = |records: &[Record], _| {
+        let lines = records.iter().map(Record::to_string);
+        let ignored = lines.filter(|line| line.ends_with("ignores the request to shut down"));
+        Ok((ignored.count() == 2).then_some(()))
+    };
+    tokio::select! {
+        closed = client.replay("CloseInstance") => panic!("{closed:?}"),
+        shut = client.call("GracefulShutdown", &[]) => panic!("{shut:?}"),
+        () = async { journal(&backend).wait("two ignored calls", are_ignored).await } => {}
+    }
+    assert_eq!(client.call("Health", &[]).await.unwrap(), [0x08, 1]);
+    assert_eq!(client.complete().await.0.len(), 10);
+    assert!(backend.wait_finished(Method::CloseInstance, 1).await[0].is_err());
+}
+
+#[tokio::test]
+async fn a_launch_is_not_gone_while_the_child_that_it_left_holds_its_channel() {
+    let session = Session::configured(FakeBackend::start(Mode::LeavesChild)).await;
+    let host = async {
+        assert_eq!(
+            session.plugin.wait_exit().await.code(),
+            Some(EXIT_CODE.into())
+        );
+        let early = session
+            .backend
+            .wait_gone(1)
+            .within(Duration::from_millis(50));
+        let error = early.fallible().await.unwrap_err().to_string();
+        assert!(error.contains("wanted 1 finished launch"), "{error}");
+    };
+    tokio::select! {
+        biased;
+        ended = session.client.complete() => panic!("the channel closed: {ended:?}"),
+        () = host => session.plugin.kill(),
+    }
+    assert_eq!(
+        session.backend.wait_gone(1).await,
+        [Ending::Exited(EXIT_CODE.into())]
+    );
+    assert_eq!(
+        session.backend.fired(),
+        [Fault::LeaveChild, Fault::Exit(EXIT_CODE.into())]
+    );
+}
+
+#[tokio::test]
+async fn a_hang_up_and_bytes_that_are_not_http2_are_moments_of_their_own() {
+    let backend = FakeBackend::builder()
+        .fault(On::eof(), Fault::Exit(4))
+        .fault(On::bad_input(), Fault::Exit(5))
+        .start();
+    let (plugin, mut socket) = launch(&backend.executable());
+    socket
+        .write_all(b"GET / HTTP/1.1\r\nHost: plugin\r\n\r\n")
+        .unwrap();
+    assert_eq!(plugin.wait_exit().await.code(), Some(5));
+    let session = Session::configured(backend).await;
+    drop(session.client);
+    assert_eq!(session.plugin.wait_exit().await.code(), Some(4));
+}
