@@ -249,11 +249,7 @@ fn the_report_has_no_secret_of_the_environment_though_the_host_gets_it_back() {
         json!({"STRIPE_KEY": "[masked]", "db_password": "[masked]", "KEYBOARD": "dvorak"})
     );
     let text = std::fs::read_to_string(plugin.report.path()).unwrap();
-    assert_eq!(
-        (
-            text.matches("use [masked]").count(),
-            text.contains("made-up")
-        ),
-        (2, false)
-    );
+    assert!(!text.contains("made-up"), "{text}");
+    let call = &plugin.report.entries("received")[2]["message"];
+    assert_eq!(call["params"]["arguments"]["text"], "use [masked]");
 }
