@@ -12,6 +12,7 @@ mod process;
 mod protocol;
 mod stdio;
 mod synaps;
+mod wrapped;
 
 pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
 pub use mcp::Era;

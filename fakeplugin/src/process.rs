@@ -2,7 +2,8 @@
 //! faults that are the same whatever it speaks.
 
 use std::io;
-use std::process::Command;
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
 
 use rehearsal_support::journal::{Entry, Journal};
 use rehearsal_support::standin::Remote;
@@ -53,7 +54,16 @@ impl Process {
         }
     }
 
-    pub(crate) async fn raise(&self, signal: i32) -> io::Result<()> {
+    /// Ends as a real plugin did.
+    pub(crate) async fn end_as(&self, status: Option<ExitStatus>) -> io::Result<()> {
+        match status.and_then(|status| status.signal()) {
+            Some(signal) => self.raise(signal).await?,
+            None => self.exit(status.and_then(|status| status.code()).unwrap_or(1)),
+        }
+        Ok(())
+    }
+
+    async fn raise(&self, signal: i32) -> io::Result<()> {
         match self {
             Self::StandIn(remote) => remote.raise(signal).await,
             Self::Current(_) => sys::own::raise(signal),

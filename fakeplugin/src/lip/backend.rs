@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::error::or_panic;
+use rehearsal_support::error::{or_panic, setup};
 use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, Launch, Wait, lock, runtime};
@@ -19,6 +19,9 @@ use super::script::Script;
 use super::transport::{Port, Served};
 use super::{Builder, Connector, Mode, Record};
 use crate::Fault;
+
+pub(super) const ONLY_LAUNCHED: &str =
+    "a fake that wraps a real plugin has to be launched, from its executable or a staged root";
 
 /// A LIP backend plugin that behaves as its [`Mode`] and [faults](Builder::fault) say, and records
 /// all that a host does to it.
@@ -116,9 +119,12 @@ impl FakeBackend {
 
     /// The fallible form of [`listen`](Self::listen).
     pub fn try_listen(&self) -> Result<SocketAddr, Error> {
+        if self.script().wrapped.is_some() {
+            return Err(setup(ONLY_LAUNCHED));
+        }
         let (port, script, mut stop) =
             (Port::bind(None)?, self.script().clone(), self.stop_signal());
-        let (address, plugin) = (port.address, Plugin::launch(&script, None));
+        let (address, plugin) = (port.address, Plugin::launch(&script, None, None));
         runtime::handle()?.spawn(async move {
             if port.serve(plugin, stop.changed()).await != Served::Out {
                 script.note(format!("closed {address}, as an exit would"));
@@ -287,6 +293,7 @@ impl Drop for Owner {
             relay.close();
         }
         runtime::await_clean_up(self.stop.closed());
+        self.script.children.end();
         self.script.journal.finish();
     }
 }

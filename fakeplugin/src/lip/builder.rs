@@ -1,5 +1,6 @@
 //! The settings of a fake.
 
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -12,6 +13,7 @@ use rehearsal_wire::lip::{KnownFeature, Method, decode_descriptor, method_named,
 use super::script::{Observer, Script, UpstreamMode};
 use super::{Connector, FakeBackend, Mode, Reply};
 use crate::catalogue::{Rules, expect};
+use crate::wrapped::Wrapped;
 use crate::{Fault, On, Protocol};
 
 /// Sets up a [`FakeBackend`].
@@ -19,6 +21,7 @@ use crate::{Fault, On, Protocol};
 #[must_use = "nothing runs until `.start()`"]
 pub struct Builder {
     connector: Connector,
+    wrapped: Option<Wrapped>,
     mode: Mode,
     slow_wait: Option<Duration>,
     protocol_minor: Option<u32>,
@@ -33,6 +36,16 @@ impl Builder {
     /// The plugin that it passes for. The default is upstream's fake.
     pub fn connector(self, connector: Connector) -> Self {
         Self { connector, ..self }
+    }
+
+    /// Puts the recording and the faults in front of a real plugin. Each launch runs `command` on an
+    /// fd 3 of its own, in the environment and directory that the host gave, unless `command` sets
+    /// them. What no fault, mode or scripted reply takes over is forwarded.
+    ///
+    /// The [`connector`](Self::connector) then only says what a staged root's manifest exports.
+    pub fn wrap(self, command: &Command) -> Self {
+        let wrapped = Some(Wrapped::new(command));
+        Self { wrapped, ..self }
     }
 
     /// How it behaves. The default is [`Mode::Valid`]. A mode that has a [`code`](Mode::code) takes
@@ -142,6 +155,13 @@ impl Builder {
                 "{name}: the mode `{mode}` fails Configure, so no reply can be reached"
             )));
         }
+        let has_offer =
+            self.protocol_minor.is_some() || !self.features.is_empty() || self.has_prompt_cache;
+        if has_offer && self.wrapped.is_some() {
+            return Err(setup(format!(
+                "{name}: the version and the features are up to the real plugin"
+            )));
+        }
         let mut descriptor = connector.spec().descriptor();
         descriptor.protocol_minor = self.protocol_minor.unwrap_or(descriptor.protocol_minor);
         descriptor.features.extend(self.features);
@@ -205,8 +225,12 @@ impl Builder {
                 faults: upstream.into_iter().map(with_slow_wait).collect(),
                 expectation: journal.expect(format!("the fault `{mode}` never fired")),
             }),
-            workers: (!rules.all().is_empty()).then(Workers::start).transpose()?,
+            workers: (self.wrapped.is_some() || !rules.all().is_empty())
+                .then(Workers::start)
+                .transpose()?,
             rules,
+            wrapped: self.wrapped,
+            children: Default::default(),
             launches: 0.into(),
             journal,
             observer,

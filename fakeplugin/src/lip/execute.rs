@@ -2,6 +2,7 @@
 
 use std::future::pending;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rehearsal_support::journal::count;
@@ -14,6 +15,7 @@ use rehearsal_wire::lip::{
 use tokio::sync::watch;
 
 use super::plugin::Plugin;
+use super::relay::{Relayed, Through};
 use super::reply::{End, Step};
 use super::transport::Served;
 use super::{Record, Reply, code, shape};
@@ -22,7 +24,8 @@ use crate::catalogue::Due;
 
 /// The other end of an Execute.
 pub(super) enum Host<'a> {
-    Remote(&'a mut Exchange),
+    /// With its first frame, as it came.
+    Remote(&'a mut Exchange, &'a [u8]),
     /// Has ended its input, and collects the frames.
     InProcess(&'a mut Vec<Frame>),
 }
@@ -30,7 +33,7 @@ pub(super) enum Host<'a> {
 impl Host<'_> {
     async fn unless_interrupted(&mut self, work: impl Future) -> Result<(), Status> {
         match self {
-            Self::Remote(exchange) => _ = exchange.unless_interrupted(work).await?,
+            Self::Remote(exchange, _) => _ = exchange.unless_interrupted(work).await?,
             Self::InProcess(_) => _ = work.await,
         }
         Ok(())
@@ -39,14 +42,16 @@ impl Host<'_> {
 
 /// An Execute whose invocation was admitted.
 pub(super) struct Execution {
-    plugin: Arc<Plugin>,
-    rpc: u64,
+    pub(super) plugin: Arc<Plugin>,
+    pub(super) rpc: u64,
     reply: Reply,
-    faults: Vec<Fault>,
+    pub(super) faults: Vec<Fault>,
     other_reply: watch::Receiver<()>,
-    sequence: u64,
-    has_input: bool,
-    _lease: watch::Receiver<()>,
+    pub(super) sequence: u64,
+    pub(super) has_input: bool,
+    /// To be recorded when the real plugin accepts.
+    started: Option<Record>,
+    _lease: Option<watch::Receiver<()>>,
 }
 
 impl Execution {
@@ -57,20 +62,37 @@ impl Execution {
         invocation: Box<Invocation>,
         due: &[Due<Fault>],
     ) -> Result<Self, Status> {
-        let call = canonical_call(&invocation)?;
-        let instance = plugin.instance(&instance_id)?;
-        instance.agreement.admit(&call)?;
         let mut faults = Vec::from_iter(due.iter().map(|due| due.action.clone()));
-        let (reply, is_fault) = plugin.script.next_reply(&instance, &mut faults);
-        let reply = shape::execute(reply, &faults, instance.frame_limit)
-            .map_err(|why| plugin.script.fail(why))?;
+        let ((reply, is_fault), frame_limit, _lease) = match &plugin.real {
+            Some(real) => {
+                let next = plugin.script.next_reply(Reply::relayed, &mut faults);
+                (next, real.frame_limit.load(Ordering::SeqCst), None)
+            }
+            None => {
+                let call = canonical_call(&invocation)?;
+                let instance = plugin.instance(&instance_id)?;
+                instance.agreement.admit(&call)?;
+                let next = plugin
+                    .script
+                    .next_reply(|| instance.persona.reply(), &mut faults);
+                (
+                    next,
+                    instance.frame_limit,
+                    Some(instance.leases.subscribe()),
+                )
+            }
+        };
+        let reply =
+            shape::execute(reply, &faults, frame_limit).map_err(|why| plugin.script.fail(why))?;
         let other_reply = plugin.replied.subscribe();
-        if !matches!(reply.end, End::Exit(_)) {
-            plugin.script.record(Record::Started {
-                rpc,
-                instance_id,
-                invocation,
-            })?;
+        let mut started = Some(Record::Started {
+            rpc,
+            instance_id,
+            invocation,
+        });
+        let accepts_now = !reply.is_relayed() && !matches!(reply.end, End::Exit(_));
+        if let Some(started) = started.take_if(|_| accepts_now) {
+            plugin.script.record(started)?;
         }
         if is_fault {
             plugin.script.fire_fault(rpc)?;
@@ -78,7 +100,6 @@ impl Execution {
         for due in due {
             plugin.fire(Some(rpc), due);
         }
-        let _lease = instance.leases.subscribe();
         Ok(Self {
             plugin: plugin.clone(),
             rpc,
@@ -87,6 +108,7 @@ impl Execution {
             other_reply,
             sequence: 0,
             has_input: true,
+            started,
             _lease,
         })
     }
@@ -97,14 +119,26 @@ impl Execution {
 
     pub(super) async fn play(mut self, mut host: Host<'_>) -> Result<(), Status> {
         let host = &mut host;
-        let Reply { steps, end } = std::mem::take(&mut self.reply);
-        if !matches!(end, End::Exit(_) | End::Never) {
-            self.send(host, Frame::Accepted).await?;
+        let mut relayed = None;
+        match (&self.plugin.clone().real, &mut *host) {
+            (Some(real), Host::Remote(exchange, start)) if self.reply.is_relayed() => {
+                let call = real.forward(exchange, start).await?;
+                let relayed = relayed.insert(Relayed::new(call, self.started.take()));
+                self.relay(relayed, exchange, Through::FirstFrame).await?;
+            }
+            _ if matches!(self.reply.end, End::Exit(_) | End::Never) => {}
+            (_, host) => self.send(host, Frame::Accepted).await?,
         }
+        let Reply { steps, end } = std::mem::take(&mut self.reply);
         for step in steps {
             match step {
                 Step::Send(frame) => self.send(host, frame).await?,
                 Step::SendBody(bytes) => self.send_body(host, bytes).await?,
+                Step::Relay(through) => {
+                    if let (Some(relayed), Host::Remote(exchange, _)) = (&mut relayed, &mut *host) {
+                        self.relay(relayed, exchange, through).await?;
+                    }
+                }
                 Step::Flood(count) => {
                     for number in 1..=count {
                         let frame = Frame::Diagnostic(format!("chatter {number}"));
@@ -137,7 +171,7 @@ impl Execution {
             End::Abrupt => Ok(()),
             End::Never => host.unless_interrupted(pending::<()>()).await,
             End::Exit(code) => {
-                if let Host::Remote(_) = host {
+                if let Host::Remote(..) = host {
                     self.plugin.stop(Served::Exit(code)).await;
                 }
                 Err(Status::new(Code::Unknown, code::PROCESS_EXIT))
@@ -157,7 +191,7 @@ impl Execution {
                 frame: frame.clone(),
             })?;
             match host {
-                Host::Remote(exchange) => {
+                Host::Remote(exchange, _) => {
                     let message = encode_frame(sequence, frame).encode_to_vec();
                     shape::send(exchange, message, faults).await?;
                 }
@@ -168,7 +202,7 @@ impl Execution {
     }
 
     async fn send_body(&self, host: &mut Host<'_>, body: Vec<u8>) -> Result<(), Status> {
-        let Host::Remote(exchange) = host else {
+        let Host::Remote(exchange, _) = host else {
             return Ok(());
         };
         for body in std::iter::repeat_n(body, shape::copies(&self.faults)) {
@@ -206,7 +240,7 @@ impl Execution {
         &mut self,
         host: &mut Host<'_>,
     ) -> Result<Option<CancelReason>, Status> {
-        let (Host::Remote(exchange), script, rpc) = (host, &self.plugin.script, self.rpc) else {
+        let (Host::Remote(exchange, _), script, rpc) = (host, &self.plugin.script, self.rpc) else {
             return Ok(None);
         };
         while self.has_input {
@@ -246,7 +280,7 @@ impl Execution {
         let cancelled = async {
             match (self.read_until_cancel(host).await?, host) {
                 (Some(reason), _) => Ok(Some(reason)),
-                (None, Host::Remote(exchange)) => Err(exchange.interrupted().await),
+                (None, Host::Remote(exchange, _)) => Err(exchange.interrupted().await),
                 (None, Host::InProcess(_)) => pending().await,
             }
         };

@@ -10,6 +10,7 @@ use rehearsal_wire::lip::{Descriptor, Event, Frame, Invocation, Method, decode_d
 use serde::Serialize;
 
 use super::FakeBackend;
+use super::backend::ONLY_LAUNCHED;
 use super::execute::{Execution, Host};
 use super::plugin::Plugin;
 
@@ -60,7 +61,7 @@ impl Outcome {
 }
 
 impl FakeBackend {
-    /// What it answers to Describe.
+    /// What it answers to Describe, unless it wraps a real plugin.
     pub fn describe(&self) -> Descriptor {
         decode_descriptor(self.script().descriptor.clone())
             .expect("the builder checked the descriptor")
@@ -68,6 +69,9 @@ impl FakeBackend {
 
     /// Negotiates all that the fake offers, and configures an instance of `kind`.
     pub fn configure(&self, kind: &str, config_yaml: &str) -> Result<Instance, Status> {
+        if self.script().wrapped.is_some() {
+            return Err(Status::new(Code::FailedPrecondition, ONLY_LAUNCHED));
+        }
         let (script, plugin) = (self.script(), Plugin::in_process(self.script()));
         let offer = proto::NegotiateRequest {
             host_major: script.descriptor.protocol_major,

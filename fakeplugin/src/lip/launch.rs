@@ -4,6 +4,7 @@
 use std::net::SocketAddr;
 use std::os::fd::RawFd;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
@@ -15,7 +16,9 @@ use super::Connector;
 use super::plugin::Plugin;
 use super::script::Script;
 use super::transport::{Port, Served, serve_stream};
+use super::wrap::Real;
 use crate::process::Process;
+use crate::wrapped::CANNOT_RUN;
 
 const PIPE_VAR: &str = "LIP_PLUGIN_CHANNEL_PIPE";
 const READY_VAR: &str = "LIP_BACKENDPLUGIN_FAKE_READY";
@@ -102,16 +105,38 @@ pub(super) fn banner(connector: Connector, address: SocketAddr, env: Env<'_>) ->
 /// Is the plugin in a launched stand-in. Like the real ones, it lives on after the host hangs up,
 /// until it is killed.
 pub(super) async fn serve_stand_in(script: Arc<Script>, remote: Remote) {
+    let (real, attendance) = match Real::start(&script, &remote).await {
+        Ok(started) => started.unzip(),
+        Err(error) => {
+            script.journal.fail(error.to_string());
+            return remote.exit(CANNOT_RUN);
+        }
+    };
+    let plugin = Plugin::launch(&script, Some(Process::StandIn(remote.clone())), real);
+    let attending = async {
+        if let Some(attendance) = attendance {
+            attendance.attend(&plugin).await;
+        }
+    };
+    tokio::join!(serve_until_ended(&plugin, &remote), attending);
+}
+
+async fn serve_until_ended(plugin: &Arc<Plugin>, remote: &Remote) {
     // Held through an exit: a host that saw it close sooner might kill the process first.
     let mut channel = remote.take_fd(RELAYED_FD);
-    let plugin = Plugin::launch(&script, Some(Process::StandIn(remote.clone())));
-    match serve_remote(&plugin, &remote, &mut channel).await {
-        Ok(Served::Out | Served::Closed) => drop(channel),
+    let script = &plugin.script;
+    match serve_remote(plugin, remote, &mut channel).await {
+        Ok(Served::Out) => {
+            drop(channel);
+            let is_heeded = |_: &&Real| !plugin.ignores_eof.load(Ordering::SeqCst);
+            plugin.real.iter().filter(is_heeded).for_each(Real::hang_up);
+        }
+        Ok(Served::Closed) => drop(channel),
         Ok(Served::Exit(code)) => remote.exit(code.into()),
         Err(error) => {
             script.note(format!("pid {} cannot serve: {error}", remote.launch().pid));
             write_stderr(
-                &plugin,
+                plugin,
                 &format!("{}: {error}\n", script.connector.binary_name()),
             )
             .await;

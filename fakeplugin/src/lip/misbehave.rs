@@ -117,9 +117,13 @@ impl Plugin {
     /// Ends all serving. It never returns: to end a call would tell the host something that a dead
     /// process cannot.
     pub(super) async fn stop(&self, why: Served) {
+        self.begin_stopping(why);
+        pending().await
+    }
+
+    pub(super) fn begin_stopping(&self, why: Served) {
         self.stopping
             .send_modify(|first| _ = first.get_or_insert(why));
-        pending().await
     }
 
     /// Commits the faults of the launch, then runs `serving` until it ends or a fault stops it.

@@ -14,6 +14,7 @@ mod misbehave;
 mod persona;
 mod plugin;
 mod record;
+mod relay;
 mod reply;
 mod script;
 mod service;
@@ -21,6 +22,7 @@ mod shape;
 mod standalone;
 mod transport;
 mod unary;
+mod wrap;
 
 pub use backend::FakeBackend;
 pub use builder::Builder;

@@ -15,6 +15,7 @@ use super::Record;
 use super::persona::Persona;
 use super::script::Script;
 use super::transport::Served;
+use super::wrap::Real;
 use crate::process::{Process, Writer};
 
 const TOKEN_DIGITS: usize = 32;
@@ -27,6 +28,7 @@ pub(super) struct Plugin {
     pub(super) launch: usize,
     /// With its stderr. A port has none.
     pub(super) process: Option<(Process, tokio::sync::Mutex<Writer>)>,
+    pub(super) real: Option<Real>,
     pub(super) calls_read: AtomicUsize,
     /// Changes with each call that ends.
     pub(super) replied: watch::Sender<()>,
@@ -59,20 +61,30 @@ fn no_instance(code: Code, id: &str) -> Status {
 
 impl Plugin {
     /// The next launch, or with no process the next port.
-    pub(super) fn launch(script: &Arc<Script>, process: Option<Process>) -> Arc<Self> {
+    pub(super) fn launch(
+        script: &Arc<Script>,
+        process: Option<Process>,
+        real: Option<Real>,
+    ) -> Arc<Self> {
         Self::new(
             script,
             script.launches.fetch_add(1, Ordering::SeqCst) + 1,
             process,
+            real,
         )
     }
 
     /// No fault is aimed at this one, so it takes no number.
     pub(super) fn in_process(script: &Arc<Script>) -> Arc<Self> {
-        Self::new(script, 0, None)
+        Self::new(script, 0, None, None)
     }
 
-    fn new(script: &Arc<Script>, launch: usize, process: Option<Process>) -> Arc<Self> {
+    fn new(
+        script: &Arc<Script>,
+        launch: usize,
+        process: Option<Process>,
+        real: Option<Real>,
+    ) -> Arc<Self> {
         Arc::new(Self {
             script: script.clone(),
             is_serving: AtomicBool::new(true),
@@ -82,6 +94,7 @@ impl Plugin {
                 let stderr = process.take_stderr().into();
                 (process, stderr)
             }),
+            real,
             calls_read: 0.into(),
             replied: watch::Sender::new(()),
             pauses: watch::Sender::new(0),
@@ -141,13 +154,7 @@ impl Plugin {
             &request.factory_kind,
             &request.negotiation_token,
         );
-        let config_yaml = String::from_utf8_lossy(&request.config_yaml).into_owned();
-        self.script.record(Record::Configuring {
-            rpc,
-            instance_id: id.clone(),
-            kind: kind.clone(),
-            config_yaml,
-        })?;
+        self.script.record(Record::configuring(rpc, request))?;
         if token.is_empty() {
             return Err(refusal(
                 Code::FailedPrecondition,

@@ -6,7 +6,7 @@ use rehearsal_support::journal::{Entry, count};
 use rehearsal_support::standin::ProcessEvent;
 use rehearsal_support::{Ending, Launch};
 use rehearsal_wire::grpc::Status;
-use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method};
+use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method, proto};
 use serde::Serialize;
 
 use crate::{Fault, Mode};
@@ -88,6 +88,15 @@ pub enum Record {
 }
 
 impl Record {
+    pub(super) fn configuring(rpc: u64, request: &proto::ConfigureRequest) -> Self {
+        Self::Configuring {
+            rpc,
+            instance_id: request.instance_id.clone(),
+            kind: request.factory_kind.clone(),
+            config_yaml: String::from_utf8_lossy(&request.config_yaml).into_owned(),
+        }
+    }
+
     pub(super) fn invocation(&self) -> Option<&Invocation> {
         match self {
             Self::Started { invocation, .. } => Some(invocation),

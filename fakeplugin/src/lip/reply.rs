@@ -5,6 +5,8 @@ use std::time::Duration;
 use rehearsal_wire::grpc::Status;
 use rehearsal_wire::lip::{Event, Frame, PluginError};
 
+use super::relay::Through;
+
 /// The answer to one Execute, event by event.
 ///
 /// The fake accepts the call, numbers the frames, and ends with a successful terminal frame unless
@@ -29,6 +31,8 @@ pub(super) enum Step {
     Send(Frame),
     /// Sends these bytes as a message.
     SendBody(Vec<u8>),
+    /// Passes on a real plugin's frames.
+    Relay(Through),
     /// Sends this many diagnostics.
     Flood(usize),
     /// A wait that a cancel frame cuts short only if the call is to fail anyway.
@@ -50,7 +54,7 @@ pub(super) enum End {
     Abort(Status),
     /// Waits to be cancelled, and acknowledges it.
     Cancelled,
-    /// No terminal frame, and no failure.
+    /// No terminal frame of ours, and no failure.
     Abrupt,
     /// Sends nothing, not even that it accepts, until the host gives up.
     Never,
@@ -112,6 +116,20 @@ impl Reply {
 
     fn ending(self, end: End) -> Self {
         Self { end, ..self }
+    }
+
+    /// Whatever the real plugin replies.
+    pub(super) fn relayed() -> Self {
+        Self {
+            steps: [Through::OpeningEvents, Through::End]
+                .map(Step::Relay)
+                .into(),
+            end: End::Abrupt,
+        }
+    }
+
+    pub(super) fn is_relayed(&self) -> bool {
+        self.steps.iter().any(|step| matches!(step, Step::Relay(_)))
     }
 
     pub(super) fn opened() -> Self {

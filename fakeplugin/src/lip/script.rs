@@ -11,10 +11,10 @@ use rehearsal_support::workers::Workers;
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{Method, proto};
 
-use super::plugin::Configured;
 use super::{Connector, Mode, Record, Reply, shape};
 use crate::Fault;
 use crate::catalogue::Rules;
+use crate::wrapped::{Children, Wrapped};
 
 /// Sees each record before the peer can see its effect.
 pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -27,7 +27,9 @@ pub(super) struct Script {
     pub(super) replies: Mutex<VecDeque<(Reply, Expectation)>>,
     pub(super) upstream: Option<UpstreamMode>,
     pub(super) rules: Rules<Fault>,
-    /// For the rules' predicates. `None` if there are no rules.
+    pub(super) wrapped: Option<Wrapped>,
+    pub(super) children: Children,
+    /// For predicates, and to start a real plugin. `None` if there is neither.
     pub(super) workers: Option<Workers>,
     pub(super) launches: AtomicUsize,
     pub(super) journal: Journal<Record>,
@@ -120,10 +122,10 @@ impl Script {
     }
 
     /// The reply for `faults` to act on: none if they replace it, else the next scripted one, else
-    /// none with the mode's faults added, else the connector's own. Also says if the mode's were.
+    /// none with the mode's faults added, else the plugin's `own`. Also says if the mode's were.
     pub(super) fn next_reply(
         &self,
-        instance: &Configured,
+        own: impl FnOnce() -> Reply,
         faults: &mut Vec<Fault>,
     ) -> (Reply, bool) {
         if faults.iter().any(shape::replaces_reply) {
@@ -134,7 +136,7 @@ impl Script {
             return (reply, false);
         }
         match self.mode_faults(Method::Execute) {
-            [] => (instance.persona.reply(), false),
+            [] => (own(), false),
             of_mode => {
                 faults.extend_from_slice(of_mode);
                 (Reply::new(), true)

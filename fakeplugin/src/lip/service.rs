@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use rehearsal_wire::grpc::{Code, Exchange, Status};
+use rehearsal_wire::grpc::{Code, Exchange, Status, connection_lost};
 use rehearsal_wire::lip::{
     HostFrame, Invocation, Method, decode, decode_host_frame, method_at, proto, refusal,
 };
@@ -22,6 +22,7 @@ enum Request {
     Execute {
         instance_id: String,
         invocation: Box<Invocation>,
+        frame: Vec<u8>,
     },
 }
 
@@ -53,9 +54,19 @@ pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exch
         .map(|wanted| Vec::from_iter(due.iter().filter(|due| turn(due) == wanted).cloned()));
 
     commit(&plugin, &connection, rpc, &first).await;
+    let under_way = plugin.real.as_ref().map(|real| real.under_way.subscribe());
     let outcome = reply(&plugin, rpc, method, request, &mut exchange, &on_reply).await;
+    if under_way.is_some() && outcome == Err(connection_lost()) {
+        // The host is to lose its connection as we did, and get no status.
+        connection.flushed().await;
+        drop(under_way);
+        return drop(exchange.interrupted().await);
+    }
     exchange.finish(outcome);
     plugin.replied.send_replace(());
+    if let Some(_until_it_is_out) = under_way {
+        connection.flushed().await;
+    }
     commit(&plugin, &connection, rpc, &last).await;
 }
 
@@ -79,9 +90,10 @@ async fn reply(
         Request::Execute {
             instance_id,
             invocation,
+            frame,
         } => {
             let admitted = Execution::admit(plugin, rpc, instance_id, invocation, due);
-            let played = async { admitted?.play(Host::Remote(exchange)).await };
+            let played = async { admitted?.play(Host::Remote(exchange, &frame)).await };
             plugin.script.finish(rpc, method, played.await)
         }
         Request::Unary(request) => {
@@ -112,6 +124,7 @@ impl Request {
             }) => Ok(Self::Execute {
                 instance_id,
                 invocation,
+                frame: first.unwrap_or_default(),
             }),
             _ => Err(refusal(
                 Code::InvalidArgument,
@@ -126,6 +139,7 @@ impl Request {
             Self::Execute {
                 instance_id,
                 invocation,
+                ..
             } => json!({"instance_id": instance_id, "invocation": invocation}),
             Self::Unary(request) if method == Method::Configure => {
                 let request: proto::ConfigureRequest = decode(request).unwrap_or_default();

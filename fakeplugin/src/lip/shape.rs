@@ -7,6 +7,7 @@ use rehearsal_wire::lip::{
 };
 
 use super::Reply;
+use super::relay::Through;
 use super::reply::{End, Step};
 use crate::Fault;
 
@@ -63,6 +64,13 @@ pub(super) fn copies(faults: &[Fault]) -> usize {
         .count()
 }
 
+pub(super) fn is_opening(frame: &Frame) -> bool {
+    matches!(
+        frame,
+        Frame::Event(Event::ResponseStarted | Event::MessageStarted)
+    )
+}
+
 /// `reply` with `faults` in it. The error is a size that cannot be had.
 pub(super) fn execute(
     mut reply: Reply,
@@ -102,13 +110,11 @@ pub(super) fn execute(
         }
     }
     // A proxy takes no content before the opening events.
-    let is_opening = |step: &&Step| {
-        matches!(
-            step,
-            Step::Send(Frame::Event(Event::ResponseStarted | Event::MessageStarted))
-        )
+    let opens = |step: &&Step| match step {
+        Step::Send(frame) => is_opening(frame),
+        step => matches!(step, Step::Relay(Through::OpeningEvents)),
     };
-    let opened = reply.steps.iter().take_while(is_opening).count();
+    let opened = reply.steps.iter().take_while(opens).count();
     reply.steps.splice(opened..opened, content);
     reply.steps.splice(..0, first);
 

@@ -84,7 +84,7 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         .connector(connector)
         .mode(mode)
         .script(on_record)?;
-    let plugin = Plugin::launch(&script, Some(Process::Current(Default::default())));
+    let plugin = Plugin::launch(&script, Some(Process::Current(Default::default())), None);
     let runtime = runtime::handle()?;
     let (mut stop, _ours) = (stop()?, runtime.enter());
     let serving = if let Some(channel) = channel {

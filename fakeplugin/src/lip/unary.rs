@@ -115,6 +115,9 @@ async fn answer(
     exchange: &mut Exchange,
 ) -> Result<Vec<u8>, Status> {
     let script = &plugin.script;
+    if let Some(real) = &plugin.real {
+        return real.ask(script, rpc, method, request, exchange).await;
+    }
     Ok(match method {
         Method::Negotiate => plugin.negotiate(rpc, &decode(request)?)?.encode_to_vec(),
         Method::Describe => {

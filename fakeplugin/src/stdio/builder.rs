@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::dialect::Options;
 use super::script::{Action, Answer, Observer, Script, Tool};
-use super::wrap::Wrapped;
 use super::{Call, FakePlugin};
 use crate::catalogue::Rules;
+use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Mode, On, Protocol};
 
 /// Sets up a [`FakePlugin`]. With no tool of yours it has one, `echo`, which gives back its arguments.
@@ -168,7 +168,7 @@ impl Builder {
             workers: Workers::start()?,
             launches: 0.into(),
             audience: Mutex::default(),
-            children: Mutex::default(),
+            children: Default::default(),
         };
         if self.allows_unreached {
             script.journal.allow_unreached();

@@ -14,9 +14,9 @@ use serde_json::Value;
 
 use super::record::{Event, Record, Violation};
 use super::script::{Action, Answer, Script, Tool};
-use super::wrap::Wrapped;
 use super::{Builder, Hold, session};
 use crate::process::Process;
+use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Message, On, Protocol};
 
 /// A plugin on stdio that behaves well until it is told not to, and records all that happens.
@@ -324,10 +324,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         self.script.journal.close("the fake was dropped");
         self.relay.close();
-        for child in std::mem::take(&mut *lock(&self.script.children)) {
-            child.kill();
-            rehearsal_support::runtime::await_clean_up(child.gone());
-        }
+        self.script.children.end();
         std::mem::take(&mut *lock(&self.script.audience));
         self.script.journal.finish();
     }

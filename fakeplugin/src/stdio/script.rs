@@ -4,7 +4,6 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
-use rehearsal_support::child::Child;
 use rehearsal_support::journal::{Expectation, Journal};
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
@@ -16,8 +15,8 @@ use super::dialect::{Options, Outcome};
 use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
-use super::wrap::Wrapped;
 use crate::catalogue::{Rules, expect};
+use crate::wrapped::{Children, Wrapped};
 use crate::{Fault, On, Protocol};
 
 /// Sees each record before the host can see its effect.
@@ -84,8 +83,7 @@ pub(super) struct Script {
     pub(super) workers: Workers,
     pub(super) launches: AtomicUsize,
     pub(super) audience: Mutex<Audience>,
-    /// The real plugins behind a wrapper, for the fake's drop to wait for.
-    pub(super) children: Mutex<Vec<Arc<Child>>>,
+    pub(super) children: Children,
 }
 
 /// Who gets what the test pushes.

@@ -1,17 +1,10 @@
 //! A real plugin behind the fake.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
-use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
-use std::process::Command;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
-use rehearsal_support::child::{Child, Program};
-use rehearsal_support::error::{Context, setup};
+use rehearsal_support::error::Context;
 use rehearsal_support::journal::quote;
-use rehearsal_support::standin::Remote;
 use rehearsal_support::{Error, lock};
 use rehearsal_wire::framing::{Decoder, Piece};
 use serde_json::Value;
@@ -24,61 +17,7 @@ use super::intake::LONGEST_INPUT;
 use super::output::Output;
 use super::session::Session;
 use crate::process::Process;
-
-/// What a shell exits with when it cannot run a command.
-const CANNOT_RUN: i32 = 127;
-
-/// The command of a real plugin.
-#[derive(Clone, Debug)]
-pub(crate) struct Wrapped {
-    path: OsString,
-    args: Vec<OsString>,
-    /// `None` unsets.
-    env: Vec<(OsString, Option<OsString>)>,
-    dir: Option<PathBuf>,
-}
-
-impl Wrapped {
-    pub(crate) fn new(command: &Command) -> Self {
-        // A relative path means what it meant to the test, wherever the host runs us.
-        let absolute =
-            |path: &std::path::Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let (path, dir) = (command.get_program(), command.get_current_dir());
-        let is_from_here = dir.is_none() && path.as_encoded_bytes().contains(&b'/');
-        Self {
-            path: if is_from_here {
-                absolute(path.as_ref()).into()
-            } else {
-                path.to_owned()
-            },
-            args: command.get_args().map(Into::into).collect(),
-            env: command
-                .get_envs()
-                .map(|(name, value)| (name.into(), value.map(Into::into)))
-                .collect(),
-            dir: dir.map(absolute),
-        }
-    }
-
-    /// The command as it is run for this launch.
-    pub(crate) fn program(&self, remote: &Remote) -> Program {
-        let (mut program, launch) = (remote.program(&self.path), remote.launch());
-        program.argv.extend(
-            self.args
-                .iter()
-                .cloned()
-                .chain(launch.args().iter().map(Into::into)),
-        );
-        program.dir = Some(self.dir.clone().unwrap_or_else(|| launch.dir.clone()));
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => program.env.insert(name.clone(), value.clone()),
-                None => program.env.remove(name),
-            };
-        }
-        program
-    }
-}
+use crate::wrapped::{CANNOT_RUN, Channel, pass_on};
 
 /// One launch's way to its real plugin.
 pub(super) struct Real {
@@ -116,13 +55,12 @@ impl Real {
     }
 }
 
-/// Kills the real plugin when its stand-in has ended.
-struct Fronted<'r>(Arc<Child>, &'r Real);
+/// Once it is dropped, no reply is waited for.
+struct Awaiting<'r>(&'r Real);
 
-impl Drop for Fronted<'_> {
+impl Drop for Awaiting<'_> {
     fn drop(&mut self) {
-        self.0.kill();
-        lock(&self.1.awaited).clear();
+        lock(&self.0.awaited).clear();
     }
 }
 
@@ -134,43 +72,22 @@ impl Session {
         else {
             return;
         };
-        let (program, script) = (wrapped.program(remote), self.script.clone());
-        let started = self.script.workers.run(move || {
-            let (child, pipes) = spawn(&program)?;
-            Ok((
-                lock(&script.children).push_mut(Arc::new(child)).clone(),
-                pipes,
-            ))
-        });
-        let registered =
-            started
-                .await
-                .map_err(setup)
-                .flatten()
-                .and_then(|(child, [stdin, stdout, stderr])| {
-                    let pipes = || {
-                        std::io::Result::Ok((
-                            pipe::Sender::from_owned_fd(stdin)?,
-                            pipe::Receiver::from_owned_fd(stdout)?,
-                            pipe::Receiver::from_owned_fd(stderr)?,
-                        ))
-                    };
-                    Ok((
-                        Fronted(child, real),
-                        pipes().context(|| "cannot watch the real plugin's pipes")?,
-                    ))
-                });
-        let (child, (mut stdin, stdout, mut stderr)) = match registered {
+        let started = async {
+            let (input, stdin) = std::io::pipe().context(|| "cannot make a pipe")?;
+            let stdin =
+                pipe::Sender::from_owned_fd(stdin.into()).context(|| "cannot watch a pipe")?;
+            let (children, workers) = (&self.script.children, &self.script.workers);
+            let running = wrapped.start(remote, Channel::Stdin(input.into()), children, workers);
+            Ok::<_, Error>((running.await?, stdin))
+        };
+        let ((child, [stdout, stderr]), mut stdin) = match started.await {
             Ok(running) => running,
             Err(error) => {
                 self.script.journal.fail(error.to_string());
                 return self.process.exit(CANNOT_RUN);
             }
         };
-        self.note(format_args!(
-            "runs the real plugin as pid {}",
-            child.0.pid()
-        ));
+        self.note(format_args!("runs the real plugin as pid {}", child.pid()));
 
         let mut queue = lock(&real.queue).take();
         tokio::spawn(async move {
@@ -179,26 +96,17 @@ impl Session {
                 && stdin.write_all(&bytes).await.is_ok()
             {}
         });
-        let pass_stderr = async {
-            let mut buffer = vec![0; 16 * 1024];
-            while let Ok(len @ 1..) = stderr.read(&mut buffer).await {
-                let mut ours = self.stderr.lock().await;
-                let _ = ours.write_all(&buffer[..len]).await.and(ours.flush().await);
-            }
-        };
-        // What it leaves running would keep its pipes open.
-        let ended = async { (child.0.ended().await, child.0.kill()).0 };
-        let (status, ..) = tokio::join!(ended, self.pass_output(real, stdout), pass_stderr);
+        let _forgets_calls = Awaiting(real);
+        let (status, ..) = tokio::join!(
+            child.ended(),
+            self.pass_output(real, stdout),
+            pass_on(stderr, &self.stderr)
+        );
         lock(&real.awaited).clear();
         self.begin_leaving();
         self.is_leaving.closed().await;
         self.flushed().await;
-        match status.and_then(|status| status.signal()) {
-            Some(signal) => self.excuse(self.process.raise(signal).await),
-            None => self
-                .process
-                .exit(status.and_then(|status| status.code()).unwrap_or(1)),
-        }
+        self.excuse(self.process.end_as(status).await);
     }
 
     async fn pass_output(&self, real: &Real, mut stdout: pipe::Receiver) {
@@ -242,16 +150,4 @@ impl Session {
             }
         }
     }
-}
-
-/// Gives our ends of its stdin, stdout and stderr.
-fn spawn(program: &Program) -> Result<(Child, [OwnedFd; 3]), Error> {
-    let pipe = || std::io::pipe().context(|| "cannot make a pipe");
-    let ((stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr)) =
-        (pipe()?, pipe()?, pipe()?);
-    let child = program.spawn(&[stdin.as_fd(), stdout.as_fd(), stderr.as_fd()].map(Some))?;
-    Ok((
-        child,
-        [to_stdin.into(), from_stdout.into(), from_stderr.into()],
-    ))
 }

@@ -8,6 +8,7 @@ mod in_process;
 mod localstub;
 mod stand_in;
 mod verdict;
+mod wrap;
 
 #[path = "../../../tests/lip/client.rs"]
 mod client;

@@ -15,7 +15,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{Code, Deframer, Status, frame};
 
-const GRPC: &str = "application/grpc";
+pub(super) const GRPC: &str = "application/grpc";
 /// Peers limit the size of headers, and a status may quote its request.
 const MAX_STATUS_MESSAGE: usize = 2048;
 
@@ -109,6 +109,11 @@ impl Exchange {
     /// The service and method, as `/package.Service/Method`.
     pub fn path(&self) -> &str {
         &self.path
+    }
+
+    /// How long until the call's deadline, if it has one.
+    pub fn time_left(&self) -> Option<Duration> {
+        Some(self.deadline?.saturating_duration_since(Instant::now()))
     }
 
     /// The next message, or `None` once the peer has closed its side. Cancelling this future loses

@@ -1,7 +1,9 @@
 use bytes::Bytes;
 use h2::client::SendRequest;
 use http::{HeaderMap, Request, StatusCode};
-use rehearsal_wire::grpc::{Code, Deframer, Exchange, Status, frame, serve};
+use rehearsal_wire::grpc::{
+    Client, Code, Deframer, Exchange, Status, connection_lost, frame, serve,
+};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
@@ -252,4 +254,38 @@ async fn a_peer_that_does_not_speak_http2_is_an_error_and_one_that_leaves_is_not
     let (near, far) = tokio::io::duplex(1024);
     drop(near);
     assert!(serve(far, LIMIT, |_| async {}).await.is_ok());
+}
+
+#[tokio::test]
+async fn our_client_carries_a_deadline_messages_and_a_status_and_notices_a_lost_connection() {
+    let (near, far) = tokio::io::duplex(1024);
+    let (calls, mut received) = unbounded_channel();
+    let server = tokio::spawn(serve(far, LIMIT, move |exchange| {
+        calls.send(exchange).unwrap();
+        async {}
+    }));
+    let (client, connection) = Client::connect(near, "plugin", LIMIT).await.unwrap();
+    tokio::spawn(connection);
+
+    let hour = std::time::Duration::from_hours(1);
+    let mut call = client.call("/a.B/C", Some(hour)).await.unwrap();
+    call.send(&[7; LIMIT]);
+    call.end_input();
+    let mut exchange = received.recv().await.unwrap();
+    assert!(exchange.time_left().is_some_and(|left| left <= hour));
+    let failure = Status::new(Code::Aborted, " 100% né ");
+    let echo = async {
+        let message = exchange.recv().await.unwrap().unwrap();
+        assert_eq!(exchange.recv().await, Ok(None));
+        exchange.send(&message).await.unwrap();
+        exchange.finish(Err(failure.clone()));
+    };
+    assert_eq!(tokio::join!(call.recv(), echo).0, Ok(Some(vec![7; LIMIT])));
+    assert_eq!(call.recv().await, Err(failure));
+
+    let mut call = client.call("/a.B/C", None).await.unwrap();
+    let unanswered = received.recv().await.unwrap();
+    assert_eq!(unanswered.time_left(), None);
+    server.abort();
+    assert_eq!(call.recv().await, Err(connection_lost()));
 }

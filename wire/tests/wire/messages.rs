@@ -1,7 +1,8 @@
 use rehearsal_wire::lip::proto::{self, ClientFrameKind, Protobuf};
 use rehearsal_wire::lip::{
-    CancelReason, HostFrame, MAX_FRAME_BYTES, canonical_call, check_cache_request, check_configure,
-    decode_descriptor, decode_host_frame,
+    CancelReason, ErrorCode, Event, Frame, HostFrame, MAX_FRAME_BYTES, PluginError, Reasoning,
+    TerminalStatus, Usage, canonical_call, check_cache_request, check_configure, decode_descriptor,
+    decode_frame, decode_host_frame, encode_frame,
 };
 
 use crate::call::prompt;
@@ -264,4 +265,52 @@ fn a_descriptor_is_checked_as_it_is_read() {
         let message = decode_descriptor(wire).unwrap_err().message;
         assert!(message.ends_with(problem), "{message}");
     }
+}
+
+#[test]
+fn every_frame_reads_back_as_it_was_written() {
+    let (id, text) = (|| "t1".to_owned(), || "text".to_owned());
+    let mut reasoning = Reasoning::default();
+    (reasoning.dialect, reasoning.text, reasoning.signature) = ("d".into(), text(), "s".into());
+    reasoning.opaque = Some("{}".into());
+    reasoning.summary = Some("[1]".into());
+    reasoning.encrypted_content = Some("null".into());
+    let events = [
+        Event::ResponseStarted,
+        Event::MessageStarted,
+        Event::TextDelta(text()),
+        Event::ReasoningDelta(text()),
+        Event::ReasoningSignatureDelta(text()),
+        Event::ReasoningOpaqueDelta(vec![0xff]),
+        Event::ReasoningPart(reasoning),
+        Event::ToolCallStarted {
+            id: id(),
+            name: text(),
+        },
+        Event::ToolCallArgsDelta {
+            id: id(),
+            delta: text(),
+        },
+        Event::ToolCallFinished { id: id() },
+        Event::AssistantImageRef(text()),
+        Event::AssistantFileRef(text()),
+        Event::UsageDelta(Usage::new(1, 2)),
+        Event::Warning(text()),
+        Event::Error(PluginError::new(ErrorCode::InvalidArgument, "e").retryable()),
+        Event::ResponseFinished,
+        Event::Unknown(99),
+    ];
+    let others = [
+        Frame::Accepted,
+        Frame::Diagnostic(text()),
+        Frame::CancelOutcome(CancelReason::Shutdown),
+        Frame::Terminal {
+            status: TerminalStatus::Cancelled,
+            error: Some(PluginError::new(ErrorCode::Cancelled, "e")),
+        },
+    ];
+    for frame in events.map(Frame::Event).into_iter().chain(others) {
+        assert_eq!(decode_frame(encode_frame(1, frame.clone())), Some(frame));
+    }
+    assert_eq!(decode_frame(Default::default()), None);
 }

@@ -3,6 +3,7 @@
 mod call;
 mod descriptor;
 mod frame;
+mod frame_reader;
 mod invocation;
 mod negotiation;
 pub mod proto;
@@ -11,6 +12,7 @@ mod request;
 pub use call::*;
 pub use descriptor::*;
 pub use frame::*;
+pub use frame_reader::*;
 pub use invocation::*;
 pub use negotiation::*;
 pub use request::*;

@@ -1,0 +1,160 @@
+//! The process of a real plugin behind a fake, whatever it speaks.
+
+use std::ffi::OsString;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::process::{Command, ExitStatus};
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::standin::Remote;
+use rehearsal_support::workers::Workers;
+use rehearsal_support::{Error, lock, runtime};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+
+use crate::process::Writer;
+
+/// What a shell exits with when it cannot run a command.
+pub(crate) const CANNOT_RUN: i32 = 127;
+
+/// The command of a real plugin.
+#[derive(Clone, Debug)]
+pub(crate) struct Wrapped {
+    path: OsString,
+    args: Vec<OsString>,
+    /// `None` unsets.
+    env: Vec<(OsString, Option<OsString>)>,
+    dir: Option<PathBuf>,
+}
+
+impl Wrapped {
+    pub(crate) fn new(command: &Command) -> Self {
+        // A relative path means what it meant to the test, wherever the host runs us.
+        let absolute =
+            |path: &std::path::Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        let (path, dir) = (command.get_program(), command.get_current_dir());
+        let is_from_here = dir.is_none() && path.as_encoded_bytes().contains(&b'/');
+        Self {
+            path: if is_from_here {
+                absolute(path.as_ref()).into()
+            } else {
+                path.to_owned()
+            },
+            args: command.get_args().map(Into::into).collect(),
+            env: command
+                .get_envs()
+                .map(|(name, value)| (name.into(), value.map(Into::into)))
+                .collect(),
+            dir: dir.map(absolute),
+        }
+    }
+
+    /// Runs it for the launch of `remote`. Also gives its stdout and stderr.
+    pub(crate) async fn start(
+        &self,
+        remote: &Remote,
+        channel: Channel,
+        children: &Children,
+        workers: &Workers,
+    ) -> Result<(Running, [pipe::Receiver; 2]), Error> {
+        let (program, children) = (self.program(remote), children.clone());
+        let started = workers.run(move || {
+            let (child, output) = spawn(program, &channel)?;
+            let child = lock(&children.0).push_mut(Arc::new(child)).clone();
+            Ok((Running(child), output))
+        });
+        let (running, [stdout, stderr]) = started.await.map_err(setup).flatten()?;
+        let watched = |fd| pipe::Receiver::from_owned_fd(fd).context(|| "cannot watch a pipe");
+        Ok((running, [watched(stdout)?, watched(stderr)?]))
+    }
+
+    /// The command as it is run for this launch.
+    fn program(&self, remote: &Remote) -> Program {
+        let (mut program, launch) = (remote.program(&self.path), remote.launch());
+        program.argv.extend(
+            self.args
+                .iter()
+                .cloned()
+                .chain(launch.args().iter().map(Into::into)),
+        );
+        program.dir = Some(self.dir.clone().unwrap_or_else(|| launch.dir.clone()));
+        for (name, value) in &self.env {
+            match value {
+                Some(value) => program.env.insert(name.clone(), value.clone()),
+                None => program.env.remove(name),
+            };
+        }
+        program
+    }
+}
+
+/// The real plugin's end of what it is spoken to on.
+pub(crate) enum Channel {
+    Stdin(OwnedFd),
+    #[cfg(feature = "lip")]
+    Fd3(OwnedFd),
+}
+
+fn spawn(program: Program, channel: &Channel) -> Result<(Child, [OwnedFd; 2]), Error> {
+    let pipe = || std::io::pipe().context(|| "cannot make a pipe");
+    let ((from_stdout, stdout), (from_stderr, stderr)) = (pipe()?, pipe()?);
+    let (stdout, stderr) = (Some(stdout.as_fd()), Some(stderr.as_fd()));
+    let child = match channel {
+        Channel::Stdin(stdin) => program.spawn(&[Some(stdin.as_fd()), stdout, stderr])?,
+        #[cfg(feature = "lip")]
+        Channel::Fd3(socket) => {
+            let mut program = program;
+            program
+                .env
+                .insert(rehearsal_wire::lip::CHANNEL_FD_VAR.into(), "3".into());
+            program.spawn(&[None, stdout, stderr, Some(socket.as_fd())])?
+        }
+    };
+    Ok((child, [from_stdout.into(), from_stderr.into()]))
+}
+
+/// A real plugin. Dropping it starts killing it.
+pub(crate) struct Running(Arc<Child>);
+
+impl Running {
+    pub(crate) fn pid(&self) -> u32 {
+        self.0.pid()
+    }
+
+    pub(crate) async fn ended(&self) -> Option<ExitStatus> {
+        let status = self.0.ended().await;
+        // What it leaves running would keep its pipes open.
+        self.0.kill();
+        status
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.kill();
+    }
+}
+
+/// The real plugins of all of a fake's launches, for its drop to wait for.
+#[derive(Clone, Default)]
+pub(crate) struct Children(Arc<Mutex<Vec<Arc<Child>>>>);
+
+impl Children {
+    pub(crate) fn end(&self) {
+        for child in std::mem::take(&mut *lock(&self.0)) {
+            child.kill();
+            runtime::await_clean_up(child.gone());
+        }
+    }
+}
+
+/// Copies what a real plugin writes, to its end, even if the host has stopped taking it.
+pub(crate) async fn pass_on(mut theirs: pipe::Receiver, ours: &tokio::sync::Mutex<Writer>) {
+    let mut buffer = vec![0; 16 * 1024];
+    while let Ok(len @ 1..) = theirs.read(&mut buffer).await {
+        let mut ours = ours.lock().await;
+        let _ = ours.write_all(&buffer[..len]).await.and(ours.flush().await);
+    }
+}

@@ -1,0 +1,172 @@
+//! The client side of one connection.
+
+use std::io;
+use std::time::Duration;
+
+use bytes::Bytes;
+use h2::client::{ResponseFuture, SendRequest};
+use h2::{RecvStream, SendStream};
+use http::header::{CONTENT_TYPE, TE};
+use http::{HeaderMap, Request};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use super::server::GRPC;
+use super::{Code, Deframer, Status, frame};
+
+/// A `grpc-timeout` has at most eight digits.
+const LONGEST_TIMEOUT: u128 = 99_999_999;
+
+/// Makes calls on one connection.
+#[derive(Debug)]
+pub struct Client {
+    sender: SendRequest<Bytes>,
+    authority: String,
+    max_message: usize,
+}
+
+/// What a call fails with when its connection ends.
+pub fn connection_lost() -> Status {
+    Status::new(Code::Unavailable, "the connection to the server was lost")
+}
+
+impl Client {
+    /// Also gives the connection, which has to be polled, and ends when it closes.
+    pub async fn connect<S: AsyncRead + AsyncWrite + Unpin>(
+        stream: S,
+        authority: &str,
+        max_message: usize,
+    ) -> io::Result<(Self, impl Future<Output = ()> + use<S>)> {
+        let (sender, connection) = h2::client::handshake(stream)
+            .await
+            .map_err(io::Error::other)?;
+        let client = Self {
+            sender,
+            authority: authority.to_owned(),
+            max_message,
+        };
+        // Its calls learn of a failure by themselves.
+        Ok((client, async { drop(connection.await) }))
+    }
+
+    /// Begins a call of `path`, which is `/package.Service/Method`.
+    pub async fn call(&self, path: &str, timeout: Option<Duration>) -> Result<Outgoing, Status> {
+        let mut request = Request::post(format!("http://{}{path}", self.authority))
+            .header(CONTENT_TYPE, GRPC)
+            .header(TE, "trailers");
+        if let Some(timeout) = timeout {
+            let millis = timeout.as_micros().div_ceil(1000).min(LONGEST_TIMEOUT);
+            request = request.header("grpc-timeout", format!("{millis}m"));
+        }
+        let request = request
+            .body(())
+            .map_err(|error| Status::new(Code::Internal, error.to_string()))?;
+        let mut sender = self.sender.clone().ready().await.map_err(broken)?;
+        let (response, output) = sender.send_request(request, false).map_err(broken)?;
+        Ok(Outgoing {
+            output,
+            input: Input::Awaited(response),
+            deframer: Deframer::new(self.max_message),
+        })
+    }
+}
+
+/// One call that we made. Dropping it before its end cancels it.
+#[derive(Debug)]
+pub struct Outgoing {
+    output: SendStream<Bytes>,
+    input: Input,
+    deframer: Deframer,
+}
+
+#[derive(Debug)]
+enum Input {
+    Awaited(ResponseFuture),
+    Open(RecvStream),
+    Ended(Result<(), Status>),
+}
+
+impl Outgoing {
+    /// Queues a message. If the call is over, [`recv`](Self::recv) says why.
+    pub fn send(&mut self, message: &[u8]) {
+        let _ = self.output.send_data(frame(message).into(), false);
+    }
+
+    /// Closes our side, unless it is closed.
+    pub fn end_input(&mut self) {
+        let _ = self.output.send_data(Bytes::new(), true);
+    }
+
+    /// The next message, or `None` once the call has succeeded. Cancelling this future loses
+    /// nothing.
+    pub async fn recv(&mut self) -> Result<Option<Vec<u8>>, Status> {
+        loop {
+            if let Some(message) = self.deframer.pop()? {
+                return Ok(Some(message));
+            }
+            match &mut self.input {
+                Input::Awaited(response) => {
+                    let (head, body) = response.await.map_err(broken)?.into_parts();
+                    self.input = outcome(&head.headers).map_or(Input::Open(body), Input::Ended);
+                }
+                Input::Open(body) => match body.data().await.transpose().map_err(broken)? {
+                    Some(chunk) => {
+                        let _only_if_over = body.flow_control().release_capacity(chunk.len());
+                        self.deframer.push(&chunk);
+                    }
+                    None => {
+                        let trailers = body.trailers().await.map_err(broken)?.unwrap_or_default();
+                        let missing = Status::new(Code::Internal, "the server sent no grpc-status");
+                        self.input = Input::Ended(outcome(&trailers).unwrap_or(Err(missing)));
+                    }
+                },
+                Input::Ended(outcome) => {
+                    return outcome.clone().and(self.deframer.finish()).map(|()| None);
+                }
+            }
+        }
+    }
+}
+
+fn broken(error: h2::Error) -> Status {
+    match error.is_reset() {
+        true => Status::new(Code::Internal, error.to_string()),
+        false => connection_lost(),
+    }
+}
+
+fn outcome(headers: &HeaderMap) -> Option<Result<(), Status>> {
+    let number = headers
+        .get("grpc-status")?
+        .to_str()
+        .ok()
+        .and_then(|text| text.parse().ok());
+    let message = headers
+        .get("grpc-message")
+        .map(|text| percent_decode(text.as_bytes()));
+    Some(match number {
+        Some(0) => Ok(()),
+        _ => Err(Status::new(
+            number.map_or(Code::Unknown, Code::from_number),
+            message.unwrap_or_default(),
+        )),
+    })
+}
+
+/// As gRPC asks, what is not a valid escape stays as it is.
+fn percent_decode(mut rest: &[u8]) -> String {
+    let mut bytes = Vec::new();
+    while let [first, after @ ..] = rest {
+        let digit = |at: usize| char::from(*after.get(at)?).to_digit(16);
+        match (first, digit(0), digit(1)) {
+            (b'%', Some(high), Some(low)) => {
+                bytes.push((high * 16 + low) as u8);
+                rest = &after[2..];
+            }
+            _ => {
+                bytes.push(*first);
+                rest = after;
+            }
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
