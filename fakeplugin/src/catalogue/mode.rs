@@ -74,6 +74,11 @@ macro_rules! modes {
             /// `None` if it is another protocol's own.
             pub(crate) fn faults(self, protocol: Protocol) -> Option<Vec<(On, Fault)>> {
                 match (self, protocol) {
+                    // The npm clients drop a reply that has a member of its own beside `result`.
+                    (Self::SplitWrite, Protocol::Mcp) => Some(vec![
+                        (call(), Fault::Set("/result/split".into(), json!("€"))),
+                        (call(), Fault::Split(PAUSE)),
+                    ]),
                     $($((Self::$variant, Protocol::Lip) => Some(vec![$(($lip_on, $lip_fault)),*]),)?)*
                     $($((Self::$variant, _) => Some(vec![$(($on, $fault)),*]),)?)*
                     _ => None,
