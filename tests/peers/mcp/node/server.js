@@ -1,0 +1,10 @@
+// A server on `@modelcontextprotocol/server` with one tool, which the benchmarks compare the fake with.
+
+import { McpServer } from "@modelcontextprotocol/server";
+import { serveStdio } from "@modelcontextprotocol/server/stdio";
+
+serveStdio(() => {
+  const server = new McpServer({ name: "echo", version: "1" });
+  server.registerTool("echo", {}, () => ({ content: [] }));
+  return server;
+});

@@ -1,0 +1,14 @@
+"""A server on PyPI's `mcp` with one tool, which the benchmarks compare the fake with."""
+
+from mcp.server import MCPServer
+
+server = MCPServer("echo")
+
+
+@server.tool()
+def echo(text: str) -> str:
+    return text
+
+
+if __name__ == "__main__":
+    server.run()
