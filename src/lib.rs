@@ -15,6 +15,7 @@
 //! | To test | Use |
 //! |---|---|
 //! | A program that posts to a Claude Code session | `fakesock::Inbox` |
+//! | A host of MCP servers, Synaps extensions or byob backends | `fakeplugin::FakePlugin`, and `staging` |
 //! | A host of LIP backend plugins | `fakeplugin::lip::FakeBackend` in a `staging::lip::Root` |
 //! | An interactive program | `agents::Terminal` |
 //! | A program that runs other commands | `StandIn` |
@@ -56,6 +57,8 @@ mod manual {
     pages! {
         readme "../README.md"
         basics "../docs/basics.md"
+        fake_plugins "../docs/fake-plugins.md"
+        faults "../docs/faults.md"
         inbox "../docs/inbox.md"
         staging "../docs/staging.md"
         terminal "../docs/terminal.md"

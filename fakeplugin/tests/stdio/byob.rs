@@ -51,6 +51,27 @@ fn closures_react_to_init_and_events_with_any_message() {
 }
 
 #[test]
+fn every_kind_of_message_to_the_host_can_be_pushed() {
+    let plugin = FakePlugin::byob().start();
+    let mut host = Host::start(&plugin);
+    for (kind, mut fields) in [
+        ("notify", json!({"msg": {"n": 1}, "client": 2})),
+        ("notice", json!({"text": "hi", "level": "error"})),
+        ("log", json!({"text": "hi"})),
+        ("fault", json!({"text": "hi"})),
+        ("subscribe", json!({"events": ["step_done"]})),
+        ("unsubscribe", json!({"events": ["step_done"]})),
+        ("view", json!({"id": "main", "view": {"type": "text"}})),
+        ("web", json!({"view": "main", "msg": 1})),
+        ("artifact", json!({"chat": "c1", "file": "out.md"})),
+    ] {
+        plugin.notify(kind, fields.clone());
+        fields["type"] = kind.into();
+        assert_eq!(host.receive(), fields);
+    }
+}
+
+#[test]
 fn a_closure_sees_its_cancel_and_its_reply_is_dropped() {
     let plugin = FakePlugin::byob()
         .answer_with(On::tool("slow"), |call| {
