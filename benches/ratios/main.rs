@@ -5,6 +5,8 @@
 #[cfg(target_os = "linux")]
 mod inbox;
 #[cfg(target_os = "linux")]
+mod mcp;
+#[cfg(target_os = "linux")]
 mod measure;
 #[cfg(target_os = "linux")]
 mod staging;
@@ -20,7 +22,7 @@ fn main() -> ExitCode {
     use measure::Target::{AtLeast, AtMost};
 
     type Measure = fn() -> measure::Outcome;
-    let benchmarks: [(&str, Measure, measure::Target); 6] = [
+    let benchmarks: [(&str, Measure, measure::Target); _] = [
         (
             "terminal turn: forking tmux / ours",
             terminal::turn,
@@ -47,11 +49,46 @@ fn main() -> ExitCode {
             AtMost(6.0),
         ),
         ("staging a fake / copying it", staging::fake, AtMost(3.0)),
+        (
+            "MCP first reply: ours / cat",
+            mcp::launch_beside_cat,
+            AtMost(2.5),
+        ),
+        (
+            "MCP first reply: npm SDK / ours",
+            mcp::launch_beside_npm,
+            AtLeast(20.0),
+        ),
+        (
+            "MCP first reply: PyPI SDK / ours",
+            mcp::launch_beside_pypi,
+            AtLeast(20.0),
+        ),
+        (
+            "MCP calls a second: ours / rmcp",
+            mcp::calls_in_turn,
+            AtLeast(1.0),
+        ),
+        (
+            "MCP pipelined calls: ours / rmcp",
+            mcp::calls_pipelined,
+            AtLeast(1.0),
+        ),
+        (
+            "MCP call of 100,000 / of 10,000",
+            mcp::long_run,
+            AtMost(1.1),
+        ),
     ];
 
     let args: Vec<String> = std::env::args().skip(1).collect();
     if args == [inbox::MEMORY_RUN] {
         println!("{}", inbox::mib_for_an_endless_line());
+    }
+    if let [flag, calls] = &args[..]
+        && flag == mcp::LONG_RUN
+    {
+        println!("{}", mcp::seconds_for_each_of(calls.parse().unwrap()));
     }
     // `cargo bench` adds `--bench`. Without it, this is `cargo test --all-targets`.
     if !args.iter().any(|arg| arg == "--bench") {
