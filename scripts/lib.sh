@@ -92,7 +92,7 @@ PEER_MANIFESTS=(tests/peers/*/Cargo.toml)
 
 # Installs those programs, and exports where the tests and benchmarks find them.
 need_peers() {
-    local requirements manifest
+    local requirements manifest installer
     need cc:gcc
     need_node
     read -ra requirements <<<"$(xargs <tests/peers/mcp/python/requirements.txt)"
@@ -102,6 +102,11 @@ need_peers() {
     PEERS_NODE=$(node -p process.execPath)
     PEERS_TARGET_DIR=$CACHE/target
     export PEERS_PYTHON PEERS_NODE PEERS_NODE_DIR PEERS_TARGET_DIR
+    # A package with programs of its own installs them, and exports where they are.
+    for installer in tests/peers/*/install.sh; do
+        # shellcheck source=/dev/null
+        [ ! -e "$installer" ] || . "$installer"
+    done
     for manifest in "${PEER_MANIFESTS[@]}"; do
         cargo fetch --locked --manifest-path "$manifest" || {
             echo "if the workspace's dependencies have changed: cargo fetch --manifest-path $manifest" >&2

@@ -39,6 +39,10 @@ pub use rehearsal_support::{
 
 #[cfg(feature = "agents")]
 pub mod agents;
+#[cfg(feature = "fakehost")]
+pub mod fakehost;
+#[cfg(feature = "fakemodel")]
+pub mod fakemodel;
 #[cfg(feature = "fakeplugin")]
 pub mod fakeplugin;
 #[cfg(feature = "fakesock")]

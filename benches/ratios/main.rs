@@ -13,6 +13,8 @@ mod staging;
 #[cfg(target_os = "linux")]
 mod stand_in;
 #[cfg(target_os = "linux")]
+mod table;
+#[cfg(target_os = "linux")]
 mod terminal;
 
 use std::process::ExitCode;
@@ -21,8 +23,7 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     use measure::Target::{AtLeast, AtMost};
 
-    type Measure = fn() -> measure::Outcome;
-    let benchmarks: [(&str, Measure, measure::Target); _] = [
+    let benchmarks: [table::Benchmark; _] = [
         (
             "terminal turn: forking tmux / ours",
             terminal::turn,
@@ -90,41 +91,7 @@ fn main() -> ExitCode {
     {
         println!("{}", mcp::seconds_for_each_of(calls.parse().unwrap()));
     }
-    // `cargo bench` adds `--bench`. Without it, this is `cargo test --all-targets`.
-    if !args.iter().any(|arg| arg == "--bench") {
-        return ExitCode::SUCCESS;
-    }
-    let (flags, filters): (Vec<_>, Vec<_>) = args.iter().partition(|arg| arg.starts_with('-'));
-    let is_chosen =
-        |name: &str| filters.is_empty() || filters.iter().any(|part| name.contains(*part));
-    let chosen: Vec<_> = benchmarks
-        .iter()
-        .filter(|(name, ..)| is_chosen(name))
-        .collect();
-    if chosen.is_empty()
-        || flags
-            .iter()
-            .any(|flag| *flag != "--bench" && *flag != "--check")
-    {
-        println!("usage: scripts/bench [--check] [PART OF A NAME]...");
-        return ExitCode::from(2);
-    }
-
-    let mut all_met = true;
-    println!("{:<40}{:>7}  {:<8}{:<8}medians", "", "ratio", "target", "");
-    for (name, measure, target) in chosen {
-        let outcome = measure();
-        let is_met = target.is_met_by(outcome.ratio);
-        all_met &= is_met;
-        let (target, verdict) = (target.to_string(), if is_met { "met" } else { "MISSED" });
-        println!(
-            "{name:<40}{:>7.2}  {target:<8}{verdict:<8}{}",
-            outcome.ratio, outcome.detail
-        );
-    }
-    ExitCode::from(u8::from(
-        !all_met && flags.iter().any(|flag| *flag == "--check"),
-    ))
+    table::run(&benchmarks)
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -13,6 +13,11 @@ enum Command {
     Inbox(crate::inbox::Args),
     Plugin(crate::plugin::Args),
     Stage(crate::stage::Args),
+    Check(crate::check::Args),
+    Model(crate::model::Args),
+    Hook(crate::hook::Args),
+    Agent(crate::agent::Args),
+    Doctor(crate::doctor::Args),
 }
 
 /// An error is wrong usage or set-up. A failure of the thing under test is an exit code.
@@ -27,5 +32,10 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
         Command::Inbox(args) => args.run(),
         Command::Plugin(args) => args.run(),
         Command::Stage(args) => args.run(),
+        Command::Check(args) => args.run(),
+        Command::Model(args) => args.run(),
+        Command::Hook(args) => args.run(),
+        Command::Agent(args) => args.run(),
+        Command::Doctor(args) => args.run(),
     }
 }

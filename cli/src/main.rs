@@ -6,9 +6,19 @@
 #![allow(clippy::print_stderr, reason = "this is the program that reports")]
 
 #[cfg(unix)]
+mod agent;
+#[cfg(unix)]
+mod check;
+#[cfg(unix)]
 mod commands;
 #[cfg(unix)]
+mod doctor;
+#[cfg(unix)]
+mod hook;
+#[cfg(unix)]
 mod inbox;
+#[cfg(unix)]
+mod model;
 #[cfg(unix)]
 mod output;
 #[cfg(unix)]

@@ -4,6 +4,7 @@
 #![cfg(unix)]
 
 pub mod byob;
+pub mod claude;
 pub mod framing;
 #[cfg(feature = "lip")]
 pub mod grpc;

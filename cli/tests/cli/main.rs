@@ -2,7 +2,12 @@
 
 #![cfg(unix)]
 
+mod agent;
+mod check;
+mod doctor;
+mod hook;
 mod inbox;
+mod model;
 mod plugin;
 mod plugin_on_stdio;
 mod stage;

@@ -1,0 +1,3 @@
+//! Test hosts.
+
+#![cfg(unix)]

@@ -1,0 +1,1 @@
+//! Claude Code's plugin folders and hooks.
