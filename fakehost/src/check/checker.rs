@@ -1,0 +1,205 @@
+//! The options of a conformance run, and its start.
+
+use std::borrow::Borrow;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, Wait, runtime, settings, wait};
+use serde_json::Value;
+
+use super::rule::IN_TIME;
+use super::{FORMATS, Probing, Report, Run, known};
+use crate::{byob, mcp, synaps};
+
+/// A conformance check with options. It starts when it is given its target.
+///
+/// ```no_run
+/// # use rehearsal_fakehost::Checker;
+/// let report = Checker::new()
+///     .call("add", serde_json::json!({"n": 2}))
+///     .known_failure("synaps.bad_input")
+///     .path("plugins/tally")
+///     .block();
+/// report.assert_passed();
+/// ```
+#[derive(Clone, Debug)]
+#[must_use = "nothing is checked until it is given a path or a command"]
+pub struct Checker {
+    calls: Vec<(String, Value)>,
+    known_ids: Vec<String>,
+    known_files: Vec<PathBuf>,
+    timeout: Duration,
+    grace: Duration,
+    deadline: Duration,
+}
+
+impl Default for Checker {
+    fn default() -> Self {
+        Self {
+            calls: Vec::new(),
+            known_ids: Vec::new(),
+            known_files: Vec::new(),
+            timeout: Duration::from_secs(10),
+            grace: Duration::from_secs(2),
+            deadline: Duration::from_secs(120),
+        }
+    }
+}
+
+impl Checker {
+    /// One that calls no tool and knows of no failure.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Lets it call this tool with these arguments, more than once. No other tool is ever called.
+    pub fn call(mut self, tool: impl Into<String>, arguments: Value) -> Self {
+        self.calls.push((tool.into(), arguments));
+        self
+    }
+
+    /// Makes a failure of this check a warning, and its passing a failure.
+    pub fn known_failure(mut self, id: impl Into<String>) -> Self {
+        self.known_ids.push(id.into());
+        self
+    }
+
+    /// Reads known failures from a JSON or YAML file: a list of ids, or a map from id to reason.
+    pub fn known_failures(mut self, file: impl Into<PathBuf>) -> Self {
+        self.known_files.push(file.into());
+        self
+    }
+
+    /// How long the plugin gets for each reply, in place of 10 s. A shorter limit of its real host
+    /// still holds.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout, ..self }
+    }
+
+    /// How long the plugin, or a child of it, gets to end, in place of 2 s.
+    pub fn grace(self, grace: Duration) -> Self {
+        Self { grace, ..self }
+    }
+
+    /// How long the whole run may take, in place of 2 minutes. `REHEARSAL_TIMEOUT_SCALE` multiplies
+    /// all three.
+    pub fn deadline(self, deadline: Duration) -> Self {
+        Self { deadline, ..self }
+    }
+
+    /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for.
+    pub fn path(self, path: impl AsRef<Path>) -> Wait<Report> {
+        let shown = path.as_ref().display().to_string();
+        let path = match folder(path.as_ref()).context(|| format!("cannot check {shown}")) {
+            Ok(path) => path,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let formats: Vec<_> = FORMATS.iter().filter(|it| (it.recognises)(&path)).collect();
+        if formats.is_empty() {
+            return wait::finished(Err(unrecognised(&shown)));
+        }
+        let names: Vec<_> = formats.iter().map(|format| format.name).collect();
+        self.start(format!("{shown}, {}", names.join(" and ")), move |run| {
+            Box::pin(async move {
+                for format in formats {
+                    (format.check)(run, &path).await;
+                }
+            })
+        })
+    }
+
+    /// Checks an MCP server on stdio.
+    pub fn mcp(self, command: impl Borrow<Command>) -> Wait<Report> {
+        let program = mcp::program(command.borrow());
+        self.program("an MCP server", program, mcp::check::program)
+    }
+
+    /// Checks a Synaps extension that has no manifest.
+    pub fn synaps(self, command: impl Borrow<Command>) -> Wait<Report> {
+        let program = synaps::program(command.borrow());
+        self.program("a Synaps extension", program, synaps::check::program)
+    }
+
+    /// Checks a byob backend that has no manifest.
+    pub fn byob(self, command: impl Borrow<Command>) -> Wait<Report> {
+        let program = byob::program(command.borrow());
+        self.program("a byob backend", program, byob::check::program)
+    }
+
+    /// Checks a LIP backend plugin that has no manifest.
+    #[cfg(feature = "lip")]
+    pub fn lip(self, command: impl Borrow<Command>) -> Wait<Report> {
+        let program = crate::lip::program(command.borrow());
+        self.program("a LIP backend plugin", program, crate::lip::check::program)
+    }
+
+    fn program(
+        self,
+        kind: &str,
+        program: Program,
+        check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
+    ) -> Wait<Report> {
+        let target = format!("{}, {kind}", program.path.display());
+        self.start(target, move |run| {
+            Box::pin(async move { check(run, &program).await })
+        })
+    }
+
+    fn start(
+        self,
+        target: String,
+        probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a> + Send + 'static,
+    ) -> Wait<Report> {
+        let limit = self.deadline.saturating_add(wait::DEFAULT_LIMIT * 2);
+        let shown = target.clone();
+        let explain = move |limit| format!("wanted the check of {shown} to end within {limit:?}");
+        wait::on_thread(explain, move |_| Some(self.run(target, probe))).within(limit)
+    }
+
+    fn run(
+        self,
+        target: String,
+        probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a>,
+    ) -> Result<Report, Error> {
+        let known = known::gather(self.known_ids, &self.known_files)?;
+        let settings = settings::get()?;
+        let [timeout, grace, deadline] =
+            [self.timeout, self.grace, self.deadline].map(|limit| settings.scale(limit));
+        let _ours = runtime::handle()?.enter();
+        let run = Run::new(self.calls, timeout, grace);
+        let finished = runtime::block_within(deadline, probe(&run));
+        run.skip_rest(finished.map_or("the deadline came first", |()| "it does not apply"));
+        run.close();
+        let late = || format!("it was stopped after {deadline:?}");
+        run.judge(&IN_TIME, finished.ok_or_else(late));
+        let mut checks = run.checks();
+        known::apply(&known, &mut checks);
+        Ok(Report { target, checks })
+    }
+}
+
+/// People also name the manifest, or the hidden folder that holds it.
+fn folder(path: &Path) -> std::io::Result<PathBuf> {
+    let mut path = path.canonicalize()?;
+    if path.is_file() && path.extension().is_some_and(|it| it == "json") {
+        path.pop();
+    }
+    if path.ends_with(".synaps-plugin") || path.ends_with(".claude-plugin") {
+        path.pop();
+    }
+    match path.is_dir() {
+        true => Ok(path),
+        false => Err(std::io::Error::other(
+            "it is not a folder; to check a bare program, give its protocol",
+        )),
+    }
+}
+
+fn unrecognised(shown: &str) -> Error {
+    let marks = FORMATS.iter();
+    let marks: String = (marks.map(|it| format!("\n  {}, for {}", it.mark, it.name))).collect();
+    setup(format!("cannot check {shown}: it has none of{marks}"))
+}

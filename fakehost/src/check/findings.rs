@@ -1,0 +1,148 @@
+//! The outcomes of a run, as they come in.
+
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::lock;
+
+use super::{Check, Outcome, Rule, Severity};
+
+/// More pieces of evidence for one check are only counted.
+const EVIDENCE_KEPT: usize = 5;
+
+/// A rule may be judged any number of times, and its worst outcome stands.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    rows: Arc<Mutex<Vec<Row>>>,
+    /// Which part is meant, where the target has several.
+    subject: Option<String>,
+}
+
+#[derive(Debug)]
+struct Row {
+    rule: &'static Rule,
+    subject: Option<String>,
+    outcome: Option<Outcome>,
+    evidence: Vec<String>,
+    more: usize,
+}
+
+impl Findings {
+    pub(super) fn about(&self, subject: String) -> Self {
+        Self {
+            rows: self.rows.clone(),
+            subject: Some(subject),
+        }
+    }
+
+    /// Gives these rules their rows, in this order. One that is never judged is skipped.
+    pub(crate) fn plan(&self, rules: &[&'static Rule]) {
+        for rule in rules {
+            self.with_row(rule, |_| {});
+        }
+    }
+
+    pub(crate) fn pass(&self, rule: &'static Rule) {
+        self.record(rule, Outcome::Pass, "");
+    }
+
+    /// Passes those that only watch, and fail when a violation is recorded.
+    pub(crate) fn pass_all(&self, rules: &[&'static Rule]) {
+        rules.iter().for_each(|rule| self.pass(rule));
+    }
+
+    /// Fails or warns, as the rule's severity says.
+    pub(crate) fn fail(&self, rule: &'static Rule, evidence: impl AsRef<str>) {
+        let outcome = match rule.severity {
+            Severity::Must => Outcome::Fail,
+            Severity::Should => Outcome::Warn,
+        };
+        self.record(rule, outcome, evidence.as_ref());
+    }
+
+    /// For a breach of a "must" that the evidence makes only likely.
+    pub(crate) fn warn(&self, rule: &'static Rule, evidence: impl AsRef<str>) {
+        self.record(rule, Outcome::Warn, evidence.as_ref());
+    }
+
+    /// The error is the evidence. Says whether it passed.
+    pub(crate) fn judge(&self, rule: &'static Rule, outcome: Result<(), String>) -> bool {
+        match &outcome {
+            Ok(()) => self.pass(rule),
+            Err(evidence) => self.fail(rule, evidence),
+        }
+        outcome.is_ok()
+    }
+
+    pub(crate) fn skip(&self, rule: &'static Rule, why: impl AsRef<str>) {
+        self.record(rule, Outcome::Skip, why.as_ref());
+    }
+
+    /// Skips each of this subject's rules that has not been judged. It is how "never started"
+    /// stays one finding.
+    pub(crate) fn skip_rest(&self, why: impl AsRef<str>) {
+        let mut rows = lock(&self.rows);
+        let is_ours = |row: &&mut Row| self.subject.is_none() || row.subject == self.subject;
+        for row in rows.iter_mut().filter(is_ours) {
+            if row.outcome.is_none() {
+                row.add(Outcome::Skip, why.as_ref());
+            }
+        }
+    }
+
+    pub(super) fn checks(&self) -> Vec<Check> {
+        lock(&self.rows).iter().map(Row::check).collect()
+    }
+
+    fn record(&self, rule: &'static Rule, outcome: Outcome, evidence: &str) {
+        self.with_row(rule, |row| row.add(outcome, evidence));
+    }
+
+    fn with_row(&self, rule: &'static Rule, change: impl FnOnce(&mut Row)) {
+        let mut rows = lock(&self.rows);
+        let is_it = |row: &Row| row.rule.id == rule.id && row.subject == self.subject;
+        let index = rows.iter().position(is_it).unwrap_or_else(|| {
+            rows.push(Row {
+                rule,
+                subject: self.subject.clone(),
+                outcome: None,
+                evidence: Vec::new(),
+                more: 0,
+            });
+            rows.len() - 1
+        });
+        change(&mut rows[index]);
+    }
+}
+
+impl Row {
+    fn add(&mut self, outcome: Outcome, evidence: &str) {
+        let weight = |outcome: Option<Outcome>| outcome.map(Outcome::weight);
+        if weight(Some(outcome)) > weight(self.outcome) {
+            (self.outcome, self.evidence, self.more) = (Some(outcome), Vec::new(), 0);
+        }
+        let is_new = !evidence.is_empty() && !self.evidence.iter().any(|known| known == evidence);
+        if self.outcome != Some(outcome) || !is_new {
+            return;
+        }
+        match self.evidence.len() < EVIDENCE_KEPT {
+            true => self.evidence.push(evidence.to_owned()),
+            false => self.more += 1,
+        }
+    }
+
+    fn check(&self) -> Check {
+        let mut detail = self.evidence.join("\n");
+        if self.more > 0 {
+            detail += &format!("\nand {} more", self.more);
+        }
+        Check {
+            id: self.rule.id,
+            subject: self.subject.clone(),
+            outcome: self.outcome.unwrap_or(Outcome::Skip),
+            detail,
+            rule: self.rule.text,
+            hint: self.rule.hint,
+            known: false,
+        }
+    }
+}

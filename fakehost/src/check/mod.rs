@@ -1,0 +1,56 @@
+//! Conformance checks. Each format has its rules and its probes; what they share is here.
+
+mod checker;
+mod findings;
+mod known;
+pub(crate) mod process;
+mod report;
+mod rule;
+mod run;
+
+use std::path::Path;
+use std::pin::Pin;
+
+use rehearsal_support::Wait;
+
+pub use checker::Checker;
+pub(crate) use findings::Findings;
+pub use report::{Check, Outcome, Report};
+pub use rule::{Rule, Severity};
+pub(crate) use run::Run;
+
+/// It runs on a thread of its own, so it may block briefly, and need not be `Send`. At the
+/// deadline it is dropped.
+pub(crate) type Probing<'a> = Pin<Box<dyn Future<Output = ()> + 'a>>;
+
+/// A kind of plugin folder.
+pub(crate) struct Format {
+    /// What it is, as in "a Synaps plugin".
+    pub(crate) name: &'static str,
+    /// The file that marks it, for a person to read.
+    pub(crate) mark: &'static str,
+    pub(crate) recognises: fn(&Path) -> bool,
+    /// Calls [`Run::plan`] first. The path is absolute.
+    pub(crate) check: for<'a> fn(&'a Run, &'a Path) -> Probing<'a>,
+    /// All of its own.
+    pub(crate) rules: &'static [&'static Rule],
+}
+
+/// A folder is checked as each of these that it is.
+const FORMATS: &[&Format] = &[
+    #[cfg(feature = "lip")]
+    &crate::lip::check::FORMAT,
+    &crate::synaps::check::FORMAT,
+    &crate::byob::check::FORMAT,
+    &crate::claude::FORMAT,
+    &crate::mcp::check::FORMAT,
+];
+
+/// Checks a plugin folder or a LIP root, telling its kind from its manifest. [`Checker`] has the
+/// options.
+///
+/// The wait fails only if there is nothing to check at `path`. What is wrong with the plugin is in
+/// the report.
+pub fn check(path: impl AsRef<Path>) -> Wait<Report> {
+    Checker::new().path(path)
+}

@@ -1,0 +1,36 @@
+//! The probes of a process that all protocols share. Each protocol has its own rule for them, since
+//! the severity is its own. A plugin that behaves costs no waiting.
+
+use nix::sys::signal::Signal;
+use tokio::time::timeout;
+
+use super::{Rule, Run};
+use crate::process::Process;
+
+/// Closes its stdin. Says whether it ended.
+pub(crate) async fn exits_on_eof(run: &Run, rule: &'static Rule, process: &Process) -> bool {
+    process.close_input();
+    exits(run, rule, process, "its stdin was closed").await
+}
+
+/// Sends SIGTERM. Says whether it ended.
+pub(crate) async fn exits_on_sigterm(run: &Run, rule: &'static Rule, process: &Process) -> bool {
+    process.signal(Signal::SIGTERM);
+    exits(run, rule, process, "SIGTERM").await
+}
+
+/// `cue` completes "it still ran 2s after …".
+pub(crate) async fn exits(run: &Run, rule: &'static Rule, process: &Process, cue: &str) -> bool {
+    let grace = run.grace();
+    let ended = process.ended_within(grace).await.map(drop);
+    let outcome = ended.ok_or_else(|| format!("it still ran {grace:?} after {cue}"));
+    run.judge(rule, outcome)
+}
+
+/// For a process that has ended by itself.
+pub(crate) async fn leaves_no_child(run: &Run, rule: &'static Rule, process: &Process) {
+    let grace = run.grace();
+    let gone = timeout(grace, process.gone()).await;
+    let evidence = |_| format!("a process that it started still ran {grace:?} after its own end");
+    run.judge(rule, gone.map_err(evidence));
+}

@@ -1,0 +1,116 @@
+//! One conformance run, as a format's probes see it.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::ops::Deref;
+use std::rc::Rc;
+use std::time::Duration;
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::runtime;
+use serde_json::Value;
+
+use super::Findings;
+use super::rule::CALLS_USED;
+use crate::log::Log;
+use crate::process::Crew;
+
+/// Outcomes are given through its [`Findings`].
+#[derive(Clone, Debug)]
+pub(crate) struct Run {
+    findings: Findings,
+    shared: Rc<Shared>,
+}
+
+#[derive(Debug)]
+struct Shared {
+    calls: Vec<(String, Value)>,
+    timeout: Duration,
+    grace: Duration,
+    /// The tools on offer, once any part of the plugin has listed its own.
+    offered: RefCell<Option<BTreeSet<String>>>,
+    crews: RefCell<Vec<Crew>>,
+}
+
+impl Run {
+    pub(super) fn new(calls: Vec<(String, Value)>, timeout: Duration, grace: Duration) -> Self {
+        let shared = Shared {
+            calls,
+            timeout,
+            grace,
+            offered: RefCell::default(),
+            crews: RefCell::default(),
+        };
+        Self {
+            findings: Findings::default(),
+            shared: Rc::new(shared),
+        }
+    }
+
+    /// The same run, for one of several parts of the target, such as one plugin of a root.
+    pub(crate) fn about(&self, subject: impl Into<String>) -> Self {
+        Self {
+            findings: self.findings.about(subject.into()),
+            shared: self.shared.clone(),
+        }
+    }
+
+    /// A journal for one host of this run. Its violations fail their checks, it fails no test, and
+    /// its processes are gone before the run ends.
+    pub(crate) fn log(&self) -> Log {
+        // Only bad settings can fail it, and the run has read those.
+        let log = or_panic(Log::reporting_to("check", Some(self.findings.clone())));
+        self.shared.crews.borrow_mut().push(log.crew.clone());
+        log
+    }
+
+    /// How long a plugin gets to answer, where its real host allows as much or more.
+    pub(crate) fn timeout(&self) -> Duration {
+        self.shared.timeout
+    }
+
+    /// How long a plugin, or a child of it, gets to end.
+    pub(crate) fn grace(&self) -> Duration {
+        self.shared.grace
+    }
+
+    /// The calls, with their arguments, that the user named for these tools. No other may be made.
+    pub(crate) fn calls<S: AsRef<str>>(
+        &self,
+        offered: impl IntoIterator<Item = S>,
+    ) -> Vec<(String, Value)> {
+        let offered: BTreeSet<String> = offered.into_iter().map(|it| it.as_ref().into()).collect();
+        let named = self.shared.calls.iter();
+        let calls = named.filter(|(tool, _)| offered.contains(tool)).cloned();
+        let calls = calls.collect();
+        (self.shared.offered.borrow_mut().get_or_insert_default()).extend(offered);
+        calls
+    }
+
+    /// Ends every process, and judges the named calls.
+    pub(super) fn close(&self) {
+        for crew in self.shared.crews.take() {
+            runtime::await_clean_up(crew.dismiss());
+        }
+        let offered = self.shared.offered.borrow();
+        for (tool, _) in &self.shared.calls {
+            match &*offered {
+                None => self.skip(&CALLS_USED, "no tools were listed"),
+                Some(offered) if offered.contains(tool) => self.pass(&CALLS_USED),
+                Some(offered) => {
+                    let some: Vec<_> = offered.iter().take(30).collect();
+                    let evidence = format!("there is no tool {tool:?}, only {some:?}");
+                    self.fail(&CALLS_USED, evidence);
+                }
+            }
+        }
+    }
+}
+
+impl Deref for Run {
+    type Target = Findings;
+
+    fn deref(&self) -> &Findings {
+        &self.findings
+    }
+}

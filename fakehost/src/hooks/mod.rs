@@ -1,0 +1,1 @@
+//! The lone-hook runner.

@@ -1,0 +1,233 @@
+//! A host's journal, the processes that it owns, and the waits that it gives.
+
+use std::fmt;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+use std::time::Duration;
+
+use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::{Ending, Error, Wait, lock, runtime, wait};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::check::Findings;
+use crate::error::last_lines;
+use crate::process::{Crew, Tail};
+use crate::{HostError, Rule};
+
+/// One thing that a host saw or did.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the variants explain their fields")]
+pub enum Record {
+    /// It started a process.
+    #[non_exhaustive]
+    Launched { pid: u32, argv: Vec<String> },
+    /// A message to the plugin. What is not JSON is a string.
+    #[non_exhaustive]
+    Sent { message: Value },
+    /// A message from the plugin.
+    #[non_exhaustive]
+    Received { message: Value },
+    /// The plugin broke a rule.
+    Violation(Violation),
+    /// The process ended.
+    #[non_exhaustive]
+    Ended { pid: u32, ending: Ending },
+    /// Anything else, for a person to read.
+    #[non_exhaustive]
+    Note { text: String },
+}
+
+/// A rule that a plugin broke, and that its real host may have let pass in silence.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The id of the [`Rule`], which is also that of its conformance check.
+    pub id: &'static str,
+    /// The evidence.
+    pub detail: String,
+}
+
+/// Messages are kept as text, which takes a tenth of the memory of a tree.
+#[derive(Debug)]
+pub(crate) enum Event {
+    Sent(Box<str>),
+    Received(Box<str>),
+    Other(Box<Record>),
+}
+
+impl Event {
+    pub(crate) fn record(&self) -> Record {
+        let parse = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| text.into());
+        match self {
+            Self::Sent(text) => Record::Sent {
+                message: parse(text),
+            },
+            Self::Received(text) => Record::Received {
+                message: parse(text),
+            },
+            Self::Other(record) => Record::clone(record),
+        }
+    }
+
+    fn violation(&self) -> Option<Violation> {
+        match self {
+            Self::Other(record) if let Record::Violation(it) = &**record => Some(it.clone()),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sent(text) => write!(f, "sent {}", text.replace(['\r', '\n'], " ")),
+            Self::Received(text) => write!(f, "got  {}", text.replace(['\r', '\n'], " ")),
+            Self::Other(record) => record.fmt(f),
+        }
+    }
+}
+
+impl fmt::Display for Record {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Launched { pid, argv } => write!(f, "pid {pid} launched as {argv:?}"),
+            Self::Sent { message } => write!(f, "sent {message}"),
+            Self::Received { message } => write!(f, "got  {message}"),
+            Self::Violation(Violation { id, detail }) => write!(f, "violates {id}: {detail}"),
+            Self::Ended { pid, ending } => write!(f, "pid {pid} {ending}"),
+            Self::Note { text } => f.write_str(text),
+        }
+    }
+}
+
+impl Entry for Event {
+    fn heap_size(&self) -> usize {
+        match self {
+            Self::Sent(text) | Self::Received(text) => text.len(),
+            Self::Other(record) => size_of::<Record>() + record.to_string().len(),
+        }
+    }
+}
+
+/// What all parts of one host share.
+#[derive(Clone, Debug)]
+pub(crate) struct Log {
+    pub(crate) journal: Journal<Event>,
+    pub(crate) crew: Crew,
+    /// That of the latest process.
+    pub(crate) stderr: Arc<Mutex<Tail>>,
+    /// Those of the conformance run that this host is part of.
+    findings: Option<Findings>,
+}
+
+impl Log {
+    /// `name` starts each failure's text.
+    #[track_caller]
+    pub(crate) fn new(name: impl Into<String>) -> Result<Self, Error> {
+        Self::reporting_to(name, None)
+    }
+
+    #[track_caller]
+    pub(crate) fn reporting_to(
+        name: impl Into<String>,
+        findings: Option<Findings>,
+    ) -> Result<Self, Error> {
+        let (journal, stderr) = (Journal::new(name)?, Arc::<Mutex<Tail>>::default());
+        let shown = stderr.clone();
+        journal.exhibit(move || last_lines(&lock(&shown).text()));
+        Ok(Self {
+            journal,
+            crew: Crew::default(),
+            stderr,
+            findings,
+        })
+    }
+
+    pub(crate) fn push(&self, record: Record) {
+        self.journal.push(Event::Other(Box::new(record)));
+    }
+
+    pub(crate) fn note(&self, text: impl Into<String>) {
+        self.push(Record::Note { text: text.into() });
+    }
+
+    pub(crate) fn sent(&self, text: &str) {
+        self.journal.push(Event::Sent(text.into()));
+    }
+
+    /// Says whether there was room. If not, the host should stop reading.
+    pub(crate) fn received(&self, text: &str) -> bool {
+        self.journal.push(Event::Received(text.into()))
+    }
+
+    /// In a conformance run, this also fails the rule's check.
+    pub(crate) fn violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
+        let detail = self.journal.masked(detail.as_ref());
+        if let Some(findings) = &self.findings {
+            findings.fail(rule, &detail);
+        }
+        let id = rule.id;
+        self.push(Record::Violation(Violation { id, detail }));
+    }
+
+    pub(crate) fn records(&self) -> Vec<Record> {
+        (self.journal).read(|events| events.iter().map(Event::record).collect())
+    }
+
+    pub(crate) fn violations(&self) -> Vec<Violation> {
+        (self.journal).read(|events| events.iter().filter_map(Event::violation).collect())
+    }
+
+    /// The end of what the latest process has written to stderr.
+    pub(crate) fn stderr(&self) -> String {
+        let text = lock(&self.stderr).text();
+        self.journal.masked(&text)
+    }
+
+    /// For a failed start, which leaves no host to print its journal.
+    pub(crate) fn explain(&self, mut error: HostError) -> HostError {
+        let report = self.journal.report("");
+        error.journal = report.split_once('\n').unwrap_or_default().1.to_owned();
+        error
+    }
+
+    /// Starts `action`, which goes on even if the wait is dropped. It runs here until it first
+    /// waits, so that calls go out in the order in which they were made. `timeouts` is the longest
+    /// that the host's own can add up to, which the wait outlasts.
+    pub(crate) fn act<T: Send + 'static>(
+        &self,
+        wanted: impl fmt::Display + Send + 'static,
+        timeouts: Duration,
+        action: impl Future<Output = T> + Send + 'static,
+    ) -> Wait<T> {
+        let runtime = match runtime::handle() {
+            Ok(runtime) => runtime,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let mut action = Box::pin(action);
+        let _ours = runtime.enter();
+        let first = pin!(tokio::task::coop::unconstrained(action.as_mut()))
+            .poll(&mut Context::from_waker(Waker::noop()));
+        if let Poll::Ready(value) = first {
+            return wait::finished(Ok(value));
+        }
+        let journal = self.journal.clone();
+        let (reply, wait) =
+            wait::pending(move |limit| journal.report(format!("wanted {wanted} within {limit:?}")));
+        runtime.spawn(async move { drop(reply.send(Ok(action.await))) });
+        wait.within(timeouts.saturating_add(wait::DEFAULT_LIMIT))
+    }
+
+    /// Call it from the host's `Drop`. It ends every process, and then judges the test.
+    pub(crate) fn finish(&self) {
+        self.journal.close("the host was dropped");
+        runtime::await_clean_up(self.crew.dismiss());
+        if self.findings.is_none() && !runtime::is_current() {
+            self.journal.finish();
+        }
+    }
+}

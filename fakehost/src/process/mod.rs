@@ -1,0 +1,215 @@
+//! A plugin's process, for every host: its start, its pipes, and its end.
+
+mod command;
+mod crew;
+mod input;
+mod output;
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use nix::sys::signal::Signal;
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::{Ending, lock, runtime};
+use rehearsal_wire::framing::Framing;
+use serde_json::Value;
+use tokio::sync::watch;
+use tokio::time::timeout;
+
+pub(crate) use command::program;
+pub(crate) use crew::Crew;
+pub(crate) use output::{Frame, Frames, Output, Tail};
+
+use self::input::Input;
+use crate::log::Log;
+use crate::{HostError, HostErrorKind, Record};
+
+/// How long after the end of its output a process may take to report its own.
+const EXIT_LAG: Duration = Duration::from_secs(1);
+
+/// What a process is given besides pipes for stdout and stderr.
+#[derive(Debug)]
+pub(crate) struct Wiring {
+    /// A pipe, or else `/dev/null`.
+    pub(crate) has_stdin: bool,
+    pub(crate) fd3: Option<OwnedFd>,
+    /// How much of the end of stderr is kept.
+    pub(crate) stderr_bytes: usize,
+}
+
+impl Default for Wiring {
+    fn default() -> Self {
+        Self {
+            has_stdin: true,
+            fd3: None,
+            stderr_bytes: 16 << 10,
+        }
+    }
+}
+
+/// A running plugin. Dropping it kills the process and all its descendants.
+#[derive(Debug)]
+pub(crate) struct Process {
+    child: Arc<Child>,
+    input: Input,
+    stderr: Tail,
+    /// Set once all that the process itself wrote to stderr has been read.
+    ending: watch::Receiver<Option<Ending>>,
+    log: Log,
+}
+
+impl Process {
+    /// Starts `program`, and gives its stdout too. Its stderr is always drained.
+    pub(crate) async fn spawn(
+        log: &Log,
+        program: &Program,
+        wiring: Wiring,
+    ) -> Result<(Self, Output), HostError> {
+        let (log, program) = (log.clone(), program.clone());
+        let runtime = runtime::handle().map_err(cannot_start)?;
+        // Starting a keeper blocks on the runtime's thread.
+        let started = runtime.spawn_blocking(move || Self::start(log, &program, wiring));
+        started.await.map_err(cannot_start)?
+    }
+
+    fn start(log: Log, program: &Program, wiring: Wiring) -> Result<(Self, Output), HostError> {
+        let pipe = || io::pipe().map_err(|cause| cannot_start(format!("no pipe: {cause}")));
+        let (stdin, stdout, stderr) = (pipe()?, pipe()?, pipe()?);
+        log.journal.mask_secret_variables(&program.env);
+        let child = log.crew.enlist(|| {
+            let mut fds = vec![
+                wiring.has_stdin.then(|| stdin.0.as_fd()),
+                Some(stdout.1.as_fd()),
+                Some(stderr.1.as_fd()),
+            ];
+            fds.extend(wiring.fd3.as_ref().map(|fd| Some(fd.as_fd())));
+            program.spawn(&fds).map_err(cannot_start)
+        })?;
+        let (pid, argv) = (child.pid(), program.argv.iter());
+        let argv = argv.map(|word| word.to_string_lossy().into()).collect();
+        log.push(Record::Launched { pid, argv });
+
+        let output = |pipe: io::PipeReader| Output::new(pipe.into(), &child).map_err(cannot_start);
+        let (stdout, mut errors) = (output(stdout.0)?, output(stderr.0)?);
+        let tail = Tail::new(wiring.stderr_bytes);
+        *lock(&log.stderr) = tail.clone();
+        let (report, ending) = watch::channel(None);
+        let process = Self {
+            input: Input::new(stdin.1.into()).map_err(cannot_start)?,
+            stderr: tail.clone(),
+            ending,
+            log: log.clone(),
+            child,
+        };
+        let status = process.child.ended();
+        tokio::spawn(async move {
+            while let Some(bytes) = errors.read().await {
+                tail.push(bytes);
+            }
+            let status = status.await;
+            let code = status.and_then(|status| status.code()).map(Ending::Exited);
+            let signal = status.and_then(|status| status.signal());
+            // The keeper reports no status for a process that it was told to kill.
+            let ending = (code.or(signal.map(Ending::Signalled))).unwrap_or(Ending::Stopped);
+            log.push(Record::Ended { pid, ending });
+            report.send_replace(Some(ending));
+            drop(log);
+            errors.discard_rest().await;
+        });
+        Ok((process, stdout))
+    }
+
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.pid()
+    }
+
+    /// Records a message, and writes it. Like [`write`](Self::write), it never blocks.
+    pub(crate) fn send(&self, framing: Framing, message: &Value) {
+        let text = message.to_string();
+        let frame = framing.frame(text.as_bytes());
+        self.input.write(&frame, || self.log.sent(&text));
+    }
+
+    /// Records bytes, and queues them for stdin. They are lost if the process no longer reads.
+    pub(crate) fn write(&self, bytes: &[u8]) {
+        let record = || self.log.sent(String::from_utf8_lossy(bytes).trim_end());
+        self.input.write(bytes, record);
+    }
+
+    /// Closes stdin behind all that was written.
+    pub(crate) fn close_input(&self) {
+        self.log.note("closed its stdin");
+        self.input.close();
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) {
+        self.log.note(format!("sent it {signal}"));
+        self.child.signal(signal as i32);
+    }
+
+    /// How it ended, if it has.
+    pub(crate) fn ending(&self) -> Option<Ending> {
+        *self.ending.borrow()
+    }
+
+    pub(crate) fn ended(&self) -> impl Future<Output = Ending> + Send + use<> {
+        let mut ending = self.ending.clone();
+        async move {
+            let ending = ending.wait_for(Option::is_some).await;
+            ending.ok().and_then(|it| *it).unwrap_or(Ending::Stopped)
+        }
+    }
+
+    pub(crate) async fn ended_within(&self, limit: Duration) -> Option<Ending> {
+        timeout(limit, self.ended()).await.ok()
+    }
+
+    /// Ends when the process and all its descendants are gone.
+    pub(crate) fn gone(&self) -> impl Future<Output = ()> + Send + use<> {
+        self.child.gone()
+    }
+
+    /// Kills it and all its descendants now. The future ends when they are gone.
+    pub(crate) fn kill(&self) -> impl Future<Output = Ending> + Send + use<> {
+        self.child.kill();
+        let (gone, ended) = (self.gone(), self.ended());
+        async move {
+            gone.await;
+            ended.await
+        }
+    }
+
+    /// The end of its stderr, unmasked.
+    pub(crate) fn stderr(&self) -> String {
+        self.stderr.text()
+    }
+
+    /// Adds its ending and the end of its stderr to `error`.
+    pub(crate) fn blame(&self, error: HostError) -> HostError {
+        HostError {
+            ending: self.ending(),
+            stderr: self.log.journal.masked(&self.stderr()),
+            ..error
+        }
+    }
+
+    /// The error for output that has ended. A process closes its fds just before it ends, so this
+    /// waits a little for the status.
+    pub(crate) async fn lost(&self) -> HostError {
+        if let Some(overflow) = self.log.journal.failure() {
+            return self.blame(HostErrorKind::Protocol.because(overflow));
+        }
+        self.blame(match self.ended_within(EXIT_LAG).await {
+            Some(Ending::Stopped) => HostErrorKind::Stopped.because("the host killed the plugin"),
+            Some(ending) => HostErrorKind::Exited.because(format!("the plugin {ending}")),
+            None => HostErrorKind::Exited.because("the plugin closed its output, and runs on"),
+        })
+    }
+}
+
+fn cannot_start(cause: impl ToString) -> HostError {
+    HostErrorKind::Spawn.because(cause.to_string())
+}
