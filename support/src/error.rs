@@ -23,6 +23,11 @@ pub enum ErrorKind {
 }
 
 impl Error {
+    /// An error of kind [`ErrorKind::Setup`], for your own implementation of one of our traits.
+    pub fn setup(message: impl Into<String>) -> Self {
+        setup(message)
+    }
+
     /// The broad cause.
     pub fn kind(&self) -> ErrorKind {
         self.kind

@@ -96,6 +96,13 @@ impl<T: Send + 'static> Future for Wait<T> {
     }
 }
 
+/// A wait that is already over, for your own implementation of one of our traits.
+impl<T: Send + 'static> From<Result<T, Error>> for Wait<T> {
+    fn from(result: Result<T, Error>) -> Self {
+        finished(result)
+    }
+}
+
 impl<T> fmt::Debug for Wait<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut wait = f.debug_struct("Wait");
