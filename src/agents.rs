@@ -1,3 +1,3 @@
-//! Real programs in real terminals. Start at [`Terminal`].
+//! Coding agents under test, and real programs in real terminals. Start at [`Terminal`].
 
-pub use rehearsal_agents::{Backend, Screen, Terminal, TerminalBuilder};
+pub use rehearsal_agents::*;

@@ -1,9 +1,17 @@
-//! Terminal sessions for driving real programs, in a private tmux server or on an embedded PTY.
+//! Coding agents under test, and the terminal sessions that they and any other program run in.
 //!
 //! Depend on `rehearsal`, which re-exports this crate as `rehearsal::agents`.
 
 #![cfg(unix)]
 
+mod agent;
+mod builtin;
 mod terminal;
 
+pub use agent::{
+    Agent, Attempt, Options, Output, Permissions, Session, Transient, acquire_slot, all, installed,
+    named, register, register_gate, retry, try_all, try_installed, try_named, try_retry,
+};
+#[allow(unused_imports, unreachable_pub)]
+pub use builtin::*;
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

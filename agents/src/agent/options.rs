@@ -1,0 +1,76 @@
+//! What a caller may ask of any agent.
+
+use std::fmt;
+use std::time::Duration;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+
+/// What an agent may do without asking.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Permissions {
+    /// It asks before it changes anything. Headless, nobody can answer, and the tool is denied.
+    Ask,
+    /// It edits files in its workspace, and asks about the rest.
+    AcceptEdits,
+    /// It never asks. This is the default.
+    AllowAll,
+}
+
+impl fmt::Display for Permissions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Permissions::{self:?}")
+    }
+}
+
+/// Choices for one run or session. One that the agent cannot honour is an error.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+#[non_exhaustive]
+pub struct Options {
+    /// The model's name, in place of the agent's default.
+    pub model: Option<String>,
+    /// What it may do without asking.
+    pub permissions: Option<Permissions>,
+    /// How long one prompt may take.
+    pub prompt_timeout: Option<Duration>,
+}
+
+impl Options {
+    /// The agent's defaults.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets [`model`](field@Self::model).
+    #[doc(alias = "WithModel")]
+    pub fn model(mut self, name: impl Into<String>) -> Self {
+        self.model = Some(name.into());
+        self
+    }
+
+    /// Sets [`permissions`](field@Self::permissions).
+    #[doc(alias = "WithPermissionMode", alias = "permission_mode")]
+    pub fn permissions(mut self, permissions: Permissions) -> Self {
+        self.permissions = Some(permissions);
+        self
+    }
+
+    /// Sets [`prompt_timeout`](field@Self::prompt_timeout).
+    #[doc(alias = "WithPromptTimeout")]
+    pub fn prompt_timeout(mut self, limit: Duration) -> Self {
+        self.prompt_timeout = Some(limit);
+        self
+    }
+
+    /// For an agent that has no model and never asks: fails if anything else was chosen.
+    pub fn refuse_all_but_timeout(&self, agent: &str) -> Result<(), Error> {
+        let refusal = match (&self.model, self.permissions) {
+            (Some(model), _) => format!("the model {model:?}: it has no choice of model"),
+            (_, Some(mode)) if mode != Permissions::AllowAll => format!("{mode}: it never asks"),
+            _ => return Ok(()),
+        };
+        Err(setup(format!("{agent} cannot honour {refusal}")))
+    }
+}

@@ -1,0 +1,157 @@
+//! Running a command to its end, without a terminal.
+
+use std::fs::{self, File};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Duration;
+use std::{fmt, io};
+
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, Scratch, Wait, runtime, settings, wait};
+use serde::Serialize;
+
+/// What a headless run did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Output {
+    /// The command, quoted as for a shell.
+    pub command: String,
+    /// What it wrote to fd 1. Bytes that are not UTF-8 read as U+FFFD.
+    pub stdout: String,
+    /// What it wrote to fd 2.
+    pub stderr: String,
+    /// Its exit code, or -1 if a signal ended it.
+    pub exit_code: i32,
+    /// Whether it was killed because its time was up.
+    pub timed_out: bool,
+}
+
+impl Output {
+    /// Runs `command` with `stdin` as its whole input, and kills it after `timeout`. Whatever it
+    /// leaves running is ended too, also if the test is killed.
+    pub fn of(command: &Command, stdin: &str, timeout: Duration) -> Wait<Self> {
+        let mut program = Program::new(command.get_program());
+        program.argv.extend(command.get_args().map(Into::into));
+        program.dir = command.get_current_dir().map(Into::into);
+        // No stable call tells of `env_clear`.
+        let described = format!("{command:#?}");
+        if described.lines().any(|line| line.trim() == "clear: true,") {
+            program.env.clear();
+        }
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => program.env.insert(name.into(), value.into()),
+                None => program.env.remove(name),
+            };
+        }
+        Self::of_program(&program, stdin, timeout)
+    }
+
+    pub(crate) fn of_program(program: &Program, stdin: &str, timeout: Duration) -> Wait<Self> {
+        let running = match Running::start(program, stdin) {
+            Ok(running) => running,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let command = running.command.clone();
+        let explain = move |limit| format!("wanted the end of `{command}` within {limit:?}");
+        let output = wait::on_thread(explain, move |_| Some(running.finish(timeout)));
+        output.within(timeout.saturating_add(wait::DEFAULT_LIMIT))
+    }
+
+    /// Whether it exited with 0.
+    pub fn success(&self) -> bool {
+        self.exit_code == 0
+    }
+}
+
+impl fmt::Display for Output {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.timed_out, self.exit_code) {
+            (true, _) => write!(f, "`{}` ran out of time", self.command)?,
+            (_, -1) => write!(f, "`{}` died by a signal", self.command)?,
+            (_, code) => write!(f, "`{}` exited with {code}", self.command)?,
+        }
+        for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
+            let lines: Vec<&str> = text.trim_end().lines().collect();
+            for line in &lines[lines.len().saturating_sub(LINES_SHOWN)..] {
+                let line = &line[..line.floor_char_boundary(BYTES_SHOWN)];
+                write!(f, "\n  {name}: {line}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+const LINES_SHOWN: usize = 15;
+const BYTES_SHOWN: usize = 400;
+
+/// A command under way. It writes to files, so that a child that it leaves cannot hold up its end.
+#[derive(Debug)]
+pub(crate) struct Running {
+    pub(crate) child: Child,
+    command: String,
+    files: Scratch,
+}
+
+impl Running {
+    pub(crate) fn start(program: &Program, stdin: &str) -> Result<Self, Error> {
+        let files = Scratch::try_new("output")?;
+        let path = |name| files.path().join(name);
+        let open = || -> io::Result<[File; 3]> {
+            fs::write(path("stdin"), stdin)?;
+            let sink = |name| File::options().append(true).create(true).open(path(name));
+            Ok([File::open(path("stdin"))?, sink("stdout")?, sink("stderr")?])
+        };
+        let fds = open().context(|| format!("cannot write in {}", files.path().display()))?;
+        let words = program.argv.iter().map(|word| word.to_string_lossy());
+        let words: Vec<String> = words.map(|word| quoted(&word)).collect();
+        Ok(Self {
+            child: program.spawn(&fds.each_ref().map(|fd| Some(fd.as_fd())))?,
+            command: words.join(" "),
+            files,
+        })
+    }
+
+    pub(crate) fn stdout_path(&self) -> PathBuf {
+        self.files.path().join("stdout")
+    }
+
+    /// Blocks until it ends, or has been killed after `timeout`.
+    pub(crate) fn finish(&self, timeout: Duration) -> Result<Output, Error> {
+        let limit = settings::get()?.scale(timeout);
+        let timed_out = runtime::block_within(limit, self.child.ended()).is_none();
+        if timed_out {
+            self.child.kill();
+            runtime::await_clean_up(self.child.gone());
+        }
+        let mut output = self.output();
+        if timed_out {
+            (output.timed_out, output.exit_code) = (true, -1);
+        }
+        Ok(output)
+    }
+
+    /// What it has written so far.
+    pub(crate) fn output(&self) -> Output {
+        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
+        let code = self.child.status().and_then(|status| status.code());
+        Output {
+            command: self.command.clone(),
+            stdout: read(self.stdout_path()),
+            stderr: read(self.files.path().join("stderr")),
+            exit_code: code.unwrap_or(-1),
+            timed_out: false,
+        }
+    }
+}
+
+/// One word for a POSIX shell.
+pub(crate) fn quoted(word: &str) -> String {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,@+%".contains(c);
+    match !word.is_empty() && word.chars().all(is_plain) {
+        true => word.to_owned(),
+        false => format!("'{}'", word.replace('\'', r"'\''")),
+    }
+}
