@@ -1,0 +1,170 @@
+//! A request's JSON, cut at its top-level members.
+//!
+//! An agent sends the same tools and system text, most of each body, every time. A member that
+//! repeats the last request's is neither checked nor stored again.
+
+use std::sync::Arc;
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Deserializer, Map, Value};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Body {
+    members: Vec<Member>,
+    /// What follows the last member: all of a body that is not a JSON object.
+    tail: String,
+    /// The bytes that no earlier body holds.
+    pub(crate) own_size: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Member {
+    name: String,
+    /// The punctuation and the name, as they were written.
+    lead: String,
+    json: Arc<str>,
+}
+
+impl Body {
+    /// The error says why this is no JSON object.
+    pub(crate) fn split(bytes: &[u8], last: &Self) -> Result<Self, String> {
+        let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
+        Self::members_of(text, last).ok_or_else(|| match serde_json::from_str(text) {
+            Ok(IgnoredAny) => "it is not an object".into(),
+            Err(error) => error.to_string(),
+        })
+    }
+
+    pub(crate) fn unparsed(bytes: &[u8]) -> Self {
+        Self {
+            members: Vec::new(),
+            tail: String::from_utf8_lossy(bytes).into_owned(),
+            own_size: bytes.len(),
+        }
+    }
+
+    fn members_of(text: &str, last: &Self) -> Option<Self> {
+        let mut body = Self::default();
+        let mut rest = text;
+        let mut opener = '{';
+        while let Some(from_name) = after(rest, opener).filter(|next| next.starts_with('"')) {
+            let (name, len) = leading::<String>(from_name)?;
+            let from_value = after(&from_name[len..], ':')?;
+            // A number does not show where it ends: 1 is also the start of 10.
+            let known = last.members.get(body.members.len()).filter(|known| {
+                known.json.ends_with([']', '}', '"']) && from_value.starts_with(&*known.json)
+            });
+            let json = match known {
+                Some(known) => known.json.clone(),
+                None => {
+                    let (IgnoredAny, len) = leading(from_value)?;
+                    body.own_size += len;
+                    from_value[..len].into()
+                }
+            };
+            let lead = rest[..rest.len() - from_value.len()].to_owned();
+            body.own_size += size_of::<Member>() + 2 * lead.len();
+            (rest, opener) = (&from_value[json.len()..], ',');
+            body.members.push(Member { name, lead, json });
+        }
+        let from_end = match opener {
+            '{' => after(rest, '{')?,
+            _ => rest,
+        };
+        body.tail = rest.to_owned();
+        body.own_size += rest.len();
+        after(from_end, '}')?.is_empty().then_some(body)
+    }
+
+    pub(crate) fn raw(&self) -> String {
+        let members = self.members.iter();
+        let pieces = members.flat_map(|member| [&*member.lead, &*member.json]);
+        pieces.chain([&*self.tail]).collect()
+    }
+
+    /// The object without the members that are `left_out`.
+    pub(crate) fn json(&self, left_out: &[&str]) -> Result<Value, String> {
+        let mut object = Map::new();
+        for Member { name, json, .. } in &self.members {
+            if !left_out.contains(&name.as_str()) {
+                let value = serde_json::from_str(json).map_err(|why| format!("in `{name}`, {why}"));
+                object.insert(name.clone(), value?);
+            }
+        }
+        Ok(object.into())
+    }
+
+    /// Whether `name` is a list with something in it.
+    pub(crate) fn has_items(&self, name: &str) -> bool {
+        let member = self.members.iter().rfind(|member| member.name == name);
+        (member.and_then(|member| after(&member.json, '[')))
+            .is_some_and(|items| !items.starts_with(']'))
+    }
+}
+
+/// What follows `mark`, without the white space around it.
+fn after(text: &str, mark: char) -> Option<&str> {
+    const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
+    let rest = text.trim_start_matches(SPACE).strip_prefix(mark)?;
+    Some(rest.trim_start_matches(SPACE))
+}
+
+/// The value that `text` starts with, and its length.
+fn leading<T: DeserializeOwned>(text: &str) -> Option<(T, usize)> {
+    let mut values = Deserializer::from_str(text).into_iter();
+    let value = values.next()?.ok()?;
+    Some((value, values.byte_offset()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_agrees_with_serde_json_whatever_came_before() {
+        let pieces = [
+            "{",
+            "}",
+            "[",
+            "]",
+            ",",
+            ":",
+            " ",
+            "\n",
+            "1",
+            "0",
+            "null",
+            "\"a\"",
+            "\"é\\\"\"",
+            "\"a\":",
+            "\"b\":[1]",
+            "\"a\":1",
+            ",\"c\":\"x\"",
+        ];
+        let mut rng = fastrand::Rng::with_seed(5);
+        let (mut last, mut objects) = (Body::default(), 0);
+        for _ in 0..50_000 {
+            let inner = (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]);
+            let text = format!("{{{}}}", String::from_iter(inner));
+            let expected = serde_json::from_str::<Value>(&text).ok();
+            let split = Body::split(text.as_bytes(), &last).ok();
+            let json = split.as_ref().map(|body| body.json(&[]).unwrap());
+            assert_eq!(json, expected, "{text} after {}", last.raw());
+            if let Some(body) = split {
+                assert_eq!(body.raw(), text);
+                objects += usize::from(!body.members.is_empty());
+                last = body;
+            }
+        }
+        assert!(objects > 1000, "{objects}");
+    }
+
+    #[test]
+    fn a_member_that_repeats_is_stored_once() {
+        let text = |n| format!(r#"{{"n":{n},"tools":["{}"]}}"#, "x".repeat(10_000));
+        let first = Body::split(text(1).as_bytes(), &Body::default()).unwrap();
+        let second = Body::split(text(10).as_bytes(), &first).unwrap();
+        assert!(first.own_size > 10_000 && second.own_size < 1000);
+        assert_eq!(second.raw(), text(10));
+    }
+}

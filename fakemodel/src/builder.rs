@@ -1,0 +1,97 @@
+//! The settings that a model starts with.
+
+use std::path::{Path, PathBuf};
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::{Error, settings};
+
+use crate::script::file;
+use crate::{FakeModel, Reply, When};
+
+const REQUEST_LIMIT: usize = 64 << 20;
+
+/// Settings for a [`FakeModel`].
+#[derive(Clone, Debug, Default)]
+#[must_use = "there is no server until `.start()`"]
+pub struct FakeModelBuilder {
+    sources: Vec<Source>,
+    models: Option<Vec<String>>,
+    request_limit: Option<usize>,
+    allow_unreached: bool,
+}
+
+#[derive(Clone, Debug)]
+enum Source {
+    Replies(Option<When>, Vec<Reply>),
+    File(PathBuf),
+}
+
+impl FakeModelBuilder {
+    /// Adds replies to the script.
+    pub fn replies(mut self, replies: impl IntoIterator<Item = Reply>) -> Self {
+        let replies = Vec::from_iter(replies);
+        self.sources.push(Source::Replies(None, replies));
+        self
+    }
+
+    /// Adds the replies of a JSON or YAML file.
+    pub fn file(mut self, path: impl AsRef<Path>) -> Self {
+        self.sources.push(Source::File(path.as_ref().to_owned()));
+        self
+    }
+
+    /// Gives some requests a script of their own; see [`FakeModel::script`].
+    pub fn script(mut self, when: When, replies: impl IntoIterator<Item = Reply>) -> Self {
+        let replies = Vec::from_iter(replies);
+        self.sources.push(Source::Replies(Some(when), replies));
+        self
+    }
+
+    /// The names in the list of models, in place of `fake-model`. A request may ask for any.
+    pub fn models(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.models = Some(names.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// The longest body that is taken, in bytes. The default is `REHEARSAL_REQUEST_MIB`, or 64 MiB.
+    pub fn request_limit(mut self, bytes: usize) -> Self {
+        self.request_limit = Some(bytes);
+        self
+    }
+
+    /// Lets the test pass although a reply was never given.
+    pub fn allow_unreached(mut self) -> Self {
+        self.allow_unreached = true;
+        self
+    }
+
+    /// Starts listening.
+    #[track_caller]
+    pub fn start(self) -> FakeModel {
+        or_panic(self.try_start())
+    }
+
+    /// The fallible form of [`start`](Self::start).
+    #[track_caller]
+    pub fn try_start(self) -> Result<FakeModel, Error> {
+        let mut scripts = Vec::new();
+        for source in self.sources {
+            match source {
+                Source::Replies(when, replies) => scripts.push((when, replies)),
+                Source::File(path) => scripts.extend(file::load(&path)?),
+            }
+        }
+        let usual =
+            settings::variable("REHEARSAL_REQUEST_MIB", "a whole number above 0", |text| {
+                let mib: usize = text.parse().ok()?;
+                mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
+            })?;
+        let limit = self.request_limit.or(usual).unwrap_or(REQUEST_LIMIT);
+        let models = self.models.unwrap_or_else(|| vec!["fake-model".into()]);
+        let model = FakeModel::listen(scripts, models, limit)?;
+        if self.allow_unreached {
+            model.allow_unreached();
+        }
+        Ok(model)
+    }
+}

@@ -1,0 +1,234 @@
+//! Portable actions, put in the calling agent's own terms.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::mcp;
+use crate::script::reply::Action;
+use crate::{Caller, Message, Request, Tool};
+
+/// A call without its id.
+pub(crate) struct Call {
+    pub(crate) name: String,
+    pub(crate) namespace: Option<String>,
+    pub(crate) input: Value,
+}
+
+impl Call {
+    pub(super) fn of(tool: &Tool, input: Value) -> Self {
+        let (name, namespace) = (tool.name.clone(), tool.namespace.clone());
+        Self {
+            name,
+            namespace,
+            input,
+        }
+    }
+
+    pub(super) fn unlisted(name: String, input: Value) -> Self {
+        Self {
+            name,
+            namespace: None,
+            input,
+        }
+    }
+}
+
+/// One agent's tool for an action, and the input that it takes.
+type Way = (Caller, &'static str, Value);
+
+/// The error lists what was offered. `plugins` has the plugin of each MCP server that has one.
+pub(crate) fn translate(
+    action: &Action,
+    request: &Request,
+    plugins: &BTreeMap<String, String>,
+) -> Result<Call, String> {
+    let call = match action {
+        Action::Tool { name, input } => Some(match offered(request, name) {
+            Some(tool) => Call::of(tool, input.clone()),
+            None => Call::unlisted(name.clone(), input.clone()),
+        }),
+        Action::WriteFile { path, content } => choose(request, write_file(path, content)),
+        Action::Shell(command) => choose(request, shell(command)),
+        Action::Skill(name) => choose(request, skill(request, name)),
+        Action::Mcp {
+            server,
+            tool,
+            input,
+        } => mcp::call(request, plugins.get(server), server, tool, input),
+    };
+    call.ok_or_else(|| {
+        let names = Vec::from_iter(request.tools.iter().map(|tool| tool.name.as_str()));
+        let who = request
+            .caller
+            .map_or("the caller".into(), |agent| format!("{agent:?}"));
+        let lack = match action {
+            Action::Skill(_) => "no tool fits, or no such skill is listed",
+            _ => "no tool fits",
+        };
+        match names.is_empty() {
+            true => format!("for {action} {lack}: {who} offered none"),
+            false => format!("for {action} {lack}: {who} offered {}", names.join(", ")),
+        }
+    })
+}
+
+pub(super) fn offered<'a>(request: &'a Request, name: &str) -> Option<&'a Tool> {
+    request.tools.iter().find(|tool| tool.name == name)
+}
+
+/// The caller's own way if its tool is offered, or else any whose input suits the offered schema.
+fn choose(request: &Request, ways: Vec<Way>) -> Option<Call> {
+    let on_offer = || (ways.iter()).filter_map(|way| Some((way, offered(request, way.1)?)));
+    let own = on_offer().find(|((caller, _, input), tool)| {
+        request.caller == Some(*caller) && is_custom(tool) == input.is_string()
+    });
+    let suited = || on_offer().find(|((_, _, input), tool)| suits(input, &tool.schema));
+    let ((_, _, input), tool) = own.or_else(suited)?;
+    Some(Call::of(tool, input.clone()))
+}
+
+fn is_custom(tool: &Tool) -> bool {
+    tool.schema.is_null() && tool.name == "apply_patch"
+}
+
+fn suits(input: &Value, schema: &Value) -> bool {
+    let Some(input) = input.as_object() else {
+        return schema.is_null();
+    };
+    let mut required = schema["required"].as_array().into_iter().flatten();
+    let known = schema["properties"]
+        .as_object()
+        .filter(|known| !known.is_empty());
+    required.all(|name| name.as_str().is_some_and(|name| input.contains_key(name)))
+        && known.is_none_or(|known| input.keys().all(|name| known.contains_key(name)))
+}
+
+fn write_file(path: &str, content: &str) -> Vec<Way> {
+    let usual = json!({"file_path": path, "content": content});
+    let lines = String::from_iter(
+        content
+            .split_terminator('\n')
+            .map(|line| format!("+{line}\n")),
+    );
+    let patch = format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch");
+    // Each line of the content starts with `+`, so none can end the here-document.
+    let piped = format!("apply_patch <<'EOF'\n{patch}\nEOF");
+    vec![
+        (Caller::Claude, "Write", usual.clone()),
+        (Caller::Droid, "Create", usual.clone()),
+        (Caller::Gemini, "write_file", usual),
+        (
+            Caller::Pi,
+            "write",
+            json!({"path": path, "content": content}),
+        ),
+        (
+            Caller::OpenCode,
+            "write",
+            json!({"filePath": path, "content": content}),
+        ),
+        (Caller::OpenCode, "apply_patch", json!({"patchText": patch})),
+        (
+            Caller::Copilot,
+            "create",
+            json!({"path": path, "file_text": content}),
+        ),
+        (Caller::Copilot, "apply_patch", patch.as_str().into()),
+        (Caller::Codex, "apply_patch", patch.into()),
+        (Caller::Codex, "exec_command", json!({"cmd": piped})),
+    ]
+}
+
+fn shell(command: &str) -> Vec<Way> {
+    const PURPOSE: &str = "Run a scripted command";
+    let usual = json!({"command": command});
+    let droid = json!({
+        "command": command,
+        "summary": PURPOSE,
+        "riskLevel": "low",
+        "riskLevelReason": "A test scripted it",
+    });
+    vec![
+        (Caller::Claude, "Bash", usual.clone()),
+        (Caller::Gemini, "run_shell_command", usual.clone()),
+        (Caller::OpenCode, "bash", usual.clone()),
+        (Caller::Pi, "bash", usual),
+        (
+            Caller::Copilot,
+            "bash",
+            json!({"command": command, "description": PURPOSE}),
+        ),
+        (Caller::Codex, "exec_command", json!({"cmd": command})),
+        (Caller::Droid, "Execute", droid),
+        (
+            Caller::Droid,
+            "Execute",
+            json!({"command": command, "summary": PURPOSE}),
+        ),
+    ]
+}
+
+fn skill(request: &Request, name: &str) -> Vec<Way> {
+    let context = context(request);
+    let listed = listed_name(&context, name).unwrap_or(name);
+    let mut ways = vec![
+        (Caller::Claude, "Skill", json!({"skill": listed})),
+        (Caller::Droid, "Skill", json!({"skill": listed})),
+        (Caller::Copilot, "skill", json!({"skill": name})),
+        (Caller::OpenCode, "skill", json!({"name": name})),
+        (Caller::Gemini, "activate_skill", json!({"name": name})),
+    ];
+    // These two have no tool for it. They tell the model which file to read.
+    if let Some(path) = tagged_location(&context, name) {
+        ways.push((Caller::Pi, "read", json!({"path": path})));
+    }
+    if let Some(path) = listed_file(&context, listed) {
+        let command = format!("cat '{}'", path.replace('\'', r"'\''"));
+        ways.push((Caller::Codex, "exec_command", json!({"cmd": command})));
+    }
+    ways
+}
+
+/// All that the agent has told the model, where it may have named skills and deferred tools.
+pub(super) fn context(request: &Request) -> String {
+    let told = (request.messages.iter()).filter(|message| message.role != crate::Role::Assistant);
+    let texts = [request.system.as_str()]
+        .into_iter()
+        .chain(told.flat_map(Message::texts));
+    Vec::from_iter(texts).join("\n")
+}
+
+/// `name` as a list of `- plugin:name: what it does` has it.
+fn listed_name<'a>(context: &'a str, name: &str) -> Option<&'a str> {
+    let names = context.lines().filter_map(|line| {
+        let first = line.strip_prefix("- ")?.split_whitespace().next()?;
+        Some(first.trim_end_matches(':'))
+    });
+    let in_plugin = |listed: &&str| listed.rsplit_once(':').is_some_and(|(_, own)| own == name);
+    (names.clone().find(|listed| *listed == name)).or_else(|| names.clone().find(in_plugin))
+}
+
+fn tagged_location<'a>(context: &'a str, name: &str) -> Option<&'a str> {
+    let (_, entry) = context.split_once(&format!("<name>{name}</name>"))?;
+    Some(
+        entry
+            .split_once("<location>")?
+            .1
+            .split_once("</location>")?
+            .0,
+    )
+}
+
+/// The path in `- name: what it does (file: path)`, which may start with the alias of a root that
+/// is listed as ``- `alias` = `path` ``.
+fn listed_file(context: &str, name: &str) -> Option<String> {
+    let start = format!("- {name}: ");
+    let mut entries = context.lines().filter(|line| line.starts_with(&start));
+    let path = entries.find_map(|line| line.rsplit_once("(file: ")?.1.strip_suffix(')'))?;
+    let expanded = path.split_once('/').and_then(|(alias, rest)| {
+        let (_, root) = context.split_once(&format!("- `{alias}` = `"))?;
+        Some(format!("{}/{rest}", root.split_once('`')?.0))
+    });
+    Some(expanded.unwrap_or_else(|| path.to_owned()))
+}

@@ -1,0 +1,79 @@
+//! Keeping replies back until the test lets them go.
+
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::journal::{Expectation, count};
+use rehearsal_support::{Wait, lock, wait};
+use tokio::sync::watch;
+
+use crate::Request;
+use crate::journal::{Event, Journal};
+use crate::received::Received;
+
+#[derive(Debug)]
+pub(crate) struct Gate {
+    /// How many events pass first. With `None`, not even the status does.
+    pub(crate) after: Option<usize>,
+    is_open: watch::Sender<bool>,
+    held: Mutex<Vec<Arc<Received>>>,
+    expectation: Expectation,
+}
+
+impl Gate {
+    pub(crate) fn new(after: Option<usize>, expectation: Expectation) -> Arc<Self> {
+        Arc::new(Self {
+            after,
+            is_open: watch::Sender::new(false),
+            held: Mutex::default(),
+            expectation,
+        })
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        *self.is_open.borrow()
+    }
+
+    pub(crate) async fn pass(&self, received: &Arc<Received>, journal: &Journal) {
+        if !self.is_open() {
+            self.expectation.reach();
+            lock(&self.held).push(received.clone());
+            journal.push(Event::Note(format!("#{} is held", received.number)));
+            let _ = self.is_open.subscribe().wait_for(|is_open| *is_open).await;
+        }
+    }
+}
+
+/// Replies that are kept back. Dropping it releases them.
+#[derive(Debug)]
+#[must_use = "the replies are released as soon as this is dropped"]
+pub struct Hold {
+    pub(crate) gate: Arc<Gate>,
+    pub(crate) journal: Journal,
+}
+
+impl Hold {
+    /// Waits until the replies to `n` requests are held, and gives those requests.
+    pub fn wait_held(&self, n: usize) -> Wait<Vec<Request>> {
+        let gate = self.gate.clone();
+        let held = self.journal.wait(count(n, "held request"), move |_, _| {
+            let held = lock(&gate.held);
+            match held.len() >= n {
+                false if gate.is_open() => Err("the hold was released".into()),
+                is_enough => Ok(is_enough.then(|| held.clone())),
+            }
+        });
+        wait::convert(held, |held| {
+            Ok(held?.iter().map(|held| held.request()).collect())
+        })
+    }
+
+    /// Sends the held replies, and holds no more.
+    pub fn release(self) {}
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.gate.is_open.send_replace(true);
+        self.journal.push(Event::Note("a hold was released".into()));
+    }
+}

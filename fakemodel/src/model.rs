@@ -1,0 +1,331 @@
+//! The handle that a test holds.
+
+use std::ffi::OsString;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::journal::count;
+use rehearsal_support::{Error, Wait, lock, wait};
+
+use crate::hold::Gate;
+use crate::journal::{self, Event, Exchange, Journal};
+use crate::script::Script;
+use crate::server::{Server, Shared};
+use crate::{FakeModelBuilder, Hold, Reply, Request, ToolUse, When};
+
+const KEY: &str = "rehearsal-made-up-key";
+
+/// A model server on a loopback port of its own, which answers from a script.
+///
+/// A request that the script cannot answer fails the test: waits at once, and otherwise when the
+/// model is dropped, as does a reply that was never given. Clones share one server, which ends with
+/// the last of them.
+#[derive(Clone, Debug)]
+#[must_use = "the server stops when this is dropped"]
+pub struct FakeModel(Arc<Owner>);
+
+#[derive(Debug)]
+struct Owner {
+    shared: Arc<Shared>,
+    server: Server,
+    url: String,
+}
+
+impl FakeModel {
+    /// Starts one with this script.
+    #[track_caller]
+    pub fn start(replies: impl IntoIterator<Item = Reply>) -> Self {
+        Self::builder().replies(replies).start()
+    }
+
+    /// The fallible form of [`start`](Self::start).
+    #[track_caller]
+    pub fn try_start(replies: impl IntoIterator<Item = Reply>) -> Result<Self, Error> {
+        Self::builder().replies(replies).try_start()
+    }
+
+    /// For a script file, several scripts, or other limits.
+    pub fn builder() -> FakeModelBuilder {
+        FakeModelBuilder::default()
+    }
+
+    #[track_caller]
+    pub(crate) fn listen(
+        scripts: Vec<(Option<When>, Vec<Reply>)>,
+        models: Vec<String>,
+        request_limit: usize,
+    ) -> Result<Self, Error> {
+        let journal = Journal::new("model")?;
+        journal.mask(KEY);
+        let mut script = Script::default();
+        for (own, replies) in scripts {
+            script.add(&journal, own, replies)?;
+        }
+        let shared = Shared::new(journal, script, models, request_limit);
+        let server = Server::start(shared.clone())?;
+        let url = format!("http://{}", server.address);
+        Ok(Self(Arc::new(Owner {
+            shared,
+            server,
+            url,
+        })))
+    }
+
+    pub(crate) fn shared(&self) -> &Arc<Shared> {
+        &self.0.shared
+    }
+
+    pub(crate) fn journal(&self) -> &Journal {
+        &self.shared().journal
+    }
+
+    /// `http://127.0.0.1:<port>`. OpenAI's clients want `/v1` added; the server takes either.
+    pub fn url(&self) -> &str {
+        &self.0.url
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> SocketAddr {
+        self.0.server.address
+    }
+
+    /// A made-up key for callers that insist on one.
+    pub fn key(&self) -> &str {
+        KEY
+    }
+
+    /// The variables that lead the vendors' SDKs here, with made-up keys in place of any real ones,
+    /// for a command's `envs`.
+    pub fn env(&self) -> Vec<(&'static str, OsString)> {
+        let urls = [
+            ("ANTHROPIC_BASE_URL", self.url().into()),
+            ("OPENAI_BASE_URL", format!("{}/v1", self.url()).into()),
+            ("GOOGLE_GEMINI_BASE_URL", self.url().into()),
+        ];
+        let keys = [
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "OPENAI_API_KEY",
+            "GEMINI_API_KEY",
+            "GOOGLE_API_KEY",
+        ];
+        let keys = keys.map(|name| (name, KEY.into()));
+        urls.into_iter().chain(keys).collect()
+    }
+
+    /// Adds replies to the end of the script.
+    #[track_caller]
+    #[doc(alias = "push")]
+    pub fn add(&self, replies: impl IntoIterator<Item = Reply>) {
+        or_panic(self.try_add(replies));
+    }
+
+    /// The fallible form of [`add`](Self::add).
+    pub fn try_add(&self, replies: impl IntoIterator<Item = Reply>) -> Result<(), Error> {
+        let replies = Vec::from_iter(replies);
+        lock(&self.shared().script).add(self.journal(), None, replies)
+    }
+
+    /// Gives the requests that match, such as a subagent's or one conversation's, a script of their
+    /// own. They then take nothing from the common one. A later script that they match follows on.
+    #[track_caller]
+    pub fn script(&self, when: When, replies: impl IntoIterator<Item = Reply>) {
+        or_panic(self.try_script(when, replies));
+    }
+
+    /// The fallible form of [`script`](Self::script).
+    pub fn try_script(
+        &self,
+        when: When,
+        replies: impl IntoIterator<Item = Reply>,
+    ) -> Result<(), Error> {
+        let replies = Vec::from_iter(replies);
+        lock(&self.shared().script).add(self.journal(), Some(when), replies)
+    }
+
+    /// Ends the replies that last [`for_turn`](Reply::for_turn). Only a turn that repeats the last
+    /// one word for word needs this.
+    pub fn end_turn(&self) {
+        lock(&self.shared().script).end_turn();
+    }
+
+    /// Keeps back the replies to the requests that match, until the hold is released. If there is
+    /// none, the test fails.
+    #[track_caller]
+    pub fn hold(&self, when: When) -> Hold {
+        or_panic(self.try_hold(when))
+    }
+
+    /// The fallible form of [`hold`](Self::hold).
+    pub fn try_hold(&self, when: When) -> Result<Hold, Error> {
+        self.add_hold(when, None)
+    }
+
+    /// Like [`hold`](Self::hold), but the status and this many events go out first. The event that
+    /// ends the reply never does.
+    #[track_caller]
+    pub fn hold_after(&self, when: When, events: usize) -> Hold {
+        or_panic(self.try_hold_after(when, events))
+    }
+
+    /// The fallible form of [`hold_after`](Self::hold_after).
+    pub fn try_hold_after(&self, when: When, events: usize) -> Result<Hold, Error> {
+        self.add_hold(when, Some(events))
+    }
+
+    fn add_hold(&self, when: When, after: Option<usize>) -> Result<Hold, Error> {
+        let journal = self.journal().clone();
+        let unreached = format!("the hold for {when:?} never held anything");
+        let gate = Gate::new(after, journal.expect(unreached));
+        lock(&self.shared().script).add_hold(when, gate.clone())?;
+        Ok(Hold { gate, journal })
+    }
+
+    /// Every request that is not a side request, in the order of arrival.
+    pub fn requests(&self) -> Vec<Request> {
+        without_side(self.exchanges(0))
+    }
+
+    /// Every request, side requests included.
+    pub fn all_requests(&self) -> Vec<Request> {
+        journal::requests(&self.exchanges(0))
+    }
+
+    /// Every call that the script has made, with its result.
+    pub fn tool_uses(&self) -> Vec<ToolUse> {
+        journal::tool_uses(&self.requests())
+    }
+
+    /// Whether `text` was anywhere in any of [`requests`](Self::requests); see [`Request::saw`].
+    pub fn saw(&self, text: &str) -> bool {
+        let exchanges = self.exchanges(0);
+        let mut main = (exchanges.iter().rev()).filter(|exchange| !is_side(exchange));
+        main.any(|exchange| exchange.received.request().saw(text))
+    }
+
+    /// What callers got wrong, such as a tool call without its result, or a body that is not JSON.
+    /// A violation does not fail the test by itself.
+    pub fn violations(&self) -> Vec<String> {
+        let exchanges = self.exchanges(0);
+        let each = exchanges.iter().flat_map(|Exchange { received, .. }| {
+            let violations = received.violations.iter();
+            violations.map(|violation| format!("request {}: {violation}", received.number))
+        });
+        each.collect()
+    }
+
+    /// How many replies still have to be given.
+    pub fn remaining(&self) -> usize {
+        lock(&self.shared().script).remaining()
+    }
+
+    /// Waits for `n` of [`requests`](Self::requests), and gives all of them so far.
+    pub fn wait_requests(&self, n: usize) -> Wait<Vec<Request>> {
+        let counts = |event: &Event| event.request().is_some_and(|new| new.origin.side.is_none());
+        let all = |events: &[Event]| journal::exchanges(events, 0);
+        let arrived = (self.journal()).wait_count(n, "request", counts, |_| None, all);
+        wait::convert(arrived, |exchanges| exchanges.map(without_side))
+    }
+
+    /// Waits for a request that matches, and gives the first. It may have come already.
+    pub fn wait_request(&self, when: When) -> Wait<Request> {
+        let wanted = format!("{when:?}");
+        let (journal, reporter) = (self.journal().clone(), self.journal().clone());
+        let explain = {
+            let wanted = wanted.clone();
+            move |limit| reporter.report(format!("wanted {wanted} within {limit:?}"))
+        };
+        wait::on_thread(explain, move |reply| {
+            let mut seen = 0;
+            loop {
+                let more = journal.wait(wanted.clone(), move |events, _| {
+                    Ok(Some(journal::exchanges(events, seen)).filter(|new| !new.is_empty()))
+                });
+                let more = rehearsal_support::runtime::block_on(async {
+                    tokio::select! {
+                        more = more.within(Duration::MAX).fallible() => Some(more),
+                        () = reply.abandoned() => None,
+                    }
+                });
+                let more = match more? {
+                    Ok(more) => more,
+                    Err(error) => return Some(Err(error)),
+                };
+                seen += more.len();
+                let mut requests = more.iter().map(Exchange::request);
+                if let Some(found) = requests.find(|request| when.matches(request)) {
+                    return Some(Ok(found));
+                }
+            }
+        })
+    }
+
+    /// Waits until `n` turns are over, and gives the texts of their last replies. A turn is over
+    /// when a whole reply without a tool call has been sent, other than to a subagent.
+    pub fn wait_turns(&self, n: usize) -> Wait<Vec<String>> {
+        self.journal()
+            .wait(count(n, "finished turn"), move |events, _| {
+                let exchanges = journal::exchanges(events, 0);
+                let answers = exchanges.iter().filter_map(Exchange::own_answer);
+                let last = answers.filter(|answer| answer.ends_turn());
+                let texts = Vec::from_iter(last.map(|answer| answer.text.clone()));
+                Ok((texts.len() >= n).then_some(texts))
+            })
+    }
+
+    /// Waits until nothing has happened for `period`.
+    pub fn wait_quiet(&self, period: Duration) -> Wait<()> {
+        self.journal().wait_quiet(period)
+    }
+
+    /// Lets the test pass although a reply was never given, or a hold never reached.
+    pub fn allow_unreached(&self) {
+        self.journal().allow_unreached();
+    }
+
+    /// Makes the check that dropping the model would, now. What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.journal().verify()
+    }
+
+    /// Closes every connection and the port, so that a dial is refused. The records stay, and unmet
+    /// waits fail. It may be called again.
+    pub fn close(&self) {
+        self.0.close();
+    }
+
+    pub(crate) fn exchanges(&self, mark: usize) -> Vec<Exchange> {
+        (self.journal()).read(|events| journal::exchanges(events, mark))
+    }
+}
+
+fn is_side(exchange: &Exchange) -> bool {
+    exchange.received.origin.side.is_some()
+}
+
+pub(crate) fn without_side(mut exchanges: Vec<Exchange>) -> Vec<Request> {
+    exchanges.retain(|exchange| !is_side(exchange));
+    journal::requests(&exchanges)
+}
+
+impl Owner {
+    fn close(&self) {
+        self.server.stop();
+        self.shared.journal.close("the model is closed");
+    }
+}
+
+impl Drop for Owner {
+    fn drop(&mut self) {
+        self.close();
+        self.shared.journal.finish();
+    }
+}

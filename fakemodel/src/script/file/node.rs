@@ -1,0 +1,159 @@
+//! Reading values out of a script's nodes. Each mistake has its place.
+
+use std::time::Duration;
+
+use rehearsal_wire::yaml::{Node, Value as Shape};
+use serde_json::{Map, Number, Value};
+
+#[derive(Debug)]
+pub(super) struct Mistake {
+    /// The byte in the source.
+    pub(super) at: usize,
+    pub(super) problem: String,
+}
+
+pub(super) type Read<T> = Result<T, Mistake>;
+
+pub(super) fn mistake(node: &Node, problem: impl Into<String>) -> Mistake {
+    let (at, problem) = (node.span.start, problem.into());
+    Mistake { at, problem }
+}
+
+pub(super) fn expected(node: &Node, what: &str) -> Mistake {
+    let found = match &node.value {
+        _ if node.is_null() => "nothing".into(),
+        Shape::Scalar { text, .. } => crate::received::excerpt(text),
+        Shape::Sequence(_) => "a list".into(),
+        Shape::Mapping(_) => "a mapping".into(),
+    };
+    mistake(node, format!("expected {what}, found {found}"))
+}
+
+/// One entry of a mapping.
+#[derive(Clone, Copy)]
+pub(super) struct Entry<'a> {
+    pub(super) name: &'a str,
+    pub(super) key: &'a Node,
+    pub(super) value: &'a Node,
+}
+
+/// A mapping's entries in order, with those of its merge keys that it does not override.
+pub(super) fn entries<'a>(node: &'a Node, what: &str) -> Read<Vec<Entry<'a>>> {
+    let Shape::Mapping(pairs) = &node.value else {
+        return Err(expected(node, what));
+    };
+    let (mut own, mut merged) = (Vec::new(), Vec::new());
+    for (key, value) in pairs {
+        match (&key.value, &value.value) {
+            (Shape::Scalar { text, plain: true }, _) if text == "<<" => {
+                for source in one_or_more(value) {
+                    merged.extend(entries(source, "a mapping to merge")?);
+                }
+            }
+            (Shape::Scalar { text: name, .. }, _) => own.push(Entry { name, key, value }),
+            _ => return Err(expected(key, "a name")),
+        }
+    }
+    for entry in merged {
+        if !own.iter().any(|earlier: &Entry| earlier.name == entry.name) {
+            own.push(entry);
+        }
+    }
+    Ok(own)
+}
+
+/// Like [`entries`], for a mapping that may have only these `keys`.
+pub(super) fn fields<'a>(node: &'a Node, what: &str, keys: &[&str]) -> Read<Vec<Entry<'a>>> {
+    let choices = keys.join(", ");
+    let entries = entries(node, &format!("{what}, with keys among {choices}"))?;
+    match entries.iter().find(|entry| !keys.contains(&entry.name)) {
+        Some(Entry { name, key, .. }) => Err(mistake(
+            key,
+            format!("{what} has no key `{name}`; its keys are {choices}"),
+        )),
+        None => Ok(entries),
+    }
+}
+
+/// The values of exactly these keys, of which the first `required` have to be there.
+pub(super) fn record<'a, const N: usize>(
+    node: &'a Node,
+    what: &str,
+    keys: [&str; N],
+    required: usize,
+) -> Read<[Option<&'a Node>; N]> {
+    let entries = fields(node, what, &keys)?;
+    let values = keys.map(|key| Some(entries.iter().find(|entry| entry.name == key)?.value));
+    match values[..required].iter().position(Option::is_none) {
+        Some(missing) => Err(mistake(node, format!("{what} needs `{}`", keys[missing]))),
+        None => Ok(values),
+    }
+}
+
+pub(super) fn one_or_more(node: &Node) -> &[Node] {
+    match &node.value {
+        Shape::Sequence(items) => items,
+        _ => std::slice::from_ref(node),
+    }
+}
+
+/// Any scalar as it was typed, so that `text: 42` and `text: no` are text.
+pub(super) fn text(node: &Node) -> Read<&str> {
+    node.as_str().ok_or_else(|| expected(node, "text"))
+}
+
+pub(super) fn number<T: TryFrom<i64>>(node: &Node) -> Read<T> {
+    let whole = node.as_i64().or_else(|| node.as_str()?.trim().parse().ok());
+    (whole.and_then(|whole| whole.try_into().ok())).ok_or_else(|| expected(node, "a whole number"))
+}
+
+pub(super) fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
+    let name = node.as_str().unwrap_or_default();
+    let found = choices
+        .iter()
+        .find(|(own, _)| own.eq_ignore_ascii_case(name));
+    found.map(|(_, choice)| *choice).ok_or_else(|| {
+        let names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
+        expected(node, &format!("one of {}", names.join(", ")))
+    })
+}
+
+/// A number with `ms`, `s` or `m`. A bare number is in units of `bare` seconds, if that is given.
+pub(super) fn duration(node: &Node, bare: Option<f64>) -> Read<Duration> {
+    let parse = |text: &str| {
+        let digits = text.trim_end_matches(char::is_alphabetic);
+        let amount: f64 = digits.trim().parse().ok()?;
+        let unit = match &text[digits.len()..] {
+            "ms" => 0.001,
+            "s" => 1.0,
+            "m" => 60.0,
+            "" if amount == 0.0 => 1.0,
+            "" => bare?,
+            _ => return None,
+        };
+        Duration::try_from_secs_f64(amount * unit).ok()
+    };
+    (node.as_str().and_then(parse)).ok_or_else(|| expected(node, "a time such as 50ms or 2s"))
+}
+
+/// By YAML 1.2, where `no` and `on` are text.
+pub(super) fn json(node: &Node) -> Read<Value> {
+    Ok(match &node.value {
+        _ if node.is_null() => Value::Null,
+        Shape::Scalar { text, plain } => {
+            let is_text = !plain || node.tag.as_ref().is_some_and(|tag| tag.ends_with(":str"));
+            match text.as_str() {
+                _ if is_text => text.as_str().into(),
+                "true" | "True" | "TRUE" => true.into(),
+                "false" | "False" | "FALSE" => false.into(),
+                _ => (text.parse::<Number>()).map_or_else(|_| text.as_str().into(), Value::Number),
+            }
+        }
+        Shape::Sequence(items) => items.iter().map(json).collect::<Read<_>>()?,
+        Shape::Mapping(_) => {
+            let member = |entry: Entry| Ok((entry.name.to_owned(), json(entry.value)?));
+            let members = entries(node, "a mapping")?.into_iter().map(member);
+            members.collect::<Read<Map<_, _>>>()?.into()
+        }
+    })
+}

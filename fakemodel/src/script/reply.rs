@@ -1,0 +1,378 @@
+//! One step of a script.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::received::excerpt;
+use crate::{Fault, Request, When};
+
+/// What the model does with one request.
+#[derive(Clone, Debug)]
+#[must_use = "a reply does nothing until a model has it"]
+pub struct Reply {
+    pub(crate) content: Content,
+    pub(crate) stop: Option<Stop>,
+    pub(crate) usage: Option<(u32, u32)>,
+    pub(crate) delivery: Delivery,
+    pub(crate) when: Option<When>,
+    pub(crate) repeat: Repeat,
+    /// What was asked for wrongly. It is reported when a model is given the reply.
+    mistake: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Content {
+    Pieces(Vec<Piece>),
+    Status(u16, Option<String>),
+    Raw(u16, Vec<u8>),
+    Closure(Closure),
+}
+
+#[derive(Clone)]
+pub(crate) struct Closure(pub(crate) Arc<dyn Fn(&Request) -> Reply + Send + Sync>);
+
+impl fmt::Debug for Closure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a closure")
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Piece {
+    Text(String),
+    Thinking(String),
+    Action(Action),
+}
+
+/// A call of a tool, before it is put in the caller's terms.
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Tool {
+        name: String,
+        input: Value,
+    },
+    WriteFile {
+        path: String,
+        content: String,
+    },
+    Shell(String),
+    Mcp {
+        server: String,
+        tool: String,
+        input: Value,
+    },
+    Skill(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Delivery {
+    pub(crate) fault: Option<Fault>,
+    pub(crate) headers: Vec<(String, String)>,
+    pub(crate) delay: Option<Duration>,
+    pub(crate) pace: Option<Duration>,
+    pub(crate) chunk: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Repeat {
+    Times(usize),
+    Turn,
+    Always,
+}
+
+/// Why a reply stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model has finished. The default without a tool call.
+    #[doc(alias = "stop")]
+    EndTurn,
+    /// The model waits for its tools. The default with a tool call.
+    #[doc(alias = "tool_calls")]
+    ToolUse,
+    /// It ran out of tokens.
+    #[doc(alias = "length")]
+    MaxTokens,
+    /// It was stopped for safety.
+    #[doc(alias = "content_filter")]
+    Refusal,
+}
+
+impl Reply {
+    fn new(content: Content) -> Self {
+        Self {
+            content,
+            stop: None,
+            usage: None,
+            delivery: Delivery::default(),
+            when: None,
+            repeat: Repeat::Times(1),
+            mistake: None,
+        }
+    }
+
+    fn piece(piece: Piece) -> Self {
+        Self::new(Content::Pieces(vec![piece]))
+    }
+
+    /// Says `text`.
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::piece(Piece::Text(text.into()))
+    }
+
+    /// Thinks aloud. Follow it with [`and`](Self::and).
+    #[doc(alias = "reasoning")]
+    pub fn thinking(text: impl Into<String>) -> Self {
+        Self::piece(Piece::Thinking(text.into()))
+    }
+
+    /// Calls the tool of exactly this name, offered or not. In the OpenAI formats, an `input` that
+    /// is a string makes it a call of a custom tool.
+    pub fn tool(name: impl Into<String>, input: impl Into<Value>) -> Self {
+        let (name, input) = (name.into(), input.into());
+        Self::piece(Piece::Action(Action::Tool { name, input }))
+    }
+
+    /// Writes a file with the calling agent's own tool.
+    pub fn write_file(path: impl AsRef<std::path::Path>, content: impl Into<String>) -> Self {
+        let (path, content) = (path.as_ref(), content.into());
+        let is_text = path.to_str().is_some();
+        let path = path.to_string_lossy().into_owned();
+        Self::piece(Piece::Action(Action::WriteFile { path, content }))
+            .demand(is_text, "JSON cannot hold a path that is not UTF-8")
+    }
+
+    /// Runs a command with the calling agent's own tool.
+    pub fn shell(command: impl Into<String>) -> Self {
+        Self::piece(Piece::Action(Action::Shell(command.into())))
+    }
+
+    /// Calls `tool` of the MCP server `server`, by the calling agent's own name for it.
+    pub fn mcp_tool(server: impl Into<String>, tool: impl Into<String>, input: Value) -> Self {
+        let (server, tool) = (server.into(), tool.into());
+        Self::piece(Piece::Action(Action::Mcp {
+            server,
+            tool,
+            input,
+        }))
+    }
+
+    /// Loads a skill in the calling agent's own way. A plugin's prefix may be left out.
+    pub fn skill(name: impl Into<String>) -> Self {
+        Self::piece(Piece::Action(Action::Skill(name.into())))
+    }
+
+    /// Fails with this HTTP status, and the vendor's error body for it.
+    pub fn status(status: u16) -> Self {
+        Self::new(Content::Status(status, None))
+    }
+
+    /// Like [`status`](Self::status), with this message in the body.
+    pub fn error(status: u16, message: impl Into<String>) -> Self {
+        Self::new(Content::Status(status, Some(message.into())))
+    }
+
+    /// Sends exactly this body. Its type is the one that the caller expects, unless a
+    /// [`header`](Self::header) says otherwise.
+    pub fn raw(status: u16, body: impl Into<Vec<u8>>) -> Self {
+        Self::new(Content::Raw(status, body.into()))
+    }
+
+    /// Works the reply out from the request, on a thread of its own. A panic fails the test.
+    pub fn from_fn(reply: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
+        Self::new(Content::Closure(Closure(Arc::new(reply))))
+    }
+
+    /// Adds the text, thinking or calls of `more` to the same reply, and takes its settings.
+    pub fn and(mut self, more: Reply) -> Self {
+        let (Content::Pieces(own), Content::Pieces(added)) = (&mut self.content, &more.content)
+        else {
+            return self.demand(
+                false,
+                "only text, thinking and tool calls join in one reply",
+            );
+        };
+        own.extend_from_slice(added);
+        self.mistake = self.mistake.or(more.mistake.clone());
+        if let Some(when) = more.when.clone() {
+            self = self.when(when);
+        }
+        if more.repeat != Repeat::Times(1) {
+            self.repeat = more.repeat;
+        }
+        self.with_settings_of(&more)
+    }
+
+    pub(crate) fn with_settings_of(mut self, other: &Self) -> Self {
+        let (own, theirs) = (&mut self.delivery, &other.delivery);
+        own.fault = theirs.fault.or(own.fault);
+        own.delay = theirs.delay.or(own.delay);
+        own.pace = theirs.pace.or(own.pace);
+        own.chunk = theirs.chunk.or(own.chunk);
+        own.headers.extend_from_slice(&theirs.headers);
+        self.stop = other.stop.or(self.stop);
+        self.usage = other.usage.or(self.usage);
+        self
+    }
+
+    /// Sets the stop reason.
+    pub fn stop(mut self, stop: Stop) -> Self {
+        self.stop = Some(stop);
+        self
+    }
+
+    /// Sets the counts of tokens, in place of 10 and 5.
+    pub fn usage(mut self, input: u32, output: u32) -> Self {
+        self.usage = Some((input, output));
+        self
+    }
+
+    /// Keeps it for a request that matches, where it goes before the replies that are in order.
+    pub fn when(mut self, when: When) -> Self {
+        self.when = Some(self.when.take().unwrap_or_else(When::any).and(when));
+        self
+    }
+
+    /// Gives it to `n` requests.
+    pub fn times(mut self, n: usize) -> Self {
+        self.repeat = Repeat::Times(n);
+        self.demand(n > 0, "a reply that is given 0 times is never given")
+    }
+
+    /// Gives it to one request and all retries of that: until there is a new prompt, or
+    /// [`FakeModel::end_turn`](crate::FakeModel::end_turn) is called.
+    pub fn for_turn(mut self) -> Self {
+        self.repeat = Repeat::Turn;
+        self
+    }
+
+    /// Never uses it up. It still has to be given once.
+    pub fn always(mut self) -> Self {
+        self.repeat = Repeat::Always;
+        self
+    }
+
+    /// Spoils it on the way.
+    pub fn fault(mut self, fault: Fault) -> Self {
+        self.delivery.fault = Some(fault);
+        self
+    }
+
+    /// Tells the caller when to try again: `retry-after` in whole seconds, rounded up, and
+    /// `retry-after-ms`.
+    pub fn retry_after(self, pause: Duration) -> Self {
+        let seconds = pause.as_millis().div_ceil(1000);
+        self.header("retry-after", seconds.to_string())
+            .header("retry-after-ms", pause.as_millis().to_string())
+    }
+
+    /// Adds a header to the response, in place of any usual one of that name.
+    pub fn header(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        let (name, value) = (name.into().to_ascii_lowercase(), value.into());
+        let is_name_char = |byte: u8| byte.is_ascii_graphic() && byte != b':';
+        let is_valid =
+            !name.is_empty() && name.bytes().all(is_name_char) && !value.contains(['\r', '\n']);
+        let mistake = format!("{name:?}: {value:?} is not a valid header");
+        self.delivery.headers.push((name, value));
+        self.demand(is_valid, &mistake)
+    }
+
+    /// Waits before the status is sent.
+    pub fn delay(mut self, pause: Duration) -> Self {
+        self.delivery.delay = Some(pause);
+        self
+    }
+
+    /// Waits between the events of a stream.
+    pub fn pace(mut self, pause: Duration) -> Self {
+        self.delivery.pace = Some(pause);
+        self
+    }
+
+    /// Streams this many characters in each event. The default is 16, or a 64th of a long text.
+    pub fn chunk(mut self, characters: usize) -> Self {
+        self.delivery.chunk = Some(characters);
+        self.demand(characters > 0, "a chunk needs at least 1 character")
+    }
+
+    fn demand(mut self, holds: bool, mistake: &str) -> Self {
+        if !holds {
+            self.mistake.get_or_insert_with(|| mistake.to_owned());
+        }
+        self
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        self.mistake.clone().map_or(Ok(()), Err)?;
+        let (Content::Status(status, _) | Content::Raw(status, _)) = self.content else {
+            return Ok(());
+        };
+        if !(200..=999).contains(&status) {
+            return Err(format!("{status} is not a status from 200 to 999"));
+        }
+        match self.stop.is_some() || self.usage.is_some() {
+            true => Err("a status or a raw body has no stop reason or usage".into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Whether it takes every request that comes in order.
+    pub(crate) fn is_endless(&self) -> bool {
+        self.when.is_none() && self.repeat == Repeat::Always
+    }
+
+    pub(crate) fn check_after(&self, follows_endless: bool) -> Result<(), String> {
+        match follows_endless && self.when.is_none() {
+            true => Err("it would never be given, as an earlier reply is given `always`".into()),
+            false => self.check(),
+        }
+    }
+
+    pub(crate) fn describe(&self) -> String {
+        let mut text = match &self.content {
+            Content::Pieces(pieces) => {
+                Vec::from_iter(pieces.iter().map(Piece::describe)).join(" and ")
+            }
+            Content::Status(status, _) => format!("status {status}"),
+            Content::Raw(status, _) => format!("a raw body with status {status}"),
+            Content::Closure(closure) => format!("{closure:?}"),
+        };
+        text.extend((self.delivery.fault).map(|fault| format!(" with the fault {fault:?}")));
+        text.extend(self.when.as_ref().map(|when| format!(" for {when:?}")));
+        text
+    }
+}
+
+/// Some text that is spoiled by the fault.
+impl From<Fault> for Reply {
+    fn from(fault: Fault) -> Self {
+        Self::text("This reply was meant to go wrong on the way.").fault(fault)
+    }
+}
+
+impl Piece {
+    fn describe(&self) -> String {
+        match self {
+            Self::Text(text) => format!("text {}", excerpt(text)),
+            Self::Thinking(text) => format!("thinking {}", excerpt(text)),
+            Self::Action(action) => action.to_string(),
+        }
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool { name, .. } => write!(f, "tool {name:?}"),
+            Self::WriteFile { path, .. } => write!(f, "write_file {path:?}"),
+            Self::Shell(command) => write!(f, "shell {}", excerpt(command)),
+            Self::Mcp { server, tool, .. } => write!(f, "mcp_tool {tool:?} of {server:?}"),
+            Self::Skill(name) => write!(f, "skill {name:?}"),
+        }
+    }
+}

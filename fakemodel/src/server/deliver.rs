@@ -1,0 +1,152 @@
+//! Writing a response, with its pauses and holds.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use tokio::io::AsyncWriteExt;
+use tokio::time::sleep;
+
+use super::http::Connection;
+use super::response::{Ending, Response, reason};
+use crate::Answer;
+use crate::journal::{Event, Journal};
+use crate::received::Received;
+
+struct Sending<'a> {
+    connection: &'a mut Connection,
+    journal: &'a Journal,
+    received: &'a Arc<Received>,
+    /// Whatever needs no pause between goes in one write.
+    unsent: Vec<u8>,
+    /// The answer, until the journal has heard that it is under way.
+    unannounced: Option<&'a Answer>,
+}
+
+/// Says whether the connection can take another request.
+pub(super) async fn send(
+    connection: &mut Connection,
+    journal: &Journal,
+    received: &Arc<Received>,
+    response: Response,
+    is_last: bool,
+) -> bool {
+    let mut sending = Sending {
+        connection,
+        journal,
+        received,
+        unsent: Vec::new(),
+        unannounced: Some(&response.answer),
+    };
+    let is_sent = sending.send(&response, is_last).await.is_some();
+    if !is_sent {
+        let note = format!("#{} was given up by the caller", received.number);
+        journal.push(Event::Note(note));
+    }
+    is_sent && response.ending == Ending::Whole
+}
+
+impl Sending<'_> {
+    /// `None` if the caller left.
+    async fn send(&mut self, response: &Response, is_last: bool) -> Option<()> {
+        let head = &self.received.head;
+        let has_body = head.method != "HEAD" && !matches!(response.answer.status, 204 | 304);
+        let is_chunked = response.len.is_none() && !head.is_http_1_0;
+        self.pass_gates(response, None).await?;
+        if let Some(delay) = response.delay {
+            self.pause(sleep(delay)).await?;
+        }
+        if response.has_head {
+            self.write_head(response, is_chunked, is_last);
+        }
+        for sent in 0..=response.pieces.len() {
+            self.pass_gates(response, Some(sent)).await?;
+            let Some(piece) = response.pieces.get(sent).filter(|_| has_body) else {
+                break;
+            };
+            if let Some(pace) = response.pace.filter(|_| sent > 0) {
+                self.pause(sleep(pace)).await?;
+            }
+            // A caller may take the reply as whole, and leave, before what trails its last event.
+            if sent == response.before_end && response.answer.fault.is_none() {
+                self.record_sent(response);
+            }
+            if is_chunked {
+                let _ = write!(self.unsent, "{:x}\r\n", piece.len());
+            }
+            self.unsent.extend_from_slice(piece);
+            self.unsent
+                .extend(if is_chunked { &b"\r\n"[..] } else { &[] });
+        }
+        match response.ending {
+            Ending::Stall => self.pause(std::future::pending()).await?,
+            Ending::Whole if is_chunked && has_body => self.unsent.extend(b"0\r\n\r\n"),
+            Ending::Whole | Ending::Cut => {}
+        }
+        if response.answer.fault.is_some() || !has_body {
+            self.record_sent(response);
+        }
+        self.flush().await
+    }
+
+    fn record_sent(&mut self, response: &Response) {
+        self.unannounced = None;
+        let answer = Answer {
+            is_sent: true,
+            ..response.answer.clone()
+        };
+        self.journal
+            .push(Event::Answer(self.received.number, Arc::new(answer)));
+    }
+
+    fn write_head(&mut self, response: &Response, is_chunked: bool, is_last: bool) {
+        let status = response.answer.status;
+        let _ = write!(self.unsent, "HTTP/1.1 {status} {}\r\n", reason(status));
+        let len = response.len.map(|len| len.to_string());
+        let usual = [
+            ("content-type", Some(response.content_type)),
+            ("content-length", len.as_deref().filter(|_| status != 204)),
+            ("transfer-encoding", is_chunked.then_some("chunked")),
+            ("connection", is_last.then_some("close")),
+        ];
+        let own = response
+            .headers
+            .iter()
+            .map(|(name, value)| (&**name, &**value));
+        let usual = (usual.into_iter())
+            .filter(|(name, _)| !own.clone().any(|(own, _)| own == *name))
+            .filter_map(|(name, value)| Some((name, value?)));
+        for (name, value) in usual.chain(own.clone()) {
+            let _ = write!(self.unsent, "{name}: {value}\r\n");
+        }
+        self.unsent.extend(b"\r\n");
+    }
+
+    /// Waits for the holds that stand after `sent` events, or with `None` before the status.
+    async fn pass_gates(&mut self, response: &Response, sent: Option<usize>) -> Option<()> {
+        for gate in &response.gates {
+            if gate.after.map(|events| events.min(response.before_end)) == sent {
+                self.pause(gate.pass(self.received, self.journal)).await?;
+            }
+        }
+        Some(())
+    }
+
+    async fn pause(&mut self, until: impl Future<Output = ()>) -> Option<()> {
+        if let Some(answer) = self.unannounced.take() {
+            let answer = Arc::new(answer.clone());
+            self.journal
+                .push(Event::Answer(self.received.number, answer));
+        }
+        self.flush().await?;
+        tokio::select! {
+            biased;
+            () = until => Some(()),
+            () = self.connection.closed() => None,
+        }
+    }
+
+    async fn flush(&mut self) -> Option<()> {
+        let unsent = std::mem::take(&mut self.unsent);
+        self.connection.socket.write_all(&unsent).await.ok()
+    }
+}

@@ -1,0 +1,230 @@
+//! Reading HTTP/1.1 requests. Responses are written by hand, since many are broken on purpose.
+
+use std::time::Duration;
+
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+
+const HEAD_LIMIT: usize = 64 * 1024;
+const MOST_HEADERS: usize = 128;
+const READ_SIZE: usize = 64 * 1024;
+/// How long a refused caller may pause in sending the rest, which it has to before it reads.
+const LINGER: Duration = Duration::from_secs(2);
+
+#[derive(Debug, Default)]
+pub(crate) struct Head {
+    pub(crate) method: String,
+    pub(crate) target: String,
+    /// Lowercase names and their values, a line each.
+    headers: String,
+    pub(super) is_http_1_0: bool,
+}
+
+impl Head {
+    pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.lines().filter_map(|line| line.split_once(':'))
+    }
+
+    pub(crate) fn header(&self, name: &str) -> Option<&str> {
+        (self.headers.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+    }
+
+    pub(super) fn header_is(&self, name: &str, value: &str) -> bool {
+        (self.header(name)).is_some_and(|own| own.eq_ignore_ascii_case(value))
+    }
+
+    pub(crate) fn path(&self) -> &str {
+        self.target.split('?').next().unwrap_or_default()
+    }
+
+    pub(crate) fn query(&self, name: &str) -> Option<&str> {
+        let mut pairs = self.target.split_once('?')?.1.split('&');
+        pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.target.len() + self.headers.len()
+    }
+}
+
+/// Why a request is not read.
+#[derive(Debug)]
+pub(super) struct Refusal {
+    pub(super) status: u16,
+    pub(super) why: String,
+}
+
+impl Refusal {
+    pub(super) fn bad(why: impl Into<String>) -> Self {
+        let why = why.into();
+        Self { status: 400, why }
+    }
+}
+
+pub(super) struct Connection {
+    pub(super) socket: TcpStream,
+    buffer: Vec<u8>,
+    /// How much of the buffer has been read.
+    taken: usize,
+    /// The last body, if it came in chunks.
+    joined: Vec<u8>,
+}
+
+impl Connection {
+    pub(super) fn new(socket: TcpStream) -> Self {
+        // Otherwise an event that follows another waits 40 ms for its acknowledgement.
+        let _ = socket.set_nodelay(true);
+        Self {
+            socket,
+            buffer: Vec::new(),
+            taken: 0,
+            joined: Vec::new(),
+        }
+    }
+
+    fn unread(&self) -> &[u8] {
+        &self.buffer[self.taken..]
+    }
+
+    /// Whether more came.
+    async fn fill(&mut self) -> bool {
+        self.buffer.drain(..std::mem::take(&mut self.taken));
+        self.buffer.reserve(READ_SIZE);
+        matches!(self.socket.read_buf(&mut self.buffer).await, Ok(1..))
+    }
+
+    async fn fill_body(&mut self) -> Result<(), Refusal> {
+        match self.fill().await {
+            true => Ok(()),
+            false => Err(Refusal::bad("the connection closed inside the body")),
+        }
+    }
+
+    /// `None` once the caller has left.
+    pub(super) async fn head(&mut self) -> Option<Result<Head, Refusal>> {
+        loop {
+            match parse_head(self.unread()) {
+                Ok(Some((head, len))) => {
+                    self.taken += len;
+                    return Some(Ok(head));
+                }
+                Ok(None) if self.unread().len() > HEAD_LIMIT => {
+                    let why = format!("its head is over the limit of {HEAD_LIMIT} bytes");
+                    return Some(Err(Refusal { status: 431, why }));
+                }
+                Ok(None) if self.fill().await => {}
+                Ok(None) => return None,
+                Err(why) => return Some(Err(Refusal::bad(why))),
+            }
+        }
+    }
+
+    pub(super) async fn body(&mut self, head: &Head, limit: usize) -> Result<&[u8], Refusal> {
+        let within_limit = |len: u64| match usize::try_from(len) {
+            Ok(len) if len <= limit => Ok(len),
+            _ => Err(Refusal {
+                status: 413,
+                why: format!(
+                    "the body is over the limit of {limit} bytes; REHEARSAL_REQUEST_MIB or \
+                     `request_limit` raises it"
+                ),
+            }),
+        };
+        let len = head.header("content-length").unwrap_or("0");
+        let not_a_length = |_| Refusal::bad(format!("{len:?} is not a content-length"));
+        let len = within_limit(len.parse().map_err(not_a_length)?)?;
+        if head.header_is("expect", "100-continue") {
+            let _ = self
+                .socket
+                .write_all(b"HTTP/1.1 100 Continue\r\n\r\n")
+                .await;
+        }
+        if head.header("transfer-encoding").is_none() {
+            while self.unread().len() < len {
+                self.fill_body().await?;
+            }
+            self.taken += len;
+            return Ok(&self.buffer[self.taken - len..self.taken]);
+        }
+
+        self.joined.clear();
+        loop {
+            let line = self.line().await?;
+            let Ok(httparse::Status::Complete((_, len))) = httparse::parse_chunk_size(line) else {
+                return Err(Refusal::bad("a chunk of the body has no valid size"));
+            };
+            if len == 0 {
+                while self.line().await? != b"\r\n" {}
+                return Ok(&self.joined);
+            }
+            let total = within_limit(len.saturating_add(self.joined.len() as u64))?;
+            let len = total - self.joined.len();
+            while self.unread().len() < len {
+                self.fill_body().await?;
+            }
+            self.joined
+                .extend_from_slice(&self.buffer[self.taken..][..len]);
+            self.taken += len;
+            if self.line().await? != b"\r\n" {
+                return Err(Refusal::bad("a chunk of the body is longer than it says"));
+            }
+        }
+    }
+
+    async fn line(&mut self) -> Result<&[u8], Refusal> {
+        loop {
+            if let Some(end) = self.unread().iter().position(|&byte| byte == b'\n') {
+                self.taken += end + 1;
+                return Ok(&self.buffer[self.taken - end - 1..self.taken]);
+            }
+            if self.unread().len() > HEAD_LIMIT {
+                return Err(Refusal::bad("a line between the body's chunks has no end"));
+            }
+            self.fill_body().await?;
+        }
+    }
+
+    /// Ends when the caller leaves. What it sends meanwhile is kept for the next request.
+    pub(super) async fn closed(&mut self) {
+        while self.fill().await {
+            if self.unread().len() > HEAD_LIMIT {
+                std::future::pending::<()>().await;
+            }
+        }
+    }
+
+    /// Closing with input unread would reset the connection, and the refusal would be lost.
+    pub(super) async fn linger(mut self) {
+        let _ = self.socket.shutdown().await;
+        while let Ok(true) = tokio::time::timeout(LINGER, self.fill()).await {
+            self.taken = self.buffer.len();
+        }
+    }
+}
+
+fn parse_head(bytes: &[u8]) -> Result<Option<(Head, usize)>, String> {
+    let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+    let mut request = httparse::Request::new(&mut headers);
+    let len = match request.parse(bytes) {
+        Ok(httparse::Status::Complete(len)) => len,
+        Ok(httparse::Status::Partial) => return Ok(None),
+        Err(_) if bytes.starts_with(&[0x16, 3]) => {
+            return Err("it is a TLS handshake, and this server's URL starts with http://".into());
+        }
+        Err(error) => return Err(format!("it is not HTTP/1.1: {error}")),
+    };
+    let mut head = Head {
+        method: request.method.unwrap_or_default().to_owned(),
+        target: request.path.unwrap_or_default().to_owned(),
+        headers: String::with_capacity(len),
+        is_http_1_0: request.version == Some(0),
+    };
+    for header in request.headers {
+        let (name, value) = (
+            header.name.to_ascii_lowercase(),
+            String::from_utf8_lossy(header.value),
+        );
+        head.headers.extend([&name, ":", &value, "\n"]);
+    }
+    Ok(Some((head, len)))
+}

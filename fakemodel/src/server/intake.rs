@@ -1,0 +1,136 @@
+//! Reading just enough of a request to answer it, and putting it in the journal.
+
+use std::sync::Arc;
+
+use rehearsal_support::lock;
+use serde_json::Value;
+
+use super::http::Refusal;
+use super::{Head, Shared};
+use crate::api::{Input, Route};
+use crate::body::Body;
+use crate::journal::Event;
+use crate::received::{self, Received};
+use crate::{Message, callers};
+
+/// The large members that choosing a reply does not need.
+const UNREAD: [&str; 4] = ["tools", "system", "instructions", "systemInstruction"];
+/// A shorter key, such as `fake`, is also an ordinary word of the journal.
+const SHORTEST_KEY: usize = 8;
+
+#[derive(Debug, Default)]
+pub(super) struct State {
+    count: usize,
+    /// The last request of the conversation, whose members the next one may repeat.
+    last: Option<Arc<Received>>,
+}
+
+pub(super) struct Asked {
+    pub(super) received: Arc<Received>,
+    /// Without tools and system text.
+    pub(super) input: Input,
+    pub(super) streams_usage: bool,
+    pub(super) body_len: usize,
+    pub(super) refusal: Option<Refusal>,
+}
+
+impl State {
+    pub(super) fn record(
+        &mut self,
+        shared: &Shared,
+        head: Head,
+        bytes: Result<&[u8], Refusal>,
+    ) -> Asked {
+        let route = Route::of(&head);
+        let sent = *bytes.as_ref().unwrap_or(&&[][..]);
+        let (body, json, mut refusal) = match bytes.and_then(|_| self.parse(&head, &route, sent)) {
+            Ok((body, json)) => (body, json, None),
+            Err(refusal) => (Body::unparsed(sent), Value::Null, Some(refusal)),
+        };
+        let input = route
+            .api()
+            .map(|api| api.read(&head, &json))
+            .unwrap_or_default();
+        let has_tools = body.has_items("tools") || !input.tools.is_empty();
+        let origin = callers::origin(&head, &route, &input, has_tools);
+
+        let mut violations = Vec::from_iter(refusal.as_ref().map(|refusal| refusal.why.clone()));
+        if origin.side.is_none() {
+            violations.extend(received::violations(&input));
+            violations.extend(left_open(shared, &input));
+        }
+        if let Some(key) = received::key(&head).filter(|key| key.len() >= SHORTEST_KEY) {
+            shared.journal.mask(key);
+        }
+        self.count += 1;
+        let received = Arc::new(Received {
+            number: self.count,
+            gist: received::gist(&input.messages),
+            head,
+            route,
+            body,
+            origin,
+            violations,
+        });
+        if !shared.journal.push(Event::Request(received.clone())) {
+            refusal = Some(Refusal::bad(
+                "the journal is full; REHEARSAL_JOURNAL_MIB raises its limit",
+            ));
+        }
+        if received.is_main() {
+            self.last = Some(received.clone());
+        }
+        Asked {
+            received,
+            input,
+            streams_usage: json["stream_options"]["include_usage"] == true,
+            body_len: sent.len(),
+            refusal,
+        }
+    }
+
+    fn parse(&self, head: &Head, route: &Route, bytes: &[u8]) -> Result<(Body, Value), Refusal> {
+        let (Route::Generate(api) | Route::Count(api)) = route else {
+            return Ok((Body::unparsed(bytes), Value::Null));
+        };
+        if let Some(encoding) = head
+            .header("content-encoding")
+            .filter(|own| *own != "identity")
+        {
+            let why = format!("the body is compressed with {encoding}, which is not supported");
+            return Err(Refusal { status: 415, why });
+        }
+        let not_json = |why| Refusal::bad(format!("the body is not a JSON object: {why}"));
+        let none = Body::default();
+        let last = self.last.as_ref().map_or(&none, |last| &last.body);
+        let body = Body::split(bytes, last).map_err(not_json)?;
+        let json = body.json(&UNREAD).map_err(not_json)?;
+        let keys = api.format().conversation_keys();
+        let holds_conversation = |key: &&str| match *key {
+            "messages" => json[key].is_array(),
+            _ => !json[key].is_null(),
+        };
+        match keys.iter().any(holds_conversation) {
+            true => Ok((body, json)),
+            false => Err(Refusal::bad(format!(
+                "the body has no list of `{}`",
+                keys[0]
+            ))),
+        }
+    }
+}
+
+/// The calls without a result, of a reply that the request names instead of repeating it.
+fn left_open(shared: &Shared, input: &Input) -> Vec<String> {
+    let Some(id) = &input.continues else {
+        return Vec::new();
+    };
+    let results = || input.messages.iter().flat_map(Message::tool_results);
+    let decided = lock(&shared.decided);
+    let calls = id
+        .strip_prefix("resp_")
+        .and_then(|id| decided.calls.get(id));
+    let open = (calls.into_iter().flatten()).filter(|(id, _)| !results().any(|own| own.id == *id));
+    open.map(|(id, name)| received::no_result(name, id))
+        .collect()
+}
