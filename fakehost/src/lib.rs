@@ -15,6 +15,7 @@ mod error;
 mod log;
 mod process;
 mod replies;
+mod schema;
 
 pub use check::{Check, Checker, Outcome, Report, Rule, Severity, check};
 pub use error::{HostError, HostErrorKind};

@@ -80,6 +80,11 @@ impl<K: Eq + Hash, T> Ticket<K, T> {
         let taken = |_| Err(HostErrorKind::Refused.because("a later request took its id"));
         (&mut self.receiver).await.unwrap_or_else(taken)
     }
+
+    /// The reply, if it has come and has not been taken.
+    pub(crate) fn try_reply(&mut self) -> Option<Outcome<T>> {
+        self.receiver.try_recv().ok()
+    }
 }
 
 impl<K: Eq + Hash, T> Drop for Ticket<K, T> {

@@ -15,9 +15,9 @@ mod synaps;
 mod wrapped;
 
 pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
-pub use mcp::Era;
 pub use protocol::Protocol;
 pub use rehearsal_wire::jsonrpc::CallError;
+pub use rehearsal_wire::mcp::Era;
 pub use stdio::{Builder, Call, FakePlugin, Hold, Record, Violation, ViolationKind};
 
 /// For the other crates of `rehearsal`. It may change in any release.

@@ -11,6 +11,7 @@ pub mod grpc;
 pub mod jsonrpc;
 pub mod lip;
 pub mod manifest;
+pub mod mcp;
 pub mod synaps;
 #[cfg(feature = "yaml")]
 pub mod yaml;

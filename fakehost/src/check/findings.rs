@@ -77,15 +77,25 @@ impl Findings {
         self.record(rule, Outcome::Skip, why.as_ref());
     }
 
+    /// Gives the reason only if there is neither an outcome nor another reason.
+    pub(crate) fn skip_unjudged(&self, rule: &'static Rule, why: &str) {
+        self.with_row(rule, |row| row.skip_unjudged(why));
+    }
+
+    /// Whether it has failed or warned, so that a probe which waits need not be repeated.
+    pub(crate) fn has_failed(&self, rule: &'static Rule) -> bool {
+        self.with_row(rule, |row| {
+            matches!(row.outcome, Some(Outcome::Fail | Outcome::Warn))
+        })
+    }
+
     /// Skips each of this subject's rules that has not been judged. It is how "never started"
     /// stays one finding.
     pub(crate) fn skip_rest(&self, why: impl AsRef<str>) {
         let mut rows = lock(&self.rows);
         let is_ours = |row: &&mut Row| self.subject.is_none() || row.subject == self.subject;
         for row in rows.iter_mut().filter(is_ours) {
-            if row.outcome.is_none() {
-                row.add(Outcome::Skip, why.as_ref());
-            }
+            row.skip_unjudged(why.as_ref());
         }
     }
 
@@ -97,7 +107,7 @@ impl Findings {
         self.with_row(rule, |row| row.add(outcome, evidence));
     }
 
-    fn with_row(&self, rule: &'static Rule, change: impl FnOnce(&mut Row)) {
+    fn with_row<T>(&self, rule: &'static Rule, change: impl FnOnce(&mut Row) -> T) -> T {
         let mut rows = lock(&self.rows);
         let is_it = |row: &Row| row.rule.id == rule.id && row.subject == self.subject;
         let index = rows.iter().position(is_it).unwrap_or_else(|| {
@@ -110,11 +120,17 @@ impl Findings {
             });
             rows.len() - 1
         });
-        change(&mut rows[index]);
+        change(&mut rows[index])
     }
 }
 
 impl Row {
+    fn skip_unjudged(&mut self, why: &str) {
+        if self.outcome.is_none() {
+            self.add(Outcome::Skip, why);
+        }
+    }
+
     fn add(&mut self, outcome: Outcome, evidence: &str) {
         let weight = |outcome: Option<Outcome>| outcome.map(Outcome::weight);
         if weight(Some(outcome)) > weight(self.outcome) {

@@ -1,10 +1,34 @@
-//! The mcp host.
+//! A client for MCP servers on stdio, of both eras.
 
+mod builder;
 pub(crate) mod check;
+mod heard;
+mod host;
+mod opening;
+mod records;
+mod requests;
+mod rules;
+mod session;
+mod shape;
+mod watch;
 
+use std::borrow::Borrow;
 use std::process::Command;
 
+use rehearsal_support::Wait;
 use rehearsal_support::child::Program;
+
+pub use builder::Builder;
+pub use host::{Call, Host};
+pub use records::{Prompt, Resource, Tool, ToolResult};
+pub use rehearsal_wire::mcp::Era;
+
+use crate::{Checker, Report};
+
+/// Checks an MCP server on stdio, in each era that it serves. [`Checker`] has the options.
+pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
+    Checker::new().mcp(command)
+}
 
 pub(crate) fn program(command: &Command) -> Program {
     crate::process::program(command, |_| true)

@@ -6,10 +6,13 @@ mod options;
 
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, METHOD_NOT_FOUND};
+use rehearsal_wire::mcp::{
+    ACKNOWLEDGED, CAPABILITIES, Era, LEGACY, MODERN, SERVER_INFO, SUBSCRIBABLE, SUBSCRIPTION,
+    TOOLS_CHANGED, UNSUPPORTED_VERSION, VERSION, WITH_BATCHES,
+};
 use serde_json::{Value, json};
 
 pub(crate) use content::cursor;
-pub use options::Era;
 pub(crate) use options::Options;
 
 use crate::stdio::dialect::{
@@ -18,27 +21,6 @@ use crate::stdio::dialect::{
 use crate::stdio::{Tool, ViolationKind};
 use crate::{CallError, Message};
 
-const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
-const WITH_BATCHES: &str = "2025-03-26";
-const MODERN: &str = "2026-07-28";
-const UNSUPPORTED_VERSION: i64 = -32022;
-
-const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const CAPABILITIES: &str = "io.modelcontextprotocol/clientCapabilities";
-const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
-const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
-const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
-const TOOLS_CHANGED: &str = "notifications/tools/list_changed";
-/// What a modern host hears only through a subscription, and the key that asks for it.
-const SUBSCRIBABLE: [(&str, &str); 4] = [
-    (TOOLS_CHANGED, "toolsListChanged"),
-    ("notifications/prompts/list_changed", "promptsListChanged"),
-    (
-        "notifications/resources/list_changed",
-        "resourcesListChanged",
-    ),
-    ("notifications/resources/updated", "resourceSubscriptions"),
-];
 /// The key of our one request in an `input_required` result.
 const INPUT: &str = "input";
 

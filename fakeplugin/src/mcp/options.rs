@@ -1,22 +1,8 @@
 //! The settings that only an MCP fake has.
 
-use serde::Serialize;
+use rehearsal_wire::mcp::Era;
 
 use crate::{Builder, Protocol};
-
-/// The revisions of MCP that a fake speaks.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Era {
-    /// Whichever the host does.
-    #[default]
-    Both,
-    /// 2024-11-05 to 2025-11-25, which open with `initialize`.
-    Legacy,
-    /// 2026-07-28, which has no handshake.
-    Modern,
-}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {

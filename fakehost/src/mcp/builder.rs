@@ -1,0 +1,207 @@
+//! The settings of an MCP host.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_support::journal::Expectation;
+use rehearsal_support::workers::Workers;
+use rehearsal_support::{Error, Wait};
+use rehearsal_wire::jsonrpc::CallError;
+use rehearsal_wire::mcp::{LEGACY, MODERN};
+use serde_json::{Value, json};
+
+use super::watch::ASKABLE;
+use super::{Era, Host, opening};
+use crate::HostError;
+use crate::log::Log;
+
+type Closure = Arc<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
+
+/// Sets up a [`Host`].
+#[derive(Clone, Default)]
+#[must_use = "no server is started without `.spawn(command)`"]
+pub struct Builder {
+    era: Era,
+    options: Options,
+    closures: BTreeMap<String, Closure>,
+    allows_unreached: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Options {
+    /// What `initialize` asks for.
+    pub(super) version: String,
+    pub(super) capabilities: Value,
+    pub(super) answers: Answers,
+    pub(super) timeout: Duration,
+    pub(super) probe_timeout: Duration,
+    pub(super) grace: Duration,
+    pub(super) line_limit: usize,
+    pub(super) page_limit: usize,
+    pub(super) first_id: u64,
+}
+
+impl Default for Options {
+    /// The timeouts and the line limit are those of the npm SDK's client.
+    fn default() -> Self {
+        Self {
+            version: LEGACY[0].into(),
+            capabilities: json!({}),
+            answers: Answers::default(),
+            timeout: Duration::from_secs(60),
+            probe_timeout: Duration::from_secs(3),
+            grace: Duration::from_secs(2),
+            line_limit: 10 << 20,
+            page_limit: 1000,
+            first_id: 1,
+        }
+    }
+}
+
+/// The test's answers to the server's requests, by method.
+#[derive(Clone, Default)]
+pub(super) struct Answers(BTreeMap<String, (Closure, Expectation, Workers)>);
+
+impl Answers {
+    /// The future's error is the text of a panic.
+    pub(super) fn start(
+        &self,
+        method: &str,
+        params: Value,
+    ) -> Option<impl Future<Output = Result<Result<Value, CallError>, String>> + use<>> {
+        let (closure, expectation, workers) = self.0.get(method)?;
+        expectation.reach();
+        let closure = closure.clone();
+        Some(workers.run(move || closure(params)))
+    }
+}
+
+impl Builder {
+    /// Holds it to one era. By default it tries the modern one, and falls back.
+    pub fn era(self, era: Era) -> Self {
+        Self { era, ..self }
+    }
+
+    /// Asks for this revision, in the era that it belongs to.
+    pub fn version(mut self, version: &str) -> Self {
+        self.options.version = version.into();
+        self.era(if version == MODERN {
+            Era::Modern
+        } else {
+            Era::Legacy
+        })
+    }
+
+    /// Answers the server's requests for `method`, or in the modern era its `input_required`
+    /// results, and declares the capability that goes with it. The closure gets the params, on a
+    /// thread of its own. If it is never used, the test fails.
+    pub fn answer(
+        mut self,
+        method: &str,
+        closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
+    ) -> Self {
+        self.closures.insert(method.into(), Arc::new(closure));
+        self
+    }
+
+    /// Declares a capability of the client, or gives one its settings.
+    pub fn capability(mut self, name: &str, settings: Value) -> Self {
+        self.options.capabilities[name] = settings;
+        self
+    }
+
+    /// Lets the test pass although an answer was never used.
+    pub fn allow_unreached(mut self) -> Self {
+        self.allows_unreached = true;
+        self
+    }
+
+    /// How long a request waits for its reply before it is cancelled, in place of 60 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = timeout;
+        self
+    }
+
+    /// How long silence after `server/discover` lasts before `initialize` is tried, in place of 3 s.
+    pub fn probe_timeout(mut self, timeout: Duration) -> Self {
+        self.options.probe_timeout = timeout;
+        self
+    }
+
+    /// How long [`Host::shutdown`] waits after EOF, and again after SIGTERM, in place of 2 s.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.options.grace = grace;
+        self
+    }
+
+    /// The longest message, in place of 10 MiB. A longer one ends the session.
+    pub fn line_limit(mut self, bytes: usize) -> Self {
+        self.options.line_limit = bytes;
+        self
+    }
+
+    /// The most pages that a list may have, in place of 1,000.
+    pub fn page_limit(mut self, pages: usize) -> Self {
+        self.options.page_limit = pages;
+        self
+    }
+
+    /// Starts the server, and opens a session with it.
+    #[track_caller]
+    pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
+        let (program, era) = (super::program(command.borrow()), self.era);
+        let (log, options) = match self.prepare() {
+            Ok(prepared) => prepared,
+            Err(error) => return Err(error).into(),
+        };
+        let timeouts = options
+            .probe_timeout
+            .saturating_add(options.timeout.saturating_mul(2));
+        log.clone()
+            .act("the server to start", timeouts, async move {
+                match opening::open(&log, &program, &options, era).await {
+                    Ok(opened) => Ok(Host::new(opened)),
+                    Err(error) => {
+                        log.crew.dismiss().await;
+                        Err(log.explain(error))
+                    }
+                }
+            })
+    }
+
+    #[track_caller]
+    fn prepare(self) -> Result<(Log, Options), Error> {
+        let (log, mut options) = (Log::new("MCP host")?, self.options);
+        if self.allows_unreached {
+            log.journal.allow_unreached();
+        }
+        for (method, closure) in self.closures {
+            if let Some((_, name)) = ASKABLE.iter().find(|(known, _)| *known == method)
+                && options.capabilities.get(name).is_none()
+            {
+                options.capabilities[name] = json!({});
+            }
+            let unused = format!("the server never asked for `{method}`");
+            let answer = (closure, log.journal.expect(unused), Workers::start()?);
+            options.answers.0.insert(method, answer);
+        }
+        Ok((log, options))
+    }
+}
+
+impl fmt::Debug for Answers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+impl fmt::Debug for Builder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut builder = f.debug_struct("Builder");
+        builder.field("era", &self.era).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,156 @@
+//! The probes that call the tools that the user named.
+
+use std::time::{Duration, Instant};
+
+use rehearsal_support::lock;
+use rehearsal_wire::jsonrpc::INVALID_PARAMS;
+use serde_json::{Value, json};
+
+use super::probe::{Miss, Probe, Step, answer, fence, refused};
+use crate::mcp::host::named;
+use crate::mcp::requests::{cancelled, default_meta};
+use crate::mcp::session::Session;
+use crate::mcp::watch::excerpt;
+use crate::mcp::{Tool, ToolResult, rules};
+use crate::schema::{self, Unfit};
+use crate::{HostErrorKind, Rule};
+
+const CALL: &str = "tools/call";
+/// A call that takes less may be answered before its cancellation is read.
+const SLOW: Duration = Duration::from_millis(200);
+
+const OF_CALLS: [&Rule; 6] = [
+    &rules::NAMED_CALLS,
+    &rules::VALIDATES_INPUT,
+    &rules::STRUCTURED_OUTPUT,
+    &rules::UNKNOWN_TOOL,
+    &rules::PROGRESS,
+    &rules::CANCEL,
+];
+
+pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
+    let run = probe.run;
+    let calls = run.calls(tools.iter().map(|tool| &tool.name));
+    if calls.is_empty() {
+        return OF_CALLS
+            .iter()
+            .for_each(|it| run.skip(it, "no tool was named"));
+    }
+    for (name, arguments) in calls {
+        let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
+            continue;
+        };
+        let given = if arguments.is_null() {
+            json!({})
+        } else {
+            arguments.clone()
+        };
+        let params = named(&name, arguments);
+        match schema::judge(&tool.input_schema, Some(&given)) {
+            Err(Unfit::Wrong(why)) => {
+                let step = async |session: &Session| unfit(session, &params, &why).await;
+                probe.step(&rules::VALIDATES_INPUT, step).await;
+            }
+            _ => fitting(probe, tool, params).await,
+        }
+    }
+    // Only now, since a server with one tool may run it whatever the name.
+    probe.step(&rules::UNKNOWN_TOOL, unknown_tool).await;
+    run.skip(
+        &rules::VALIDATES_INPUT,
+        "no named call has arguments that break its schema",
+    );
+    for rule in OF_CALLS {
+        run.skip_unjudged(rule, "no named call could show it");
+    }
+}
+
+/// Calls it without a progress token and with one, and then, if it is slow, to cancel it.
+async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
+    let (run, mut with_token) = (probe.run, params.clone());
+    default_meta(&mut with_token, "progressToken", || "rehearsal".into());
+    let mut quickest = Duration::MAX;
+    for params in [&params, &with_token] {
+        let step = async |session: &Session| {
+            let started = Instant::now();
+            let result = match session.request(CALL, params.clone()).await {
+                Err(error) if error.kind == HostErrorKind::Refused => {
+                    Err(Miss::Doubt(error.message))
+                }
+                outcome => Ok(outcome.map_err(|error| error.during(format!("`{}`", tool.name)))?),
+            }?;
+            let took = started.elapsed();
+            // What follows the reply, and an exit after it, belong to this step.
+            fence(session).await?;
+            run.pass(&rules::PROGRESS);
+            if let Some(schema) = tool.json.get("outputSchema") {
+                match session.judge_output(&tool.name, schema, &result) {
+                    Ok(()) => run.pass(&rules::STRUCTURED_OUTPUT),
+                    Err(why) => run.skip(&rules::STRUCTURED_OUTPUT, why),
+                }
+            }
+            match ToolResult::read(result) {
+                ToolResult {
+                    is_error: true,
+                    text,
+                    ..
+                } => Err(Miss::Doubt(format!(
+                    "`{}` failed: {}",
+                    tool.name,
+                    excerpt(&text.into())
+                ))),
+                _ => Ok(took),
+            }
+        };
+        let Some(took) = probe.step(&rules::NAMED_CALLS, step).await else {
+            return;
+        };
+        quickest = quickest.min(took);
+    }
+    if quickest < SLOW {
+        return run.skip(&rules::CANCEL, format!("no named call takes {SLOW:?}"));
+    }
+    let step = async |session: &Session| cancel(session, params, quickest).await;
+    probe.step(&rules::CANCEL, step).await;
+}
+
+async fn unfit(session: &Session, params: &Value, why: &str) -> Step {
+    match answer(session.request(CALL, params.clone()).await)? {
+        Ok(result) if result["isError"] != true => {
+            let call = excerpt(params);
+            Err(Miss::Broke(format!(
+                "{call} was served, though it is wrong {why}"
+            )))
+        }
+        _ => Ok(()),
+    }
+}
+
+async fn unknown_tool(session: &Session) -> Step {
+    let outcome = session.request(CALL, named("rehearsal_no_such_tool", json!({})));
+    refused("a call of an unknown tool", INVALID_PARAMS, outcome.await).map(drop)
+}
+
+/// Silence can only be seen by outlasting the call, which takes about `usual`.
+async fn cancel(session: &Session, params: Value, usual: Duration) -> Step {
+    let started = tokio::time::Instant::now();
+    let sent = session.send(session.new_id(), CALL, session.in_era(params))?;
+    let key = sent.id.to_string();
+    let is_answered = || !lock(&session.watch).is_unanswered(&key);
+    // Some SDKs lose a notice that overtakes the start of the handler.
+    fence(session).await?;
+    if is_answered() {
+        return Err(Miss::Doubt("it reads nothing while a tool runs".into()));
+    }
+    session.cancel(&sent.id, cancelled());
+    fence(session).await?;
+    let could_cross = started.elapsed() > usual / 2;
+    tokio::time::sleep_until(started + usual * 3 / 2).await;
+    fence(session).await?;
+    let evidence = format!("it answered a call that was cancelled, and takes {usual:.0?}");
+    match is_answered() {
+        false => Ok(()),
+        true if could_cross || !session.is_modern() => Err(Miss::Doubt(evidence)),
+        true => Err(Miss::Broke(evidence)),
+    }
+}

@@ -1,0 +1,210 @@
+//! The order of the probes in each era, and those that only one era has.
+
+use std::sync::Arc;
+
+use rehearsal_wire::jsonrpc::INVALID_PARAMS;
+use rehearsal_wire::mcp::{CAPABILITIES, LEGACY, UNSUPPORTED_VERSION, VERSION};
+use serde_json::{Value, json};
+
+use super::probe::{Miss, Probe, Step, fence, refused};
+use super::{base, calls, lists};
+use crate::check::{Run, process};
+use crate::mcp::opening::DISCOVER;
+use crate::mcp::requests::cancelled;
+use crate::mcp::session::Session;
+use crate::mcp::watch::{WATCHED, excerpt};
+use crate::mcp::{Tool, rules};
+use crate::{HostError, HostErrorKind, Rule};
+
+const NO_SUCH_VERSION: &str = "1900-01-01";
+
+pub(super) const LEGACY_ONLY: [&Rule; 3] =
+    [&rules::VERSION_OFFER, &rules::PING, &rules::EARLY_REQUEST];
+const MODERN_ONLY: [&Rule; 5] = [
+    &rules::STATELESS,
+    &rules::UNKNOWN_VERSION,
+    &rules::MISSING_META,
+    &rules::STABLE_TOOLS,
+    &rules::SUBSCRIPTION,
+];
+
+pub(super) async fn legacy(mut probe: Probe<'_>) {
+    probe.run.pass_all(WATCHED[1]);
+    probe.step(&rules::PING, ping).await;
+    shared(&mut probe).await;
+    close(&mut probe).await;
+    let second = probe.first_line(&rules::VERSION_OFFER, version_offer).await;
+    terminate(probe.run, second).await;
+}
+
+/// `error` is what came of `server/discover`.
+pub(super) fn legacy_only(run: &Run, error: &HostError) {
+    match error.kind {
+        HostErrorKind::Plugin => run.pass(&rules::PROBE),
+        _ => run.fail(&rules::PROBE, error.brief()),
+    }
+    for rule in MODERN_ONLY.iter().chain(WATCHED[2]) {
+        run.skip_unjudged(rule, "it is a legacy server");
+    }
+}
+
+pub(super) async fn modern(mut probe: Probe<'_>) {
+    let run = probe.run;
+    run.pass_all(WATCHED[2]);
+    let tools = shared(&mut probe).await.filter(|tools| !tools.is_empty());
+    // A request that every server has, and that is not the opening one where there is a choice.
+    let method = if tools.is_some() {
+        "tools/list"
+    } else {
+        DISCOVER
+    };
+    if let Some(tools) = &tools {
+        let step = async |it: &Session| {
+            lists::same_set(tools, &lists::tools(it).await?, "after the calls")
+        };
+        probe.step(&rules::STABLE_TOOLS, step).await;
+    }
+    let late = async |it: &Session| unknown_version(it, method, "after a good request").await;
+    probe.step(&rules::UNKNOWN_VERSION, late).await;
+    probe
+        .step(&rules::MISSING_META, async |it| {
+            missing_meta(it, method).await
+        })
+        .await;
+    let changes = ["tools", "prompts", "resources"].map(|kind| {
+        let declared = &probe.server["capabilities"][kind]["listChanged"];
+        (declared == true).then(|| format!("{kind}ListChanged"))
+    });
+    match changes.into_iter().flatten().next() {
+        Some(key) => drop(
+            probe
+                .step(&rules::SUBSCRIPTION, async |it| listen(it, key).await)
+                .await,
+        ),
+        None => run.skip(&rules::SUBSCRIPTION, "it declares no list that changes"),
+    }
+    close(&mut probe).await;
+
+    let early = async |it: &Session| unknown_version(it, method, "as the first request").await;
+    terminate(run, probe.first_line(&rules::UNKNOWN_VERSION, early).await).await;
+    let Some(tools) = tools else {
+        return run.skip(&rules::STATELESS, "it has no tools to list");
+    };
+    (probe.first_line(&rules::STATELESS, async |it| {
+        stateless(run, it, &tools).await
+    }))
+    .await;
+}
+
+/// Gives the tools, if they could be listed.
+async fn shared(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
+    probe.run.pass_all(WATCHED[0]);
+    probe.step(&rules::NOTIFICATIONS, base::notifications).await;
+    probe.step(&rules::REPLY_ID, base::ids).await;
+    probe
+        .step(&rules::UNKNOWN_METHOD, base::unknown_method)
+        .await;
+    let tools = lists::all(probe).await;
+    calls::all(probe, tools.as_deref()?).await;
+    tools
+}
+
+/// Bad input comes last, since after it an error with no id is no longer a violation.
+async fn close(probe: &mut Probe<'_>) {
+    probe.step(&rules::BAD_INPUT, base::bad_input).await;
+    let (run, session) = (probe.run, probe.session.take());
+    // The other era would wait out the same grace.
+    let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_EOF)) else {
+        return;
+    };
+    if process::exits_on_eof(run, &rules::EXITS_ON_EOF, &session.process).await {
+        ended(run, &session).await;
+    }
+}
+
+async fn terminate(run: &Run, session: Option<Arc<Session>>) {
+    if let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_SIGTERM))
+        && process::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, &session.process).await
+    {
+        ended(run, &session).await;
+    }
+}
+
+async fn ended(run: &Run, session: &Session) {
+    session.drained().await;
+    if !run.has_failed(&rules::LEAVES_NO_CHILD) {
+        process::leaves_no_child(run, &rules::LEAVES_NO_CHILD, &session.process).await;
+    }
+}
+
+async fn ping(session: &Session) -> Step {
+    match session.request("ping", Value::Null).await? {
+        Value::Object(members) if members.keys().all(|key| key == "_meta") => Ok(()),
+        other => Err(Miss::Broke(format!("it answered {}", excerpt(&other)))),
+    }
+}
+
+async fn version_offer(session: &Session) -> Step {
+    let result = session
+        .exchange("initialize", session.offer(NO_SUCH_VERSION))
+        .await?;
+    match &result["protocolVersion"] {
+        offered if LEGACY.iter().any(|known| offered == known) => Ok(()),
+        offered => Err(Miss::Broke(format!(
+            "asked for {NO_SUCH_VERSION}, it offered {offered}"
+        ))),
+    }
+}
+
+async fn unknown_version(session: &Session, method: &str, when: &str) -> Step {
+    let what = format!("`{method}` with the version {NO_SUCH_VERSION}, {when},");
+    let outcome = session.request(method, json!({"_meta": {VERSION: NO_SUCH_VERSION}}));
+    let data = refused(&what, UNSUPPORTED_VERSION, outcome.await)?;
+    match data["supported"].is_array() && data["requested"] == NO_SUCH_VERSION {
+        true => Ok(()),
+        false => Err(Miss::Broke(format!(
+            "{what} got the data {}",
+            excerpt(&data)
+        ))),
+    }
+}
+
+/// The version stays, or a server of both eras would take the request for a legacy one.
+async fn missing_meta(session: &Session, method: &str) -> Step {
+    let mut params = session.with_meta(Value::Null);
+    params["_meta"]
+        .as_object_mut()
+        .map(|it| it.remove(CAPABILITIES));
+    let what = format!("`{method}` without the client's capabilities");
+    refused(
+        &what,
+        INVALID_PARAMS,
+        session.exchange(method, params).await,
+    )
+    .map(drop)
+}
+
+/// The watch judges what comes on it.
+async fn listen(session: &Session, key: String) -> Step {
+    let sent = session.listen(json!({key: true})).await?;
+    fence(session).await?;
+    session.cancel(&sent.id, cancelled());
+    Ok(())
+}
+
+async fn stateless(run: &Run, session: &Session, first: &[Tool]) -> Step {
+    let second = lists::tools(session).await?;
+    let comparisons = [
+        (
+            &rules::STABLE_TOOLS,
+            lists::same_set(first, &second, "between two processes"),
+        ),
+        (&rules::TOOL_ORDER, lists::same_order(first, &second)),
+    ];
+    for (rule, outcome) in comparisons {
+        if let Err(Miss::Broke(evidence)) = outcome {
+            run.fail(rule, evidence);
+        }
+    }
+    Ok(())
+}

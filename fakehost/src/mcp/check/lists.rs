@@ -1,0 +1,147 @@
+//! The probes of a server's lists, and of the tools in them.
+
+use std::collections::{BTreeSet, HashSet};
+
+use rehearsal_wire::jsonrpc::INVALID_PARAMS;
+use serde_json::json;
+
+use super::probe::{Miss, Probe, Step, refused};
+use crate::check::Run;
+use crate::mcp::session::Session;
+use crate::mcp::{Tool, rules};
+use crate::schema::{self, Unfit};
+use crate::{HostError, HostErrorKind, Rule};
+
+const OF_TOOLS: [&Rule; 5] = [
+    &rules::BAD_CURSOR,
+    &rules::TOOL_SCHEMAS,
+    &rules::TOOL_NAMES,
+    &rules::TOOL_ORDER,
+    &rules::STABLE_TOOLS,
+];
+
+pub(super) async fn tools(session: &Session) -> Result<Vec<Tool>, HostError> {
+    let listed = session.list("tools/list", "tools").await?;
+    Ok(listed.into_iter().map(Tool::read).collect())
+}
+
+/// Gives the tools, if they could be listed.
+pub(super) async fn all(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
+    let run = probe.run;
+    for kind in ["resources", "prompts"] {
+        if probe.declares(kind) {
+            let list =
+                async |it: &Session| paged(run, it.list(&format!("{kind}/list"), kind).await);
+            probe.step(&rules::LISTS, list).await;
+        }
+    }
+    let is_declared = probe.declares("tools");
+    let list = async |session: &Session| match tools(session).await {
+        Err(error) if !is_declared && error.kind == HostErrorKind::Plugin => Ok(Vec::new()),
+        listed => paged(run, listed),
+    };
+    let Some(listed) = probe.step(&rules::LISTS, list).await else {
+        OF_TOOLS
+            .iter()
+            .for_each(|it| run.skip(it, "its tools could not be listed"));
+        return None;
+    };
+    if listed.is_empty() {
+        OF_TOOLS
+            .iter()
+            .for_each(|it| run.skip(it, "it has no tools"));
+        run.skip(&rules::PAGING, "it has no lists");
+        return Some(listed);
+    } else if !is_declared {
+        run.fail(
+            &rules::LISTS,
+            "it lists tools, but `capabilities` has no `tools`",
+        );
+    }
+    judge_names(run, &listed);
+    judge_schemas(run, &listed);
+    probe.step(&rules::BAD_CURSOR, bad_cursor).await;
+    let again = async |session: &Session| same_order(&listed, &tools(session).await?);
+    probe.step(&rules::TOOL_ORDER, again).await;
+    Some(listed)
+}
+
+fn paged<T>(run: &Run, listed: Result<T, HostError>) -> Result<T, Miss> {
+    // A violation has the evidence.
+    if listed.is_err() && run.has_failed(&rules::PAGING) {
+        return Err(Miss::Untried("its pages never end".into()));
+    }
+    Ok(listed.inspect(|_| run.pass(&rules::PAGING))?)
+}
+
+async fn bad_cursor(session: &Session) -> Step {
+    let outcome = session
+        .request("tools/list", json!({"cursor": "made up"}))
+        .await;
+    refused(
+        "`tools/list` with a made-up cursor",
+        INVALID_PARAMS,
+        outcome,
+    )
+    .map(drop)
+}
+
+fn judge_names(run: &Run, tools: &[Tool]) {
+    let mut seen = HashSet::new();
+    run.pass(&rules::TOOL_NAMES);
+    for Tool { name, .. } in tools {
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+        if !(1..=128).contains(&name.len()) || !name.bytes().all(is_allowed) {
+            run.fail(&rules::TOOL_NAMES, format!("a tool is named {name:.140?}"));
+        } else if !seen.insert(name) {
+            run.fail(&rules::TOOL_NAMES, format!("two tools are named {name:?}"));
+        }
+    }
+}
+
+fn judge_schemas(run: &Run, tools: &[Tool]) {
+    for (tool, key) in tools
+        .iter()
+        .flat_map(|it| [(it, "inputSchema"), (it, "outputSchema")])
+    {
+        let Some(schema) = tool.json.get(key).filter(|it| it.is_object()) else {
+            continue;
+        };
+        match schema::judge(schema, None) {
+            Ok(()) => run.pass(&rules::TOOL_SCHEMAS),
+            Err(Unfit::Unknown(why)) => run.skip(&rules::TOOL_SCHEMAS, why),
+            Err(Unfit::Wrong(why)) => {
+                run.fail(
+                    &rules::TOOL_SCHEMAS,
+                    format!("the {key} of `{}`, {why}", tool.name),
+                );
+            }
+        }
+    }
+}
+
+fn names(tools: &[Tool]) -> impl Iterator<Item = &str> {
+    tools.iter().map(|tool| &*tool.name)
+}
+
+/// Tools that came or went are another rule's matter.
+pub(super) fn same_order(first: &[Tool], second: &[Tool]) -> Step {
+    match names(first)
+        .zip(names(second))
+        .find(|(one, other)| one != other)
+    {
+        Some((one, other)) if same_set(first, second, "").is_ok() => Err(Miss::Broke(format!(
+            "`{other}` stands where `{one}` stood before"
+        ))),
+        _ => Ok(()),
+    }
+}
+
+/// `when` completes "the tools differ …".
+pub(super) fn same_set(first: &[Tool], second: &[Tool], when: &str) -> Step {
+    let [first, second] = [first, second].map(|tools| BTreeSet::from_iter(names(tools)));
+    match Vec::from_iter(first.symmetric_difference(&second).take(10)) {
+        none if none.is_empty() => Ok(()),
+        some => Err(Miss::Broke(format!("the tools differ {when}, in {some:?}"))),
+    }
+}

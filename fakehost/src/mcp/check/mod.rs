@@ -1,0 +1,65 @@
+//! The conformance of an MCP server. Each era gets processes of its own, since some SDKs hold a
+//! process to the era in which it was first used.
+
+mod base;
+mod calls;
+mod eras;
+mod lists;
+mod probe;
+
+use rehearsal_support::child::Program;
+
+use self::probe::Probe;
+use super::{Era, rules};
+use crate::HostErrorKind;
+use crate::check::{Format, Probing, Run};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "a folder of MCP servers",
+    mark: ".mcp.json",
+    recognises: |_| false,
+    check: |_, _| Box::pin(async {}),
+    rules: rules::ALL,
+};
+
+pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
+    Box::pin(async move {
+        run.plan(rules::ALL);
+        let legacy = match Probe::open(run, program, Era::Legacy).await {
+            Ok(probe) => Ok(eras::legacy(probe).await),
+            Err(error) if error.kind == HostErrorKind::Spawn => {
+                return never_started(run, &error.brief());
+            }
+            Err(error) => Err(error),
+        };
+        match (Probe::open(run, program, Era::Modern).await, legacy) {
+            (Ok(probe), legacy) => {
+                eras::modern(probe).await;
+                if let Err(error) = legacy {
+                    let why = format!("it is not a legacy server: {}", error.message);
+                    eras::LEGACY_ONLY
+                        .iter()
+                        .for_each(|rule| run.skip(rule, &why));
+                }
+                run.skip(&rules::PROBE, "it is a modern server");
+            }
+            (Err(error), Ok(())) => eras::legacy_only(run, &error),
+            (Err(modern), Err(legacy)) => {
+                // A modern server's refusal of `initialize` is not the news.
+                let error =
+                    if legacy.kind == HostErrorKind::Plugin && legacy.code() != modern.code() {
+                        format!("{}\n{}", legacy.message, modern.brief())
+                    } else {
+                        legacy.brief()
+                    };
+                return never_started(run, &error);
+            }
+        }
+        run.skip_rest("the server stopped answering before this was tried");
+    })
+}
+
+fn never_started(run: &Run, evidence: &str) {
+    run.fail(&rules::STARTS, evidence);
+    run.skip_rest("it never started");
+}

@@ -1,0 +1,177 @@
+//! Putting a server through one step after another, on a new process if a step loses it.
+
+use std::sync::Arc;
+
+use rehearsal_support::child::Program;
+use rehearsal_support::lock;
+use rehearsal_wire::mcp::MODERN;
+use serde_json::Value;
+
+use crate::check::Run;
+use crate::mcp::builder::Options;
+use crate::mcp::session::Session;
+use crate::mcp::{Era, opening, rules};
+use crate::{HostError, HostErrorKind, Rule};
+
+/// After this many in one era, further steps would only say the same.
+const LOSSES: usize = 2;
+
+/// Why a step did not pass.
+pub(super) enum Miss {
+    Broke(String),
+    /// A breach that is only likely, or of a rule's lesser half.
+    Doubt(String),
+    Untried(String),
+    Failed(HostError),
+}
+
+impl From<HostError> for Miss {
+    fn from(error: HostError) -> Self {
+        Self::Failed(error)
+    }
+}
+
+pub(super) type Step = Result<(), Miss>;
+
+pub(super) struct Probe<'a> {
+    pub(super) run: &'a Run,
+    program: &'a Program,
+    era: Era,
+    /// The result of the request that opened it.
+    pub(super) server: Value,
+    /// `None` once it has been given up.
+    pub(super) session: Option<Arc<Session>>,
+    losses: usize,
+}
+
+fn options(run: &Run) -> Options {
+    Options {
+        timeout: run.timeout(),
+        // Low ids stay free for the probe of ids.
+        first_id: 100,
+        ..Options::default()
+    }
+}
+
+impl<'a> Probe<'a> {
+    pub(super) async fn open(
+        run: &'a Run,
+        program: &'a Program,
+        era: Era,
+    ) -> Result<Self, HostError> {
+        let (session, server) = opening::open(&run.log(), program, &options(run), era).await?;
+        run.pass(&rules::STARTS);
+        Ok(Self {
+            run,
+            program,
+            era,
+            server,
+            session: Some(session),
+            losses: 0,
+        })
+    }
+
+    pub(super) fn declares(&self, capability: &str) -> bool {
+        self.server["capabilities"][capability].is_object()
+    }
+
+    /// Judges `rule` by `step`, and gives the step's value if it passed.
+    pub(super) async fn step<T>(
+        &mut self,
+        rule: &'static Rule,
+        step: impl AsyncFnOnce(&Session) -> Result<T, Miss>,
+    ) -> Option<T> {
+        let session = self.session.clone()?;
+        let outcome = step(&session).await;
+        let is_stuck =
+            matches!(&outcome, Err(Miss::Failed(it)) if it.kind == HostErrorKind::TimedOut);
+        let is_lost = is_stuck || session.replies.closed().is_some();
+        let value = self.judge(rule, outcome);
+        if is_lost {
+            session.process.kill().await;
+            (self.session, self.losses) = (None, self.losses + 1);
+            if self.losses < LOSSES {
+                let again = Self::open(self.run, self.program, self.era).await;
+                self.session = again.ok().and_then(|again| again.session);
+            }
+        }
+        value
+    }
+
+    /// Judges `rule` on a process to which nothing has been said, and gives that process if it
+    /// still answers.
+    pub(super) async fn first_line(
+        &self,
+        rule: &'static Rule,
+        step: impl AsyncFnOnce(&Session) -> Step,
+    ) -> Option<Arc<Session>> {
+        let launched = Session::launch(&self.run.log(), self.program, &options(self.run)).await;
+        let session = launched
+            .map_err(|error| self.run.fail(&rules::STARTS, error.brief()))
+            .ok()?;
+        if self.era == Era::Modern {
+            lock(&session.watch).version = MODERN;
+        }
+        let outcome = step(&session).await;
+        let answers =
+            !matches!(&outcome, Err(Miss::Failed(it)) if it.kind != HostErrorKind::Plugin);
+        self.judge(rule, outcome);
+        answers.then_some(session)
+    }
+
+    fn judge<T>(&self, rule: &'static Rule, outcome: Result<T, Miss>) -> Option<T> {
+        match outcome {
+            Ok(value) => {
+                self.run.pass(rule);
+                return Some(value);
+            }
+            Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
+            Err(Miss::Failed(error)) => self.run.fail(rule, error.brief()),
+            Err(Miss::Doubt(evidence)) => self.run.warn(rule, evidence),
+            Err(Miss::Untried(why)) => self.run.skip(rule, why),
+        }
+        None
+    }
+}
+
+/// The server's own answer, a result or an error. The outer error is that there was none.
+pub(super) fn answer(outcome: Result<Value, HostError>) -> Result<Result<Value, HostError>, Miss> {
+    match outcome {
+        Err(error) if error.kind != HostErrorKind::Plugin => Err(error.into()),
+        outcome => Ok(outcome),
+    }
+}
+
+/// A request with no effect, which every server of its era knows.
+pub(super) fn harmless(session: &Session) -> (&'static str, Value) {
+    let method = if session.is_modern() {
+        opening::DISCOVER
+    } else {
+        "ping"
+    };
+    (method, session.in_era(Value::Null))
+}
+
+/// Ends once the server has read all that was sent before.
+pub(super) async fn fence(session: &Session) -> Step {
+    let (method, params) = harmless(session);
+    answer(session.exchange(method, params).await).map(drop)
+}
+
+/// Wants the error `code`. `what` names the request.
+pub(super) fn refused(
+    what: &str,
+    code: i64,
+    outcome: Result<Value, HostError>,
+) -> Result<Value, Miss> {
+    match answer(outcome)? {
+        Ok(_) => Err(Miss::Broke(format!("{what} was served"))),
+        Err(error) if error.code() == Some(code) => {
+            Ok(error.reply.map(|it| it.data).unwrap_or_default())
+        }
+        Err(error) => Err(Miss::Broke(format!(
+            "{what} did not get {code}: {}",
+            error.message
+        ))),
+    }
+}

@@ -1,0 +1,298 @@
+//! The handle on an MCP server, and on one call to it.
+
+use std::borrow::Borrow;
+use std::collections::HashMap;
+use std::process::Command;
+use std::sync::{Arc, Mutex};
+
+use nix::sys::signal::Signal;
+use rehearsal_support::{Ending, Wait, lock};
+use serde_json::{Value, json};
+
+use super::heard::Heard;
+use super::opening::Opened;
+use super::requests::{Cancelling, ROUNDS, default_meta};
+use super::session::Session;
+use super::{Builder, Era, Prompt, Resource, Tool, ToolResult};
+use crate::{HostError, HostErrorKind, Record, Violation};
+
+const PROGRESS: &str = "notifications/progress";
+
+/// A client of one MCP server on stdio. Dropping it kills the server and all its descendants.
+///
+/// A server that dies is not restarted: each later call fails with its status and stderr.
+#[derive(Debug)]
+pub struct Host {
+    session: Arc<Session>,
+    server: Value,
+    /// Of the tools that were last listed, by name.
+    output_schemas: Arc<Mutex<HashMap<String, Value>>>,
+}
+
+impl Host {
+    /// Starts the server, and opens a session in the newest era that it speaks.
+    #[track_caller]
+    pub fn spawn(command: impl Borrow<Command>) -> Wait<Result<Self, HostError>> {
+        Self::builder().spawn(command)
+    }
+
+    /// For a host with other limits, one era, or answers to the server's requests.
+    pub fn builder() -> Builder {
+        Builder::default()
+    }
+
+    pub(super) fn new((session, server): Opened) -> Self {
+        let (weak, journal) = (Arc::downgrade(&session), session.log.journal.clone());
+        let drained = session.drained();
+        tokio::spawn(async move {
+            drained.await;
+            if let Some(why) = weak.upgrade().and_then(|session| session.replies.closed()) {
+                journal.close(why.message);
+            }
+        });
+        Self {
+            session,
+            server,
+            output_schemas: Arc::default(),
+        }
+    }
+
+    /// The revision that was agreed on.
+    pub fn version(&self) -> &'static str {
+        self.session.version()
+    }
+
+    /// The era of that revision.
+    pub fn era(&self) -> Era {
+        self.session.era()
+    }
+
+    /// The result of `initialize` or `server/discover`.
+    pub fn server(&self) -> &Value {
+        &self.server
+    }
+
+    /// Its tools, from every page. From then on, results are held to their `outputSchema`.
+    pub fn tools(&self) -> Wait<Result<Vec<Tool>, HostError>> {
+        let schemas = self.output_schemas.clone();
+        self.list("tools/list", "tools", move |json| {
+            let (tool, mut schemas) = (Tool::read(json), lock(&schemas));
+            match tool.json.get("outputSchema") {
+                Some(schema) => schemas.insert(tool.name.clone(), schema.clone()),
+                None => schemas.remove(&tool.name),
+            };
+            tool
+        })
+    }
+
+    /// Its resources, from every page.
+    pub fn resources(&self) -> Wait<Result<Vec<Resource>, HostError>> {
+        self.list("resources/list", "resources", Resource::read)
+    }
+
+    /// Its resource templates, from every page.
+    pub fn resource_templates(&self) -> Wait<Result<Vec<Resource>, HostError>> {
+        self.list(
+            "resources/templates/list",
+            "resourceTemplates",
+            Resource::read,
+        )
+    }
+
+    /// Its prompts, from every page.
+    pub fn prompts(&self) -> Wait<Result<Vec<Prompt>, HostError>> {
+        self.list("prompts/list", "prompts", Prompt::read)
+    }
+
+    /// Calls a tool. A tool that ran and failed is a result with `is_error`.
+    pub fn call_tool(&self, name: &str, arguments: Value) -> Wait<Result<ToolResult, HostError>> {
+        self.tool_call(name, arguments, None, Arc::default())
+    }
+
+    /// Calls a tool with a progress token, and gives the means to follow and cancel the call.
+    pub fn begin_tool(&self, name: &str, arguments: Value) -> Call {
+        let token = Value::from(format!("progress-{}", self.session.new_id()));
+        let cancelling = Arc::<Cancelling>::default();
+        Call {
+            result: self.tool_call(name, arguments, Some(token.clone()), cancelling.clone()),
+            session: self.session.clone(),
+            token,
+            cancelling,
+        }
+    }
+
+    /// The result of `resources/read`.
+    pub fn read_resource(&self, uri: &str) -> Wait<Result<Value, HostError>> {
+        self.request("resources/read", json!({"uri": uri}))
+    }
+
+    /// The result of `prompts/get`.
+    pub fn get_prompt(&self, name: &str, arguments: Value) -> Wait<Result<Value, HostError>> {
+        self.request("prompts/get", named(name, arguments))
+    }
+
+    /// Asks for changes to the three lists and to these resources, in the way of its era. They then
+    /// come as [`notifications`](Self::notifications).
+    pub fn subscribe(&self, uris: &[&str]) -> Wait<Result<(), HostError>> {
+        let (session, uris) = (
+            self.session.clone(),
+            uris.iter().map(|&uri| uri.into()).collect(),
+        );
+        self.act("a subscription", ROUNDS, async move {
+            session.subscribe(uris).await
+        })
+    }
+
+    /// Any request. In the modern era, `_meta` gets the required members that it lacks.
+    pub fn request(&self, method: &str, params: Value) -> Wait<Result<Value, HostError>> {
+        let (session, method) = (self.session.clone(), method.to_owned());
+        self.act(format!("the reply to `{method}`"), ROUNDS, async move {
+            session.request(&method, params).await
+        })
+    }
+
+    /// Any notification.
+    pub fn notify(&self, method: &str, params: Value) {
+        self.session.notify(method, params);
+    }
+
+    /// Writes any bytes to its stdin. Add the line break yourself.
+    pub fn send_bytes(&self, bytes: impl AsRef<[u8]>) {
+        self.session.write(bytes.as_ref());
+    }
+
+    /// The params of each notification of `method` so far.
+    pub fn notifications(&self, method: &str) -> Vec<Value> {
+        Heard::new(method, None).so_far(&self.session.log)
+    }
+
+    /// The same, once there are `n`.
+    pub fn wait_notifications(&self, method: &str, n: usize) -> Wait<Vec<Value>> {
+        Heard::new(method, None).wait(&self.session.log, n)
+    }
+
+    /// Ends the server as a client does: EOF, then SIGTERM, then SIGKILL, which gives
+    /// [`Ending::Stopped`]. Calls that it answers meanwhile still get their replies.
+    pub fn shutdown(&self) -> Wait<Ending> {
+        let (session, grace) = (self.session.clone(), self.session.options.grace);
+        (self.session.log).act("the server to end", grace.saturating_mul(2), async move {
+            let process = &session.process;
+            process.close_input();
+            if process.ended_within(grace).await.is_none() {
+                process.signal(Signal::SIGTERM);
+                process.ended_within(grace).await;
+            }
+            let ending = process.kill().await;
+            session.drained().await;
+            ending
+        })
+    }
+
+    /// The server's process id.
+    pub fn pid(&self) -> u32 {
+        self.session.process.pid()
+    }
+
+    /// The end of what the server has written to stderr.
+    pub fn stderr(&self) -> String {
+        self.session.log.stderr()
+    }
+
+    /// The rules that the server has broken. They fail no test by themselves.
+    pub fn violations(&self) -> Vec<Violation> {
+        self.session.log.violations()
+    }
+
+    /// All that happened, with every message both ways.
+    pub fn journal(&self) -> Vec<Record> {
+        self.session.log.records()
+    }
+
+    fn tool_call(
+        &self,
+        name: &str,
+        arguments: Value,
+        token: Option<Value>,
+        cancelling: Arc<Cancelling>,
+    ) -> Wait<Result<ToolResult, HostError>> {
+        let mut params = named(name, arguments);
+        if let Some(token) = token {
+            default_meta(&mut params, "progressToken", || token);
+        }
+        let schema = lock(&self.output_schemas).get(name).cloned();
+        let (session, schema) = (self.session.clone(), schema.map(|it| (name.to_owned(), it)));
+        self.act("the result of a tool", ROUNDS, async move {
+            let result = session.call("tools/call", params, &cancelling).await?;
+            if let Some((name, schema)) = schema {
+                let _ = session.judge_output(&name, &schema, &result);
+            }
+            Ok(ToolResult::read(result))
+        })
+    }
+
+    fn list<T: Send + 'static>(
+        &self,
+        method: &'static str,
+        key: &'static str,
+        read: impl FnMut(Value) -> T + Send + 'static,
+    ) -> Wait<Result<Vec<T>, HostError>> {
+        let session = self.session.clone();
+        self.act(format!("every page of `{method}`"), ROUNDS, async move {
+            let items = session.list(method, key).await?;
+            Ok(items.into_iter().map(read).collect())
+        })
+    }
+
+    fn act<T: Send + 'static>(
+        &self,
+        wanted: impl std::fmt::Display + Send + 'static,
+        requests: u32,
+        action: impl Future<Output = T> + Send + 'static,
+    ) -> Wait<T> {
+        let timeouts = self.session.options.timeout.saturating_mul(requests);
+        self.session.log.act(wanted, timeouts, action)
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        let stopped = HostErrorKind::Stopped.because("the host was dropped");
+        self.session.replies.close(stopped);
+        self.session.log.finish();
+    }
+}
+
+pub(super) fn named(name: &str, arguments: Value) -> Value {
+    let mut params = json!({"name": name});
+    if !arguments.is_null() {
+        params["arguments"] = arguments;
+    }
+    params
+}
+
+/// A call of a tool that is under way.
+#[derive(Debug)]
+#[must_use = "its outcome is not seen without `.result()`"]
+pub struct Call {
+    result: Wait<Result<ToolResult, HostError>>,
+    session: Arc<Session>,
+    token: Value,
+    cancelling: Arc<Cancelling>,
+}
+
+impl Call {
+    /// The params of its progress notifications, once there are `n`.
+    pub fn wait_progress(&self, n: usize) -> Wait<Vec<Value>> {
+        Heard::new(PROGRESS, Some(self.token.clone())).wait(&self.session.log, n)
+    }
+
+    /// Tells the server, and fails the call with [`HostErrorKind::Cancelled`], unless it is over.
+    pub fn cancel(&self) {
+        self.cancelling.cancel(&self.session);
+    }
+
+    /// Its outcome.
+    pub fn result(self) -> Wait<Result<ToolResult, HostError>> {
+        self.result
+    }
+}
