@@ -45,6 +45,8 @@ pub enum HostErrorKind {
     Protocol,
     /// The plugin answered with an error.
     Plugin,
+    /// A native backend panicked.
+    Panicked,
     /// The host refused the call without sending it.
     Refused,
     /// The test cancelled the call.

@@ -1,4 +1,5 @@
-//! Test hosts.
+//! Test hosts and conformance checks, for testing a plugin without installing its host. Start at
+//! [`check`], or at the `Host` of your protocol's module.
 
 pub mod byob;
 pub mod hooks;
@@ -6,3 +7,9 @@ pub mod hooks;
 pub mod lip;
 pub mod mcp;
 pub mod synaps;
+
+pub use rehearsal_fakehost::{
+    Check, Checker, HostError, HostErrorKind, Outcome, Record, Report, Rule, Severity, Violation,
+    check,
+};
+pub use rehearsal_wire::jsonrpc::CallError;

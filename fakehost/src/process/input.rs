@@ -57,6 +57,10 @@ impl Input {
         }
     }
 
+    pub(super) fn unwritten(&self) -> usize {
+        lock(&self.state).backlog.len()
+    }
+
     pub(super) fn close(&self) {
         lock(&self.state).pipe = None;
     }

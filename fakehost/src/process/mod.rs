@@ -36,6 +36,7 @@ pub(crate) struct Wiring {
     /// A pipe, or else `/dev/null`.
     pub(crate) has_stdin: bool,
     pub(crate) fd3: Option<OwnedFd>,
+    pub(crate) fd4: Option<OwnedFd>,
     /// How much of the end of stderr is kept.
     pub(crate) stderr_bytes: usize,
 }
@@ -45,6 +46,7 @@ impl Default for Wiring {
         Self {
             has_stdin: true,
             fd3: None,
+            fd4: None,
             stderr_bytes: 16 << 10,
         }
     }
@@ -85,7 +87,12 @@ impl Process {
                 Some(stdout.1.as_fd()),
                 Some(stderr.1.as_fd()),
             ];
-            fds.extend(wiring.fd3.as_ref().map(|fd| Some(fd.as_fd())));
+            fds.extend(
+                [&wiring.fd3, &wiring.fd4]
+                    .into_iter()
+                    .flatten()
+                    .map(|fd| Some(fd.as_fd())),
+            );
             program.spawn(&fds).map_err(cannot_start)
         })?;
         let (pid, argv) = (child.pid(), program.argv.iter());
@@ -185,6 +192,16 @@ impl Process {
     /// The end of its stderr, unmasked.
     pub(crate) fn stderr(&self) -> String {
         self.stderr.text()
+    }
+
+    /// How much it has written to stderr in all.
+    pub(crate) fn stderr_written(&self) -> usize {
+        self.stderr.total()
+    }
+
+    /// How much is waiting behind the pipe of its stdin.
+    pub(crate) fn unwritten(&self) -> usize {
+        self.input.unwritten()
     }
 
     /// Adds its ending and the end of its stderr to `error`.

@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::process::ExitStatus;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
@@ -158,17 +159,25 @@ impl Frames {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tail {
     bytes: Arc<Mutex<VecDeque<u8>>>,
+    total: Arc<AtomicUsize>,
     limit: usize,
 }
 
 impl Tail {
     pub(crate) fn new(limit: usize) -> Self {
-        let bytes = Arc::default();
-        Self { bytes, limit }
+        Self {
+            limit,
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn total(&self) -> usize {
+        self.total.load(Ordering::Relaxed)
     }
 
     pub(crate) fn push(&self, more: &[u8]) {
         let mut bytes = lock(&self.bytes);
+        self.total.fetch_add(more.len(), Ordering::Relaxed);
         bytes.extend(more);
         let excess = bytes.len().saturating_sub(self.limit);
         bytes.drain(..excess);
