@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use serde::Serialize;
-use serde_json::Value;
+use serde::{Serialize, Serializer};
+use serde_json::{Value, json};
 
 use crate::Stop;
 
@@ -75,7 +75,9 @@ pub struct Request {
     pub api: Option<Api>,
     /// The agent that sent it, if it is a known one.
     pub caller: Option<Caller>,
-    /// What kind of side request it is, if it is one.
+    /// What kind of side request it is, if it is one. In JSON, `side` says whether and `side_kind`
+    /// which.
+    #[serde(flatten, serialize_with = "whether_and_which")]
     pub side: Option<Side>,
     /// The agent's id for its session, where it sends one.
     pub session: Option<String>,
@@ -108,6 +110,10 @@ pub struct Request {
     pub answer: Option<Answer>,
     #[serde(skip)]
     pub(crate) key: Key,
+}
+
+fn whether_and_which<S: Serializer>(side: &Option<Side>, serializer: S) -> Result<S::Ok, S::Error> {
+    json!({"side": side.is_some(), "side_kind": side}).serialize(serializer)
 }
 
 #[derive(Clone, Default, PartialEq)]

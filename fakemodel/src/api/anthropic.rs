@@ -123,7 +123,7 @@ impl Format for Anthropic {
     }
 
     fn model(&self, name: &str) -> Value {
-        json!({"type": "model", "id": name, "display_name": name, "created_at": "2026-01-01T00:00:00Z"})
+        json!({"type": "model", "id": name, "display_name": name, "lifecycle": "active", "created_at": "2026-01-01T00:00:00Z"})
     }
 
     fn models(&self, names: &[String]) -> Value {

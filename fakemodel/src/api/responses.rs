@@ -63,7 +63,7 @@ impl Format for Responses {
             .collect();
         whole["usage"] = json!({
             "input_tokens": output.input_tokens,
-            "input_tokens_details": {"cached_tokens": 0},
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
             "output_tokens": output.output_tokens,
             "output_tokens_details": {"reasoning_tokens": 0},
             "total_tokens": output.input_tokens + output.output_tokens,
