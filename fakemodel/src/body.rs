@@ -87,18 +87,21 @@ impl Body {
         let mut object = Map::new();
         for Member { name, json, .. } in &self.members {
             if !left_out.contains(&name.as_str()) {
-                let value = serde_json::from_str(json).map_err(|why| format!("in `{name}`, {why}"));
+                let value = serde_json::from_str(json).map_err(|why| {
+                    let why = why.to_string();
+                    let why = why.replace("recursion limit exceeded", "nesting reaches the limit of 128");
+                    format!("in `{name}`, {why}")
+                });
                 object.insert(name.clone(), value?);
             }
         }
         Ok(object.into())
     }
 
-    /// Whether `name` is a list with something in it.
-    pub(crate) fn has_items(&self, name: &str) -> bool {
-        let member = self.members.iter().rfind(|member| member.name == name);
-        (member.and_then(|member| after(&member.json, '[')))
-            .is_some_and(|items| !items.starts_with(']'))
+    /// The JSON of `name`, if that is a list with something in it.
+    pub(crate) fn list(&self, name: &str) -> Option<&str> {
+        let json = &self.members.iter().rfind(|own| own.name == name)?.json;
+        (!after(json, '[')?.starts_with(']')).then_some(json)
     }
 }
 

@@ -198,11 +198,10 @@ impl FakeModel {
         journal::tool_uses(&self.requests())
     }
 
-    /// Whether `text` was anywhere in any of [`requests`](Self::requests); see [`Request::saw`].
+    /// Whether `text` was anywhere in any request, a side request too; see [`Request::saw`].
     pub fn saw(&self, text: &str) -> bool {
-        let exchanges = self.exchanges(0);
-        let mut main = (exchanges.iter().rev()).filter(|exchange| !is_side(exchange));
-        main.any(|exchange| exchange.received.request().saw(text))
+        let mut latest_first = self.exchanges(0).into_iter().rev();
+        latest_first.any(|exchange| exchange.received.request().saw(text))
     }
 
     /// What callers got wrong, such as a tool call without its result, or a body that is not JSON.
@@ -307,12 +306,10 @@ impl FakeModel {
     }
 }
 
-fn is_side(exchange: &Exchange) -> bool {
-    exchange.received.origin.side.is_some()
-}
+
 
 pub(crate) fn without_side(mut exchanges: Vec<Exchange>) -> Vec<Request> {
-    exchanges.retain(|exchange| !is_side(exchange));
+    exchanges.retain(|exchange| exchange.received.origin.side.is_none());
     journal::requests(&exchanges)
 }
 

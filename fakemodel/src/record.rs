@@ -81,7 +81,7 @@ pub struct Request {
     pub side: Option<Side>,
     /// The agent's id for its session, where it sends one.
     pub session: Option<String>,
-    /// The agent's id for the subagent that sent it.
+    /// The agent's id for the subagent that sent it, or `unnamed` where there is only a mark.
     pub subagent: Option<String>,
     /// The HTTP method.
     pub method: String,

@@ -81,15 +81,17 @@ pub(super) fn offered<'a>(request: &'a Request, name: &str) -> Option<&'a Tool> 
 fn choose(request: &Request, ways: Vec<Way>) -> Option<Call> {
     let on_offer = || (ways.iter()).filter_map(|way| Some((way, offered(request, way.1)?)));
     let own = on_offer().find(|((caller, _, input), tool)| {
-        request.caller == Some(*caller) && is_custom(tool) == input.is_string()
+        request.caller == Some(*caller) && (input.is_object() || tool.schema.is_null())
     });
     let suited = || on_offer().find(|((_, _, input), tool)| suits(input, &tool.schema));
     let ((_, _, input), tool) = own.or_else(suited)?;
     Some(Call::of(tool, input.clone()))
 }
 
-fn is_custom(tool: &Tool) -> bool {
-    tool.schema.is_null() && tool.name == "apply_patch"
+/// Some of Codex's models get one tool, which runs JavaScript that calls the others.
+fn through_javascript(tool: &str, input: Value) -> Way {
+    let program = format!("text(await tools.{tool}({input}));");
+    (Caller::Codex, "functions__exec", program.into())
 }
 
 fn suits(input: &Value, schema: &Value) -> bool {
@@ -128,15 +130,16 @@ fn write_file(path: &str, content: &str) -> Vec<Way> {
             "write",
             json!({"filePath": path, "content": content}),
         ),
-        (Caller::OpenCode, "apply_patch", json!({"patchText": patch})),
         (
             Caller::Copilot,
             "create",
             json!({"path": path, "file_text": content}),
         ),
         (Caller::Copilot, "apply_patch", patch.as_str().into()),
-        (Caller::Codex, "apply_patch", patch.into()),
+        (Caller::Codex, "apply_patch", patch.as_str().into()),
+        (Caller::OpenCode, "apply_patch", json!({"patchText": patch})),
         (Caller::Codex, "exec_command", json!({"cmd": piped})),
+        through_javascript("apply_patch", patch.into()),
     ]
 }
 
@@ -160,6 +163,7 @@ fn shell(command: &str) -> Vec<Way> {
             json!({"command": command, "description": PURPOSE}),
         ),
         (Caller::Codex, "exec_command", json!({"cmd": command})),
+        through_javascript("exec_command", json!({"cmd": command})),
         (Caller::Droid, "Execute", droid),
         (
             Caller::Droid,
@@ -185,7 +189,11 @@ fn skill(request: &Request, name: &str) -> Vec<Way> {
     }
     if let Some(path) = listed_file(&context, listed) {
         let command = format!("cat '{}'", path.replace('\'', r"'\''"));
-        ways.push((Caller::Codex, "exec_command", json!({"cmd": command})));
+        ways.extend(
+            shell(&command)
+                .into_iter()
+                .filter(|way| way.0 == Caller::Codex),
+        );
     }
     ways
 }

@@ -8,6 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use serde_json::{Map, Value, json};
 
 use crate::api::{Input, Route};
+use crate::body::Body;
 use crate::received::Origin;
 use crate::record::after_last_reply;
 use crate::script::Turn;
@@ -30,17 +31,24 @@ const INJECTED: [&str; 12] = [
     "System: Please continue.",
 ];
 
-const SESSION_HEADERS: [&str; 4] = [
-    "x-claude-code-session-id",
-    "x-session-id",
-    "session-id",
-    "session_id",
-];
+/// How the system text of a compaction starts, in OpenCode and in Pi.
+const SUMMARISER: &str = "You are a context summarization";
+
+/// Stands for the id of a subagent that has none.
+const UNNAMED: &str = "unnamed";
+
+const SESSION_HEADERS: [&str; 3] = ["x-claude-code-session-id", "x-session-id", "session-id"];
 
 /// What the user said, in order.
 pub(crate) fn prompts(messages: &[Message]) -> impl Iterator<Item = &str> {
     let said = messages.iter().filter(|message| message.role == Role::User);
-    said.flat_map(Message::texts).filter(|text| {
+    // Copilot puts the time before each prompt.
+    let undated = said.flat_map(Message::texts).map(|text| {
+        let dated = text.strip_prefix("<current_datetime>");
+        let dated = dated.and_then(|rest| rest.split_once("</current_datetime>\n\n"));
+        dated.map_or(text, |(_, prompt)| prompt)
+    });
+    undated.filter(|text| {
         let text = text.trim_start();
         !text.is_empty() && !INJECTED.iter().any(|start| text.starts_with(start))
     })
@@ -54,7 +62,9 @@ pub(crate) fn turn(origin: &Origin, messages: &[Message]) -> Turn {
     Turn(hasher.finish())
 }
 
-pub(crate) fn origin(head: &Head, route: &Route, input: &Input, has_tools: bool) -> Origin {
+pub(crate) fn origin(head: &Head, route: &Route, input: &Input, body: &Body) -> Origin {
+    let tools = body.list("tools");
+    let has_tools = tools.is_some() || !input.tools.is_empty();
     let codex = head
         .header("x-codex-turn-metadata")
         .map(serde_json::from_str);
@@ -70,14 +80,19 @@ pub(crate) fn origin(head: &Head, route: &Route, input: &Input, has_tools: bool)
         Route::Unknown => None,
     };
     let session = SESSION_HEADERS.iter().find_map(|name| head.header(name));
-    let interaction = head.header("x-interaction-type");
-    let subagent = (head.header("x-claude-code-agent-id"))
-        .or(head.header("x-openai-subagent"))
-        .or(head.header("x-parent-session-id").and(session))
-        .or(interaction.filter(|kind| *kind == "conversation-subagent"))
-        .or(codex["thread_source"]
-            .as_str()
-            .filter(|source| *source == "subagent"));
+    let subagent = match caller {
+        Some(Caller::Codex) => {
+            (head.header("x-openai-subagent")).map(|kind| head.header("thread-id").unwrap_or(kind))
+        }
+        Some(Caller::OpenCode) => head.header("x-parent-session-id").and(session),
+        Some(Caller::Copilot) => {
+            (head.header("x-interaction-type") == Some("conversation-subagent")).then_some(UNNAMED)
+        }
+        Some(Caller::Gemini) => {
+            (tools.filter(|tools| tools.contains("\"complete_task\""))).map(|_| UNNAMED)
+        }
+        _ => head.header("x-claude-code-agent-id"),
+    };
     Origin {
         caller,
         side,
@@ -102,7 +117,11 @@ fn caller(head: &Head, input: &Input) -> Option<Caller> {
         Caller::Claude
     } else if has("x-interaction-type") || has("x-initiator") {
         Caller::Copilot
-    } else if input.system.contains("operating inside pi,") {
+    } else if input.system.contains("operating inside pi,")
+        || input
+            .system
+            .starts_with(&format!("{SUMMARISER} assistant."))
+    {
         Caller::Pi
     } else {
         return None;
@@ -122,11 +141,8 @@ fn side(
     let interaction = head.header("x-interaction-type").unwrap_or_default();
     Some(match caller {
         Caller::Claude | Caller::Codex if asks_for("title") => Side::Title,
-        // A user may well paste HTML that has the one tag.
-        Caller::Claude if said.contains("<summary>") && said.contains("<analysis>") => {
-            Side::Compaction
-        }
-        Caller::Claude if said.starts_with("[SUGGESTION MODE") => Side::Other,
+        // The tag alone is also HTML, which a user may well paste.
+        Caller::Claude if said.contains("<summary> block") => Side::Compaction,
         Caller::Codex if codex["thread_source"] == "thread_title" => Side::Title,
         Caller::Codex if codex["request_kind"] == "compaction" => Side::Compaction,
         Caller::Copilot if interaction == "conversation-compaction" => Side::Compaction,
@@ -135,6 +151,7 @@ fn side(
         Caller::Gemini if !input.stream && said.contains("<state_snapshot>") => Side::Compaction,
         Caller::Gemini if !input.stream && input.schema.is_null() => Side::Title,
         Caller::Gemini if !input.stream => Side::Other,
+        Caller::OpenCode | Caller::Pi if input.system.starts_with(SUMMARISER) => Side::Compaction,
         Caller::OpenCode if !has_tools => Side::Title,
         _ => return None,
     })
@@ -153,8 +170,7 @@ pub(crate) fn side_text(side: Side, caller: Option<Caller>, schema: &Value) -> S
             format!("<state_snapshot>{SUMMARY}</state_snapshot>")
         }
         (Side::Compaction, _) => format!("<summary>{SUMMARY}</summary>"),
-        // Any text would be offered to the user as the next prompt.
-        (Side::Other, Some(Caller::Claude)) => String::new(),
+
         _ => TITLE.into(),
     }
 }

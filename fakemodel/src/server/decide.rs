@@ -15,7 +15,7 @@ use crate::hold::Gate;
 use crate::received::{Received, masked_target};
 use crate::script::reply::{Content, Piece, Repeat};
 use crate::script::{Turn, Verdicts};
-use crate::{Api, Message, Reply, Request, Role, Stop, ToolCall};
+use crate::{Api, Caller, Message, Reply, Request, Role, Stop, ToolCall};
 
 const USUAL_USAGE: (u32, u32) = (10, 5);
 const BYTES_PER_TOKEN: usize = 4;
@@ -64,8 +64,7 @@ pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
             "request {number} is for an unknown path, {method} {target}; known are {KNOWN_PATHS}"
         );
         shared.journal.fail(&why);
-        // Claude Code takes 404 to mean that the model is missing, and Codex retries it.
-        return Response::of(api, asked, &final_error(400, &why), None);
+        return Response::of(api, asked, &final_error(404, &why), None);
     }
     let deciding = Deciding {
         shared,
@@ -93,7 +92,7 @@ impl Deciding<'_> {
             .and_then(|()| self.output(&reply));
         // A retry must not get the next reply as if nothing had happened.
         let output = spent.inspect_err(|why| {
-            lock(&self.shared.script).keep_for(self.turn, Arc::new(final_error(400, why)));
+            lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
         })?;
         let mut response = Response::of(self.api, self.asked, &reply, output);
         response.gates = gates;
@@ -256,14 +255,21 @@ impl Deciding<'_> {
     }
 
     fn fail(&self, why: &str) -> Reply {
-        let received = &self.asked.received;
+        let (received, model) = (&self.asked.received, &self.asked.input.model);
         let why = format!("request {} has no reply: {why}", received.number);
         let earlier = lock(&self.shared.decided).failed.replace(self.turn);
         if earlier != Some(self.turn) || self.shared.journal.failure().is_none() {
             self.shared
                 .journal
-                .fail(format!("{why}. It was {received}"));
+                .fail(format!("{why}. It was {received}, for the model {model:?}"));
         }
-        final_error(400, &self.shared.journal.masked(&why))
+        self.refusal(&why)
+    }
+
+    fn refusal(&self, why: &str) -> Reply {
+        // Claude Code meets a 400 with eleven variations of the request, and this with none.
+        let is_claude = self.asked.received.origin.caller == Some(Caller::Claude);
+        let status = if is_claude { 500 } else { 400 };
+        final_error(status, &self.shared.journal.masked(why))
     }
 }

@@ -51,8 +51,8 @@ impl State {
             .api()
             .map(|api| api.read(&head, &json))
             .unwrap_or_default();
-        let has_tools = body.has_items("tools") || !input.tools.is_empty();
-        let origin = callers::origin(&head, &route, &input, has_tools);
+
+        let origin = callers::origin(&head, &route, &input, &body);
 
         let mut violations = Vec::from_iter(refusal.as_ref().map(|refusal| refusal.why.clone()));
         if origin.side.is_none() {
