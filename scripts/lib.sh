@@ -87,6 +87,13 @@ node_env() {
     echo "$dir"
 }
 
+# offline COMMAND...: without a network, where this user may have a namespace.
+offline() {
+    local isolated=(unshare --map-current-user --net)
+    "${isolated[@]}" true 2>/dev/null || isolated=(env)
+    "${isolated[@]}" "$@"
+}
+
 # Packages outside the workspace, which test the fakes against other people's programs.
 PEER_MANIFESTS=(tests/peers/*/Cargo.toml)
 

@@ -19,17 +19,7 @@ pub(crate) fn run(benchmarks: &[Benchmark]) -> ExitCode {
         .iter()
         .filter(|(name, ..)| is_chosen(name))
         .collect();
-    if chosen.is_empty()
-        || flags
-            .iter()
-            .any(|flag| *flag != "--bench" && *flag != "--check")
-    {
-        println!("usage: scripts/bench [--check] [PART OF A NAME]...");
-        return ExitCode::from(2);
-    }
-
     let mut all_met = true;
-    println!("{:<40}{:>7}  {:<8}{:<8}medians", "", "ratio", "target", "");
     for (name, measure, target) in chosen {
         let outcome = measure();
         let is_met = target.is_met_by(outcome.ratio);

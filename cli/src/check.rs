@@ -1,15 +1,147 @@
 //! `rehearsal check`.
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
 
-use rehearsal_support::Error;
+use rehearsal_fakehost::{Checker, Rule, Severity};
+use rehearsal_fakeplugin::Protocol;
 use rehearsal_support::error::setup;
+use rehearsal_support::{Error, Wait, runtime};
+use serde_json::{Value, json};
 
+use crate::output::{Report, ReportArgs, print_line};
+use crate::plugin::protocols;
+use crate::serve::Interrupts;
+
+/// Check that a plugin keeps its protocol's rules
+///
+/// Give it a plugin folder (Synaps, byob or Claude Code), a LIP root, or a protocol and a command.
+/// It exits with 1 if a check fails; warnings do not count.
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(after_help = "Examples:\n  rehearsal check plugins/tally\n  \
+    rehearsal check --protocol mcp --call 'add={\"n\":2}' -- python3 server.py")]
+pub(crate) struct Args {
+    /// The folder to check. Its manifest tells its kind
+    #[arg(required_unless_present_any = ["command", "list"], conflicts_with = "command")]
+    path: Option<PathBuf>,
+    /// The protocol that the command speaks
+    #[arg(long, value_parser = protocols())]
+    protocol: Option<Protocol>,
+    /// Let it call this tool with these arguments. No other tool is called
+    #[arg(long = "call", value_name = "TOOL=JSON", value_parser = call)]
+    calls: Vec<(String, Value)>,
+    /// A JSON or YAML list of the ids of checks that are expected to fail
+    #[arg(long, value_name = "FILE")]
+    known_failures: Option<PathBuf>,
+    /// Write the result to this file as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    junit: Option<PathBuf>,
+    #[command(flatten)]
+    report: ReportArgs,
+    /// How long the plugin gets for each reply [default: 10]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// How long it gets to end [default: 2]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    grace: Option<Duration>,
+    /// How long the whole check may take [default: 120]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    deadline: Option<Duration>,
+    /// Print the checks, a line each, id first, and exit
+    #[arg(long)]
+    list: bool,
+    /// The plugin's command
+    #[arg(last = true, value_name = "CMD", requires = "protocol")]
+    command: Vec<OsString>,
+}
+
+fn call(text: &str) -> Result<(String, Value), String> {
+    let (tool, json) = text.split_once('=').unwrap_or((text, "{}"));
+    let example = r#"as in 'add={"n":2}'; mind the shell's quoting"#;
+    match serde_json::from_str(json) {
+        _ if tool.is_empty() => Err(format!("the tool has no name, {example}")),
+        Ok(arguments) => Ok((tool.into(), arguments)),
+        Err(cause) => Err(format!("the arguments are not JSON ({cause}), {example}")),
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let limit = text
+        .parse()
+        .ok()
+        .and_then(|it| Duration::try_from_secs_f64(it).ok());
+    (limit.filter(|limit| !limit.is_zero())).ok_or("expected a number of seconds above 0")
+}
 
 impl Args {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        Err(setup("this command is not built yet"))
+    pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
+        if self.list {
+            return list(self.protocol).map(|()| ExitCode::SUCCESS);
+        }
+        let junit = Report::create(self.junit.take())?;
+        let json = std::mem::take(&mut self.report).open()?;
+        let mut interrupts = Interrupts::catch()?;
+        let checking = self.start().fallible();
+        let outcome = runtime::block_on(async {
+            tokio::select! {
+                outcome = checking => outcome,
+                signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
+            }
+        });
+        let report = match outcome {
+            Ok(report) => report,
+            Err(error) => {
+                json.write(&json!({"checks": [], "error": error.to_string()}))?;
+                return Err(error);
+            }
+        };
+        json.write(&report)?;
+        junit.write_text(&report.junit())?;
+        print_line(report.to_string())?;
+        Ok(ExitCode::from(u8::from(!report.passed())))
     }
+
+    fn start(self) -> Wait<rehearsal_fakehost::Report> {
+        let mut checker = Checker::new();
+        checker = (self.calls.into_iter()).fold(checker, |it, (tool, json)| it.call(tool, json));
+        checker = (self.known_failures.into_iter()).fold(checker, Checker::known_failures);
+        checker = self.timeout.into_iter().fold(checker, Checker::timeout);
+        checker = self.grace.into_iter().fold(checker, Checker::grace);
+        checker = self.deadline.into_iter().fold(checker, Checker::deadline);
+        let (protocol, words) = match (self.protocol, self.path) {
+            (Some(protocol), None) => (protocol, self.command),
+            // A bare name would be looked for on PATH.
+            (Some(protocol), Some(path)) if path.is_file() => {
+                (protocol, vec![PathBuf::from(".").join(path).into()])
+            }
+            (_, path) => return checker.path(path.unwrap_or_default()),
+        };
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]);
+        match protocol {
+            Protocol::Lip => checker.lip(command),
+            Protocol::Synaps => checker.synaps(command),
+            Protocol::Byob => checker.byob(command),
+            Protocol::Mcp => checker.mcp(command),
+            other => Err(setup(format!("there are no checks for {other}"))).into(),
+        }
+    }
+}
+
+fn list(protocol: Option<Protocol>) -> Result<(), Error> {
+    let family = protocol.map(|it| format!("{it}.")).unwrap_or_default();
+    for rule in Rule::all()
+        .into_iter()
+        .filter(|it| it.id.starts_with(&family))
+    {
+        let severity = if rule.severity == Severity::Must {
+            "must"
+        } else {
+            "should"
+        };
+        print_line(format!("{:28} {severity:6} {}", rule.id, rule.text))?;
+    }
+    Ok(())
 }

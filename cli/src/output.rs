@@ -21,7 +21,7 @@ pub(crate) fn print_line(line: impl AsRef<OsStr>) -> Result<(), Error> {
 }
 
 /// The `--report` flag.
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub(crate) struct ReportArgs {
     /// Write what was recorded to this file as JSON, however the run ends
     #[arg(long, value_name = "FILE")]
@@ -35,15 +35,27 @@ impl ReportArgs {
     /// Call it before the run: a bad path should cost no work, and an earlier run's report must
     /// not pass for this one's.
     pub(crate) fn open(self) -> Result<Report, Error> {
-        let open = |path: PathBuf| {
-            let file = File::create(&path).context(|| cannot_write(&path))?;
-            Ok((path, file))
-        };
-        self.report.map(open).transpose().map(Report)
+        Report::create(self.report)
     }
 }
 
 impl Report {
+    pub(crate) fn create(path: Option<PathBuf>) -> Result<Self, Error> {
+        let open = |path: PathBuf| {
+            let file = File::create(&path).context(|| cannot_write(&path))?;
+            Ok((path, file))
+        };
+        path.map(open).transpose().map(Self)
+    }
+
+    pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {
+        let Some((path, mut file)) = self.0 else {
+            return Ok(());
+        };
+        file.write_all(text.as_bytes())
+            .context(|| cannot_write(&path))
+    }
+
     pub(crate) fn write(self, report: &impl Serialize) -> Result<(), Error> {
         let Some((path, file)) = self.0 else {
             return Ok(());

@@ -42,7 +42,7 @@ pub(crate) struct Args {
     report: ReportArgs,
 }
 
-fn protocols() -> impl TypedValueParser<Value = Protocol> {
+pub(crate) fn protocols() -> impl TypedValueParser<Value = Protocol> {
     PossibleValuesParser::new(Protocol::ALL.iter().map(|protocol| protocol.name()))
         .try_map(|name| name.parse::<Protocol>())
 }

@@ -1,1 +1,162 @@
 //! `rehearsal check`.
+
+use std::process::Command;
+
+use rehearsal_support::Scratch;
+use serde_json::Value;
+
+use crate::plugin::ReportFile;
+use crate::rehearsal;
+
+struct Ran {
+    code: Option<i32>,
+    stdout: String,
+    stderr: String,
+    report: Value,
+}
+
+fn check(args: &[&str]) -> Ran {
+    let report = ReportFile::new();
+    let mut command = rehearsal();
+    let output = command
+        .arg("check")
+        .arg("--report")
+        .arg(report.path())
+        .args(args)
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8(bytes).unwrap();
+    Ran {
+        code: output.status.code(),
+        stdout: text(output.stdout),
+        stderr: text(output.stderr),
+        report: serde_json::from_slice(&std::fs::read(report.path()).unwrap_or_default())
+            .unwrap_or_default(),
+    }
+}
+
+fn check_fake(protocol: &str, mode: &str, flags: &[&str]) -> Ran {
+    let binary = rehearsal().get_program().to_str().unwrap().to_owned();
+    let fake = [
+        "--",
+        &binary,
+        "plugin",
+        "--protocol",
+        protocol,
+        "--mode",
+        mode,
+    ];
+    check(&[&["--protocol", protocol], flags, &fake].concat())
+}
+
+fn outcome<'a>(ran: &'a Ran, id: &str) -> &'a Value {
+    let mut checks = ran.report["checks"].as_array().unwrap().iter();
+    &checks.find(|check| check["id"] == id).unwrap()["outcome"]
+}
+
+#[test]
+fn a_sound_command_of_each_protocol_passes() {
+    for protocol in ["lip", "synaps", "byob", "mcp"] {
+        let ran = check_fake(protocol, "valid", &[]);
+        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "{}", ran.stdout);
+        assert_eq!(outcome(&ran, &format!("{protocol}.starts")), "pass");
+    }
+}
+
+#[test]
+fn each_root_that_it_stages_is_told_by_its_manifest_and_passes() {
+    for (protocol, family) in [
+        ("lip", "lip"),
+        ("synaps", "synaps"),
+        ("byob", "byob"),
+        ("mcp", "mcp"),
+    ] {
+        let dir = Scratch::new("root");
+        let mut stage = rehearsal();
+        let staged = stage
+            .args(["stage", protocol, "fake", "--into"])
+            .arg(dir.path())
+            .output()
+            .unwrap();
+        let ran = check(&[String::from_utf8(staged.stdout).unwrap().trim_end()]);
+        assert_eq!(ran.code, Some(0), "{}{}", ran.stdout, ran.stderr);
+        assert_eq!(outcome(&ran, &format!("{family}.starts")), "pass");
+    }
+}
+
+#[test]
+fn a_broken_plugin_fails_unless_the_failure_is_known() {
+    let ran = check_fake("mcp", "error", &["--call", r#"echo={"a":"b=c"}"#]);
+    assert_eq!(
+        (ran.code, outcome(&ran, "mcp.named_calls")),
+        (Some(1), &"fail".into())
+    );
+    assert!(ran.stdout.contains("fake:error"), "{}", ran.stdout);
+
+    let dir = Scratch::new("known");
+    let known = dir.path().join("known.yaml");
+    std::fs::write(&known, "- mcp.clean_stdout\n").unwrap();
+    let flags = ["--known-failures", known.to_str().unwrap()];
+    assert_eq!(check_fake("mcp", "banner", &flags).code, Some(0));
+    assert_eq!(check_fake("mcp", "valid", &flags).code, Some(1));
+}
+
+#[test]
+fn an_xml_parser_reads_the_junit_file_whatever_the_plugin_wrote() {
+    let dir = Scratch::new("junit");
+    let file = dir.path().join("junit.xml");
+    let server = r#"printf '<a b="&">]]>\033[1m\001\377' >&2; exit 1"#;
+    let ran = check(&[
+        "--junit",
+        file.to_str().unwrap(),
+        "--protocol",
+        "mcp",
+        "--",
+        "sh",
+        "-c",
+        server,
+    ]);
+    let script = "import sys, xml.etree.ElementTree as tree
+suite = tree.parse(sys.argv[1]).find('testsuite')
+print(len(suite), suite.get('tests'), suite.find('testcase[failure]').get('name'), suite.find('*/failure').text)";
+    let read = Command::new("python3")
+        .args(["-X", "utf8", "-c", script])
+        .arg(file)
+        .output()
+        .unwrap();
+    let (read, n) = (
+        String::from_utf8(read.stdout).unwrap(),
+        ran.report["checks"].as_array().unwrap().len(),
+    );
+    assert!(read.starts_with(&format!("{n} {n} mcp.starts ")), "{read}");
+    assert!(
+        read.contains(r#"<a b="&">]]>"#) && !ran.stdout.contains('\x1b'),
+        "{read}"
+    );
+}
+
+#[test]
+fn wrong_usage_exits_with_2() {
+    let cases: [(&[&str], _); 5] = [
+        (&[], "<PATH>"),
+        (&["--", "cat"], "--protocol"),
+        (&["--call", "add={n:2}", "."], "not JSON"),
+        (&["--timeout", "soon", "."], "number of seconds"),
+        (&["/no/such/folder"], "cannot check /no/such/folder"),
+    ];
+    for (args, wanted) in cases {
+        let ran = check(args);
+        assert_eq!((ran.code, &*ran.stdout), (Some(2), ""), "{args:?}");
+        assert!(ran.stderr.contains(wanted), "{}", ran.stderr);
+    }
+    assert_eq!(
+        check(&["/no/such/folder"]).report["checks"],
+        Value::Array(vec![])
+    );
+}
+
+#[test]
+fn lists_the_checks_of_a_protocol() {
+    let listed = check(&["--list", "--protocol", "mcp"]).stdout;
+    assert!(listed.starts_with("mcp.starts ") && listed.lines().all(|it| it.starts_with("mcp.")));
+}

@@ -1,6 +1,8 @@
 //! The options of a conformance run, and its start.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -12,6 +14,7 @@ use serde_json::Value;
 
 use super::rule::IN_TIME;
 use super::{FORMATS, Probing, Report, Run, known};
+use crate::log::Log;
 use crate::{byob, mcp, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
@@ -34,6 +37,8 @@ pub struct Checker {
     timeout: Duration,
     grace: Duration,
     deadline: Duration,
+    /// The plugin may repeat the secret ones, and a report may well be published.
+    env: BTreeMap<OsString, OsString>,
 }
 
 impl Default for Checker {
@@ -45,6 +50,7 @@ impl Default for Checker {
             timeout: Duration::from_secs(10),
             grace: Duration::from_secs(2),
             deadline: Duration::from_secs(120),
+            env: BTreeMap::new(),
         }
     }
 }
@@ -137,11 +143,12 @@ impl Checker {
     }
 
     fn program(
-        self,
+        mut self,
         kind: &str,
         program: Program,
         check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
     ) -> Wait<Report> {
+        self.env.clone_from(&program.env);
         let target = format!("{}, {kind}", program.path.display());
         self.start(target, move |run| {
             Box::pin(async move { check(run, &program).await })
@@ -176,6 +183,12 @@ impl Checker {
         let late = || format!("it was stopped after {deadline:?}");
         run.judge(&IN_TIME, finished.ok_or_else(late));
         let mut checks = run.checks();
+        let masks = Log::new("check")?.journal;
+        masks.mask_secret_variables(&self.env);
+        masks.mask_secret_variables(&std::env::vars_os().collect());
+        for check in &mut checks {
+            check.detail = masks.masked(&check.detail);
+        }
         known::apply(&known, &mut checks);
         Ok(Report { target, checks })
     }

@@ -171,8 +171,8 @@ impl Host {
         Heard::new(method, None).wait(&self.session.log, n)
     }
 
-    /// Ends the server as a client does: EOF, then SIGTERM, then SIGKILL, which gives
-    /// [`Ending::Stopped`]. Calls that it answers meanwhile still get their replies.
+    /// Ends the server as a client does: EOF, then SIGTERM, then SIGKILL.
+    /// Calls that it answers meanwhile still get their replies.
     pub fn shutdown(&self) -> Wait<Ending> {
         let (session, grace) = (self.session.clone(), self.session.options.grace);
         (self.session.log).act("the server to end", grace.saturating_mul(2), async move {

@@ -119,8 +119,8 @@ impl Process {
             let status = status.await;
             let code = status.and_then(|status| status.code()).map(Ending::Exited);
             let signal = status.and_then(|status| status.signal());
-            // The keeper reports no status for a process that it was told to kill.
-            let ending = (code.or(signal.map(Ending::Signalled))).unwrap_or(Ending::Stopped);
+            // There is no status if its keeper was killed.
+            let ending = (code.or(signal.map(Ending::Signalled))).unwrap_or(Ending::Killed);
             log.push(Record::Ended { pid, ending });
             report.send_replace(Some(ending));
             drop(log);
@@ -166,7 +166,7 @@ impl Process {
         let mut ending = self.ending.clone();
         async move {
             let ending = ending.wait_for(Option::is_some).await;
-            ending.ok().and_then(|it| *it).unwrap_or(Ending::Stopped)
+            ending.ok().and_then(|it| *it).unwrap_or(Ending::Killed)
         }
     }
 
@@ -181,6 +181,9 @@ impl Process {
 
     /// Kills it and all its descendants now. The future ends when they are gone.
     pub(crate) fn kill(&self) -> impl Future<Output = Ending> + Send + use<> {
+        if self.ending().is_none() {
+            self.log.note("killed it");
+        }
         self.child.kill();
         let (gone, ended) = (self.gone(), self.ended());
         async move {
@@ -220,7 +223,6 @@ impl Process {
             return self.blame(HostErrorKind::Protocol.because(overflow));
         }
         self.blame(match self.ended_within(EXIT_LAG).await {
-            Some(Ending::Stopped) => HostErrorKind::Stopped.because("the host killed the plugin"),
             Some(ending) => HostErrorKind::Exited.because(format!("the plugin {ending}")),
             None => HostErrorKind::Exited.because("the plugin closed its output, and runs on"),
         })

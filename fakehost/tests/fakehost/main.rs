@@ -1,6 +1,6 @@
 //! The hosts and checks, against the fakes and the sample plugins.
 
-#![cfg(unix)]
+#![cfg(all(unix, feature = "schema"))]
 
 mod byob;
 mod claude;
@@ -8,6 +8,7 @@ mod hooks;
 #[cfg(feature = "lip")]
 mod lip;
 mod mcp;
+mod reports;
 mod synaps;
 mod tripping;
 

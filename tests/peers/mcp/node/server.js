@@ -1,4 +1,4 @@
-// A server on `@modelcontextprotocol/server` with one tool, which the benchmarks compare the fake with.
+// A server on `@modelcontextprotocol/server` with one tool, for the checks and the benchmarks.
 
 import { McpServer } from "@modelcontextprotocol/server";
 import { serveStdio } from "@modelcontextprotocol/server/stdio";

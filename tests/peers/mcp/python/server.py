@@ -1,4 +1,4 @@
-"""A server on PyPI's `mcp` with one tool, which the benchmarks compare the fake with."""
+"""A server on PyPI's `mcp` with one tool, for the checks and the benchmarks."""
 
 from mcp.server import MCPServer
 

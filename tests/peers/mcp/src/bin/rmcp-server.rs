@@ -1,7 +1,8 @@
-//! A server on `rmcp` with one tool, which the benchmarks compare the fake with.
+//! A server on `rmcp` with one tool, for the checks and the benchmarks.
 
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -11,6 +12,19 @@ struct Echo;
 impl ServerHandler for Echo {
     fn get_info(&self) -> ServerConfig {
         ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        let schema = serde_json::Map::from_iter([("type".into(), "object".into())]);
+        Ok(ListToolsResult::with_all_items(vec![Tool::new(
+            "echo",
+            "Gives its arguments back",
+            schema,
+        )]))
     }
 
     async fn call_tool(

@@ -1,0 +1,268 @@
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use rehearsal_fakehost::mcp::{self, Era};
+use rehearsal_fakehost::{Checker, Outcome, Report};
+use rehearsal_fakeplugin::{Builder, FakePlugin, Fault, Mode, On, Protocol};
+use serde_json::{Value, json};
+
+use super::command;
+use crate::tripping::trips;
+
+const SLOW: Duration = Duration::from_millis(1500);
+
+fn legacy() -> Builder {
+    FakePlugin::mcp().era(Era::Legacy)
+}
+
+fn modern() -> Builder {
+    FakePlugin::mcp().era(Era::Modern)
+}
+
+fn calling() -> Checker {
+    Checker::new().call("echo", json!({"n": 1}))
+}
+
+fn check_with(checker: Checker, fake: Builder) -> Report {
+    checker.mcp(command(&fake.start())).block()
+}
+
+fn check(fake: Builder) -> Report {
+    check_with(calling(), fake)
+}
+
+fn impatiently(fake: Builder) -> Report {
+    check_with(calling().grace(Duration::from_millis(200)), fake)
+}
+
+fn set(fake: Builder, method: &str, pointer: &str, value: Value) -> Report {
+    check(fake.fault(On::method(method), Fault::Set(pointer.into(), value)))
+}
+
+fn without(fake: Builder, method: &str, pointer: &str) -> Report {
+    check(fake.fault(On::method(method), Fault::Remove(pointer.into())))
+}
+
+fn sends(fake: Builder, before: &str, mut message: Value) -> Report {
+    message["jsonrpc"] = "2.0".into();
+    check(fake.fault(On::method(before), Fault::Send(message)))
+}
+
+/// Turns the error that these requests would get into a result.
+fn serves(fake: Builder, on: On) -> Report {
+    let result = json!({"resultType": "complete", "tools": [], "ttlMs": 0, "cacheScope": "public"});
+    let fake = fake.fault(on.clone(), Fault::Remove("/error".into()));
+    check(fake.fault(on, Fault::Set("/result".into(), result)))
+}
+
+fn meta(key: &'static str, is_odd: fn(&Value) -> bool) -> On {
+    On::when(move |call| {
+        let member = &call.params["_meta"][format!("io.modelcontextprotocol/{key}")];
+        call.method == "tools/list" && call.number > 1 && is_odd(member)
+    })
+}
+
+/// Lists these names in turn.
+fn listing(fake: Builder, turns: [&'static [&'static str]; 2]) -> Report {
+    let turn = AtomicUsize::new(0);
+    let first_pages = On::when(|it| it.method == "tools/list" && it.params["cursor"].is_null());
+    check_with(
+        Checker::new(),
+        fake.answer_with(first_pages, move |_| {
+            let names = turns[turn.fetch_add(1, Ordering::Relaxed) % 2].iter();
+            let tools = names.map(|name| json!({"name": name, "inputSchema": {"type": "object"}}));
+            Ok(json!({"tools": Value::from_iter(tools)}))
+        }),
+    )
+}
+
+trips! { "mcp";
+    a_crash_at_the_start: "mcp.starts", "exited with 3" => check(FakePlugin::mcp().mode(Mode::CrashLoop));
+    a_banner: "mcp.clean_stdout", "demo 1.0 ready" => check(legacy().mode(Mode::Banner));
+    a_bom: "mcp.framing", "byte order mark" => check(legacy().mode(Mode::Bom));
+    crlf: "mcp.framing", "CRLF" => check(legacy().mode(Mode::Crlf));
+    no_jsonrpc_member: "mcp.message", "`jsonrpc`" => without(legacy(), "ping", "/jsonrpc");
+    a_retyped_id: "mcp.reply_id", r#"the id 1 was answered as "1""# =>
+        check(legacy().fault(On::when(|it| it.id == Some(json!(1))), Fault::RetypedId));
+    two_replies: "mcp.reply_id", "already answered" => check(modern().mode(Mode::DuplicateReply));
+    an_error_without_a_code: "mcp.error_shape", "method not found" =>
+        without(legacy(), "rehearsal/unknown", "/error/code");
+    a_result_for_anything: "mcp.unknown_method", "got a result" =>
+        serves(legacy(), On::method("rehearsal/unknown"));
+    a_reply_to_a_notification: "mcp.notifications", "has no id" =>
+        check(legacy().fault(On::method("notifications/initialized"), Fault::ReplyToNotification));
+    an_exit_on_a_bad_line: "mcp.bad_input", "exited with 0" =>
+        check(legacy().fault(On::bad_input(), Fault::Exit(0)));
+    no_server_info: "mcp.result_schema", "result.serverInfo is missing" =>
+        without(legacy(), "initialize", "/result/serverInfo");
+    a_null_cursor: "mcp.result_schema", "result.nextCursor is null" =>
+        set(modern(), "tools/list", "/result/nextCursor", Value::Null);
+    sampling_unasked: "mcp.capabilities", "no `sampling`" =>
+        sends(legacy(), "tools/call", json!({"id": "s", "method": "sampling/createMessage"}));
+    undeclared_tools: "mcp.lists", "has no `tools`" =>
+        without(legacy(), "initialize", "/result/capabilities/tools");
+    declared_prompts: "mcp.lists", "prompts/list" =>
+        check(legacy().fault(On::method("prompts/list"), Fault::Error(-32601, "no".into())));
+    endless_pages: "mcp.paging", "1000 pages" => check(legacy().mode(Mode::EndlessCursor));
+    any_cursor: "mcp.bad_cursor", "was served" =>
+        serves(legacy(), On::when(|it| it.params["cursor"].is_string()));
+    an_invalid_schema: "mcp.tool_schemas", "/required" =>
+        set(legacy(), "tools/list", "/result/tools/0/inputSchema/required", json!(true));
+    a_space_in_a_name: "mcp.tool_names", "my tool" => check(legacy().tool("echo", Ok).tool("my tool", Ok));
+    one_name_twice: "mcp.tool_names", "two tools" => listing(legacy(), [&["a", "a"]; 2]);
+    a_changing_order: "mcp.tool_order", "`b` stands where `a`" => listing(legacy(), [&["a", "b"], &["b", "a"]]);
+    a_crash_in_a_tool: "mcp.named_calls", "`echo`: tools/call: the plugin exited with 3" =>
+        check(legacy().mode(Mode::ProcessExit));
+    no_validation: "mcp.validates_input", "at `/n`" => {
+        let schema = json!({"type": "object", "properties": {"n": {"type": "string"}}});
+        check(legacy().tool("echo", Ok).describe_tool("echo", "", schema))
+    };
+    unfit_output: "mcp.structured_output", "'sum'" =>
+        set(legacy(), "tools/list", "/result/tools/0/outputSchema", json!({"required": ["sum"]}));
+    any_tool: "mcp.unknown_tool", "was served" =>
+        serves(legacy(), On::when(|it| it.tool.as_ref().is_some_and(|tool| tool != "echo")));
+    progress_unasked: "mcp.progress", "no open request has the token 1" => {
+        let params = json!({"progressToken": 1, "progress": 1});
+        sends(legacy(), "tools/call", json!({"method": "notifications/progress", "params": params}))
+    };
+    falling_progress: "mcp.progress", "from 2 to 1" => check(modern().answer_with(On::tool("echo"), |call| {
+        [2, 1].map(|it| call.notify("notifications/progress", json!({"progress": it})));
+        Ok("done".into())
+    }));
+    a_reply_after_a_cancel: "mcp.cancel", "was cancelled" =>
+        check(modern().fault(On::tool("echo"), Fault::Delay(SLOW)));
+    any_version: "mcp.version_offer", r#"offered "1900-01-01""# => {
+        let on = On::when(|it| it.params["protocolVersion"] == "1900-01-01");
+        check(legacy().fault(on, Fault::WrongVersion))
+    };
+    a_pong: "mcp.ping", "pong" => set(legacy(), "ping", "/result/pong", json!(true));
+    a_request_in_the_handshake: "mcp.early_request", "roots/list" =>
+        sends(legacy(), "initialize", json!({"id": "r", "method": "roots/list"}));
+    an_exit_on_the_probe: "mcp.probe", "exited with 1" =>
+        check(legacy().fault(On::when(|it| it.number == 1 && it.method != "initialize"), Fault::Exit(1)));
+    a_need_for_discovery: "mcp.stateless", "discover first" => {
+        let on = On::when(|it| it.number == 1 && it.method == "tools/list");
+        check(modern().fault(on, Fault::Error(-32600, "discover first".into())))
+    };
+    a_version_checked_once: "mcp.unknown_version", "after a good request, was served" =>
+        serves(modern(), meta("protocolVersion", |it| it == "1900-01-01"));
+    optional_capabilities: "mcp.missing_meta", "was served" =>
+        serves(modern(), meta("clientCapabilities", Value::is_null));
+    no_result_type: "mcp.result_type", "prompts/list" => without(modern(), "prompts/list", "/result/resultType");
+    a_negative_ttl: "mcp.caching", "ttlMs -1" => set(modern(), "prompts/list", "/result/ttlMs", json!(-1));
+    two_scopes: "mcp.caching", "have the scopes" => {
+        let public = Fault::Set("/result/cacheScope".into(), json!("public"));
+        let fake = modern().tool("echo", Ok).tool("other", Ok).page_size(1);
+        check(fake.fault(On::method("tools/list").once(), public))
+    };
+    a_modern_ping: "mcp.no_requests", "ping" => sends(modern(), "tools/call", json!({"id": "p", "method": "ping"}));
+    logs_unasked: "mcp.log_level", "notification" => check(modern().mode(Mode::NotificationFlood));
+    a_retired_code: "mcp.error_codes", "-32002" => set(modern(), "rehearsal/unknown", "/error/code", json!(-32002));
+    changing_tools: "mcp.stable_tools", r#"["b"]"# => listing(modern(), [&["a"], &["a", "b"]]);
+    a_change_unasked: "mcp.subscription", "is not open" =>
+        sends(modern(), "tools/call", json!({"method": "notifications/tools/list_changed"}));
+    no_subscriptions: "mcp.subscription", "subscriptions/listen: no" =>
+        check(modern().answer_with(On::method("subscriptions/listen"), |_| Err("no".into())));
+    deaf_to_eof: "mcp.exits_on_eof", "stdin was closed" => impatiently(legacy().mode(Mode::IgnoresEof));
+    deaf_to_sigterm: "mcp.exits_on_sigterm", "SIGTERM" => impatiently(modern().mode(Mode::IgnoresSigterm));
+    an_orphan: "mcp.leaves_no_child", "still ran" => check(legacy().fault(On::launch(), Fault::LeaveChild));
+}
+
+#[track_caller]
+fn assert_clean(report: &Report) {
+    let broken = [Outcome::Fail, Outcome::Warn]
+        .map(|it| report.ids(it))
+        .concat();
+    assert!(broken.is_empty(), "{report}");
+}
+
+#[test]
+fn a_sound_server_passes_in_each_era_with_a_reason_for_each_skip() {
+    let eras = [
+        (Era::Both, 5, 33),
+        (Era::Legacy, 3, 24),
+        (Era::Modern, 4, 30),
+    ];
+    for (era, launches, at_least) in eras {
+        let plugin = FakePlugin::mcp().era(era).start();
+        let report = calling().mcp(command(&plugin)).block();
+        assert_clean(&report);
+        assert!(report.ids(Outcome::Pass).len() >= at_least, "{report}");
+        assert!(
+            !report.to_string().contains("stopped answering"),
+            "{report}"
+        );
+        assert_eq!(plugin.wait_gone(launches).block().len(), launches);
+    }
+}
+
+#[test]
+fn the_sample_passes() {
+    let checker = Checker::new()
+        .call("search", json!({"text": "a"}))
+        .call("search", json!({}));
+    let report = checker
+        .mcp(Command::new(crate::fixture("plugins/mcp-notes/server.py")))
+        .block();
+    assert_clean(&report);
+    for id in ["mcp.structured_output", "mcp.validates_input"] {
+        assert_eq!(report.get(id).unwrap().outcome, Outcome::Pass);
+    }
+}
+
+#[test]
+fn a_slow_tool_that_heeds_a_cancel_passes() {
+    let report = check(modern().tool("echo", |it| {
+        std::thread::sleep(SLOW);
+        Ok(it)
+    }));
+    assert_eq!(
+        report.get("mcp.cancel").unwrap().outcome,
+        Outcome::Pass,
+        "{report}"
+    );
+}
+
+#[test]
+fn no_tool_is_called_unless_it_is_named() {
+    let plugin = FakePlugin::mcp().start();
+    assert_clean(&mcp::check(command(&plugin)).block());
+    assert_eq!(plugin.calls("tools/call"), []);
+}
+
+#[test]
+fn a_server_that_never_starts_is_one_finding() {
+    let impatient = || calling().timeout(Duration::from_millis(100));
+    let reports = [
+        impatient().mcp(Command::new("no-such-server")).block(),
+        impatient().mcp(Command::new("sleep").arg("100")).block(),
+        check(FakePlugin::mcp().mode(Mode::CrashLoop)),
+        check(FakePlugin::mcp().mode(Mode::WrongVersion)),
+    ];
+    for report in reports {
+        assert_eq!(report.ids(Outcome::Fail), ["mcp.starts"], "{report}");
+        assert_eq!(report.ids(Outcome::Pass), ["check.in_time"], "{report}");
+    }
+}
+
+#[test]
+fn the_check_ends_under_every_mode() {
+    let checker = calling()
+        .timeout(Duration::from_secs(1))
+        .grace(Duration::from_millis(200));
+    for modes in Mode::all(Protocol::Mcp).chunks(12) {
+        let fakes = modes
+            .iter()
+            .map(|&mode| legacy().mode(mode).allow_unreached().start());
+        let runs = Vec::from_iter(fakes.map(|it| (checker.clone().mcp(command(&it)), it)));
+        for (run, _fake) in runs {
+            let report = run.block();
+            assert_eq!(
+                report.get("check.in_time").unwrap().outcome,
+                Outcome::Pass,
+                "{report}"
+            );
+        }
+    }
+}

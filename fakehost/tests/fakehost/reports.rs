@@ -1,0 +1,156 @@
+//! What all conformance runs share: targets, limits, known failures and output.
+
+use std::collections::BTreeSet;
+use std::process::Command;
+use std::time::Duration;
+
+use rehearsal_fakehost::{Checker, Outcome, Report, Rule, Severity, check};
+use rehearsal_fakeplugin::{Era, FakePlugin, Mode};
+use rehearsal_support::{Error, Scratch};
+use serde_json::json;
+
+use crate::tripping::trips;
+
+fn run(checker: Checker, mode: Mode) -> Result<Report, Error> {
+    let plugin = FakePlugin::mcp().era(Era::Legacy).mode(mode).start();
+    checker.mcp(Command::new(plugin.path())).fallible().block()
+}
+
+fn with_known(contents: &[u8], mode: Mode) -> Result<Report, Error> {
+    let dir = Scratch::new("known");
+    let file = dir.path().join("known.yaml");
+    std::fs::write(&file, contents).unwrap();
+    run(Checker::new().known_failures(file), mode)
+}
+
+trips! { "check";
+    a_server_that_outlasts_the_deadline: "check.in_time", "stopped after 100ms" =>
+        Checker::new().deadline(Duration::from_millis(100)).mcp(Command::new("sleep").arg("100")).block();
+    a_misspelt_tool: "check.named_tools", r#"no tool "ehco", only ["echo"]"# =>
+        run(Checker::new().call("ehco", json!({})), Mode::Valid).unwrap();
+}
+
+#[test]
+fn a_flood_of_junk_ends_with_a_few_lines_of_evidence() {
+    let checker = Checker::new().timeout(Duration::from_millis(300));
+    let report = checker.mcp(Command::new("yes")).block();
+    assert_eq!(
+        report.ids(Outcome::Fail),
+        ["mcp.starts", "mcp.clean_stdout"]
+    );
+    assert!(report.to_string().len() < 5000, "{report}");
+}
+
+#[test]
+fn ids_are_unique_and_each_rule_is_explained() {
+    let rules = Rule::all();
+    assert_eq!(
+        BTreeSet::from_iter(rules.iter().map(|it| it.id)).len(),
+        rules.len()
+    );
+    for rule in rules {
+        assert!(!rule.text.is_empty() && !rule.hint.is_empty(), "{rule:?}");
+    }
+}
+
+#[test]
+fn the_manual_lists_each_check_with_its_severity() {
+    let pages = std::fs::read_dir(crate::fixture("../docs")).unwrap();
+    let manual =
+        String::from_iter(pages.map(|it| std::fs::read_to_string(it.unwrap().path()).unwrap()));
+    let listed = manual.lines().filter_map(|line| {
+        let mut cells = line.strip_prefix('|')?.split('|').map(str::trim);
+        let id = cells.next()?.trim_matches('`');
+        let severity = cells.next().filter(|it| ["must", "should"].contains(it))?;
+        Some((id, severity))
+    });
+    let word = |rule: &Rule| {
+        if rule.severity == Severity::Must {
+            "must"
+        } else {
+            "should"
+        }
+    };
+    let real = BTreeSet::from_iter(Rule::all().into_iter().map(|it| (it.id, word(it))));
+    let listed = BTreeSet::from_iter(listed);
+    let differences = Vec::from_iter(real.symmetric_difference(&listed));
+    assert!(differences.is_empty(), "{differences:?}");
+}
+
+#[test]
+fn a_known_failure_warns_however_the_list_is_written() {
+    let lists = [
+        r#"["mcp.clean_stdout"]"#,
+        "\u{feff}# why\r\n- mcp.clean_stdout\r\n",
+        "mcp.clean_stdout: the banner is upstream's\n",
+        "mcp.clean_stdout\nmcp.cancel\n",
+    ];
+    for list in lists {
+        let report = with_known(list.as_bytes(), Mode::Banner).unwrap();
+        let check = report.get("mcp.clean_stdout").unwrap();
+        assert_eq!(
+            (check.outcome, check.known),
+            (Outcome::Warn, true),
+            "{list:?}"
+        );
+        report.assert_passed();
+    }
+    for empty in ["", "# none yet\n", "[]"] {
+        assert!(!with_known(empty.as_bytes(), Mode::Banner).unwrap().passed());
+    }
+}
+
+#[test]
+#[should_panic(
+    expected = "FAIL mcp.ping (known)\n     it is listed as a known failure, but passes"
+)]
+fn a_known_failure_that_passes_is_reported() {
+    run(Checker::new().known_failure("mcp.ping"), Mode::Valid)
+        .unwrap()
+        .assert_passed();
+}
+
+#[test]
+fn a_mistake_in_the_list_is_named_with_its_line() {
+    let cases: [(&[u8], _); 4] = [
+        (
+            b"- mcp.ping\n- mcp.pong\n",
+            r#"line 2: no check is named "mcp.pong"; there are mcp.starts"#,
+        ),
+        (b"- [mcp.ping]", "line 1: expected a check's id"),
+        (b"[\"mcp.ping\"", "line "),
+        (b"\xff\xfe-\0", "not UTF-8"),
+    ];
+    for (list, wanted) in cases {
+        let error = with_known(list, Mode::Valid).unwrap_err().to_string();
+        assert!(
+            error.contains("known.yaml") && error.contains(wanted),
+            "{error}"
+        );
+    }
+}
+
+#[test]
+fn a_path_with_no_plugin_says_what_was_looked_for() {
+    let dir = Scratch::new("empty");
+    let error = |path| check(path).fallible().block().unwrap_err().to_string();
+    assert!(error(dir.path().into()).contains("byob-plugin.json"));
+    assert!(error(dir.path().join("absent")).contains("No such file"));
+    assert!(error("/bin/sh".into()).contains("give its protocol"));
+}
+
+#[test]
+fn a_failure_shows_its_evidence_rule_and_hint() {
+    let text = run(Checker::new(), Mode::Banner).unwrap().to_string();
+    let finding = r#"
+FAIL mcp.clean_stdout
+     it is not JSON: "demo 1.0 ready"
+     rule: MCP stdio: each line of stdout is one JSON message, in UTF-8.
+     hint: Send banners and logs to stderr, and do not indent messages.
+
+1 failed, 0 warned, "#;
+    assert!(
+        text.contains(finding) && text.contains("\npass mcp.starts\n"),
+        "{text}"
+    );
+}
