@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rehearsal_support::error::{or_panic, setup};
-use rehearsal_support::{Error, random_hex};
+use rehearsal_support::{Error, random_hex, random_uuid};
 
 use crate::profile::{Judge, Timers};
 use crate::{Inbox, Profile};
@@ -74,10 +74,4 @@ impl InboxBuilder {
         let judge = Judge::new(self.profile, token.clone(), session_id.clone(), self.timers);
         Inbox::listen(judge, token, session_id)
     }
-}
-
-fn random_uuid() -> Result<String, Error> {
-    let hex = random_hex(30)?;
-    let [a, b, c, d, e] = [0..8, 8..12, 12..15, 15..18, 18..30].map(|part| &hex[part]);
-    Ok(format!("{a}-{b}-4{c}-8{d}-{e}"))
 }

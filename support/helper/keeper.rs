@@ -98,7 +98,9 @@ fn spawn(request: &Message, birth_group: c_int) -> io::Result<c_int> {
     } else if request.number == Group::Inherited as i32 {
         command.process_group(birth_group);
     }
-    sys::tie_to_us(&mut command, request.number == Group::Session as i32);
+    let takes_terminal = request.number == Group::Session as i32;
+    let leads_session = takes_terminal || request.number == Group::Detached as i32;
+    sys::tie_to_us(&mut command, leads_session, takes_terminal);
     Ok(command.spawn()?.id() as c_int)
 }
 

@@ -211,12 +211,14 @@ pub(crate) fn adopt_orphans() {
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 }
 
-/// Has the child die with us and, if asked, lead a session whose terminal is its fd 0.
-pub(crate) fn tie_to_us(command: &mut Command, lead_session: bool) {
+/// Has the child die with us and, if asked, lead a session, and take its fd 0 as the terminal.
+pub(crate) fn tie_to_us(command: &mut Command, lead_session: bool, take_terminal: bool) {
     let prepare = move || {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if lead_session {
             leave_session()?;
+        }
+        if take_terminal {
             // SAFETY: TIOCSCTTY takes a number.
             check(unsafe { c::ioctl(0, TIOCSCTTY, 0) })?;
         }

@@ -191,6 +191,10 @@ impl Child {
         async move { while status.changed().await.is_ok() {} }
     }
 
+    pub(crate) fn is_gone(&self) -> bool {
+        self.status.has_changed().is_err()
+    }
+
     /// Signals the program alone, unless it has ended.
     pub fn signal(&self, signal: i32) {
         self.control.send(Tag::Signal, signal);

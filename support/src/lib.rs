@@ -45,3 +45,10 @@ pub fn random_hex(digits: usize) -> Result<String, Error> {
     let digit = |byte: &u8| char::from(b"0123456789abcdef"[usize::from(byte & 15)]);
     Ok(bytes.iter().map(digit).collect())
 }
+
+/// A random UUID, of version 4.
+pub fn random_uuid() -> Result<String, Error> {
+    let hex = random_hex(30)?;
+    let [a, b, c, d, e] = [0..8, 8..12, 12..15, 15..18, 18..30].map(|part| &hex[part]);
+    Ok(format!("{a}-{b}-4{c}-8{d}-{e}"))
+}

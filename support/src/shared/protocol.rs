@@ -81,6 +81,8 @@ pub(crate) enum Group {
     Session,
     /// The group that the keeper was born in.
     Inherited,
+    /// A new session, with no terminal.
+    Detached,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

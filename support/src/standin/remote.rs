@@ -121,6 +121,15 @@ impl Remote {
     /// Starts `program` below the stand-in: in its process group, on its open fds, with a keeper
     /// between them. The program may outlive the stand-in, but not the relay.
     pub async fn spawn(&self, program: &Program) -> io::Result<Arc<Child>> {
+        self.spawn_in(program, Group::Inherited).await
+    }
+
+    /// As [`spawn`](Self::spawn), but in a session of its own, where `/dev/tty` cannot be opened.
+    pub async fn spawn_detached(&self, program: &Program) -> io::Result<Arc<Child>> {
+        self.spawn_in(program, Group::Detached).await
+    }
+
+    async fn spawn_in(&self, program: &Program, group: Group) -> io::Result<Arc<Child>> {
         self.record(format!("is to start {:?}", program.argv));
         let program = &self.past_itself(program)?;
         let number = {
@@ -134,7 +143,9 @@ impl Remote {
         let forked = self.ask(Tag::Fork, number).await;
         forked.inspect_err(|_| board.turn_away(key, number))?;
         let channel = board.claim(key, number).await.ok_or_else(ended)?;
-        let child = Child::start(channel, None, program, Group::Inherited).await?;
+        let child = Child::start(channel, None, program, group).await?;
+        // Each holds a socket, and a stand-in may start any number.
+        children.retain(|child| !child.is_gone());
         Ok(children.push_mut(Arc::new(child)).clone())
     }
 
