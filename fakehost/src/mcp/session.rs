@@ -99,6 +99,8 @@ impl Session {
 
     pub(super) fn notify(&self, method: &str, params: Value) {
         lock(&self.watch).sent_notification(method);
+        // The npm SDK takes a bare notification after discovery for the start of a legacy session.
+        let params = self.in_era(params);
         (self.process).send(Framing::Lines, &jsonrpc::call(None, method, params));
     }
 
