@@ -1,15 +1,127 @@
 //! `rehearsal hook`.
 
-use std::process::ExitCode;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+use std::time::Duration;
 
+use rehearsal_fakehost::HostError;
+use rehearsal_fakehost::hooks::{Event, Fired, Host};
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
+use serde_json::{Map, Value, json};
 
+use crate::output::{ReportArgs, print_line};
+use crate::secrets::Secrets;
+
+/// Run Claude Code hooks alone, and print its verdict
+///
+/// Fires one event at a plugin's hooks or at a command, with a payload like the real one. A block
+/// is a verdict like any other. The exit status is 1 if a hook fails open, or if Claude Code would
+/// not load the plugin.
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+#[command(
+    group = clap::ArgGroup::new("hooks").required(true),
+    after_help = r#"Example:
+  rehearsal hook PreToolUse --input '{"tool_name":"Bash","tool_input":{"command":"ls"}}' --plugin ."#
+)]
+pub(crate) struct Args {
+    /// The event, such as PreToolUse, UserPromptSubmit or Stop
+    #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    event: String,
+    /// Fields of the payload, as a JSON object. The others are filled in
+    #[arg(long, value_name = "JSON", value_parser = object)]
+    input: Option<Map<String, Value>>,
+    /// The plugin whose hooks run, if their matchers match
+    #[arg(long, value_name = "DIR", group = "hooks")]
+    plugin: Option<PathBuf>,
+    /// The project's directory, where hooks run
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    dir: PathBuf,
+    /// Set a variable, or pass one on. Those that start with CLAUDE or ANTHROPIC pass no other way
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, OsString)>,
+    /// The most that any hook gets
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    #[command(flatten)]
+    report: ReportArgs,
+    /// The command to run as the hook
+    #[arg(last = true, value_name = "CMD", group = "hooks")]
+    command: Vec<OsString>,
+}
+
+fn object(text: &str) -> Result<Map<String, Value>, String> {
+    serde_json::from_str(text).map_err(|cause| format!("it is not a JSON object: {cause}"))
+}
+
+fn variable(text: &str) -> Result<(String, OsString), String> {
+    let (name, value) = match text.split_once('=') {
+        Some(("", _)) => return Err("it has no name".into()),
+        Some((name, value)) => (name, Some(value.into())),
+        None => (text, std::env::var_os(text)),
+    };
+    Ok((
+        name.into(),
+        value.ok_or("it is not set, and has no =VALUE")?,
+    ))
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let limit = text.parse().ok().map(Duration::try_from_secs_f64);
+    let limit = limit.and_then(Result::ok).filter(|it| !it.is_zero());
+    limit.ok_or("it is not a number of seconds above 0")
+}
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        Err(setup("this command is not built yet"))
+        let report = self.report.open()?;
+        let mut builder = Host::builder().dir(self.dir).envs(self.env);
+        if let Some(timeout) = self.timeout {
+            builder = builder.timeout(timeout);
+        }
+        let host = match (&self.plugin, &*self.command) {
+            (Some(dir), _) if !dir.is_dir() => {
+                Err(setup(format!("{} is not a folder", dir.display())))
+            }
+            (Some(dir), _) => builder.load(dir).fallible().block(),
+            (None, [program, args @ ..]) => {
+                let host = builder.spawn(&*Command::new(program).args(args));
+                host.fallible().block()
+            }
+            (None, []) => Err(setup("give --plugin DIR, or -- CMD")),
+        };
+        let fields = self.input.into_iter().flatten();
+        let event = fields.fold(Event::new(self.event), |it, (key, value)| {
+            it.field(key, value)
+        });
+        let fired = host.and_then(|host| fire(host, event));
+        let result = match &fired {
+            Ok(Ok(fired)) => Secrets::of_environment().masked(fired),
+            _ => json!({"verdict": null, "hooks": []}),
+        };
+        report.write(&result)?;
+        match fired? {
+            Ok(fired) => {
+                let text = Secrets::of_environment().masked(&fired.to_string());
+                print_line(text.as_str().unwrap_or_default())?;
+                Ok(u8::from(!fired.verdict.failed_open.is_empty()).into())
+            }
+            Err(error) => {
+                eprintln!("rehearsal: {error}");
+                Ok(ExitCode::FAILURE)
+            }
+        }
     }
+}
+
+fn fire(host: Result<Host, HostError>, event: Event) -> Result<Result<Fired, HostError>, Error> {
+    let host = match host {
+        Ok(host) => host,
+        Err(error) => return Ok(Err(error)),
+    };
+    for violation in host.violations() {
+        eprintln!("rehearsal: {}", violation.detail);
+    }
+    host.fire(event).fallible().block().map(Ok)
 }

@@ -1,11 +1,111 @@
-//! The checks of a Claude Code plugin folder.
+//! The checks of a Claude Code plugin folder. They run its MCP servers, and never its hooks.
 
-use crate::check::Format;
+pub(crate) mod documents;
+mod matchers;
+pub(crate) mod rules;
+mod scripts;
+mod servers;
+mod setting;
+mod shell;
+
+use std::path::Path;
+
+use rehearsal_support::error::or_panic;
+use rehearsal_support::{Scratch, settings};
+use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SERVERS_FILE};
+
+use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, METADATA, SERVERS};
+pub(crate) use self::servers::check_servers;
+pub(crate) use self::setting::Setting;
+use crate::check::{Format, Run};
 
 pub(crate) const FORMAT: Format = Format {
-    name: "",
-    mark: "",
-    recognises: |_| false,
-    check: |_, _| Box::pin(async {}),
-    rules: &[],
+    name: "a Claude Code plugin",
+    mark: ".claude-plugin/plugin.json or hooks/hooks.json",
+    recognises: is_a_plugin,
+    check: |run, root| Box::pin(check(run, root)),
+    rules: rules::ALL,
 };
+
+pub(crate) fn is_a_plugin(folder: &Path) -> bool {
+    [MANIFEST_FILE, HOOKS_FILE]
+        .iter()
+        .any(|file| exists(&folder.join(file)))
+}
+
+/// A link to nothing is there too, and an error to read.
+fn exists(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
+}
+
+/// The largest file that a check reads. The run has read the settings already.
+pub(crate) fn file_limit() -> usize {
+    or_panic(settings::get()).file_limit
+}
+
+async fn check(run: &Run, root: &Path) {
+    run.plan(rules::ALL);
+    let plugin = Plugin::read(root, file_limit());
+    declarations(run, root, &plugin);
+    layout(run, root, &plugin);
+    documents::check(run, root, &plugin);
+    let (_scratch, setting) = setting(root, &plugin, None);
+    for hook in &plugin.hooks {
+        matchers::check(run, &plugin, hook);
+        scripts::check(run, root, &setting, hook);
+    }
+    servers::launch(run, &setting, &plugin.servers).await;
+}
+
+fn setting(root: &Path, plugin: &Plugin, project: Option<&Path>) -> (Scratch, Setting) {
+    let scratch = Scratch::new("check");
+    let setting = or_panic(Setting::new(scratch.path(), project));
+    (scratch, setting.of_plugin(root, plugin))
+}
+
+fn declarations(run: &Run, root: &Path, plugin: &Plugin) {
+    match exists(&root.join(MANIFEST_FILE)) {
+        true => run.pass_all(&[&MANIFEST, &METADATA]),
+        false => run.fail(&METADATA, format!("there is no {MANIFEST_FILE}")),
+    }
+    if !plugin.hooks.is_empty() {
+        run.pass_all(&[&HOOKS, &HOOK_EVENTS]);
+    }
+    if !plugin.servers.is_empty() {
+        run.pass(&SERVERS);
+    }
+    for problem in &plugin.problems {
+        let outcome = match (problem.effect, problem.part) {
+            (Effect::Fatal, Part::Hooks) => " (so none of the plugin loads)",
+            _ => "",
+        };
+        run.fail(rules::of(problem), format!("{}{outcome}", problem.text));
+    }
+}
+
+/// Finds what its author has put where Claude Code does not look.
+fn layout(run: &Run, root: &Path, plugin: &Plugin) {
+    const STRAYS: [(&str, &str); 9] = [
+        ("plugin.json", MANIFEST_FILE),
+        ("hooks.json", HOOKS_FILE),
+        ("mcp.json", SERVERS_FILE),
+        (".claude-plugin/hooks.json", HOOKS_FILE),
+        (".claude-plugin/hooks/hooks.json", HOOKS_FILE),
+        (".claude-plugin/.mcp.json", SERVERS_FILE),
+        (".claude-plugin/skills", "skills"),
+        (".claude-plugin/commands", "commands"),
+        (".claude-plugin/agents", "agents"),
+    ];
+    run.pass(&LAYOUT);
+    for (stray, home) in STRAYS {
+        // The manifest may name it, or it may be another agent's.
+        let is_provided = match home {
+            HOOKS_FILE => !plugin.hooks.is_empty(),
+            SERVERS_FILE => !plugin.servers.is_empty(),
+            _ => plugin.components.iter().any(|(kind, _)| *kind == home),
+        };
+        if !is_provided && exists(&root.join(stray)) && !exists(&root.join(home)) {
+            run.fail(&LAYOUT, format!("{stray} is not read; move it to {home}"));
+        }
+    }
+}

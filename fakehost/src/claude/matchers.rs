@@ -1,0 +1,66 @@
+//! Finding the hooks that can never run.
+
+use rehearsal_wire::claude::{Hook, Matcher, Plugin, known_event};
+
+use super::rules::MATCHERS;
+use crate::check::Run;
+
+const TOOLS: &str = "Agent Bash Edit Glob Grep NotebookEdit Read Skill WebFetch WebSearch Write";
+
+pub(super) fn check(run: &Run, plugin: &Plugin, hook: &Hook) {
+    let Ok(event) = known_event(&hook.event) else {
+        return;
+    };
+    let (place, text) = (&hook.place, &hook.matcher);
+    let about = |cause| format!("{place}: the matcher {text:?} {cause}");
+    run.pass(&MATCHERS);
+    if hook.condition.is_some() && !event.is_about_a_tool() {
+        let cause = format!("has an `if`, so it never runs for {}", event.name);
+        run.fail(&MATCHERS, format!("{place} {cause}"));
+    }
+    match Matcher::new(text) {
+        _ if ["", "*", ".*"].contains(&&**text) => {}
+        _ if event.matched_field.is_none() => {
+            run.warn(&MATCHERS, about(format!("is ignored for {}", event.name)));
+        }
+        Err(why) => run.fail(&MATCHERS, about(format!("is not a valid pattern: {why}"))),
+        Ok(matcher) if event.is_about_a_tool() => {
+            let doubts = matcher.names().iter().filter_map(|it| doubt(it, &matcher));
+            for doubt in doubts
+                .chain(misnamed_server(plugin, text))
+                .chain(rule(text))
+            {
+                run.warn(&MATCHERS, about(doubt));
+            }
+        }
+        Ok(_) => {}
+    }
+}
+
+/// Why no tool is likely to have this name.
+fn doubt(name: &str, matcher: &Matcher) -> Option<String> {
+    let meant = TOOLS.split(' ').find(|it| it.eq_ignore_ascii_case(name));
+    let names_no_tool = |rest: &str| rest.split_once("__").is_none_or(|it| it.1.is_empty());
+    match meant {
+        Some(tool) if !matcher.matches(tool) => Some(format!("misses {tool}, by its capitals")),
+        _ if name.contains(' ') => Some(format!("takes {name:?} for one name")),
+        _ if name.strip_prefix("mcp__").is_some_and(names_no_tool) => {
+            Some(format!("takes {name} for a whole name; end it in __.*"))
+        }
+        _ => None,
+    }
+}
+
+fn misnamed_server(plugin: &Plugin, matcher: &str) -> Option<String> {
+    plugin.servers.keys().find_map(|server| {
+        let full = format!("mcp__plugin_{}_{server}__", plugin.name);
+        let is_short = matcher.contains(&format!("mcp__{server}__")) && !matcher.contains(&full);
+        is_short.then(|| format!("misses this plugin's own tools, which start with {full}"))
+    })
+}
+
+fn rule(matcher: &str) -> Option<String> {
+    let (tool, rest) = matcher.split_once('(')?;
+    let is_a_rule = TOOLS.split(' ').any(|it| it == tool) && rest.contains([' ', '*', '/', ':']);
+    is_a_rule.then(|| "is held only to the tool's name; such a rule goes in `if`".into())
+}

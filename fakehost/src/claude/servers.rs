@@ -1,0 +1,61 @@
+//! The MCP servers that a plugin or a project declares.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rehearsal_wire::claude::{self, Plugin, SERVERS_FILE, Server};
+
+use super::rules::SERVERS;
+use super::{Setting, file_limit, setting};
+use crate::check::Run;
+use crate::mcp;
+
+/// Checks the servers of the `.mcp.json` in a project's folder.
+pub(crate) async fn check_servers(run: &Run, folder: &Path) {
+    let bytes = claude::read_file(&folder.join(SERVERS_FILE), file_limit());
+    let bytes = bytes.map_err(|cause| format!("{SERVERS_FILE}: the file cannot be read: {cause}"));
+    let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(|it| it.to_string()));
+    let declared = match declared {
+        Ok(declared) if declared.is_empty() => Err(format!("{SERVERS_FILE} declares no server")),
+        declared => declared,
+    };
+    run.judge(&SERVERS, declared.as_ref().map(drop).map_err(Clone::clone));
+    let mut servers = BTreeMap::new();
+    for (name, server) in declared.unwrap_or_default() {
+        match server {
+            Ok(server) => drop(servers.insert(name, server)),
+            Err(error) => run.fail(&SERVERS, error.to_string()),
+        }
+    }
+    let (_scratch, setting) = setting(folder, &Plugin::default(), Some(folder));
+    launch(run, &setting, &servers).await;
+}
+
+pub(super) async fn launch(run: &Run, setting: &Setting, servers: &BTreeMap<String, Server>) {
+    for (name, server) in servers {
+        let Server::Stdio { command, args, env } = server else {
+            let why = "it is remote, and only servers on stdio are checked";
+            run.about(name).skip(&SERVERS, why);
+            continue;
+        };
+        let expand = |text: &String| {
+            let expanded = claude::expand(text, |variable| setting.value_of(variable));
+            // What is still a placeholder had no value and no default.
+            claude::expand(&expanded, |variable| {
+                let is_a_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
+                if variable.chars().all(is_a_name) && text.contains(&format!("${{{variable}}}")) {
+                    let evidence = format!("{name} uses ${{{variable}}}, which is not set here");
+                    run.warn(&SERVERS, evidence);
+                }
+                None
+            });
+            expanded
+        };
+        let mut program = setting.program([command].into_iter().chain(args).map(expand));
+        let variables = env
+            .iter()
+            .map(|(key, value)| (key.into(), expand(value).into()));
+        program.env.extend(variables);
+        mcp::check::program(&run.about(name), &program).await;
+    }
+}

@@ -1,0 +1,144 @@
+//! The directories and variables that Claude Code gives a hook or an MCP server.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rehearsal_support::child::Program;
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, random_hex};
+use rehearsal_wire::claude::{self, Action, Hook, Plugin, Session};
+
+pub(super) const ROOT: &str = "CLAUDE_PLUGIN_ROOT";
+const DATA: &str = "CLAUDE_PLUGIN_DATA";
+const PROJECT: &str = "CLAUDE_PROJECT_DIR";
+const OPTION: &str = "user_config.";
+
+/// One made-up session.
+#[derive(Debug)]
+pub(crate) struct Setting {
+    pub(crate) session: Session,
+    pub(crate) data: PathBuf,
+    pub(crate) env: BTreeMap<OsString, OsString>,
+    /// Only a plugin's commands have placeholders.
+    has_placeholders: bool,
+}
+
+/// The test may itself run under an agent, whose credential and inbox are not for the plugin.
+fn is_inherited(name: &str) -> bool {
+    !name.starts_with("CLAUDE") && !name.starts_with("ANTHROPIC") && name != "AI_AGENT"
+}
+
+fn option_variable(key: &str) -> String {
+    let name = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("CLAUDE_PLUGIN_OPTION_{}", name.to_ascii_uppercase())
+}
+
+impl Setting {
+    /// Makes its files in `scratch`, and the project's directory too if there is none.
+    pub(crate) fn new(scratch: &Path, project: Option<&Path>) -> Result<Self, Error> {
+        let [a, b, c, d, e] = [8, 4, 3, 3, 12].map(random_hex);
+        let id = format!("{}-{}-4{}-8{}-{}", a?, b?, c?, d?, e?);
+        let [config, data, empty] = ["config", "data", "project"].map(|it| scratch.join(it));
+        let transcript = config.join(format!("{id}.jsonl"));
+        let made = [&config, &data, &empty]
+            .into_iter()
+            .try_for_each(fs::create_dir);
+        made.and_then(|()| fs::write(&transcript, ""))
+            .context(|| format!("cannot make a session in {}", scratch.display()))?;
+        let project = project.unwrap_or(&empty);
+        // The trailing dot makes this fail for a file.
+        let cwd = (project.join(".").canonicalize())
+            .context(|| format!("cannot use {} as the project", project.display()))?;
+        let mut setting = Self {
+            env: crate::process::program(&Command::new(""), is_inherited).env,
+            session: Session {
+                id: id.clone(),
+                transcript,
+                cwd: cwd.clone(),
+            },
+            data,
+            has_placeholders: false,
+        };
+        setting.set("CLAUDECODE", "1");
+        setting.set("CLAUDE_CODE_SESSION_ID", id);
+        setting.set("CLAUDE_CONFIG_DIR", config);
+        setting.set("CLAUDE_PID", std::process::id().to_string());
+        setting.set(DATA, setting.data.clone());
+        setting.set(PROJECT, cwd.clone());
+        setting.set("PWD", cwd);
+        Ok(setting)
+    }
+
+    pub(crate) fn of_plugin(mut self, root: &Path, plugin: &Plugin) -> Self {
+        self.has_placeholders = true;
+        self.set(ROOT, root);
+        for (key, default) in &plugin.options {
+            self.set(&option_variable(key), default);
+        }
+        self
+    }
+
+    /// Applies what `command` does to its environment.
+    pub(crate) fn of_command(mut self, command: &Command) -> Self {
+        self.env
+            .retain(|name, _| !is_inherited(&name.to_string_lossy()));
+        (self.env).extend(crate::process::program(command, is_inherited).env);
+        self.set("PWD", self.session.cwd.clone());
+        for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
+            self.env.remove(name);
+        }
+        self
+    }
+
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.env.insert(name.into(), value.into());
+    }
+
+    /// What `${name}` stands for in a server's declaration.
+    pub(super) fn value_of(&self, name: &str) -> Option<String> {
+        let name = name
+            .strip_prefix(OPTION)
+            .map_or(name.into(), option_variable);
+        Some(self.env.get(OsStr::new(&name))?.to_string_lossy().into())
+    }
+
+    /// `words` is not empty.
+    pub(super) fn program(&self, words: impl IntoIterator<Item = String>) -> Program {
+        let argv: Vec<OsString> = words.into_iter().map(Into::into).collect();
+        Program {
+            path: argv[0].clone(),
+            argv,
+            env: self.env.clone(),
+            dir: Some(self.session.cwd.clone()),
+        }
+    }
+
+    /// What runs for a hook, or why nothing does.
+    pub(crate) fn hook(&self, hook: &Hook) -> Result<Program, String> {
+        let placeholder = |name: &str| {
+            let is_one = [ROOT, DATA, PROJECT].contains(&name) || name.starts_with(OPTION);
+            self.value_of(name).filter(|_| is_one)
+        };
+        let mut program = match &hook.action {
+            Action::Shell { line, .. } if line.contains(&format!("${{{OPTION}")) => {
+                return Err(format!(
+                    "Claude Code refuses ${{{OPTION}…}} in a hook without `args`"
+                ));
+            }
+            Action::Shell { shell, line } => self.program([shell, "-c", line].map(Into::into)),
+            Action::Exec(words) if !self.has_placeholders => self.program(words.clone()),
+            Action::Exec(words) => {
+                self.program(words.iter().map(|word| claude::expand(word, placeholder)))
+            }
+            Action::Other(kind) => return Err(format!("it is a {kind} hook")),
+        };
+        if ["Setup", "SessionStart", "CwdChanged", "FileChanged"].contains(&&*hook.event) {
+            let file = self.session.transcript.with_extension("env");
+            (program.env.entry("CLAUDE_ENV_FILE".into())).or_insert(file.into());
+        }
+        Ok(program)
+    }
+}

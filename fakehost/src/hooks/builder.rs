@@ -1,0 +1,145 @@
+//! The options of a hook host, and its start.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, Scratch, Wait, settings, wait};
+use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin};
+
+use super::{Hooks, Host};
+use crate::claude::{self, Setting, rules};
+use crate::log::Log;
+use crate::{HostError, HostErrorKind};
+
+/// A [`Host`] with options.
+#[derive(Clone, Debug, Default)]
+#[must_use = "there is no host until it is given a plugin or a command"]
+pub struct Builder {
+    dir: Option<PathBuf>,
+    env: BTreeMap<OsString, OsString>,
+    timeout: Option<Duration>,
+}
+
+impl Builder {
+    /// The project's directory. Without it, a plugin gets an empty one, and a command its own.
+    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.dir = Some(dir.into());
+        self
+    }
+
+    /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
+    /// names start with `CLAUDE` or `ANTHROPIC`.
+    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
+        self.envs([(name, value)])
+    }
+
+    /// Sets several, such as those of a fake inbox.
+    pub fn envs<K: Into<OsString>, V: Into<OsString>>(
+        mut self,
+        variables: impl IntoIterator<Item = (K, V)>,
+    ) -> Self {
+        let variables = variables.into_iter();
+        (self.env).extend(variables.map(|(name, value)| (name.into(), value.into())));
+        self
+    }
+
+    /// The most that any hook gets. Claude Code's default is 10 minutes for most events.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.timeout = Some(timeout);
+        self
+    }
+
+    /// See [`Host::load`].
+    #[track_caller]
+    pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
+        wait::finished(self.of_plugin(folder.as_ref()))
+    }
+
+    /// See [`Host::spawn`].
+    #[track_caller]
+    pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
+        wait::finished(self.of_command(command.borrow()).map(Ok))
+    }
+
+    #[track_caller]
+    fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
+        let (root, plugin) = match read(folder, settings::get()?.file_limit) {
+            Ok(read) => read,
+            Err(cause) => {
+                let action = format_args!("cannot load {}", folder.display());
+                return Ok(Err(HostErrorKind::Manifest.because(cause).during(action)));
+            }
+        };
+        let log = Log::new(format!("hooks of {}", plugin.name))?;
+        for problem in plugin.problems.iter().filter(|it| it.part == Part::Hooks) {
+            log.violation(rules::of(problem), &problem.text);
+        }
+        let setting = self.setting(&log)?.of_plugin(&root, &plugin);
+        Ok(Ok(self.host(log, setting, Hooks::Plugin(plugin.hooks))))
+    }
+
+    #[track_caller]
+    fn of_command(mut self, command: &Command) -> Result<Host, Error> {
+        let here = std::env::current_dir().context(|| "cannot find the current directory")?;
+        let here = here.join(command.get_current_dir().unwrap_or("".as_ref()));
+        let mut words = vec![OsString::from(command.get_program())];
+        if words[0].as_encoded_bytes().contains(&b'/') {
+            words[0] = PathBuf::from_iter(here.join(&words[0]).components()).into();
+        }
+        words.extend(command.get_args().map(Into::into));
+        let words = words.into_iter().map(|word| {
+            let text = word
+                .into_string()
+                .map_err(|it| format!("{it:?} is not UTF-8"));
+            text.context(|| "a hook's command has to fit in a JSON file")
+        });
+        let hooks = Hooks::Command(words.collect::<Result<_, _>>()?);
+        self.dir.get_or_insert(here);
+        let log = Log::new("hook")?;
+        let setting = self.setting(&log)?.of_command(command);
+        Ok(self.host(log, setting, hooks))
+    }
+
+    fn setting(&self, log: &Log) -> Result<Setting, Error> {
+        let scratch = Scratch::try_new("hooks")?;
+        let setting = Setting::new(scratch.path(), self.dir.as_deref());
+        log.journal.hold(scratch);
+        setting
+    }
+
+    fn host(self, log: Log, mut setting: Setting, hooks: Hooks) -> Host {
+        setting.env.extend(self.env);
+        Host {
+            log,
+            setting: Arc::new(setting),
+            hooks,
+            longest: self.timeout.unwrap_or(Duration::MAX),
+        }
+    }
+}
+
+fn read(folder: &Path, limit: usize) -> Result<(PathBuf, Plugin), String> {
+    let root = folder.canonicalize().map_err(|cause| cause.to_string())?;
+    if !claude::is_a_plugin(&root) {
+        return Err(format!("it has no {MANIFEST_FILE} and no {HOOKS_FILE}"));
+    }
+    let plugin = Plugin::read(&root, limit);
+    // A file that the manifest names in vain may be the one with the hooks.
+    let stops_it = |effect, part| {
+        effect == Effect::Fatal || (effect, part) == (Effect::Dropped, Part::Manifest)
+    };
+    let problems = plugin
+        .problems
+        .iter()
+        .filter(|it| stops_it(it.effect, it.part));
+    match Vec::from_iter(problems.map(|it| &*it.text)).join("\n") {
+        causes if causes.is_empty() => Ok((root, plugin)),
+        causes => Err(causes),
+    }
+}

@@ -1,0 +1,122 @@
+//! What came of an event.
+
+use std::fmt;
+
+use rehearsal_wire::claude::{self, HookStatus, Verdict};
+use serde::Serialize;
+use serde_json::Value;
+
+const LINES_SHOWN: usize = 8;
+const LINE_CHARS: usize = 400;
+
+/// What came of an event. `Display` tells it in a few lines.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Fired {
+    /// The event's name.
+    pub event: String,
+    /// What Claude Code would do after all these hooks.
+    pub verdict: Verdict,
+    /// Those that ran, in the order of their declarations.
+    pub hooks: Vec<HookRun>,
+    /// The event's other hooks.
+    pub skipped: Vec<Skipped>,
+    /// What the hooks read on stdin.
+    pub input: Value,
+}
+
+/// One run of one hook.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HookRun {
+    /// As it is declared.
+    pub command: String,
+    /// How it ended.
+    pub status: HookStatus,
+    /// Its code, if it exited.
+    pub exit_code: Option<i32>,
+    /// The first 16 MiB.
+    pub stdout: String,
+    /// The last 16 MiB.
+    pub stderr: String,
+    /// What Claude Code would do if this were the only hook.
+    pub verdict: Verdict,
+}
+
+/// A hook of the event that did not run.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// As it is declared.
+    pub command: String,
+    /// Why not.
+    pub reason: String,
+}
+
+impl Fired {
+    pub(super) fn new(
+        event: String,
+        input: Value,
+        hooks: Vec<HookRun>,
+        skipped: Vec<Skipped>,
+    ) -> Self {
+        Self {
+            verdict: claude::combine(&event, hooks.iter().map(|hook| &hook.verdict)),
+            event,
+            hooks,
+            skipped,
+            input,
+        }
+    }
+
+    pub(super) fn summary(&self) -> Vec<String> {
+        let verdict = &self.verdict;
+        let mut lines = vec![format!("{}: {}", self.event, verdict.decision)];
+        let mut add = |label: &str, text: &str| lines.extend(labelled(label, text));
+        add("  reason:", &verdict.reason);
+        if let Some(input) = &verdict.updated_input {
+            add("  the tool's new input:", &input.to_string());
+        }
+        (verdict.context.iter()).for_each(|text| add("  the model is told:", text));
+        (verdict.user_messages.iter()).for_each(|text| add("  the user is told:", text));
+        if verdict.ends_turn {
+            add("  then", "the turn ends");
+        }
+        if let Err(cause) = claude::known_event(&self.event) {
+            add(&self.event, &cause);
+        }
+        if self.hooks.is_empty() {
+            add("no hook", "ran");
+        }
+        for hook in &self.hooks {
+            add("hook", &format!("`{}` {}", hook.command, hook.status));
+            add("  stdout:", &hook.stdout);
+            add("  stderr:", &hook.stderr);
+            (hook.verdict.failed_open.iter()).for_each(|why| add("  FAILS OPEN:", why));
+        }
+        for Skipped { command, reason } in &self.skipped {
+            add("hook", &format!("`{command}` is skipped: {reason}"));
+        }
+        lines
+    }
+}
+
+/// The first lines of `text`, each behind `label`.
+fn labelled(label: &str, text: &str) -> Vec<String> {
+    let shown = |line: &str| match line.char_indices().nth(LINE_CHARS) {
+        Some((end, _)) => format!("{label} {}…", &line[..end]),
+        None => format!("{label} {line}"),
+    };
+    let mut lines = text.trim_end().lines();
+    let mut first = Vec::from_iter(lines.by_ref().take(LINES_SHOWN).map(shown));
+    if let more @ 1.. = lines.count() {
+        first.push(format!("{label} … and {more} more"));
+    }
+    first
+}
+
+impl fmt::Display for Fired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.summary().join("\n"))
+    }
+}

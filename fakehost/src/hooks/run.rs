@@ -1,0 +1,97 @@
+//! Running hooks as processes.
+
+use std::sync::Arc;
+
+use rehearsal_support::Ending;
+use rehearsal_wire::claude::{Hook, HookOutput, HookStatus};
+use rehearsal_wire::framing::Framing;
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::HookRun;
+use crate::claude::Setting;
+use crate::log::Log;
+use crate::process::{Process, Wiring};
+
+/// How much is kept of each of a hook's two streams.
+const STREAM_BYTES: usize = 16 << 20;
+const SIGKILL: i32 = 9;
+
+/// The results are in the order of the hooks.
+pub(super) async fn all(
+    log: &Log,
+    setting: &Arc<Setting>,
+    hooks: Vec<Hook>,
+    input: &Value,
+) -> Vec<HookRun> {
+    let start = |hook| tokio::spawn(one(log.clone(), setting.clone(), hook, input.clone()));
+    let mut runs = Vec::new();
+    for task in Vec::from_iter(hooks.into_iter().map(start)) {
+        runs.push(task.await.expect("running a hook does not panic"));
+    }
+    runs
+}
+
+async fn one(log: Log, setting: Arc<Setting>, hook: Hook, input: Value) -> HookRun {
+    let ran = process(&log, &setting, &hook, &input).await;
+    let not_started = |why| (HookStatus::NotStarted(why), String::new(), String::new());
+    let (status, stdout, stderr) = ran.unwrap_or_else(not_started);
+    let output = HookOutput {
+        status: &status,
+        stdout: &stdout,
+        stderr: &stderr,
+    };
+    HookRun {
+        command: hook.action.to_string(),
+        verdict: hook.verdict(output),
+        exit_code: match status {
+            HookStatus::Exited(code) => Some(code),
+            _ => None,
+        },
+        status,
+        stdout,
+        stderr,
+    }
+}
+
+async fn process(
+    log: &Log,
+    setting: &Setting,
+    hook: &Hook,
+    input: &Value,
+) -> Result<(HookStatus, String, String), String> {
+    let wiring = Wiring {
+        stderr_bytes: STREAM_BYTES,
+        ..Wiring::default()
+    };
+    let spawned = Process::spawn(log, &setting.hook(hook)?, wiring).await;
+    let (process, mut output) = spawned.map_err(|error| error.message)?;
+    process.send(Framing::Lines, input);
+    process.close_input();
+    let mut stdout = Vec::new();
+    let ended = timeout(hook.timeout, async {
+        while let Some(bytes) = output.read().await {
+            stdout.extend(&bytes[..bytes.len().min(STREAM_BYTES - stdout.len())]);
+        }
+        process.ended().await
+    });
+    let status = match ended.await {
+        Ok(Ending::Exited(code)) => HookStatus::Exited(code),
+        Ok(Ending::Signalled(signal)) => HookStatus::Signalled(signal),
+        Ok(_) => HookStatus::Signalled(SIGKILL),
+        Err(_) => {
+            process.kill().await;
+            HookStatus::TimedOut
+        }
+    };
+    if stdout.len() == STREAM_BYTES {
+        log.note(format!("only {STREAM_BYTES} bytes of its stdout are kept"));
+    }
+    let (stdout, stderr) = (String::from_utf8_lossy(&stdout).into(), process.stderr());
+    // Claude Code leaves alone what a hook starts in the background.
+    tokio::spawn(async move {
+        tokio::join!(output.discard_rest(), process.gone());
+        drop(process);
+    });
+    Ok((status, stdout, stderr))
+}
