@@ -89,7 +89,10 @@ impl Body {
             if !left_out.contains(&name.as_str()) {
                 let value = serde_json::from_str(json).map_err(|why| {
                     let why = why.to_string();
-                    let why = why.replace("recursion limit exceeded", "nesting reaches the limit of 128");
+                    let why = why.replace(
+                        "recursion limit exceeded",
+                        "nesting reaches the limit of 128",
+                    );
                     format!("in `{name}`, {why}")
                 });
                 object.insert(name.clone(), value?);

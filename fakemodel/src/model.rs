@@ -104,14 +104,11 @@ impl FakeModel {
             ("OPENAI_BASE_URL", format!("{}/v1", self.url()).into()),
             ("GOOGLE_GEMINI_BASE_URL", self.url().into()),
         ];
-        let keys = [
-            "ANTHROPIC_API_KEY",
-            "ANTHROPIC_AUTH_TOKEN",
-            "OPENAI_API_KEY",
-            "GEMINI_API_KEY",
-            "GOOGLE_API_KEY",
-        ];
-        let keys = keys.map(|name| (name, KEY.into()));
+        // The SDKs warn if a key has both of its names, so these only cover up what is inherited.
+        let others = ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"].into_iter();
+        let inherited = others.filter(|name| std::env::var_os(name).is_some());
+        let usual = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].into_iter();
+        let keys = usual.chain(inherited).map(|name| (name, KEY.into()));
         urls.into_iter().chain(keys).collect()
     }
 
@@ -305,8 +302,6 @@ impl FakeModel {
         (self.journal()).read(|events| journal::exchanges(events, mark))
     }
 }
-
-
 
 pub(crate) fn without_side(mut exchanges: Vec<Exchange>) -> Vec<Request> {
     exchanges.retain(|exchange| exchange.received.origin.side.is_none());

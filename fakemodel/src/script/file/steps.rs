@@ -140,6 +140,10 @@ fn reply(step: &Node) -> Read<Reply> {
         (_, Some(raw), _) => Some(Reply::raw(status.unwrap_or(200), text(raw.value)?)),
         (status, ..) => status.map(Reply::status),
     };
+    if whole.is_some() && !pieces.is_empty() {
+        let problem = "`status` and `raw` go with no text or call; an error's text is `message`";
+        return Err(mistake(step, problem));
+    }
     let spoiled = find("fault").map(|entry| fault(entry.value)).transpose()?;
     let reply = (whole.into_iter().chain(pieces).reduce(Reply::and)).or(spoiled.map(Reply::from));
     let needs = "a reply needs one of text, thinking, tool, write_file, shell, mcp_tool, skill, \

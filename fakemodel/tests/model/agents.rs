@@ -1,0 +1,272 @@
+//! Requests that were captured from the real agents; see `fixtures/model/README.md`.
+
+use rehearsal_fakemodel::{Api, FakeModel, Reply, Side, When, internal};
+use serde_json::{Value, json};
+
+use crate::assert_has;
+use crate::client::Post;
+
+const CAPTURED: &str = include_str!("../../../fixtures/model/agents.jsonl");
+const AGENTS: [&str; 7] = [
+    "claude", "codex", "copilot", "droid", "gemini", "opencode", "pi",
+];
+
+fn row(name: &str) -> Value {
+    let mut rows = CAPTURED
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap());
+    rows.find(|row| row["name"] == name).unwrap()
+}
+
+fn captured(name: &str) -> Post {
+    let row = row(name);
+    let post = Post::to(row["path"].as_str().unwrap(), row["body"].clone());
+    let headers = row["headers"].as_object().unwrap().iter();
+    headers.fold(post, |post, (name, value)| {
+        post.header(name, value.as_str().unwrap())
+    })
+}
+
+fn echo() -> Reply {
+    Reply::mcp_tool("my-notes", "echo", json!({"text": "ping"}))
+}
+
+fn actions(has_skill: bool, has_mcp: bool) -> Vec<Reply> {
+    let usual = [
+        Reply::write_file("a.txt", "it's\nEOF\n"),
+        Reply::shell("echo hi > b.txt; echo done"),
+    ];
+    let skill = has_skill.then(|| Reply::skill("greet"));
+    usual
+        .into_iter()
+        .chain(skill)
+        .chain(has_mcp.then(echo))
+        .collect()
+}
+
+/// The calls that `post` gets for these replies.
+fn calls(post: &Post, replies: Vec<Reply>) -> Value {
+    let model = FakeModel::start(replies);
+    while model.remaining() > 0 && post.send(&model).status == 200 {}
+    let uses = model.tool_uses().into_iter();
+    uses.map(|used| json!({"name": used.call.name, "input": used.call.input}))
+        .collect()
+}
+
+fn refusal(post: &Post, reply: Reply) -> String {
+    let model = FakeModel::start([reply]);
+    assert_ne!(post.send(&model).status, 200);
+    model.try_verify().unwrap_err().to_string()
+}
+
+#[test]
+fn each_agent_is_recognised_and_so_is_its_prompt() {
+    for agent in AGENTS {
+        let model = FakeModel::start([Reply::text("ok")]);
+        captured(agent).send(&model);
+        let request = &model.requests()[0];
+        assert_eq!(
+            json!([request.caller, request.subagent]),
+            json!([agent, null])
+        );
+        assert_eq!(
+            request.prompt().unwrap().trim_matches('"'),
+            "Do the scripted thing"
+        );
+        assert_eq!(
+            request.session.is_some(),
+            ["claude", "codex", "opencode"].contains(&agent)
+        );
+    }
+}
+
+#[test]
+fn portable_actions_become_the_calls_that_each_agent_carried_out() {
+    let usual = AGENTS.map(|agent| (agent, true, agent != "pi"));
+    let other_models = [
+        ("codex-gpt-6.2-sol", true, true),
+        ("codex-gpt-5.5", false, true),
+        ("copilot-gpt-5.4", false, true),
+        ("opencode-gpt-5.4", false, true),
+    ];
+    for (name, has_skill, has_mcp) in usual.into_iter().chain(other_models) {
+        let made = calls(&captured(name), actions(has_skill, has_mcp));
+        assert_eq!(made, row(name)["accepted"], "{name}");
+    }
+}
+
+#[test]
+fn an_unknown_caller_is_judged_by_the_tools_that_it_offers() {
+    for agent in AGENTS {
+        let mut post = captured(agent);
+        post.headers.clear();
+        let unsigned = post.body.to_string().replace("inside pi", "elsewhere");
+        post.body = serde_json::from_str(&unsigned).unwrap();
+        let made = calls(&post, actions(true, agent != "pi"));
+        assert_eq!(made, row(agent)["accepted"], "{agent}");
+    }
+}
+
+#[test]
+fn codex_gets_an_mcp_call_in_a_namespace_offered_or_not() {
+    for name in ["codex", "codex-gpt-5.5"] {
+        let model = FakeModel::start([echo()]);
+        let response = captured(name)
+            .with("stream", false.into())
+            .send(&model)
+            .json();
+        let item = &response["output"][0];
+        assert_eq!(
+            [&item["namespace"], &item["name"]],
+            ["mcp__my_notes", "echo"]
+        );
+    }
+}
+
+#[test]
+fn a_server_that_claude_has_not_mentioned_yet_is_called_by_its_usual_name() {
+    let model = FakeModel::start([Reply::mcp_tool("late", "echo", json!({})).times(2)]);
+    captured("claude").send(&model);
+    internal::name_plugin_server(&model, "demo", "late");
+    captured("claude").send(&model);
+    let names = Vec::from_iter(model.tool_uses().into_iter().map(|used| used.call.name));
+    assert_eq!(names, ["mcp__late__echo", "mcp__plugin_demo_late__echo"]);
+}
+
+#[test]
+fn an_action_that_fits_no_tool_lists_what_was_offered() {
+    let text = refusal(&captured("pi"), echo());
+    assert_has(
+        &text,
+        &[
+            "mcp_tool \"echo\" of \"my-notes\"",
+            "Pi offered read, bash, edit, write",
+        ],
+    );
+    let text = refusal(
+        &captured("codex"),
+        Reply::mcp_tool("my-notes", "ecko", json!({})),
+    );
+    assert_has(&text, &["\"ecko\"", "mcp__my_notes__echo"]);
+    let text = refusal(&captured("codex"), Reply::skill("missing"));
+    assert_has(&text, &["no such skill is listed"]);
+    let text = refusal(&Post::say("hi"), Reply::shell("ls"));
+    assert_has(
+        &text,
+        &["for shell \"ls\" no tool fits: the caller offered none"],
+    );
+    let odd = json!([{"name": "bash", "input_schema": {"required": ["script"]}}]);
+    let text = refusal(
+        &Post::new(Api::Anthropic, false, "hi").with("tools", odd),
+        Reply::shell("ls"),
+    );
+    assert_has(&text, &["the caller offered bash"]);
+}
+
+#[test]
+fn a_side_request_between_two_turns_gets_its_own_answer() {
+    for (name, side, expected) in [
+        ("claude-title", Side::Title, r#"{"title":"Rehearsal"}"#),
+        ("codex-title", Side::Title, r#"{"title":"Rehearsal"}"#),
+        ("opencode-title", Side::Title, "Rehearsal"),
+        ("gemini-routing", Side::Routing, r#""complexity_score":1"#),
+        ("claude-compaction", Side::Compaction, "<summary>"),
+        ("codex-compaction", Side::Compaction, "<summary>"),
+        ("copilot-compaction", Side::Compaction, "<summary>"),
+    ] {
+        // Some quote the prompt, which must not take a matched reply either.
+        let second = Reply::text("two").when(When::saw("Do the scripted thing"));
+        let model = FakeModel::start([Reply::text("one")]);
+        let main = captured(name.split_once('-').unwrap().0);
+        main.send(&model);
+        model.add([second, Reply::text("three")]);
+        for post in [&captured(name), &main, &main] {
+            assert_eq!(post.send(&model).status, 200, "{name}");
+        }
+        assert_eq!(
+            model.wait_turns(3).block(),
+            ["one", "two", "three"],
+            "{name}"
+        );
+        let request = model.all_requests().remove(1);
+        assert_eq!(request.side, Some(side), "{name}");
+        assert_has(&request.answer.unwrap().text, &[expected]);
+    }
+}
+
+#[test]
+fn the_same_signs_from_a_plain_sdk_are_a_main_request() {
+    for name in [
+        "claude-title",
+        "codex-title",
+        "opencode-title",
+        "gemini-routing",
+    ] {
+        let model = FakeModel::start([Reply::text("scripted")]);
+        Post {
+            headers: Vec::new(),
+            ..captured(name)
+        }
+        .send(&model);
+        assert_eq!(model.wait_turns(1).block(), ["scripted"], "{name}");
+    }
+}
+
+#[test]
+fn a_prompt_with_html_is_no_compaction() {
+    let model = FakeModel::start([Reply::text("scripted")]);
+    let said = json!([{"role": "user", "content": "Fix <details><summary>More</summary>"}]);
+    captured("claude").with("messages", said).send(&model);
+    assert_eq!(model.wait_turns(1).block(), ["scripted"]);
+}
+
+#[test]
+fn a_subagent_takes_its_own_script_and_ends_no_turn() {
+    for agent in ["claude", "codex", "copilot", "gemini", "opencode"] {
+        let model = FakeModel::start([Reply::text("parent")]);
+        model.script(When::subagent(), [Reply::text("child")]);
+        captured(&format!("{agent}-subagent")).send(&model);
+        assert_eq!(internal::progress(&model, 0), internal::Progress::default());
+        captured(agent).send(&model);
+        assert_eq!(model.wait_turns(1).block(), ["parent"], "{agent}");
+    }
+}
+
+#[test]
+fn claude_is_refused_with_the_error_that_it_does_not_retry() {
+    let model = FakeModel::start([]);
+    let response = captured("claude").send(&model);
+    assert_eq!(
+        (response.status, &*response.headers["x-should-retry"]),
+        (500, "false")
+    );
+    assert_has(
+        &model.try_verify().unwrap_err().to_string(),
+        &["from Claude"],
+    );
+}
+
+#[test]
+fn a_driver_can_follow_a_turn_from_a_mark() {
+    let model = FakeModel::start([
+        Reply::text("old"),
+        Reply::status(500),
+        Reply::shell("ls"),
+        Reply::text("new"),
+    ]);
+    captured("pi").send(&model);
+    let mark = internal::mark(&model);
+    let over = internal::wait_progress(&model, mark, "the end", |so_far| so_far.is_turn_over);
+    let states = [(); 3].map(|()| {
+        captured("pi").send(&model);
+        let so_far = internal::progress(&model, mark);
+        (so_far.requests, so_far.is_faulty, so_far.is_turn_over)
+    });
+    assert_eq!(
+        states,
+        [(1, true, false), (2, false, false), (3, false, true)]
+    );
+    assert_eq!(over.block().last_reply.unwrap(), "new");
+    let requests = internal::requests_since(&model, mark);
+    assert_eq!(internal::tool_uses(&requests)[0].call.name, "bash");
+}
