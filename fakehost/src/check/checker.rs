@@ -8,12 +8,12 @@ use std::process::Command;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
-use rehearsal_support::error::{Context, setup};
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use serde_json::Value;
 
 use super::rule::IN_TIME;
-use super::{FORMATS, Probing, Report, Run, known};
+use super::target::Target;
+use super::{Probing, Report, Run, known};
 use crate::log::Log;
 use crate::{byob, mcp, synaps};
 
@@ -96,25 +96,14 @@ impl Checker {
         Self { deadline, ..self }
     }
 
-    /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for.
+    /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for. In
+    /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`.
     pub fn path(self, path: impl AsRef<Path>) -> Wait<Report> {
-        let shown = path.as_ref().display().to_string();
-        let path = match folder(path.as_ref()).context(|| format!("cannot check {shown}")) {
-            Ok(path) => path,
+        let target = match Target::find(path.as_ref()) {
+            Ok(target) => target,
             Err(error) => return wait::finished(Err(error)),
         };
-        let formats: Vec<_> = FORMATS.iter().filter(|it| (it.recognises)(&path)).collect();
-        if formats.is_empty() {
-            return wait::finished(Err(unrecognised(&shown)));
-        }
-        let names: Vec<_> = formats.iter().map(|format| format.name).collect();
-        self.start(format!("{shown}, {}", names.join(" and ")), move |run| {
-            Box::pin(async move {
-                for format in formats {
-                    (format.check)(run, &path).await;
-                }
-            })
-        })
+        self.start(target.to_string(), move |run| Box::pin(target.check(run)))
     }
 
     /// Checks an MCP server on stdio.
@@ -192,27 +181,4 @@ impl Checker {
         known::apply(&known, &mut checks);
         Ok(Report { target, checks })
     }
-}
-
-/// People also name the manifest, or the hidden folder that holds it.
-fn folder(path: &Path) -> std::io::Result<PathBuf> {
-    let mut path = path.canonicalize()?;
-    if path.is_file() && path.extension().is_some_and(|it| it == "json") {
-        path.pop();
-    }
-    if path.ends_with(".synaps-plugin") || path.ends_with(".claude-plugin") {
-        path.pop();
-    }
-    match path.is_dir() {
-        true => Ok(path),
-        false => Err(std::io::Error::other(
-            "it is not a folder; to check a bare program, give its protocol",
-        )),
-    }
-}
-
-fn unrecognised(shown: &str) -> Error {
-    let marks = FORMATS.iter();
-    let marks: String = (marks.map(|it| format!("\n  {}, for {}", it.mark, it.name))).collect();
-    setup(format!("cannot check {shown}: it has none of{marks}"))
 }

@@ -30,7 +30,10 @@ impl Findings {
     pub(super) fn about(&self, subject: String) -> Self {
         Self {
             rows: self.rows.clone(),
-            subject: Some(subject),
+            subject: Some(match &self.subject {
+                Some(whole) => format!("{whole}, {subject}"),
+                None => subject,
+            }),
         }
     }
 

@@ -7,6 +7,7 @@ pub(crate) mod process;
 mod report;
 mod rule;
 mod run;
+mod target;
 
 use std::path::Path;
 use std::pin::Pin;

@@ -87,6 +87,15 @@ impl Run {
         calls
     }
 
+    /// For a plugin that has no way to list its own.
+    pub(crate) fn named_tools(&self) -> Vec<String> {
+        self.shared
+            .calls
+            .iter()
+            .map(|(tool, _)| tool.clone())
+            .collect()
+    }
+
     /// Ends every process, and judges the named calls.
     pub(super) fn close(&self) {
         for crew in self.shared.crews.take() {

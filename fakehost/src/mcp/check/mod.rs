@@ -11,14 +11,15 @@ use rehearsal_support::child::Program;
 
 use self::probe::Probe;
 use super::{Era, rules};
-use crate::HostErrorKind;
 use crate::check::{Format, Probing, Run};
+use crate::{HostErrorKind, claude};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a folder of MCP servers",
     mark: ".mcp.json",
-    recognises: |_| false,
-    check: |_, _| Box::pin(async {}),
+    // A Claude Code plugin's check covers its servers.
+    recognises: |folder| folder.join(".mcp.json").is_file() && !claude::is_a_plugin(folder),
+    check: |run, folder| Box::pin(claude::check_servers(run, folder)),
     rules: rules::ALL,
 };
 
