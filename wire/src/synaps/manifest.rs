@@ -11,6 +11,7 @@ pub use config::{ConfigEntry, override_variable};
 pub use deferred::{Deferred, DeferredTool};
 use serde_json::Value;
 
+use super::any_but_null;
 use crate::manifest::{self, Field, ManifestError, Read};
 
 /// Where the manifest is, within the plugin's folder.
@@ -87,6 +88,11 @@ pub struct Hook {
     pub input_equals: Option<Value>,
 }
 
+/// Every permission that can be granted.
+pub fn permissions() -> Vec<&'static str> {
+    [&CAPABILITIES[..], &HOOK_PERMISSIONS].concat()
+}
+
 /// Decodes the file's bytes, and looks no further.
 pub fn decode(bytes: &[u8]) -> Result<Value, ManifestError> {
     manifest::decode(FILE, bytes)
@@ -159,7 +165,7 @@ fn permission(field: &Field<'_>) -> Read<String> {
     if field.string()? == "tools.override" {
         return field.fail("is \"tools.override\", which the host reserves and never grants");
     }
-    field.one_of(&[&CAPABILITIES[..], &HOOK_PERMISSIONS].concat())
+    field.one_of(&permissions())
 }
 
 /// Refuses `field` unless the permission that it needs is granted.
@@ -195,8 +201,4 @@ fn hook(field: &Field<'_>, permissions: &[String]) -> Read<Hook> {
         input_contains: matcher.get("input_contains").nullable(Field::string)?,
         input_equals: any_but_null(&matcher.get("input_equals")),
     })
-}
-
-fn any_but_null(field: &Field<'_>) -> Option<Value> {
-    field.value.filter(|value| !value.is_null()).cloned()
 }

@@ -1,6 +1,7 @@
 //! The fields that only the loader of skills, commands and settings reads.
 
 use crate::manifest::{Field, Read};
+use crate::synaps::strings;
 
 /// The plugin's `name`, if that loader can read the file.
 pub(super) fn name(top: &Field<'_>) -> Read<String> {
@@ -27,17 +28,6 @@ pub(super) fn name(top: &Field<'_>) -> Read<String> {
         settings.get("category").each(category)
     })?;
     top.get("name").string()
-}
-
-fn strings(object: &Field<'_>, required: &[&str], optional: &[&str]) -> Read<()> {
-    object.object()?;
-    for key in required {
-        object.get(key).string()?;
-    }
-    for key in optional {
-        object.get(key).nullable(Field::string)?;
-    }
-    Ok(())
 }
 
 fn command(item: &Field<'_>) -> Read<()> {

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::require;
 use crate::manifest::{Field, Read};
+use crate::synaps::{AN_ID, is_id, not_blank};
 
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 
@@ -85,7 +86,7 @@ fn tools(list: &Field<'_>, permissions: &[String]) -> Read<Vec<DeferredTool>> {
     list.each_of_at_most(256, |item| {
         require(item, "tools.register", permissions)?;
         let (name, about) = (item.object()?.get("name"), item.get("description"));
-        about.string_that("text that is not blank", |text| !text.trim().is_empty())?;
+        not_blank(&about)?;
         Ok(DeferredTool {
             name: name.unique(id(&name)?, &mut seen)?,
             description: description(item)?,
@@ -126,10 +127,7 @@ fn context_provider(item: &Field<'_>) -> Read<String> {
 }
 
 fn id(field: &Field<'_>) -> Read<String> {
-    let is_barred = |c: char| c == ':' || c.is_whitespace() || c.is_control();
-    field.string_that("1 to 64 bytes, with no colon or space", |id| {
-        (1..=64).contains(&id.len()) && !id.contains(is_barred)
-    })
+    field.string_that(AN_ID, is_id)
 }
 
 fn line(field: &Field<'_>, least: usize, most: usize) -> Read<String> {

@@ -1,0 +1,321 @@
+//! The settings of a host, and the loading of its plugin.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::env;
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use rehearsal_support::child::Program;
+use rehearsal_support::{Error, Wait, wait};
+use rehearsal_wire::synaps::manifest::{self, ConfigEntry};
+use rehearsal_wire::synaps::{handshake, results};
+use serde_json::{Map, Value, json};
+
+use super::extension::{Extension, IfGone};
+use super::folder::{Folder, project_root};
+use super::settings::{Settings, VERSION, release};
+use super::shared::{Plan, Shared};
+use super::{Declarations, Host, INHERITED, Limit, Memory, RestartPolicy};
+use crate::log::Log;
+use crate::{HostError, HostErrorKind};
+
+/// Sets up a [`Host`]. Each default is Synaps's own.
+#[derive(Clone, Debug, Default)]
+#[must_use = "no plugin runs until `.load()` or `.spawn()`"]
+pub struct Builder {
+    pub(super) settings: Settings,
+    id: Option<String>,
+    permissions: Option<Vec<String>>,
+    config: BTreeMap<String, String>,
+    memories: Vec<Memory>,
+    env: BTreeMap<String, String>,
+    passed: Vec<String>,
+    skips_handshake: bool,
+    /// The first setting that makes no sense.
+    mistake: Option<String>,
+}
+
+impl Builder {
+    /// The plugin's id, in place of its folder's name or else its program's.
+    pub fn id(mut self, id: impl Into<String>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Grants these and no others, in place of those in the manifest. With no manifest, all are
+    /// granted unless this is called.
+    pub fn permissions(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        match known_permissions(names) {
+            Ok(names) => self.permissions = Some(names),
+            Err(why) => _ = self.mistake.get_or_insert(why),
+        }
+        self
+    }
+
+    /// Stores a setting, over any in the folder's `config` file. `config.get` finds it, and
+    /// `initialize` has it if the manifest declares it or there is no manifest.
+    pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.config.insert(key.into(), value.into());
+        self
+    }
+
+    /// Stores a memory, as if from an earlier run.
+    pub fn memory(mut self, content: impl Into<String>, tags: &[&str]) -> Self {
+        let tags = tags.iter().map(|&tag| tag.into()).collect();
+        self.memories.push(Memory::now(content.into(), tags, None));
+        self
+    }
+
+    /// Refuses `memory.*`, as Synaps does when it has a memory backend of its own.
+    pub fn exclusive_memory(mut self) -> Self {
+        self.settings.has_exclusive_memory = true;
+        self
+    }
+
+    /// Sets a variable of the host, such as a setting's `secret_env`. The plugin itself gets only
+    /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`.
+    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env.insert(name.into(), value.into());
+        self
+    }
+
+    /// Passes one more variable to the plugin, which Synaps would not: `LLVM_PROFILE_FILE`, say.
+    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
+        self.passed.push(name.into());
+        self
+    }
+
+    /// The release of Synaps, in place of `0.11.1`. A later one also tells a tool the folder and
+    /// the caller of its [`Origin`](super::Origin).
+    pub fn version(mut self, version: &str) -> Self {
+        if release(version).is_none() {
+            let why = format!("the version {version:?} is not three numbers, as {VERSION} is");
+            self.mistake.get_or_insert(why);
+        }
+        self.settings.sends_origin = release(version) > release(VERSION);
+        self.settings.version = version.into();
+        self
+    }
+
+    /// How often and how soon the plugin is restarted.
+    #[doc(alias = "with_restart_policy")]
+    pub fn restart_policy(mut self, policy: RestartPolicy) -> Self {
+        self.settings.restart_policy = policy;
+        self
+    }
+
+    /// The timeout of one method, such as `tool.call`. That of `shutdown` is for the reply, and
+    /// once more for the exit.
+    pub fn timeout(mut self, method: &str, timeout: Duration) -> Self {
+        match self.settings.timeouts.get_mut(method) {
+            Some(place) => *place = timeout,
+            None => {
+                let known = Vec::from_iter(self.settings.timeouts.keys().copied()).join(", ");
+                let why = format!("there is no timeout for {method:?}, only for {known}");
+                self.mistake.get_or_insert(why);
+            }
+        }
+        self
+    }
+
+    /// Sets every timeout.
+    pub fn timeouts(mut self, timeout: Duration) -> Self {
+        self.settings.change_timeouts(|_| timeout);
+        self
+    }
+
+    /// Sets a limit of size.
+    pub fn limit(mut self, limit: Limit, value: usize) -> Self {
+        self.settings.limits.insert(limit, value);
+        self
+    }
+
+    /// Only starts the process, and leaves [`Host::initialize`] to the test.
+    pub fn uninitialized(mut self) -> Self {
+        self.skips_handshake = true;
+        self
+    }
+
+    /// Starts a program that has no manifest, in the command's folder if it has one.
+    #[track_caller]
+    #[doc(alias = "spawn_with_cwd")]
+    pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
+        let command = command.borrow();
+        let mut program = crate::process::program(command, |name| self.passes(name));
+        let is_commands = |name: &str| command.get_envs().any(|(own, _)| own == name);
+        let ours = (self.env.iter()).filter(|(name, _)| self.passes(name) && !is_commands(name));
+        (program.env).extend(ours.map(|(name, value)| (name.into(), value.into())));
+        let plan = self.plan(program);
+        self.start(plan.id.clone(), Ok(plan))
+    }
+
+    /// Starts the extension in a plugin's folder, as its manifest says.
+    #[track_caller]
+    pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
+        let plan = Folder::read(folder.as_ref()).and_then(|folder| self.plan_folder(&folder));
+        self.start(folder.as_ref().display().to_string(), plan)
+    }
+
+    fn passes(&self, name: &str) -> bool {
+        INHERITED.contains(&name) || self.passed.iter().any(|passed| passed == name)
+    }
+
+    fn variable(&self, name: &str) -> Option<String> {
+        self.env.get(name).cloned().or_else(|| env::var(name).ok())
+    }
+
+    pub(super) fn plan(&self, mut program: Program) -> Plan {
+        program.dir = (program.dir).map(|dir| dir.canonicalize().unwrap_or(dir));
+        let name = program.dir.as_deref().and_then(Path::file_name);
+        let name = name.or(Path::new(&program.path).file_stem());
+        let made_up = || name.unwrap_or_default().to_string_lossy().into_owned();
+        let all = || Vec::from_iter(manifest::permissions().into_iter().map(Into::into));
+        let switch = self.variable("SYNAPS_HOOK_SESSION_ID");
+        Plan {
+            id: self.id.clone().unwrap_or_else(made_up),
+            is_id_made_up: self.id.is_none(),
+            program,
+            settings: Settings {
+                sends_session: !matches!(switch.as_deref(), Some("0" | "false" | "off")),
+                ..self.settings.clone()
+            },
+            permissions: self.permissions.clone().unwrap_or_else(all),
+            hooks: None,
+            config: json!(self.config),
+            stored_config: self.config.clone(),
+            memories: self.memories.clone(),
+            secrets: Vec::new(),
+        }
+    }
+
+    pub(super) fn plan_folder(&self, folder: &Folder) -> Result<Plan, String> {
+        let no_extension = || format!("{} has no `extension` to start", manifest::FILE);
+        let extension = (folder.manifest.extension.as_ref()).ok_or_else(no_extension)?;
+        let mut program = folder.program(extension);
+        let names = (INHERITED.into_iter()).chain(self.passed.iter().map(String::as_str));
+        let variables = names.filter_map(|name| Some((name.into(), self.variable(name)?.into())));
+        program.env.extend(variables);
+        let mut plan = Plan {
+            id: self.id.as_ref().unwrap_or(&folder.id).clone(),
+            is_id_made_up: false,
+            permissions: (self.permissions.as_ref().unwrap_or(&extension.permissions)).clone(),
+            hooks: Some(extension.hooks.clone()),
+            stored_config: folder.stored_config(),
+            ..self.plan(program)
+        };
+        plan.stored_config.extend(self.config.clone());
+        let (mut config, mut missing) = (Map::new(), Vec::new());
+        for entry in &extension.config {
+            let (key, value) = (&entry.key, self.resolve(entry, &plan));
+            if let (Some(_), Some(Value::String(secret))) = (&entry.secret_env, &value) {
+                (plan.secrets).extend(Some(secret.clone()).filter(|it| !it.is_empty()));
+            }
+            if value.is_none() && entry.required {
+                let variable = manifest::override_variable(&plan.id, key);
+                let variable = entry.secret_env.as_ref().unwrap_or(&variable);
+                missing.push(format!(
+                    "the required setting {key:?} has no value; {variable} would give it one"
+                ));
+            }
+            config.extend(value.map(|value| (key.clone(), value)));
+        }
+        plan.config = config.into();
+        missing.is_empty().then_some(plan).ok_or(missing.join("\n"))
+    }
+
+    fn resolve(&self, entry: &ConfigEntry, plan: &Plan) -> Option<Value> {
+        let text = match entry.is_project_root {
+            true => self.variable("SYNAPS_PROJECT_ROOT").or_else(|| {
+                let here = env::current_dir().ok()?;
+                Some(project_root(&here).display().to_string())
+            }),
+            false => (self.variable(&manifest::override_variable(&plan.id, &entry.key)))
+                .or_else(|| self.variable(entry.secret_env.as_ref()?))
+                .or_else(|| plan.stored_config.get(&entry.key).cloned()),
+        };
+        text.map(Value::from).or_else(|| entry.default.clone())
+    }
+
+    #[track_caller]
+    fn start(self, shown: String, plan: Result<Plan, String>) -> Wait<Result<Host, HostError>> {
+        if let Some(mistake) = self.mistake {
+            return wait::finished(Err(Error::setup(format!("synaps host: {mistake}"))));
+        }
+        let log = match Log::new("synaps host") {
+            Ok(log) => log,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let steps = ["initialize", "info.get", "shutdown", "shutdown"];
+        let timeouts = (steps.into_iter().map(|step| self.settings.timeout(step)))
+            .fold(Duration::ZERO, Duration::saturating_add);
+        let (ours, action) = (log.clone(), format!("cannot load {shown}"));
+        log.act(format!("{shown} to load"), timeouts, async move {
+            let failed = |error: HostError| error.during(&action);
+            let plan = plan.map_err(|why| failed(HostErrorKind::Manifest.because(why)))?;
+            let extension = Extension::launch(plan, ours.clone()).await.map_err(failed)?;
+            if !self.skips_handshake
+                && let Err(error) = admit(&extension).await
+            {
+                let error = ours.explain(failed(error));
+                extension.shutdown().await;
+                return Err(error);
+            }
+            let commands = 0.into();
+            Ok(Host { extension, commands })
+        })
+    }
+}
+
+/// What Synaps does between a plugin's start and its first use.
+async fn admit(extension: &Extension) -> Result<(), HostError> {
+    let shared = &extension.shared;
+    let declared = extension.initialize(None, shared.plan.config.clone()).await;
+    let declared = declared.map_err(|error| error.during("initialize"))?;
+    let mut lacking = lacking_permissions(shared, &declared);
+    lacking.extend(lacking_config(shared, &declared));
+    if !lacking.is_empty() {
+        let error = HostErrorKind::Manifest.because(lacking.join("; "));
+        return Err(extension.link().process.blame(error));
+    }
+    if declared != Declarations::default()
+        && let Ok(info) = (extension.call("info.get", &Value::Null, IfGone::Restart)).await
+    {
+        shared.judge_result("info.get", results::check_info(&info.result));
+    }
+    Ok(())
+}
+
+pub(super) fn lacking_permissions(shared: &Shared, declared: &Declarations) -> Vec<String> {
+    let needs = handshake::needs(declared).into_iter();
+    let lacking = needs.filter(|(_, needed)| !shared.is_granted(needed));
+    (lacking.map(|(what, needed)| format!("{what} needs the permission {needed:?}"))).collect()
+}
+
+pub(super) fn lacking_config(shared: &Shared, declared: &Declarations) -> Vec<String> {
+    let mut lacking = Vec::new();
+    for provider in &declared.providers {
+        let schema = provider.config_schema.as_ref().unwrap_or(&Value::Null);
+        let required = schema["required"].as_array().into_iter().flatten();
+        let keys = required.filter_map(Value::as_str);
+        let keys = keys.filter(|key| shared.plan.config.get(key).is_none());
+        let id = &provider.id;
+        lacking.extend(keys.map(|key| format!("the provider {id:?} needs the setting {key:?}")));
+    }
+    lacking
+}
+
+pub(super) fn known_permissions(
+    names: impl IntoIterator<Item = impl Into<String>>,
+) -> Result<Vec<String>, String> {
+    let (names, known) = (names.into_iter().map(Into::into), manifest::permissions());
+    let check = |name: String| match known.contains(&&*name) {
+        true => Ok(name),
+        false => Err(format!(
+            "there is no permission {name:?}, only {}",
+            known.join(", ")
+        )),
+    };
+    names.map(check).collect()
+}

@@ -1,0 +1,95 @@
+//! The conformance checks of a Synaps plugin.
+
+mod conversation;
+mod files;
+mod process;
+mod subject;
+
+use std::path::Path;
+
+use rehearsal_support::child::Program;
+use rehearsal_wire::synaps::manifest::FILE;
+
+use self::subject::Subject;
+use super::builder::{lacking_config, lacking_permissions};
+use super::folder::Folder;
+use super::shared::Plan;
+use super::{Builder, rules};
+use crate::check::{Format, Probing, Run};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "a Synaps plugin",
+    mark: FILE,
+    recognises: |path| path.join(FILE).symlink_metadata().is_ok(),
+    check: |run, path| Box::pin(folder(run, path)),
+    rules: rules::ALL,
+};
+
+pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
+    Box::pin(async move {
+        run.plan(rules::ALL);
+        for rule in [&rules::MANIFEST, &rules::CATALOG, &rules::CONFIG, &rules::PERMISSIONS, &rules::DEFERRED] {
+            run.skip(rule, "there is no manifest");
+        }
+        probe(run, builder(run).plan(program.clone()), None).await;
+    })
+}
+
+async fn folder(run: &Run, path: &Path) {
+    run.plan(rules::ALL);
+    let folder = match Folder::read(path) {
+        Ok(folder) => folder,
+        Err(why) => {
+            run.fail(&rules::MANIFEST, why);
+            return run.skip_rest("Synaps would not load it");
+        }
+    };
+    files::check(run, &folder);
+    if folder.manifest.extension.is_none() {
+        return run.skip_rest("the manifest has no `extension`");
+    }
+    match builder(run).plan_folder(&folder) {
+        Ok(plan) => {
+            run.pass(&rules::CONFIG);
+            probe(run, plan, Some(&folder)).await;
+        }
+        Err(why) => {
+            run.fail(&rules::CONFIG, why);
+            run.skip_rest("Synaps would not load it");
+        }
+    }
+}
+
+fn builder(run: &Run) -> Builder {
+    let mut builder = Builder::default();
+    (builder.settings).change_timeouts(|own| own.min(run.timeout()));
+    // Synaps has none for the first handshake, and there is no other in a check.
+    builder.timeout("initialize", run.timeout())
+}
+
+/// A plugin that behaves is launched three times, once for each way of ending.
+async fn probe(run: &Run, plan: Plan, folder: Option<&Folder>) {
+    let Some(mut subject) = Subject::start(run, plan).await else {
+        return run.skip_rest("it did not start");
+    };
+    if let Some(folder) = folder {
+        let (shared, declared) = (subject.shared(), &subject.declared);
+        run.pass(&rules::PERMISSIONS);
+        for evidence in lacking_permissions(shared, declared) {
+            run.fail(&rules::PERMISSIONS, evidence);
+        }
+        for evidence in lacking_config(shared, declared) {
+            run.fail(&rules::CONFIG, evidence);
+        }
+        files::compare_deferred(run, folder, declared);
+    }
+    let probes = async {
+        conversation::check(&mut subject, folder).await?;
+        process::check(&mut subject).await
+    };
+    match probes.await {
+        Ok(()) => run.pass_all(rules::WATCHED),
+        Err(why) => run.skip_rest(why),
+    }
+    run.skip_rest("it does not apply");
+}

@@ -1,0 +1,92 @@
+//! A plugin's folder, as Synaps reads it.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use rehearsal_support::child::Program;
+use rehearsal_support::settings;
+use rehearsal_wire::synaps::manifest::{self, Extension, FILE, Manifest};
+use serde_json::Value;
+
+#[derive(Debug)]
+pub(super) struct Folder {
+    pub(super) path: PathBuf,
+    pub(super) id: String,
+    pub(super) manifest: Manifest,
+    /// The manifest as it is written.
+    pub(super) json: Value,
+}
+
+impl Folder {
+    pub(super) fn read(given: &Path) -> Result<Self, String> {
+        let path = given.canonicalize().map_err(|cause| cause.to_string())?;
+        // A link's own name is the id, as it would be among the installed plugins.
+        let name = given.file_name().or(path.file_name()).unwrap_or_default();
+        let id = name.to_string_lossy().into_owned();
+        let bytes = read_file(&path.join(FILE)).map_err(|cause| format!("{FILE}: {cause}"))?;
+        let manifest = Manifest::parse(&bytes, &id).map_err(|cause| cause.to_string())?;
+        if manifest.extension.is_some() && manifest::is_leftover(&id) {
+            return Err(format!(
+                "Synaps takes a folder named {id:?} for a backup, and does not start it"
+            ));
+        }
+        let json = manifest::decode(&bytes).unwrap_or_default();
+        Ok(Self {
+            path,
+            id,
+            manifest,
+            json,
+        })
+    }
+
+    /// It has no variables yet.
+    pub(super) fn program(&self, extension: &Extension) -> Program {
+        let mut program = match extension.command.contains('/') {
+            true => Program::new(self.path.join(&extension.command)),
+            false => Program::new(&extension.command),
+        };
+        program.argv.extend(extension.args.iter().map(|arg| {
+            let file = self.path.join(arg).canonicalize().ok();
+            (file.filter(|file| file.starts_with(&self.path))).map_or(arg.into(), Into::into)
+        }));
+        program.dir = Some(self.path.clone());
+        program.env.clear();
+        program
+    }
+
+    /// The `key = value` lines of its `config` file. The first line with a key wins.
+    pub(super) fn stored_config(&self) -> BTreeMap<String, String> {
+        let bytes = read_file(&self.path.join("config")).unwrap_or_default();
+        let text = String::from_utf8(bytes).unwrap_or_default();
+        let lines = text.lines().filter(|it| !it.trim_start().starts_with('#'));
+        let pairs = lines.rev().filter_map(|line| line.split_once('='));
+        (pairs.map(|(key, value)| (key.trim().into(), value.trim().into()))).collect()
+    }
+}
+
+/// Reads only a regular file, since a pipe or a device might never end.
+pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+    let limit = settings::get().map_err(io::Error::other)?.file_limit;
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    (File::open(path)?.take(limit as u64 + 1)).read_to_end(&mut bytes)?;
+    match bytes.len() > limit {
+        true => Err(io::Error::other(format!(
+            "it is over {} MiB; REHEARSAL_FILE_MIB raises the limit",
+            limit >> 20
+        ))),
+        false => Ok(bytes),
+    }
+}
+
+/// The nearest folder at or above `start` that is marked as a project, or else `start`.
+pub(super) fn project_root(start: &Path) -> &Path {
+    let is_marked = |dir: &&Path| {
+        ([".git", ".synaps-project"].iter()).any(|mark| dir.join(mark).symlink_metadata().is_ok())
+    };
+    start.ancestors().find(is_marked).unwrap_or(start)
+}

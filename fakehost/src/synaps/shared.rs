@@ -1,0 +1,111 @@
+//! What outlasts each process of one plugin.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use rehearsal_support::child::Program;
+use rehearsal_support::lock;
+use rehearsal_wire::synaps::manifest::Hook;
+use serde_json::Value;
+
+use super::Memory;
+use super::rules::RESULTS;
+use super::settings::Settings;
+use super::subscription::Subscribers;
+use crate::Rule;
+use crate::log::Log;
+
+/// A plugin that floods its host with faults must not slow the host down.
+const VIOLATIONS_PER_RULE: usize = 100;
+
+/// All that is settled before a plugin is started.
+#[derive(Clone, Debug)]
+pub(super) struct Plan {
+    pub(super) id: String,
+    /// With no folder and no id given, nobody knows the plugin's own namespace.
+    pub(super) is_id_made_up: bool,
+    pub(super) program: Program,
+    pub(super) settings: Settings,
+    pub(super) permissions: Vec<String>,
+    /// With no manifest, it is asked about every event.
+    pub(super) hooks: Option<Vec<Hook>>,
+    /// The `config` of `initialize`.
+    pub(super) config: Value,
+    /// The plugin's config file.
+    pub(super) stored_config: BTreeMap<String, String>,
+    pub(super) memories: Vec<Memory>,
+    /// Values to keep out of failures' texts.
+    pub(super) secrets: Vec<String>,
+}
+
+#[derive(Debug)]
+pub(super) struct Shared {
+    pub(super) log: Log,
+    pub(super) plan: Plan,
+    pub(super) permissions: Mutex<Vec<String>>,
+    pub(super) config: Mutex<BTreeMap<String, String>>,
+    pub(super) memories: Mutex<Vec<Memory>>,
+    pub(super) subscribers: Subscribers,
+    pub(super) last_id: AtomicU64,
+    /// While a check provokes the plugin, only that check judges what it does.
+    pub(super) is_provoked: AtomicBool,
+    violations: Mutex<HashMap<&'static str, usize>>,
+}
+
+impl Shared {
+    pub(super) fn new(plan: Plan, log: Log) -> Self {
+        plan.secrets.iter().for_each(|it| log.journal.mask(it));
+        Self {
+            log,
+            permissions: plan.permissions.clone().into(),
+            config: plan.stored_config.clone().into(),
+            memories: plan.memories.clone().into(),
+            plan,
+            subscribers: Subscribers::default(),
+            last_id: 0.into(),
+            is_provoked: false.into(),
+            violations: Mutex::default(),
+        }
+    }
+
+    pub(super) fn settings(&self) -> &Settings {
+        &self.plan.settings
+    }
+
+    pub(super) fn is_granted(&self, permission: &str) -> bool {
+        lock(&self.permissions).iter().any(|it| it == permission)
+    }
+
+    /// For a result that Synaps takes from the plugin, and then cannot use.
+    pub(super) fn judge_result(&self, method: &str, outcome: Result<(), String>) {
+        if let Err(why) = outcome {
+            self.violation(&RESULTS, format!("in the result of {method}, {why}"));
+        }
+    }
+
+    pub(super) fn violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
+        if self.is_provoked.load(Ordering::SeqCst) {
+            return;
+        }
+        let count = *lock(&self.violations)
+            .entry(rule.id)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        if count <= VIOLATIONS_PER_RULE {
+            self.log.violation(rule, detail);
+        } else if count == VIOLATIONS_PER_RULE + 1 {
+            let id = rule.id;
+            (self.log).note(format!("from here on, violations of {id} are not marked"));
+        }
+    }
+}
+
+/// The start of a text that the plugin chose.
+pub(super) fn excerpt(text: impl ToString) -> String {
+    let text = text.to_string();
+    match text.floor_char_boundary(120) {
+        end if end < text.len() => format!("{}…", &text[..end]),
+        _ => text,
+    }
+}

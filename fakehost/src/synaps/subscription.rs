@@ -1,0 +1,75 @@
+//! Notifications, as they come.
+
+use std::sync::{Arc, Mutex};
+
+use rehearsal_support::{Wait, lock, wait};
+use serde::Serialize;
+use serde_json::Value;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::log::Log;
+
+/// A message from the plugin that wants no reply.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+#[doc(alias = "NotificationFrame")]
+pub struct Notification {
+    /// Such as `widget.upsert`.
+    pub method: String,
+    /// Null if it has none.
+    pub params: Value,
+}
+
+impl Notification {
+    pub(super) fn from_message(message: &Value) -> Option<Self> {
+        Some(Self {
+            method: (message["method"].as_str().filter(|_| message["id"].is_null()))?.into(),
+            params: message["params"].clone(),
+        })
+    }
+}
+
+/// Every notification from now until the process ends. Dropping it unsubscribes.
+#[derive(Debug)]
+#[doc(alias = "unsubscribe_notifications")]
+pub struct Subscription {
+    queue: Arc<tokio::sync::Mutex<UnboundedReceiver<Arc<str>>>>,
+    log: Log,
+}
+
+impl Subscription {
+    /// Waits for the next one. `None` says that the process has ended.
+    pub fn next(&self) -> Wait<Option<Notification>> {
+        let (queue, journal) = (self.queue.clone(), self.log.journal.clone());
+        let explain = move |limit| journal.report(format!("wanted a notification within {limit:?}"));
+        wait::observe(explain, async move {
+            let text = queue.lock().await.recv().await;
+            let message = text.and_then(|text| serde_json::from_str(&text).ok());
+            Ok(message.as_ref().and_then(Notification::from_message))
+        })
+    }
+}
+
+/// The queues hold text, so the journal's limit bounds them too.
+#[derive(Debug, Default)]
+pub(super) struct Subscribers(Mutex<Vec<UnboundedSender<Arc<str>>>>);
+
+impl Subscribers {
+    pub(super) fn add(&self, log: &Log) -> Subscription {
+        let (sender, receiver) = unbounded_channel();
+        lock(&self.0).push(sender);
+        Subscription {
+            queue: Arc::new(receiver.into()),
+            log: log.clone(),
+        }
+    }
+
+    pub(super) fn tell(&self, message: &str) {
+        let message = Arc::<str>::from(message);
+        lock(&self.0).retain(|queue| queue.send(message.clone()).is_ok());
+    }
+
+    pub(super) fn end(&self) {
+        lock(&self.0).clear();
+    }
+}
