@@ -254,7 +254,9 @@ impl Builder {
         log.act(format!("{shown} to load"), timeouts, async move {
             let failed = |error: HostError| error.during(&action);
             let plan = plan.map_err(|why| failed(HostErrorKind::Manifest.because(why)))?;
-            let extension = Extension::launch(plan, ours.clone()).await.map_err(failed)?;
+            let extension = Extension::launch(plan, ours.clone())
+                .await
+                .map_err(failed)?;
             if !self.skips_handshake
                 && let Err(error) = admit(&extension).await
             {
@@ -263,7 +265,10 @@ impl Builder {
                 return Err(error);
             }
             let commands = 0.into();
-            Ok(Host { extension, commands })
+            Ok(Host {
+                extension,
+                commands,
+            })
         })
     }
 }

@@ -256,7 +256,9 @@ impl Extension {
             Some(Ok(outcome)) => return outcome,
             None => Stopped.because(*interruption.borrow()),
             Some(Err(_)) if had_turn => {
-                let problem = self.link().with_progress(format!("timed out after {limit:?}"));
+                let problem = self
+                    .link()
+                    .with_progress(format!("timed out after {limit:?}"));
                 if !["initialize", "shutdown"].contains(&method) {
                     let evidence = format!("{} {problem}", excerpt(method));
                     self.shared.violation(&rules::ANSWERS, evidence);
@@ -359,7 +361,11 @@ impl Extension {
         })
     }
 
-    async fn shake_hands(&self, link: &Link, root: Option<&Path>) -> Result<Declarations, HostError> {
+    async fn shake_hands(
+        &self,
+        link: &Link,
+        root: Option<&Path>,
+    ) -> Result<Declarations, HostError> {
         let params = self.handshake_params(root);
         let reply = link.request("initialize", &params).await?;
         let declared = handshake::read(&reply.result)

@@ -90,7 +90,11 @@ impl Hearing {
             [Limit::CommandEvents, Limit::CommandBytes].map(|it| settings.limit(it));
         let (size, room) = (size_of_text(&event), most_bytes - self.bytes);
         let has_place = self.command.len() < most_events;
-        let over = || Err(format!("the command is past {most_events} events or {most_bytes} bytes"));
+        let over = || {
+            Err(format!(
+                "the command is past {most_events} events or {most_bytes} bytes"
+            ))
+        };
         let mut outcome = Ok(());
         match &mut event {
             CommandEvent::Done if self.is_done => return Err("the command is done already".into()),
@@ -100,7 +104,8 @@ impl Hearing {
             CommandEvent::Done => {}
             _ if has_place && size <= room => self.bytes += size,
             CommandEvent::TaskDone { id, .. }
-                if self.started_tasks.contains(id) && self.reserve_bytes + size <= RESERVE_BYTES =>
+                if self.started_tasks.contains(id)
+                    && self.reserve_bytes + size <= RESERVE_BYTES =>
             {
                 self.reserve_bytes += size;
             }

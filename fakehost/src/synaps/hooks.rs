@@ -46,7 +46,12 @@ pub(super) async fn emit(extension: &Extension, event: HookEvent, if_gone: IfGon
         (questions.iter_mut()).for_each(|message| *message = format!("[{}] {message}", plan.id));
     }
     let joined = |parts: Vec<String>| (!parts.is_empty()).then(|| parts.join("\n\n"));
-    match (new_input, joined(questions), joined(injections), first_phase) {
+    match (
+        new_input,
+        joined(questions),
+        joined(injections),
+        first_phase,
+    ) {
         (Some(input), Some(message), ..) => HookResult::ModifyAndConfirm { input, message },
         (Some(input), ..) => HookResult::Modify { input },
         (_, Some(message), ..) => HookResult::Confirm { message },
@@ -115,7 +120,10 @@ pub(super) fn judge(shared: &Shared, kind: &str, result: &Value) -> HookResult {
     if shared.is_granted(needed) {
         return action;
     }
-    let evidence = format!("{kind} returned {}, which needs {needed:?}", result["action"]);
+    let evidence = format!(
+        "{kind} returned {}, which needs {needed:?}",
+        result["action"]
+    );
     shared.violation(&PERMISSIONS, evidence);
     HookResult::Continue
 }

@@ -220,7 +220,9 @@ impl Host {
     /// Kills the plugin with no message, and fails every open or waiting call at once. The next
     /// call restarts it.
     pub fn force_shutdown(&self) -> Wait<Ending> {
-        let gone = self.extension.interrupt("the plugin was shut down by force");
+        let gone = self
+            .extension
+            .interrupt("the plugin was shut down by force");
         self.act("a forced shutdown", Duration::ZERO, gone)
     }
 
@@ -253,10 +255,13 @@ impl Host {
 
     /// Every notification so far, from all its processes.
     pub fn notifications(&self) -> Vec<Notification> {
-        let heard = self.journal().into_iter().filter_map(|record| match record {
-            Record::Received { message } => Notification::from_message(&message),
-            _ => None,
-        });
+        let heard = self
+            .journal()
+            .into_iter()
+            .filter_map(|record| match record {
+                Record::Received { message } => Notification::from_message(&message),
+                _ => None,
+            });
         heard.collect()
     }
 
@@ -307,7 +312,9 @@ impl Host {
 
     fn prompt_params(&self, prompt: &Prompt) -> Value {
         let mut params = json!(prompt);
-        params["model"] = [self.id(), &prompt.provider_id, &prompt.model_id].join(":").into();
+        params["model"] = [self.id(), &prompt.provider_id, &prompt.model_id]
+            .join(":")
+            .into();
         params
     }
 

@@ -90,7 +90,8 @@ impl RestartPolicy {
     #[doc(alias = "delay_for_attempt")]
     pub fn delay(&self, attempt: u32) -> Option<Duration> {
         (1..=self.max_attempts).contains(&attempt).then(|| {
-            let seconds = self.base_delay.as_secs_f64() * self.multiplier.powf((attempt - 1).into());
+            let seconds =
+                self.base_delay.as_secs_f64() * self.multiplier.powf((attempt - 1).into());
             let delay = Duration::try_from_secs_f64(seconds.max(0.0));
             delay.map_or(self.max_delay, |delay| delay.min(self.max_delay))
         })

@@ -23,7 +23,10 @@ pub struct Notification {
 impl Notification {
     pub(super) fn from_message(message: &Value) -> Option<Self> {
         Some(Self {
-            method: (message["method"].as_str().filter(|_| message["id"].is_null()))?.into(),
+            method: (message["method"]
+                .as_str()
+                .filter(|_| message["id"].is_null()))?
+            .into(),
             params: message["params"].clone(),
         })
     }
@@ -41,7 +44,8 @@ impl Subscription {
     /// Waits for the next one. `None` says that the process has ended.
     pub fn next(&self) -> Wait<Option<Notification>> {
         let (queue, journal) = (self.queue.clone(), self.log.journal.clone());
-        let explain = move |limit| journal.report(format!("wanted a notification within {limit:?}"));
+        let explain =
+            move |limit| journal.report(format!("wanted a notification within {limit:?}"));
         wait::observe(explain, async move {
             let text = queue.lock().await.recv().await;
             let message = text.and_then(|text| serde_json::from_str(&text).ok());

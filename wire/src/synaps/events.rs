@@ -47,7 +47,11 @@ pub enum StreamEvent {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 #[non_exhaustive]
-#[doc(alias = "InvokeCommandEvent", alias = "CommandOutputEvent", alias = "TaskEvent")]
+#[doc(
+    alias = "InvokeCommandEvent",
+    alias = "CommandOutputEvent",
+    alias = "TaskEvent"
+)]
 #[expect(missing_docs, reason = "the variants explain their fields")]
 pub enum CommandEvent {
     /// Output.
@@ -137,7 +141,9 @@ fn stream(event: &Field<'_>) -> Read<StreamEvent> {
             usage.as_object_mut().map(|usage| usage.remove("type"));
             StreamEvent::Usage { usage }
         }
-        "error" => not_empty(&event.get("message")).map(|message| StreamEvent::Error { message })?,
+        "error" => {
+            not_empty(&event.get("message")).map(|message| StreamEvent::Error { message })?
+        }
         _ => StreamEvent::Done,
     })
 }
@@ -162,7 +168,11 @@ fn task(method: &str, top: &Field<'_>) -> Read<CommandEvent> {
     Ok(match method {
         "task.start" => {
             let (kind, kinds) = (top.get("kind"), ["download", "rebuild", "generic", "other"]);
-            let kind = kind.string().ok().map(|_| kind.one_of(&kinds)).transpose()?;
+            let kind = kind
+                .string()
+                .ok()
+                .map(|_| kind.one_of(&kinds))
+                .transpose()?;
             CommandEvent::TaskStart {
                 id,
                 label: top.get("label").string()?,

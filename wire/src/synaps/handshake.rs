@@ -100,7 +100,8 @@ pub fn read(result: &Value) -> Result<Declarations, String> {
 /// Each permission that the declarations need, with what needs it.
 pub fn needs(declared: &Declarations) -> Vec<(String, &str)> {
     let tool = (declared.tools.first()).map(|it| ("tool", &it.name, "tools.register"));
-    let provider = (declared.providers.first()).map(|it| ("provider", &it.id, "providers.register"));
+    let provider =
+        (declared.providers.first()).map(|it| ("provider", &it.id, "providers.register"));
     let others = (declared.capabilities.iter())
         .flat_map(|it| (it.permissions.iter()).map(|needed| ("capability", &it.name, &**needed)));
     let all = tool.into_iter().chain(provider).chain(others);

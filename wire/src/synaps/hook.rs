@@ -181,7 +181,10 @@ pub fn read(kind: &str, result: &Value) -> Result<HookResult, String> {
 
 /// Whether a subscription wants this event.
 pub fn is_wanted(hook: &Hook, event: &HookEvent) -> bool {
-    let (name, runtime_name) = (event.tool_name.as_deref(), event.tool_runtime_name.as_deref());
+    let (name, runtime_name) = (
+        event.tool_name.as_deref(),
+        event.tool_runtime_name.as_deref(),
+    );
     // Whoever guards edits or writes is also asked about a batch of them.
     let is_batch = event.kind == "before_tool_call" && runtime_name.or(name) == Some("multi_edit");
     let is_tool = |tool: &str| {

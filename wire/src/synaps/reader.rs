@@ -94,7 +94,10 @@ impl Reader {
 
     fn header(&mut self, line: &[u8]) -> Option<Step> {
         let Ok(text) = str::from_utf8(line).map(str::trim) else {
-            let why = format!("a line where a header is due is not UTF-8: {}", quoted(line));
+            let why = format!(
+                "a line where a header is due is not UTF-8: {}",
+                quoted(line)
+            );
             return Some(Step::Broken(why));
         };
         if text.is_empty() {
@@ -162,7 +165,8 @@ mod tests {
 
     #[test]
     fn headers_are_read_as_leniently_as_synaps_reads_them() {
-        let text = "INFO: up\nContent-Type: x\ncontent-length : 9\nContent-Length:2\r\nX: y\n \r\nab";
+        let text =
+            "INFO: up\nContent-Type: x\ncontent-length : 9\nContent-Length:2\r\nX: y\n \r\nab";
         let expected = [Step::Stray("INFO: up".into()), Step::Body("ab".into())];
         assert_eq!(steps(text.as_bytes(), 99), (expected.into(), None));
     }
@@ -180,7 +184,14 @@ mod tests {
 
     #[test]
     fn any_split_of_any_bytes_gives_the_same_steps() {
-        let parts = ["Content-Length: 3\r\n\r\n", "Content-Length: ", "9", "\n", "€", "x\n"];
+        let parts = [
+            "Content-Length: 3\r\n\r\n",
+            "Content-Length: ",
+            "9",
+            "\n",
+            "€",
+            "x\n",
+        ];
         let mut rng = fastrand::Rng::with_seed(4);
         for _ in 0..4000 {
             let text: String = (0..8).map(|_| parts[rng.usize(..parts.len())]).collect();

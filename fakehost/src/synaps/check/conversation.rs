@@ -12,8 +12,8 @@ use crate::synaps::folder::Folder;
 use crate::synaps::shared::excerpt;
 use crate::synaps::{Declarations, HookEvent, Origin, hooks, rules};
 
-/// More than a pipe holds, so the plugin cannot get it in one read.
-const LARGE_BYTES: usize = 70_000;
+/// Three times what a pipe holds, so the plugin gets it in several reads with no pause of ours.
+const LARGE_BYTES: usize = 200_000;
 
 pub(super) async fn check(subject: &mut Subject<'_>, folder: Option<&Folder>) -> Probed {
     let refuses_unknown = unknown_method(subject).await?;
@@ -76,7 +76,7 @@ async fn reads_frames(subject: &mut Subject<'_>) -> Probed {
             let probe = format!("a request of over {LARGE_BYTES} bytes, most of them `€`");
             Err(error.during(probe).brief())
         }
-        Err(error) if error.message.contains('\u{fffd}') => {
+        Err(error) if error.message.contains("\u{fffd}€") => {
             Err("it read a `€` that came in two parts as U+FFFD".into())
         }
         _ => Ok(()),

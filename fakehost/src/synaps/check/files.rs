@@ -70,7 +70,10 @@ pub(super) fn compare_deferred(run: &Run, folder: &Folder, declared: &Declaratio
     };
     let same_names = |kind: &str, written: BTreeSet<&String>, live: BTreeSet<&String>| {
         let differ = || format!("the manifest has the {kind} {written:?}, and initialize {live:?}");
-        run.judge(&DEFERRED, (written == live).then_some(()).ok_or_else(differ));
+        run.judge(
+            &DEFERRED,
+            (written == live).then_some(()).ok_or_else(differ),
+        );
     };
     same_names(
         "tools",
@@ -90,6 +93,9 @@ pub(super) fn compare_deferred(run: &Run, folder: &Folder, declared: &Declaratio
             _ => continue,
         };
         let name = &written.name;
-        run.fail(&DEFERRED, format!("the two differ in the `{part}` of {name:?}"));
+        run.fail(
+            &DEFERRED,
+            format!("the two differ in the `{part}` of {name:?}"),
+        );
     }
 }

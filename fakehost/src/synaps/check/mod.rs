@@ -28,7 +28,13 @@ pub(crate) const FORMAT: Format = Format {
 pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
     Box::pin(async move {
         run.plan(rules::ALL);
-        for rule in [&rules::MANIFEST, &rules::CATALOG, &rules::CONFIG, &rules::PERMISSIONS, &rules::DEFERRED] {
+        for rule in [
+            &rules::MANIFEST,
+            &rules::CATALOG,
+            &rules::CONFIG,
+            &rules::PERMISSIONS,
+            &rules::DEFERRED,
+        ] {
             run.skip(rule, "there is no manifest");
         }
         probe(run, builder(run).plan(program.clone()), None).await;

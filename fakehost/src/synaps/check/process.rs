@@ -47,7 +47,10 @@ async fn bad_input(subject: &mut Subject<'_>) -> Probed {
     }
     let inputs = [
         ("the line `nope`", b"nope\n".to_vec()),
-        ("a frame that holds `nope`", Framing::ContentLength.frame(b"nope")),
+        (
+            "a frame that holds `nope`",
+            Framing::ContentLength.frame(b"nope"),
+        ),
     ];
     for (name, bytes) in inputs {
         let link = subject.ready().await?;

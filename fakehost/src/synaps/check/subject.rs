@@ -110,6 +110,13 @@ impl<'r> Subject<'r> {
     }
 }
 
+/// Being killed at the end of the run is no fault of the plugin's.
+impl Drop for Subject<'_> {
+    fn drop(&mut self) {
+        self.extension.abandon();
+    }
+}
+
 /// An error of the plugin's own is an answer too.
 pub(super) fn answered<T>(reply: Result<T, HostError>) -> Result<(), HostError> {
     match reply {

@@ -1,4 +1,4 @@
-//! What the engine makes of each misbehaviour.
+//! What the engine makes of each misbehaviour, and that our host makes the same of it.
 
 use std::time::Duration;
 
@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use crate::clock::expire;
 use crate::engine::{Engine, TOOL_TIMEOUT, assert_says};
+use crate::parity;
 use crate::reaction::Reaction::{self, *};
 use crate::reaction::{assert_reaction, distinct_fired};
 
@@ -23,13 +24,14 @@ fn header_line(bytes_with_ending: usize) -> Fault {
 }
 
 async fn check(faults: Vec<(On, Fault)>, reaction: Reaction) {
-    let plugin = FakePlugin::synaps().start();
-    for (on, fault) in faults.clone() {
-        plugin.fault(on, fault);
-    }
+    let fake = (faults.iter().cloned()).fold(FakePlugin::synaps(), |fake, (on, fault)| {
+        fake.fault(on, fault)
+    });
+    let plugin = fake.clone().start();
     assert_reaction(&plugin, reaction).await;
     let asked_for = faults.into_iter().map(|(_, fault)| fault);
     assert_eq!(distinct_fired(&plugin), Vec::from_iter(asked_for));
+    parity::assert_same_reaction(fake, reaction).await;
 }
 
 macro_rules! rows {

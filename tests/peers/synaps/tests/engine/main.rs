@@ -1,4 +1,4 @@
-//! The published Synaps engine, loading staged fakes.
+//! The published Synaps engine, loading staged fakes, alone and beside our own host.
 
 mod calls;
 mod clock;
@@ -7,6 +7,7 @@ mod faults;
 mod hazards;
 mod modes;
 mod notifications;
+mod parity;
 mod reaction;
 mod requests;
 mod roots;

@@ -1,5 +1,5 @@
-//! What the engine makes of each named mode. Dropping a fake fails the test if one of its mode's
-//! faults never fired.
+//! What the engine makes of each named mode, and that our host makes the same of it. Dropping a
+//! fake fails the test if one of its mode's faults never fired.
 
 use std::pin::pin;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use rehearsal::fakeplugin::{FakePlugin, Fault, Mode, Protocol};
 
 use crate::clock::{Frozen, assert_pending, expire, run_until};
 use crate::engine::{Engine, ID, TOOL_TIMEOUT};
+use crate::parity;
 use crate::reaction::Reaction::*;
 use crate::reaction::assert_reaction;
 
@@ -19,9 +20,11 @@ macro_rules! modes {
             #[tokio::test]
             async fn $name() {
                 let mode = Mode::named(Protocol::Synaps, stringify!($name)).unwrap();
-                let plugin = FakePlugin::synaps().mode(mode).start();
+                let fake = FakePlugin::synaps().mode(mode);
+                let plugin = fake.clone().start();
                 assert_reaction(&plugin, $reaction).await;
                 assert_eq!(plugin.fired().is_empty(), mode == Mode::Valid);
+                parity::assert_same_reaction(fake, $reaction).await;
             }
         )+
     };

@@ -26,7 +26,7 @@ pub enum Reaction {
 }
 
 /// Follows the reply, so the engine has read the reply once it has heard this.
-fn fence() -> Fault {
+pub fn fence() -> Fault {
     Fault::Send(json!({"method": "fence"}))
 }
 
