@@ -6,46 +6,16 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_support::{Ending, lock};
 use rehearsal_wire::synaps::handshake;
-use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Reply};
 use super::shared::{Plan, Shared, excerpt};
-use super::{Declarations, rules};
+use super::{Declarations, Health, Lifecycle, rules};
 use crate::HostErrorKind::{Exited, Plugin, Protocol, Refused, Stopped, TimedOut};
 use crate::log::Log;
 use crate::{HostError, Rule};
-
-/// How a plugin is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-#[doc(alias = "ExtensionHealth")]
-pub enum Health {
-    /// It has started, and has had no good handshake yet.
-    Loaded,
-    /// It has never been restarted.
-    Running,
-    /// It has been restarted.
-    Degraded,
-    /// It has been restarted, and has no process now.
-    Restarting,
-    /// Its restarts are used up, or in a [`Lifecycle`] its process is of no more use.
-    Failed,
-}
-
-/// The state of a plugin's latest process.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-#[doc(alias = "ExtensionLifecycle")]
-pub struct Lifecycle {
-    /// 2 for the first process, 4 for the next, and 1 more once it has failed.
-    pub generation: u64,
-    /// How it is doing.
-    pub health: Health,
-}
 
 /// What a call does about a process that is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -285,12 +255,14 @@ impl Extension {
         method: &str,
         params: &Value,
     ) -> Result<Reply, HostError> {
+        // As in Synaps, a call that starts the plugin has a lower id than the handshake before it.
+        let id = self.shared.next_id();
         let link = match link {
             Some(link) => link,
             None => self.restart().await?,
         };
         let served = || lock(&self.state).restarts_in_a_row = 0;
-        let first = match link.request(method, params).await {
+        let first = match link.request_as(id, method, params).await {
             Err(error) if matches!(error.kind, Exited | Protocol) => error,
             Err(error) if error.kind != Plugin => return Err(error),
             answer => {

@@ -66,7 +66,16 @@ impl Link {
     }
 
     pub(super) async fn request(&self, method: &str, params: &Value) -> Result<Reply, HostError> {
-        let (message, mut ticket) = self.open(method, params)?;
+        self.request_as(self.shared.next_id(), method, params).await
+    }
+
+    pub(super) async fn request_as(
+        &self,
+        id: u64,
+        method: &str,
+        params: &Value,
+    ) -> Result<Reply, HostError> {
+        let (message, mut ticket) = self.open(id, method, params)?;
         self.process.send(Framing::ContentLength, &message);
         ticket.reply().await
     }
@@ -74,10 +83,10 @@ impl Link {
     /// Gives a request to write, and the ticket for its reply.
     pub(super) fn open(
         &self,
+        id: u64,
         method: &str,
         params: &Value,
     ) -> Result<(Value, Ticket<u64, Reply>), HostError> {
-        let id = self.shared.last_id.fetch_add(1, SeqCst) + 1;
         let ticket = self.replies.open(id)?;
         self.was_told_to_stop.fetch_or(method == "shutdown", SeqCst);
         let mut state = lock(&self.state);

@@ -4,6 +4,7 @@ mod builder;
 pub(crate) mod check;
 mod extension;
 mod folder;
+mod health;
 mod hearing;
 mod hooks;
 mod host;
@@ -27,7 +28,7 @@ pub use rehearsal_wire::synaps::provider::{Completion, Prompt};
 pub use rehearsal_wire::synaps::results::SidecarArgs;
 
 pub use self::builder::Builder;
-pub use self::extension::{Health, Lifecycle};
+pub use self::health::{Health, Lifecycle};
 pub use self::hearing::{Invoked, Streamed};
 pub use self::host::Host;
 pub use self::origin::Origin;

@@ -73,6 +73,10 @@ impl Shared {
         &self.plan.settings
     }
 
+    pub(super) fn next_id(&self) -> u64 {
+        self.last_id.fetch_add(1, Ordering::SeqCst) + 1
+    }
+
     pub(super) fn is_granted(&self, permission: &str) -> bool {
         lock(&self.permissions).iter().any(|it| it == permission)
     }

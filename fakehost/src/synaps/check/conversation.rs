@@ -62,7 +62,7 @@ async fn reads_frames(subject: &mut Subject<'_>) -> Probed {
     // A plugin that quotes the method in its error shows how it decoded it.
     let method = format!("{UNKNOWN}.{}", "€".repeat(LARGE_BYTES / 3));
     let reply = subject.patiently(async {
-        let (message, mut ticket) = link.open(&method, &Value::Null)?;
+        let (message, mut ticket) = link.open(subject.shared().next_id(), &method, &Value::Null)?;
         let frame = Framing::ContentLength.frame(message.to_string().as_bytes());
         let cut = frame.iter().position(|byte| !byte.is_ascii());
         let (first, rest) = frame.split_at(cut.unwrap_or_default() + 1);

@@ -13,7 +13,7 @@ use crate::synaps::rules;
 pub(super) async fn check(subject: &mut Subject<'_>) -> Probed {
     let (run, link) = (subject.run, subject.ready().await?);
     // Synaps ignores the reply. The ticket only keeps it from being taken for a late one.
-    let opened = link.open("shutdown", &Value::Null);
+    let opened = link.open(subject.shared().next_id(), "shutdown", &Value::Null);
     if let Ok((message, _)) = &opened {
         link.process.send(Framing::ContentLength, message);
     }

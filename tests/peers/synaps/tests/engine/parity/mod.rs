@@ -4,7 +4,9 @@
 //! They differ on purpose where the engine has a defect; `hazards` has those.
 
 mod cases;
+mod direct;
 mod ours;
+mod shapes;
 mod theirs;
 
 use rehearsal::fakehost::synaps::HookEvent;
@@ -33,6 +35,23 @@ enum Step {
     /// The plugin's own request.
     Ask(&'static str, Value),
     Shutdown,
+}
+
+/// The items of a JSON list.
+macro_rules! list {
+    ($($json:tt)*) => { serde_json::from_value::<Vec<Value>>(json!([$($json)*])).unwrap() };
+}
+use list;
+
+fn fake() -> Builder {
+    FakePlugin::synaps().provider("lab", &["tiny"])
+}
+
+/// One that gives these results, one after another.
+fn giving(method: &str, results: &[Value]) -> Builder {
+    (results.iter().zip(1..)).fold(fake(), |fake, (result, n)| {
+        fake.answer(On::method(method).nth(n), result.clone())
+    })
 }
 
 fn echo() -> Step {

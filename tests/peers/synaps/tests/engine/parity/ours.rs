@@ -22,15 +22,19 @@ pub(super) async fn take(root: Root, plugin: &FakePlugin, steps: &[Step]) -> Vec
     let mut account = vec![json!("loaded")];
     for step in steps {
         let outcome = step_once(&host, plugin, step).await;
-        account.push(json!([
-            outcome,
-            host.health(),
-            host.restart_count(),
-            host.lifecycle()
-        ]));
+        account.push(with_state(outcome, &host));
     }
     account.push(seen_by(plugin));
     account
+}
+
+pub(super) fn with_state(outcome: Value, host: &Host) -> Value {
+    json!([
+        outcome,
+        host.health(),
+        host.restart_count(),
+        host.lifecycle()
+    ])
 }
 
 async fn step_once(host: &Host, plugin: &FakePlugin, step: &Step) -> Value {
@@ -59,11 +63,14 @@ async fn step_once(host: &Host, plugin: &FakePlugin, step: &Step) -> Value {
             told(host.editor_commit("c", "f", json!(1)).await),
         ]),
         Step::Ask(method, params) => ask(plugin, method, params).await,
-        Step::Shutdown => json!(drop(host.shutdown().await)),
+        Step::Shutdown => {
+            host.shutdown().await;
+            Value::Null
+        }
     }
 }
 
-fn told(outcome: Result<impl Serialize, HostError>) -> Value {
+pub(super) fn told(outcome: Result<impl Serialize, HostError>) -> Value {
     let error = match outcome {
         Ok(value) => return json!({"ok": value}),
         Err(error) => error,

@@ -1,8 +1,8 @@
 //! The engine's side. Its values are written down in the shapes that ours serialize to.
 
 use agent_engine::extensions::hooks::events::{HookEvent, HookResult};
-use agent_engine::extensions::runtime::InvokeCommandEvent;
 use agent_engine::extensions::runtime::process::{ProviderCompleteResult, ProviderStreamEvent};
+use agent_engine::extensions::runtime::{ExtensionHandler, InvokeCommandEvent};
 use agent_engine::extensions::tasks::TaskEvent;
 use rehearsal::fakeplugin::FakePlugin;
 use rehearsal::staging::synaps::Root;
@@ -21,13 +21,17 @@ pub(super) async fn take(root: Root, plugin: &FakePlugin, steps: &[Step]) -> Vec
     let (mut account, extension) = (vec![json!("loaded")], engine.extension());
     for step in steps {
         let outcome = step_once(&engine, plugin, step).await;
-        let now = extension.lifecycle_snapshot().unwrap();
-        let now = json!({"generation": now.generation, "health": now.health.as_str()});
-        let (health, restarts) = (extension.health().await, extension.restart_count().await);
-        account.push(json!([outcome, health.as_str(), restarts, now]));
+        account.push(with_state(outcome, &*extension).await);
     }
     account.push(seen_by(plugin));
     account
+}
+
+pub(super) async fn with_state(outcome: Value, extension: &dyn ExtensionHandler) -> Value {
+    let now = extension.lifecycle_snapshot().unwrap();
+    let now = json!({"generation": now.generation, "health": now.health.as_str()});
+    let (health, restarts) = (extension.health().await, extension.restart_count().await);
+    json!([outcome, health.as_str(), restarts, now])
 }
 
 async fn step_once(engine: &Engine, plugin: &FakePlugin, step: &Step) -> Value {
@@ -77,7 +81,7 @@ async fn step_once(engine: &Engine, plugin: &FakePlugin, step: &Step) -> Value {
     }
 }
 
-fn told(outcome: Result<impl Serialize, String>) -> Value {
+pub(super) fn told(outcome: Result<impl Serialize, String>) -> Value {
     let text = match outcome {
         Ok(value) => return json!({"ok": value}),
         Err(text) => text,
