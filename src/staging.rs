@@ -2,6 +2,11 @@
 
 pub use rehearsal_staging::CargoBin;
 
+/// Plugins for coding agents, in each one's layout. Start at [`Plugin`](agents::Plugin).
+pub mod agents {
+    pub use rehearsal_staging::agents::{Decision, Event, HookCall, Layout, Plugin, Staged};
+}
+
 /// Roots for hosts of byob plugins. Start at [`Root`](byob::Root). The rules come from reading
 /// byob's source, and were never run against it.
 pub mod byob {

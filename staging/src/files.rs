@@ -38,7 +38,6 @@ impl Relative {
     }
 
     /// Its place under a root that holds only what we put there, with its directories made.
-    #[cfg(feature = "lip")]
     pub(crate) fn prepare(&self, root: &Path) -> Result<PathBuf, Error> {
         for parent in self.parents() {
             make_dir(&root.join(parent))?;

@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+pub mod agents;
 pub mod byob;
 #[doc(hidden)]
 pub mod internal;

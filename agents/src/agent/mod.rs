@@ -15,7 +15,7 @@ use rehearsal_support::{Error, Wait, executable};
 pub use gates::{acquire_slot, register_gate};
 pub use options::{Options, Permissions};
 pub use output::Output;
-pub(crate) use output::Running;
+pub(crate) use output::{Running, command_line, quoted};
 pub use registry::{all, installed, named, register, try_all, try_installed, try_named};
 pub use retry::{Attempt, Transient, retry, try_retry};
 

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use rehearsal_fakemodel::FakeModel;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 
@@ -35,6 +36,10 @@ pub struct Options {
     pub permissions: Option<Permissions>,
     /// How long one prompt may take.
     pub prompt_timeout: Option<Duration>,
+    /// The fake model that a real agent talks to.
+    pub offline: Option<FakeModel>,
+    /// Whether a real agent may talk to its vendor. It needs this or `offline`.
+    pub live: bool,
 }
 
 impl Options {
@@ -64,11 +69,24 @@ impl Options {
         self
     }
 
+    /// Sets [`offline`](field@Self::offline).
+    pub fn offline(mut self, model: &FakeModel) -> Self {
+        self.offline = Some(model.clone());
+        self
+    }
+
+    /// Sets [`live`](field@Self::live).
+    pub fn live(mut self) -> Self {
+        self.live = true;
+        self
+    }
+
     /// For an agent that has no model and never asks: fails if anything else was chosen.
     pub fn refuse_all_but_timeout(&self, agent: &str) -> Result<(), Error> {
         let refusal = match (&self.model, self.permissions) {
             (Some(model), _) => format!("the model {model:?}: it has no choice of model"),
             (_, Some(mode)) if mode != Permissions::AllowAll => format!("{mode}: it never asks"),
+            _ if self.offline.is_some() => "a fake model: it talks to none".into(),
             _ => return Ok(()),
         };
         Err(setup(format!("{agent} cannot honour {refusal}")))

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use std::{fmt, io};
@@ -26,6 +25,8 @@ pub struct Output {
     pub exit_code: i32,
     /// Whether it was killed because its time was up.
     pub timed_out: bool,
+    /// Why the run has failed, where its exit code does not tell.
+    pub failure: Option<String>,
 }
 
 impl Output {
@@ -60,9 +61,9 @@ impl Output {
         output.within(timeout.saturating_add(wait::DEFAULT_LIMIT))
     }
 
-    /// Whether it exited with 0.
+    /// Whether it exited with 0, and has no [`failure`](Self::failure).
     pub fn success(&self) -> bool {
-        self.exit_code == 0
+        self.exit_code == 0 && self.failure.is_none()
     }
 }
 
@@ -73,6 +74,15 @@ impl fmt::Display for Output {
             (_, -1) => write!(f, "`{}` died by a signal", self.command)?,
             (_, code) => write!(f, "`{}` exited with {code}", self.command)?,
         }
+        if let Some(failure) = &self.failure {
+            write!(f, ", and failed: {failure}")?;
+        }
+        self.show_streams(f)
+    }
+}
+
+impl Output {
+    fn show_streams(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
             let lines: Vec<&str> = text.trim_end().lines().collect();
             for line in &lines[lines.len().saturating_sub(LINES_SHOWN)..] {
@@ -105,17 +115,11 @@ impl Running {
             Ok([File::open(path("stdin"))?, sink("stdout")?, sink("stderr")?])
         };
         let fds = open().context(|| format!("cannot write in {}", files.path().display()))?;
-        let words = program.argv.iter().map(|word| word.to_string_lossy());
-        let words: Vec<String> = words.map(|word| quoted(&word)).collect();
         Ok(Self {
             child: program.spawn(&fds.each_ref().map(|fd| Some(fd.as_fd())))?,
-            command: words.join(" "),
+            command: command_line(program),
             files,
         })
-    }
-
-    pub(crate) fn stdout_path(&self) -> PathBuf {
-        self.files.path().join("stdout")
     }
 
     /// Blocks until it ends, or has been killed after `timeout`.
@@ -139,12 +143,31 @@ impl Running {
         let code = self.child.status().and_then(|status| status.code());
         Output {
             command: self.command.clone(),
-            stdout: read(self.stdout_path()),
+            stdout: read(self.files.path().join("stdout")),
             stderr: read(self.files.path().join("stderr")),
             exit_code: code.unwrap_or(-1),
             timed_out: false,
+            failure: None,
         }
     }
+}
+
+impl fmt::Display for Running {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.child.status().is_some() {
+            return self.output().fmt(f);
+        }
+        write!(f, "`{}` had not ended", self.command)?;
+        self.output().show_streams(f)
+    }
+}
+
+pub(crate) fn command_line(program: &Program) -> String {
+    let words = program
+        .argv
+        .iter()
+        .map(|word| quoted(&word.to_string_lossy()));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 /// One word for a POSIX shell.

@@ -6,11 +6,16 @@ use rehearsal_support::error::{or_panic, setup};
 use rehearsal_support::{Error, lock, settings};
 
 use super::Agent;
-use crate::builtin;
+use crate::{RealAgent, builtin};
 
 type Agents = Vec<Arc<dyn Agent>>;
 
-static REGISTRY: LazyLock<Mutex<Agents>> = LazyLock::new(|| Mutex::new(builtin::registered()));
+static REGISTRY: LazyLock<Mutex<Agents>> = LazyLock::new(|| {
+    let real = RealAgent::ALL
+        .iter()
+        .map(|&agent| Arc::new(agent) as Arc<dyn Agent>);
+    Mutex::new(real.chain(builtin::registered()).collect())
+});
 
 /// Adds an agent to this process's registry, in place of any of the same name.
 #[doc(alias = "Register")]

@@ -3,7 +3,9 @@
 use std::fmt;
 use std::path::Path;
 
-use rehearsal_support::error::{self, or_panic};
+use rehearsal_support::error::{self, Context, or_panic};
+use rehearsal_support::journal::Journal;
+use rehearsal_support::standin::ProcessEvent;
 use rehearsal_support::{Error, ErrorKind, Scratch};
 
 use super::{Agent, Output, acquire_slot, workspace};
@@ -14,7 +16,7 @@ const ATTEMPTS: usize = 3;
 pub struct Attempt<'a> {
     agent: &'a dyn Agent,
     number: usize,
-    dir: Scratch,
+    dir: &'a Path,
 }
 
 /// A failure that [`retry`] starts over after. [`Attempt::check`] makes it.
@@ -24,7 +26,7 @@ pub struct Transient(Box<Output>);
 impl Attempt<'_> {
     /// The repository, which has one empty commit.
     pub fn dir(&self) -> &Path {
-        self.dir.path()
+        self.dir
     }
 
     /// Which try this is, from 1.
@@ -65,16 +67,17 @@ pub fn try_retry<T>(
     let _slot = acquire_slot(agent).fallible().block()?;
     let mut text = format!("{}: all {ATTEMPTS} attempts failed", agent.name());
     for number in 1..=ATTEMPTS {
-        let dir = Scratch::try_new("attempt")?;
-        workspace::init(dir.path())?;
+        // One level down, since an agent's home may be put beside it.
+        let scratch = Scratch::try_new("attempt")?;
+        let dir = &scratch.path().join("repo");
+        std::fs::create_dir(dir).context(|| format!("cannot make {}", dir.display()))?;
+        workspace::init(dir)?;
         match scenario(&Attempt { agent, number, dir }) {
             Ok(value) => return Ok(value),
             Err(Transient(output)) => text += &format!("\nattempt {number}: {output}"),
         }
     }
-    let masked = rehearsal_support::journal::Journal::<Nothing>::new("")?;
+    let masked = Journal::<ProcessEvent>::new(agent.name())?;
     masked.mask_secret_variables(&std::env::vars_os().collect());
     Err(error::new(ErrorKind::Impossible, masked.masked(&text)))
 }
-
-type Nothing = rehearsal_support::standin::ProcessEvent;

@@ -18,8 +18,8 @@ pub(crate) fn init(dir: &Path) -> Result<(), Error> {
     let config = dir.join(".git/config");
     let written = std::fs::read_to_string(&config)
         .and_then(|old| std::fs::write(&config, old + IDENTITY))
-        .and_then(|()| std::fs::create_dir(dir.join(".git/hooks")))
-        .and_then(|()| std::fs::create_dir(dir.join(".git/info")));
+        .and_then(|()| std::fs::create_dir_all(dir.join(".git/hooks")))
+        .and_then(|()| std::fs::create_dir_all(dir.join(".git/info")));
     written.context(|| format!("cannot write {}", config.display()))?;
     if dir.read_dir().is_ok_and(|entries| entries.count() > 1) {
         git(dir, &["add", "--all"])?;

@@ -44,6 +44,7 @@ pub struct TerminalBuilder {
     size: (u16, u16),
     backend: Option<Backend>,
     enter_gap: Option<Duration>,
+    is_for_agent: bool,
 }
 
 impl TerminalBuilder {
@@ -58,6 +59,7 @@ impl TerminalBuilder {
             size: (80, 24),
             backend: None,
             enter_gap: None,
+            is_for_agent: false,
         }
     }
 
@@ -137,6 +139,12 @@ impl TerminalBuilder {
         self
     }
 
+    /// Leaves the report of a failure to the agent's session.
+    pub(crate) fn for_agent(mut self) -> Self {
+        self.is_for_agent = true;
+        self
+    }
+
     /// Starts the program.
     #[track_caller]
     pub fn start(self) -> Terminal {
@@ -175,6 +183,7 @@ impl TerminalBuilder {
             tmux_socket: link.tmux_socket().map(Path::to_owned),
             enter_gap: self.enter_gap,
             view,
+            is_for_agent: self.is_for_agent,
             on_close: Mutex::new(Some(Vec::new())),
             live: Mutex::new(Some(Live {
                 child,

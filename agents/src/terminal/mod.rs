@@ -40,6 +40,8 @@ pub struct Terminal {
     tmux_socket: Option<PathBuf>,
     enter_gap: Option<Duration>,
     view: View,
+    /// An agent's session reports for it.
+    is_for_agent: bool,
     /// Both are `None` once closed.
     on_close: Mutex<Option<Vec<Callback>>>,
     live: Mutex<Option<Live>>,
@@ -216,6 +218,34 @@ impl Terminal {
         }
     }
 
+    /// The screen as an agent's failure shows it: without the blank rows that fill most of it.
+    pub(crate) fn framed(&self) -> String {
+        let framed = view::framed(&self.view.state().emulator);
+        let mut lines: Vec<&str> = framed.lines().map(str::trim_end).collect();
+        lines.dedup_by(|a, b| *a == "│" && *b == "│");
+        lines.join("\n")
+    }
+
+    pub(crate) fn takes_pastes(&self) -> bool {
+        self.view.state().emulator.takes_pastes()
+    }
+
+    /// What dropping it does to the program.
+    #[allow(clippy::print_stderr, reason = "test runners capture only the macro")]
+    pub(crate) fn close_or_keep(&self) {
+        if self.tmux_socket.is_some()
+            && scratch::is_keeping_failure()
+            && let Some(Live { child, link, .. }) = self.begin_close()
+        {
+            child.release();
+            let attach = link.keep().unwrap_or_default();
+            eprintln!(
+                "rehearsal: kept a tmux session; attach with `{attach}`, and end it with `kill-server`"
+            );
+        }
+        self.close();
+    }
+
     fn begin_close(&self) -> Option<Live> {
         let callbacks = lock(&self.on_close).take();
         for callback in callbacks.into_iter().flatten() {
@@ -262,20 +292,11 @@ impl Terminal {
 }
 
 impl Drop for Terminal {
-    #[allow(clippy::print_stderr, reason = "test runners capture only the macro")]
     fn drop(&mut self) {
-        if self.tmux_socket.is_some()
-            && scratch::is_keeping_failure()
-            && let Some(Live { child, link, .. }) = self.begin_close()
-        {
-            child.release();
-            let attach = link.keep().unwrap_or_default();
-            eprintln!(
-                "rehearsal: kept a tmux session; attach with `{attach}`, and end it with `kill-server`"
-            );
+        self.close_or_keep();
+        if !self.is_for_agent || self.view.journal.failure().is_some() {
+            self.view.journal.finish();
         }
-        self.close();
-        self.view.journal.finish();
     }
 }
 

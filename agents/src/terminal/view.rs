@@ -150,7 +150,7 @@ impl View {
     }
 }
 
-fn framed(emulator: &Emulator) -> String {
+pub(super) fn framed(emulator: &Emulator) -> String {
     let lines: Vec<&str> = emulator.visible().lines().collect();
     if lines.is_empty() {
         return "The screen is empty.".into();

@@ -76,9 +76,19 @@ impl Terminal {
     #[track_caller]
     pub fn wait_until(
         &self,
-        mut predicate: impl FnMut(&Screen) -> bool + Send + 'static,
+        predicate: impl FnMut(&Screen) -> bool + Send + 'static,
     ) -> Wait<Screen> {
         let wanted = format!("a screen that fits the predicate at {}", Location::caller());
+        self.wait_screen(&wanted, predicate)
+    }
+
+    /// As [`wait_until`](Self::wait_until), with the words for what is `wanted`.
+    pub(crate) fn wait_screen(
+        &self,
+        wanted: &str,
+        mut predicate: impl FnMut(&Screen) -> bool + Send + 'static,
+    ) -> Wait<Screen> {
+        let wanted = wanted.to_owned();
         let view = self.view.clone();
         let look = move || {
             let state = view.state();

@@ -11,14 +11,14 @@ use rehearsal_support::{Error, executable};
 use crate::files::{self, cannot_read};
 
 /// Both paths are canonical.
-pub(super) struct Copy<'p> {
-    pub(super) from: &'p Path,
-    pub(super) to: &'p Path,
+pub(crate) struct Copy<'p> {
+    pub(crate) from: &'p Path,
+    pub(crate) to: &'p Path,
 }
 
 impl Copy<'_> {
     /// Copies all but `.git` and cargo's `target`.
-    pub(super) fn everything(&self) -> Result<(), Error> {
+    pub(crate) fn everything(&self) -> Result<(), Error> {
         if self.to.starts_with(self.from) {
             return Err(setup("it holds the scratch directory that it is copied to"));
         }

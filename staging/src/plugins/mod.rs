@@ -7,7 +7,7 @@ pub(crate) mod lasting;
 pub(crate) mod root;
 pub(crate) mod spec;
 
-mod copy;
+pub(crate) mod copy;
 mod handles;
 mod site;
 

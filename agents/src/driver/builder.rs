@@ -1,0 +1,209 @@
+//! Setting up a real agent.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rehearsal_staging::agents::Plugin;
+use rehearsal_support::Error;
+use rehearsal_support::error::or_panic;
+
+use super::{AgentSession, Spec};
+use crate::{Backend, Options, Permissions};
+
+/// Settings for a real agent. Made by [`offline`](super::RealAgent::offline) or
+/// [`live`](super::RealAgent::live).
+///
+/// It is an [`Agent`](crate::Agent) too, whose runs and sessions have these settings.
+#[derive(Clone)]
+#[must_use = "nothing runs until `.start()`"]
+pub struct AgentBuilder {
+    pub(super) spec: &'static Spec,
+    pub(super) options: Options,
+    pub(super) is_headless: bool,
+    pub(super) backend: Option<Backend>,
+    pub(super) executable: Option<PathBuf>,
+    pub(super) dir: Option<PathBuf>,
+    pub(super) env: BTreeMap<OsString, OsString>,
+    pub(super) args: Vec<String>,
+    pub(super) files: Vec<(Place, PathBuf, Vec<u8>)>,
+    pub(super) on_path: Vec<PathBuf>,
+    pub(super) setups: Vec<String>,
+    pub(super) plugins: Vec<Source>,
+    pub(super) allows_load_failures: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Place {
+    Workspace,
+    Home,
+}
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Folder(PathBuf),
+    Described(Plugin),
+}
+
+impl AgentBuilder {
+    pub(super) fn new(spec: &'static Spec, options: Options) -> Self {
+        Self {
+            spec,
+            options,
+            is_headless: false,
+            backend: None,
+            executable: None,
+            dir: None,
+            env: BTreeMap::new(),
+            args: Vec::new(),
+            files: Vec::new(),
+            on_path: Vec::new(),
+            setups: Vec::new(),
+            plugins: Vec::new(),
+            allows_load_failures: false,
+        }
+    }
+
+    /// Loads a copy of the plugin in this folder, which is in the agent's own layout.
+    pub fn plugin(mut self, folder: impl AsRef<Path>) -> Self {
+        self.plugins.push(Source::Folder(folder.as_ref().into()));
+        self
+    }
+
+    /// Lays out a plugin of closures and fakes for this agent, and loads it. The session keeps its
+    /// fakes alive.
+    pub fn fake_plugin(mut self, plugin: &Plugin) -> Self {
+        self.plugins.push(Source::Described(plugin.clone()));
+        self
+    }
+
+    /// Runs each prompt as a process of its own, without a terminal. Later ones resume the first.
+    pub fn headless(mut self) -> Self {
+        self.is_headless = true;
+        self
+    }
+
+    /// Overrides `REHEARSAL_TERMINAL`, and the default of tmux where it is installed.
+    pub fn backend(mut self, backend: Backend) -> Self {
+        self.backend = Some(backend);
+        self
+    }
+
+    /// The model's name, in place of the default.
+    #[doc(alias = "WithModel")]
+    pub fn model(mut self, name: impl Into<String>) -> Self {
+        self.options.model = Some(name.into());
+        self
+    }
+
+    /// What the agent may do without asking. The default is everything.
+    #[doc(alias = "WithPermissionMode", alias = "permission_mode")]
+    pub fn permissions(mut self, permissions: Permissions) -> Self {
+        self.options.permissions = Some(permissions);
+        self
+    }
+
+    /// The deadline of each prompt. Offline, the default is 30 s times the agent's multiplier.
+    #[doc(alias = "WithPromptTimeout")]
+    pub fn prompt_timeout(mut self, limit: Duration) -> Self {
+        self.options.prompt_timeout = Some(limit);
+        self
+    }
+
+    /// Runs this copy of the agent, and not the one on `PATH`.
+    pub fn executable(mut self, path: impl AsRef<Path>) -> Self {
+        self.executable = Some(path.as_ref().into());
+        self
+    }
+
+    /// Works in this directory itself, and not in a fresh git repository.
+    #[doc(alias = "current_dir")]
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.dir = Some(dir.as_ref().into());
+        self
+    }
+
+    /// Sets a variable for the agent, its hooks and the set-up commands.
+    pub fn env(self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
+        self.envs([(name, value)])
+    }
+
+    /// Sets variables, such as a fake's `env()`.
+    pub fn envs(
+        mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        for (name, value) in variables {
+            self.env.insert(name.as_ref().into(), value.as_ref().into());
+        }
+        self
+    }
+
+    /// Adds an argument, after those that the agent is given anyway.
+    pub fn arg(self, arg: impl Into<String>) -> Self {
+        self.args([arg])
+    }
+
+    /// Adds arguments.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Writes a file in the workspace, where it is part of the first commit. One that starts with
+    /// `#!` can be run.
+    pub fn file(mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Self {
+        (self.files).push((Place::Workspace, path.as_ref().into(), content.into()));
+        self
+    }
+
+    /// Writes a file in the scratch home. If it is a config that the agent needs, what it lacks is
+    /// added.
+    pub fn home_file(mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Self {
+        (self.files).push((Place::Home, path.as_ref().into(), content.into()));
+        self
+    }
+
+    /// Puts this executable first on the agent's `PATH`, under its own name.
+    pub fn on_path(mut self, executable: impl AsRef<Path>) -> Self {
+        self.on_path.push(executable.as_ref().into());
+        self
+    }
+
+    /// Runs a shell command, such as a plugin's installer, in the agent's workspace and with its
+    /// home and variables. It runs once the files and plugins are in place, and has to succeed.
+    pub fn setup(mut self, command: impl Into<String>) -> Self {
+        self.setups.push(command.into());
+        self
+    }
+
+    /// Goes on when a plugin, a hook file or an MCP server does not load, as the agent itself would.
+    pub fn allow_load_failures(mut self) -> Self {
+        self.allows_load_failures = true;
+        self
+    }
+
+    /// Sets everything up. In a terminal, it also starts the agent and waits until it is ready.
+    #[track_caller]
+    pub fn start(self) -> AgentSession {
+        or_panic(self.try_start())
+    }
+
+    /// The fallible form of [`start`](Self::start).
+    #[track_caller]
+    pub fn try_start(self) -> Result<AgentSession, Error> {
+        AgentSession::start(&self, true)
+    }
+}
+
+impl fmt::Debug for AgentBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut builder = f.debug_struct("AgentBuilder");
+        builder.field("agent", &self.spec.name);
+        builder
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
+}

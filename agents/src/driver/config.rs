@@ -1,0 +1,164 @@
+//! Finding, reading and changing config files, which are JSON, JSON with comments, or TOML.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, settings};
+use rehearsal_wire::claude::read_file;
+use serde_json::Value;
+
+/// What is there below `base`, in order. In each segment of `pattern`, one `*` is any text.
+pub(crate) fn find(base: &Path, pattern: &str) -> Vec<PathBuf> {
+    let step = |dir: PathBuf, segment: &str| -> Vec<PathBuf> {
+        let Some((start, end)) = segment.split_once('*') else {
+            return vec![dir.join(segment)];
+        };
+        let fits = |name: &str| {
+            name.strip_prefix(start)
+                .is_some_and(|rest| rest.ends_with(end))
+        };
+        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+        let fitting = entries.filter(|entry| fits(&entry.file_name().to_string_lossy()));
+        fitting.map(|entry| entry.path()).collect()
+    };
+    let mut found = pattern
+        .split('/')
+        .fold(vec![base.to_owned()], |dirs, segment| {
+            dirs.into_iter()
+                .flat_map(|dir| step(dir, segment))
+                .collect()
+        });
+    found.retain(|path| path.exists());
+    found.sort();
+    found
+}
+
+fn is_toml(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension == "toml")
+}
+
+/// The object that the file holds, or `None` if there is no such file.
+pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
+    let named = || path.display().to_string();
+    let bytes = match read_file(path, settings::get()?.file_limit) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        read => read.context(named)?,
+    };
+    let text = String::from_utf8(bytes).context(named)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let value: Value = if is_toml(path) {
+        toml::from_str(&text).context(named)?
+    } else if name.starts_with("opencode.") || name == "settings.json" || name == "config.json" {
+        let has_loose_commas = name.starts_with("opencode.");
+        let text = without_comments(text.trim_start_matches('\u{feff}'), has_loose_commas);
+        serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).context(named)?
+    } else {
+        serde_json::from_str(text.trim_start_matches('\u{feff}')).context(named)?
+    };
+    match value.is_object() {
+        true => Ok(Some(value)),
+        false => Err("it does not hold an object").context(named),
+    }
+}
+
+/// Comments become spaces, so that an error's line and column stay true.
+fn without_comments(text: &str, has_loose_commas: bool) -> String {
+    let string = r#""(?:[^"\\]|\\.)*""#;
+    let blank = |text: &str, pattern: &str| {
+        let regex = regex::Regex::new(&format!("{string}|{pattern}")).expect("it is valid");
+        let blanked = regex.replace_all(text, |found: &regex::Captures<'_>| match &found[0] {
+            kept if kept.starts_with('"') => kept.to_owned(),
+            comma if comma.starts_with(',') => comma.replacen(',', " ", 1),
+            comment => comment.replace(|c| c != '\n', " "),
+        });
+        blanked.into_owned()
+    };
+    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+        return text.to_owned();
+    }
+    let text = blank(text, r"//.*|(?s:/\*.*?\*/)");
+    match has_loose_commas {
+        true => blank(&text, r",\s*[\]}]"),
+        false => text,
+    }
+}
+
+pub(crate) fn write(path: &Path, value: &Value) -> Result<(), Error> {
+    let text = match is_toml(path) {
+        true => toml::to_string(value).context(|| format!("cannot write {}", path.display()))?,
+        false => format!("{value:#}\n"),
+    };
+    replace(path, text.as_bytes())
+}
+
+/// Writes a private file whole or not at all. A link that was there is replaced, not followed.
+pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
+    let draft = path.with_added_extension(rehearsal_support::random_hex(8)?);
+    let write = || {
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        let mut options = File::options();
+        let mut file = options
+            .write(true)
+            .create_new(true)
+            .mode(0o600)
+            .open(&draft)?;
+        file.write_all(bytes)?;
+        fs::rename(&draft, path)
+    };
+    let written = write().inspect_err(|_| drop(fs::remove_file(&draft)));
+    written.context(|| format!("cannot write {}", path.display()))
+}
+
+/// Lets `change` edit the file's object, which is empty if there is no file. It is written only if
+/// that changed it. A file that cannot be read is left alone.
+pub(crate) fn edit(path: &Path, change: impl FnOnce(&mut Value)) -> Result<(), Error> {
+    let old = read(path)?;
+    let mut new = old.clone().unwrap_or_else(|| serde_json::json!({}));
+    change(&mut new);
+    match old.as_ref() == Some(&new) {
+        true => Ok(()),
+        false => write(path, &new),
+    }
+}
+
+/// As [`edit`], for a file of the user's, which may be a link into their dotfiles.
+pub(crate) fn edit_through_links(
+    path: &Path,
+    change: impl FnOnce(&mut Value),
+) -> Result<(), Error> {
+    edit(
+        &path.canonicalize().unwrap_or_else(|_| path.to_owned()),
+        change,
+    )
+}
+
+/// Adds to `target` what it lacks of `defaults`: keys, and items of lists.
+pub(crate) fn fill(target: &mut Value, defaults: &Value) {
+    match (target, defaults) {
+        (Value::Object(members), Value::Object(defaults)) => {
+            for (key, default) in defaults {
+                fill(
+                    members.entry(key).or_insert_with(|| default.clone()),
+                    default,
+                );
+            }
+        }
+        (Value::Array(items), Value::Array(defaults)) => {
+            let names_same_model =
+                |a: &Value, b: &Value| a.get("model").is_some() && a["model"] == b["model"];
+            for default in defaults {
+                if !items
+                    .iter()
+                    .any(|item| item == default || names_same_model(item, default))
+                {
+                    items.push(default.clone());
+                }
+            }
+        }
+        _ => {}
+    }
+}

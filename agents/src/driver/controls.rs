@@ -1,0 +1,184 @@
+//! What a user can do to a session besides prompting it.
+
+use std::ffi::OsString;
+use std::process::ExitStatus;
+
+use nix::libc::SIGINT;
+use rehearsal_support::{Error, lock};
+
+use super::config;
+use super::core::Core;
+use super::keyboard::REACTION;
+
+type GaveUp<'a> = &'a dyn Fn() -> bool;
+
+impl Core {
+    fn cut_short(&self) {
+        self.state()
+            .sent
+            .iter_mut()
+            .for_each(|sent| sent.is_cut_short = true);
+    }
+
+    pub(super) fn interrupt(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
+        let (tui, wanted) = (&self.site.spec.tui, "a turn to interrupt");
+        if self.site.is_headless {
+            let running = || {
+                Ok(self
+                    .state()
+                    .run
+                    .clone()
+                    .filter(|run| run.child.status().is_none()))
+            };
+            let Some(run) = self.until(wanted, gave_up, running)? else {
+                return Ok(None);
+            };
+            self.note("sent SIGINT");
+            self.cut_short();
+            run.child.signal(SIGINT);
+            return self.until(wanted, gave_up, || Ok(run.child.status().map(drop)));
+        }
+        let terminal = self.terminal()?;
+        let busy = || Ok(self.view(&terminal).is_busy().then_some(()));
+        if self.until(wanted, gave_up, busy)?.is_none() {
+            return Ok(None);
+        }
+        self.cut_short();
+        self.press(&terminal, tui.interrupt)?;
+        let mut has_repeated = false;
+        self.until(wanted, gave_up, || {
+            let view = self.view(&terminal);
+            if view.shows(tui.interrupt_again) && !std::mem::replace(&mut has_repeated, true) {
+                self.press(&terminal, tui.interrupt)?;
+            }
+            Ok(view.is_idle().then_some(()))
+        })
+    }
+
+    /// Gives the screen with the question.
+    pub(super) fn answer(
+        &self,
+        allows: bool,
+        gave_up: GaveUp<'_>,
+    ) -> Result<Option<String>, Error> {
+        let (tui, wanted, terminal) =
+            (&self.site.spec.tui, "a permission dialog", self.terminal()?);
+        let asked = self.until(wanted, gave_up, || match self.view(&terminal) {
+            _ if terminal.is_pane_dead() => Err(self.impossible(wanted, self.ending(&terminal))),
+            view => Ok(view.asks_permission().then_some(())),
+        })?;
+        if asked.is_none() {
+            return Ok(None);
+        }
+        if !allows && tui.denial_ends_turn {
+            self.cut_short();
+        }
+        // Dialogs ignore keys for a moment after they open. While the screen is the very same, the
+        // key cannot have led to a next one.
+        loop {
+            let (screen, before) = (
+                terminal.capture(),
+                (self.view(&terminal).question(), self.requests()),
+            );
+            self.press(&terminal, if allows { tui.allow } else { tui.deny })?;
+            let is_gone =
+                || Ok(((self.view(&terminal).question(), self.requests()) != before).then_some(()));
+            if self.within(wanted, REACTION * 2, is_gone)?.is_some() {
+                return Ok(Some(screen));
+            } else if gave_up() {
+                return Ok(None);
+            }
+        }
+    }
+
+    /// Headless, each turn ends with an exit, and this is that of the last.
+    pub(super) fn exit(&self, gave_up: GaveUp<'_>) -> Result<Option<ExitStatus>, Error> {
+        let (_keyboard, wanted) = (lock(&self.keyboard), "its exit");
+        let status = if self.site.is_headless {
+            let run = self.state().run.clone();
+            self.until(wanted, gave_up, || {
+                Ok(run
+                    .as_ref()
+                    .map_or(Some(ExitStatus::default()), |run| run.child.status()))
+            })?
+        } else {
+            let terminal = self.terminal()?;
+            if !terminal.is_pane_dead() {
+                self.await_idle(&terminal, self.limit)?;
+                self.note("asked it to exit");
+                self.state().progress = Default::default();
+                self.submit(&terminal, self.site.spec.tui.exit)?;
+            }
+            self.until(wanted, gave_up, || {
+                if terminal.is_pane_dead() {
+                    return terminal.wait_exit().fallible().block().map(Some);
+                }
+                if let Some(keys) = self.view(&terminal).dialog() {
+                    self.press(&terminal, keys)?;
+                    self.within(wanted, REACTION, || {
+                        Ok(terminal.is_pane_dead().then_some(()))
+                    })?;
+                }
+                Ok(None)
+            })?
+        };
+        self.until(wanted, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
+        self.read_log();
+        Ok(status)
+    }
+
+    pub(super) fn resume(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
+        self.read_log();
+        if self.state().id.is_none() {
+            return Err(self.refuse("there is no conversation to resume"));
+        }
+        if self.exit(gave_up)?.is_none() {
+            return Ok(None);
+        }
+        if !self.site.is_headless {
+            let (_keyboard, id) = (lock(&self.keyboard), self.state().id.clone());
+            self.launch(id.as_deref())?;
+        }
+        Ok(Some(()))
+    }
+
+    /// From the files in which Claude Code registers a running session.
+    pub(super) fn inbox(
+        &self,
+        gave_up: GaveUp<'_>,
+    ) -> Result<Option<Vec<(&'static str, OsString)>>, Error> {
+        if self.site.spec.binary != "claude" {
+            return Err(self.refuse("only Claude Code has an inbox"));
+        }
+        let pid = self.terminal()?.pid();
+        // A launcher's pid is not the agent's, so the newest will do.
+        let field = |patterns: [String; 2], key: &str| {
+            let mut files = patterns
+                .iter()
+                .map(|pattern| config::find(&self.site.config, pattern));
+            let files = files.find(|found| !found.is_empty())?;
+            let newest = files
+                .iter()
+                .max_by_key(|file| file.metadata().and_then(|found| found.modified()).ok())?;
+            config::read(newest).ok()??[key]
+                .as_str()
+                .map(OsString::from)
+        };
+        self.until("its inbox", gave_up, || {
+            let socket = field(
+                [format!("sessions/{pid}.json"), "sessions/*.json".into()],
+                "messagingSocketPath",
+            );
+            let token = field(
+                [format!("sessions/{pid}.*.key"), "sessions/*.key".into()],
+                "peerToken",
+            );
+            Ok(socket.zip(token).map(|(socket, token)| {
+                vec![
+                    ("CLAUDE_CODE_MESSAGING_SOCKET", socket),
+                    ("CLAUDE_CODE_MESSAGING_TOKEN", token),
+                ]
+            }))
+        })
+    }
+}

@@ -1,0 +1,275 @@
+//! What a session's handle and the threads of its waits share, and its failure report.
+
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::{Duration, Instant};
+
+use rehearsal_fakemodel::{FakeModel, internal};
+use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::{Error, ErrorKind, lock, settings};
+
+use super::progress::Progress;
+use super::real_agent::version_note;
+use super::recorder::Taps;
+use super::signs::Follower;
+use super::view::{View, compiled};
+use super::{HookRun, Sign, Site, config};
+use crate::agent::Running;
+use crate::{Backend, Terminal};
+
+/// No event says that a log has grown, so a session looks this often.
+const TICK: Duration = Duration::from_millis(5);
+
+pub(super) enum Event {
+    Note(String),
+    Hook(Box<HookRun>),
+}
+
+impl fmt::Display for Event {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Note(text) => f.write_str(text),
+            Self::Hook(run) => run.fmt(f),
+        }
+    }
+}
+
+impl Entry for Event {
+    fn heap_size(&self) -> usize {
+        match self {
+            Self::Note(text) => text.len(),
+            // The recorder has counted its bytes.
+            Self::Hook(_) => 0,
+        }
+    }
+}
+
+pub(super) struct Core {
+    pub(super) site: Site,
+    pub(super) journal: Journal<Event>,
+    pub(super) taps: Taps,
+    pub(super) backend: Option<Backend>,
+    /// A prompt's deadline.
+    pub(super) limit: Duration,
+    pub(super) allows_load_failures: bool,
+    /// Held by whoever types or launches.
+    pub(super) keyboard: Mutex<()>,
+    pub(super) version_note: OnceLock<String>,
+    pub(super) state: Mutex<State>,
+}
+
+pub(super) struct State {
+    /// The session takes it back when it is dropped, so that it is judged on the test's thread.
+    pub(super) model: Option<FakeModel>,
+    pub(super) terminal: Option<Arc<Terminal>>,
+    /// The latest headless run.
+    pub(super) run: Option<Arc<Running>>,
+    /// Earlier commands. What they left running lasts as long as the session.
+    pub(super) finished: Vec<Arc<Running>>,
+    pub(super) follower: Follower,
+    pub(super) progress: Progress,
+    pub(super) id: Option<String>,
+    /// What did not load, as observers tell it.
+    pub(super) broken: Vec<String>,
+    /// The input whose turn has not been given out yet.
+    pub(super) sent: Option<Sent>,
+    /// Where the next turn starts, among the model's requests and in the journal.
+    pub(super) marks: (usize, usize),
+    pub(super) is_closed: bool,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Sent {
+    pub(super) is_command: bool,
+    pub(super) was_busy: bool,
+    /// The user has cut it short, which some agents leave out of their log.
+    pub(super) is_cut_short: bool,
+}
+
+impl Core {
+    pub(super) fn state(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    pub(super) fn note(&self, text: impl Into<String>) {
+        self.journal.push(Event::Note(text.into()));
+    }
+
+    pub(super) fn scaled(&self, limit: Duration) -> Duration {
+        settings::get().map_or(limit, |settings| settings.scale(limit))
+    }
+
+    /// Has every failure show the model's requests, and the screen or the last run.
+    pub(super) fn exhibit(self: &Arc<Self>) {
+        let lines = self.state().model.as_ref().map(internal::lines);
+        if let Some(lines) = lines {
+            self.journal
+                .exhibit(move || format!("The model:\n{}", lines()));
+        }
+        let core = Arc::downgrade(self);
+        self.journal.exhibit(move || {
+            let Some(core) = core.upgrade() else {
+                return String::new();
+            };
+            let state = core.state();
+            let shown = (state.terminal.as_ref().map(|terminal| terminal.framed()))
+                .or_else(|| state.run.as_ref().map(|run| run.to_string()));
+            let note = core.version_note.get().cloned().unwrap_or_default();
+            format!("{}\n{note}", shown.unwrap_or_default())
+                .trim()
+                .to_owned()
+        });
+    }
+
+    pub(super) fn learn_version(&self) {
+        let site = &self.site;
+        (self.version_note).get_or_init(|| version_note(site.spec, &site.executable, &site.env));
+    }
+
+    pub(super) fn fail(&self, kind: ErrorKind, headline: impl fmt::Display) -> Error {
+        if !self.state().is_closed {
+            self.learn_version();
+        }
+        self.journal.error(kind, headline)
+    }
+
+    /// For a call that was wrong, whatever the agent did.
+    pub(super) fn refuse(&self, why: impl fmt::Display) -> Error {
+        let text = format!("{}: {why}", self.site.spec.name);
+        rehearsal_support::error::setup(self.journal.masked(&text))
+    }
+
+    pub(super) fn terminal(&self) -> Result<Arc<Terminal>, Error> {
+        let terminal = self.state().terminal.clone();
+        terminal.ok_or_else(|| self.refuse("a headless session has no terminal"))
+    }
+
+    pub(super) fn view(&self, terminal: &Terminal) -> View {
+        View::new(&self.site.spec.tui, &terminal.capture())
+    }
+
+    pub(super) fn capture(&self) -> String {
+        let state = self.state();
+        let printed = state.run.as_ref().map(|run| run.output().stdout);
+        (state.terminal.as_ref().map(|terminal| terminal.capture()))
+            .or(printed)
+            .unwrap_or_default()
+    }
+
+    pub(super) fn command_line(&self) -> String {
+        crate::agent::command_line(&self.site.launch(None, "").0)
+    }
+
+    /// Asks `look` until it gives a value. `None` if `gave_up` holds first. It fails as soon as the
+    /// session is closed or its script has failed.
+    pub(super) fn until<T>(
+        &self,
+        wanted: &str,
+        gave_up: &dyn Fn() -> bool,
+        mut look: impl FnMut() -> Result<Option<T>, Error>,
+    ) -> Result<Option<T>, Error> {
+        loop {
+            self.check_alive(wanted)?;
+            match look()? {
+                None if !gave_up() => std::thread::sleep(TICK),
+                outcome => return Ok(outcome),
+            }
+        }
+    }
+
+    /// As [`until`](Self::until), for at most `limit`.
+    pub(super) fn within<T>(
+        &self,
+        wanted: &str,
+        limit: Duration,
+        look: impl FnMut() -> Result<Option<T>, Error>,
+    ) -> Result<Option<T>, Error> {
+        let (started, limit) = (Instant::now(), self.scaled(limit));
+        self.until(wanted, &|| started.elapsed() > limit, look)
+    }
+
+    pub(super) fn check_alive(&self, wanted: &str) -> Result<(), Error> {
+        let state = self.state();
+        let why = (state.is_closed.then(|| "the session is closed".to_owned()))
+            .or_else(|| {
+                Some(format!(
+                    "the model failed: {}",
+                    internal::failure(state.model.as_ref()?)?
+                ))
+            })
+            .or_else(|| self.journal.failure());
+        drop(state);
+        why.map_or(Ok(()), |why| Err(self.impossible(wanted, why)))
+    }
+
+    pub(super) fn impossible(&self, wanted: &str, why: impl fmt::Display) -> Error {
+        self.fail(ErrorKind::Impossible, format!("wanted {wanted}, but {why}"))
+    }
+
+    /// How many requests the model has had, side ones included.
+    pub(super) fn requests(&self) -> usize {
+        self.state().model.as_ref().map_or(0, internal::mark)
+    }
+
+    /// Takes in what the log has gained.
+    pub(super) fn read_log(&self) {
+        let mut state = self.state();
+        for sign in state.follower.read() {
+            match sign {
+                Sign::Session(id) => state.id = Some(id),
+                Sign::Broken(why) => state.broken.push(why),
+                Sign::Hook {
+                    event,
+                    file,
+                    input,
+                    output,
+                    thrown,
+                    is_failure,
+                    ms,
+                } => {
+                    self.journal.push(Event::Hook(Box::new(HookRun {
+                        event,
+                        command: file,
+                        input,
+                        stdout: output,
+                        failure: is_failure.then(|| format!("it threw {thrown:?}")),
+                        stderr: thrown,
+                        exit_code: None,
+                        duration: Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default(),
+                    })));
+                }
+                sign => state.progress.take_in(sign),
+            }
+        }
+    }
+
+    /// Fails if the agent has said, in its log or in `printed`, that something did not load.
+    pub(super) fn check_complaints(&self, printed: &str) -> Result<(), Error> {
+        if self.allows_load_failures || !self.site.is_observed {
+            return Ok(());
+        }
+        let (log, site) = (&self.site.spec.log, &self.site);
+        let base = site.logs.as_ref().unwrap_or(&site.config);
+        let files = (log.complaint_files.filter(|_| site.owns(base)))
+            .map(|pattern| config::find(base, pattern));
+        let texts = files
+            .into_iter()
+            .flatten()
+            .filter_map(|file| std::fs::read_to_string(file).ok());
+        let mut complaints = self.state().broken.clone();
+        for text in texts.chain([printed.to_owned()]) {
+            let regex = log.complaint.map(compiled);
+            let found = regex.iter().flat_map(|regex| regex.find_iter(&text));
+            complaints.extend(found.map(|found| found.as_str().trim().to_owned()));
+        }
+        complaints.sort();
+        complaints.dedup();
+        match complaints.is_empty() {
+            true => Ok(()),
+            false => Err(self.fail(
+                ErrorKind::Setup,
+                format!("something did not load: {}", complaints.join("; ")),
+            )),
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Telling when a turn is over, and what it did.
+
+use std::time::{Duration, Instant};
+
+use rehearsal_fakemodel::internal;
+use rehearsal_support::{Error, ErrorKind, runtime, wait};
+
+use super::core::{Core, Event};
+use super::recorder::Unloaded;
+use super::{HookRun, Turn};
+use crate::agent::Running;
+use crate::{Output, Terminal};
+
+const WANTED: &str = "the end of the turn";
+/// The quiet that ends a turn for which there is no better sign: a slash command that the agent
+/// handles alone, or a turn so quick that the screen never showed it as busy.
+const QUIET: Duration = Duration::from_secs(1);
+/// How often a headless run's script is checked for a failure.
+const SCRIPT_CHECK: Duration = Duration::from_millis(50);
+
+impl Core {
+    /// Waits for the turn that is under way, or else for the next. `None` if `gave_up` holds first.
+    pub(super) fn follow(&self, gave_up: &dyn Fn() -> bool) -> Result<Option<Turn>, Error> {
+        let state = self.state();
+        let (terminal, run) = (
+            state.terminal.clone(),
+            state.run.clone().filter(|_| state.sent.is_some()),
+        );
+        drop(state);
+        let output = match (&terminal, run) {
+            (Some(terminal), _) => self.await_end(terminal, gave_up)?.map(|()| None),
+            (None, Some(run)) => self.await_exit(&run, gave_up)?.map(Some),
+            (None, None) => {
+                return Err(self.refuse("a headless agent runs only while it has a prompt"));
+            }
+        };
+        let Some(output) = output else {
+            return Ok(None);
+        };
+        self.until(WANTED, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
+        self.read_log();
+        let turn = self.take_turn(output.as_ref());
+        self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
+        let turn = turn?;
+        // A turn that never reached the model may have ended before any server was needed.
+        if !turn.reply.is_empty() || !turn.tools.is_empty() {
+            self.check_servers(terminal.is_some_and(|terminal| !terminal.is_pane_dead()))?;
+        }
+        Ok(Some(turn))
+    }
+
+    fn await_exit(
+        &self,
+        run: &Running,
+        gave_up: &dyn Fn() -> bool,
+    ) -> Result<Option<Output>, Error> {
+        while runtime::block_within(SCRIPT_CHECK, run.child.ended()).is_none() {
+            self.check_alive(WANTED)?;
+            if gave_up() {
+                return Ok(None);
+            }
+        }
+        self.check_alive(WANTED).map(|()| Some(run.output()))
+    }
+
+    /// The log says that the turn has ended, and the screen that the agent takes input again.
+    fn await_end(
+        &self,
+        terminal: &Terminal,
+        gave_up: &dyn Fn() -> bool,
+    ) -> Result<Option<()>, Error> {
+        let spec = self.site.spec;
+        let (mut last, mut changed) = (String::new(), Instant::now());
+        self.until(WANTED, gave_up, || {
+            // In this order: a screen from before the log's end says nothing of what followed it.
+            self.read_log();
+            let (is_dead, view) = (terminal.is_pane_dead(), self.view(terminal));
+            if view.text != last || !self.taps.running_hooks().is_empty() {
+                (last, changed) = (view.text.clone(), Instant::now());
+            }
+            let is_quiet = changed.elapsed() > self.scaled(QUIET);
+            let mut state = self.state();
+            let asked = (state.model.as_ref())
+                .map(|model| internal::progress(model, state.marks.0).requests);
+            let (has_begun, has_ended) = (state.progress.has_begun, state.progress.has_ended);
+            let is_local = !state.progress.has_answer && asked.unwrap_or(0) == 0;
+            let sent = state.sent.as_mut().map(|sent| {
+                sent.was_busy |= view.is_busy();
+                sent.clone()
+            });
+            drop(state);
+            let (was_sent, sent) = (sent.is_some(), sent.unwrap_or_default());
+            if is_dead {
+                return match sent.is_command || has_ended {
+                    true => Ok(Some(())),
+                    false => Err(self.impossible(WANTED, self.ending(terminal))),
+                };
+            }
+            let is_logged = has_ended && (spec.tui.end_is_final || sent.was_busy || is_quiet);
+            // Without a log there is only the screen.
+            let has_no_log = was_sent && !has_begun && asked.is_none();
+            let is_shown = has_no_log && (is_quiet || (sent.was_busy && spec.log.files.is_none()));
+            let is_over =
+                view.is_idle() && (is_logged || is_shown || (sent.is_cut_short && is_quiet));
+            let is_handled = sent.is_command && is_local && is_quiet && !view.is_busy();
+            Ok((is_over || is_handled).then_some(()))
+        })
+    }
+
+    fn take_turn(&self, output: Option<&Output>) -> Result<Turn, Error> {
+        let mut state = self.state();
+        let progress = std::mem::take(&mut state.progress);
+        let (mut turn, sent) = (progress.turn, state.sent.take().unwrap_or_default());
+        if let Some(model) = &state.model {
+            turn.requests = internal::requests_since(model, state.marks.0);
+            state.marks.0 = internal::mark(model);
+        }
+        (turn.hooks, state.marks.1) = self.hooks_from(state.marks.1);
+        drop(state);
+        turn.interrupted |= sent.is_cut_short;
+
+        let blocker = turn
+            .hooks
+            .iter()
+            .find(|hook| hook.exit_code == Some(2) || hook.stdout.contains("\"block\""));
+        if let Some(hook) = blocker
+            .filter(|_| !progress.has_answer && turn.requests.is_empty() && !turn.interrupted)
+        {
+            turn.error
+                .get_or_insert(format!("the prompt was blocked: {hook}"));
+        }
+        if let Some(output) = output.filter(|_| !turn.interrupted && turn.error.is_none()) {
+            match (
+                output.success(),
+                progress.has_begun || !turn.requests.is_empty(),
+            ) {
+                (false, false) => {
+                    self.check_complaints(&output.stderr)?;
+                    return Err(
+                        self.impossible("a turn", "the agent failed before it took the prompt")
+                    );
+                }
+                (false, true) => turn.error = Some(self.complaint_of(output)),
+                (true, _) => turn.error = (self.site.spec.hidden_failure)(output),
+            }
+            if output.success() && !progress.has_answer && (sent.is_command || !progress.has_begun)
+            {
+                turn.reply = output.stdout.trim().to_owned();
+            }
+        }
+        turn.tools
+            .iter()
+            .for_each(|tool| self.note(tool.to_string()));
+        self.note(match &turn.error {
+            Some(error) => format!("the turn failed: {error:?}"),
+            None => format!("the turn ended: {:?}", turn.reply),
+        });
+        Ok(turn)
+    }
+
+    /// What a failed run printed, without the frames of stack traces.
+    fn complaint_of(&self, output: &Output) -> String {
+        let lines = output
+            .stdout
+            .lines()
+            .chain(output.stderr.lines())
+            .map(str::trim);
+        let lines: Vec<&str> = lines
+            .filter(|line| !line.is_empty() && !line.starts_with("at "))
+            .collect();
+        format!("it exited with {}: {}", output.exit_code, lines.join("\n"))
+    }
+
+    /// The hooks from this place in the journal on, and the place after them.
+    pub(super) fn hooks_from(&self, start: usize) -> (Vec<HookRun>, usize) {
+        self.journal.read(|events| {
+            let hooks = events[start..].iter().filter_map(|event| match event {
+                Event::Hook(run) => Some((**run).clone()),
+                Event::Note(_) => None,
+            });
+            (hooks.collect(), events.len())
+        })
+    }
+
+    /// A quick turn can be over before a server has answered, so one that still can is waited for.
+    fn check_servers(&self, can_still_load: bool) -> Result<(), Error> {
+        if self.allows_load_failures {
+            return Ok(());
+        }
+        let unloaded = || self.taps.unloaded(&self.site.servers);
+        let is_settled = || !can_still_load || !matches!(unloaded(), Some(Unloaded::Yet(_)));
+        self.within("its MCP servers", wait::DEFAULT_LIMIT, || {
+            Ok(is_settled().then_some(()))
+        })?;
+        match unloaded() {
+            Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => {
+                Err(self.fail(ErrorKind::Setup, why))
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// What a turn that is late may be waiting for.
+    pub(super) fn hint(&self) -> String {
+        let terminal = self.state().terminal.clone();
+        if terminal.is_some_and(|terminal| self.view(&terminal).asks_permission()) {
+            return "; it asks for permission, which `allow` or `deny` answers".into();
+        }
+        if let Some(hook) = self.taps.running_hooks().first() {
+            return format!("; the hook `{hook}` is still running");
+        }
+        match self.taps.unloaded(&[]) {
+            Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => format!("; {why}"),
+            None => String::new(),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What agents pass over in a hook: a name that they do not know, and a run that failed.
+
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+
+use rehearsal_staging::agents::{Event, Layout};
+use rehearsal_wire::claude::{self, HookOutput, HookStatus};
+use serde::de::IgnoredAny;
+
+use super::HookRun;
+
+const EVENTS: [Event; 6] = [
+    Event::SessionStart,
+    Event::Prompt,
+    Event::BeforeTool,
+    Event::AfterTool,
+    Event::Stop,
+    Event::SessionEnd,
+];
+
+/// Why no hook of `event` would ever run. Agents gain events, so a name is refused only if it is
+/// another agent's, or a slip of one letter from a known one.
+pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
+    if layout == Layout::Claude {
+        return claude::known_event(event).err();
+    }
+    // Copilot also takes Claude Code's names.
+    let spoken = [
+        layout,
+        if layout == Layout::Copilot {
+            Layout::Claude
+        } else {
+            layout
+        },
+    ];
+    let is_spoken = |known: &Event| {
+        spoken
+            .iter()
+            .any(|layout| layout.event_name(*known) == Some(event))
+    };
+    if EVENTS.iter().any(is_spoken) {
+        return None;
+    }
+    let is_meant = |known: &Event| {
+        let mut names = Layout::ALL
+            .iter()
+            .filter_map(|other| other.event_name(*known));
+        names.any(|name| is_near(&name.to_lowercase(), &event.to_lowercase()))
+    };
+    let meant = layout.event_name(EVENTS.into_iter().find(is_meant)?)?;
+    Some(format!(
+        "{layout} has no event {event}; it calls that {meant}"
+    ))
+}
+
+/// Whether they differ in at most one letter, or in the order of two.
+fn is_near(a: &str, b: &str) -> bool {
+    let same = |(a, b): &(char, char)| a == b;
+    let head = a.chars().zip(b.chars()).take_while(same).count();
+    let tail = a
+        .chars()
+        .rev()
+        .zip(b.chars().rev())
+        .take_while(same)
+        .count();
+    let sorted = |text: &str| {
+        let mut letters: Vec<char> = text.chars().collect();
+        letters.sort_unstable();
+        letters
+    };
+    let differing = a.len().max(b.len()).saturating_sub(head + tail);
+    differing <= 1 || (differing == 2 && sorted(a) == sorted(b))
+}
+
+/// How the run failed, if it did. `status` is `None` if the agent killed it.
+pub(super) fn failure(
+    layout: Option<Layout>,
+    run: &HookRun,
+    status: Option<ExitStatus>,
+) -> Option<String> {
+    let Some(status) = status else {
+        let after = run.duration;
+        return Some(format!(
+            "the agent killed it after {after:.1?}, at its timeout or to cancel it"
+        ));
+    };
+    let Some(code) = status.code() else {
+        return Some(format!(
+            "it died by signal {}",
+            status.signal().unwrap_or_default()
+        ));
+    };
+    if layout == Some(Layout::Claude) {
+        let action = claude::Action::Exec(vec![run.command.clone()]);
+        let verdict = claude::Hook::new(&run.event, action).verdict(HookOutput {
+            status: &HookStatus::Exited(code),
+            stdout: &run.stdout,
+            stderr: &run.stderr,
+        });
+        return Some(verdict.failed_open.join("; ")).filter(|why| !why.is_empty());
+    }
+    let looks_like_json = run
+        .stdout
+        .lines()
+        .any(|line| line.trim_start().starts_with('{'));
+    match (code, serde_json::from_str::<IgnoredAny>(&run.stdout)) {
+        (0, Err(error)) if looks_like_json => {
+            Some(format!("its output is not one JSON value: {error}"))
+        }
+        (0 | 2, _) => None,
+        _ => Some(format!("it exited with {code}")),
+    }
+}

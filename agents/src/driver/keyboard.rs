@@ -1,0 +1,312 @@
+//! Launching the agent, and getting a prompt into it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rehearsal_fakemodel::internal;
+use rehearsal_support::{Error, ErrorKind, lock, runtime};
+
+use super::core::{Core, Sent};
+use super::progress::Progress;
+use super::view::View;
+use crate::Terminal;
+use crate::agent::{Running, command_line};
+
+const SIZE: (u16, u16) = (120, 40);
+/// Multiplied by the agent's multiplier.
+const START_LIMIT: Duration = Duration::from_secs(30);
+/// How long a key is given to show an effect, before it is taken to have been swallowed.
+pub(super) const REACTION: Duration = Duration::from_millis(700);
+const MOST_DIALOG_KEYS: usize = 20;
+const MOST_ENTERS: usize = 6;
+
+/// What the caller means the text to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Input {
+    Prompt,
+    Command,
+    Either,
+}
+
+impl Core {
+    /// Starts the agent in a terminal, in place of any that has ended, and waits until it is ready.
+    pub(super) fn launch(&self, resume: Option<&str>) -> Result<(), Error> {
+        let may_relaunch = self.site.spec.tui.relaunches_if_blank && self.site.url.is_none();
+        match self.launch_once(resume) {
+            Err(error)
+                if may_relaunch
+                    && error.kind() == ErrorKind::TimedOut
+                    && self.capture().is_empty() =>
+            {
+                self.launch_once(resume)
+            }
+            launched => launched,
+        }
+    }
+
+    fn launch_once(&self, resume: Option<&str>) -> Result<(), Error> {
+        let (program, _) = self.site.launch(resume, "");
+        self.note(format!("started `{}`", command_line(&program)));
+        let mut builder = Terminal::command(&program.path).args(&program.argv[1..]);
+        builder = builder
+            .env_clear()
+            .envs(&program.env)
+            .current_dir(&self.site.dir);
+        if let Some(backend) = self.backend {
+            builder = builder.backend(backend);
+        }
+        let builder = builder
+            .size(SIZE.0, SIZE.1)
+            .enter_gap(self.site.spec.tui.enter_gap);
+        let terminal = Arc::new(builder.for_agent().try_start()?);
+        let old = self.state().terminal.replace(terminal.clone());
+        drop(old);
+        let view = self.await_idle(
+            &terminal,
+            START_LIMIT.mul_f64(self.site.spec.timeout_multiplier),
+        )?;
+        self.read_log();
+        // A resumed conversation's text could pass for a complaint.
+        self.check_complaints(if resume.is_none() { &view.text } else { "" })
+    }
+
+    /// Gets past dialogs on the way.
+    pub(super) fn await_idle(&self, terminal: &Terminal, limit: Duration) -> Result<View, Error> {
+        let (wanted, mut presses) = ("its prompt", 0);
+        let idle = self.within(wanted, limit, || {
+            let (is_dead, view) = (terminal.is_pane_dead(), self.view(terminal));
+            if view.shows(self.site.spec.tui.login) {
+                return Err(self.impossible(wanted, "it asks for a login"));
+            } else if is_dead {
+                self.check_complaints(&terminal.transcript())?;
+                return Err(self.impossible(wanted, self.ending(terminal)));
+            } else if let Some(keys) = view.dialog() {
+                presses += 1;
+                if presses > MOST_DIALOG_KEYS {
+                    return Err(self.impossible(wanted, "it stays in a dialog"));
+                }
+                self.press(terminal, keys)?;
+                self.within(wanted, REACTION, || {
+                    Ok((self.view(terminal).dialog() != Some(keys)).then_some(()))
+                })?;
+            }
+            Ok(view.is_idle().then_some(view))
+        })?;
+        let limit = self.scaled(limit);
+        idle.ok_or_else(|| {
+            self.fail(
+                ErrorKind::TimedOut,
+                format!("wanted {wanted} within {limit:?}{}", self.hint()),
+            )
+        })
+    }
+
+    pub(super) fn ending(&self, terminal: &Terminal) -> String {
+        match terminal.wait_exit().fallible().block() {
+            Ok(status) => format!("the agent has ended ({status})"),
+            Err(_) => "its terminal is gone".into(),
+        }
+    }
+
+    pub(super) fn press(&self, terminal: &Terminal, keys: &[&str]) -> Result<(), Error> {
+        self.note(format!("pressed {}", keys.join(" ")));
+        self.typed(terminal.try_send_keys(keys))
+    }
+
+    /// Gives a terminal's error the session's report in place of its own.
+    fn typed(&self, result: Result<(), Error>) -> Result<(), Error> {
+        result.map_err(|error| {
+            let text = error.to_string();
+            self.fail(error.kind(), text.lines().next().unwrap_or_default())
+        })
+    }
+
+    /// Returns once the agent has taken `text`.
+    pub(super) fn begin(&self, text: &str, input: Input) -> Result<(), Error> {
+        let is_command = self.check_text(text, input)?;
+        let _keyboard = lock(&self.keyboard);
+        let terminal = self.state().terminal.clone();
+        match &terminal {
+            Some(terminal) => drop(self.await_idle(terminal, self.limit)?),
+            None => self.await_last_run()?,
+        }
+        self.read_log();
+        self.note(format!(
+            "{} {text:?}",
+            if is_command { "command" } else { "prompt" }
+        ));
+        let mut state = self.state();
+        state.progress = Progress::default();
+        state.sent = Some(Sent {
+            is_command,
+            ..Sent::default()
+        });
+        if let Some(model) = &state.model {
+            model.end_turn();
+            state.marks.0 = internal::mark(model);
+        }
+        let id = state.id.clone();
+        drop(state);
+        let Some(terminal) = terminal else {
+            let (program, stdin) = self.site.launch(id.as_deref(), text);
+            let run = Arc::new(Running::start(&program, stdin)?);
+            let mut state = self.state();
+            let last = state.run.replace(run);
+            state.finished.extend(last);
+            return Ok(());
+        };
+        self.submit(&terminal, text)
+    }
+
+    fn await_last_run(&self) -> Result<(), Error> {
+        self.check_alive("to start a turn")?;
+        let run = self.state().run.clone();
+        let limit = self.scaled(self.limit);
+        match run.is_none_or(|run| runtime::block_within(limit, run.child.ended()).is_some()) {
+            true => Ok(()),
+            false => Err(self.fail(
+                ErrorKind::TimedOut,
+                format!("wanted the last turn's end within {limit:?}"),
+            )),
+        }
+    }
+
+    /// Refuses text that would not reach the agent as it is meant. Says whether it is a command.
+    fn check_text(&self, text: &str, input: Input) -> Result<bool, Error> {
+        let (first, is_typed) = (text.trim_start().chars().next(), !self.site.is_headless);
+        let is_key = |&c: &char| match c {
+            '\n' => false,
+            '\t' => is_typed && !self.site.spec.tui.keeps_tabs,
+            _ => c == '\0' || (is_typed && c.is_control()),
+        };
+        let why = match (first, input, text.chars().find(is_key)) {
+            (None, ..) => "it is empty".to_owned(),
+            (Some('/'), Input::Prompt, _) => {
+                "the agent would run it as a slash command; use `command` for those".into()
+            }
+            (Some(first), Input::Command, _) if first != '/' => {
+                "a slash command starts with `/`".into()
+            }
+            (Some('!'), ..) if is_typed => "the agent would run what follows `!` in a shell".into(),
+            (.., Some('\0')) => "it holds a NUL".into(),
+            (.., Some(key)) => {
+                format!("its input box would change {key:?}; a headless session takes it")
+            }
+            _ => return Ok(first == Some('/')),
+        };
+        let start = &text[..text.floor_char_boundary(60)];
+        Err(self.refuse(format!("cannot send {start:?}: {why}")))
+    }
+
+    /// Types the text, and presses Enter until there is a sign that it was taken.
+    pub(super) fn submit(&self, terminal: &Terminal, text: &str) -> Result<(), Error> {
+        let (tui, wanted) = (&self.site.spec.tui, "the prompt to be submitted");
+        let before = (self.view(terminal), self.requests(), self.taps.hooks());
+        let mut was_shown = self.type_and_enter(terminal, text)?;
+        let (mut enters, mut has_retyped, mut pressed) = (1, false, Instant::now());
+        let taken = self.within(wanted, self.limit, || {
+            self.read_log();
+            let view = self.view(terminal);
+            let is_new =
+                |remedy: &&super::Remedy| view.count(remedy.shows) > before.0.count(remedy.shows);
+            let has_begun = self.state().progress.has_begun || self.requests() > before.1;
+            if view.is_busy() {
+                self.state()
+                    .sent
+                    .iter_mut()
+                    .for_each(|sent| sent.was_busy = true);
+            }
+            if has_begun || view.is_busy() || view.asks_permission() || terminal.is_pane_dead() {
+                return Ok(Some(()));
+            }
+            let remedy = tui
+                .remedies
+                .iter()
+                .filter(|remedy| !(remedy.retypes && has_retyped))
+                .find(is_new);
+            let has_left_box = (was_shown && view.shows(tui.empty))
+                || !view.shows(tui.ready) && text.starts_with('/');
+            let cannot_tell = tui.empty.1 == 0 && self.site.spec.log.files.is_none();
+            if remedy.is_none() && (has_left_box || cannot_tell) {
+                return Ok(Some(()));
+            }
+            // A hook that has started shows that the agent is at work, if not yet on what.
+            let is_working = self.taps.hooks() > before.2 && !self.taps.running_hooks().is_empty();
+            if pressed.elapsed() < self.scaled(REACTION) || enters == MOST_ENTERS || is_working {
+                return Ok(None);
+            }
+            self.press(terminal, remedy.map_or(&["Enter"], |remedy| remedy.keys))?;
+            if remedy.is_some_and(|remedy| remedy.retypes) {
+                // A key right behind Escape would be read as one with Alt.
+                self.within(wanted, REACTION, || {
+                    Ok((self.view(terminal).text != view.text).then_some(()))
+                })?;
+                (has_retyped, was_shown) = (true, self.type_and_enter(terminal, text)?);
+            }
+            (enters, pressed) = (enters + 1, Instant::now());
+            Ok(None)
+        })?;
+        let limit = self.scaled(self.limit);
+        taken.ok_or_else(|| {
+            self.fail(
+                ErrorKind::TimedOut,
+                format!("wanted {wanted} within {limit:?}, after {enters} presses of Enter"),
+            )
+        })
+    }
+
+    /// Says whether the input box was seen to hold the text.
+    fn type_and_enter(&self, terminal: &Terminal, text: &str) -> Result<bool, Error> {
+        let tui = &self.site.spec.tui;
+        let await_box = |is_empty: bool, limit| {
+            let look = || {
+                let view = self.view(terminal);
+                Ok((view.shows(tui.empty) == is_empty || terminal.is_pane_dead()).then_some(()))
+            };
+            self.within("its input box", limit, look)
+                .map(|seen| seen.is_some())
+        };
+        // A prompt that was blocked or interrupted is put back in the box.
+        if !tui.clear.is_empty() && !self.view(terminal).shows(tui.empty) {
+            self.press(terminal, tui.clear)?;
+            await_box(true, REACTION * 3)?;
+        }
+        let text = closed(text);
+        if !terminal.takes_pastes() && !text.contains('\n') {
+            self.typed(terminal.try_type_text(&text))?;
+        } else {
+            for piece in pieces(&text, tui.paste_limit) {
+                self.typed(terminal.try_paste(piece))?;
+            }
+        }
+        let was_shown = tui.empty.1 > 0 && await_box(false, REACTION * 10)?;
+        self.typed(terminal.try_send("")).map(|()| was_shown)
+    }
+}
+
+/// With a space after a last word that would open a list of completions, or escape the Enter.
+fn closed(text: &str) -> String {
+    let text = text.trim_end_matches('\n');
+    let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
+    match last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\') {
+        true => format!("{text} "),
+        false => text.to_owned(),
+    }
+}
+
+/// The whole text, or each line in pieces of at most `limit` characters.
+fn pieces(text: &str, limit: Option<usize>) -> Vec<String> {
+    let Some(limit) = limit else {
+        return vec![text.to_owned()];
+    };
+    let lines = text
+        .split_inclusive('\n')
+        .map(|line| line.chars().collect::<Vec<_>>());
+    lines
+        .flat_map(|line| {
+            line.chunks(limit)
+                .map(String::from_iter)
+                .collect::<Vec<_>>()
+        })
+        .collect()
+}

@@ -1,0 +1,276 @@
+//! From a builder to a site that is ready for the agent's launch.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::symlink;
+use std::path::{Component, Path, PathBuf};
+
+use rehearsal_staging::agents::{Layout, Staged, copy_folder};
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, Scratch, executable};
+
+use super::builder::{AgentBuilder, Place, Source};
+use super::site::make_dirs;
+use super::{Env, Site, config, rewire};
+use crate::Permissions;
+use crate::agent::workspace;
+
+/// All that an offline agent gets of the test's environment.
+const PASSED_ON: [&str; 1] = ["PATH"];
+/// Each says where an agent's config is, which is ours to say.
+const OWN_VARIABLES: [&str; 7] = [
+    "HOME",
+    "XDG_CONFIG_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "COPILOT_HOME",
+    "GEMINI_CLI_HOME",
+    "PI_CODING_AGENT_DIR",
+];
+
+/// What has to outlive the agent.
+pub(super) struct Kept {
+    pub(super) _plugins: Vec<Staged>,
+    pub(super) _scratch: Scratch,
+}
+
+impl AgentBuilder {
+    /// `recorder` is the executable that is to stand before hooks and servers.
+    #[track_caller]
+    pub(super) fn prepare(&self, recorder: Option<&Path>) -> Result<(Site, Kept), Error> {
+        let scratch = Scratch::try_new(self.spec.binary)?;
+        let mut site = self.site(scratch.path(), recorder.is_some())?;
+        (self.spec.configure)(&mut site)?;
+        self.apply_variables(&mut site)?;
+        self.write_files(&site)?;
+        site.write_defaults()?;
+        if self.dir.is_none() {
+            workspace::init(&site.dir)?;
+        }
+
+        let (mut staged, mut copies) = (Vec::new(), Vec::new());
+        for source in &self.plugins {
+            let layout =
+                (self.spec.layout).ok_or_else(|| setup("it has no plugins that can be loaded"))?;
+            let from = match source {
+                Source::Folder(path) => path,
+                Source::Described(plugin) => staged.push_mut(plugin.try_stage(layout)?).path(),
+            };
+            let copy = site.root.join(format!("plugins/local{}", copies.len() + 1));
+            let loaded = self.load_plugin(&mut site, layout, from, &copy);
+            copies.push(loaded.context(|| format!("the plugin {} did not load", from.display()))?);
+        }
+        for command in &self.setups {
+            let ran = site.run(Path::new("/bin/sh"), &["-c", command]);
+            ran.context(|| "the set-up command failed")?;
+        }
+        // An installer may have written a file of ours anew.
+        site.write_defaults()?;
+        if let Some(recorder) = recorder {
+            let problems = rewire::all(&mut site, &copies, recorder)?;
+            if !problems.is_empty() && !self.allows_load_failures {
+                return Err(setup(format!(
+                    "this would not load: {}",
+                    problems.join("; ")
+                )));
+            }
+            (self.spec.configs.observe)(&mut site, recorder)?;
+        }
+        site.args.extend(self.args.iter().cloned());
+        let kept = Kept {
+            _plugins: staged,
+            _scratch: scratch,
+        };
+        Ok((site, kept))
+    }
+
+    /// The test's environment, with the variables that it gave.
+    pub(super) fn outer_env(&self) -> Env {
+        let mut outer = Env(std::env::vars_os().collect());
+        outer.0.extend(self.env.clone());
+        outer
+    }
+
+    pub(super) fn chosen_model(&self) -> Result<Option<String>, Error> {
+        let models = &self.spec.models;
+        if let Some(model) = &self.options.model {
+            return match (models.is_choosable, model.trim().is_empty()) {
+                (false, _) => Err(setup(format!("it cannot honour the model {model:?}"))),
+                (_, true) => Err(setup("the model's name is empty")),
+                _ => Ok(Some(model.clone())),
+            };
+        }
+        let from_variable = models.variable.and_then(|name| self.outer_env().get(name));
+        Ok(match self.options.offline {
+            Some(_) => models.offline.map(Into::into),
+            None => from_variable.or(models.live.map(Into::into)),
+        })
+    }
+
+    pub(super) fn find_executable(&self) -> Result<PathBuf, Error> {
+        let (binary, install) = (self.spec.binary, self.spec.install);
+        let named = |path: &&PathBuf| path.file_name() == Some(OsStr::new(binary));
+        let found = match (self.executable.as_ref()).or_else(|| self.on_path.iter().find(named)) {
+            Some(path) if path.is_file() => Ok(path.clone()),
+            Some(path) => Err(format!("there is no file {}", path.display())),
+            None => {
+                let path = self.outer_env().get("PATH").unwrap_or_default();
+                let mut found = executable::on_path(binary.as_ref(), path.as_ref(), Path::new("."));
+                found.next().ok_or(format!("`{binary}` is not on PATH"))
+            }
+        };
+        let found = found.map_err(|why| setup(format!("{why}; install it with `{install}`")))?;
+        std::path::absolute(found).context(|| "cannot tell the working directory")
+    }
+
+    fn site(&self, root: &Path, is_observed: bool) -> Result<Site, Error> {
+        let spec = self.spec;
+        let permissions = self.options.permissions.unwrap_or(Permissions::AllowAll);
+        if !spec.permissions.contains(&permissions) {
+            return Err(setup(format!("it cannot honour {permissions}")));
+        }
+        if self.is_headless && !spec.has_headless {
+            return Err(setup("it cannot be headless, since it then skips hooks"));
+        }
+        let [home, tmp, work] = ["home", "tmp", "work"].map(|name| root.join(name));
+        [&home, &tmp, &work]
+            .into_iter()
+            .try_for_each(|dir| make_dirs(dir))?;
+        let dir = match &self.dir {
+            Some(dir) => dir
+                .canonicalize()
+                .context(|| format!("cannot work in {}", dir.display()))?,
+            None => work,
+        };
+        let outer = self.outer_env();
+        let mut env = outer.clone();
+        let url = self
+            .options
+            .offline
+            .as_ref()
+            .map(|model| model.url().to_string());
+        if url.is_some() {
+            env.0
+                .retain(|name, _| PASSED_ON.iter().any(|passed| name == passed));
+            env.set("LANG", "C.UTF-8");
+            env.set("HOME", &home);
+            env.set("TMPDIR", &tmp);
+            env.set("XDG_RUNTIME_DIR", &tmp);
+        }
+        // OpenCode believes it over the real directory.
+        env.set("PWD", &dir);
+        env.unset(&["TRACE_TEST_TTY"]);
+        Ok(Site {
+            spec,
+            executable: PathBuf::new(),
+            root: root.to_owned(),
+            config: home.clone(),
+            home,
+            logs: None,
+            dir,
+            url,
+            is_headless: self.is_headless,
+            is_observed,
+            has_plugins: !self.plugins.is_empty(),
+            model: self.chosen_model()?,
+            model_was_chosen: self.options.model.is_some(),
+            permissions,
+            outer,
+            env,
+            args: Vec::new(),
+            servers: Vec::new(),
+            plugin_servers: Vec::new(),
+            defaults: Vec::new(),
+            commands: Vec::new(),
+        })
+    }
+
+    /// It comes after `configure`, so that a need for a login is told before a missing executable.
+    fn apply_variables(&self, site: &mut Site) -> Result<(), Error> {
+        site.executable = self.find_executable()?;
+        for (name, value) in &self.env {
+            if !OWN_VARIABLES.iter().any(|own| name == own) {
+                site.env.0.insert(name.clone(), value.clone());
+            } else if site.url.is_some() {
+                return Err(setup(format!(
+                    "offline, {name:?} cannot be set: the agent has a scratch home, which `home_file` writes to"
+                )));
+            }
+        }
+        // Set-up commands and hooks that call the agent have to get this copy of it.
+        let agent = self
+            .executable
+            .iter()
+            .map(|path| (path, Some(self.spec.binary.as_ref())));
+        let others = self.on_path.iter().map(|path| (path, path.file_name()));
+        let (bin, mut is_empty) = (site.root.join("bin"), true);
+        for (path, name) in agent.chain(others) {
+            let action = || format!("cannot put {} on PATH", path.display());
+            let target = path.canonicalize().context(action)?;
+            let name = name
+                .filter(|_| target.is_file())
+                .ok_or("it is not a file")
+                .context(action)?;
+            make_dirs(&bin)?;
+            symlink(target, bin.join(name)).context(action)?;
+            is_empty = false;
+        }
+        if !is_empty {
+            let rest = site.env.get("PATH").map(|rest| format!(":{rest}"));
+            let path = format!("{}{}", bin.display(), rest.unwrap_or_default());
+            site.env.set("PATH", path);
+        }
+        Ok(())
+    }
+
+    fn write_files(&self, site: &Site) -> Result<(), Error> {
+        for (place, name, content) in &self.files {
+            let base = match place {
+                Place::Workspace => site.dir.clone(),
+                Place::Home if site.owns(&site.config) => site.home.clone(),
+                Place::Home => {
+                    return Err(setup(
+                        "live, it has your own home, which `home_file` does not write to",
+                    ));
+                }
+            };
+            let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+            if name.file_name().is_none() || !name.components().all(is_inside) {
+                return Err(setup(format!(
+                    "the path {name:?} has to be relative, and may not hold `..`"
+                )));
+            }
+            let path = base.join(name);
+            if path.exists() && !site.owns(&path) {
+                return Err(setup(format!("{} is there already", path.display())));
+            }
+            if content.starts_with(b"#!") {
+                make_dirs(path.parent().unwrap_or(&base))?;
+                let _ = std::fs::remove_file(&path);
+                executable::write(&path, content)?;
+            } else {
+                config::replace(&path, content)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the copy, which keeps the folder's name, since that may be the plugin's.
+    fn load_plugin(
+        &self,
+        site: &mut Site,
+        layout: Layout,
+        from: &Path,
+        into: &Path,
+    ) -> Result<PathBuf, Error> {
+        let from = from.canonicalize().context(|| "cannot read it")?;
+        let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
+        make_dirs(into)?;
+        copy_folder(&from, &copy)?;
+        let problems = rewire::check_plugin(layout, &copy)?;
+        if !problems.is_empty() && !self.allows_load_failures {
+            let problems = problems.join("; ");
+            return Err(setup(problems.replace(&format!("{}/", copy.display()), "")));
+        }
+        (self.spec.load_plugin)(site, &copy).map(|()| copy)
+    }
+}

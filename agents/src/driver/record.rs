@@ -1,0 +1,134 @@
+//! What a turn did.
+
+use std::fmt;
+use std::time::Duration;
+
+use rehearsal_fakemodel::Request;
+use serde::Serialize;
+use serde_json::Value;
+
+/// All that came of one prompt.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Turn {
+    /// The agent's last message, or empty.
+    pub reply: String,
+    /// The tools that the model called, in order.
+    pub tools: Vec<ToolCall>,
+    /// The hooks that have ended since the last turn, in the order that they ended. The first turn
+    /// has those of the start.
+    pub hooks: Vec<HookRun>,
+    /// What the fake model was asked, without side requests such as for a title. Live, it is empty.
+    pub requests: Vec<Request>,
+    /// Why there is no proper reply: the model's error, or a hook's block of the prompt.
+    pub error: Option<String>,
+    /// Whether it was cut short, by an interrupt or a refused permission.
+    pub interrupted: bool,
+}
+
+/// One call of a tool.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct ToolCall {
+    /// The agent's own name for the tool.
+    pub name: String,
+    /// Its arguments.
+    pub input: Value,
+    /// The text of its result or its error. `None` if the turn ended first.
+    pub result: Option<String>,
+    /// Whether it failed or was denied.
+    pub is_error: bool,
+    /// Whether a hook, a permission rule or the user kept it from running.
+    pub denied: bool,
+}
+
+/// One run of a hook.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HookRun {
+    /// The agent's own name for the event.
+    pub event: String,
+    /// The command, or the file of a hook that is code inside the agent.
+    pub command: String,
+    /// What it was given.
+    pub input: Value,
+    /// What it printed. For code, what it returned, as JSON.
+    pub stdout: String,
+    /// What it printed there. For code, what it threw.
+    pub stderr: String,
+    /// `None` for code, and if a signal or the agent ended it.
+    pub exit_code: Option<i32>,
+    /// How long it took.
+    pub duration: Duration,
+    /// How it failed: by a status that blocks nothing, a timeout, or output that cannot be read.
+    /// Agents go on after such a hook, mostly without a word.
+    pub failure: Option<String>,
+}
+
+impl Turn {
+    /// Whether `text` was anywhere in a request of this turn, tool results included.
+    pub fn model_saw(&self, text: &str) -> bool {
+        self.requests.iter().any(|request| request.saw(text))
+    }
+
+    /// The hooks that have a [`failure`](HookRun::failure).
+    #[doc(alias = "failed_open")]
+    pub fn failed_hooks(&self) -> Vec<&HookRun> {
+        self.hooks
+            .iter()
+            .filter(|hook| hook.failure.is_some())
+            .collect()
+    }
+}
+
+impl fmt::Display for ToolCall {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "tool {} {}", self.name, self.input)?;
+        let outcome = match (self.denied, self.is_error) {
+            (true, _) => "was denied",
+            (_, true) => "failed",
+            _ => "gave",
+        };
+        match &self.result {
+            Some(result) => write!(f, " {outcome}: {:?}", result.trim()),
+            None if self.denied => write!(f, " {outcome}"),
+            None => f.write_str(" has no result"),
+        }
+    }
+}
+
+impl fmt::Display for HookRun {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "hook {} `{}`", self.event, self.command)?;
+        match (&self.failure, self.exit_code) {
+            (Some(why), _) => write!(f, " FAILED: {why}")?,
+            (_, Some(code)) => write!(f, " exited with {code}")?,
+            _ => f.write_str(" ran")?,
+        }
+        for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
+            if !text.trim().is_empty() {
+                write!(f, ", {name} {:?}", text.trim())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A line for each hook and tool, and then how it ended.
+impl fmt::Display for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.hooks
+            .iter()
+            .try_for_each(|hook| writeln!(f, "  {hook}"))?;
+        self.tools
+            .iter()
+            .try_for_each(|tool| writeln!(f, "  {tool}"))?;
+        if let Some(error) = &self.error {
+            writeln!(f, "  error: {error}")?;
+        }
+        if self.interrupted {
+            writeln!(f, "  interrupted")?;
+        }
+        f.write_str(&self.reply)
+    }
+}

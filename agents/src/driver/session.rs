@@ -1,0 +1,272 @@
+//! A real agent's session, as a test holds it.
+
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+use std::process::ExitStatus;
+use std::sync::{Arc, Mutex};
+
+use rehearsal_fakemodel::internal;
+use rehearsal_support::error;
+use rehearsal_support::journal::Journal;
+use rehearsal_support::{Error, ErrorKind, Wait, runtime, wait};
+
+use super::core::{Core, State};
+use super::keyboard::Input;
+use super::prepare::Kept;
+use super::real_agent::version_note;
+use super::recorder::Recorder;
+use super::signs::Follower;
+use super::{AgentBuilder, HookRun, Turn};
+use crate::Terminal;
+
+/// One conversation with a real agent, in a terminal or headless.
+///
+/// Dropping it ends the agent and all that it started, and so does a kill of the test. Every
+/// failure shows the hooks, the model's requests and the screen together.
+#[must_use = "the agent is ended when this is dropped"]
+pub struct AgentSession {
+    pub(super) core: Arc<Core>,
+    recorder: Option<Recorder>,
+    _kept: Kept,
+}
+
+impl AgentSession {
+    #[track_caller]
+    pub(super) fn start(builder: &AgentBuilder, is_observed: bool) -> Result<Self, Error> {
+        let spec = builder.spec;
+        let journal = Journal::new(spec.name)?;
+        let outer = builder.outer_env();
+        journal.mask_secret_variables(&outer.0);
+        let recorder = is_observed
+            .then(|| Recorder::start(spec.layout, &journal))
+            .transpose()?;
+        let prepared = builder.prepare(recorder.as_ref().map(|recorder| &*recorder.path));
+        let (mut site, kept) = prepared.map_err(|error| {
+            let mut text = format!("{}: {error}", spec.name);
+            // Another version may well have other rules for plugins.
+            if let (true, Ok(executable)) = (text.contains(" not load"), builder.find_executable())
+            {
+                text = format!("{text}\n{}", version_note(spec, &executable, &outer));
+            }
+            error::new(error.kind(), journal.masked(text.trim_end()))
+        })?;
+        let model = builder.options.offline.clone();
+        for (plugin, server) in &site.plugin_servers {
+            model
+                .iter()
+                .for_each(|model| internal::name_plugin_server(model, plugin, server));
+        }
+        let state = State {
+            marks: (model.as_ref().map_or(0, internal::mark), 0),
+            model,
+            terminal: None,
+            run: None,
+            finished: site.commands.drain(..).map(Arc::new).collect(),
+            follower: Follower::new(&site),
+            progress: Default::default(),
+            id: None,
+            broken: Vec::new(),
+            sent: None,
+            is_closed: false,
+        };
+        let core = Arc::new(Core {
+            site,
+            journal,
+            taps: recorder
+                .as_ref()
+                .map(|recorder| recorder.taps.clone())
+                .unwrap_or_default(),
+            backend: builder.backend,
+            limit: builder.prompt_limit()?,
+            allows_load_failures: builder.allows_load_failures,
+            keyboard: Mutex::default(),
+            version_note: Default::default(),
+            state: Mutex::new(state),
+        });
+        core.exhibit();
+        let session = Self {
+            core,
+            recorder,
+            _kept: kept,
+        };
+        if !builder.is_headless {
+            session.core.launch(None)?;
+        }
+        Ok(session)
+    }
+
+    /// Gives `text` to the agent, and waits until its turn is over.
+    ///
+    /// Text that it would run is refused: a leading `/`, and in a terminal a leading `!`. So is
+    /// text that its input box would change. A model's error or a denied tool is part of the
+    /// [`Turn`]; a plugin or server that did not load is a failure.
+    pub fn prompt(&self, text: impl Into<String>) -> Wait<Turn> {
+        self.turn(text.into(), Input::Prompt)
+    }
+
+    /// Runs a slash command, such as `/my-plugin:review src`. One that does not reach the model has
+    /// no sign of its end, and counts as over after a second of quiet.
+    pub fn command(&self, text: impl Into<String>) -> Wait<Turn> {
+        self.turn(text.into(), Input::Command)
+    }
+
+    /// Waits for a turn that no `prompt` is waiting for, such as one that a message to the
+    /// [`inbox`](Self::inbox) starts.
+    pub fn next_turn(&self) -> Wait<Turn> {
+        self.work("the end of a turn", |core, gave_up| core.follow(gave_up))
+    }
+
+    /// Waits until the agent is busy, interrupts it, and waits until it has stopped.
+    pub fn interrupt(&self) -> Wait<()> {
+        self.work("to interrupt a turn", |core, gave_up| {
+            core.interrupt(gave_up)
+        })
+    }
+
+    /// Waits for a permission dialog, and allows the tool once. Gives the screen that asked.
+    pub fn allow(&self) -> Wait<String> {
+        self.work("a permission dialog", |core, gave_up| {
+            core.answer(true, gave_up)
+        })
+    }
+
+    /// Waits for a permission dialog, and refuses. Gives the screen that asked.
+    pub fn deny(&self) -> Wait<String> {
+        self.work("a permission dialog", |core, gave_up| {
+            core.answer(false, gave_up)
+        })
+    }
+
+    /// Has the agent exit as a user would, so that its last hooks run. Gives its status; headless,
+    /// that of the last turn.
+    pub fn exit(&self) -> Wait<ExitStatus> {
+        self.work("its exit", |core, gave_up| core.exit(gave_up))
+    }
+
+    /// Has the agent exit, if it has not, and starts it again on the same conversation and home.
+    /// Headless, every prompt does that anyway.
+    #[doc(alias = "ResumeSession")]
+    pub fn resume(&self) -> Wait<()> {
+        let resumed = self.work("it to resume", |core, gave_up| core.resume(gave_up));
+        resumed.within(self.core.limit.saturating_mul(2))
+    }
+
+    /// The address of Claude Code's real inbox, as the two variables that its hooks get. It needs a
+    /// terminal, and changes at [`resume`](Self::resume).
+    pub fn inbox(&self) -> Wait<Vec<(&'static str, OsString)>> {
+        self.work("its inbox", |core, gave_up| core.inbox(gave_up))
+    }
+
+    /// Every hook that has ended, in or between turns.
+    pub fn hooks(&self) -> Vec<HookRun> {
+        self.core.read_log();
+        self.core.hooks_from(0).0
+    }
+
+    /// The agent's id for the conversation, once it has begun.
+    pub fn id(&self) -> Option<String> {
+        self.core.read_log();
+        self.core.state().id.clone()
+    }
+
+    /// The workspace.
+    pub fn dir(&self) -> &Path {
+        &self.core.site.dir
+    }
+
+    /// The scratch home. Offline, it is the agent's `HOME`.
+    pub fn home(&self) -> &Path {
+        &self.core.site.home
+    }
+
+    /// The agent's own directory of settings and transcripts, such as `CODEX_HOME`.
+    #[doc(alias = "Home")]
+    pub fn config_dir(&self) -> &Path {
+        &self.core.site.config
+    }
+
+    /// The visible text; headless, the last turn's stdout.
+    pub fn capture(&self) -> String {
+        self.core.capture()
+    }
+
+    /// The agent's present terminal, for keys and waits of your own. `None` if it is headless.
+    pub fn terminal(&self) -> Option<Arc<Terminal>> {
+        self.core.state().terminal.clone()
+    }
+
+    /// Kills the agent and all that it started, and waits until they are gone. Its files stay until
+    /// the session is dropped. It may be called again.
+    pub fn close(&self) {
+        self.end(Terminal::close);
+    }
+
+    fn end(&self, close: fn(&Terminal)) {
+        self.core.state().is_closed = true;
+        // A launch that is under way ends at once now, and has left its process here by then.
+        let _keyboard = rehearsal_support::lock(&self.core.keyboard);
+        let state = self.core.state();
+        let terminal = state.terminal.clone();
+        let runs: Vec<_> = state.finished.iter().chain(&state.run).cloned().collect();
+        drop(state);
+        terminal.inspect(|terminal| close(terminal));
+        for run in runs {
+            run.child.kill();
+            runtime::await_clean_up(run.child.gone());
+        }
+    }
+
+    fn turn(&self, text: String, input: Input) -> Wait<Turn> {
+        self.work("the end of the turn", move |core, gave_up| {
+            core.begin(&text, input)?;
+            core.follow(gave_up)
+        })
+    }
+
+    /// Does `work` on a thread of its own. It gives `None` once it sees that nobody waits for it.
+    pub(super) fn work<T: Send + 'static>(
+        &self,
+        wanted: &'static str,
+        work: impl FnOnce(&Core, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
+    ) -> Wait<T> {
+        let (core, reporter) = (self.core.clone(), self.core.clone());
+        let explain = move |limit| {
+            let headline = format!("wanted {wanted} within {limit:?}{}", reporter.hint());
+            reporter.fail(ErrorKind::TimedOut, headline).to_string()
+        };
+        let wait = wait::on_thread(explain, move |reply| {
+            work(&core, &|| reply.is_abandoned()).transpose()
+        });
+        wait.within(self.core.limit)
+    }
+}
+
+impl Drop for AgentSession {
+    fn drop(&mut self) {
+        self.end(Terminal::close_or_keep);
+        self.recorder.take();
+        if std::thread::panicking() {
+            self.core.read_log();
+            self.core.learn_version();
+        }
+        // Each may fail the test, so each goes on this thread, after the session's own report.
+        let _model = self.core.state().model.take();
+        self.core.journal.finish();
+        let mut state = self.core.state();
+        let _ended = (
+            state.terminal.take(),
+            state.run.take(),
+            std::mem::take(&mut state.finished),
+        );
+        drop(state);
+    }
+}
+
+impl fmt::Debug for AgentSession {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut session = f.debug_struct("AgentSession");
+        session.field("agent", &self.core.site.spec.name);
+        session.field("dir", &self.dir()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,173 @@
+//! Where an agent runs: its directories, variables and config.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rehearsal_support::Error;
+use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, setup};
+use serde_json::Value;
+
+use super::{Run, Spec, config};
+use crate::agent::Running;
+use crate::{Output, Permissions};
+
+/// The longest prompt that is safe as one argument.
+const LONGEST_ARGUMENT: usize = 100_000;
+const COMMAND_LIMIT: Duration = Duration::from_secs(120);
+
+/// A whole environment.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Env(pub(crate) BTreeMap<OsString, OsString>);
+
+impl Env {
+    /// An empty variable counts as unset.
+    pub(crate) fn get(&self, name: &str) -> Option<String> {
+        let value = self
+            .0
+            .get(OsStr::new(name))
+            .filter(|value| !value.is_empty());
+        value.map(|value| value.to_string_lossy().into_owned())
+    }
+
+    pub(crate) fn set(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.0.insert(name.into(), value.as_ref().into());
+    }
+
+    pub(crate) fn set_all(&mut self, variables: &[(&str, &str)]) {
+        variables
+            .iter()
+            .for_each(|(name, value)| self.set(name, value));
+    }
+
+    pub(crate) fn unset(&mut self, names: &[&str]) {
+        self.0
+            .retain(|name, _| !names.iter().any(|unset| name == unset));
+    }
+
+    pub(crate) fn home(&self) -> Result<PathBuf, Error> {
+        let home = self.get("HOME").map(PathBuf::from);
+        home.ok_or_else(|| setup("a live agent needs HOME to be set"))
+    }
+
+    /// Fails on CI, where nobody has logged in, if `key` is not set.
+    pub(crate) fn require_on_ci(&self, key: &str) -> Result<(), Error> {
+        match (self.get("CI"), self.get(key)) {
+            (Some(_), None) => Err(setup(format!("on CI, {key} has to be set"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn program(&self, path: &Path, args: &[impl AsRef<OsStr>], dir: &Path) -> Program {
+        let args = args.iter().map(|arg| arg.as_ref().to_owned());
+        Program {
+            path: path.into(),
+            argv: std::iter::once(path.into()).chain(args).collect(),
+            env: self.0.clone(),
+            dir: Some(dir.to_owned()),
+        }
+    }
+}
+
+pub(crate) struct Site {
+    pub(crate) spec: &'static Spec,
+    pub(crate) executable: PathBuf,
+    /// The scratch directory. Only what is below it may be changed.
+    pub(crate) root: PathBuf,
+    /// The scratch home. A live agent may have the user's instead.
+    pub(crate) home: PathBuf,
+    /// The agent's own config directory, which `configure` sets.
+    pub(crate) config: PathBuf,
+    /// Where its log and complaints are, if not below `config`.
+    pub(crate) logs: Option<PathBuf>,
+    pub(crate) dir: PathBuf,
+    /// The fake model's, which has no path. `None` is live.
+    pub(crate) url: Option<String>,
+    pub(crate) is_headless: bool,
+    /// Whether turns are recorded. If not, it is launched with nothing of ours that it can lack.
+    pub(crate) is_observed: bool,
+    pub(crate) has_plugins: bool,
+    pub(crate) model: Option<String>,
+    pub(crate) model_was_chosen: bool,
+    pub(crate) permissions: Permissions,
+    /// The test's own environment, with the variables that it gave.
+    pub(crate) outer: Env,
+    pub(crate) env: Env,
+    /// They follow the spec's.
+    pub(crate) args: Vec<String>,
+    /// The names of the MCP servers that plugins declare.
+    pub(crate) servers: Vec<String>,
+    /// Each with its plugin's name, where the names of its tools hold that.
+    pub(crate) plugin_servers: Vec<(String, String)>,
+    pub(super) defaults: Vec<(PathBuf, Value)>,
+    /// What set-up has left running.
+    pub(super) commands: Vec<Running>,
+}
+
+impl Site {
+    /// The key that an offline agent is given.
+    pub(crate) const KEY: &str = "made-up-key";
+
+    pub(crate) fn owns(&self, path: &Path) -> bool {
+        let known = path.ancestors().find_map(|path| path.canonicalize().ok());
+        known.is_some_and(|path| path.starts_with(&self.root))
+    }
+
+    /// Puts its config directory at `path` below the scratch home.
+    pub(crate) fn configure_in_home(&mut self, path: &str) -> Result<(), Error> {
+        self.config = self.home.join(path);
+        make_dirs(&self.config)
+    }
+
+    /// Has a config file hold these values, unless the test's files or set-up say otherwise.
+    pub(crate) fn default(&mut self, path: PathBuf, values: Value) {
+        self.defaults.push((path, values));
+    }
+
+    pub(super) fn write_defaults(&self) -> Result<(), Error> {
+        let fill =
+            |(path, values): &(PathBuf, Value)| config::edit(path, |old| config::fill(old, values));
+        self.defaults.iter().try_for_each(fill)
+    }
+
+    /// Runs a step of set-up in the agent's environment. It has to succeed.
+    pub(crate) fn run(&mut self, path: &Path, args: &[impl AsRef<OsStr>]) -> Result<Output, Error> {
+        let running = Running::start(&self.env.program(path, args, &self.dir), "")?;
+        let output = running.finish(COMMAND_LIMIT)?;
+        self.commands.push(running);
+        match output.success() {
+            true => Ok(output),
+            false => Err(setup(output.to_string())),
+        }
+    }
+
+    pub(crate) fn run_agent(&mut self, args: &[&str]) -> Result<(), Error> {
+        self.run(&self.executable.clone(), args).map(drop)
+    }
+
+    /// The program, and its input.
+    pub(super) fn launch<'p>(&self, resume: Option<&str>, prompt: &'p str) -> (Program, &'p str) {
+        let is_plain = |prompt: &&str| {
+            // One word could be a subcommand.
+            let could_be_misread =
+                prompt.starts_with(['-', '@']) || (self.is_observed && !prompt.contains(' '));
+            self.is_headless && !could_be_misread && prompt.len() <= LONGEST_ARGUMENT
+        };
+        let as_argument = Some(prompt).filter(is_plain);
+        let run = Run {
+            resume,
+            prompt: as_argument,
+        };
+        let mut args = (self.spec.args)(self, &run);
+        let is_given = as_argument.is_some_and(|prompt| args.iter().any(|arg| arg == prompt));
+        args.extend(self.args.iter().cloned());
+        let program = self.env.program(&self.executable, &args, &self.dir);
+        (program, if is_given { "" } else { prompt })
+    }
+}
+
+pub(super) fn make_dirs(path: &Path) -> Result<(), Error> {
+    std::fs::create_dir_all(path).context(|| format!("cannot make {}", path.display()))
+}

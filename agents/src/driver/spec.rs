@@ -1,0 +1,210 @@
+//! All that the driver has to be told about an agent.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::Error;
+use serde_json::Value;
+
+use super::{Env, Sign, Site};
+use crate::{Output, Permissions};
+
+pub(crate) type Keys = &'static [&'static str];
+
+pub(crate) struct Spec {
+    pub(crate) name: &'static str,
+    pub(crate) binary: &'static str,
+    pub(crate) trace_agent: &'static str,
+    pub(crate) prompt_pattern: &'static str,
+    pub(crate) timeout_multiplier: f64,
+    pub(crate) gate: Option<usize>,
+    /// The version that the peers run, if they can run any.
+    pub(crate) tested: Option<&'static str>,
+    pub(crate) install: &'static str,
+    pub(crate) models: Models,
+    pub(crate) permissions: &'static [Permissions],
+    /// How long a live prompt may take.
+    pub(crate) prompt_timeout: fn() -> Result<Option<Duration>, Error>,
+    pub(crate) transience: Transience,
+    /// Why a run that exited with 0 has failed all the same.
+    pub(crate) hidden_failure: fn(&Output) -> Option<String>,
+    pub(crate) bootstrap: fn(&Env, &Path, Option<&str>) -> Result<(), Error>,
+    pub(crate) layout: Option<Layout>,
+    /// Sets its variables and config, or says why it cannot run as asked.
+    pub(crate) configure: fn(&mut Site) -> Result<(), Error>,
+    /// Makes it load the plugin in this folder, which is ours to change.
+    pub(crate) load_plugin: fn(&mut Site, &Path) -> Result<(), Error>,
+    pub(crate) args: fn(&Site, &Run<'_>) -> Vec<String>,
+    /// Whether it has a mode without a terminal that runs all its hooks.
+    pub(crate) has_headless: bool,
+    pub(crate) tui: Tui,
+    pub(crate) log: Log,
+    pub(crate) configs: Configs,
+}
+
+/// One launch.
+pub(crate) struct Run<'a> {
+    /// The id of the conversation to go on with.
+    pub(crate) resume: Option<&'a str>,
+    /// A headless run's prompt, if it can be an argument. If the arguments do not hold it, it is
+    /// written to stdin.
+    pub(crate) prompt: Option<&'a str>,
+}
+
+pub(crate) struct Models {
+    pub(crate) is_choosable: bool,
+    /// It replaces `live`.
+    pub(crate) variable: Option<&'static str>,
+    pub(crate) live: Option<&'static str>,
+    pub(crate) offline: Option<&'static str>,
+}
+
+/// What marks a run's trouble as a passing one.
+pub(crate) struct Transience {
+    /// Stderr is always searched.
+    pub(crate) in_stdout: bool,
+    pub(crate) needs_failure: bool,
+    pub(crate) on_timeout: bool,
+    pub(crate) markers: &'static [&'static [&'static str]],
+}
+
+impl Transience {
+    pub(crate) const USUAL: &[&str] = &[
+        "overloaded",
+        "rate limit",
+        "503",
+        "529",
+        "ECONNRESET",
+        "ETIMEDOUT",
+    ];
+
+    pub(crate) fn marks(&self, output: &Output) -> bool {
+        let holds = |marker: &&str| {
+            output.stderr.contains(marker) || (self.in_stdout && output.stdout.contains(marker))
+        };
+        !(self.needs_failure && output.success())
+            && ((self.on_timeout && output.timed_out) || self.markers.concat().iter().any(holds))
+    }
+}
+
+/// A regex, and in how many of the screen's last lines that are not blank it is looked for. That
+/// keeps a reply which quotes it from passing for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(pub(crate) &'static str, pub(crate) usize);
+
+impl Mark {
+    pub(crate) const NEVER: Self = Self(r"\z.", 0);
+
+    pub(crate) const fn anywhere(pattern: &'static str) -> Self {
+        Self(pattern, usize::MAX)
+    }
+}
+
+/// What to do when Enter has not submitted the text, and the screen shows why.
+pub(crate) struct Remedy {
+    pub(crate) shows: Mark,
+    pub(crate) keys: Keys,
+    pub(crate) retypes: bool,
+}
+
+pub(crate) struct Tui {
+    /// The input box is up. It may be so during a turn too.
+    pub(crate) ready: Mark,
+    pub(crate) busy: Mark,
+    /// The input box holds no text.
+    pub(crate) empty: Mark,
+    pub(crate) permission: Mark,
+    pub(crate) login: Mark,
+    /// The first that shows, while the input box does not, has its keys pressed.
+    pub(crate) dialogs: &'static [(Mark, Keys)],
+    pub(crate) remedies: &'static [Remedy],
+    pub(crate) allow: Keys,
+    pub(crate) deny: Keys,
+    pub(crate) denial_ends_turn: bool,
+    pub(crate) clear: Keys,
+    pub(crate) interrupt: Keys,
+    /// It wants the keys that interrupt a second time.
+    pub(crate) interrupt_again: Mark,
+    pub(crate) exit: &'static str,
+    /// For how long after text it takes Enter for a newline.
+    pub(crate) enter_gap: Duration,
+    /// The most characters of one line that a paste may hold, if it changes longer ones.
+    pub(crate) paste_limit: Option<usize>,
+    pub(crate) keeps_tabs: bool,
+    /// Live, its first start sometimes never draws.
+    pub(crate) relaunches_if_blank: bool,
+    /// Whether its log's end of a turn comes after its hooks and retries.
+    pub(crate) end_is_final: bool,
+}
+
+impl Tui {
+    pub(crate) const USUAL: Self = Self {
+        ready: Mark::NEVER,
+        busy: Mark::NEVER,
+        empty: Mark::NEVER,
+        permission: Mark::NEVER,
+        login: Mark::NEVER,
+        dialogs: &[],
+        remedies: &[],
+        allow: &["Enter"],
+        deny: &["Escape"],
+        denial_ends_turn: true,
+        clear: &[],
+        interrupt: &["Escape"],
+        interrupt_again: Mark::NEVER,
+        exit: "/exit",
+        enter_gap: Duration::ZERO,
+        paste_limit: None,
+        keeps_tabs: true,
+        relaunches_if_blank: false,
+        end_is_final: false,
+    };
+}
+
+/// The JSON lines in which it records a conversation.
+pub(crate) struct Log {
+    /// A pattern, below its config directory.
+    pub(crate) files: Option<&'static str>,
+    pub(crate) read: fn(&Value) -> Vec<Sign>,
+    /// A regex for what it says, on stderr, its first screen or in `complaint_files`, of something
+    /// that did not load.
+    pub(crate) complaint: Option<&'static str>,
+    pub(crate) complaint_files: Option<&'static str>,
+}
+
+impl Log {
+    pub(crate) const NONE: Self = Self {
+        files: None,
+        read: |_| Vec::new(),
+        complaint: None,
+        complaint_files: None,
+    };
+}
+
+/// Where hooks and MCP servers can be configured. Each is a pattern, in which `*` is any text.
+pub(crate) struct Configs {
+    /// Below its config directory.
+    pub(crate) user: &'static [&'static str],
+    pub(crate) project: &'static [&'static str],
+    /// The folders of installed plugins, below its config directory.
+    pub(crate) plugins: &'static [&'static str],
+    /// Gives it what else it needs for its hooks to be recorded, just before the first launch. The
+    /// path is the recorder's.
+    pub(crate) observe: fn(&mut Site, &Path) -> Result<(), Error>,
+    /// Whether `observe` has taken care of the hooks that are shell commands.
+    pub(crate) observes_shell_hooks: bool,
+    /// Keys that make it wait for a server.
+    pub(crate) server_flags: &'static [&'static str],
+}
+
+impl Configs {
+    pub(crate) const NONE: Self = Self {
+        user: &[],
+        project: &[],
+        plugins: &[],
+        observe: |_, _| Ok(()),
+        observes_shell_hooks: false,
+        server_flags: &[],
+    };
+}

@@ -1,0 +1,87 @@
+//! Telling an agent's state from its screen.
+
+use std::collections::HashMap;
+use std::sync::{Arc, LazyLock, Mutex};
+
+use regex::Regex;
+use rehearsal_support::lock;
+
+use super::{Mark, Tui};
+
+/// One of a spec's regexes, compiled on first use.
+pub(super) fn compiled(pattern: &'static str) -> Arc<Regex> {
+    static ALL: LazyLock<Mutex<HashMap<&str, Arc<Regex>>>> = LazyLock::new(Mutex::default);
+    let compile = || Regex::new(&format!("(?m){pattern}")).expect("a spec's regexes are valid");
+    lock(&ALL)
+        .entry(pattern)
+        .or_insert_with(|| Arc::new(compile()))
+        .clone()
+}
+
+/// A screen's text, without its blank lines.
+#[derive(Clone)]
+pub(crate) struct View {
+    tui: &'static Tui,
+    pub(super) text: String,
+}
+
+impl View {
+    pub(crate) fn new(tui: &'static Tui, screen: &str) -> Self {
+        let lines: Vec<&str> = screen
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .collect();
+        Self {
+            tui,
+            text: lines.join("\n"),
+        }
+    }
+
+    pub(super) fn count(&self, Mark(pattern, lines): Mark) -> usize {
+        let Some(last) = lines.checked_sub(1) else {
+            return 0;
+        };
+        let start = self
+            .text
+            .rmatch_indices('\n')
+            .nth(last)
+            .map_or(0, |(at, _)| at + 1);
+        compiled(pattern).find_iter(&self.text[start..]).count()
+    }
+
+    pub(crate) fn shows(&self, mark: Mark) -> bool {
+        self.count(mark) > 0
+    }
+
+    pub(crate) fn is_busy(&self) -> bool {
+        self.shows(self.tui.busy)
+    }
+
+    pub(crate) fn is_idle(&self) -> bool {
+        self.shows(self.tui.ready) && !self.is_busy() && !self.shows(self.tui.login)
+    }
+
+    pub(crate) fn asks_permission(&self) -> bool {
+        self.shows(self.tui.permission) && !self.is_idle()
+    }
+
+    /// The words of the screen while it asks for permission, without spinners and clocks.
+    pub(super) fn question(&self) -> Option<String> {
+        let letters = || {
+            self.text
+                .chars()
+                .filter(char::is_ascii_alphabetic)
+                .collect()
+        };
+        self.asks_permission().then(letters)
+    }
+
+    /// The keys for the start-up dialog that it shows.
+    pub(crate) fn dialog(&self) -> Option<&'static [&'static str]> {
+        if self.shows(self.tui.ready) || self.shows(self.tui.permission) {
+            return None;
+        }
+        let shown = self.tui.dialogs.iter().find(|(mark, _)| self.shows(*mark));
+        shown.map(|(_, keys)| *keys)
+    }
+}

@@ -1,0 +1,217 @@
+//! Claude Code.
+
+use std::path::Path;
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::{Error, executable, settings};
+use serde_json::{Value, json};
+
+use super::{Args, EVERY_MODE, blocks, link, load_with_flag, string, text};
+use crate::Permissions;
+use crate::agent::quoted;
+use crate::driver::{
+    Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+};
+
+pub(super) static SPEC: Spec = Spec {
+    name: "claude-code",
+    binary: "claude",
+    trace_agent: "claude-code",
+    prompt_pattern: "❯",
+    timeout_multiplier: 1.0,
+    gate: None,
+    tested: Some("2.1.358"),
+    install: "npm install -g @anthropic-ai/claude-code@2.1.358",
+    models: Models {
+        is_choosable: true,
+        variable: None,
+        live: Some("haiku"),
+        offline: None,
+    },
+    permissions: EVERY_MODE,
+    prompt_timeout: || Ok(None),
+    transience: Transience {
+        in_stdout: false,
+        needs_failure: false,
+        on_timeout: false,
+        markers: &[Transience::USUAL],
+    },
+    hidden_failure: |_| None,
+    bootstrap,
+    layout: Some(Layout::Claude),
+    configure,
+    load_plugin,
+    args,
+    has_headless: true,
+    tui: Tui {
+        // Past prompts and menus have a plain space after the arrow.
+        ready: Mark::anywhere("^─.*\n❯(\u{a0}|$)"),
+        busy: Mark("esc to interrupt", 2),
+        empty: Mark::anywhere("^❯(\u{a0} *(Try \".*)?)?\n─"),
+        permission: Mark(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
+        login: Mark("Select login method", 12),
+        dialogs: &[
+            (Mark(r"❯ (1\. )?No, exit", 6), &["Down"]),
+            (Mark(r"❯ (2\. )?No \(recommended\)", 6), &["Up"]),
+            (Mark("[Ee]nter to confirm", 3), &["Enter"]),
+        ],
+        clear: &["C-c"],
+        paste_limit: Some(500),
+        keeps_tabs: false,
+        end_is_final: true,
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some("projects/*/*.jsonl"),
+        read,
+        complaint: Some("Plugin loading errors: .*"),
+        complaint_files: Some("debug.txt"),
+    },
+    configs: Configs {
+        user: &["settings.json", ".claude.json", "../.claude.json"],
+        project: &[
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+            ".mcp.json",
+        ],
+        observe,
+        observes_shell_hooks: true,
+        ..Configs::NONE
+    },
+};
+
+fn bootstrap(env: &Env, _: &Path, _: Option<&str>) -> Result<(), Error> {
+    let (Some(_), Some(key)) = (env.get("CI"), env.get("ANTHROPIC_API_KEY")) else {
+        return Ok(());
+    };
+    config::edit_through_links(&env.home()?.join(".claude/.claude.json"), |state| {
+        state["primaryApiKey"] = key.into();
+        state["hasCompletedOnboarding"] = true.into();
+    })
+}
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    site.configure_in_home(".claude")?;
+    site.env
+        .set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
+    let Some(url) = site.url.clone() else {
+        return configure_live(site);
+    };
+    site.env.set_all(&[
+        ("ANTHROPIC_BASE_URL", &url),
+        // Unlike an API key, it raises no dialog.
+        ("ANTHROPIC_AUTH_TOKEN", Site::KEY),
+        ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
+        ("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1"),
+        ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"),
+        ("CLAUDE_CODE_MAX_RETRIES", "0"),
+        ("ENABLE_TOOL_SEARCH", "false"),
+    ]);
+    let trusted = json!({text(&site.dir): {"hasTrustDialogAccepted": true}});
+    site.default(
+        site.home.join(".claude.json"),
+        json!({"hasCompletedOnboarding": true, "projects": trusted}),
+    );
+    let mut settings = json!({"enableAllProjectMcpServers": true});
+    if site.permissions == Permissions::AllowAll {
+        settings["skipDangerousModePermissionPrompt"] = true.into();
+        // In this mode the inbox would hold each message behind a dialog.
+        settings["crossSessionInbound"] = "accept".into();
+        // Otherwise root may not skip permissions.
+        site.env.set("IS_SANDBOX", "1");
+    }
+    site.default(site.config.join("settings.json"), settings);
+    Ok(())
+}
+
+fn configure_live(site: &mut Site) -> Result<(), Error> {
+    site.env.unset(&["CLAUDECODE"]);
+    site.env.set("ACCESSIBLE", "1");
+    site.env.set("CLAUDE_CONFIG_DIR", site.config.clone());
+    if !site.is_headless && !site.model_was_chosen {
+        site.model = None;
+    }
+    let state = site.config.join(".claude.json");
+    if site.outer.get("CI").is_some() {
+        link(&site.outer.home()?.join(".claude/.claude.json"), &state)?;
+    }
+    site.default(state, json!({"hasCompletedOnboarding": true}));
+    Ok(())
+}
+
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let plugin = rehearsal_wire::claude::Plugin::read(folder, settings::get()?.file_limit);
+    let servers = plugin
+        .servers
+        .into_keys()
+        .map(|server| (plugin.name.clone(), server));
+    site.plugin_servers.extend(servers);
+    load_with_flag(site, "--plugin-dir", folder)
+}
+
+/// Claude Code hands each shell command to the program that this variable names. So no file has to
+/// change, and its messages quote a hook as it was written.
+fn observe(site: &mut Site, recorder: &Path) -> Result<(), Error> {
+    let (prefix, recorder) = (site.root.join("prefix"), quoted(&text(recorder)));
+    let script = format!(
+        r#"#!/bin/sh
+unset CLAUDE_CODE_SHELL_PREFIX
+case $1 in
+*{recorder}*) exec /bin/sh -c "exec $1" ;;
+*'pwd -P >'*) exec "${{SHELL:-bash}}" -c "$1" ;;
+esac
+exec {recorder} hook '' /bin/sh -c "$1"
+"#
+    );
+    executable::write(&prefix, script.as_bytes())?;
+    site.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
+    site.args
+        .extend(["--debug-file".into(), text(&site.config.join("debug.txt"))]);
+    Ok(())
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match site.permissions {
+        Permissions::Ask => &["--permission-mode", "manual"],
+        Permissions::AcceptEdits => &["--permission-mode", "acceptEdits"],
+        Permissions::AllowAll => &["--dangerously-skip-permissions"],
+    };
+    let args = Args::default()
+        .when(site.is_headless, &["-p"])
+        .value(&[], run.prompt);
+    args.value(&["--model"], site.model.as_deref())
+        .add(mode)
+        .value(&["--resume"], run.resume)
+        .0
+}
+
+fn read(line: &Value) -> Vec<Sign> {
+    let (message, said) = (&line["message"], || text_of(&line["message"]["content"]));
+    if line["isSidechain"] == true {
+        return Vec::new();
+    }
+    let session = || Sign::Session(string(&line["sessionId"]));
+    match (line["type"].as_str(), line["subtype"].as_str()) {
+        (Some("assistant"), _) if line["isApiErrorMessage"] == true => {
+            vec![Sign::Error(said()), Sign::Ended]
+        }
+        // Such as "No response requested.", which it makes up when it resumes.
+        (Some("assistant"), _) if message["model"] == "<synthetic>" => Vec::new(),
+        (Some("user"), _) if said().starts_with("[Request interrupted") => {
+            vec![Sign::Interrupted, Sign::Ended]
+        }
+        (Some("user"), _) if message["content"][0]["type"] != "tool_result" => {
+            vec![session(), Sign::Began]
+        }
+        (Some("user" | "assistant"), _) => blocks(message, |_| line["toolDenialKind"].is_string()),
+        (Some("system"), Some("turn_duration")) => vec![Sign::Ended],
+        (Some("system"), _) if line["promptSubmitEnding"].is_object() => {
+            vec![
+                Sign::Began,
+                Sign::Error(string(&line["content"])),
+                Sign::Ended,
+            ]
+        }
+        _ => Vec::new(),
+    }
+}

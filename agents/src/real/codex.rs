@@ -1,0 +1,242 @@
+//! OpenAI's Codex CLI.
+
+use std::path::{Path, PathBuf};
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::Error;
+use serde_json::{Value, json};
+
+use super::{
+    Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, link, marketplace, result, string, text,
+};
+use crate::Permissions;
+use crate::driver::{
+    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+};
+
+pub(super) static SPEC: Spec = Spec {
+    name: "codex",
+    binary: "codex",
+    trace_agent: "codex",
+    prompt_pattern: "›",
+    timeout_multiplier: 1.5,
+    gate: Some(2),
+    tested: Some("0.177.3"),
+    install: "npm install -g @openai/codex@0.177.3",
+    // A name that it does not know has it list MCP tools plainly, and offer no upgrade.
+    models: Models {
+        is_choosable: true,
+        variable: Some("E2E_CODEX_MODEL"),
+        live: Some("gpt-5.4"),
+        offline: Some(FAKE_MODEL),
+    },
+    permissions: EVERY_MODE,
+    prompt_timeout: ONE_MINUTE,
+    transience: Transience {
+        in_stdout: true,
+        needs_failure: true,
+        on_timeout: true,
+        markers: &[Transience::USUAL, &["rate_limit"]],
+    },
+    hidden_failure: |_| None,
+    bootstrap: |env, _, _| env.require_on_ci("OPENAI_API_KEY"),
+    layout: Some(Layout::Codex),
+    configure,
+    load_plugin,
+    args,
+    has_headless: true,
+    tui: Tui {
+        // The input box is there before the start-up dialogs, but this line of the footer is not.
+        ready: Mark(r"^  \S+ \S+ · [/~]", 3),
+        busy: Mark(
+            r"\(\d.* • esc to interrupt\)|· esc to interrupt|^  esc to interrupt",
+            9,
+        ),
+        empty: Mark("^› Ask Codex to do anything", 5),
+        permission: Mark(r"Yes, proceed|MCP server to run tool|1\. Allow ", 12),
+        login: Mark("Sign in with ChatGPT", 14),
+        dialogs: &[
+            (Mark(r"› 1\. (Review hooks|Try new model)", 6), &["Down"]),
+            (
+                Mark(
+                    r"(?i)enter(/esc)? (to )?(confirm|continue)|Use ↑/↓ to move",
+                    3,
+                ),
+                &["Enter"],
+            ),
+        ],
+        exit: "/quit",
+        end_is_final: true,
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some("sessions/*/*/*/rollout-*.jsonl"),
+        read,
+        complaint: Some("failed to (parse|read|load) (plugin )?hooks config .*"),
+        complaint_files: None,
+    },
+    configs: Configs {
+        user: &["hooks.json", "config.toml"],
+        project: &[".codex/hooks.json", ".codex/config.toml"],
+        plugins: &["plugins/cache/*/*/*"],
+        server_flags: &["required"],
+        ..Configs::NONE
+    },
+};
+
+/// How it words a result when the tool was not allowed to run.
+const DENIALS: [&str; 6] = [
+    "blocked by PreToolUse hook",
+    "rejected by user",
+    "aborted by user",
+    "patch rejected",
+    "MCP tool call cancelled",
+    "user cancelled MCP tool call",
+];
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    site.configure_in_home(".codex")?;
+    site.env.set("CODEX_HOME", site.config.clone());
+    // It objects to a home inside its temporary directory.
+    site.env.set("TMPDIR", site.root.join("tmp"));
+    let file = site.config.join("config.toml");
+    let trusted = json!({text(&site.dir): {"trust_level": "trusted"}});
+    site.default(
+        file.clone(),
+        json!({"model": site.model, "projects": trusted}),
+    );
+    let Some(url) = site.url.clone() else {
+        site.default(file, json!({"features": {"codex_hooks": true}}));
+        let auth = site.config.join("auth.json");
+        if let Some(key) = site.outer.get("OPENAI_API_KEY") {
+            return config::write(
+                &auth,
+                &json!({"auth_mode": "apikey", "OPENAI_API_KEY": key}),
+            );
+        }
+        let users = site.outer.get("CODEX_HOME").map(PathBuf::from);
+        let users = users.map_or_else(|| site.outer.home().map(|home| home.join(".codex")), Ok)?;
+        return link(&users.join("auth.json"), &auth);
+    };
+    site.env.set("FAKE_MODEL_KEY", Site::KEY);
+    let provider = json!({
+        "name": "fake",
+        "base_url": format!("{url}/v1"),
+        "env_key": "FAKE_MODEL_KEY",
+        "wire_api": "responses",
+        "request_max_retries": 0,
+        "stream_max_retries": 0,
+    });
+    site.default(
+        file,
+        json!({
+            "model_provider": "fake",
+            "model_providers": {"fake": provider},
+            "check_for_update_on_startup": false,
+            "analytics": {"enabled": false},
+            "feedback": {"enabled": false},
+            "tui": {"animations": false, "show_tooltips": false},
+        }),
+    );
+    Ok(())
+}
+
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let source = |path| json!({"source": "local", "path": path});
+    let [root, id] = marketplace(site, folder, ".agents/plugins/marketplace.json", source)?;
+    site.run_agent(&["plugin", "marketplace", "add", &root])?;
+    site.run_agent(&["plugin", "add", &id])
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let (is_headless, is_offline) = (site.is_headless, site.url.is_some());
+    let mode: &[&str] = match site.permissions {
+        Permissions::Ask => &["-s", "read-only"],
+        Permissions::AcceptEdits => &["-s", "workspace-write"],
+        Permissions::AllowAll => &["--dangerously-bypass-approvals-and-sandbox"],
+    };
+    let args = Args::default().when(is_headless, &["exec"]).add(mode);
+    let args = args.when(
+        !is_headless && site.permissions != Permissions::AllowAll,
+        &["-a", "on-request"],
+    );
+    // As flags, so that an installer can still append a table of features to the config. The daemon
+    // would copy 400 MB.
+    let args = args.when(
+        is_offline,
+        &[
+            "--disable",
+            "daemon_auto_start",
+            "--disable",
+            "unbounded_connection_retries",
+        ],
+    );
+    let args = args.when(is_offline && is_headless, &["--skip-git-repo-check"]);
+    let args = args.value(
+        &["-m"],
+        site.model
+            .as_deref()
+            .filter(|_| is_headless && site.model_was_chosen),
+    );
+    // Without it, `exec` skips every hook in silence.
+    let args = args
+        .value(&["resume"], run.resume)
+        .add(&["--dangerously-bypass-hook-trust"]);
+    args.value(&[], run.prompt.or(is_headless.then_some("-"))).0
+}
+
+fn read(line: &Value) -> Vec<Sign> {
+    let item = &line["payload"];
+    match (
+        line["type"].as_str().unwrap_or_default(),
+        item["type"].as_str().unwrap_or_default(),
+    ) {
+        ("session_meta", _) if item["source"].is_object() => vec![Sign::Foreign],
+        ("session_meta", _) => vec![Sign::Session(string(&item["id"]))],
+        ("event_msg", "task_started") => vec![Sign::Began],
+        ("event_msg", "turn_aborted") => vec![Sign::Interrupted, Sign::Ended],
+        ("event_msg", "task_complete") => {
+            let error = item["error"]["message"]
+                .as_str()
+                .map(|text| Sign::Error(text.into()));
+            error.into_iter().chain([Sign::Ended]).collect()
+        }
+        ("response_item", "message") if item["role"] == "assistant" => {
+            vec![Sign::Text(text_of(&item["content"]))]
+        }
+        ("response_item", "function_call" | "custom_tool_call") => {
+            let parsed = item["arguments"]
+                .as_str()
+                .and_then(|text| serde_json::from_str(text).ok());
+            let input =
+                parsed.unwrap_or_else(|| item.get("input").unwrap_or(&item["arguments"]).clone());
+            let name = [&item["namespace"], &item["name"]]
+                .into_iter()
+                .filter_map(Value::as_str);
+            vec![call(
+                &item["call_id"],
+                &name.collect::<Vec<_>>().join("__").into(),
+                input,
+            )]
+        }
+        ("response_item", "function_call_output" | "custom_tool_call_output") => {
+            let text = text_of(&item["output"]);
+            // What a command printed follows this line, and could say anything.
+            let (head, printed) = text.split_once("\nOutput:").unwrap_or((&text, ""));
+            let is_mcp = item["output"].is_array() || !head.contains(" code");
+            let is_denied = DENIALS
+                .iter()
+                .any(|words| head.contains(words) || (is_mcp && printed.contains(words)));
+            let failed =
+                |line: &str| line.starts_with("Process exited with code") && !line.ends_with(" 0");
+            let is_error = head.lines().any(failed) || head.starts_with("unsupported ");
+            result(&item["call_id"], text.clone(), is_error, is_denied)
+        }
+        ("event_msg", "item_completed")
+            if item["item"]["status"] == "failed" && item["item"]["type"] == "McpToolCall" =>
+        {
+            result(&item["item"]["id"], String::new(), true, false)
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,183 @@
+//! GitHub Copilot CLI.
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::Error;
+use serde_json::{Value, json};
+
+use super::{
+    Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, load_with_flag, result, string, text,
+};
+use crate::driver::{
+    Configs, Log, Mark, Models, Remedy, Run, Sign, Site, Spec, Transience, Tui, config,
+};
+use crate::{Output, Permissions};
+
+const BAD_EDIT: &str = "old_str is required";
+
+pub(super) static SPEC: Spec = Spec {
+    name: "copilot-cli",
+    binary: "copilot",
+    trace_agent: "copilot-cli",
+    prompt_pattern: "❯",
+    timeout_multiplier: 1.5,
+    gate: Some(4),
+    tested: Some("1.0.102"),
+    install: "npm install -g @github/copilot@1.0.102",
+    models: Models {
+        is_choosable: true,
+        variable: None,
+        live: Some("claude-haiku-4.5"),
+        offline: Some(FAKE_MODEL),
+    },
+    permissions: EVERY_MODE,
+    prompt_timeout: ONE_MINUTE,
+    transience: Transience {
+        in_stdout: true,
+        needs_failure: false,
+        on_timeout: true,
+        markers: &[Transience::USUAL, &["Too Many Requests", BAD_EDIT]],
+    },
+    hidden_failure,
+    bootstrap: |_, _, _| Ok(()),
+    layout: Some(Layout::Copilot),
+    configure,
+    load_plugin: |site, folder| load_with_flag(site, "--plugin-dir", folder),
+    args,
+    has_headless: true,
+    tui: Tui {
+        // The arrow shows in every state, so the footer decides.
+        ready: Mark(r"/ commands|@ files|ctrl\+s run command", 2),
+        busy: Mark("Working|Waiting for background|Loading:", 1),
+        empty: Mark(r"^❯ *$", 5),
+        permission: Mark(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
+        dialogs: &[(Mark("[Ee]nter to select", 3), &["Enter"])],
+        remedies: &[
+            // In Edit mode, Enter only makes a new line.
+            Remedy {
+                shows: Mark(r"ctrl\+s run command", 3),
+                keys: &["C-s"],
+                retypes: false,
+            },
+            // Otherwise Escape is avoided, since it can undo.
+            Remedy {
+                shows: Mark::anywhere("^▋.*/.*\n(?s:.*)^▋.*/"),
+                keys: &["Escape"],
+                retypes: true,
+            },
+            Remedy {
+                shows: Mark("Unknown command: /", 12),
+                keys: &["C-u"],
+                retypes: true,
+            },
+        ],
+        clear: &["C-u"],
+        interrupt: &["C-c"],
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some("session-state/*/events.jsonl"),
+        read,
+        complaint: Some("(Invalid hooks config|Failed to load (plugin|hook)).*"),
+        complaint_files: Some("logs/*.log"),
+    },
+    configs: Configs {
+        user: &["hooks/*.json", "settings.json", "mcp-config.json"],
+        project: &[".github/hooks/*.json", ".mcp.json", ".github/mcp.json"],
+        plugins: &["installed-plugins/*/*"],
+        ..Configs::NONE
+    },
+};
+
+fn hidden_failure(output: &Output) -> Option<String> {
+    let changed_nothing = output.stderr.contains("Total code changes:     +0 -0");
+    (changed_nothing && output.stdout.contains(BAD_EDIT))
+        .then(|| format!("it changed nothing: {BAD_EDIT}"))
+}
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    let Some(url) = site.url.clone() else {
+        let own = site.outer.get("COPILOT_HOME").map(Into::into);
+        site.config =
+            own.map_or_else(|| site.outer.home().map(|home| home.join(".copilot")), Ok)?;
+        match site.is_headless {
+            true => site.env.set("TRACE_TEST_TTY", "0"),
+            false => site.env.unset(&["CI", "GITHUB_ACTIONS"]),
+        }
+        let instructions = site.dir.join(".github/copilot-instructions.md");
+        if site.owns(&instructions) {
+            config::replace(
+                &instructions,
+                b"Do what the prompt asks, and nothing more.\n",
+            )?;
+        }
+        return Ok(());
+    };
+    site.configure_in_home(".copilot")?;
+    site.env.set_all(&[
+        ("COPILOT_OFFLINE", "true"),
+        ("COPILOT_AUTO_UPDATE", "false"),
+        ("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1")),
+        ("COPILOT_PROVIDER_API_KEY", Site::KEY),
+    ]);
+    // Without trust it skips the project's hooks and servers in silence.
+    site.default(
+        site.config.join("config.json"),
+        json!({"trustedFolders": [text(&site.dir)]}),
+    );
+    Ok(())
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match site.permissions {
+        Permissions::Ask => &[],
+        Permissions::AcceptEdits => &["--allow-tool=write"],
+        Permissions::AllowAll => &["--allow-all"],
+    };
+    let args = Args::default()
+        .value(&["-p"], run.prompt)
+        .value(&["--model"], site.model.as_deref());
+    let resume = run.resume.map(|id| format!("--resume={id}"));
+    args.add(mode).value(&[], resume.as_deref()).0
+}
+
+fn read(line: &Value) -> Vec<Sign> {
+    let data = &line["data"];
+    if line["agentId"].is_string() || data["parentToolCallId"].is_string() {
+        return Vec::new();
+    }
+    match line["type"].as_str().unwrap_or_default() {
+        "session.start" => {
+            let dir = Sign::Dir(string(&data["context"]["cwd"]).into());
+            vec![dir, Sign::Session(string(&data["sessionId"]))]
+        }
+        "user.message" => vec![Sign::Began],
+        "assistant.message" => {
+            let (said, requests) = (string(&data["content"]), items(&data["toolRequests"]));
+            let calls = requests.iter().map(|tool| {
+                call(
+                    &tool["toolCallId"],
+                    &tool["name"],
+                    tool["arguments"].clone(),
+                )
+            });
+            let said = (!said.is_empty()).then_some(Sign::Text(said));
+            said.into_iter()
+                .chain(calls)
+                .chain(requests.is_empty().then_some(Sign::Ended))
+                .collect()
+        }
+        "tool.execution_complete" => {
+            let (error, is_error) = (&data["error"], data["success"] == false);
+            let text = string(if is_error {
+                &error["message"]
+            } else {
+                &data["result"]["content"]
+            });
+            let is_denied = error["code"] == "denied" || error["code"] == "rejected";
+            result(&data["toolCallId"], text, is_error, is_denied)
+        }
+        "session.error" => vec![Sign::Error(string(&data["message"])), Sign::Ended],
+        "abort" => vec![Sign::Interrupted, Sign::Ended],
+        _ => Vec::new(),
+    }
+}

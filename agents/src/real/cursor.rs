@@ -1,0 +1,80 @@
+//! Cursor's agent. It needs a login, so these screens were never checked against it.
+
+use std::time::Duration;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use serde_json::json;
+
+use super::{Args, text};
+use crate::Permissions;
+use crate::driver::{Configs, Log, Mark, Models, Site, Spec, Transience, Tui};
+
+const PROMPT: &str = "/ commands|Plan, search, build anything|Add a follow-up";
+
+pub(super) static SPEC: Spec = Spec {
+    name: "cursor-cli",
+    binary: "agent",
+    trace_agent: "cursor",
+    prompt_pattern: PROMPT,
+    timeout_multiplier: 1.5,
+    gate: None,
+    tested: None,
+    install: "curl https://cursor.com/install -fsS | bash",
+    models: Models {
+        is_choosable: false,
+        variable: None,
+        live: None,
+        offline: None,
+    },
+    permissions: &[Permissions::AllowAll],
+    prompt_timeout: || Ok(Some(Duration::from_secs(90))),
+    transience: Transience {
+        in_stdout: true,
+        needs_failure: true,
+        on_timeout: true,
+        markers: &[
+            Transience::USUAL,
+            &["429", "server error", "Internal Server Error"],
+        ],
+    },
+    hidden_failure: |_| None,
+    bootstrap: |env, _, _| env.require_on_ci("CURSOR_API_KEY"),
+    layout: None,
+    configure,
+    load_plugin: |_, _| Ok(()),
+    args: |site, _| {
+        Args::default()
+            .add(&["--force", "--workspace", &text(&site.dir)])
+            .0
+    },
+    // With `-p` it skips the hooks `beforeSubmitPrompt` and `stop`.
+    has_headless: false,
+    tui: Tui {
+        ready: Mark(PROMPT, 8),
+        busy: Mark(r"ctrl\+c to stop", 8),
+        dialogs: &[(Mark::anywhere("Trust this workspace"), &["a"])],
+        interrupt: &["C-c"],
+        enter_gap: Duration::from_millis(200),
+        exit: "/quit",
+        ..Tui::USUAL
+    },
+    log: Log::NONE,
+    configs: Configs::NONE,
+};
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    if site.url.is_some() {
+        return Err(setup(
+            "it needs a Cursor login and takes no other model server, so it cannot run offline",
+        ));
+    }
+    site.configure_in_home(".config/cursor")?;
+    site.env.set("XDG_CONFIG_HOME", site.home.join(".config"));
+    site.env.unset(&["CI"]);
+    if let Some(value) = site.outer.get("TRACE_TEST_TTY") {
+        site.env.set("TRACE_TEST_TTY", value);
+    }
+    site.default(site.config.join("cli-config.json"), json!({}));
+    Ok(())
+}

@@ -1,0 +1,254 @@
+//! Factory's Droid. Its terminal needs a login, so only the screen that asks for one was checked.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use serde_json::{Value, json};
+
+use super::{Args, FAKE_MODEL, blocks, items, marketplace, string};
+use crate::Permissions;
+use crate::driver::{
+    Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+};
+
+const DEFAULT_MODEL: &str = "custom:claude-haiku-4-5-20251001";
+const CUSTOM: &str = "custom:";
+
+pub(super) static SPEC: Spec = Spec {
+    name: "factoryai-droid",
+    binary: "droid",
+    trace_agent: "factoryai-droid",
+    prompt_pattern: ">",
+    timeout_multiplier: 2.0,
+    gate: None,
+    tested: Some("0.215.0"),
+    install: "npm install -g droid@0.215.0",
+    models: Models {
+        is_choosable: true,
+        variable: None,
+        live: Some(DEFAULT_MODEL),
+        offline: Some(FAKE_MODEL),
+    },
+    // With no flag it does not ask, but still runs a command that the model calls harmless.
+    permissions: &[Permissions::AcceptEdits, Permissions::AllowAll],
+    prompt_timeout: || Ok(None),
+    transience: Transience {
+        in_stdout: true,
+        needs_failure: true,
+        on_timeout: false,
+        markers: &[Transience::USUAL],
+    },
+    hidden_failure: |_| None,
+    bootstrap,
+    layout: Some(Layout::Droid),
+    configure,
+    load_plugin,
+    args,
+    has_headless: true,
+    tui: Tui {
+        ready: Mark(r"^\W{0,3}>( |$)", 8),
+        busy: Mark("(?i)esc to stop", 8),
+        login: Mark("Please login with your Factory account", 8),
+        enter_gap: Duration::from_millis(200),
+        exit: "/quit",
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some("sessions/*/*.jsonl"),
+        read,
+        ..Log::NONE
+    },
+    configs: Configs {
+        user: &["hooks.json", "settings.json", "mcp.json"],
+        project: &[
+            ".factory/hooks.json",
+            ".factory/settings.json",
+            ".factory/settings.local.json",
+            ".factory/mcp.json",
+        ],
+        plugins: &["plugins/cache/*/*/*"],
+        observe: |site, _| {
+            // Otherwise it does not wait for a server that is slow to start.
+            let selectors: Vec<String> = site
+                .servers
+                .iter()
+                .map(|name| format!("MCP:{name}"))
+                .collect();
+            site.args.extend(
+                Args::default()
+                    .when(
+                        !selectors.is_empty(),
+                        &["--add-tools", &selectors.join(",")],
+                    )
+                    .0,
+            );
+            Ok(())
+        },
+        ..Configs::NONE
+    },
+};
+
+fn custom_model(key: &str) -> Value {
+    json!({
+        "model": DEFAULT_MODEL.trim_start_matches(CUSTOM),
+        "displayName": "claude-haiku-custom",
+        "baseUrl": "https://api.anthropic.com",
+        "apiKey": key,
+        "provider": "anthropic",
+        "maxOutputTokens": 8192,
+    })
+}
+
+fn bootstrap(env: &Env, _: &Path, _: Option<&str>) -> Result<(), Error> {
+    let Some(entry) = env.get("ANTHROPIC_API_KEY").map(|key| custom_model(&key)) else {
+        return Ok(());
+    };
+    config::edit_through_links(&env.home()?.join(".factory/settings.json"), |settings| {
+        let mut models = items(&settings["customModels"]).to_vec();
+        match models
+            .iter_mut()
+            .find(|old| old["displayName"] == entry["displayName"])
+        {
+            Some(old) => *old = entry,
+            None => models.push(entry),
+        }
+        settings["customModels"] = models.into();
+    })
+}
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    let Some(url) = site.url.clone() else {
+        return configure_live(site);
+    };
+    if !site.is_headless {
+        return Err(setup(
+            "its terminal needs a Factory login, so offline it has to be `headless()`",
+        ));
+    }
+    site.configure_in_home(".factory")?;
+    site.env.set("FACTORY_DROID_AUTO_UPDATE_ENABLED", "false");
+    let name = site
+        .model
+        .take()
+        .unwrap_or_default()
+        .trim_start_matches(CUSTOM)
+        .to_owned();
+    site.model = Some(format!("{CUSTOM}{name}"));
+    let model = json!({
+        "model": name,
+        "displayName": "Fake",
+        "provider": "generic-chat-completion-api",
+        "baseUrl": format!("{url}/v1"),
+        "apiKey": Site::KEY,
+        "maxOutputTokens": 4096,
+    });
+    site.default(
+        site.config.join("settings.json"),
+        json!({"cloudSessionSync": false, "customModels": [model]}),
+    );
+    Ok(())
+}
+
+fn configure_live(site: &mut Site) -> Result<(), Error> {
+    site.config = site.outer.home()?.join(".factory");
+    site.env.unset(&["CI", "GITHUB_ACTIONS"]);
+    if site.has_plugins {
+        return Err(setup(
+            "live, it would install a plugin in your own home, so it takes none",
+        ));
+    }
+    if site.is_headless {
+        return Ok(());
+    }
+    // Its terminal has no flags for these, and takes them from the project's settings.
+    if !site.owns(&site.dir) {
+        return match site.model_was_chosen || site.permissions != Permissions::AllowAll {
+            true => Err(setup(
+                "in a terminal in your own directory, it cannot honour a model or permissions: set them in .factory/settings.json",
+            )),
+            false => Ok(()),
+        };
+    }
+    let autonomy = if site.permissions == Permissions::AllowAll {
+        "auto-high"
+    } else {
+        "auto-low"
+    };
+    let models = Vec::from_iter(
+        site.outer
+            .get("ANTHROPIC_API_KEY")
+            .map(|key| custom_model(&key)),
+    );
+    let settings = json!({"customModels": models, "model": site.model, "autonomyMode": autonomy, "completionSound": "off"});
+    site.default(site.dir.join(".factory/settings.json"), settings);
+    config::replace(
+        &site.dir.join(".git/info/exclude"),
+        b".factory/settings.json\n",
+    )
+}
+
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let [root, id] = marketplace(
+        site,
+        folder,
+        ".factory-plugin/marketplace.json",
+        Value::from,
+    )?;
+    site.run_agent(&["plugin", "marketplace", "add", &root])?;
+    site.run_agent(&["plugin", "install", &id, "--scope", "user"])
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    if !site.is_headless {
+        return Args::default().value(&["--resume"], run.resume).0;
+    }
+    let mode: &[&str] = match site.permissions {
+        Permissions::AllowAll => &["--skip-permissions-unsafe"],
+        _ => &["--auto", "low"],
+    };
+    // Offline, `--session-id` exits with 1 and no word. A fork has the same history and a new id.
+    let resume = if site.url.is_some() {
+        "--fork"
+    } else {
+        "--session-id"
+    };
+    let args = Args::default()
+        .add(&["exec"])
+        .add(mode)
+        .value(&["--model"], site.model.as_deref());
+    args.value(&[resume], run.resume).value(&[], run.prompt).0
+}
+
+fn read(line: &Value) -> Vec<Sign> {
+    let message = &line["message"];
+    match line["type"].as_str().unwrap_or_default() {
+        "session_start" if line["callingSessionId"].is_string() => vec![Sign::Foreign],
+        "session_start" => vec![
+            Sign::Dir(string(&line["cwd"]).into()),
+            Sign::Session(string(&line["id"])),
+        ],
+        "agent_turn_outcome" => vec![Sign::Ended],
+        "message" if message["hookEventName"].is_string() => {
+            let denies =
+                |run: &Value| run["exitCode"] == 2 || string(&run["stdout"]).contains("\"deny\"");
+            let is_denied = message["hookEventName"] == "PreToolUse"
+                && items(&message["hookResults"]).iter().any(denies);
+            Vec::from_iter(is_denied.then(|| Sign::Denied(string(&message["hookToolCallId"]))))
+        }
+        "message" if message["visibility"] == "user_only" => {
+            let said = text_of(&message["content"]);
+            let first = said.lines().next().unwrap_or_default();
+            Vec::from_iter(first.contains("Error").then(|| Sign::Error(first.into())))
+        }
+        "message" if message["role"] == "user" && message["content"][0]["type"] == "text" => {
+            vec![Sign::Began]
+        }
+        "message" => blocks(message, |text| {
+            text.contains("insufficient permission") || text.contains("cancelled by user")
+        }),
+        _ => Vec::new(),
+    }
+}

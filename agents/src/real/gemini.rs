@@ -1,0 +1,223 @@
+//! Gemini CLI.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rehearsal_staging::agents::{Layout, copy_folder};
+use rehearsal_support::Error;
+use rehearsal_support::error::Context;
+use serde_json::{Value, json};
+
+use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result};
+use crate::driver::{
+    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+};
+use crate::{Output, Permissions};
+
+pub(super) static SPEC: Spec = Spec {
+    name: "gemini-cli",
+    binary: "gemini",
+    trace_agent: "gemini",
+    prompt_pattern: "Type your message",
+    timeout_multiplier: 2.5,
+    gate: Some(2),
+    tested: Some("0.72.0"),
+    install: "npm install -g @google/gemini-cli@0.72.0",
+    // Naming any model saves the request that would choose one.
+    models: Models {
+        is_choosable: true,
+        variable: None,
+        live: Some("gemini-2.5-flash"),
+        offline: Some(FAKE_MODEL),
+    },
+    permissions: EVERY_MODE,
+    prompt_timeout: ONE_MINUTE,
+    transience: Transience {
+        in_stdout: false,
+        needs_failure: false,
+        on_timeout: true,
+        markers: &[
+            &[
+                "INTERNAL",
+                "Incomplete JSON segment",
+                "429",
+                "TooManyRequests",
+                "RESOURCE_EXHAUSTED",
+            ],
+            &[
+                "UNAVAILABLE",
+                "DEADLINE_EXCEEDED",
+                "unexpected critical error",
+            ],
+        ],
+    },
+    hidden_failure,
+    bootstrap: |_, _, _| Ok(()),
+    layout: Some(Layout::Gemini),
+    configure,
+    load_plugin,
+    args,
+    has_headless: true,
+    tui: Tui {
+        ready: Mark(r"Type your message|^ workspace \(/directory\)", 5),
+        busy: Mark(r"\(esc to cancel, ", 9),
+        empty: Mark("Type your message", 5),
+        permission: Mark(r"● 1\. Allow once", 9),
+        dialogs: &[(
+            Mark(
+                "trust|Enter to select|Enter to confirm|New Agents Discovered|Acknowledge and Enable",
+                16,
+            ),
+            &["Enter"],
+        )],
+        clear: &["C-c"],
+        exit: "/quit",
+        enter_gap: Duration::from_millis(100),
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some("tmp/*/chats/session-*.jsonl"),
+        read,
+        complaint: Some(
+            "(Skipping extension in|Invalid hook event name|Discarding invalid hook|Failed to load extension hooks).*",
+        ),
+        complaint_files: None,
+    },
+    configs: Configs {
+        user: &["settings.json"],
+        project: &[".gemini/settings.json"],
+        plugins: &["extensions/*"],
+        ..Configs::NONE
+    },
+};
+
+/// After a stream that is cut or empty it says so, and exits with 0.
+fn hidden_failure(output: &Output) -> Option<String> {
+    let is_about_model =
+        |text: &&str| text.starts_with("Model stream") || text.starts_with("The model");
+    let mut errors = output
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("[ERROR] "));
+    errors.find(is_about_model).map(Into::into)
+}
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    // A later run in the same directory finds this home again.
+    if site.url.is_none() && !site.is_observed && !site.has_plugins {
+        let mut beside = site.dir.clone().into_os_string();
+        beside.push("-gemini-home");
+        site.home = beside.into();
+    }
+    site.configure_in_home(".gemini")?;
+    site.env.set("HOME", site.home.clone());
+    site.env.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    let settings = site.config.join("settings.json");
+    site.default(
+        settings.clone(),
+        json!({"security": {"auth": {"selectedType": "gemini-api-key"}}}),
+    );
+    let Some(url) = site.url.clone() else {
+        site.env.set("ACCESSIBLE", "1");
+        site.env.unset(&["GEMINI_CLI_HOME"]);
+        if !site.is_headless {
+            site.env.unset(&["CI", "GITHUB_ACTIONS"]);
+        }
+        return Ok(());
+    };
+    site.env.set_all(&[
+        ("GEMINI_API_KEY", Site::KEY),
+        ("GOOGLE_GEMINI_BASE_URL", &url),
+    ]);
+    let mut general = json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
+    // In a terminal, the same setting has it retry for ever without a pause.
+    if site.is_headless {
+        general["maxAttempts"] = 1.into();
+    }
+    site.default(
+        settings,
+        json!({
+            "general": general,
+            "privacy": {"usageStatisticsEnabled": false},
+            "ui": {"hideTips": true, "hideBanner": true},
+        }),
+    );
+    Ok(())
+}
+
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let file = Layout::Gemini.manifest();
+    let manifest = config::read(&folder.join(file))?.unwrap_or_default();
+    let field = |key| {
+        manifest[key]
+            .as_str()
+            .ok_or(format!("it has no `{key}`"))
+            .context(|| file)
+    };
+    let (name, _) = (field("name")?, field("version")?);
+    let extensions = site.config.join("extensions");
+    std::fs::create_dir_all(&extensions)
+        .context(|| format!("cannot make {}", extensions.display()))?;
+    copy_folder(folder, &extensions.join(name.replace(['/', '.'], "_")))
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match site.permissions {
+        Permissions::Ask => &["--approval-mode", "default"],
+        Permissions::AcceptEdits => &["--approval-mode", "auto_edit"],
+        Permissions::AllowAll => &["-y"],
+    };
+    let args = Args::default()
+        .value(&["-p"], run.prompt)
+        .value(&["--model"], site.model.as_deref());
+    args.add(mode).value(&["--resume"], run.resume).0
+}
+
+fn read(line: &Value) -> Vec<Sign> {
+    let said = text_of(&line["content"]);
+    match line["type"].as_str().unwrap_or_default() {
+        "" if line["kind"] == "subagent" => vec![Sign::Foreign],
+        "" => Vec::from_iter(
+            line["sessionId"]
+                .as_str()
+                .map(|id| Sign::Session(id.into())),
+        ),
+        "user" if !said.is_empty() && !said.starts_with("<session_context>") => vec![Sign::Began],
+        // A message is logged first without its tools, and then again as each of them goes on.
+        "gemini" => {
+            let tools = items(&line["toolCalls"]);
+            let is_last = tools.is_empty() && !said.is_empty();
+            let said = (!said.is_empty()).then_some(Sign::Text(said));
+            said.into_iter()
+                .chain(tools.iter().flat_map(tool))
+                .chain(is_last.then_some(Sign::Ended))
+                .collect()
+        }
+        "error" => vec![Sign::Error(said), Sign::Ended],
+        "warning" if said.starts_with("Agent execution blocked") => {
+            vec![Sign::Began, Sign::Error(said), Sign::Ended]
+        }
+        "info" | "warning" if said.starts_with("Agent execution stopped") => {
+            vec![Sign::Began, Sign::Ended]
+        }
+        "info" if said == "Request cancelled." => vec![Sign::Interrupted, Sign::Ended],
+        _ => Vec::new(),
+    }
+}
+
+fn tool(tool: &Value) -> Vec<Sign> {
+    let mut signs = vec![call(&tool["id"], &tool["name"], tool["args"].clone())];
+    let response = &tool["result"][0]["functionResponse"]["response"];
+    if response.is_object() {
+        let error = response["error"].as_str();
+        let denials = [
+            "Tool execution blocked",
+            "denied by policy",
+            "[Operation Cancelled]",
+        ];
+        let is_denied = error.is_some_and(|text| denials.iter().any(|words| text.contains(words)));
+        let text = error.map_or_else(|| text_of(&response["output"]), Into::into);
+        signs.extend(result(&tool["id"], text, error.is_some(), is_denied));
+    }
+    signs
+}

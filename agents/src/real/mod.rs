@@ -1,0 +1,187 @@
+//! The real agents. Each module is a [`Spec`](crate::driver::Spec) for the one driver.
+
+mod claude;
+mod codex;
+mod copilot;
+mod cursor;
+mod droid;
+mod gemini;
+mod opencode;
+mod pi;
+#[cfg(test)]
+mod screens;
+
+use std::path::Path;
+use std::time::Duration;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::Context;
+use serde_json::Value;
+
+use crate::driver::{Sign, Site, config, text_of};
+use crate::{Permissions, RealAgent};
+
+macro_rules! agents {
+    ($($(#[$doc:meta])* $name:ident)*) => {
+        $($(#[$doc])* pub fn $name() -> RealAgent {
+            RealAgent(&$name::SPEC)
+        })*
+
+        impl RealAgent {
+            /// Every real agent.
+            pub const ALL: &[Self] = &[$(Self(&$name::SPEC)),*];
+        }
+    };
+}
+
+agents! {
+    /// Claude Code.
+    claude
+    /// OpenAI's Codex CLI.
+    codex
+    /// GitHub Copilot CLI.
+    copilot
+    /// Cursor's agent. It needs a login, so it runs only live, and always in a terminal.
+    cursor
+    /// Factory's Droid. Its terminal needs a login, so offline it runs only headless.
+    #[doc(alias = "DefaultDroidModel")]
+    droid
+    /// Gemini CLI.
+    gemini
+    /// OpenCode.
+    opencode
+    /// Pi.
+    pi
+}
+
+const EVERY_MODE: &[Permissions] = &[
+    Permissions::Ask,
+    Permissions::AcceptEdits,
+    Permissions::AllowAll,
+];
+const FAKE_MODEL: &str = "fake-model";
+const ONE_MINUTE: fn() -> Result<Option<Duration>, Error> = || Ok(Some(Duration::from_secs(60)));
+
+/// A command's arguments, as they are put together.
+#[derive(Default)]
+struct Args(Vec<String>);
+
+impl Args {
+    fn add(mut self, words: &[&str]) -> Self {
+        self.0.extend(words.iter().map(|&word| word.to_owned()));
+        self
+    }
+
+    fn when(self, condition: bool, words: &[&str]) -> Self {
+        self.add(if condition { words } else { &[] })
+    }
+
+    /// `before` and then `value`, if there is one.
+    fn value(self, before: &[&str], value: Option<&str>) -> Self {
+        match value {
+            Some(value) => self.add(before).add(&[value]),
+            None => self,
+        }
+    }
+}
+
+fn string(value: &Value) -> String {
+    value.as_str().unwrap_or_default().to_owned()
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+fn text(path: &Path) -> String {
+    path.to_string_lossy().into_owned()
+}
+
+/// A tool's result, and whether it was denied.
+fn result(id: &Value, text: String, is_error: bool, is_denied: bool) -> Vec<Sign> {
+    let id = string(id);
+    let denial = is_denied.then(|| Sign::Denied(id.clone()));
+    [Sign::Result { id, text, is_error }]
+        .into_iter()
+        .chain(denial)
+        .collect()
+}
+
+/// The signs in a message of Anthropic's form, which Claude Code and Droid both log.
+fn blocks(message: &Value, is_denial: impl Fn(&str) -> bool) -> Vec<Sign> {
+    let is_reply = message["role"] == "assistant";
+    let signs = |block: &Value| match block["type"].as_str() {
+        Some("text") if is_reply => vec![Sign::Text(string(&block["text"]))],
+        Some("tool_use") => vec![call(&block["id"], &block["name"], block["input"].clone())],
+        Some("tool_result") => {
+            let (text, is_error) = (text_of(&block["content"]), block["is_error"] == true);
+            let is_denied = is_error && is_denial(&text);
+            result(&block["tool_use_id"], text, is_error, is_denied)
+        }
+        _ => Vec::new(),
+    };
+    items(&message["content"]).iter().flat_map(signs).collect()
+}
+
+fn call(id: &Value, name: &Value, input: Value) -> Sign {
+    Sign::Call {
+        id: string(id),
+        name: string(name),
+        input,
+    }
+}
+
+fn load_with_flag(site: &mut Site, flag: &str, plugin: &Path) -> Result<(), Error> {
+    site.args.extend([flag.into(), text(plugin)]);
+    Ok(())
+}
+
+/// Makes the plugin's parent a local marketplace, whose manifest is at `path`. Gives its path, and
+/// `plugin@marketplace`.
+fn marketplace(
+    site: &Site,
+    plugin: &Path,
+    path: &str,
+    entry: fn(String) -> Value,
+) -> Result<[String; 2], Error> {
+    let manifests = site.spec.layout.iter().map(|layout| layout.manifest());
+    let mut manifests = manifests.chain([rehearsal_wire::claude::MANIFEST_FILE]);
+    let manifest = manifests
+        .find_map(|name| config::read(&plugin.join(name)).ok()?)
+        .unwrap_or_default();
+    let name = manifest["name"]
+        .as_str()
+        .ok_or("it has no `name`")
+        .context(|| "its manifest")?;
+    let root = plugin.parent().unwrap_or(plugin);
+    let file_name = |path: &Path| text(path.file_name().unwrap_or_default().as_ref());
+    // Droid calls a local marketplace by its folder's name, whatever its manifest says.
+    let market = file_name(root);
+    let listed =
+        serde_json::json!({"name": name, "source": entry(format!("./{}", file_name(plugin)))});
+    let listing =
+        serde_json::json!({"name": market, "owner": {"name": "rehearsal"}, "plugins": [listed]});
+    config::write(&root.join(path), &listing)?;
+    Ok([text(root), format!("{name}@{market}")])
+}
+
+/// Links to a file of the user's, if it is there.
+fn link(target: &Path, path: &Path) -> Result<(), Error> {
+    if !target.exists() {
+        return Ok(());
+    }
+    std::os::unix::fs::symlink(target, path).context(|| format!("cannot link {}", path.display()))
+}
+
+/// Writes one of the modules that run inside an agent, and tell of it in our own log.
+fn write_observer(site: &Site, path: &Path, code: &str) -> Result<(), Error> {
+    let log = Value::from(text(&site.root.join(OBSERVER_LOG)));
+    let code = format!("const LOG = {log};\n{}{code}", include_str!("observer.js"));
+    config::replace(path, code.as_bytes())
+}
+
+const OBSERVER_LOG: &str = "signs.jsonl";
+
+fn read_observer(line: &Value) -> Vec<Sign> {
+    serde::Deserialize::deserialize(line).into_iter().collect()
+}

@@ -1,0 +1,260 @@
+//! OpenCode. Its log is a database, so a plugin of ours tells what it does.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, Scratch, settings};
+use serde_json::{Value, json};
+
+use super::{Args, EVERY_MODE, OBSERVER_LOG, link, read_observer, text, write_observer};
+use crate::Permissions;
+use crate::agent::Running;
+use crate::driver::{Configs, Env, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
+
+const CONFIG: &str = ".config/opencode";
+const OBSERVER: &str = "plugins/rehearsal.js";
+
+pub(super) static SPEC: Spec = Spec {
+    name: "opencode",
+    binary: "opencode",
+    trace_agent: "opencode",
+    prompt_pattern: "Ask anything|▣",
+    timeout_multiplier: 2.0,
+    gate: None,
+    tested: Some("1.19.5"),
+    install: "npm install -g opencode-ai@1.19.5",
+    models: Models {
+        is_choosable: true,
+        variable: Some("E2E_OPENCODE_MODEL"),
+        live: Some("anthropic/claude-haiku-4-5"),
+        offline: Some("fake-model"),
+    },
+    permissions: EVERY_MODE,
+    prompt_timeout,
+    transience: Transience {
+        in_stdout: false,
+        needs_failure: false,
+        on_timeout: false,
+        markers: &[
+            Transience::USUAL,
+            &["Token refresh failed", "database is locked"],
+        ],
+    },
+    hidden_failure: |_| None,
+    bootstrap,
+    layout: Some(Layout::OpenCode),
+    configure,
+    load_plugin,
+    args,
+    has_headless: true,
+    tui: Tui {
+        ready: Mark(r"Ask anything|ctrl\+p commands", 9),
+        busy: Mark("esc (again to )?interrupt", 2),
+        empty: Mark(r"Ask anything|^ *┃ *\n *┃ *\n *┃ *\n *┃  \S+ · ", 10),
+        permission: Mark("Allow once +Allow always", 4),
+        clear: &["C-u"],
+        interrupt_again: Mark("esc again to interrupt", 2),
+        relaunches_if_blank: true,
+        end_is_final: true,
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some(OBSERVER_LOG),
+        read: read_observer,
+        ..Log::NONE
+    },
+    configs: Configs {
+        user: &["opencode.json", "opencode.jsonc"],
+        project: &[
+            "opencode.json",
+            "opencode.jsonc",
+            ".opencode/opencode.json",
+            ".opencode/opencode.jsonc",
+        ],
+        observe,
+        ..Configs::NONE
+    },
+};
+
+fn prompt_timeout() -> Result<Option<Duration>, Error> {
+    let set = settings::variable(
+        "E2E_TIMEOUT",
+        "a time above 0, such as `90s` or `2m30s`",
+        duration,
+    )?;
+    Ok(set.or(Some(Duration::from_secs(120))))
+}
+
+/// A duration as Go writes it.
+fn duration(mut text: &str) -> Option<Duration> {
+    let mut seconds = 0.0;
+    while !text.is_empty() {
+        let (number, rest) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.')?);
+        let units = [
+            ("ms", 1e-3),
+            ("us", 1e-6),
+            ("ns", 1e-9),
+            ("s", 1.0),
+            ("m", 60.0),
+            ("h", 3600.0),
+        ];
+        let (rest, unit) = units
+            .iter()
+            .find_map(|(name, unit)| Some((rest.strip_prefix(name)?, unit)))?;
+        seconds += number.parse::<f64>().ok()? * unit;
+        text = rest;
+    }
+    Duration::try_from_secs_f64(seconds)
+        .ok()
+        .filter(|time| !time.is_zero())
+}
+
+/// Its first run installs packages and migrates its database, which parallel tests would race for.
+/// A failure is left for the tests to find.
+fn bootstrap(env: &Env, executable: &Path, model: Option<&str>) -> Result<(), Error> {
+    let dir = Scratch::try_new("warm-up")?;
+    let args = Args::default()
+        .add(&["run"])
+        .value(&["--model"], model)
+        .add(&["say hi"])
+        .0;
+    let mut program = env.program(executable, &args, dir.path());
+    program.env.insert("PWD".into(), dir.path().into());
+    let warm_up = || Running::start(&program, "")?.finish(Duration::from_secs(30));
+    let _ = (0..3).any(|_| warm_up().is_ok_and(|output| output.success()));
+    Ok(())
+}
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    site.configure_in_home(CONFIG)?;
+    site.logs = Some(site.root.clone());
+    write_observer(
+        site,
+        &site.config.join(OBSERVER),
+        include_str!("opencode.js"),
+    )?;
+    let file = site.config.join("opencode.json");
+    let permission = match site.permissions {
+        Permissions::Ask => json!({"edit": "ask", "bash": "ask"}),
+        Permissions::AcceptEdits => json!({"bash": "ask"}),
+        Permissions::AllowAll => json!({"external_directory": "allow"}),
+    };
+    site.default(file.clone(), json!({"permission": permission}));
+    let Some(url) = site.url.clone() else {
+        // It is read on top of the user's own config.
+        site.env.set("OPENCODE_CONFIG_DIR", site.config.clone());
+        return Ok(());
+    };
+    site.env.set_all(&[
+        ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
+        ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
+        ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
+        ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
+        // Otherwise any plugin stalls it for 70 s, until a download has failed.
+        ("npm_config_offline", "true"),
+    ]);
+    let model = site
+        .model
+        .take()
+        .unwrap_or_default()
+        .trim_start_matches("fake/")
+        .to_owned();
+    site.model = Some(format!("fake/{model}"));
+    let options = json!({"baseURL": format!("{url}/v1"), "apiKey": Site::KEY});
+    site.default(file, json!({
+        "autoupdate": false,
+        "share": "disabled",
+        "agent": {"title": {"disable": true}},
+        "enabled_providers": ["fake"],
+        "provider": {"fake": {"npm": "@ai-sdk/openai-compatible", "models": {model: {}}, "options": options}},
+    }));
+    Ok(())
+}
+
+fn modules(dir: &Path) -> Vec<PathBuf> {
+    let patterns = ["plugins/*.js", "plugins/*.ts", "plugin/*.js", "plugin/*.ts"];
+    patterns
+        .iter()
+        .flat_map(|pattern| config::find(dir, pattern))
+        .collect()
+}
+
+/// Writes at `path` a plugin that loads `module`, and records its hooks as those of `shown`.
+fn write_stand_in(site: &Site, path: &Path, module: &Path, shown: &Path) -> Result<(), Error> {
+    let [module, shown] = [module, shown].map(|path| Value::from(text(path)));
+    let code = format!(
+        "const MODULE = {module};\nconst FILE = {shown};\n{}",
+        include_str!("opencode_plugin.js")
+    );
+    write_observer(site, path, &code)
+}
+
+/// The folder is a config directory, a project that has one, or an npm package.
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let number = text(
+        folder
+            .parent()
+            .and_then(Path::file_name)
+            .unwrap_or_default()
+            .as_ref(),
+    );
+    let dirs = [folder.to_owned(), folder.join(".opencode")];
+    let mut found: Vec<PathBuf> = dirs.iter().flat_map(|dir| modules(dir)).collect();
+    if let Some(package) = config::read(&folder.join("package.json"))?.filter(|_| found.is_empty())
+    {
+        found.push(folder.join(package["main"].as_str().unwrap_or("index")));
+    }
+    for (index, module) in found.iter().enumerate() {
+        let path = site
+            .config
+            .join(format!("plugins/rehearsal-{number}-{index}.js"));
+        write_stand_in(site, &path, module, module)?;
+    }
+    for dir in &dirs {
+        for name in ["opencode.json", "opencode.jsonc"] {
+            let values = config::read(&dir.join(name))?.unwrap_or(json!({}));
+            site.default(site.config.join("opencode.json"), values);
+        }
+        for kind in ["skills", "commands", "agents", "tools"] {
+            for entry in config::find(dir, &format!("{kind}/*")) {
+                let into = site.config.join(kind);
+                std::fs::create_dir_all(&into)
+                    .context(|| format!("cannot make {}", into.display()))?;
+                link(&entry, &into.join(entry.file_name().unwrap_or_default()))?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Moves each plugin that set-up has put in place aside, under a name that it does not look for.
+fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
+    let found = [modules(&site.config), modules(&site.dir.join(".opencode"))].concat();
+    let is_ours = |path: &Path| {
+        path.file_name()
+            .is_some_and(|name| name.to_string_lossy().starts_with("rehearsal"))
+    };
+    for path in found
+        .iter()
+        .filter(|path| !is_ours(path) && path.parent().is_some_and(|dir| site.owns(dir)))
+    {
+        let is_typescript = path.extension().is_some_and(|extension| extension == "ts");
+        let aside = path.with_added_extension(if is_typescript { "mts" } else { "mjs" });
+        std::fs::rename(path, &aside).context(|| format!("cannot move {}", path.display()))?;
+        write_stand_in(site, path, &aside, path)?;
+    }
+    Ok(())
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let args = Args::default()
+        .when(site.is_headless, &["run"])
+        .value(&["--model"], site.model.as_deref());
+    // It puts quotes around an argument that has a space, so the prompt is better on stdin.
+    let prompt = run
+        .prompt
+        .filter(|_| site.url.is_none() && !site.is_observed);
+    args.value(&["--session"], run.resume).value(&[], prompt).0
+}

@@ -1,0 +1,128 @@
+//! Pi. Its hooks are code inside it, so an extension of ours tells what it does.
+
+use rehearsal_staging::agents::Layout;
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use serde_json::json;
+
+use super::{Args, FAKE_MODEL, OBSERVER_LOG, link, load_with_flag, read_observer, write_observer};
+use crate::Permissions;
+use crate::driver::{Configs, Log, Mark, Models, Run, Site, Spec, Transience, Tui};
+
+pub(super) static SPEC: Spec = Spec {
+    name: "pi",
+    binary: "pi",
+    trace_agent: "pi",
+    prompt_pattern: r"\$\d",
+    timeout_multiplier: 1.5,
+    gate: Some(2),
+    tested: Some("0.73.1"),
+    install: "npm install -g @mariozechner/pi-coding-agent@0.73.1",
+    models: Models {
+        is_choosable: true,
+        variable: None,
+        live: None,
+        offline: Some(FAKE_MODEL),
+    },
+    permissions: &[Permissions::AllowAll],
+    prompt_timeout: || Ok(None),
+    transience: Transience {
+        in_stdout: true,
+        needs_failure: false,
+        on_timeout: false,
+        markers: &[&[
+            "overloaded",
+            "rate limit",
+            "503",
+            "ECONNRESET",
+            "ETIMEDOUT",
+            "429",
+            "timeout",
+        ]],
+    },
+    hidden_failure: |_| None,
+    bootstrap: |_, _, _| Ok(()),
+    layout: Some(Layout::Pi),
+    configure,
+    load_plugin: |site, folder| {
+        if folder.join(".mcp.json").exists() {
+            return Err(setup("this version of Pi has no MCP client"));
+        }
+        load_with_flag(site, "-e", folder)
+    },
+    args,
+    has_headless: true,
+    tui: Tui {
+        // It has no prompt glyph. This is the footer's share of the context.
+        ready: Mark(r"[\d?]%?/[\d.]+[kM]|\$\d", 3),
+        busy: Mark("[\u{2800}-\u{28ff}] (Working|Retrying)", 7),
+        empty: Mark("^─.*\n─", 5),
+        dialogs: &[(Mark("Trust project folder", 14), &["Enter"])],
+        exit: "/quit",
+        keeps_tabs: false,
+        ..Tui::USUAL
+    },
+    log: Log {
+        files: Some(OBSERVER_LOG),
+        read: read_observer,
+        complaint: Some("Failed to load extension.*"),
+        complaint_files: None,
+    },
+    configs: Configs::NONE,
+};
+
+fn configure(site: &mut Site) -> Result<(), Error> {
+    site.configure_in_home(".pi/agent")?;
+    site.logs = Some(site.root.clone());
+    write_observer(
+        site,
+        &site.config.join("extensions/rehearsal.js"),
+        include_str!("pi.js"),
+    )?;
+    let Some(url) = site.url.clone() else {
+        let users = site.outer.get("PI_CODING_AGENT_DIR").map(Into::into);
+        let users =
+            users.map_or_else(|| site.outer.home().map(|home| home.join(".pi/agent")), Ok)?;
+        site.env.set("PI_CODING_AGENT_DIR", site.config.clone());
+        return ["auth.json", "settings.json"]
+            .iter()
+            .try_for_each(|name| link(&users.join(name), &site.config.join(name)));
+    };
+    site.env
+        .set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
+    let model = site
+        .model
+        .take()
+        .unwrap_or_default()
+        .trim_start_matches("fake/")
+        .to_owned();
+    site.model = Some(format!("fake/{model}"));
+    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": Site::KEY, "models": [{"id": model}]});
+    site.default(
+        site.config.join("models.json"),
+        json!({"providers": {"fake": provider}}),
+    );
+    site.default(
+        site.config.join("settings.json"),
+        json!({
+            "retry": {"enabled": false, "provider": {"maxRetries": 0}},
+            "quietStartup": true,
+            "enableInstallTelemetry": false,
+        }),
+    );
+    Ok(())
+}
+
+fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+    let args = Args::default()
+        .when(site.is_headless, &["-p"])
+        .value(&[], run.prompt);
+    // Live, those would be the user's own.
+    let args = args.when(
+        site.is_headless && site.url.is_none(),
+        &["--no-skills", "--no-prompt-templates", "--no-themes"],
+    );
+    args.value(&["--model"], site.model.as_deref())
+        .value(&["--session"], run.resume)
+        .0
+}

@@ -1,0 +1,91 @@
+//! Hooks that mean the same in every agent.
+
+use std::io::{self, Read, Write};
+
+use rehearsal_support::Process;
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Layout;
+
+/// A moment at which agents run hooks. Each layout has its own name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub enum Event {
+    /// A conversation starts, or is resumed.
+    SessionStart,
+    /// The user has submitted a prompt.
+    #[doc(alias = "UserPromptSubmit", alias = "BeforeAgent")]
+    Prompt,
+    /// A tool is about to run.
+    #[doc(alias = "PreToolUse")]
+    BeforeTool,
+    /// A tool has run.
+    #[doc(alias = "PostToolUse")]
+    AfterTool,
+    /// The agent has finished its reply.
+    #[doc(alias = "AfterAgent")]
+    Stop,
+    /// The agent exits.
+    SessionEnd,
+}
+
+/// What a hook's closure is told.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct HookCall {
+    /// Why it runs.
+    pub event: Event,
+    /// The agent's name for the tool, or empty.
+    pub tool: String,
+    /// The tool's arguments, or null.
+    pub tool_input: Value,
+    /// All that the agent sent, in its own form.
+    pub input: Value,
+}
+
+/// What a hook's closure answers.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Decision {
+    /// No objection. The agent's own permission rules still apply.
+    Pass,
+    /// Blocks the tool, for this reason. At other events it blocks whatever the agent lets a hook
+    /// block there.
+    Deny(String),
+}
+
+/// The status with which a hook blocks.
+const BLOCK: i32 = 2;
+
+/// Plays one run of a hook's process.
+pub(super) fn play(
+    process: &Process,
+    layout: Layout,
+    event: Event,
+    decide: &dyn Fn(&HookCall) -> Decision,
+) -> io::Result<i32> {
+    let mut bytes = Vec::new();
+    process.stdin().read_to_end(&mut bytes)?;
+    let input: Value = serde_json::from_slice(&bytes)?;
+    let field = |names: [&str; 2]| names.iter().find_map(|name| input.get(name)).cloned();
+    let tool = field(["tool_name", "toolName"]).unwrap_or_default();
+    let call = HookCall {
+        event,
+        tool: tool.as_str().unwrap_or_default().to_owned(),
+        tool_input: field(["tool_input", "toolArgs"]).unwrap_or_default(),
+        input,
+    };
+    let Decision::Deny(reason) = decide(&call) else {
+        return Ok(0);
+    };
+    // Copilot blocks on the status too, but then keeps the reason from the model.
+    let answer = match (layout, event) {
+        (Layout::Copilot, Event::BeforeTool) => {
+            json!({"permissionDecision": "deny", "permissionDecisionReason": reason})
+        }
+        (Layout::Copilot, _) => json!({"decision": "block", "reason": reason}),
+        _ => return writeln!(process.stderr(), "{reason}").map(|()| BLOCK),
+    };
+    writeln!(process.stdout(), "{answer}").map(|()| 0)
+}

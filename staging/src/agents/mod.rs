@@ -1,0 +1,25 @@
+//! Plugins for coding agents, each in its agent's own layout.
+
+mod hook;
+pub(crate) mod lasting;
+mod layout;
+mod plugin;
+
+use std::path::Path;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::Context;
+
+pub use hook::{Decision, Event, HookCall};
+pub use layout::Layout;
+pub use plugin::{Plugin, Staged};
+
+use crate::files;
+use crate::plugins::copy::Copy;
+
+/// Copies the folder `from`, less `.git` and cargo's `target`, to the new directory `to`.
+pub fn copy_folder(from: &Path, to: &Path) -> Result<(), Error> {
+    let from = &from.canonicalize().context(|| files::cannot_read(from))?;
+    files::make_dir(to)?;
+    Copy { from, to }.everything()
+}

@@ -1,0 +1,125 @@
+//! The only way in which these tests start an agent.
+
+use std::net::{TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::process::Command;
+use std::sync::Once;
+use std::time::Duration;
+
+use rehearsal::Gate;
+use rehearsal::agents::{Agent, AgentBuilder, Backend, Output, RealAgent};
+use rehearsal::fakemodel::FakeModel;
+
+/// The kernel puts these in every namespace once their modules are loaded. They lead nowhere.
+const TUNNELS: [&str; 9] = [
+    "tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Headless,
+    Tmux,
+    Pty,
+}
+
+/// Brings loopback up, and refuses to go on if there is any other interface. Call it before a
+/// model is started.
+pub fn isolate() {
+    static CHECKED: Once = Once::new();
+    CHECKED.call_once(|| {
+        let devices = std::fs::read_to_string("/proc/self/net/dev").unwrap();
+        let names = devices
+            .lines()
+            .filter_map(|line| Some(line.split_once(':')?.0.trim()));
+        let names: Vec<&str> = names.filter(|name| !TUNNELS.contains(name)).collect();
+        assert_eq!(
+            names,
+            ["lo"],
+            "agents run only in a network namespace: use scripts/test --peer agents"
+        );
+        let connects = || {
+            TcpListener::bind("127.0.0.1:0")
+                .and_then(|listener| TcpStream::connect(listener.local_addr()?))
+        };
+        if connects().is_err() {
+            let mut ip = Command::new("ip");
+            let raised = ip
+                .env("PATH", "/usr/sbin:/sbin:/usr/bin:/bin")
+                .args(["link", "set", "lo", "up"])
+                .output();
+            connects().unwrap_or_else(|error| {
+                panic!("loopback is down ({error}), and `ip` gave {raised:?}")
+            });
+        }
+    });
+}
+
+pub fn model() -> FakeModel {
+    isolate();
+    FakeModel::start([])
+}
+
+pub fn bin() -> PathBuf {
+    std::env::var_os("PEERS_AGENTS")
+        .expect("use scripts/test --peer agents")
+        .into()
+}
+
+pub fn path() -> String {
+    format!("{}:/usr/bin:/bin", bin().display())
+}
+
+pub fn offline(agent: RealAgent, mode: Mode, model: &FakeModel) -> AgentBuilder {
+    isolate();
+    let mut builder = agent
+        .offline(model)
+        .executable(bin().join(agent.binary()))
+        .env("PATH", path());
+    if agent.binary() == "copilot" {
+        builder = builder.env("XDG_CACHE_HOME", copilot_cache());
+    }
+    match mode {
+        Mode::Headless => builder.headless(),
+        Mode::Tmux => builder.backend(Backend::Tmux),
+        Mode::Pty => builder.backend(Backend::Pty),
+    }
+}
+
+/// Copilot unpacks 235 MB at its first start, so all tests share one copy.
+fn copilot_cache() -> PathBuf {
+    let (cache, limit) = (bin().with_file_name("cache"), Duration::from_secs(120));
+    let _alone = Gate::new("peers-copilot", 1)
+        .acquire()
+        .within(limit)
+        .block();
+    if !cache.join(".complete").exists() {
+        let home = rehearsal::Scratch::new("home");
+        let mut copilot = Command::new(bin().join("copilot"));
+        copilot
+            .env_clear()
+            .env("HOME", home.path())
+            .env("XDG_CACHE_HOME", &cache);
+        let output = Output::of(
+            copilot.env("COPILOT_OFFLINE", "true").arg("--help"),
+            "",
+            limit,
+        )
+        .block();
+        assert!(output.success(), "{output}");
+        std::fs::write(cache.join(".complete"), "").unwrap();
+    }
+    cache
+}
+
+/// A test for each scenario, in the module `AGENT_MODE`.
+macro_rules! cells {
+    ($($module:ident: $agent:ident $mode:ident [$($scenario:ident)*];)*) => {$(
+        mod $module {$(
+            #[test]
+            fn $scenario() {
+                super::$scenario(rehearsal::agents::$agent(), crate::pinned::Mode::$mode);
+            }
+        )*}
+    )*};
+}
+pub(crate) use cells;
