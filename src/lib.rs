@@ -60,6 +60,11 @@ mod manual {
     }
     pages! {
         readme "../README.md"
+        checks "../docs/checks.md"
+        hooks "../docs/hooks.md"
+        mcp_host "../docs/mcp-host.md"
+        model "../docs/model.md"
+        synaps_host "../docs/synaps-host.md"
         basics "../docs/basics.md"
         fake_plugins "../docs/fake-plugins.md"
         faults "../docs/faults.md"

@@ -35,26 +35,29 @@ impl Input {
         })
     }
 
-    /// `record` runs first and under the lock, so that the journal has the order of the wire.
-    pub(super) fn write(&self, bytes: &[u8], record: impl FnOnce()) {
+    /// `record` runs first and under the lock, so that the journal has the order of the wire. Says
+    /// whether the pipe was open at both ends.
+    pub(super) fn write(&self, bytes: &[u8], record: impl FnOnce()) -> bool {
         let mut state = lock(&self.state);
         let Some(pipe) = state.pipe.clone() else {
-            return;
+            return false;
         };
         record();
         if !state.backlog.is_empty() {
-            return state.backlog.extend(bytes);
+            state.backlog.extend(bytes);
+            return true;
         }
         // Writing from the caller's thread saves each call a switch of threads.
         let written = match nix::unistd::write(&*pipe, bytes) {
             Ok(written) => written,
             Err(Errno::EAGAIN | Errno::EINTR) => 0,
-            Err(_) => return,
+            Err(_) => return false,
         };
         if written < bytes.len() {
             state.backlog.extend(&bytes[written..]);
             self.runtime.spawn(flush(pipe, self.state.clone()));
         }
+        true
     }
 
     pub(super) fn unwritten(&self) -> usize {

@@ -133,11 +133,12 @@ impl Process {
         self.child.pid()
     }
 
-    /// Records a message, and writes it. Like [`write`](Self::write), it never blocks.
-    pub(crate) fn send(&self, framing: Framing, message: &Value) {
+    /// Records a message, and writes it. Like [`write`](Self::write), it never blocks. Says
+    /// whether its stdin was open.
+    pub(crate) fn send(&self, framing: Framing, message: &Value) -> bool {
         let text = message.to_string();
         let frame = framing.frame(text.as_bytes());
-        self.input.write(&frame, || self.log.sent(&text));
+        self.input.write(&frame, || self.log.sent(&text))
     }
 
     /// Records bytes, and queues them for stdin. They are lost if the process no longer reads.
