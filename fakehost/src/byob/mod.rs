@@ -1,11 +1,32 @@
-//! The byob host.
+//! The host of a byob backend, which is a process or a [`NativeBackend`]. It rests on that host's
+//! source and guide: the host itself was never run.
 
+mod builder;
 pub(crate) mod check;
+mod engine;
+mod host;
+mod native;
+mod plugin;
+mod records;
+mod rules;
 
+use std::borrow::Borrow;
 use std::process::Command;
 
+use rehearsal_support::Wait;
 use rehearsal_support::child::Program;
 
+pub use self::builder::Builder;
+pub use self::host::Host;
+pub use self::native::{NativeBackend, Outbox, dispatch, serve_stdio};
+pub use self::records::{Out, Phase, Status};
+use crate::{Checker, Report};
+
+/// Checks a backend that has no manifest. [`Checker`] has the options.
+pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
+    Checker::new().byob(command)
+}
+
 pub(crate) fn program(command: &Command) -> Program {
-    crate::process::program(command, |_| true)
+    crate::process::program(command, |name| name != "BYOB_API_KEY")
 }

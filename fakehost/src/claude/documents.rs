@@ -86,7 +86,7 @@ fn markdown_under(path: PathBuf, depth: usize, files: &mut BTreeSet<PathBuf>) {
 
 /// The outer error is a broken file, and the inner one a missing description.
 fn is_described(file: &Path) -> Result<Result<(), &'static str>, String> {
-    let Some(fields) = front_matter(file, file_limit())? else {
+    let Some(fields) = front_matter(file)? else {
         return Ok(Err("it has no front matter"));
     };
     match fields.get("description").filter(|it| !it.is_null()) {
@@ -96,9 +96,10 @@ fn is_described(file: &Path) -> Result<Result<(), &'static str>, String> {
     }
 }
 
-/// The YAML between two lines of `---` at the start of a file of at most `limit` bytes.
-pub(crate) fn front_matter(file: &Path, limit: usize) -> Result<Option<Node>, String> {
-    let bytes = read_file(file, limit).map_err(|cause| format!("it cannot be read: {cause}"))?;
+/// The YAML between two lines of `---` at the start of a file.
+pub(crate) fn front_matter(file: &Path) -> Result<Option<Node>, String> {
+    let bytes =
+        read_file(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
         return Err("it is UTF-16; save it as UTF-8".into());
     }

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use rehearsal_support::child::Program;
 use rehearsal_support::error::Context;
-use rehearsal_support::{Error, random_hex};
+use rehearsal_support::{Error, random_uuid};
 use rehearsal_wire::claude::{self, Action, Hook, Plugin, Session};
 
 pub(super) const ROOT: &str = "CLAUDE_PLUGIN_ROOT";
@@ -39,8 +39,7 @@ fn option_variable(key: &str) -> String {
 impl Setting {
     /// Makes its files in `scratch`, and the project's directory too if there is none.
     pub(crate) fn new(scratch: &Path, project: Option<&Path>) -> Result<Self, Error> {
-        let [a, b, c, d, e] = [8, 4, 3, 3, 12].map(random_hex);
-        let id = format!("{}-{}-4{}-8{}-{}", a?, b?, c?, d?, e?);
+        let id = random_uuid()?;
         let [config, data, empty] = ["config", "data", "project"].map(|it| scratch.join(it));
         let transcript = config.join(format!("{id}.jsonl"));
         let made = [&config, &data, &empty]

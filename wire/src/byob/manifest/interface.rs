@@ -14,6 +14,20 @@ pub struct View {
     pub site: String,
     /// At most 80 characters.
     pub title: String,
+    /// Its page, if the backend does not draw it.
+    pub html: Option<String>,
+}
+
+impl View {
+    /// One that no manifest declares.
+    pub fn pane(id: &str) -> Self {
+        Self {
+            id: id.into(),
+            site: "pane".into(),
+            title: id.into(),
+            html: None,
+        }
+    }
 }
 
 pub(super) fn read(top: &Field<'_>, name: &str, has_backend: bool) -> Read<Vec<View>> {
@@ -34,7 +48,8 @@ pub(super) fn read(top: &Field<'_>, name: &str, has_backend: bool) -> Read<Vec<V
 fn view(item: &Field<'_>, plugin_name: &str, has_backend: bool) -> Read<View> {
     let sites = ["pane", "settings", "status", "card", "artifact"];
     let site = choice(&item.get("site"), &sites)?;
-    match item.get("html").optional(inside)? {
+    let html = item.get("html").optional(inside)?;
+    match html {
         None if !has_backend => return needs_backend(item),
         Some(_) if site != "pane" && site != "card" => {
             return item.get("html").fail("is only for a pane or a card");
@@ -48,6 +63,7 @@ fn view(item: &Field<'_>, plugin_name: &str, has_backend: bool) -> Read<View> {
     Ok(View {
         id: id.unwrap_or_else(|| site.clone()),
         title: title.unwrap_or(plugin_name).chars().take(80).collect(),
+        html,
         site,
     })
 }

@@ -1,0 +1,204 @@
+//! The options of a byob host.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, Wait, wait};
+use rehearsal_wire::byob::manifest::{EVENTS, FILE};
+use rehearsal_wire::byob::messages::merged;
+use serde_json::{Map, Value};
+
+use super::engine::{Engine, Options};
+use super::plugin::{self, Closure, Factory, Plugin, Settings, Start};
+use super::{Host, NativeBackend};
+use crate::log::Log;
+use crate::{HostError, HostErrorKind};
+
+pub(super) const PYTHON: &str = "python3";
+
+/// A [`Host`] with options. Each limit starts as byob's own.
+#[derive(Clone, Debug, Default)]
+#[must_use = "there is no host until it is given a backend"]
+pub struct Builder {
+    options: Options,
+    settings: Settings,
+    events: Vec<String>,
+    init: Map<String, Value>,
+    python: Option<OsString>,
+    natives: BTreeMap<String, Factory>,
+}
+
+fn factory<B: NativeBackend + 'static>(make: impl Fn() -> B + Send + Sync + 'static) -> Factory {
+    Closure(Arc::new(move || Box::new(make())))
+}
+
+impl Builder {
+    /// Gives a setting its value, in `init` and as a variable. The manifest says which are secret.
+    pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.insert(key.into(), value.into());
+        self
+    }
+
+    /// Subscribes it to an engine event from the start, as `backend.events` does in a manifest.
+    pub fn subscribe(mut self, event: impl Into<String>) -> Self {
+        self.events.push(event.into());
+        self
+    }
+
+    /// Sets or replaces a field of `init`, such as `scope` and `chat` for a plugin of one chat.
+    pub fn init_field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.init.insert(name.into(), value.into());
+        self
+    }
+
+    /// The workspace that calls and events name, in place of an empty directory.
+    pub fn workspace(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.options.workspace = Some(dir.into());
+        self
+    }
+
+    /// The interpreter of a script, in place of `python3`. The host installs no requirements, so
+    /// name a virtual environment's here.
+    pub fn python(mut self, program: impl Into<OsString>) -> Self {
+        self.python = Some(program.into());
+        self
+    }
+
+    /// Gives the code for a manifest's `{"native": id}`.
+    pub fn register<B: NativeBackend + 'static>(
+        mut self,
+        id: impl Into<String>,
+        make: impl Fn() -> B + Send + Sync + 'static,
+    ) -> Self {
+        self.natives.insert(id.into(), factory(make));
+        self
+    }
+
+    /// Runs before each start, on a thread of its own, where byob would build a virtual
+    /// environment. Its error fails the start.
+    pub fn prepare(
+        mut self,
+        work: impl Fn() -> Result<(), String> + Send + Sync + 'static,
+    ) -> Self {
+        self.options.prepare = Some(Closure(Arc::new(work)));
+        self
+    }
+
+    /// How long a request waits, its backend's start included, in place of 60 s.
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.options.timeout = timeout;
+        self
+    }
+
+    /// How long a hook waits, in place of what the manifest says or else 2 s.
+    pub fn hook_timeout(mut self, timeout: Duration) -> Self {
+        self.options.hook_timeout = Some(timeout);
+        self
+    }
+
+    /// The pause before the first restart, in place of 500 ms. Each crash in a row doubles it.
+    pub fn backoff(mut self, pause: Duration) -> Self {
+        self.options.backoff = pause;
+        self
+    }
+
+    /// After how many crashes in a row it has failed for good, in place of 5.
+    pub fn max_crashes(mut self, crashes: u32) -> Self {
+        self.options.max_crashes = crashes;
+        self
+    }
+
+    /// How long it has to run for its next crash to count as the first, in place of 30 s.
+    pub fn stable_after(mut self, uptime: Duration) -> Self {
+        self.options.stable_after = uptime;
+        self
+    }
+
+    /// How long it gets to end before it is killed, in place of 500 ms after a stop and 2 s after
+    /// it closes its stdout.
+    pub fn grace(mut self, grace: Duration) -> Self {
+        (self.options.stop_grace, self.options.close_grace) = (grace, grace);
+        self
+    }
+
+    /// The longest message either way, in place of 1 MiB.
+    pub fn line_limit(mut self, bytes: usize) -> Self {
+        self.options.line_limit = bytes;
+        self
+    }
+
+    /// How many messages wait for a backend that is starting or not reading, in place of 256.
+    pub fn queue_limit(mut self, messages: usize) -> Self {
+        self.options.queue_limit = messages;
+        self
+    }
+
+    /// See [`Host::spawn`].
+    #[track_caller]
+    pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
+        self.bare(Start::Process(super::program(command.borrow())))
+    }
+
+    /// See [`Host::native`].
+    #[track_caller]
+    pub fn native<B: NativeBackend + 'static>(
+        self,
+        make: impl Fn() -> B + Send + Sync + 'static,
+    ) -> Wait<Result<Host, HostError>> {
+        self.bare(Start::Native(factory(make)))
+    }
+
+    /// See [`Host::load`].
+    #[track_caller]
+    pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
+        let action = format!("cannot load {}", folder.as_ref().display());
+        wait::finished(match self.read(folder.as_ref()) {
+            Ok(plugin) => self.host(plugin).map(Ok),
+            Err(cause) => Ok(Err(HostErrorKind::Manifest.because(cause).during(action))),
+        })
+    }
+
+    #[track_caller]
+    fn bare(self, start: Start) -> Wait<Result<Host, HostError>> {
+        let plugin = Plugin::bare(start, self.settings.clone());
+        wait::finished(self.host(plugin).map(Ok))
+    }
+
+    fn read(&self, folder: &Path) -> Result<Plugin, String> {
+        let dir = folder.canonicalize().map_err(|cause| cause.to_string())?;
+        let manifest = plugin::read(&dir)?;
+        let settings = plugin::settings(&manifest, self.settings.clone())?;
+        let python = self.python.as_deref().unwrap_or(PYTHON.as_ref());
+        // The backend runs in its own folder, and the test names the interpreter from its own.
+        let python = match python.as_encoded_bytes().contains(&b'/') {
+            true => std::path::absolute(python).map_err(|cause| cause.to_string())?,
+            false => python.into(),
+        };
+        Plugin::of_folder(&dir, manifest, settings, python.as_ref(), &self.natives)
+            .ok_or_else(|| format!("{FILE} declares no backend"))
+    }
+
+    #[track_caller]
+    fn host(mut self, mut plugin: Plugin) -> Result<Host, Error> {
+        if let Some(event) = self.events.iter().find(|it| !EVENTS.contains(&it.as_str())) {
+            let known = EVENTS.join(", ");
+            return Err(setup(format!(
+                "there is no engine event {event}, only {known}"
+            )));
+        }
+        if let Some(dir) = &mut self.options.workspace {
+            let action = || format!("cannot use {} as the workspace", dir.display());
+            *dir = dir.canonicalize().context(action)?;
+        }
+        plugin.events.extend(self.events);
+        plugin.init = merged(plugin.init, self.init.into());
+        let log = Log::new("byob host")?;
+        Engine::new(log, plugin, self.options).map(Host::new)
+    }
+}

@@ -1,0 +1,159 @@
+//! The files of a plugin, and what they declare.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
+use rehearsal_wire::claude::expand;
+
+use super::probe;
+use crate::byob::builder::PYTHON;
+use crate::byob::plugin::{self, Plugin, Settings, Start};
+use crate::byob::rules::{self, FILES, MANIFEST, NAMED_CALLS, SKILLS, TOOL_SCHEMAS};
+use crate::check::Run;
+use crate::claude::documents::{SKILL_FILE, entries, front_matter};
+use crate::mcp;
+use crate::schema::{self, Unfit};
+
+const SKILL_BYTES: usize = 256 << 10;
+
+pub(super) async fn check(run: &Run, dir: &Path) {
+    run.plan(rules::ALL);
+    let skip_backend = |why: &str| {
+        (rules::OF_THE_BACKEND.iter()).for_each(|rule| run.skip_unjudged(rule, why));
+    };
+    skills(run, dir);
+    let manifest = match plugin::read(dir) {
+        Ok(manifest) => manifest,
+        Err(cause) => {
+            run.fail(&MANIFEST, cause);
+            let why = "byob rejects the manifest";
+            return (rules::ALL.iter()).for_each(|rule| run.skip_unjudged(rule, why));
+        }
+    };
+    run.pass(&MANIFEST);
+    let has_its_script = files(run, dir, &manifest);
+    let calls = tools(run, &manifest);
+    // A check has no other way to be given a setting.
+    let given = |setting: &manifest::Setting| {
+        let value = std::env::var(&setting.key)
+            .ok()
+            .filter(|_| setting.required)?;
+        Some((setting.key.clone(), value))
+    };
+    let given = manifest.settings.iter().filter_map(given).collect();
+    let settings = match plugin::settings(&manifest, given) {
+        Ok(settings) => settings,
+        Err(cause) => return skip_backend(&format!("{cause}; set it as a variable")),
+    };
+    let (python, natives) = (PYTHON.as_ref(), &BTreeMap::new());
+    match Plugin::of_folder(dir, manifest.clone(), settings.clone(), python, natives) {
+        None => skip_backend("it has no backend"),
+        Some(_) if !has_its_script => skip_backend("its script is missing"),
+        Some(plugin) if matches!(plugin.start, Start::Process(_)) => {
+            probe::all(run, &plugin, calls).await;
+        }
+        Some(_) => skip_backend("its backend is native code"),
+    }
+    connectors(run, dir, &manifest, &settings).await;
+}
+
+/// Says whether the backend has its script, if it is one.
+fn files(run: &Run, dir: &Path, manifest: &Manifest) -> bool {
+    let exists = |owner: &str, path: &str| {
+        let missing = || format!("{owner} names {path}, which is not a file");
+        run.judge(
+            &FILES,
+            dir.join(path).is_file().then_some(()).ok_or_else(missing),
+        )
+    };
+    for tool in &manifest.tools {
+        if let manifest::Run::Script(path) = &tool.run {
+            exists(&format!("the tool {}", tool.name), path);
+        }
+    }
+    for view in &manifest.views {
+        if let Some(path) = &view.html {
+            exists(&format!("the view {}", view.id), path);
+        }
+    }
+    match manifest.backend.as_ref().map(|backend| &backend.run) {
+        Some(manifest::Run::Script(path)) => exists("the backend", path),
+        _ => true,
+    }
+}
+
+/// Gives the named calls that are the backend's.
+fn tools(run: &Run, manifest: &Manifest) -> Vec<(String, serde_json::Value)> {
+    for tool in &manifest.tools {
+        match schema::judge(&tool.params, None) {
+            Ok(()) => run.pass(&TOOL_SCHEMAS),
+            Err(Unfit::Wrong(why)) => run.fail(&TOOL_SCHEMAS, format!("{}: {why}", tool.name)),
+            Err(Unfit::Unknown(why)) => run.skip(&TOOL_SCHEMAS, why),
+        }
+    }
+    let mut calls = run.calls(manifest.tools.iter().map(|tool| &tool.name));
+    calls.retain(|(name, _)| {
+        let mut named = manifest.tools.iter().filter(|tool| tool.name == *name);
+        let is_served = named.any(|tool| tool.run == manifest::Run::Backend);
+        if !is_served {
+            run.warn(
+                &NAMED_CALLS,
+                format!("{name} was not called: the backend does not serve it"),
+            );
+        }
+        is_served
+    });
+    calls
+}
+
+fn skills(run: &Run, dir: &Path) {
+    for folder in entries(&dir.join("skills")).iter().filter(|it| it.is_dir()) {
+        let name = folder.file_name().unwrap_or_default().to_string_lossy();
+        let about = |cause| format!("skills/{name}/{SKILL_FILE}: {cause}");
+        match folder.join(SKILL_FILE) {
+            file if file.exists() => drop(run.judge(&SKILLS, skill(&file, &name).map_err(about))),
+            _ => run.warn(&SKILLS, about("it does not exist".into())),
+        }
+    }
+}
+
+fn skill(file: &Path, folder: &str) -> Result<(), String> {
+    if file
+        .metadata()
+        .is_ok_and(|it| it.len() > SKILL_BYTES as u64)
+    {
+        return Err(format!("it is over byob's limit of {SKILL_BYTES} bytes"));
+    }
+    let fields = front_matter(file)?.ok_or("it has no front matter")?;
+    let field = |key| fields.get(key).filter(|it| !it.is_null());
+    let name = field("name").and_then(|it| it.as_str()).unwrap_or(folder);
+    let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+    if !(1..=64).contains(&name.len()) || name.starts_with('-') || !name.chars().all(is_plain) {
+        return Err(format!(
+            "its name {name:?} is not 1 to 64 of a-z, 0-9 and -"
+        ));
+    }
+    match field("description").map(|it| it.as_str().map(str::trim)) {
+        None | Some(Some("")) => Err("it has no description".into()),
+        Some(_) => Ok(()),
+    }
+}
+
+async fn connectors(run: &Run, dir: &Path, manifest: &Manifest, settings: &Settings) {
+    let filled = |text: &String| expand(text, |key| settings.get(key).cloned());
+    for (name, connector) in &manifest.connectors {
+        let run = run.about(name);
+        let Connector::Stdio { command, args, env } = connector else {
+            run.skip(
+                &rules::STARTS,
+                "it is remote, and only servers on stdio are checked",
+            );
+            continue;
+        };
+        let mut command = plugin::command(dir, &filled(command));
+        command.args(args.iter().map(filled));
+        command.envs(env.iter().map(|(key, value)| (key, filled(value))));
+        mcp::check::program(&run, &crate::byob::program(&command)).await;
+    }
+}

@@ -1,0 +1,311 @@
+//! The probes of a running backend. Nothing answers `init` or an event, so each probe is followed
+//! by a fence: a request of a method that no backend has.
+
+use std::sync::Arc;
+
+use rehearsal_support::Scratch;
+use rehearsal_support::error::or_panic;
+use rehearsal_wire::byob::manifest::{self, Manifest};
+use rehearsal_wire::framing::Framing;
+use serde_json::{Value, json};
+
+use crate::byob::engine::{Engine, Options};
+use crate::byob::plugin::Plugin;
+use crate::byob::rules::{self, ANSWERS, NAMED_CALLS, RESULTS, STARTS, STAYS_UP, VIEWS};
+use crate::check::{Run, process};
+use crate::process::Process;
+use crate::{HostError, HostErrorKind, Rule};
+
+const FENCE: &str = "rehearsal_ping";
+const TOGETHER: usize = 200;
+/// 300 kB of a character that reads will cut in two.
+const LARGE_CHARS: usize = 100_000;
+const WATCHERS: [&Rule; 6] = [
+    &STARTS,
+    &rules::CLEAN_STDOUT,
+    &rules::LINE_LIMIT,
+    &rules::REPLY_ID,
+    &rules::SUBSCRIPTIONS,
+    &rules::MESSAGES,
+];
+
+/// A request that the plugin has declared, or that the user has named.
+enum Call {
+    View(String),
+    Tool(String, Value),
+}
+
+struct Probe<'a> {
+    run: &'a Run,
+    plugin: &'a Plugin,
+    workspace: Scratch,
+    /// The backend, while it is known to answer.
+    engine: Option<Arc<Engine>>,
+}
+
+pub(super) async fn all(run: &Run, plugin: &Plugin, named: Vec<(String, Value)>) {
+    let views = plugin.manifest.iter().flat_map(|it| &it.views);
+    // A card and an artifact's view are asked for only with their subject.
+    let views = views.filter(|it| it.html.is_none() && it.site != "card" && it.site != "artifact");
+    let mut calls = Vec::from_iter(views.map(|view| Call::View(view.id.clone())));
+    if calls.is_empty() {
+        run.skip(&VIEWS, "it declares none that stands alone");
+    }
+    if named.is_empty() {
+        run.skip(&NAMED_CALLS, "no tool was named");
+    }
+    calls.extend(named.into_iter().map(|(name, args)| Call::Tool(name, args)));
+    if calls.is_empty() {
+        run.skip(&RESULTS, "it has no view, and no tool was named");
+    }
+    let mut probe = Probe {
+        run,
+        plugin,
+        workspace: Scratch::new("workspace"),
+        engine: None,
+    };
+    let why = probe.all(&calls).await.err();
+    probe.discard().await;
+    for rule in rules::OF_THE_BACKEND {
+        run.skip_unjudged(rule, why.unwrap_or("it failed before this could be tried"));
+    }
+}
+
+/// Any reply will do, and an error is the right one.
+fn fence(
+    engine: &Arc<Engine>,
+    params: Value,
+) -> impl Future<Output = Result<(), HostError>> + use<> {
+    let reply = engine.request(FENCE, params, engine.options.timeout);
+    async {
+        match reply.await {
+            Err(error) if error.kind != HostErrorKind::Plugin => Err(error),
+            _ => Ok(()),
+        }
+    }
+}
+
+fn is_an_answer(outcome: &Result<Value, HostError>) -> bool {
+    let kind = outcome.as_ref().err().map(|error| error.kind);
+    matches!(
+        kind,
+        None | Some(HostErrorKind::Plugin | HostErrorKind::Protocol)
+    )
+}
+
+fn takes_requests(manifest: &Manifest) -> bool {
+    (manifest.tools.iter()).any(|tool| tool.run == manifest::Run::Backend)
+        || manifest.hooks.iter().any(|hook| hook.native.is_none())
+        || !manifest.views.is_empty()
+}
+
+impl Call {
+    async fn make(&self, engine: &Arc<Engine>) -> Result<Value, HostError> {
+        match self {
+            Self::View(id) => engine.view(id).await,
+            Self::Tool(name, args) => engine.call_tool(name, args.clone()).await,
+        }
+    }
+
+    fn judge(&self, run: &Run, outcome: &Result<Value, HostError>) {
+        let (rule, name) = match self {
+            Self::View(id) => (&VIEWS, id),
+            Self::Tool(name, _) => (&NAMED_CALLS, name),
+        };
+        match outcome {
+            // A result of the wrong shape has failed a rule of its own.
+            Err(error) if error.kind != HostErrorKind::Protocol => {
+                run.fail(rule, format!("{name}: {}", error.brief()));
+            }
+            _ => run.pass_all(&[rule, &RESULTS]),
+        }
+    }
+}
+
+impl Probe<'_> {
+    /// The error says why the rest is skipped.
+    async fn all(&mut self, calls: &[Call]) -> Result<(), &'static str> {
+        let engine = self.launch();
+        match fence(&engine, json!({})).await {
+            Ok(()) => self.run.pass_all(&[&WATCHERS[..], &[&ANSWERS]].concat()),
+            Err(error) if error.kind == HostErrorKind::TimedOut => {
+                return self.without_a_fence(&engine, calls, &error).await;
+            }
+            Err(error) => {
+                self.run.fail(&STARTS, error.brief());
+                return Err("it never started");
+            }
+        }
+        if !self
+            .step(&STAYS_UP, "its first reply", |it| fence(it, json!({})))
+            .await?
+        {
+            return Err("it does not stay up");
+        }
+        for call in calls {
+            let outcome = call.make(&self.live().await?).await;
+            call.judge(self.run, &outcome);
+            match is_an_answer(&outcome) {
+                true => drop(
+                    self.step(&STAYS_UP, "a call", |it| fence(it, json!({})))
+                        .await?,
+                ),
+                false => self.discard().await,
+            }
+        }
+        self.wire().await?;
+        self.endings().await
+    }
+
+    async fn wire(&mut self) -> Result<(), &'static str> {
+        let unknown = |engine: &Arc<Engine>| {
+            for message in [
+                json!({"type": "rehearsal_news"}),
+                json!({"type": "event", "event": "rehearsal_news"}),
+                json!({"type": "cancel", "id": 1, "rehearsal_news": true}),
+            ] {
+                // If it is down, the fence says why.
+                let _ = engine.send(message);
+            }
+            fence(engine, json!({}))
+        };
+        let cue = "an unknown type, an unknown event and a late cancel";
+        self.step(&rules::UNKNOWN_INPUT, cue, unknown).await?;
+
+        let large = |it: &Arc<Engine>| fence(it, json!({"text": "€".repeat(LARGE_CHARS)}));
+        self.step(&rules::LARGE_INPUT, "a request of 300 kB", large)
+            .await?;
+
+        let many = |engine: &Arc<Engine>| {
+            let fences = Vec::from_iter((0..TOGETHER).map(|_| fence(engine, json!({}))));
+            async {
+                for fence in fences {
+                    fence.await?;
+                }
+                Ok(())
+            }
+        };
+        let cue = format!("{TOGETHER} requests at once");
+        self.step(&rules::MANY_REQUESTS, &cue, many).await?;
+
+        let bad = |engine: &Arc<Engine>| {
+            engine.write(b"nope\n\n[]\n");
+            fence(engine, json!({}))
+        };
+        self.step(&rules::BAD_INPUT, r#"the lines "nope", "" and "[]""#, bad)
+            .await
+            .map(drop)
+    }
+
+    async fn endings(&mut self) -> Result<(), &'static str> {
+        let run = self.run;
+        self.live().await?;
+        self.shutdown().await;
+        self.live().await?;
+        self.end(async |it| process::exits_on_eof(run, &rules::EXITS_ON_EOF, it).await)
+            .await;
+        self.live().await?;
+        self.end(async |it| process::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, it).await)
+            .await;
+        Ok(())
+    }
+
+    async fn shutdown(&mut self) {
+        let run = self.run;
+        self.end(async |process| {
+            process.send(Framing::Lines, &json!({"type": "shutdown"}));
+            process.close_input();
+            process::exits(run, &rules::EXITS_ON_SHUTDOWN, process, "shutdown").await
+        })
+        .await;
+    }
+
+    /// For a backend that has left the fence unanswered. It may yet answer all that byob asks.
+    async fn without_a_fence(
+        &mut self,
+        engine: &Arc<Engine>,
+        calls: &[Call],
+        silence: &HostError,
+    ) -> Result<(), &'static str> {
+        let evidence = format!("a request of the method {FENCE}: {}", silence.brief());
+        let mut is_usable = (self.plugin.manifest.as_ref()).is_some_and(|it| !takes_requests(it));
+        for call in calls {
+            let outcome = call.make(engine).await;
+            is_usable |= is_an_answer(&outcome);
+            if !is_usable {
+                break;
+            }
+            call.judge(self.run, &outcome);
+        }
+        if !is_usable {
+            self.run.fail(&ANSWERS, evidence);
+            return Err("it never answered");
+        }
+        self.run.warn(&ANSWERS, evidence);
+        self.run.pass_all(&WATCHERS);
+        self.shutdown().await;
+        Err("it does not answer unknown methods, which is how a probe is followed up")
+    }
+
+    fn launch(&mut self) -> Arc<Engine> {
+        let usual = Options::default();
+        let options = Options {
+            timeout: usual.timeout.min(self.run.timeout()),
+            max_crashes: 1,
+            close_grace: self.run.grace(),
+            workspace: Some(self.workspace.path().into()),
+            ..usual
+        };
+        let engine = or_panic(Engine::new(self.run.log(), self.plugin.clone(), options));
+        self.engine.insert(engine).clone()
+    }
+
+    /// The backend, started again if a probe has ended it.
+    async fn live(&mut self) -> Result<Arc<Engine>, &'static str> {
+        if let Some(engine) = &self.engine {
+            return Ok(engine.clone());
+        }
+        let engine = self.launch();
+        let started = fence(&engine, json!({})).await;
+        let started = started.map_err(|error| format!("at a later start: {}", error.brief()));
+        match self.run.judge(&STARTS, started) {
+            true => Ok(engine),
+            false => Err("it did not start again"),
+        }
+    }
+
+    /// Says whether it passed. `cue` completes "after …".
+    async fn step<F: Future<Output = Result<(), HostError>>>(
+        &mut self,
+        rule: &'static Rule,
+        cue: &str,
+        probe: impl FnOnce(&Arc<Engine>) -> F,
+    ) -> Result<bool, &'static str> {
+        let outcome = probe(&self.live().await?).await;
+        let outcome = outcome.map_err(|error| format!("after {cue}, {}", error.brief()));
+        let has_passed = self.run.judge(rule, outcome);
+        if !has_passed {
+            self.discard().await;
+        }
+        Ok(has_passed)
+    }
+
+    /// `ending` says whether it ended by itself.
+    async fn end(&mut self, ending: impl AsyncFnOnce(&Process) -> bool) {
+        let Some(engine) = self.engine.take() else {
+            return;
+        };
+        if let Some(process) = engine.take_process() {
+            if ending(&process).await && !self.run.has_failed(&rules::LEAVES_NO_CHILD) {
+                process::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &process).await;
+            }
+            process.kill().await;
+        }
+        // Its last words are judged too.
+        engine.gone().await;
+    }
+
+    async fn discard(&mut self) {
+        self.end(async |_| false).await;
+    }
+}

@@ -1,0 +1,122 @@
+//! Requests and events on their way to the backend.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use rehearsal_support::lock;
+use serde_json::{Value, json};
+use tokio::time::timeout;
+
+use super::{Engine, State};
+use crate::byob::rules::ANSWERS;
+use crate::{HostError, HostErrorKind};
+
+/// The most that waits for a start.
+const QUEUE_BYTES: usize = 16 << 20;
+/// A running backend's queue also has room for `init` and `shutdown`.
+const SPARE_SLOTS: usize = 2;
+
+impl Engine {
+    pub(in crate::byob) fn send(self: &Arc<Self>, message: Value) -> Result<(), HostError> {
+        self.change(|state| self.deliver(state, message))
+    }
+
+    /// The request is on its way, and its time is running, when this returns.
+    pub(in crate::byob) fn request(
+        self: &Arc<Self>,
+        method: &str,
+        params: Value,
+        limit: Duration,
+    ) -> impl Future<Output = Result<Value, HostError>> + Send + use<> {
+        let opened = self.change(|state| {
+            let id = state.next_id;
+            let ticket = state.replies.open(id)?;
+            let request = json!({"type": "request", "id": id, "method": method, "params": params});
+            self.deliver(state, request)?;
+            state.next_id += 1;
+            state.unanswered.insert(id);
+            Ok((id, ticket))
+        });
+        let (engine, late) = (self.clone(), timeout(limit, std::future::pending::<()>()));
+        async move {
+            let (id, mut ticket) = opened?;
+            tokio::select! {
+                biased;
+                reply = ticket.reply() => return reply,
+                _ = late => {}
+            }
+            let message = format!("the backend didn't answer within {limit:?}");
+            let error = engine.with_stderr(HostErrorKind::TimedOut.because(message));
+            engine.change(|state| engine.give_up(state, id, error));
+            ticket.reply().await
+        }
+    }
+
+    pub(in crate::byob) fn cancel(self: &Arc<Self>) {
+        self.change(|state| {
+            for id in state.unanswered.clone() {
+                self.give_up(
+                    state,
+                    id,
+                    HostErrorKind::Cancelled.because("Stopped by the user"),
+                );
+            }
+        });
+    }
+
+    /// Writes bytes that are no message to a running process.
+    pub(in crate::byob) fn write(&self, bytes: &[u8]) {
+        let state = lock(&self.state);
+        if let Some(process) = state.link.as_ref().and_then(|link| link.process()) {
+            process.write(bytes);
+        }
+    }
+
+    fn give_up(self: &Arc<Self>, state: &mut State, id: u64, why: HostError) {
+        if state.replies.settle(&id, Err(why)) {
+            // It is advice, which a backend that does not read can do without.
+            let _ = self.deliver(state, json!({"type": "cancel", "id": id}));
+        }
+    }
+
+    fn deliver(self: &Arc<Self>, state: &mut State, message: Value) -> Result<(), HostError> {
+        let (size, limit) = (message.to_string().len(), self.options.line_limit);
+        if size > limit && state.replies.closed().is_none() {
+            let cause = format!("a message of {size} bytes is over {limit} bytes, and is not sent");
+            return Err(HostErrorKind::Refused.because(cause));
+        }
+        self.rouse(state)?;
+        let Some(link) = &mut state.link else {
+            self.enqueue(state, message, size);
+            return Ok(());
+        };
+        if link.backlog() < self.options.queue_limit.saturating_add(SPARE_SLOTS) {
+            link.send(&self.log, message, size);
+            return Ok(());
+        }
+        let cause = "the backend isn't reading its input, so a message was dropped";
+        self.breach(state, &ANSWERS, cause);
+        Err(self.with_stderr(HostErrorKind::Refused.because(cause)))
+    }
+
+    fn enqueue(&self, state: &mut State, message: Value, size: usize) {
+        state.queue.push_back((message, size));
+        let mut bytes: usize = state.queue.iter().map(|(_, size)| size).sum();
+        while (state.queue.len() > self.options.queue_limit || bytes > QUEUE_BYTES.max(size))
+            && let Some((oldest, size)) = state.queue.pop_front()
+        {
+            bytes -= size;
+            let cause = "the backend is slow to start, so the oldest message was dropped";
+            self.log.note(cause);
+            // byob would leave its caller to time out.
+            if let Some(id) = oldest["id"]
+                .as_u64()
+                .filter(|_| oldest["type"] == "request")
+            {
+                state
+                    .replies
+                    .settle(&id, Err(HostErrorKind::Refused.because(cause)));
+            }
+        }
+    }
+}
