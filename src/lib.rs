@@ -60,6 +60,7 @@ mod manual {
     }
     pages! {
         readme "../README.md"
+        byob_host "../docs/byob-host.md"
         checks "../docs/checks.md"
         hooks "../docs/hooks.md"
         mcp_host "../docs/mcp-host.md"
