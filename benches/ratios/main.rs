@@ -3,6 +3,8 @@
 #![allow(clippy::print_stdout, reason = "the table is the result")]
 
 #[cfg(target_os = "linux")]
+mod builtin;
+#[cfg(target_os = "linux")]
 mod inbox;
 #[cfg(target_os = "linux")]
 mod mcp;
@@ -28,6 +30,16 @@ fn main() -> ExitCode {
             "terminal turn: forking tmux / ours",
             terminal::turn,
             AtLeast(5.0),
+        ),
+        (
+            "built-in turn: Go's floor / ours",
+            builtin::turn,
+            AtLeast(100.0),
+        ),
+        (
+            "built-in commit: Go's floor / ours",
+            builtin::turn_with_commit,
+            AtLeast(100.0),
         ),
         (
             "inbox throughput: ours / bare loop",
