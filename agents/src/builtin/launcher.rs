@@ -17,6 +17,7 @@ use super::executables::Executables;
 use super::host::Host;
 use super::record::{Event, HostCall, Step};
 use super::session::{Prompted, one_line};
+use crate::agent::quoted;
 use crate::{Backend, Options, Output, Session, Terminal};
 
 /// Only the host's hooks can make a turn slow.
@@ -159,9 +160,7 @@ impl Launcher {
         timeout: Duration,
     ) -> Result<Wait<Output>, Error> {
         let stdin = line.map_or(String::new(), |line| format!("{line}\n\n"));
-        let shown = line.map_or(String::new(), |line| {
-            format!(" <<< '{}'", line.replace('\'', r"'\''"))
-        });
+        let shown = line.map_or(String::new(), |line| format!(" <<< {}", quoted(line)));
         let executables = self.executables()?;
         let output = Output::of_program(&program, &stdin, timeout);
         Ok(wait::convert(output, move |output| {

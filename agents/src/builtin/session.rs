@@ -12,7 +12,6 @@ use super::conversation::{PROMPT, is_farewell};
 use super::executables::Executables;
 use super::launcher::PROMPT_TIMEOUT;
 use super::record::{Event, Step};
-use super::rule::Rule;
 use crate::{Options, Screen, Session, Terminal, TerminalBuilder};
 
 pub(super) const PROMPT_PATTERN: &str = ">";
@@ -74,18 +73,12 @@ impl Prompted {
     }
 
     /// The agent's own word counts, since git and its hooks may print a `>` at any time.
-    fn prompt_after(&self, turns: usize, wanted: &'static str) -> Wait<String> {
+    fn prompt_after(&self, turns: usize, wanted: &str) -> Wait<String> {
         let steps = self.steps.clone();
         let is_ready = move |screen: &Screen| {
             screen.text.ends_with(PROMPT) && steps.turns_over().is_some_and(|over| over >= turns)
         };
-        static PREDICATE: Rule = Rule::new("a screen that fits the predicate at .+?:[0-9]+:[0-9]+");
-        let reworded = move |error: Error| {
-            error::new(error.kind(), PREDICATE.replace(&error.to_string(), wanted))
-        };
-        let wait = wait::convert(self.terminal.wait_until(is_ready), move |screen| {
-            screen.map_err(reworded)
-        });
+        let wait = self.terminal.wait_screen(wanted, is_ready);
         self.explained(wait, |screen| screen.text)
     }
 
