@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use rehearsal_support::journal::quote;
 use rehearsal_support::{Ending, lock};
@@ -18,6 +19,9 @@ use super::{Limit, requests, rules};
 use crate::process::{Output, Process, Wiring};
 use crate::replies::{Replies, Ticket};
 use crate::{HostError, HostErrorKind, Rule};
+
+/// A process closes its input a moment before it ends.
+const EXIT_LAG: Duration = Duration::from_secs(1);
 
 /// A result, and the events that came before it.
 #[derive(Debug)]
@@ -76,7 +80,14 @@ impl Link {
         params: &Value,
     ) -> Result<Reply, HostError> {
         let (message, mut ticket) = self.open(id, method, params)?;
-        self.process.send(Framing::ContentLength, &message);
+        // The reader reports a process that has ended, with all that it wrote.
+        if !self.process.send(Framing::ContentLength, &message)
+            && self.process.ended_within(EXIT_LAG).await.is_none()
+        {
+            self.report_end(
+                HostErrorKind::Exited.because("the plugin closed its input, and runs on"),
+            );
+        }
         ticket.reply().await
     }
 
@@ -161,7 +172,7 @@ impl Link {
                 "" => "between calls".into(),
                 method => format!("during {}", excerpt(method)),
             };
-            let evidence = error.clone().during(when).brief();
+            let evidence = self.process.blame(error.clone()).during(when).brief();
             self.shared.violation(&rules::STAYS_UP, evidence);
         }
         self.close(error);

@@ -1,5 +1,6 @@
 //! Restarts, health, and the two shutdowns.
 
+use std::sync::{Mutex, mpsc};
 use std::time::{Duration, Instant};
 
 use rehearsal_fakehost::HostErrorKind::{Exited, Protocol, Refused, Stopped, TimedOut};
@@ -77,6 +78,22 @@ fn past_its_restarts_a_plugin_is_given_up_and_each_error_has_its_status() {
 }
 
 #[test]
+fn a_plugin_that_closes_its_input_is_lost() {
+    let reply = r#"{"jsonrpc":"2.0","id":1,"result":{"protocol_version":1}}"#;
+    let script =
+        r#"read -r _; exec <&-; printf 'Content-Length: %s\n\n%s' ${#0} "$0"; exec sleep 60"#;
+    let mut command = std::process::Command::new("sh");
+    command.args(["-c", script, reply]);
+    let builder = builder().restart_policy(RestartPolicy::default().max_attempts(0));
+    let host = builder.spawn(command).block().unwrap();
+    assert_says(
+        echo(&host, "a").unwrap_err(),
+        "closed its input, and runs on; exceeded",
+    );
+    assert_eq!(broken(&host), ["stays_up"]);
+}
+
+#[test]
 fn a_served_call_renews_the_restarts() {
     let plugin = FakePlugin::synaps().mode(Mode::ExitWhenIdle).start();
     let host = spawn(&plugin);
@@ -114,11 +131,16 @@ fn nor_does_one_whose_handshake_was_cut_short() {
 
 #[test]
 fn a_timeout_in_a_blocked_write_spoils_no_later_frame() {
-    let pause = Fault::PauseReading(4 * SHORT);
-    let plugin = faulty(On::method("info.get").after_reply(), pause);
+    // The fake reads nothing while a predicate runs.
+    let (resume, resumed) = mpsc::channel::<()>();
+    let resumed = Mutex::new(resumed);
+    let pause = On::when(move |it| it.hook.is_some() && resumed.lock().unwrap().recv().is_err());
+    let plugin = answering(pause, json!({"action": "continue"}));
     let host = start(builder().timeout("hook.handle", SHORT), &plugin);
-    host.hook(HookEvent::before_message("x".repeat(2 << 20)))
-        .block();
+    for message in ["pause".into(), "x".repeat(2 << 20)] {
+        host.hook(HookEvent::before_message(message)).block();
+    }
+    drop(resume);
     assert_eq!(echo(&host, "a"), Ok(json!("a")));
     assert_eq!(
         (plugin.violations(), broken(&host)),
@@ -198,7 +220,7 @@ fn either_shutdown_releases_every_blocked_call() {
 fn after_a_forced_shutdown_the_next_call_restarts_the_plugin() {
     let plugin = FakePlugin::synaps().start();
     let host = spawn(&plugin);
-    let _ = host.force_shutdown();
+    drop(host.force_shutdown());
     assert_eq!(echo(&host, "a"), Ok(json!("a")));
     assert_eq!(
         (host.restart_count(), plugin.calls("shutdown").len()),
