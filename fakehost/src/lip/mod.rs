@@ -1,11 +1,57 @@
-//! The lip host.
+//! A host for backend plugins of LIP, the Go LLM interactive proxy.
+//!
+//! ```no_run
+//! # use rehearsal_fakehost::lip::Host;
+//! let host = Host::load("dist/plugins").block().unwrap();
+//! let answer = host.execute(host.invocation("my-model", "hi")).block().unwrap();
+//! assert_eq!(answer.text(), "hello");
+//! assert_eq!(host.violations(), []);
+//! ```
 
 pub(crate) mod check;
 
+mod answer;
+mod builder;
+mod catalog;
+mod discovery;
+mod execution;
+mod frames;
+mod host;
+mod launch;
+mod link;
+mod reading;
+mod redact;
+mod replies;
+mod rules;
+mod session;
+mod sideband;
+mod verdict;
+
+use std::borrow::Borrow;
+use std::path::Path;
 use std::process::Command;
 
-use rehearsal_support::child::Program;
+use rehearsal_support::Wait;
 
-pub(crate) fn program(command: &Command) -> Program {
-    crate::process::program(command, |_| true)
+pub use answer::{Answer, Failure};
+pub use builder::Builder;
+pub use catalog::{Catalog, Entry};
+pub use execution::Execution;
+pub use host::Host;
+pub(crate) use launch::program;
+pub use replies::{Billing, Health, Inventory, Model, Profile, TokenCount};
+pub use sideband::{Accounting, CacheObservation, CacheRenewal};
+
+use crate::{Checker, Report};
+
+/// What the real host makes of each manifest in `root`. It starts no process.
+/// [`Builder::catalog`] has the options.
+#[doc(alias = "Discover")]
+pub fn catalog(root: impl AsRef<Path>) -> Catalog {
+    Host::builder().catalog(root)
+}
+
+/// Checks a plugin that has no manifest. [`Checker`] has the options.
+pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
+    Checker::new().lip(command)
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use h2::client::{ResponseFuture, SendRequest};
-use h2::{RecvStream, SendStream};
+use h2::{Reason, RecvStream, SendStream};
 use http::header::{CONTENT_TYPE, TE};
+use http::response::Parts;
 use http::{HeaderMap, Request};
 use tokio::io::{AsyncRead, AsyncWrite};
 
@@ -106,7 +107,8 @@ impl Outgoing {
             match &mut self.input {
                 Input::Awaited(response) => {
                     let (head, body) = response.await.map_err(broken)?.into_parts();
-                    self.input = outcome(&head.headers).map_or(Input::Open(body), Input::Ended);
+                    let ended = foreign(&head).or_else(|| outcome(&head.headers));
+                    self.input = ended.map_or(Input::Open(body), Input::Ended);
                 }
                 Input::Open(body) => match body.data().await.transpose().map_err(broken)? {
                     Some(chunk) => {
@@ -128,10 +130,27 @@ impl Outgoing {
 }
 
 fn broken(error: h2::Error) -> Status {
-    match error.is_reset() {
-        true => Status::new(Code::Internal, error.to_string()),
-        false => connection_lost(),
+    if error.is_reset() && error.reason() == Some(Reason::CANCEL) {
+        Status::new(Code::Cancelled, error.to_string())
+    } else if error.is_reset() {
+        Status::new(Code::Internal, error.to_string())
+    } else if error.is_library() {
+        let problem = format!("the server broke the rules of HTTP/2: {error}");
+        Status::new(Code::Unavailable, problem)
+    } else {
+        connection_lost()
     }
+}
+
+/// Go's client refuses a response that is not marked as gRPC, whatever it holds.
+fn foreign(head: &Parts) -> Option<Result<(), Status>> {
+    let kind = head.headers.get(CONTENT_TYPE);
+    let is_grpc = kind.is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()));
+    (!is_grpc).then(|| {
+        let status = head.status;
+        let problem = format!("the response, {status}, lacks the content-type {GRPC}");
+        Err(Status::new(Code::Unknown, problem))
+    })
 }
 
 fn outcome(headers: &HeaderMap) -> Option<Result<(), Status>> {

@@ -124,6 +124,13 @@ pub fn capability_summary<'a>(names: impl IntoIterator<Item = &'a str>) -> Capab
     summary
 }
 
+/// The names of the capabilities that are set.
+pub fn capability_names(summary: Option<CapabilitySummary>) -> Vec<String> {
+    let mut summary = summary.unwrap_or_default();
+    let set = CAPABILITIES.iter().filter(|(_, flag)| *flag(&mut summary));
+    set.map(|(name, _)| (*name).to_owned()).collect()
+}
+
 fn invalid(problem: impl std::fmt::Display) -> Status {
     refusal(
         Code::InvalidArgument,
@@ -185,8 +192,6 @@ fn decode_factory(wire: proto::FactoryDescriptor) -> Result<Factory, Status> {
     }
     use CredentialMode::{None, OauthUser, Static, Unknown, Workload};
     use ProcessSharing::{PerInstance, SharedArtifact};
-    let mut summary = wire.static_capabilities.unwrap_or_default();
-    let capabilities = CAPABILITIES.iter().filter(|(_, flag)| *flag(&mut summary));
     let credential_modes = [Static, Workload, OauthUser, None, Unknown];
     Ok(Factory {
         kind: wire.kind,
@@ -207,6 +212,6 @@ fn decode_factory(wire: proto::FactoryDescriptor) -> Result<Factory, Status> {
         supports_count_tokens: wire.supports_count_tokens,
         supports_finalize_billing: wire.supports_finalize_billing,
         supports_dynamic_inventory: wire.supports_dynamic_inventory,
-        capabilities: capabilities.map(|(name, _)| (*name).to_owned()).collect(),
+        capabilities: capability_names(wire.static_capabilities),
     })
 }

@@ -72,21 +72,23 @@ fn decode_event(wire: CanonicalEvent) -> Option<Event> {
         Kind::ToolCallFinished => Event::ToolCallFinished { id },
         Kind::AssistantImageRef => Event::AssistantImageRef(wire.image_ref?),
         Kind::AssistantFileRef => Event::AssistantFileRef(wire.file_ref?),
-        Kind::UsageDelta => {
-            let usage = wire.usage?;
-            Event::UsageDelta(Usage {
-                input_tokens: usage.input_tokens,
-                output_tokens: usage.output_tokens,
-                cache_read_tokens: usage.cache_read_tokens,
-                cache_write_tokens: usage.cache_write_tokens,
-                reasoning_tokens: usage.reasoning_tokens,
-                total_tokens: usage.total_tokens,
-            })
-        }
+        Kind::UsageDelta => Event::UsageDelta(decode_usage(&wire.usage?)),
         Kind::Warning => Event::Warning(wire.warning?),
         Kind::Failure => Event::Error(decode_error(wire.error?)?),
         Kind::ResponseFinished => Event::ResponseFinished,
     })
+}
+
+/// The counts, whatever their presence flags say.
+pub fn decode_usage(wire: &proto::UsageEvidence) -> Usage {
+    Usage {
+        input_tokens: wire.input_tokens,
+        output_tokens: wire.output_tokens,
+        cache_read_tokens: wire.cache_read_tokens,
+        cache_write_tokens: wire.cache_write_tokens,
+        reasoning_tokens: wire.reasoning_tokens,
+        total_tokens: wire.total_tokens,
+    }
 }
 
 fn json_text(raw: Option<RawJson>) -> Option<String> {
@@ -96,7 +98,8 @@ fn json_text(raw: Option<RawJson>) -> Option<String> {
     })
 }
 
-fn decode_error(wire: proto::PluginError) -> Option<PluginError> {
+/// `None` for an unknown code.
+pub fn decode_error(wire: proto::PluginError) -> Option<PluginError> {
     use ErrorCode::*;
     let codes = [
         InvalidArgument,

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::call::has_exact_content;
-use super::proto::{Feature, NegotiateRequest};
+use super::proto::{Feature, NegotiateRequest, NegotiateResponse};
 use super::{Call, refusal};
 use crate::grpc::{Code, Status};
 
@@ -145,6 +145,52 @@ pub fn negotiate(
     Ok(Agreement { minor, features })
 }
 
+/// The real host's offer: the newest minor version, and every feature, none of them required.
+pub fn host_offer() -> NegotiateRequest {
+    NegotiateRequest {
+        host_major: MAJOR,
+        host_minor: KnownFeature::PromptCache.minor(),
+        host_features: KnownFeature::ALL.map(|it| it.offer(false)).into(),
+        disable_transport_retries: true,
+    }
+}
+
+/// Checks a plugin's answer to [`host_offer`] as the real host does. The error says what is wrong.
+pub fn accept_answer(answer: &NegotiateResponse) -> Result<Agreement, String> {
+    let (offer, minor) = (host_offer(), answer.negotiated_minor);
+    if !answer.compatible {
+        return Err(format!("it is not compatible: {:?}", answer.reject_reason));
+    } else if answer.plugin_major != MAJOR {
+        return Err(format!("plugin_major is {}, not 1", answer.plugin_major));
+    } else if minor > offer.host_minor.min(answer.plugin_minor) {
+        return Err(format!(
+            "negotiated_minor is {minor}, but the host is at {} and plugin_minor is {}",
+            offer.host_minor, answer.plugin_minor
+        ));
+    } else if !answer.disable_transport_retries {
+        return Err("disable_transport_retries is not set".into());
+    }
+    let known = requirement_by_name(&answer.plugin_features).map_err(|status| status.message)?;
+    let mut features = Vec::<String>::new();
+    for name in answer.enabled_features.iter().map(|name| name.trim()) {
+        if features.iter().any(|earlier| earlier == name) {
+            return Err(format!("the feature {name:?} is enabled twice"));
+        } else if !offer.host_features.iter().any(|it| it.name == name) {
+            return Err(format!("it enables {name:?}, which the host did not offer"));
+        } else if !known.contains_key(name) {
+            return Err(format!("it enables {name:?}, which plugin_features lacks"));
+        }
+        features.push(name.to_owned());
+    }
+    let is_unmet =
+        |(name, required): &(&str, bool)| *required && !features.contains(&(*name).into());
+    if let Some((name, _)) = known.into_iter().find(is_unmet) {
+        return Err(format!("it requires {name:?}, but does not enable it"));
+    }
+    features.sort();
+    Ok(Agreement { minor, features })
+}
+
 /// Whether each feature is required, by its trimmed name.
 pub(super) fn requirement_by_name(features: &[Feature]) -> Result<BTreeMap<&str, bool>, Status> {
     let mut by_name = BTreeMap::new();
@@ -169,22 +215,34 @@ impl Agreement {
         self.minor >= feature.minor() && self.features.iter().any(|name| name == feature.name())
     }
 
+    /// Like [`admit`](Self::admit), with the rules that only a host applies.
+    pub fn admit_as_host(&self, call: &Call) -> Result<(), Status> {
+        if !call.items.is_empty() {
+            self.need(KnownFeature::OrderedItems, "ordered items")?;
+        }
+        if !call.semantic_extensions.is_empty() {
+            self.need(KnownFeature::SemanticExtensions, "semantic extensions")?;
+        }
+        self.admit(call)
+    }
+
+    /// Refuses `what` unless `feature` is allowed.
+    pub fn need(&self, feature: KnownFeature, what: &str) -> Result<(), Status> {
+        if self.allows(feature) {
+            return Ok(());
+        }
+        let (name, minor) = (feature.name(), feature.minor());
+        let problem = format_args!(
+            "{what} ABI not negotiated: it needs minor {minor} and the feature {name}"
+        );
+        Err(refusal(Code::FailedPrecondition, problem))
+    }
+
     /// Refuses a call that uses more than was agreed. Like upstream's plugins, it leaves ordered
     /// items and semantic extensions for the host to police.
     pub fn admit(&self, call: &Call) -> Result<(), Status> {
-        let need = |feature: KnownFeature, what: &str| {
-            let (name, minor) = (feature.name(), feature.minor());
-            let problem = format_args!(
-                "{what} ABI not negotiated: it needs minor {minor} and the feature {name}"
-            );
-            if self.allows(feature) {
-                Ok(())
-            } else {
-                Err(refusal(Code::FailedPrecondition, problem))
-            }
-        };
         if !call.session_id.is_empty() {
-            need(KnownFeature::ProxyOwnedSessionId, "proxy-owned session")?;
+            self.need(KnownFeature::ProxyOwnedSessionId, "proxy-owned session")?;
         }
         let has_bare_cache_key =
             !call.prompt_cache_key.is_empty() && call.semantic_extensions.is_empty();
@@ -194,7 +252,7 @@ impl Agreement {
             has_exact_content(call)
         };
         if needs_exact_fields {
-            need(
+            self.need(
                 KnownFeature::ExactOpenResponsesFields,
                 "exact OpenResponses",
             )?;

@@ -12,6 +12,7 @@ pub const CHANNEL_FD_VAR: &str = "LIP_PLUGIN_CHANNEL_FD";
 pub const MAX_MESSAGE_BYTES: usize = 4 << 20;
 /// The longest frame of Execute, in either direction.
 pub const MAX_FRAME_BYTES: usize = 1 << 20;
+const SERVICE: &str = "/golip.backendplugin.v1.BackendPlugin/";
 const MAX_CONFIG_BYTES: usize = 1 << 20;
 const MAX_CACHE_ID_BYTES: usize = 256;
 
@@ -37,7 +38,12 @@ pub enum Method {
 
 /// The method at a gRPC path.
 pub fn method_at(path: &str) -> Option<Method> {
-    method_named(path.strip_prefix("/golip.backendplugin.v1.BackendPlugin/")?)
+    method_named(path.strip_prefix(SERVICE)?)
+}
+
+/// The gRPC path of a method.
+pub fn path_of(method: Method) -> String {
+    format!("{SERVICE}{method:?}")
 }
 
 /// The method of this name, such as `Configure`.

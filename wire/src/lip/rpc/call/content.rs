@@ -59,7 +59,7 @@ pub(super) fn message(message: &Message) -> Checked {
     })
 }
 
-fn reasoning(thought: &Reasoning) -> Checked {
+pub(super) fn reasoning(thought: &Reasoning) -> Checked {
     let Reasoning {
         dialect,
         text,

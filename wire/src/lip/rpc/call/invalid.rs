@@ -1,6 +1,6 @@
 //! Says which field of an invocation is wrong, and how.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 
 use crate::grpc::{Code, Status};
 use crate::lip::refusal;
@@ -33,8 +33,14 @@ impl Invalid {
     pub(super) fn into_status(self) -> Status {
         refusal(
             Code::InvalidArgument,
-            format_args!("invalid invocation: {} {}", self.field, self.problem),
+            format_args!("invalid invocation: {self}"),
         )
+    }
+}
+
+impl Display for Invalid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.field, self.problem)
     }
 }
 

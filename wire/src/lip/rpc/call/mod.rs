@@ -3,6 +3,7 @@
 
 mod content;
 mod decode;
+mod encode;
 mod envelope;
 mod invalid;
 mod json;
@@ -10,6 +11,8 @@ mod json;
 use std::collections::BTreeMap;
 
 use serde::Serialize;
+
+pub use self::encode::encode_invocation;
 
 use self::content::{MAX_ENTRIES, MAX_NAME};
 use self::invalid::{Checked, Invalid, bounded, list, require};
@@ -88,6 +91,18 @@ pub fn decode_invocation(wire: proto::Invocation) -> Result<Invocation, Status> 
 /// The canonical form of a valid invocation, or the status that names the field at fault.
 pub fn canonical_call(invocation: &Invocation) -> Result<Call, Status> {
     canonical(invocation).map_err(Invalid::into_status)
+}
+
+/// Checks a JSON value of a plugin's reply. The error starts with `field`.
+pub fn check_json(field: &str, raw: Option<&proto::RawJson>) -> Result<(), String> {
+    let text = decode::json(field, raw.cloned());
+    let checked = text.and_then(|text| json::usual(field, text.as_deref()));
+    checked.map_err(|invalid| invalid.to_string())
+}
+
+/// Checks reasoning that a plugin sent. The error names the field at fault.
+pub fn check_reasoning(thought: &Reasoning) -> Result<(), String> {
+    content::reasoning(thought).map_err(|invalid| invalid.within("reasoning").to_string())
 }
 
 fn canonical(sent: &Invocation) -> Checked<Call> {

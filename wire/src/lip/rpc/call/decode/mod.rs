@@ -70,7 +70,7 @@ fn json_or(null: Option<&str>, field: &str, raw: Option<RawJson>) -> Checked<Opt
     }
 }
 
-fn json(field: &str, raw: Option<RawJson>) -> Checked<Option<String>> {
+pub(super) fn json(field: &str, raw: Option<RawJson>) -> Checked<Option<String>> {
     json_or(None, field, raw)
 }
 

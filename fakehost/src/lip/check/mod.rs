@@ -1,0 +1,77 @@
+//! The conformance checks of a root or a bare command.
+
+mod named;
+mod trial;
+mod unkind;
+
+use std::path::Path;
+
+use rehearsal_support::child::Program;
+use rehearsal_wire::lip::manifest::FILE_SUFFIX;
+
+use self::trial::Trial;
+use super::catalog::{Found, Scan};
+use super::launch::Target;
+use super::rules::{self, CATALOG, MANIFEST, TRUSTED};
+use super::{Entry, discovery};
+use crate::Rule;
+use crate::check::{Format, Probing, Run};
+
+pub(crate) const FORMAT: Format = Format {
+    name: "a LIP root",
+    mark: "*.backendplugin.json",
+    recognises: |root| discovery::manifests(root).is_ok_and(|paths| !paths.is_empty()),
+    check: |run, root| Box::pin(check_root(run, root)),
+    rules: rules::ALL,
+};
+
+/// Those that need no process.
+const OF_FILES: [&Rule; 3] = [&MANIFEST, &TRUSTED, &CATALOG];
+
+pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
+    Box::pin(async move {
+        let is_planned =
+            |rule: &&Rule| !OF_FILES.contains(rule) && **rule != rules::MATCHES_MANIFEST;
+        run.plan(&Vec::from_iter(
+            rules::ALL.iter().copied().filter(is_planned),
+        ));
+        let target = Target::bare(program.clone());
+        Trial::new(run, &target, None).of_kinds(Vec::new()).await;
+    })
+}
+
+async fn check_root(run: &Run, root: &Path) {
+    let scan = Scan::of(root, &[]);
+    for found in &scan.found {
+        let name = found.id.rsplit('/').next().unwrap_or_default();
+        let run = match scan.found.len() {
+            1 => run.clone(),
+            _ => run.about(name.trim_end_matches(FILE_SUFFIX)),
+        };
+        run.plan(rules::ALL);
+        check_plugin(&run, found, &scan.entries(found)).await;
+    }
+}
+
+async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
+    for entry in entries {
+        let passed = [
+            entry.discovery.1 == "ok",
+            entry.trust == Some("ok"),
+            entry.is_usable(),
+        ];
+        for (rule, passed) in OF_FILES.into_iter().zip(passed) {
+            if !run.judge(rule, passed.then_some(()).ok_or_else(|| entry.to_string())) {
+                break;
+            }
+        }
+    }
+    // A plugin that loses a conflict can still be run, but one that is not trusted never is.
+    let (Some(manifest), Some(target)) = (found.manifest(), found.target()) else {
+        return run.skip_rest("the host would not launch it");
+    };
+    let kinds = manifest.exports.iter().map(|export| export.kind.clone());
+    Trial::new(run, &target, Some(manifest))
+        .of_kinds(kinds.collect())
+        .await;
+}

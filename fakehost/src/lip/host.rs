@@ -1,0 +1,236 @@
+//! The handle of a running plugin.
+
+use std::borrow::Borrow;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use rehearsal_support::{Wait, lock};
+use rehearsal_wire::lip::{Descriptor, Invocation};
+
+use super::builder::Plan;
+use super::session::Session;
+use super::{
+    Answer, Billing, Builder, CacheRenewal, Execution, Failure, Health, Inventory, Profile,
+    TokenCount, execution,
+};
+use crate::log::Log;
+use crate::{HostError, Record, Violation};
+
+/// The `max_models` of the real host.
+const MODELS_ASKED_FOR: u32 = 1024;
+
+/// One process of a LIP backend plugin, with one configured instance.
+///
+/// Dropping it kills the process and all its descendants. If the test is failing, it also prints
+/// all that happened.
+#[derive(Debug)]
+pub struct Host {
+    log: Log,
+    plan: Arc<Plan>,
+    session: Arc<Mutex<Arc<Session>>>,
+    invocations: AtomicU64,
+}
+
+impl Host {
+    /// Loads the one plugin of a discovery root. See [`Builder::load`].
+    #[track_caller]
+    pub fn load(root: impl AsRef<Path>) -> Wait<Result<Self, HostError>> {
+        Self::builder().load(root)
+    }
+
+    /// Launches a plugin that has no manifest. See [`Builder::spawn`].
+    #[track_caller]
+    pub fn spawn(command: impl Borrow<Command>) -> Wait<Result<Self, HostError>> {
+        Self::builder().spawn(command)
+    }
+
+    /// For a kind, a config, or other limits.
+    pub fn builder() -> Builder {
+        Builder::new()
+    }
+
+    pub(super) fn new(log: Log, plan: Plan, session: Session) -> Self {
+        Self {
+            log,
+            plan: Arc::new(plan),
+            session: Arc::new(Mutex::new(Arc::new(session))),
+            invocations: AtomicU64::new(0),
+        }
+    }
+
+    /// The minor version that was negotiated.
+    pub fn minor(&self) -> u32 {
+        self.session().agreement.minor
+    }
+
+    /// The features that were enabled, sorted.
+    pub fn features(&self) -> Vec<String> {
+        self.session().agreement.features.clone()
+    }
+
+    /// The profile that the handshake gave.
+    pub fn profile(&self) -> Profile {
+        self.session().profile.clone()
+    }
+
+    /// What the real host sends for one user message to `model`, under a new request id. Change its
+    /// fields for anything more.
+    pub fn invocation(&self, model: &str, prompt: impl Into<String>) -> Invocation {
+        let number = self.invocations.fetch_add(1, Ordering::Relaxed) + 1;
+        self.session().invocation(number, model, prompt.into())
+    }
+
+    /// Runs one Execute to its end. Like the real host, it runs one at a time.
+    pub fn execute(&self, invocation: Invocation) -> Wait<Result<Answer, Failure>> {
+        self.call("the end of Execute", |session| async move {
+            execution::execute(&session, invocation, None).await
+        })
+    }
+
+    /// Starts an Execute whose events are taken one by one, or that is to be cancelled.
+    #[doc(alias = "Open")]
+    pub fn stream(&self, invocation: Invocation) -> Execution {
+        Execution::start(self.session(), invocation)
+    }
+
+    /// The profile for one model, which the real host asks for around each request.
+    pub fn resolve_profile(&self, model: impl Into<String>) -> Wait<Result<Profile, HostError>> {
+        let model = Some(model.into());
+        self.call("a profile", |session| async move {
+            session.link.resolve(&session.instance_id, model).await
+        })
+    }
+
+    /// Up to 1,024 models. It is refused unless the profile advertises it, as are the next two.
+    pub fn list_models(&self) -> Wait<Result<Inventory, HostError>> {
+        self.call("its models", |session| async move {
+            session.list_models(MODELS_ASKED_FOR).await
+        })
+    }
+
+    /// The size of an invocation. The real host means to ask this, but its request never goes out.
+    pub fn count_tokens(&self, invocation: Invocation) -> Wait<Result<TokenCount, HostError>> {
+        self.call("a count of tokens", |session| async move {
+            session.count_tokens(invocation).await
+        })
+    }
+
+    /// What the attempt with these ids cost in the end.
+    pub fn finalize_billing(&self, attempt: Invocation) -> Wait<Result<Billing, HostError>> {
+        self.call("a bill", |session| async move {
+            session.finalize_billing(attempt).await
+        })
+    }
+
+    /// Keeps a cached prompt alive. It needs `prompt_cache_residency_v1`.
+    pub fn renew_prompt_cache(
+        &self,
+        handle: impl Into<Vec<u8>>,
+        operation_id: impl Into<String>,
+    ) -> Wait<Result<CacheRenewal, HostError>> {
+        let (handle, operation_id) = (handle.into(), operation_id.into());
+        self.call("a renewal", |session| async move {
+            session.renew(handle, operation_id).await
+        })
+    }
+
+    /// Lets a cached prompt go. It needs `prompt_cache_residency_v1`.
+    pub fn release_prompt_cache(&self, handle: impl Into<Vec<u8>>) -> Wait<Result<(), HostError>> {
+        let handle = handle.into();
+        self.call("a release", |session| async move {
+            session.release(handle).await
+        })
+    }
+
+    /// What the plugin says about itself. The real host never asks this, nor the next two.
+    pub fn describe(&self) -> Wait<Result<Descriptor, HostError>> {
+        self.call("a descriptor", |session| async move {
+            session.link.describe().await
+        })
+    }
+
+    /// Whether it is serving.
+    pub fn health(&self) -> Wait<Result<Health, HostError>> {
+        self.call("its health", |session| async move {
+            session.link.health().await
+        })
+    }
+
+    /// Asks it to drain, and says whether it agreed. The process is left running.
+    pub fn graceful_shutdown(&self, drain: Duration) -> Wait<Result<bool, HostError>> {
+        let millis = drain.as_millis().try_into().unwrap_or(i64::MAX);
+        self.call("a reply to GracefulShutdown", |session| async move {
+            session.link.graceful_shutdown(millis).await
+        })
+    }
+
+    /// Stops it as the real host does: CloseInstance, after any Execute, and then SIGKILL. The
+    /// process is gone even if the call fails.
+    #[doc(alias = "CloseInstance")]
+    pub fn shutdown(&self) -> Wait<Result<(), HostError>> {
+        self.call("its end", |session| async move {
+            let closed = session.close().await;
+            session.link.kill().await;
+            closed
+        })
+    }
+
+    /// Kills the process if it still runs, launches a new one and shakes hands again. The host
+    /// never does that by itself.
+    pub fn restart(&self) -> Wait<Result<(), HostError>> {
+        let (plan, current) = (self.plan.clone(), self.session.clone());
+        self.call("a new handshake", |old| async move {
+            old.link.kill().await;
+            let new = Arc::new(plan.start(&old.link.log).await?);
+            *lock(&current) = new;
+            Ok(())
+        })
+    }
+
+    /// The process's id, while it runs.
+    pub fn pid(&self) -> Option<u32> {
+        let process = &self.session().link.process;
+        process.ending().is_none().then(|| process.pid())
+    }
+
+    /// All that the host saw and did, in order. Messages are shown as JSON.
+    pub fn journal(&self) -> Vec<Record> {
+        self.log.records()
+    }
+
+    /// The rules that the plugin has broken so far.
+    pub fn violations(&self) -> Vec<Violation> {
+        self.session().link.weigh_pipes();
+        self.log.violations()
+    }
+
+    /// The end of what the plugin has written to stderr.
+    pub fn stderr(&self) -> String {
+        self.log.stderr()
+    }
+
+    fn session(&self) -> Arc<Session> {
+        lock(&self.session).clone()
+    }
+
+    fn call<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
+        &self,
+        wanted: &'static str,
+        call: impl FnOnce(Arc<Session>) -> F,
+    ) -> Wait<T> {
+        let session = self.session();
+        let limits = session.link.limits;
+        // No call has more steps than a start.
+        let longest = limits.of_a_start().max(limits.metadata_timeout);
+        self.log.act(wanted, longest, call(session))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.log.finish();
+    }
+}
