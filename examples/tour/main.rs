@@ -1,13 +1,10 @@
-//! The four pieces together: `cargo run --example tour`.
+//! The pieces together: `cargo run --example tour`.
 //!
-//! A shell runs in a terminal. There we type `ask`, a stand-in for a tool under test. It finds a
-//! plugin in a staged root, launches it, and posts the outcome to the inbox. The plugin is a fake
-//! that fails after it has begun to answer.
+//! A shell runs in a terminal. There we type `ask`, a stand-in for a tool under test. It has the
+//! test host load a plugin from a staged root, and posts the outcome to the inbox. The plugin is a
+//! fake that fails after it has begun to answer.
 
 #![allow(clippy::print_stdout, reason = "the tour is for reading")]
-
-#[cfg(unix)]
-mod host;
 
 #[cfg(unix)]
 fn main() {
@@ -65,14 +62,21 @@ fn main() {
 
 #[cfg(unix)]
 fn ask(process: &rehearsal::Process) -> std::io::Result<i32> {
+    use rehearsal::fakehost::lip::Host;
     use rehearsal::fakesock::{SOCKET_VAR, TOKEN_VAR};
     use std::io::Write;
 
     let (env, prompt) = (&process.launch().env, process.launch().args().join(" "));
-    let answer = host::ask(env["PLUGINS"].as_ref(), &prompt)?;
-    let outcome = match answer.finished {
-        true => answer.text,
-        false => format!("the reply broke off after {:?}", answer.text),
+    let host = Host::load(&env["PLUGINS"])
+        .block()
+        .map_err(std::io::Error::other)?;
+    let answer = host.execute(host.invocation("fake-model", prompt)).block();
+    let outcome = match &answer {
+        Ok(answer) => answer.text(),
+        Err(failure) => {
+            writeln!(process.stderr(), "{failure}")?;
+            format!("the reply broke off after {:?}", failure.partial.text())
+        }
     };
     writeln!(process.stdout(), "{outcome}")?;
 
@@ -82,7 +86,7 @@ fn ask(process: &rehearsal::Process) -> std::io::Result<i32> {
         inbox,
         r#"{{"type":"user","message":{{"role":"user","content":{outcome:?}}}}}"#
     )?;
-    Ok(i32::from(!answer.finished))
+    Ok(i32::from(answer.is_err()))
 }
 
 #[cfg(unix)]

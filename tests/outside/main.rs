@@ -2,8 +2,6 @@
 
 #![cfg(all(unix, feature = "default"))]
 
-#[path = "../../examples/tour/host.rs"]
-mod host;
 mod suite;
 
 use std::fs;
@@ -21,16 +19,7 @@ fn write_crate(dir: &Path) {
          [dev-dependencies]\nrehearsal = {{ path = {CHECKOUT:?} }}\n"
     );
     fs::write(dir.join("Cargo.toml"), manifest).unwrap();
-    fs::write(
-        dir.join("src/lib.rs"),
-        "#![cfg(test)]\nmod host;\nmod suite;\n",
-    )
-    .unwrap();
-    fs::write(
-        dir.join("src/host.rs"),
-        include_str!("../../examples/tour/host.rs"),
-    )
-    .unwrap();
+    fs::write(dir.join("src/lib.rs"), "#![cfg(test)]\nmod suite;\n").unwrap();
     fs::write(dir.join("src/suite.rs"), include_str!("suite.rs")).unwrap();
     // The versions that are already downloaded, so that no network is needed.
     fs::copy(

@@ -5,11 +5,10 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 use rehearsal::agents::Terminal;
+use rehearsal::fakehost::lip::Host;
 use rehearsal::fakeplugin::lip::{FakeBackend, Mode};
 use rehearsal::fakesock::Inbox;
 use rehearsal::staging::lip::Root;
-
-use crate::host::{self, Answer};
 
 #[test]
 fn a_post_reaches_the_inbox() {
@@ -29,10 +28,12 @@ fn a_host_launches_a_backend_from_a_staged_root() {
     ] {
         let backend = FakeBackend::start(mode);
         let root = Root::builder().fake(&backend).build();
-        let text = text.to_owned();
+        let host = Host::load(root.path()).block().unwrap();
+        let outcome = host.execute(host.invocation("fake-model", "hi")).block();
+        assert_eq!(outcome.is_ok(), finished);
         assert_eq!(
-            host::ask(root.path(), "hi").unwrap(),
-            Answer { text, finished }
+            outcome.unwrap_or_else(|failure| *failure.partial).text(),
+            text
         );
         assert_eq!(backend.execute_count(), 1);
     }

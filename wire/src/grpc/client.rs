@@ -11,11 +11,13 @@ use http::response::Parts;
 use http::{HeaderMap, Request};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::server::GRPC;
+use super::server::{GRPC, SMALL_FRAME_BUDGET};
 use super::{Code, Deframer, Status, frame};
 
 /// A `grpc-timeout` has at most eight digits.
 const LONGEST_TIMEOUT: u128 = 99_999_999;
+/// Far above that of a stream, so that a call which is not being read holds up no other.
+const CONNECTION_WINDOW: u32 = 16 << 20;
 
 /// Makes calls on one connection.
 #[derive(Debug)]
@@ -37,7 +39,10 @@ impl Client {
         authority: &str,
         max_message: usize,
     ) -> io::Result<(Self, impl Future<Output = ()> + use<S>)> {
-        let (sender, connection) = h2::client::handshake(stream)
+        let (sender, connection) = h2::client::Builder::new()
+            .initial_connection_window_size(CONNECTION_WINDOW)
+            .data_frame_budget(SMALL_FRAME_BUDGET)
+            .handshake(stream)
             .await
             .map_err(io::Error::other)?;
         let client = Self {

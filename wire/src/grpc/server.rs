@@ -16,6 +16,9 @@ use tokio::time::{Instant, sleep_until};
 use super::{Code, Deframer, Status, frame};
 
 pub(super) const GRPC: &str = "application/grpc";
+/// By default h2 hangs up once some 130 small frames are waiting, and a model's reply is a burst of
+/// thousands. Flow control bounds them anyway.
+pub(super) const SMALL_FRAME_BUDGET: usize = usize::MAX / 2;
 /// Peers limit the size of headers, and a status may quote its request.
 const MAX_STATUS_MESSAGE: usize = 2048;
 
@@ -34,6 +37,7 @@ where
         let mut connection = h2::server::Builder::new()
             // A test may cancel calls faster than h2's guard against floods of resets allows.
             .max_pending_accept_reset_streams(usize::MAX)
+            .data_frame_budget(SMALL_FRAME_BUDGET)
             .handshake(stream)
             .await?;
         while let Some((request, respond)) = connection.accept().await.transpose()? {

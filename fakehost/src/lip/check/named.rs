@@ -30,12 +30,27 @@ const SAMPLE_MODEL: &str = "fake-model";
 
 /// The arguments of a named call.
 #[derive(Debug, Default, Deserialize)]
-#[serde(deny_unknown_fields, expecting = "an object")]
+#[serde(deny_unknown_fields)]
 struct Arguments {
     config: Option<Value>,
     model: Option<String>,
     prompt: Option<String>,
     offline: Option<bool>,
+}
+
+impl Arguments {
+    fn read(given: &Value) -> Result<Self, String> {
+        let arguments = match given {
+            Value::Null => Self::default(),
+            Value::Object(_) => Self::deserialize(given).map_err(|why| why.to_string())?,
+            _ => return Err("they must be an object".into()),
+        };
+        let is_blank = |text: &Option<String>| text.as_ref().is_some_and(|it| it.trim().is_empty());
+        match is_blank(&arguments.model) || is_blank(&arguments.prompt) {
+            true => Err("a model or a prompt must not be empty".into()),
+            false => Ok(arguments),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -49,10 +64,10 @@ pub(super) struct Named {
 impl Named {
     /// Arguments that make no sense fail the check, and the kind counts as not named.
     pub(super) fn read(run: &Run, kind: &str, arguments: &Value) -> Option<Self> {
-        let arguments = Option::<Arguments>::deserialize(arguments).inspect_err(|why| {
+        let arguments = Arguments::read(arguments).inspect_err(|why| {
             run.fail(&NAMED_CALLS, format!("the arguments for {kind:?}: {why}"));
         });
-        let arguments = arguments.ok()?.unwrap_or_default();
+        let arguments = arguments.ok()?;
         Some(Self {
             // JSON is YAML.
             config: arguments.config.map(|config| match config {

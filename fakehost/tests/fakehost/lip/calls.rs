@@ -1,0 +1,429 @@
+//! The unary calls, and what the host refuses to send.
+
+use std::time::Duration;
+
+use rehearsal_fakehost::lip::Host;
+use rehearsal_fakehost::{HostErrorKind, Record};
+use rehearsal_fakeplugin::lip::{FakeBackend, Mode};
+use rehearsal_fakeplugin::{Fault, On};
+use rehearsal_wire::lip::proto::{self, Feature, NegotiateResponse};
+use rehearsal_wire::lip::{
+    Dialect, Extension, Invocation, Item, ItemBody, KnownFeature, Message, Method, Part, Reasoning,
+    Role, Tool,
+};
+
+use super::puppet::{Act, Puppet, every_feature};
+use super::{ask, assert_has, command, faulty, spawn, violated};
+
+#[test]
+fn an_answer_to_negotiate_has_to_add_up() {
+    fn required(name: &str) -> Feature {
+        Feature {
+            name: name.into(),
+            required: true,
+        }
+    }
+    type Spoil = fn(&mut NegotiateResponse);
+    let cases: [(Spoil, &str); 9] = [
+        (|it| it.plugin_major = 2, "plugin_major is 2"),
+        (|it| it.plugin_minor = 6, "negotiated_minor is 7"),
+        (
+            |it| (it.plugin_minor, it.negotiated_minor) = (9, 8),
+            "negotiated_minor is 8",
+        ),
+        (
+            |it| it.disable_transport_retries = false,
+            "disable_transport_retries",
+        ),
+        (
+            |it| it.plugin_features.push(required(" ")),
+            "empty feature name",
+        ),
+        (
+            |it| it.plugin_features.push(required("x")),
+            "it requires \"x\"",
+        ),
+        (
+            |it| it.plugin_features.clear(),
+            "which plugin_features lacks",
+        ),
+        (
+            |it| it.enabled_features.push("x".into()),
+            "which the host did not offer",
+        ),
+        (
+            |it| it.enabled_features.push("ordered_items ".into()),
+            "enabled twice",
+        ),
+    ];
+    for (spoil, evidence) in cases {
+        let mut answer = every_feature();
+        spoil(&mut answer);
+        let puppet = Puppet::start().on(Method::Negotiate, Act::reply(answer));
+        assert_has(
+            Host::spawn(puppet.command()).block().unwrap_err().message,
+            evidence,
+        );
+        assert_eq!(puppet.requests().len(), 1);
+    }
+}
+
+#[test]
+fn a_unary_call_has_one_reply_that_can_be_read() {
+    for (messages, evidence) in [
+        (vec![], "without a reply"),
+        (vec![vec![], vec![]], "more than one reply"),
+        (
+            vec![b"\xff".to_vec()],
+            "a message of 1 byte, \"\\xff\", cannot be read",
+        ),
+    ] {
+        let puppet = Puppet::start().on(Method::Health, Act::bytes(messages));
+        let host = puppet.host();
+        assert_has(
+            host.health().block().unwrap_err().message.to_lowercase(),
+            evidence,
+        );
+        assert_eq!(violated(&host), ["lip.health"]);
+    }
+}
+
+#[test]
+fn a_message_may_have_4_mib() {
+    let backend = FakeBackend::builder()
+        .fault(On::method("Health").nth(1), Fault::AtLimit)
+        .fault(On::method("Health").nth(2), Fault::OverLimit)
+        .start();
+    let host = spawn(&backend);
+    host.health().block().unwrap();
+    assert_has(
+        host.health().block().unwrap_err(),
+        "4194305 bytes is over the limit",
+    );
+}
+
+#[test]
+fn a_failed_call_has_its_status_and_kills_nothing() {
+    let backend = faulty(
+        On::method("ListModels"),
+        Fault::Error(14, "no network".into()),
+    );
+    let host = spawn(&backend);
+    let error = host.list_models().block().unwrap_err();
+    assert_eq!(
+        (error.kind, error.code()),
+        (HostErrorKind::Plugin, Some(14))
+    );
+    assert_eq!(error.message, "ListModels: no network (Unavailable)");
+    assert!(
+        host.resolve_profile("m")
+            .block()
+            .unwrap()
+            .supports_count_tokens
+    );
+}
+
+#[test]
+fn metadata_has_a_deadline_of_its_own() {
+    let backend = faulty(On::method("ListModels"), Fault::NoReply);
+    let builder = Host::builder().metadata_timeout(Duration::from_millis(300));
+    let host = builder.spawn(command(&backend)).block().unwrap();
+    let error = host.list_models().block().unwrap_err();
+    assert_eq!(error.message, "ListModels: no reply within 300ms");
+    backend.wait_fired(1).block();
+}
+
+#[test]
+fn an_inventory_may_have_10_000_models_but_is_asked_for_1024() {
+    let listing = |count| {
+        let models = vec![proto::ModelDescriptor::default(); count];
+        Act::reply(proto::ListModelsResponse {
+            models,
+            ..Default::default()
+        })
+    };
+    let puppet = [1024, 10_000, 10_001]
+        .into_iter()
+        .fold(Puppet::start(), |puppet, count| {
+            puppet.on(Method::ListModels, listing(count))
+        });
+    let host = puppet.host();
+    host.list_models().block().unwrap();
+    assert_eq!(host.violations(), []);
+    host.list_models().block().unwrap();
+    assert_eq!(violated(&host), ["lip.inventory"]);
+    assert_has(host.list_models().block().unwrap_err(), "10001 models");
+}
+
+#[test]
+fn a_bill_has_each_count_exactly_with_its_flag() {
+    for (total_tokens, is_flagged, evidence) in [
+        (Some(1), false, "its presence flag is not"),
+        (None, true, "flagged as present, but not set"),
+        (Some(-1), true, "total_tokens is -1"),
+    ] {
+        let presence = Some(proto::UsagePresence {
+            total_tokens: is_flagged,
+            ..Default::default()
+        });
+        let usage = Some(proto::UsageEvidence {
+            total_tokens,
+            presence,
+            ..Default::default()
+        });
+        let bill = proto::FinalizeBillingResponse {
+            usage,
+            ..Default::default()
+        };
+        let puppet = Puppet::start().on(Method::FinalizeBilling, Act::reply(bill));
+        let host = puppet.host();
+        assert_has(
+            host.finalize_billing(host.invocation("m", "hi"))
+                .block()
+                .unwrap_err(),
+            evidence,
+        );
+    }
+}
+
+#[test]
+fn the_smallest_plugin_that_the_real_host_takes_is_asked_for_nothing_more() {
+    let puppet = Puppet::start()
+        .on(
+            Method::Negotiate,
+            Act::bytes(vec![b"\x08\x01\x30\x01\x40\x01".into()]),
+        )
+        .on(Method::Configure, Act::bytes(vec![vec![]]))
+        .on(
+            Method::ResolveProfile,
+            Act::bytes(vec![b"\x0a\x04\x0a\x02\x08\x01".into()]),
+        );
+    let host = puppet.host();
+    let invocation = || host.invocation("m", "hi");
+    for error in [
+        host.list_models().block().unwrap_err(),
+        host.count_tokens(invocation()).block().unwrap_err(),
+        host.finalize_billing(invocation()).block().unwrap_err(),
+        host.renew_prompt_cache("h", "op").block().unwrap_err(),
+        host.release_prompt_cache("h").block().unwrap_err(),
+    ] {
+        assert_eq!(error.kind, HostErrorKind::Refused, "{error}");
+    }
+    assert_eq!(puppet.requests().len(), 3);
+    assert_eq!(ask(&host).unwrap().text(), "hello");
+}
+
+#[test]
+fn a_cached_prompt_is_renewed_and_released() {
+    let backend = FakeBackend::builder().prompt_cache().start();
+    let host = spawn(&backend);
+    assert!(host.profile().supports_cache_renewal);
+    let renewal = host.renew_prompt_cache("h1", "op").block().unwrap();
+    assert_eq!(renewal.status, "renewed");
+    assert_eq!(renewal.observation.unwrap().lifecycle, "sliding_expiry");
+    assert_eq!(renewal.accounting.unwrap().source, "provider_reported");
+    host.release_prompt_cache("h1").block().unwrap();
+    assert_has(
+        host.release_prompt_cache("").block().unwrap_err(),
+        "requires a handle",
+    );
+}
+
+fn extension(type_name: &str, direction: &str) -> Extension {
+    let mut extension = Extension::default();
+    (extension.namespace, extension.type_name) = ("acme".into(), type_name.into());
+    (extension.implementor, extension.direction) = ("acme".into(), direction.into());
+    extension.data = Some(format!(r#"{{"type":"{type_name}"}}"#));
+    extension
+}
+
+fn thought() -> Reasoning {
+    let mut thought = Reasoning::default();
+    (thought.dialect, thought.text) = ("d.v1".into(), "hm".into());
+    (thought.opaque, thought.encrypted_content) = (Some("1".into()), Some("null".into()));
+    (thought.summary, thought.content) = (Some("[1]".into()), Some("[2]".into()));
+    thought
+}
+
+fn with_messages(mut invocation: Invocation) -> Invocation {
+    let (text, none) = (str::to_owned, String::new);
+    let parts = [
+        Part::Json(text("[]")),
+        Part::Image {
+            reference: text("i"),
+            mime: none(),
+        },
+        Part::File {
+            reference: text("f"),
+            data: none(),
+            mime: none(),
+            name: none(),
+        },
+        Part::ToolResult {
+            call_id: text("c"),
+            name: text("t"),
+            content: text("{}"),
+        },
+        Part::Reasoning(thought()),
+    ];
+    invocation.instructions = vec![Message::new(Role::System, [Part::Text(text("be brief"))])];
+    invocation
+        .messages
+        .push(Message::new(Role::Assistant, parts));
+    let mut tool = Tool::default();
+    (tool.name, tool.description, tool.parameters) = (text("t"), text("a tool"), Some(text("{}")));
+    (invocation.tools, invocation.tool_choice) = (vec![tool], Some(text("required:t")));
+    (
+        invocation.options.temperature,
+        invocation.options.max_output_tokens,
+    ) = (Some(0.7), Some(9));
+    invocation
+        .safe_metadata
+        .insert(text("route.param.a"), text("b"));
+    invocation.proxy_owned_session_id = text("s1");
+    invocation.semantic_extensions = vec![extension("note", "request")];
+    invocation
+}
+
+fn with_items(mut invocation: Invocation) -> Invocation {
+    let text = str::to_owned;
+    let parts = [
+        Part::Text(text("a")),
+        Part::Image {
+            reference: text("i"),
+            mime: text("image/png"),
+        },
+        Part::Video {
+            reference: text("v"),
+            mime: text("video/mp4"),
+        },
+        Part::File {
+            reference: text(""),
+            data: text("AA=="),
+            mime: text("text/plain"),
+            name: text("n"),
+        },
+        Part::Reasoning(thought()),
+        Part::Refusal(text("no")),
+        Part::Summary(text("so")),
+        Part::Annotation {
+            type_name: text("cite"),
+            data: Some(text("{}")),
+        },
+        Part::AssistantRef(text("r")),
+        Part::Extension(extension("acme:note", "")),
+    ];
+    let bodies = [
+        ItemBody::Message(Message::new(Role::Assistant, parts)),
+        ItemBody::ToolCall {
+            call_id: text("c"),
+            name: text("t"),
+            arguments: Some(text("{}")),
+        },
+        ItemBody::ToolResult {
+            call_id: text("c"),
+            name: text("t"),
+            output: text("ok"),
+            parts: vec![],
+        },
+        ItemBody::Reference(text("0")),
+        ItemBody::Reasoning(thought()),
+        ItemBody::Compaction {
+            dialect: text("compact.v1"),
+            implementor: text("acme"),
+            encapsulated_id: text("e"),
+            encrypted_content: text("x"),
+            opaque: Some(text("{}")),
+        },
+        ItemBody::Extension(extension("acme:note", "request")),
+    ];
+    let items = bodies.into_iter().enumerate();
+    invocation.items = items
+        .map(|(id, body)| Item::new(id.to_string(), body))
+        .collect();
+    invocation.messages.clear();
+    let mut dialect = Dialect::default();
+    (dialect.kind, dialect.name) = (text("compaction"), text("compact.v1"));
+    invocation.requirements.dialects = vec![dialect];
+    invocation.requirements.capabilities = vec![text("ordered_items")];
+    invocation
+}
+
+#[test]
+fn every_kind_of_content_arrives_as_it_was_given() {
+    let builder = FakeBackend::builder().protocol_minor(7);
+    let features = [
+        KnownFeature::ProxyOwnedSessionId,
+        KnownFeature::SemanticExtensions,
+    ];
+    let backend = features
+        .into_iter()
+        .fold(builder, |builder, it| builder.feature(it.name()))
+        .start();
+    let host = spawn(&backend);
+    for fill in [with_messages, with_items] {
+        let invocation = fill(host.invocation("m", "hi"));
+        host.execute(invocation.clone()).block().unwrap();
+        assert_eq!(backend.last_invocation(), Some(invocation));
+    }
+}
+
+#[test]
+fn what_the_real_host_would_not_send_is_refused_with_the_cause() {
+    let puppet = Puppet::start();
+    let host = puppet.host();
+    let invocation = |prompt: &str| host.invocation("m", prompt);
+    for (invocation, code, cause) in [
+        (
+            invocation(""),
+            "invalid_invocation",
+            "messages[0].parts[0].text must not be empty",
+        ),
+        (
+            with_items(invocation("hi")),
+            "invalid_invocation",
+            "the feature ordered_items",
+        ),
+        (
+            with_messages(invocation("hi")),
+            "invalid_invocation",
+            "the feature semantic_extensions_v1",
+        ),
+        (
+            invocation(&"x".repeat(1 << 20)),
+            "oversized_frame",
+            "bytes of 1048576",
+        ),
+    ] {
+        let failure = host.execute(invocation).block().unwrap_err();
+        assert_eq!(
+            (&*failure.code, failure.retryable, failure.killed),
+            (code, false, false)
+        );
+        assert_has(failure, cause);
+    }
+    assert_eq!(puppet.requests().len(), 3);
+
+    let too_long = Host::builder()
+        .config("#".repeat((1 << 20) + 1))
+        .spawn(puppet.command());
+    assert_has(
+        too_long.block().unwrap_err().message,
+        "config_yaml has 1048577 bytes",
+    );
+}
+
+#[tokio::test]
+async fn the_journal_shows_messages_as_json_in_an_async_test_too() {
+    let backend = FakeBackend::start(Mode::Valid);
+    let host = Host::spawn(command(&backend)).await.unwrap();
+    host.execute(host.invocation("m", "hi")).await.unwrap();
+    let texts = host
+        .journal()
+        .into_iter()
+        .filter_map(|record| match record {
+            Record::Received { message, .. } => message.pointer("/frame/event/text_delta").cloned(),
+            _ => None,
+        });
+    assert_eq!(Vec::from_iter(texts), ["ok"]);
+}
