@@ -41,7 +41,10 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
 }
 
 async fn check_root(run: &Run, root: &Path) {
-    let scan = Scan::of(root, &[]);
+    // On another thread, since hashing a huge executable must not outlast the deadline.
+    let root = root.to_owned();
+    let scan = tokio::task::spawn_blocking(move || Scan::of(&root, &[])).await;
+    let scan = scan.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     for found in &scan.found {
         let name = found.id.rsplit('/').next().unwrap_or_default();
         let run = match scan.found.len() {

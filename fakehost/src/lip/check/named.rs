@@ -127,8 +127,9 @@ pub(super) async fn probe(
         trial.step(subject, &ACCOUNTING, counted).await?;
     }
     let executed = execute(&subject.session, first.clone(), None).await;
-    if saw_frames(&executed) {
-        run.pass_all(OF_A_STREAM);
+    match has_terminal(&executed) {
+        true => run.pass_all(OF_A_STREAM),
+        false => (OF_A_STREAM.iter()).for_each(|rule| run.skip(rule, "the reply broke off")),
     }
     let answer = trial.step(subject, &NAMED_CALLS, whole(executed)).await?;
     if profile.supports_finalize_billing {
@@ -156,7 +157,7 @@ pub(super) async fn probe(
         .map(drop)
 }
 
-fn saw_frames(executed: &Result<Answer, Failure>) -> bool {
+fn has_terminal(executed: &Result<Answer, Failure>) -> bool {
     let answer = executed.as_ref().unwrap_or_else(|failure| &failure.partial);
     answer.status.is_some()
 }

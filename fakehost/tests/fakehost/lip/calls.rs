@@ -125,12 +125,11 @@ fn a_failed_call_has_its_status_and_kills_nothing() {
 
 #[test]
 fn metadata_has_a_deadline_of_its_own() {
-    let backend = faulty(On::method("ListModels"), Fault::NoReply);
+    let puppet = Puppet::start().on(Method::ListModels, Act::bytes(Vec::new()).left_open());
     let builder = Host::builder().metadata_timeout(Duration::from_millis(300));
-    let host = builder.spawn(command(&backend)).block().unwrap();
+    let host = builder.spawn(puppet.command()).block().unwrap();
     let error = host.list_models().block().unwrap_err();
     assert_eq!(error.message, "ListModels: no reply within 300ms");
-    backend.wait_fired(1).block();
 }
 
 #[test]
