@@ -48,7 +48,7 @@ impl Engine {
     pub(in crate::byob) async fn start(self: &Arc<Self>) -> Result<(), HostError> {
         let wanted = self.change(|state| {
             self.rouse(state)?;
-            Ok(state.starts + u32::from(state.phase == Phase::Starting))
+            Ok::<_, HostError>(state.starts + u32::from(state.phase == Phase::Starting))
         })?;
         self.until(|state| match state.starts >= wanted {
             true => Some(Ok(())),
@@ -228,9 +228,10 @@ impl Engine {
     /// Fails all requests for good, and gives up the backend without telling it.
     fn let_go(&self) -> Option<Link> {
         self.change(|state| {
-            state.replies.close(stopped());
-            // A failure has closed them with its own reason.
-            state.replies = Replies::new();
+            if state.phase == Phase::Failed {
+                // They are closed already, for another reason.
+                state.replies = Replies::new();
+            }
             state.replies.close(stopped());
             state.phase = Phase::Stopped;
             state.queue.clear();

@@ -35,7 +35,7 @@ impl Engine {
             self.deliver(state, request)?;
             state.next_id += 1;
             state.unanswered.insert(id);
-            Ok((id, ticket))
+            Ok::<_, HostError>((id, ticket))
         });
         let (engine, late) = (self.clone(), timeout(limit, std::future::pending::<()>()));
         async move {
