@@ -60,9 +60,11 @@ mod manual {
     }
     pages! {
         readme "../README.md"
+        builtin_agents "../docs/builtin-agents.md"
         byob_host "../docs/byob-host.md"
         checks "../docs/checks.md"
         hooks "../docs/hooks.md"
+        lip_host "../docs/lip-host.md"
         mcp_host "../docs/mcp-host.md"
         model "../docs/model.md"
         synaps_host "../docs/synaps-host.md"
