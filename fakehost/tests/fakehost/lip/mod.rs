@@ -4,6 +4,7 @@ mod calls;
 mod captured;
 mod checks;
 mod frames;
+mod invocations;
 mod launch;
 mod modes;
 mod puppet;
