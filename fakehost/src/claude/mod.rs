@@ -16,7 +16,7 @@ use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SE
 
 use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, METADATA, SERVERS};
 pub(crate) use self::servers::check_servers;
-pub(crate) use self::setting::Setting;
+pub(crate) use self::setting::{Setting, option_variable};
 use crate::check::{Format, Run};
 
 pub(crate) const FORMAT: Format = Format {

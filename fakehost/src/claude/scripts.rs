@@ -11,7 +11,7 @@ use rehearsal_wire::claude::{Action, Hook};
 
 use super::Setting;
 use super::rules::{HOOK_QUOTING, HOOK_SCRIPTS};
-use super::setting::ROOT;
+use super::setting::{ROOT, has_no_option_for_a_shell};
 use super::shell::{self, Word};
 use crate::check::Run;
 
@@ -46,7 +46,7 @@ struct Context<'a> {
 pub(super) fn check(run: &Run, root: &Path, setting: &Setting, hook: &Hook) {
     let about = |cause: &str| format!("{}: {cause}", hook.place);
     let root_of = |name: &str| (name == ROOT).then(|| root.to_string_lossy().into_owned());
-    let commands = match (&hook.action, setting.hook(hook)) {
+    let commands = match (&hook.action, has_no_option_for_a_shell(hook)) {
         (Action::Other(_), _) => return,
         (_, Err(cause)) => return run.fail(&HOOK_SCRIPTS, about(&cause)),
         (

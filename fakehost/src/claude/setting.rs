@@ -24,6 +24,7 @@ pub(crate) struct Setting {
     pub(crate) env: BTreeMap<OsString, OsString>,
     /// Only a plugin's commands have placeholders.
     has_placeholders: bool,
+    defaults: BTreeMap<String, String>,
 }
 
 /// The test may itself run under an agent, whose credential and inbox are not for the plugin.
@@ -31,9 +32,18 @@ fn is_inherited(name: &str) -> bool {
     !name.starts_with("CLAUDE") && !name.starts_with("ANTHROPIC") && name != "AI_AGENT"
 }
 
-fn option_variable(key: &str) -> String {
+pub(crate) fn option_variable(key: &str) -> String {
     let name = key.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
     format!("CLAUDE_PLUGIN_OPTION_{}", name.to_ascii_uppercase())
+}
+
+pub(super) fn has_no_option_for_a_shell(hook: &Hook) -> Result<(), String> {
+    match &hook.action {
+        Action::Shell { line, .. } if line.contains(&format!("${{{OPTION}")) => Err(format!(
+            "Claude Code refuses ${{{OPTION}…}} in a hook without `args`"
+        )),
+        _ => Ok(()),
+    }
 }
 
 impl Setting {
@@ -60,6 +70,7 @@ impl Setting {
             },
             data,
             has_placeholders: false,
+            defaults: BTreeMap::new(),
         };
         setting.set("CLAUDECODE", "1");
         setting.set("CLAUDE_CODE_SESSION_ID", id);
@@ -74,9 +85,7 @@ impl Setting {
     pub(crate) fn of_plugin(mut self, root: &Path, plugin: &Plugin) -> Self {
         self.has_placeholders = true;
         self.set(ROOT, root);
-        for (key, default) in &plugin.options {
-            self.set(&option_variable(key), default);
-        }
+        self.defaults = plugin.options.clone();
         self
     }
 
@@ -96,12 +105,31 @@ impl Setting {
         self.env.insert(name.into(), value.into());
     }
 
+    fn variable(&self, name: &str) -> Option<String> {
+        Some(self.env.get(OsStr::new(name))?.to_string_lossy().into())
+    }
+
     /// What `${name}` stands for in a server's declaration.
     pub(super) fn value_of(&self, name: &str) -> Option<String> {
-        let name = name
-            .strip_prefix(OPTION)
-            .map_or(name.into(), option_variable);
-        Some(self.env.get(OsStr::new(&name))?.to_string_lossy().into())
+        match name.strip_prefix(OPTION) {
+            Some(key) => self.defaults.get(key).cloned(),
+            None => self.variable(name),
+        }
+    }
+
+    /// A word of a hook that has `args`. Here an option's default does not count.
+    fn filled(&self, word: &str) -> Result<String, String> {
+        let mut unset = None;
+        let filled = claude::expand(word, |name| match name.strip_prefix(OPTION) {
+            Some(key) => self.variable(&option_variable(key)).or_else(|| {
+                unset = Some(format!("the option {key} is not set"));
+                None
+            }),
+            None => self
+                .variable(name)
+                .filter(|_| [ROOT, DATA, PROJECT].contains(&name)),
+        });
+        unset.map_or(Ok(filled), Err)
     }
 
     /// `words` is not empty.
@@ -117,20 +145,13 @@ impl Setting {
 
     /// What runs for a hook, or why nothing does.
     pub(crate) fn hook(&self, hook: &Hook) -> Result<Program, String> {
-        let placeholder = |name: &str| {
-            let is_one = [ROOT, DATA, PROJECT].contains(&name) || name.starts_with(OPTION);
-            self.value_of(name).filter(|_| is_one)
-        };
+        has_no_option_for_a_shell(hook)?;
         let mut program = match &hook.action {
-            Action::Shell { line, .. } if line.contains(&format!("${{{OPTION}")) => {
-                return Err(format!(
-                    "Claude Code refuses ${{{OPTION}…}} in a hook without `args`"
-                ));
-            }
             Action::Shell { shell, line } => self.program([shell, "-c", line].map(Into::into)),
             Action::Exec(words) if !self.has_placeholders => self.program(words.clone()),
             Action::Exec(words) => {
-                self.program(words.iter().map(|word| claude::expand(word, placeholder)))
+                let words = words.iter().map(|word| self.filled(word));
+                self.program(words.collect::<Result<Vec<_>, _>>()?)
             }
             Action::Other(kind) => return Err(format!("it is a {kind} hook")),
         };

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, Wait, settings, wait};
-use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin};
+use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
 
 use super::{Hooks, Host};
 use crate::claude::{self, Setting, rules};
@@ -49,6 +49,12 @@ impl Builder {
         self
     }
 
+    /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
+    /// do not get even its default.
+    pub fn option(self, key: &str, value: impl Into<OsString>) -> Self {
+        self.env(claude::option_variable(key), value)
+    }
+
     /// The most that any hook gets. Claude Code's default is 10 minutes for most events.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
@@ -77,7 +83,11 @@ impl Builder {
             }
         };
         let log = Log::new(format!("hooks of {}", plugin.name))?;
-        for problem in plugin.problems.iter().filter(|it| it.part == Part::Hooks) {
+        let bears_on_hooks = |it: &&Problem| match it.part {
+            Part::Manifest => it.effect != Effect::Advice,
+            part => part == Part::Hooks,
+        };
+        for problem in plugin.problems.iter().filter(bears_on_hooks) {
             log.violation(rules::of(problem), &problem.text);
         }
         let setting = self.setting(&log)?.of_plugin(&root, &plugin);
@@ -130,14 +140,10 @@ fn read(folder: &Path, limit: usize) -> Result<(PathBuf, Plugin), String> {
         return Err(format!("it has no {MANIFEST_FILE} and no {HOOKS_FILE}"));
     }
     let plugin = Plugin::read(&root, limit);
-    // A file that the manifest names in vain may be the one with the hooks.
-    let stops_it = |effect, part| {
-        effect == Effect::Fatal || (effect, part) == (Effect::Dropped, Part::Manifest)
-    };
-    let problems = plugin
-        .problems
-        .iter()
-        .filter(|it| stops_it(it.effect, it.part));
+    // Claude Code goes on without a file of hooks that it cannot read, but no test means to.
+    let unread = plugin.problems.iter();
+    let unread = unread.filter(|it| (it.part, it.effect) == (Part::Hooks, Effect::Unread));
+    let problems = plugin.fatal().chain(unread);
     match Vec::from_iter(problems.map(|it| &*it.text)).join("\n") {
         causes if causes.is_empty() => Ok((root, plugin)),
         causes => Err(causes),

@@ -57,7 +57,7 @@ impl Host {
         Builder::default()
     }
 
-    /// Reads a plugin's hooks. It fails if Claude Code would not load the plugin.
+    /// Reads a plugin's hooks. It fails if Claude Code would not load the plugin, or a file of them.
     #[track_caller]
     pub fn load(folder: impl AsRef<Path>) -> Wait<Result<Self, HostError>> {
         Self::builder().load(folder)

@@ -77,18 +77,27 @@ impl std::fmt::Display for Action {
     }
 }
 
+fn effect_of(is_a_guard: bool) -> Effect {
+    if is_a_guard {
+        Effect::Fatal
+    } else {
+        Effect::Dropped
+    }
+}
+
 /// Reads a whole file of hooks.
 pub(super) fn of_file(top: &Field<'_>, notes: &mut Notes<'_>) -> Vec<Hook> {
     let events = top.get("hooks");
+    let strays = members(top).into_iter();
+    for (event, stray) in strays.filter(|(key, _)| known_event(key).is_ok()) {
+        let effect = effect_of(GUARDS.contains(&event));
+        notes.add(effect, &stray, "has to be inside `hooks`");
+    }
     if !events.is_given() && !top.get("modules").is_given() {
         let cause = r#"is missing; the events go inside it, as in {"hooks": {"Stop": […]}}"#;
-        notes.add(Effect::Fatal, &events, cause);
-        return Vec::new();
+        notes.add(Effect::Unread, &events, cause);
     }
-    for (_, stray) in (members(top).iter()).filter(|(key, _)| known_event(key).is_ok()) {
-        notes.add(Effect::Dropped, stray, "has to be inside `hooks`");
-    }
-    notes.keep(Effect::Fatal, events.optional(Field::object));
+    notes.keep(Effect::Unread, events.optional(Field::object));
     of_events(&events, notes)
 }
 
@@ -96,7 +105,6 @@ pub(super) fn of_file(top: &Field<'_>, notes: &mut Notes<'_>) -> Vec<Hook> {
 pub(super) fn of_events(events: &Field<'_>, notes: &mut Notes<'_>) -> Vec<Hook> {
     let mut hooks = Vec::new();
     for (event, groups) in members(events) {
-        let effect_of = |is_guard| [Effect::Dropped, Effect::Fatal][usize::from(is_guard)];
         if event == "hooks" {
             let holds_a_guard = GUARDS.iter().any(|guard| groups.get(guard).is_given());
             let cause = "is one level too deep; the events go right here";

@@ -13,7 +13,7 @@ pub const MANIFEST_FILE: &str = ".claude-plugin/plugin.json";
 
 const TEXTS: &str = "$schema displayName version description homepage repository license types";
 const LISTS: &str = "dependencies channels";
-const OBJECTS: &str = "settings userConfig";
+
 const COMPONENTS: &str =
     "commands agents skills hooks mcpServers lspServers outputStyles themes workflows monitors";
 const OTHERS: &str = "name author keywords defaultEnabled experimental metadata binaries icon \
@@ -27,9 +27,11 @@ pub(super) fn name(top: &Field<'_>, notes: &mut Notes<'_>) -> Option<String> {
             "author" => author(&field),
             "keywords" => field.each(Field::string).map(drop),
             "defaultEnabled" => field.flag().map(drop),
+            "settings" => field.object().map(drop),
+            "userConfig" => field.members::<_, Vec<_>>(option).map(drop),
             _ if is_among(TEXTS) => field.string().map(drop),
             _ if is_among(LISTS) => items(&field).map(drop),
-            _ if is_among(OBJECTS) => field.object().map(drop),
+
             _ if is_among(COMPONENTS) || is_among(OTHERS) => Ok(()),
             _ => {
                 notes.add(Effect::Advice, &field, "is unknown, and ignored");
@@ -59,6 +61,13 @@ fn author(field: &Field<'_>) -> Read<()> {
         Ok(author) => author.get("name").string().map(drop),
         Err(_) => field.must_be(r#"an object such as {"name": "…"}"#),
     }
+}
+
+fn option(field: &Field<'_>) -> Read<()> {
+    let kinds = ["string", "number", "boolean", "directory", "file"];
+    field.object()?.get("type").one_of(&kinds)?;
+    field.get("title").string()?;
+    field.get("description").string().map(drop)
 }
 
 /// The default of each option in `userConfig` that has one.

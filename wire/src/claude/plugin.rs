@@ -22,7 +22,7 @@ pub struct Plugin {
     pub hooks: Vec<Hook>,
     /// Those of `.mcp.json`, and those that the manifest adds.
     pub servers: BTreeMap<String, Server>,
-    /// The defaults of its `userConfig`.
+    /// The defaults of its `userConfig`, which reach its servers and not its hooks.
     pub options: BTreeMap<String, String>,
     /// The other paths that the manifest names, within the folder, each with its key: `skills`,
     /// `commands`, `agents` and so on.
@@ -107,8 +107,8 @@ impl Reader<'_> {
             Ok(json)
         });
         let effect = match part {
-            Part::Servers => Effect::Dropped,
-            Part::Manifest | Part::Hooks => Effect::Fatal,
+            Part::Manifest => Effect::Fatal,
+            Part::Hooks | Part::Servers => Effect::Unread,
         };
         self.notes(part, file).keep(effect, json)
     }
@@ -149,7 +149,7 @@ impl Reader<'_> {
     fn servers_file(&mut self, file: &str) {
         if let Some(top) = self.json(Part::Servers, file).as_ref().and_then(top) {
             let mut notes = self.notes(Part::Servers, file);
-            let servers = notes.keep(Effect::Dropped, servers::of_file(&top));
+            let servers = notes.keep(Effect::Unread, servers::of_file(&top));
             self.add_servers(file, servers.unwrap_or_default());
         }
     }

@@ -29,6 +29,8 @@ pub enum Part {
 pub enum Effect {
     /// None of the plugin loads.
     Fatal,
+    /// That file is left out.
+    Unread,
     /// That entry is left out.
     Dropped,
     /// The plugin works, but the vendor's validator warns.

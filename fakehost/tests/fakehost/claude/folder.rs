@@ -8,6 +8,11 @@ use serde_json::{Value, json};
 
 pub(crate) const MANIFEST: &str = ".claude-plugin/plugin.json";
 
+/// A `userConfig` with the option `unit`, whose default is `kg`.
+pub(crate) fn unit_option() -> Value {
+    json!({"unit": {"type": "string", "title": "Unit", "description": "", "default": "kg"}})
+}
+
 pub(crate) struct Folder(Scratch);
 
 impl Folder {

@@ -7,7 +7,7 @@ use rehearsal_fakehost::{Outcome, Report, check};
 use rehearsal_fakeplugin::{FakePlugin, Mode};
 use serde_json::{Value, json};
 
-use self::folder::{Folder, MANIFEST};
+use self::folder::{Folder, MANIFEST, unit_option};
 use crate::fixture;
 use crate::tripping::trips;
 
@@ -61,6 +61,7 @@ trips! { "claude";
     undotted_path: "claude.manifest", "starts with ./" => with_manifest(json!({"commands": "c"}));
     climbing_path: "claude.manifest", "commands[0] must be a path inside" => with_manifest(json!({"commands": ["./../c"]}));
     missing_path: "claude.manifest", "./h.json, which does not exist" => with_manifest(json!({"hooks": "./h.json"}));
+    untitled_option: "claude.manifest", "userConfig.a.title is missing" => with_manifest(json!({"userConfig": {"a": {"type": "string"}}}));
     unknown_field: "claude.metadata", "colour is unknown" => with_manifest(json!({"colour": 1}));
     camel_name: "claude.metadata", "kebab-case" => with_manifest(json!({"name": "myPlugin"}));
     no_version: "claude.metadata", "version is missing" => with_file(MANIFEST, r#"{"name": "a"}"#);
@@ -76,6 +77,7 @@ trips! { "claude";
     marked_hooks: "claude.hooks", "byte order mark" => with_file("hooks/hooks.json", "\u{feff}{\"hooks\": {}}");
     no_command: "claude.hooks", "hooks.Stop[0].hooks[0].command is missing" => checked(running(json!({})));
     broken_guard: "claude.hooks", "none of the plugin loads" => checked(Folder::claude().events(json!({"PreToolUse": [{"command": "true"}]})));
+    stray_guard: "claude.hooks", "inside `hooks` (so none of the plugin loads)" => with_file("hooks/hooks.json", r#"{"hooks": {}, "PreToolUse": []}"#);
     wrapped_inline_hooks: "claude.hooks", "one level too deep" => with_manifest(json!({"hooks": {"hooks": {"Stop": []}}}));
     miscased_event: "claude.hook_events", "is not an event; PreToolUse is" => with_matcher("preToolUse", "");
     bad_pattern: "claude.matchers", "is not a valid pattern" => with_matcher("PreToolUse", "Write(*)");
@@ -201,7 +203,7 @@ fn each_server_is_checked_as_claude_code_starts_it() {
         "${user_config.unit}",
     ];
     let folder = Folder::declaring(json!({
-        "userConfig": {"unit": {"default": "kg"}},
+        "userConfig": unit_option(),
         "mcpServers": {"good": {"command": good.path(), "args": args, "env": {"A": "${CLAUDECODE}"}}},
     }));
     let folder = folder.file(

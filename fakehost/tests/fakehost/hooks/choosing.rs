@@ -136,6 +136,15 @@ fn a_broken_hook_is_left_out_unless_it_may_be_a_guard() {
 }
 
 #[test]
+fn a_path_that_leads_nowhere_is_a_violation_and_the_other_hooks_run() {
+    let folder = Folder::declaring(json!({"hooks": "./gone.json"}));
+    let folder = folder.hooks("Stop", "", json!(["true"]));
+    let host = Host::load(&folder).block().unwrap();
+    assert_eq!(host.fire("Stop").block().hooks.len(), 1);
+    assert_eq!(host.violations()[0].id, "claude.manifest");
+}
+
+#[test]
 fn a_folder_that_is_no_plugin_is_refused() {
     let error = Host::load(Folder::empty()).block().unwrap_err();
     assert!(

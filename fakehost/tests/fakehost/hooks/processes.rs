@@ -8,7 +8,7 @@ use rehearsal_support::{Scratch, eventually};
 use serde_json::json;
 
 use super::{sh, through};
-use crate::claude::folder::Folder;
+use crate::claude::folder::{Folder, unit_option};
 
 fn is_alive(pid: &str) -> bool {
     kill(Pid::from_raw(pid.trim().parse().unwrap()), None).is_ok()
@@ -20,10 +20,11 @@ fn a_hook_runs_in_the_project_with_the_variables_of_its_session() {
         $CLAUDE_CODE_SESSION_ID $CLAUDECODE $CLAUDE_PLUGIN_OPTION_UNIT $EXTRA";
     let words = ["${CLAUDE_PLUGIN_ROOT}", "${user_config.unit}", "${HOME}"];
     let hooks = json!([format!("echo {names}"), {"command": "echo", "args": words}]);
-    let folder = Folder::declaring(json!({"userConfig": {"unit": {"default": "kg"}}}));
+    let folder = Folder::declaring(json!({"userConfig": unit_option()}));
     let folder = folder.hooks("Stop", "", hooks);
     let host = Host::builder()
         .env("EXTRA", "x")
+        .option("unit", "m")
         .load(&folder)
         .block()
         .unwrap();
@@ -32,11 +33,16 @@ fn a_hook_runs_in_the_project_with_the_variables_of_its_session() {
     let id = fired.input["session_id"].as_str().unwrap();
     assert_eq!(
         fired.hooks[0].stdout,
-        format!("{dir} {dir} {root} {data} {id} 1 kg x\n")
+        format!("{dir} {dir} {root} {data} {id} 1 m x\n")
     );
-    assert_eq!(fired.hooks[1].stdout, format!("{root} kg ${{HOME}}\n"));
+    assert_eq!(fired.hooks[1].stdout, format!("{root} m ${{HOME}}\n"));
     assert_eq!(fired.input["transcript_path"], json!(host.transcript()));
     assert!(host.transcript().is_file() && host.data_dir().is_dir());
+
+    let unset = Host::load(&folder).block().unwrap().fire("Stop").block();
+    assert!(unset.hooks[0].stdout.ends_with(" 1\n"), "{unset}");
+    let why = "it did not start: the option unit is not set";
+    assert_eq!(unset.verdict.failed_open, [why]);
 }
 
 #[test]
