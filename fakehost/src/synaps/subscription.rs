@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::{Wait, lock, wait};
+use rehearsal_support::{Wait, lock, runtime, wait};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -36,7 +36,7 @@ impl Notification {
 #[derive(Debug)]
 #[doc(alias = "unsubscribe_notifications")]
 pub struct Subscription {
-    queue: Arc<tokio::sync::Mutex<UnboundedReceiver<Arc<str>>>>,
+    queue: Arc<tokio::sync::Mutex<Queue>>,
     log: Log,
 }
 
@@ -46,11 +46,38 @@ impl Subscription {
         let (queue, journal) = (self.queue.clone(), self.log.journal.clone());
         let explain =
             move |limit| journal.report(format!("wanted a notification within {limit:?}"));
-        wait::observe(explain, async move {
-            let text = queue.lock().await.recv().await;
-            let message = text.and_then(|text| serde_json::from_str(&text).ok());
-            Ok(message.as_ref().and_then(Notification::from_message))
-        })
+        let runtime = match runtime::handle() {
+            Ok(runtime) => runtime,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let (mut reply, wait) = wait::pending(explain);
+        runtime.spawn(async move {
+            let mut queue = queue.lock().await;
+            tokio::select! {
+                next = queue.take() => {
+                    queue.returned = reply.send(Ok(next)).and_then(Result::ok).flatten();
+                }
+                () = reply.abandoned() => {}
+            }
+        });
+        wait
+    }
+}
+
+#[derive(Debug)]
+struct Queue {
+    messages: UnboundedReceiver<Arc<str>>,
+    /// It was taken for a wait that had just timed out.
+    returned: Option<Notification>,
+}
+
+impl Queue {
+    async fn take(&mut self) -> Option<Notification> {
+        if self.returned.is_some() {
+            return self.returned.take();
+        }
+        let text = self.messages.recv().await?;
+        Notification::from_message(&serde_json::from_str(&text).ok()?)
     }
 }
 
@@ -60,10 +87,11 @@ pub(super) struct Subscribers(Mutex<Vec<UnboundedSender<Arc<str>>>>);
 
 impl Subscribers {
     pub(super) fn add(&self, log: &Log) -> Subscription {
-        let (sender, receiver) = unbounded_channel();
+        let (sender, messages) = unbounded_channel();
+        let returned = None;
         lock(&self.0).push(sender);
         Subscription {
-            queue: Arc::new(receiver.into()),
+            queue: Arc::new(Queue { messages, returned }.into()),
             log: log.clone(),
         }
     }

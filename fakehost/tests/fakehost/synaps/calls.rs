@@ -236,6 +236,23 @@ fn each_subscriber_hears_all_until_the_process_ends_and_none_blocks_a_reply() {
 }
 
 #[test]
+fn a_wait_that_times_out_as_a_notification_comes_loses_none() {
+    let plugin = faulty(On::any_tool(), Fault::Flood(500));
+    let host = spawn(&plugin);
+    let subscription = host.subscribe();
+    echo(&host, "a").unwrap();
+    host.force_shutdown().block();
+    let hasty = std::iter::repeat_with(|| {
+        let at_once = subscription.next().within(Duration::ZERO).fallible();
+        (at_once.block()).unwrap_or_else(|_| subscription.next().block())
+    });
+    assert_eq!(
+        Vec::from_iter(hasty.map_while(|it| it)),
+        host.notifications()
+    );
+}
+
+#[test]
 fn the_stores_can_be_filled_and_inspected() {
     let plugin = FakePlugin::synaps().start();
     let builder = builder().id("fake").memory("old", &["a"]);
