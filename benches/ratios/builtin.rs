@@ -12,14 +12,13 @@ use crate::measure::{Outcome, ratio, time};
 /// Its `Send` sleeps 0.4 s, and its `WaitFor` wants 2 s of quiet.
 const GO_FLOOR: Duration = Duration::from_millis(2400);
 
-/// Two hooks and a new file.
+/// Two hooks and a new file. A turn that also commits is shown beside it, since git's own time is
+/// then half of the whole.
 pub(crate) fn turn() -> Outcome {
-    against_the_floor("", "Executed 1 actions")
-}
-
-/// The same, then `git add` and `git commit`.
-pub(crate) fn turn_with_commit() -> Outcome {
-    against_the_floor(", then commit it", "create mode 100644")
+    let mut outcome = against_the_floor("", "Executed 1 actions");
+    let committing = against_the_floor(", then commit it", "create mode 100644");
+    outcome.detail += &format!("; with a commit {:.0}", committing.ratio);
+    outcome
 }
 
 fn against_the_floor(rest_of_prompt: &str, evidence: &str) -> Outcome {

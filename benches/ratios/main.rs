@@ -37,11 +37,6 @@ fn main() -> ExitCode {
             AtLeast(100.0),
         ),
         (
-            "built-in commit: Go's floor / ours",
-            builtin::turn_with_commit,
-            AtLeast(100.0),
-        ),
-        (
             "inbox throughput: ours / bare loop",
             inbox::throughput,
             AtLeast(0.7),

@@ -19,8 +19,9 @@ use super::{Kind, roger, vogon};
 
 type Main = fn(&mut Process) -> Result<(), Error>;
 
-/// For a repository that names no author of its own.
-const GIT_CONFIG: &str = "[user]\n\tname = Agent\n\temail = agent@example.invalid\n";
+/// An author for a repository that names none, and no upkeep that goes on after a commit.
+const GIT_CONFIG: &str =
+    "[user]\n\tname = Agent\n\temail = agent@example.invalid\n[maintenance]\n\tauto = false\n";
 
 #[derive(Debug)]
 pub(super) struct Executables {
