@@ -1,7 +1,7 @@
 //! A request's JSON, cut at its top-level members.
 //!
 //! An agent sends the same tools and system text, most of each body, every time. A member that
-//! repeats the last request's is neither checked nor stored again.
+//! repeats the last request's is not stored again, and checked again only if it is read.
 
 use std::sync::Arc;
 
@@ -26,12 +26,21 @@ struct Member {
 }
 
 impl Body {
-    /// The error says why this is no JSON object.
-    pub(crate) fn split(bytes: &[u8], last: &Self) -> Result<Self, String> {
+    /// Also gives the object without the members that are `unread`. The error says why this is no
+    /// JSON object.
+    pub(crate) fn split(
+        bytes: &[u8],
+        last: &Self,
+        unread: &[&str],
+    ) -> Result<(Self, Value), String> {
         let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        Self::members_of(text, last).ok_or_else(|| match serde_json::from_str(text) {
-            Ok(IgnoredAny) => "it is not an object".into(),
-            Err(error) => error.to_string(),
+        Self::members_of(text, last, unread).ok_or_else(|| {
+            let why = serde_json::from_str::<Value>(text).err();
+            let why = why.map_or("it is not an object".into(), |why| why.to_string());
+            why.replace(
+                "recursion limit exceeded",
+                "nesting reaches the limit of 128",
+            )
         })
     }
 
@@ -43,8 +52,8 @@ impl Body {
         }
     }
 
-    fn members_of(text: &str, last: &Self) -> Option<Self> {
-        let mut body = Self::default();
+    fn members_of(text: &str, last: &Self, unread: &[&str]) -> Option<(Self, Value)> {
+        let (mut body, mut object) = (Self::default(), Map::new());
         let mut rest = text;
         let mut opener = '{';
         while let Some(from_name) = after(rest, opener).filter(|next| next.starts_with('"')) {
@@ -54,14 +63,17 @@ impl Body {
             let known = last.members.get(body.members.len()).filter(|known| {
                 known.json.ends_with([']', '}', '"']) && from_value.starts_with(&*known.json)
             });
-            let json = match known {
-                Some(known) => known.json.clone(),
-                None => {
-                    let (IgnoredAny, len) = leading(from_value)?;
-                    body.own_size += len;
-                    from_value[..len].into()
+            let len = match known {
+                _ if !unread.contains(&name.as_str()) => {
+                    let (value, len) = leading(from_value)?;
+                    object.insert(name.clone(), value);
+                    len
                 }
+                Some(known) => known.json.len(),
+                None => leading::<IgnoredAny>(from_value)?.1,
             };
+            let json = known.map_or_else(|| from_value[..len].into(), |known| known.json.clone());
+            body.own_size += if known.is_some() { 0 } else { len };
             let lead = rest[..rest.len() - from_value.len()].to_owned();
             body.own_size += size_of::<Member>() + 2 * lead.len();
             (rest, opener) = (&from_value[json.len()..], ',');
@@ -73,32 +85,15 @@ impl Body {
         };
         body.tail = rest.to_owned();
         body.own_size += rest.len();
-        after(from_end, '}')?.is_empty().then_some(body)
+        after(from_end, '}')?
+            .is_empty()
+            .then(|| (body, object.into()))
     }
 
     pub(crate) fn raw(&self) -> String {
         let members = self.members.iter();
         let pieces = members.flat_map(|member| [&*member.lead, &*member.json]);
         pieces.chain([&*self.tail]).collect()
-    }
-
-    /// The object without the members that are `left_out`.
-    pub(crate) fn json(&self, left_out: &[&str]) -> Result<Value, String> {
-        let mut object = Map::new();
-        for Member { name, json, .. } in &self.members {
-            if !left_out.contains(&name.as_str()) {
-                let value = serde_json::from_str(json).map_err(|why| {
-                    let why = why.to_string();
-                    let why = why.replace(
-                        "recursion limit exceeded",
-                        "nesting reaches the limit of 128",
-                    );
-                    format!("in `{name}`, {why}")
-                });
-                object.insert(name.clone(), value?);
-            }
-        }
-        Ok(object.into())
     }
 
     /// The JSON of `name`, if that is a list with something in it.
@@ -153,10 +148,13 @@ mod tests {
             let inner = (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]);
             let text = format!("{{{}}}", String::from_iter(inner));
             let expected = serde_json::from_str::<Value>(&text).ok();
-            let split = Body::split(text.as_bytes(), &last).ok();
-            let json = split.as_ref().map(|body| body.json(&[]).unwrap());
+            let json = Body::split(text.as_bytes(), &last, &[])
+                .ok()
+                .map(|(_, json)| json);
+            let split = Body::split(text.as_bytes(), &last, &["a", "b"]).ok();
+            assert_eq!(split.is_some(), json.is_some());
             assert_eq!(json, expected, "{text} after {}", last.raw());
-            if let Some(body) = split {
+            if let Some((body, _)) = split {
                 assert_eq!(body.raw(), text);
                 objects += usize::from(!body.members.is_empty());
                 last = body;
@@ -168,8 +166,8 @@ mod tests {
     #[test]
     fn a_member_that_repeats_is_stored_once() {
         let text = |n| format!(r#"{{"n":{n},"tools":["{}"]}}"#, "x".repeat(10_000));
-        let first = Body::split(text(1).as_bytes(), &Body::default()).unwrap();
-        let second = Body::split(text(10).as_bytes(), &first).unwrap();
+        let (first, _) = Body::split(text(1).as_bytes(), &Body::default(), &[]).unwrap();
+        let (second, _) = Body::split(text(10).as_bytes(), &first, &[]).unwrap();
         assert!(first.own_size > 10_000 && second.own_size < 1000);
         assert_eq!(second.raw(), text(10));
     }

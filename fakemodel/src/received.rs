@@ -44,8 +44,8 @@ impl Received {
         let raw = self.body.raw();
         let body = serde_json::from_str(&raw).unwrap_or(Value::Null);
         // Tools that nest too deep to be read must not cost the record its messages.
-        let readable = body.is_null().then(|| self.body.json(&["tools"]).ok());
-        let readable = readable.flatten();
+        let rest = || Body::split(raw.as_bytes(), &self.body, &["tools"]).ok();
+        let readable = body.is_null().then(rest).flatten().map(|(_, json)| json);
         let api = self.route.api();
         let read = |api: Api| api.read(&self.head, readable.as_ref().unwrap_or(&body));
         let input = api.map(read).unwrap_or_default();

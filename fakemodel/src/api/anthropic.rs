@@ -1,7 +1,9 @@
 //! Anthropic Messages.
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::object::object;
 use super::{
     Block, Events, Format, Input, Output, flat_text, items, named_event, parts, role, text,
     text_or_other, tool,
@@ -47,15 +49,19 @@ impl Format for Anthropic {
             }
             Block::Call { call, .. } => tool_use(call, &call.input),
         });
-        let stop = stop_reason(output.stop).into();
-        message(output, content.collect(), stop, output.output_tokens)
+        let content = Vec::from_iter(content);
+        json!(message(
+            output,
+            &content,
+            Some(output.stop),
+            output.output_tokens
+        ))
     }
 
     fn stream(&self, output: &Output) -> Events {
         let mut events = Events::default();
-        let mut send = |data: Value| events.push(named_event(&data));
-        let start = message(output, json!([]), Value::Null, output.output_tokens.min(1));
-        send(json!({"type": "message_start", "message": start}));
+        let start = message(output, &[], None, output.output_tokens.min(1));
+        events.push(named_event("message_start", object!("message": start)));
         for (index, block) in output.blocks.iter().enumerate() {
             let arguments;
             let (start, kind, key, whole) = match block {
@@ -75,22 +81,30 @@ impl Format for Anthropic {
                     (start, "input_json_delta", "partial_json", &arguments)
                 }
             };
-            send(json!({"type": "content_block_start", "index": index, "content_block": start}));
-            let pieces = output.deltas(whole).into_iter();
-            let deltas = pieces.map(|piece| json!({"type": kind, key: piece}));
-            let signature = matches!(block, Block::Thinking(_))
-                .then(|| json!({"type": "signature_delta", "signature": SIGNATURE}));
-            for delta in deltas.chain(signature) {
-                send(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+            let start = object!("index": index, "content_block": start);
+            events.push(named_event("content_block_start", start));
+            let deltas = output
+                .deltas(whole)
+                .into_iter()
+                .map(|piece| (kind, key, piece));
+            let signature = matches!(block, Block::Thinking(_)).then_some((
+                "signature_delta",
+                "signature",
+                SIGNATURE,
+            ));
+            for (kind, key, piece) in deltas.chain(signature) {
+                let delta = object!("index": index, "delta": object!("type": kind, key: piece));
+                events.push(named_event("content_block_delta", delta));
             }
-            send(json!({"type": "content_block_stop", "index": index}));
+            events.push(named_event("content_block_stop", object!("index": index)));
         }
-        send(json!({
-            "type": "message_delta",
-            "delta": {"stop_reason": stop_reason(output.stop), "stop_sequence": null},
-            "usage": {"output_tokens": output.output_tokens},
-        }));
-        events.push_end(named_event(&json!({"type": "message_stop"})));
+        let delta = object!("stop_reason": stop_reason(output.stop), "stop_sequence": ());
+        let usage = object!("output_tokens": output.output_tokens);
+        events.push(named_event(
+            "message_delta",
+            object!("delta": delta, "usage": usage),
+        ));
+        events.push_end(named_event("message_stop", object!()));
         events
     }
 
@@ -115,7 +129,10 @@ impl Format for Anthropic {
     }
 
     fn error_event(&self, message: &str, _: usize) -> String {
-        named_event(&self.error(self.overloaded(), message))
+        named_event(
+            "error",
+            object!("error": &self.error(self.overloaded(), message)["error"]),
+        )
     }
 
     fn token_count(&self, tokens: usize) -> Value {
@@ -154,17 +171,22 @@ fn tool_use(call: &ToolCall, input: &Value) -> Value {
     json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
 }
 
-fn message(output: &Output, content: Value, stop_reason: Value, output_tokens: u64) -> Value {
-    json!({
+fn message(
+    output: &Output,
+    content: &[Value],
+    stop: Option<Stop>,
+    output_tokens: u64,
+) -> impl Serialize {
+    object!(
         "id": format!("msg_{}", output.id),
         "type": "message",
         "role": "assistant",
-        "model": output.model,
+        "model": &output.model,
         "content": content,
-        "stop_reason": stop_reason,
-        "stop_sequence": null,
-        "usage": {"input_tokens": output.input_tokens, "output_tokens": output_tokens},
-    })
+        "stop_reason": stop.map(stop_reason),
+        "stop_sequence": (),
+        "usage": object!("input_tokens": output.input_tokens, "output_tokens": output_tokens)
+    )
 }
 
 fn stop_reason(stop: Stop) -> &'static str {

@@ -95,24 +95,8 @@ impl Format for Chat {
         events
     }
 
-    fn error(&self, status: u16, message: &str) -> Value {
-        openai::error(status, message)
-    }
-
     fn error_event(&self, message: &str, _: usize) -> String {
         data_event(&self.error(self.overloaded(), message))
-    }
-
-    fn token_count(&self, tokens: usize) -> Value {
-        openai::token_count(tokens)
-    }
-
-    fn model(&self, name: &str) -> Value {
-        openai::model(name)
-    }
-
-    fn models(&self, names: &[String]) -> Value {
-        openai::models(names)
     }
 }
 

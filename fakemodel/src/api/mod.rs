@@ -3,11 +3,14 @@
 mod anthropic;
 mod chat;
 mod gemini;
+mod object;
 mod openai;
 mod responses;
 
-use serde_json::Value;
+use serde::Serialize;
+use serde_json::{Value, json};
 
+use self::object::{Members, Object};
 use crate::server::Head;
 use crate::{Api, Message, Part, Role, Stop, Tool, ToolCall};
 
@@ -18,21 +21,32 @@ pub(crate) trait Format: Sync {
     fn read(&self, head: &Head, body: &Value) -> Input;
     /// The members of which a body needs one.
     fn conversation_keys(&self) -> &'static [&'static str];
+    fn whole(&self, output: &Output) -> Value;
+    fn stream(&self, output: &Output) -> Events;
+    /// The event that follows `sent` others.
+    fn error_event(&self, message: &str, sent: usize) -> String;
+
+    // OpenAI's ways, which its two formats share.
     fn call_id_prefix(&self) -> &'static str {
         "call"
     }
-    fn whole(&self, output: &Output) -> Value;
-    fn stream(&self, output: &Output) -> Events;
-    fn error(&self, status: u16, message: &str) -> Value;
     /// The status that says "overloaded".
     fn overloaded(&self) -> u16 {
         503
     }
-    /// The event that follows `sent` others.
-    fn error_event(&self, message: &str, sent: usize) -> String;
-    fn token_count(&self, tokens: usize) -> Value;
-    fn model(&self, name: &str) -> Value;
-    fn models(&self, names: &[String]) -> Value;
+    fn error(&self, status: u16, message: &str) -> Value {
+        openai::error(status, message)
+    }
+    fn token_count(&self, tokens: usize) -> Value {
+        json!({"object": "response.input_tokens", "input_tokens": tokens})
+    }
+    fn model(&self, name: &str) -> Value {
+        json!({"id": name, "object": "model", "created": CREATED, "owned_by": "rehearsal"})
+    }
+    fn models(&self, names: &[String]) -> Value {
+        let data = Value::from_iter(names.iter().map(|name| self.model(name)));
+        json!({"object": "list", "data": data})
+    }
 }
 
 impl Api {
@@ -214,13 +228,21 @@ impl Events {
     }
 }
 
-fn data_event(data: &Value) -> String {
-    format!("data: {data}\n\n")
+fn data_event(data: &impl Serialize) -> String {
+    // Only a map whose keys are not text would fail.
+    let data = serde_json::to_string(data).unwrap_or_default();
+    ["data: ", &data, "\n\n"].concat()
 }
 
-/// An event that is named after its `type`.
-fn named_event(data: &Value) -> String {
-    format!("event: {}\ndata: {data}\n\n", text(&data["type"]))
+/// An event whose name is also the `type` of its data.
+fn named_event(name: &str, data: Object<impl Members>) -> String {
+    [
+        "event: ",
+        name,
+        "\n",
+        &data_event(&Object(("type", name, data.0))),
+    ]
+    .concat()
 }
 
 fn text(value: &Value) -> String {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{CREATED, flat_text, text};
+use super::{flat_text, text};
 use crate::{Part, ToolCall, ToolResult};
 
 pub(super) fn error(status: u16, message: &str) -> Value {
@@ -14,18 +14,6 @@ pub(super) fn error(status: u16, message: &str) -> Value {
         _ => ("invalid_request_error", None),
     };
     json!({"error": {"message": message, "type": kind, "param": null, "code": code}})
-}
-
-pub(super) fn token_count(tokens: usize) -> Value {
-    json!({"object": "response.input_tokens", "input_tokens": tokens})
-}
-
-pub(super) fn model(name: &str) -> Value {
-    json!({"id": name, "object": "model", "created": CREATED, "owned_by": "rehearsal"})
-}
-
-pub(super) fn models(names: &[String]) -> Value {
-    json!({"object": "list", "data": Value::from_iter(names.iter().map(|name| model(name)))})
 }
 
 /// Reads a call of a function, whose `arguments` are JSON in a string, or of a custom tool.

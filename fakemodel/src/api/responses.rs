@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::object::Object;
 use super::{
     Block, CREATED, Events, Format, Input, Output, flat_text, items, named_event, openai, parts,
     role, text, text_or_other, tool,
@@ -93,10 +94,6 @@ impl Format for Responses {
         events
     }
 
-    fn error(&self, status: u16, message: &str) -> Value {
-        openai::error(status, message)
-    }
-
     fn error_event(&self, message: &str, sent: usize) -> String {
         // The reference has the fields at the top, and the SDKs raise on the nested ones.
         let mut data = self.error(self.overloaded(), message);
@@ -104,20 +101,7 @@ impl Format for Responses {
         for key in ["code", "message", "param"] {
             data[key] = data["error"][key].clone();
         }
-        (data["type"], data["sequence_number"]) = ("error".into(), sent.into());
-        named_event(&data)
-    }
-
-    fn token_count(&self, tokens: usize) -> Value {
-        openai::token_count(tokens)
-    }
-
-    fn model(&self, name: &str) -> Value {
-        openai::model(name)
-    }
-
-    fn models(&self, names: &[String]) -> Value {
-        openai::models(names)
+        named_event("error", Object(("sequence_number", sent, data)))
     }
 }
 
@@ -273,8 +257,7 @@ fn steps(output: &Output, block: &Block) -> Vec<(String, Value)> {
     steps
 }
 
-fn event(earlier: &Events, kind: &str, mut data: Value) -> String {
-    data["type"] = format!("response.{kind}").into();
-    data["sequence_number"] = earlier.all.len().into();
-    named_event(&data)
+fn event(earlier: &Events, kind: &str, data: Value) -> String {
+    let numbered = Object(("sequence_number", earlier.all.len(), data));
+    named_event(&format!("response.{kind}"), numbered)
 }

@@ -34,7 +34,7 @@ pub(super) async fn send(
         connection,
         journal,
         received,
-        unsent: Vec::new(),
+        unsent: Vec::with_capacity(2048),
         unannounced: Some(&response.answer),
     };
     let is_sent = sending.send(&response, is_last).await.is_some();
@@ -146,7 +146,8 @@ impl Sending<'_> {
     }
 
     async fn flush(&mut self) -> Option<()> {
-        let unsent = std::mem::take(&mut self.unsent);
-        self.connection.socket.write_all(&unsent).await.ok()
+        self.connection.socket.write_all(&self.unsent).await.ok()?;
+        self.unsent.clear();
+        Some(())
     }
 }

@@ -103,8 +103,7 @@ impl State {
         let not_json = |why| Refusal::bad(format!("the body is not a JSON object: {why}"));
         let none = Body::default();
         let last = self.last.as_ref().map_or(&none, |last| &last.body);
-        let body = Body::split(bytes, last).map_err(not_json)?;
-        let json = body.json(&UNREAD).map_err(not_json)?;
+        let (body, json) = Body::split(bytes, last, &UNREAD).map_err(not_json)?;
         let keys = api.format().conversation_keys();
         let holds_conversation = |key: &&str| match *key {
             "messages" => json[key].is_array(),

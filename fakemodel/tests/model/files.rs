@@ -110,6 +110,7 @@ fn a_script_is_read_as_people_type_and_save_it() {
             "a\nb\n",
         ),
         ("- text: no", "no"),
+        ("- {text: a, times: 1.0, stop: ' End_turn '}", "a"),
         ("- text: 1.10", "1.10"),
         ("- text: |\n    ---\n    a", "---\na\n"),
         ("- <<: {text: a, chunk: 1}\n  text: b", "b"),
@@ -179,6 +180,19 @@ fn a_mistake_has_its_line_and_the_valid_choices() {
     }
     for (source, expected) in [
         (&b""[..], "line 1, column 1: expected a list of replies"),
+        (
+            b"- text: a\n\tchunk: 1",
+            "(line 2 has a tab; YAML indents with spaces)",
+        ),
+        (b"```yaml\n- text: a\n```", "(line 1 has a Markdown fence)"),
+        (
+            b"- text: a\n  stop:\xc2\xa0refusal\n  chunk: 1",
+            "(line 2 has a no-break space)",
+        ),
+        (
+            b"- text: a\n// why\n- text: b",
+            "(line 2 has a `//` comment",
+        ),
         (
             b"text: a",
             "expected a list of replies, such as `- text: Hello`, found a mapping",

@@ -36,7 +36,8 @@ fn parse(bytes: &[u8], limits: Limits) -> Result<Scripts, String> {
         format!("{}: this is not UTF-8", place(&valid))
     })?;
     let source = without_surrogate_pairs(source.trim_start_matches('\u{feff}'));
-    let root = yaml::parse(&source, limits).map_err(|error| error.to_string())?;
+    let root = yaml::parse(&source, limits)
+        .map_err(|error| format!("{error}{}", hint(&source, error.line)))?;
     if let Some(second) = second_document(&source, root.span.start) {
         return Err(format!(
             "{}: a script is one YAML document",
@@ -47,6 +48,25 @@ fn parse(bytes: &[u8], limits: Limits) -> Result<Scripts, String> {
         let before = &source[..source.floor_char_boundary(mistake.at)];
         format!("{}: {}", place(before), mistake.problem)
     })
+}
+
+/// The parser's own words for these do not say what to change, and may point a line too far.
+fn hint(source: &str, line: usize) -> String {
+    let lines = source.lines().zip(1..);
+    let mut near = lines.filter(|(_, number)| line.abs_diff(*number) <= 1);
+    let cause = near.find_map(|(text, number)| {
+        let cause = match text.trim_start() {
+            rest if rest.starts_with("```") => "a Markdown fence",
+            rest if rest.starts_with("//") => "a `//` comment; comments start with `#`",
+            _ if text.trim_start_matches(' ').starts_with('\t') => {
+                "a tab; YAML indents with spaces"
+            }
+            _ if text.contains('\u{a0}') => "a no-break space",
+            _ => return None,
+        };
+        Some(format!(" (line {number} has {cause})"))
+    });
+    cause.unwrap_or_default()
 }
 
 fn place(before: &str) -> String {

@@ -103,12 +103,14 @@ pub(super) fn text(node: &Node) -> Read<&str> {
 }
 
 pub(super) fn number<T: TryFrom<i64>>(node: &Node) -> Read<T> {
-    let whole = node.as_i64().or_else(|| node.as_str()?.trim().parse().ok());
+    // Generated JSON often has `429.0`.
+    let as_text = || node.as_str()?.trim().trim_end_matches(".0").parse().ok();
+    let whole = node.as_i64().or_else(as_text);
     (whole.and_then(|whole| whole.try_into().ok())).ok_or_else(|| expected(node, "a whole number"))
 }
 
 pub(super) fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
-    let name = node.as_str().unwrap_or_default();
+    let name = node.as_str().unwrap_or_default().trim();
     let found = choices
         .iter()
         .find(|(own, _)| own.eq_ignore_ascii_case(name));

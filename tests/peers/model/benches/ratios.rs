@@ -53,29 +53,29 @@ fn main() -> ExitCode {
 }
 
 /// A request of 50 kB in Claude Code's proportions: 32 kB of tools, 7 kB of system text and 11 kB
-/// of messages. The messages differ for each `turn`, and the rest for each `session`.
+/// of messages, with an escape in each 70 bytes of text. The messages differ for
+/// each `turn`, and the rest for each `session`.
 fn request(session: usize, turn: usize) -> Vec<u8> {
     let prose = |mark: usize, lines: usize| {
-        let line =
-            "Read the \"file\" before you change it, and keep to the style of the code around.\n";
+        let line = "Read the file before you change it, and keep to the style around it.\n";
         format!("{mark} {}", line.repeat(lines))
     };
-    let field = json!({"type": "string", "description": prose(session, 2)});
-    let schema = json!({"type": "object", "properties": {"a": field, "b": field, "c": field}, "required": ["a"]});
-    let tool = |n| json!({"name": format!("Tool{n}"), "description": prose(session, 24), "input_schema": schema});
+    let field = json!({"type": "string", "description": prose(session, 1)});
+    let schema = json!({"type": "object", "properties": Value::from_iter(["a", "b", "c", "d", "e", "f"].map(|name| (name, field.clone()))), "required": ["a"]});
+    let tool = |n| json!({"name": format!("Tool{n}"), "description": prose(session, 26), "input_schema": schema});
     let text = |mark, lines| json!({"type": "text", "text": prose(mark, lines)});
     let body = json!({
         "model": "fake-model",
         "stream": true,
         "tools": Value::from_iter((0..12).map(tool)),
-        "system": [text(session, 84)],
+        "system": [text(session, 110)],
         "messages": [
-            {"role": "user", "content": [text(turn, 12), text(turn, 1)]},
-            {"role": "system", "content": [text(turn, 118)]},
+            {"role": "user", "content": [text(turn, 15), text(turn, 1)]},
+            {"role": "system", "content": [text(turn, 142)]},
         ],
     });
     let body = body.to_string();
-    assert!((50_000..51_000).contains(&body.len()), "{}", body.len());
+    assert!((50_000..52_000).contains(&body.len()), "{}", body.len());
     let head = format!("POST {PATH} HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/json");
     format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len()).into()
 }
@@ -238,9 +238,16 @@ fn requests() -> Outcome {
         });
         (1.0 / outcome.ratio, outcome.detail)
     };
-    let (ratio, detail) = rate((0..REQUESTS).map(|turn| request(0, turn)).collect());
-    let (unlike, times) = rate((0..REQUESTS).map(|turn| request(turn, turn)).collect());
-    let detail = format!("{detail}. With new tools each time {unlike:.2}: {times}");
+    // We store a member only if it differs from the last request's, so what is new matters.
+    let (ratio, mut detail) = rate(vec![request(0, 0); REQUESTS]);
+    for (what, sessions) in [("messages", 1), ("tools too", REQUESTS)] {
+        let (ratio, times) = rate(
+            (0..REQUESTS)
+                .map(|turn| request(turn % sessions, turn))
+                .collect(),
+        );
+        detail += &format!(". With new {what} each time {ratio:.2}: {times}");
+    }
     Outcome { ratio, detail }
 }
 
