@@ -1,15 +1,278 @@
 //! `rehearsal agent`.
 
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
-use rehearsal_support::Error;
-use rehearsal_support::error::setup;
+use rehearsal_agents::{Agent, AgentBuilder, Options, Permissions, RealAgent, Turn};
+use rehearsal_fakemodel::{FakeModel, internal};
+use rehearsal_support::error::{self, setup};
+use rehearsal_support::journal::Journal;
+use rehearsal_support::standin::ProcessEvent;
+use rehearsal_support::{Error, ErrorKind};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::output::{ListReport, ReportArgs, print_line};
+use crate::secrets::Secrets;
+
+const EXAMPLE: &str = "\
+Example:
+  rehearsal agent claude --script replies.yaml --plugin plugins/guard --prompt 'Save the key'";
+
+/// Run prompts in a coding agent, and print each turn
+///
+/// The agent gets a scratch home and a fresh git workspace. Exits 1 if a plugin did not load, a
+/// turn ended in an error, or the script and the requests did not match.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLE)]
+pub(crate) struct Args {
+    #[command(flatten)]
+    turns: Turns,
+    #[command(flatten)]
+    report: ReportArgs,
+}
 
 #[derive(clap::Args)]
-pub(crate) struct Args {}
+struct Turns {
+    /// claude, codex, copilot, cursor, droid, gemini, opencode, pi, vogon or roger-roger
+    name: String,
+    /// Run offline, against the replies in this JSON or YAML file
+    #[arg(long, value_name = "FILE")]
+    script: Option<PathBuf>,
+    /// Run against the vendor's model, with your own login or keys
+    #[arg(long, conflicts_with = "script")]
+    live: bool,
+    /// The model's name
+    #[arg(long, value_name = "M")]
+    model: Option<String>,
+    /// Load a copy of this plugin, which is in the agent's layout; may be repeated
+    #[arg(long, value_name = "DIR")]
+    plugin: Vec<PathBuf>,
+    /// Work in this directory itself
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
+    /// Set a variable for the agent; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = variable)]
+    env: Vec<(String, String)>,
+    /// Run this shell command first, in the agent's workspace and home; may be repeated
+    #[arg(long, value_name = "CMD")]
+    setup: Vec<String>,
+    /// Run without a terminal
+    #[arg(long)]
+    headless: bool,
+    /// What the agent may do without asking; nobody answers, so the others need --headless
+    #[arg(long, value_parser = ["ask", "accept-edits", "allow-all"], requires_ifs = [("ask", "headless"), ("accept-edits", "headless")])]
+    permissions: Option<String>,
+    /// How long a turn may take
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
+    timeout: Option<u64>,
+    /// One turn's prompt, or a slash command; repeat it for more turns
+    #[arg(long, value_name = "TEXT", required = true, allow_hyphen_values = true)]
+    prompt: Vec<String>,
+}
+
+fn variable(text: &str) -> Result<(String, String), &'static str> {
+    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
+    pair.map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected NAME=value")
+}
+
+/// The values of those variables whose names say that they are secret.
+fn secret_values(variables: &[(String, String)]) -> Result<Vec<String>, Error> {
+    let journal = Journal::<ProcessEvent>::new("secrets")?;
+    journal.mask_secret_variables(&variables.iter().cloned().collect());
+    let values = variables.iter().map(|(_, value)| value.clone());
+    // A short one is part of too many other words.
+    Ok(values
+        .filter(|value| value.len() >= 6 && journal.masked(value) != *value)
+        .collect())
+}
+
+fn hide(value: &mut Value, secret: &str) {
+    match value {
+        Value::String(text) => *text = text.replace(secret, "[masked]"),
+        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
+        Value::Object(members) => members.values_mut().for_each(|member| hide(member, secret)),
+        _ => {}
+    }
+}
+
+/// Prints turns, and keeps the report up to date.
+struct Teller {
+    report: ListReport,
+    secrets: Secrets,
+    /// Those that `--env` gave.
+    given_secrets: Vec<String>,
+    model: Option<FakeModel>,
+    has_failed: bool,
+}
+
+impl Teller {
+    fn masked_json(&self, record: &impl Serialize) -> Value {
+        let mut record = self.secrets.masked(record);
+        self.given_secrets
+            .iter()
+            .for_each(|secret| hide(&mut record, secret));
+        record
+    }
+
+    fn masked(&self, text: impl ToString) -> String {
+        let masked = self.masked_json(&text.to_string());
+        masked.as_str().unwrap_or_default().to_owned()
+    }
+
+    fn tell(&mut self, prompt: &str, turn: &Turn) -> Result<(), Error> {
+        let mut record = self.masked_json(turn);
+        if let Some(model) = &self.model {
+            record["requests"] = internal::masked_json(model, record["requests"].take());
+        }
+        record["prompt"] = self.masked(prompt).into();
+        self.report.push(&record);
+        self.has_failed |= turn.error.is_some();
+        for hook in turn.failed_hooks() {
+            eprintln!("rehearsal: {}", self.masked(hook));
+        }
+        print_line(self.masked(format!("> {prompt}\n{turn}")).trim_end())
+    }
+}
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        Err(setup("this command is not built yet"))
+        let mut teller = Teller {
+            report: self.report.open()?.into_list("turns"),
+            secrets: Secrets::of_environment(),
+            given_secrets: secret_values(&self.turns.env)?,
+            model: None,
+            has_failed: false,
+        };
+        let outcome = self.turns.run(&mut teller);
+        let verdict = teller.model.as_ref().map_or(Ok(()), FakeModel::try_verify);
+        teller.report.finish()?;
+        match outcome.and(verdict) {
+            Ok(()) => Ok(ExitCode::from(u8::from(teller.has_failed))),
+            Err(error) if error.kind() == ErrorKind::Setup => Err(setup(teller.masked(error))),
+            Err(error) => {
+                eprintln!("{}", teller.masked(error));
+                Ok(ExitCode::FAILURE)
+            }
+        }
+    }
+}
+
+impl Turns {
+    fn run(&self, teller: &mut Teller) -> Result<(), Error> {
+        let is_named = |agent: &&RealAgent| {
+            let short = agent.name().trim_end_matches("-cli");
+            [agent.name(), agent.binary(), short].contains(&&*self.name)
+        };
+        let Some(&agent) = RealAgent::ALL.iter().find(is_named) else {
+            return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, teller);
+        };
+        let builder = match &self.script {
+            Some(script) => agent.offline(
+                teller
+                    .model
+                    .insert(FakeModel::builder().file(script).try_start()?),
+            ),
+            None if self.live => agent.live(),
+            None => {
+                return Err(setup(
+                    "choose --script FILE, or --live to use your own keys",
+                ));
+            }
+        };
+        let session = self.configure(builder).try_start()?;
+        for prompt in &self.prompt {
+            let turn = match prompt.starts_with('/') {
+                true => session.command(prompt),
+                false => session.prompt(prompt),
+            };
+            teller.tell(prompt, &turn.fallible().block()?)?;
+        }
+        // So that the hooks of its end run.
+        session.exit().fallible().block().map(drop)
+    }
+
+    fn options(&self) -> Options {
+        let mut options = Options::new();
+        options.model.clone_from(&self.model);
+        options.prompt_timeout = self.timeout.map(Duration::from_secs);
+        options.permissions = self.permissions.as_deref().map(|name| match name {
+            "ask" => Permissions::Ask,
+            "accept-edits" => Permissions::AcceptEdits,
+            _ => Permissions::AllowAll,
+        });
+        options
+    }
+
+    fn configure(&self, builder: AgentBuilder) -> AgentBuilder {
+        let options = self.options();
+        let builder = self.plugin.iter().fold(builder, AgentBuilder::plugin);
+        let builder = self.setup.iter().fold(builder, AgentBuilder::setup);
+        let builder = self.dir.iter().fold(builder, AgentBuilder::dir);
+        let builder = options.model.into_iter().fold(builder, AgentBuilder::model);
+        let builder = options
+            .permissions
+            .into_iter()
+            .fold(builder, AgentBuilder::permissions);
+        let builder = options
+            .prompt_timeout
+            .into_iter()
+            .fold(builder, AgentBuilder::prompt_timeout);
+        let builder = builder.envs(self.env.iter().cloned());
+        if self.headless {
+            builder.headless()
+        } else {
+            builder
+        }
+    }
+
+    /// A built-in agent has no model or plugins, so its turns have only a reply.
+    fn built_in_turns(&self, agent: &dyn Agent, teller: &mut Teller) -> Result<(), Error> {
+        let given = [
+            ("--script", self.script.is_some()),
+            ("--plugin", !self.plugin.is_empty()),
+            ("--env", !self.env.is_empty()),
+            ("--setup", !self.setup.is_empty()),
+        ];
+        if let Some((flag, _)) = given.iter().find(|(_, is_given)| *is_given) {
+            return Err(setup(format!("{} cannot honour {flag}", agent.name())));
+        }
+        // It is here for its fresh repository: nothing counts as transient.
+        rehearsal_agents::try_retry(agent, |attempt| {
+            Ok(self.built_in_turns_in(self.dir.as_deref().unwrap_or(attempt.dir()), agent, teller))
+        })?
+    }
+
+    fn built_in_turns_in(
+        &self,
+        dir: &Path,
+        agent: &dyn Agent,
+        teller: &mut Teller,
+    ) -> Result<(), Error> {
+        let options = self.options();
+        let session = (!self.headless)
+            .then(|| agent.try_start_session(dir, &options))
+            .transpose()?;
+        for prompt in &self.prompt {
+            let mut turn = Turn::default();
+            if let Some(session) = &session {
+                session.try_send(prompt)?;
+                let screen = session
+                    .wait_for(agent.prompt_pattern())
+                    .fallible()
+                    .block()?;
+                turn.reply = screen.lines().rev().nth(1).unwrap_or_default().to_owned();
+            } else {
+                let output = agent.run_prompt(dir, prompt, &options).fallible().block()?;
+                if !output.success() {
+                    return Err(error::new(ErrorKind::Impossible, output.to_string()));
+                }
+                turn.reply = output.stdout.trim_matches(['>', ' ', '\n']).to_owned();
+            }
+            teller.tell(prompt, &turn)?;
+        }
+        Ok(())
     }
 }

@@ -5,8 +5,9 @@ use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rehearsal_fakeplugin::lip::Connector;
+use rehearsal_staging::agents::Layout;
 use rehearsal_staging::internal::{
-    Program, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
+    Program, stage_agent, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
 };
 use rehearsal_support::Error;
 
@@ -51,6 +52,27 @@ enum What {
     /// The path that is printed is that of .mcp.json. It names the server by its absolute path.
     #[command(after_help = "Example:\n  rehearsal stage mcp fake --mode no_reply --into project")]
     Mcp(Fake),
+    /// Lay out the plugin `fake` for Claude Code: a skill and an MCP server
+    #[command(
+        alias = "claude-code",
+        after_help = "Example:\n  claude --plugin-dir \"$(rehearsal stage claude fake --into plugin)\""
+    )]
+    Claude(Fake),
+    /// The same for Codex
+    Codex(Fake),
+    /// The same for Copilot CLI
+    #[command(alias = "copilot-cli")]
+    Copilot(Fake),
+    /// The same for Droid
+    #[command(alias = "factoryai-droid")]
+    Droid(Fake),
+    /// The same for Gemini CLI
+    #[command(alias = "gemini-cli")]
+    Gemini(Fake),
+    /// The same for OpenCode
+    Opencode(Fake),
+    /// The same for Pi, which takes only the skill
+    Pi(Fake),
     /// Write a LIP config that discovers a staged local-stub
     ///
     /// If SOURCE has no backend of the kind local-stub, nothing is written, and the path that is
@@ -87,6 +109,12 @@ struct Options {
     into: PathBuf,
 }
 
+impl Fake {
+    fn for_agent(&self, layout: Layout) -> Result<PathBuf, Error> {
+        stage_agent(layout, self.options.program(), &self.options.into)
+    }
+}
+
 impl Options {
     fn program(&self) -> Program<'_> {
         let exe = self.exe.as_deref();
@@ -108,6 +136,13 @@ impl Args {
             What::Synaps(Fake { options, .. }) => stage_synaps(options.program(), &options.into)?,
             What::Byob(Fake { options, .. }) => stage_byob(options.program(), &options.into)?,
             What::Mcp(Fake { options, .. }) => stage_mcp(options.program(), &options.into)?,
+            What::Claude(fake) => fake.for_agent(Layout::Claude)?,
+            What::Codex(fake) => fake.for_agent(Layout::Codex)?,
+            What::Copilot(fake) => fake.for_agent(Layout::Copilot)?,
+            What::Droid(fake) => fake.for_agent(Layout::Droid)?,
+            What::Gemini(fake) => fake.for_agent(Layout::Gemini)?,
+            What::Opencode(fake) => fake.for_agent(Layout::OpenCode)?,
+            What::Pi(fake) => fake.for_agent(Layout::Pi)?,
             What::Config { source, into } => stage_lip_config(source.as_deref(), &into)?
                 .unwrap_or_else(|| {
                     let source = source.unwrap_or_default();

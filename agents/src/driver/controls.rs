@@ -64,14 +64,18 @@ impl Core {
         let (tui, wanted, terminal) =
             (&self.site.spec.tui, "a permission dialog", self.terminal()?);
         let asked = self.until(wanted, gave_up, || match self.view(&terminal) {
-            _ if terminal.is_pane_dead() => Err(self.impossible(wanted, self.ending(&terminal))),
+            _ if terminal.is_pane_dead() => Err(self.death(wanted, &terminal)),
             view => Ok(view.asks_permission().then_some(())),
         })?;
         if asked.is_none() {
             return Ok(None);
         }
-        if !allows && tui.denial_ends_turn {
+        if !allows {
             self.cut_short();
+            self.state()
+                .sent
+                .iter_mut()
+                .for_each(|sent| sent.has_refused = true);
         }
         // Dialogs ignore keys for a moment after they open. While the screen is the very same, the
         // key cannot have led to a next one.
@@ -129,8 +133,10 @@ impl Core {
 
     pub(super) fn resume(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
         self.read_log();
-        if self.state().id.is_none() {
-            return Err(self.refuse("there is no conversation to resume"));
+        if !self.state().has_history {
+            return Err(
+                self.refuse("there is no conversation to resume, until the model has answered")
+            );
         }
         if self.exit(gave_up)?.is_none() {
             return Ok(None);

@@ -69,6 +69,8 @@ pub(super) struct State {
     pub(super) follower: Follower,
     pub(super) progress: Progress,
     pub(super) id: Option<String>,
+    /// Whether the model has ever answered. Until then, some keep nothing that could be resumed.
+    pub(super) has_history: bool,
     /// What did not load, as observers tell it.
     pub(super) broken: Vec<String>,
     /// The input whose turn has not been given out yet.
@@ -84,6 +86,8 @@ pub(super) struct Sent {
     pub(super) was_busy: bool,
     /// The user has cut it short, which some agents leave out of their log.
     pub(super) is_cut_short: bool,
+    /// By refusing a tool.
+    pub(super) has_refused: bool,
 }
 
 impl Core {
@@ -240,6 +244,7 @@ impl Core {
                 }
                 sign => state.progress.take_in(sign),
             }
+            state.has_history |= state.progress.has_answer;
         }
     }
 
@@ -267,7 +272,7 @@ impl Core {
         match complaints.is_empty() {
             true => Ok(()),
             false => Err(self.fail(
-                ErrorKind::Setup,
+                ErrorKind::Impossible,
                 format!("something did not load: {}", complaints.join("; ")),
             )),
         }

@@ -93,7 +93,7 @@ impl Core {
             if is_dead {
                 return match sent.is_command || has_ended {
                     true => Ok(Some(())),
-                    false => Err(self.impossible(WANTED, self.ending(terminal))),
+                    false => Err(self.death(WANTED, terminal)),
                 };
             }
             let is_logged = has_ended && (spec.tui.end_is_final || sent.was_busy || is_quiet);
@@ -118,6 +118,11 @@ impl Core {
         (turn.hooks, state.marks.1) = self.hooks_from(state.marks.1);
         drop(state);
         turn.interrupted |= sent.is_cut_short;
+        let unanswered = turn
+            .tools
+            .iter_mut()
+            .filter(|tool| sent.has_refused && tool.result.is_none());
+        unanswered.for_each(|tool| (tool.denied, tool.is_error) = (true, true));
 
         let blocker = turn
             .hooks
@@ -136,11 +141,12 @@ impl Core {
             ) {
                 (false, false) => {
                     self.check_complaints(&output.stderr)?;
+                    self.check_servers_that_failed()?;
                     return Err(
                         self.impossible("a turn", "the agent failed before it took the prompt")
                     );
                 }
-                (false, true) => turn.error = Some(self.complaint_of(output)),
+                (false, true) => turn.error = Some(complaint_of(output)),
                 (true, _) => turn.error = (self.site.spec.hidden_failure)(output),
             }
             if output.success() && !progress.has_answer && (sent.is_command || !progress.has_begun)
@@ -156,19 +162,6 @@ impl Core {
             None => format!("the turn ended: {:?}", turn.reply),
         });
         Ok(turn)
-    }
-
-    /// What a failed run printed, without the frames of stack traces.
-    fn complaint_of(&self, output: &Output) -> String {
-        let lines = output
-            .stdout
-            .lines()
-            .chain(output.stderr.lines())
-            .map(str::trim);
-        let lines: Vec<&str> = lines
-            .filter(|line| !line.is_empty() && !line.starts_with("at "))
-            .collect();
-        format!("it exited with {}: {}", output.exit_code, lines.join("\n"))
     }
 
     /// The hooks from this place in the journal on, and the place after them.
@@ -194,9 +187,18 @@ impl Core {
         })?;
         match unloaded() {
             Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => {
-                Err(self.fail(ErrorKind::Setup, why))
+                Err(self.fail(ErrorKind::Impossible, why))
             }
             None => Ok(()),
+        }
+    }
+
+    /// For an agent that has ended early, which a server that it needs may explain.
+    pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
+        self.until(WANTED, &|| false, || Ok((!self.taps.lag()).then_some(())))?;
+        match self.taps.unloaded(&[]) {
+            Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
+            _ => Ok(()),
         }
     }
 
@@ -214,4 +216,25 @@ impl Core {
             None => String::new(),
         }
     }
+}
+
+/// The line of a failed run that most likely says why.
+fn complaint_of(output: &Output) -> String {
+    let lines = output
+        .stdout
+        .lines()
+        .chain(output.stderr.lines())
+        .map(str::trim);
+    let lines: Vec<&str> = lines
+        .filter(|line| !line.is_empty() && !line.starts_with("at "))
+        .collect();
+    let why = lines
+        .iter()
+        .rfind(|line| line.to_lowercase().contains("error"))
+        .or(lines.last());
+    format!(
+        "it exited with {}: {}",
+        output.exit_code,
+        why.unwrap_or(&"it printed nothing")
+    )
 }

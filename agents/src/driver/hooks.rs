@@ -21,8 +21,8 @@ const EVENTS: [Event; 6] = [
 /// Why no hook of `event` would ever run. Agents gain events, so a name is refused only if it is
 /// another agent's, or a slip of one letter from a known one.
 pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
-    if layout == Layout::Claude {
-        return claude::known_event(event).err();
+    if layout == Layout::Claude && claude::known_event(event).is_ok() {
+        return None;
     }
     // Copilot also takes Claude Code's names.
     let spoken = [

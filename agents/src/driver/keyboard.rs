@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rehearsal_fakemodel::internal;
-use rehearsal_support::{Error, ErrorKind, lock, runtime};
+use rehearsal_support::{Error, ErrorKind, lock, runtime, wait};
 
 use super::core::{Core, Sent};
 use super::progress::Progress;
@@ -19,6 +19,7 @@ const START_LIMIT: Duration = Duration::from_secs(30);
 pub(super) const REACTION: Duration = Duration::from_millis(700);
 const MOST_DIALOG_KEYS: usize = 20;
 const MOST_ENTERS: usize = 6;
+const MOST_LINES_CLEARED: usize = 2000;
 
 /// What the caller means the text to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,8 +79,7 @@ impl Core {
             if view.shows(self.site.spec.tui.login) {
                 return Err(self.impossible(wanted, "it asks for a login"));
             } else if is_dead {
-                self.check_complaints(&terminal.transcript())?;
-                return Err(self.impossible(wanted, self.ending(terminal)));
+                return Err(self.death(wanted, terminal));
             } else if let Some(keys) = view.dialog() {
                 presses += 1;
                 if presses > MOST_DIALOG_KEYS {
@@ -101,10 +101,15 @@ impl Core {
         })
     }
 
-    pub(super) fn ending(&self, terminal: &Terminal) -> String {
+    /// The failure of an agent that has ended, which something that did not load may explain.
+    pub(super) fn death(&self, wanted: &str, terminal: &Terminal) -> Error {
+        let loaded = self.check_complaints(&terminal.transcript());
+        if let Err(error) = loaded.and_then(|()| self.check_servers_that_failed()) {
+            return error;
+        }
         match terminal.wait_exit().fallible().block() {
-            Ok(status) => format!("the agent has ended ({status})"),
-            Err(_) => "its terminal is gone".into(),
+            Ok(status) => self.impossible(wanted, format!("the agent has ended ({status})")),
+            Err(_) => self.impossible(wanted, "its terminal is gone"),
         }
     }
 
@@ -145,7 +150,7 @@ impl Core {
             model.end_turn();
             state.marks.0 = internal::mark(model);
         }
-        let id = state.id.clone();
+        let id = state.id.clone().filter(|_| state.has_history);
         drop(state);
         let Some(terminal) = terminal else {
             let (program, stdin) = self.site.launch(id.as_deref(), text);
@@ -226,7 +231,7 @@ impl Core {
                 .find(is_new);
             let has_left_box = (was_shown && view.shows(tui.empty))
                 || !view.shows(tui.ready) && text.starts_with('/');
-            let cannot_tell = tui.empty.1 == 0 && self.site.spec.log.files.is_none();
+            let cannot_tell = !tui.can_tell_empty() && self.site.spec.log.files.is_none();
             if remedy.is_none() && (has_left_box || cannot_tell) {
                 return Ok(Some(()));
             }
@@ -255,31 +260,49 @@ impl Core {
         })
     }
 
+    /// A prompt that was blocked or interrupted is put back there. The keys take a line at a time.
+    fn clear_box(&self, terminal: &Terminal) -> Result<(), Error> {
+        let tui = &self.site.spec.tui;
+        let mut view = self.view(terminal);
+        for _ in 0..MOST_LINES_CLEARED {
+            if tui.clear.is_empty() || view.shows(tui.empty) {
+                break;
+            }
+            self.typed(terminal.try_send_keys(tui.clear))?;
+            let changed = || Ok(Some(self.view(terminal)).filter(|now| now.text != view.text));
+            // What no key removes is a hint of the agent's own.
+            let Some(now) = self.within("an empty input box", REACTION * 3, changed)? else {
+                break;
+            };
+            view = now;
+        }
+        Ok(())
+    }
+
     /// Says whether the input box was seen to hold the text.
     fn type_and_enter(&self, terminal: &Terminal, text: &str) -> Result<bool, Error> {
         let tui = &self.site.spec.tui;
-        let await_box = |is_empty: bool, limit| {
-            let look = || {
-                let view = self.view(terminal);
-                Ok((view.shows(tui.empty) == is_empty || terminal.is_pane_dead()).then_some(()))
-            };
-            self.within("its input box", limit, look)
-                .map(|seen| seen.is_some())
-        };
-        // A prompt that was blocked or interrupted is put back in the box.
-        if !tui.clear.is_empty() && !self.view(terminal).shows(tui.empty) {
-            self.press(terminal, tui.clear)?;
-            await_box(true, REACTION * 3)?;
-        }
+        self.clear_box(terminal)?;
         let text = closed(text);
-        if !terminal.takes_pastes() && !text.contains('\n') {
+        // Typed, a `?` or `!` can be a key to the agent, and some draw before they ask for pastes.
+        if tui.asks_for_pastes {
+            let asked = || Ok((terminal.takes_pastes() || terminal.is_pane_dead()).then_some(()));
+            self.within("it to take pastes", wait::DEFAULT_LIMIT, asked)?;
+        }
+        if !tui.asks_for_pastes && !terminal.takes_pastes() && !text.contains('\n') {
             self.typed(terminal.try_type_text(&text))?;
         } else {
             for piece in pieces(&text, tui.paste_limit) {
                 self.typed(terminal.try_paste(piece))?;
             }
         }
-        let was_shown = tui.empty.1 > 0 && await_box(false, REACTION * 10)?;
+        let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.is_pane_dead();
+        let was_shown = tui.can_tell_empty()
+            && self
+                .within("the text in its input box", wait::DEFAULT_LIMIT, || {
+                    Ok(is_shown().then_some(()))
+                })?
+                .is_some();
         self.typed(terminal.try_send("")).map(|()| was_shown)
     }
 }
@@ -288,7 +311,9 @@ impl Core {
 fn closed(text: &str) -> String {
     let text = text.trim_end_matches('\n');
     let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    match last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\') {
+    // After a bare command, OpenCode would take that for a prompt.
+    let is_bare_command = last == text && text.starts_with('/');
+    match !is_bare_command && (last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\')) {
         true => format!("{text} "),
         false => text.to_owned(),
     }

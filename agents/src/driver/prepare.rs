@@ -5,8 +5,8 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 
 use rehearsal_staging::agents::{Layout, Staged, copy_folder};
-use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, Scratch, executable};
+use rehearsal_support::error::{self, Context, setup};
+use rehearsal_support::{Error, ErrorKind, Scratch, executable};
 
 use super::builder::{AgentBuilder, Place, Source};
 use super::site::make_dirs;
@@ -33,6 +33,11 @@ pub(super) struct Kept {
     pub(super) _scratch: Scratch,
 }
 
+/// It is the plugin that has failed, and not the test's set-up.
+fn not_loaded(text: String) -> Error {
+    error::new(ErrorKind::Impossible, text)
+}
+
 impl AgentBuilder {
     /// `recorder` is the executable that is to stand before hooks and servers.
     #[track_caller]
@@ -55,9 +60,14 @@ impl AgentBuilder {
                 Source::Folder(path) => path,
                 Source::Described(plugin) => staged.push_mut(plugin.try_stage(layout)?).path(),
             };
+            let from = &from
+                .canonicalize()
+                .context(|| format!("cannot read the plugin {}", from.display()))?;
             let copy = site.root.join(format!("plugins/local{}", copies.len() + 1));
             let loaded = self.load_plugin(&mut site, layout, from, &copy);
-            copies.push(loaded.context(|| format!("the plugin {} did not load", from.display()))?);
+            let named =
+                |why| not_loaded(format!("the plugin {} did not load: {why}", from.display()));
+            copies.push(loaded.map_err(named)?);
         }
         for command in &self.setups {
             let ran = site.run(Path::new("/bin/sh"), &["-c", command]);
@@ -68,8 +78,8 @@ impl AgentBuilder {
         if let Some(recorder) = recorder {
             let problems = rewire::all(&mut site, &copies, recorder)?;
             if !problems.is_empty() && !self.allows_load_failures {
-                return Err(setup(format!(
-                    "this would not load: {}",
+                return Err(not_loaded(format!(
+                    "a config did not load: {}",
                     problems.join("; ")
                 )));
             }
@@ -262,10 +272,9 @@ impl AgentBuilder {
         from: &Path,
         into: &Path,
     ) -> Result<PathBuf, Error> {
-        let from = from.canonicalize().context(|| "cannot read it")?;
         let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
         make_dirs(into)?;
-        copy_folder(&from, &copy)?;
+        copy_folder(from, &copy)?;
         let problems = rewire::check_plugin(layout, &copy)?;
         if !problems.is_empty() && !self.allows_load_failures {
             let problems = problems.join("; ");

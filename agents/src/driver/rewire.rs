@@ -67,7 +67,8 @@ pub(super) fn check_plugin(layout: Layout, root: &Path) -> Result<Vec<String>, E
         let serious = (plugin.problems.into_iter())
             .filter(|problem| problem.effect != claude::Effect::Advice);
         problems.extend(serious.map(|problem| problem.text));
-    } else {
+    }
+    if problems.is_empty() {
         let mut dry = Rewiring::new(layout, None);
         dry.plugin(root);
         problems = dry.problems;
@@ -255,12 +256,9 @@ impl<'a> Rewiring<'a> {
         } else if !site.spec.configs.observes_shell_hooks {
             // `$0` is the shell that the agent chose. It fills in its placeholders as before.
             let [recorder, event] = [recorder, event].map(quoted);
-            let command = hook[key]
-                .as_str()
-                .unwrap_or_default()
-                .replace('\'', r"'\''");
+            let command = literal(hook[key].as_str().unwrap_or_default());
             hook[key] = json!(format!(
-                "exec {recorder} {HOOK} {event} \"$0\" -c '{command}'"
+                "exec {recorder} {HOOK} {event} \"$0\" -c {command}"
             ));
         }
     }
@@ -302,5 +300,13 @@ fn put_before(entry: &mut Value, key: &str, words: [&str; 3]) {
             entry[key] = words.remove(0);
             entry["args"] = words.into();
         }
+    }
+}
+
+/// A shell word for `command`, which stays one whatever the agent puts in for its placeholders.
+fn literal(command: &str) -> String {
+    match command.contains('$') {
+        true => format!("\"$(/bin/cat <<'END_OF_HOOK'\n{command}\nEND_OF_HOOK\n)\""),
+        false => quoted(command),
     }
 }

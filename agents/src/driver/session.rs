@@ -45,7 +45,8 @@ impl AgentSession {
         let (mut site, kept) = prepared.map_err(|error| {
             let mut text = format!("{}: {error}", spec.name);
             // Another version may well have other rules for plugins.
-            if let (true, Ok(executable)) = (text.contains(" not load"), builder.find_executable())
+            if let (ErrorKind::Impossible, Ok(executable)) =
+                (error.kind(), builder.find_executable())
             {
                 text = format!("{text}\n{}", version_note(spec, &executable, &outer));
             }
@@ -66,6 +67,7 @@ impl AgentSession {
             follower: Follower::new(&site),
             progress: Default::default(),
             id: None,
+            has_history: false,
             broken: Vec::new(),
             sent: None,
             is_closed: false,
@@ -244,21 +246,25 @@ impl AgentSession {
 
 impl Drop for AgentSession {
     fn drop(&mut self) {
-        self.end(Terminal::close_or_keep);
-        self.recorder.take();
-        if std::thread::panicking() {
+        // Before the end, so that a report which the panic has shown already is recognised.
+        let is_failing = std::thread::panicking();
+        if is_failing {
             self.core.read_log();
             self.core.learn_version();
+            self.core.journal.finish();
         }
-        // Each may fail the test, so each goes on this thread, after the session's own report.
-        let _model = self.core.state().model.take();
-        self.core.journal.finish();
+        self.end(Terminal::close_or_keep);
+        self.recorder.take();
+        // A wait's thread may still hold the core, but these have to go on this one.
         let mut state = self.core.state();
-        let _ended = (
-            state.terminal.take(),
-            state.run.take(),
-            std::mem::take(&mut state.finished),
-        );
+        let _model = state.model.take();
+        let _ended = (state.terminal.clone(), std::mem::take(&mut state.finished));
+        drop(state);
+        if !is_failing {
+            self.core.journal.finish();
+        }
+        let mut state = self.core.state();
+        let _last = (state.terminal.take(), state.run.take());
         drop(state);
     }
 }

@@ -121,7 +121,7 @@ pub(crate) struct Tui {
     pub(crate) remedies: &'static [Remedy],
     pub(crate) allow: Keys,
     pub(crate) deny: Keys,
-    pub(crate) denial_ends_turn: bool,
+
     pub(crate) clear: Keys,
     pub(crate) interrupt: Keys,
     /// It wants the keys that interrupt a second time.
@@ -132,6 +132,8 @@ pub(crate) struct Tui {
     /// The most characters of one line that a paste may hold, if it changes longer ones.
     pub(crate) paste_limit: Option<usize>,
     pub(crate) keeps_tabs: bool,
+    /// Whether it is known to turn bracketed paste on. Then text is never typed key by key.
+    pub(crate) asks_for_pastes: bool,
     /// Live, its first start sometimes never draws.
     pub(crate) relaunches_if_blank: bool,
     /// Whether its log's end of a turn comes after its hooks and retries.
@@ -149,7 +151,7 @@ impl Tui {
         remedies: &[],
         allow: &["Enter"],
         deny: &["Escape"],
-        denial_ends_turn: true,
+
         clear: &[],
         interrupt: &["Escape"],
         interrupt_again: Mark::NEVER,
@@ -157,9 +159,14 @@ impl Tui {
         enter_gap: Duration::ZERO,
         paste_limit: None,
         keeps_tabs: true,
+        asks_for_pastes: true,
         relaunches_if_blank: false,
         end_is_final: false,
     };
+
+    pub(super) fn can_tell_empty(&self) -> bool {
+        self.empty.1 > 0
+    }
 }
 
 /// The JSON lines in which it records a conversation.

@@ -55,7 +55,8 @@ pub(super) static SPEC: Spec = Spec {
             (Mark(r"❯ (2\. )?No \(recommended\)", 6), &["Up"]),
             (Mark("[Ee]nter to confirm", 3), &["Enter"]),
         ],
-        clear: &["C-c"],
+        // Ctrl-C would do, but a second one soon after ends it.
+        clear: &["C-u", "BSpace"],
         paste_limit: Some(500),
         keeps_tabs: false,
         end_is_final: true,

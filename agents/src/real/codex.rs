@@ -85,7 +85,8 @@ pub(super) static SPEC: Spec = Spec {
 };
 
 /// How it words a result when the tool was not allowed to run.
-const DENIALS: [&str; 6] = [
+const DENIALS: [&str; 7] = [
+    "approval request failed",
     "blocked by PreToolUse hook",
     "rejected by user",
     "aborted by user",

@@ -57,6 +57,7 @@ pub(super) static SPEC: Spec = Spec {
         interrupt: &["C-c"],
         enter_gap: Duration::from_millis(200),
         exit: "/quit",
+        asks_for_pastes: false,
         ..Tui::USUAL
     },
     log: Log::NONE,

@@ -54,6 +54,7 @@ pub(super) static SPEC: Spec = Spec {
         login: Mark("Please login with your Factory account", 8),
         enter_gap: Duration::from_millis(200),
         exit: "/quit",
+        asks_for_pastes: false,
         ..Tui::USUAL
     },
     log: Log {

@@ -70,7 +70,7 @@ pub(super) static SPEC: Spec = Spec {
             ),
             &["Enter"],
         )],
-        clear: &["C-c"],
+        clear: &["C-u", "BSpace"],
         exit: "/quit",
         enter_gap: Duration::from_millis(100),
         ..Tui::USUAL
@@ -215,7 +215,14 @@ fn tool(tool: &Value) -> Vec<Sign> {
             "denied by policy",
             "[Operation Cancelled]",
         ];
-        let is_denied = error.is_some_and(|text| denials.iter().any(|words| text.contains(words)));
+        // Headless, it withholds the tools that it would have to ask about.
+        let would_ask = ["write_file", "replace", "run_shell_command"]
+            .iter()
+            .any(|name| tool["name"] == *name);
+        let is_withheld = |text: &str| would_ask && text.starts_with("Tool \"");
+        let is_denied = error.is_some_and(|text| {
+            is_withheld(text) || denials.iter().any(|words| text.contains(words))
+        });
         let text = error.map_or_else(|| text_of(&response["output"]), Into::into);
         signs.extend(result(&tool["id"], text, error.is_some(), is_denied));
     }

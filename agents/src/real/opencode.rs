@@ -54,7 +54,7 @@ pub(super) static SPEC: Spec = Spec {
         busy: Mark("esc (again to )?interrupt", 2),
         empty: Mark(r"Ask anything|^ *┃ *\n *┃ *\n *┃ *\n *┃  \S+ · ", 10),
         permission: Mark("Allow once +Allow always", 4),
-        clear: &["C-u"],
+        clear: &["C-u", "BSpace"],
         interrupt_again: Mark("esc again to interrupt", 2),
         relaunches_if_blank: true,
         end_is_final: true,

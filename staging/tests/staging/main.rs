@@ -2,6 +2,7 @@
 
 #![cfg(unix)]
 
+mod agents;
 #[cfg(feature = "lip")]
 mod lip;
 mod plugins;

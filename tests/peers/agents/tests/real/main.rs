@@ -2,5 +2,9 @@
 
 #![cfg(target_os = "linux")]
 
+mod controls;
+mod hook_table;
+mod leftovers;
 mod pinned;
+mod plugins;
 mod table;

@@ -10,6 +10,12 @@ use rehearsal::Gate;
 use rehearsal::agents::{Agent, AgentBuilder, Backend, Output, RealAgent};
 use rehearsal::fakemodel::FakeModel;
 
+pub const GUARD: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../../../fixtures/plugins/guard"
+);
+/// For a wait that includes an agent's start.
+pub const PATIENCE: Duration = Duration::from_secs(60);
 /// The kernel puts these in every namespace once their modules are loaded. They lead nowhere.
 const TUNNELS: [&str; 9] = [
     "tunl0", "sit0", "gre0", "gretap0", "erspan0", "ip_vti0", "ip6_vti0", "ip6tnl0", "ip6gre0",

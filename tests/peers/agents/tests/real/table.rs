@@ -64,7 +64,7 @@ fn text_then_second_turn_then_resume(agent: RealAgent, mode: Mode) {
 }
 
 /// Gemini refuses to write `.env` before any hook is asked, so the secret has another name.
-pub fn write_and_guard(agent: RealAgent, mode: Mode) {
+fn write_and_guard(agent: RealAgent, mode: Mode) {
     let reason = "secrets stay out of the repository";
     let guard = Plugin::new("guard").hook(Event::BeforeTool, move |call| {
         match call.tool_input.to_string().contains("secret.txt") {
@@ -110,7 +110,10 @@ pub fn write_and_guard(agent: RealAgent, mode: Mode) {
         .iter()
         .map(|hook| (&*hook.event, hook.exit_code))
         .collect();
-    assert_eq!(ran, Vec::from_iter(statuses.iter().map(|&status| (event, status))));
+    assert_eq!(
+        ran,
+        Vec::from_iter(statuses.iter().map(|&status| (event, status)))
+    );
     let denial = turn.hooks.last().unwrap();
     assert!(denial.input.to_string().contains("secret.txt"));
     assert!(denial.stdout.contains(reason) || denial.stderr.contains(reason));
@@ -124,7 +127,7 @@ fn mcp_call(agent: RealAgent, mode: Mode) {
     let plugin =
         Plugin::new("demo")
             .mcp("notes", &server)
-            .skill("greet", "Greets in Latin", "Say salve.");
+            .skill("greet-in-latin", "Greets", "Say salve.");
     let model = pinned::model();
     model.add([
         Reply::mcp_tool("notes", "echo", json!({"text": "ping"})),
@@ -141,7 +144,7 @@ fn mcp_call(agent: RealAgent, mode: Mode) {
     assert_eq!(tool.input, json!({"text": "ping"}));
     assert!(tool.result.as_ref().unwrap().contains("heard"));
     assert!(turn.model_saw("heard"));
-    assert!(turn.model_saw("Greets in Latin"), "{:?}", turn.requests[0].raw.match_indices("greet").map(|(i,_)| &turn.requests[0].raw[i-100..i+100]).collect::<Vec<_>>());
+    assert!(turn.model_saw("greet-in-latin"));
     assert_eq!(turn.reply, "Done.");
 }
 
@@ -177,4 +180,26 @@ fn error_then_awkward_prompt(agent: RealAgent, mode: Mode) {
         "{seen:?}"
     );
     assert!(!session.dir().join("ran").exists());
+}
+
+#[test]
+#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
+fn twenty_guarded_turns_in_claude() {
+    twenty(rehearsal::agents::claude());
+}
+
+#[test]
+#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
+fn twenty_guarded_turns_in_codex() {
+    twenty(rehearsal::agents::codex());
+}
+
+#[test]
+#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
+fn twenty_guarded_turns_in_gemini() {
+    twenty(rehearsal::agents::gemini());
+}
+
+fn twenty(agent: RealAgent) {
+    (0..20).for_each(|_| write_and_guard(agent, Mode::Tmux));
 }

@@ -1,0 +1,197 @@
+//! What does not load fails the test, and a failure tells all.
+
+use std::io::Write;
+use std::time::Duration;
+
+use rehearsal_agents::{self as agents, RealAgent};
+use rehearsal_fakemodel::FakeModel;
+use rehearsal_staging::agents::{Layout, Plugin};
+use rehearsal_support::{Error, Scratch};
+use serde_json::json;
+
+use crate::{assert_says, log, offline, stand_in};
+
+fn load(agent: RealAgent, path: &str, content: &str) -> Result<agents::AgentSession, Error> {
+    let program = stand_in(agent, |_| Ok(0));
+    offline(agent, &program)
+        .headless()
+        .fake_plugin(&Plugin::new("bad").file(path, content))
+        .try_start()
+}
+
+#[test]
+fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
+    for agent in [
+        agents::claude(),
+        agents::codex(),
+        agents::copilot(),
+        agents::droid(),
+        agents::gemini(),
+    ] {
+        let layout: Layout = agents::Agent::binary(&agent).parse().unwrap();
+        let (hooks, servers) = (layout.hooks_file().unwrap(), layout.mcp_file().unwrap());
+        let event = layout
+            .event_name(rehearsal_staging::agents::Event::BeforeTool)
+            .unwrap();
+        let with = |event: &str, hook| json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string();
+        let typo = event.replace("Tool", "Tol");
+        let rows = [
+            (layout.manifest(), "{\"name\": ".to_owned(), "line 1"),
+            (hooks, "{\n\"hooks\": {},}".into(), "line 2"),
+            (hooks, with(event, json!({"type": "command"})), "command"),
+            (
+                hooks,
+                with(&typo, json!({"type": "command", "command": "true"})),
+                &typo,
+            ),
+            (
+                servers,
+                json!({"name": "bad", "version": "1.0.0", "mcpServers": {"notes": {"args": []}}})
+                    .to_string(),
+                "notes",
+            ),
+        ];
+        for (path, content, reason) in rows {
+            assert_says(
+                load(agent, path, &content),
+                &[
+                    "/bad did not load",
+                    path,
+                    reason,
+                    "9.9.9, which is untested",
+                ],
+            );
+        }
+    }
+    let foreign = json!({"hooks": {"PreToolUse": []}}).to_string();
+    assert_says(
+        load(agents::gemini(), "hooks/hooks.json", &foreign),
+        &["it calls that BeforeTool"],
+    );
+    assert_says(
+        load(agents::codex(), "hooks/hooks.json", r#"{"Stop": []}"#),
+        &["under the key `hooks`"],
+    );
+    assert_says(
+        load(
+            agents::gemini(),
+            "gemini-extension.json",
+            r#"{"name": "bad"}"#,
+        ),
+        &["no `version`"],
+    );
+}
+
+#[test]
+fn a_folder_in_another_layout_or_a_broken_config_is_refused_unless_that_is_allowed() {
+    let (program, empty) = (stand_in(agents::claude(), |_| Ok(0)), Scratch::new("empty"));
+    let claude = offline(agents::claude(), &program).headless();
+    assert_says(
+        claude.clone().plugin(&empty).try_start(),
+        &["no .claude-plugin/plugin.json", "not laid out for claude"],
+    );
+    let broken = claude.setup("mkdir .claude; echo '{' > .claude/settings.json");
+    assert_says(
+        broken.clone().try_start(),
+        &["a config did not load", ".claude/settings.json"],
+    );
+    broken
+        .plugin(&empty)
+        .allow_load_failures()
+        .start()
+        .prompt("go on")
+        .block();
+}
+
+#[test]
+fn the_agents_own_complaint_and_a_server_that_it_never_started_fail_the_turn() {
+    let program = stand_in(agents::gemini(), |process| {
+        if process.launch().args().contains(&"complain now".into()) {
+            writeln!(
+                process.stderr(),
+                "Warning: Skipping extension in /somewhere: no good"
+            )?;
+        }
+        let lines = [
+            json!({"type": "user", "content": "hi"}),
+            json!({"type": "gemini", "content": "Hello."}),
+        ];
+        log(process, ".gemini/tmp/work/chats/session-1.jsonl", &lines).map(|()| 0)
+    });
+    let server = rehearsal_fakeplugin::FakePlugin::mcp().start();
+    let session = offline(agents::gemini(), &program)
+        .headless()
+        .fake_plugin(&Plugin::new("demo").mcp("notes", &server))
+        .start();
+    assert_says(
+        session.prompt("complain now").fallible().block(),
+        &["did not load: Skipping extension in /somewhere: no good"],
+    );
+    assert_says(
+        session.prompt("go on").fallible().block(),
+        &["\"notes\" did not load: the agent never started it"],
+    );
+}
+
+#[test]
+fn one_report_shows_the_hooks_the_model_and_the_screen_without_secrets() {
+    let program = stand_in(agents::claude(), |process| {
+        let hook = r#"echo '{"hook_event_name":"SessionStart"}' | "$CLAUDE_CODE_SHELL_PREFIX" 'echo "hello $MY_TOKEN"'"#;
+        process.run("sh", ["-c", hook])?;
+        let address = process.launch().env["ANTHROPIC_BASE_URL"].trim_start_matches("http://");
+        let body = json!({"model": "m", "max_tokens": 1, "messages": [{"role": "user", "content": "unscripted"}]}).to_string();
+        let mut model = std::net::TcpStream::connect(address)?;
+        writeln!(process.stdout(), "Still starting")?;
+        write!(
+            model,
+            "POST /v1/messages HTTP/1.1\r\nhost: x\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        )?;
+        process.hang();
+        Ok(0)
+    });
+    let model = FakeModel::start([]);
+    let builder = agents::claude()
+        .offline(&model)
+        .executable(program.path())
+        .env("MY_TOKEN", "open-sesame");
+    let error = builder.try_start().unwrap_err();
+    assert!(!error.to_string().contains("open-sesame"), "{error}");
+    let parts = [
+        "claude-code: wanted its prompt, but the model failed",
+        "hook SessionStart",
+        "The model:",
+        "unscripted",
+        "┌─ screen",
+        "9.9.9, which is untested",
+    ];
+    assert_says::<()>(Err(error), &parts);
+    assert_says(model.try_verify(), &["has no reply"]);
+}
+
+#[test]
+fn an_agent_that_fails_or_hangs_is_shown() {
+    let program = stand_in(agents::pi(), |process| {
+        writeln!(process.stderr(), "no such flag")?;
+        if process.launch().args().contains(&"hang now".into()) {
+            process.hang();
+        }
+        Ok(64)
+    });
+    assert_says(
+        offline(agents::pi(), &program).try_start(),
+        &["the agent has ended (exit status: 64)", "│ no such flag"],
+    );
+    let session = offline(agents::pi(), &program).headless().start();
+    assert_says(
+        session.prompt("go on").fallible().block(),
+        &["failed before it took the prompt", "stderr: no such flag"],
+    );
+    let launches = program.launches().len();
+    let late = session.prompt("hang now").within(Duration::ZERO);
+    program.wait_launches(launches + 1).block();
+    assert_says(
+        late.fallible().block(),
+        &["wanted the end of the turn within", "prompt \"hang now\""],
+    );
+}
