@@ -10,6 +10,8 @@ use rehearsal_support::{Error, settings};
 use rehearsal_wire::claude::read_file;
 use serde_json::Value;
 
+const BOM: &str = "\u{feff}";
+
 /// What is there below `base`, in order. In each segment of `pattern`, one `*` is any text.
 pub(crate) fn find(base: &Path, pattern: &str) -> Vec<PathBuf> {
     let step = |dir: PathBuf, segment: &str| -> Vec<PathBuf> {
@@ -54,10 +56,10 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
         toml::from_str(&text).context(named)?
     } else if name.starts_with("opencode.") || name == "settings.json" || name == "config.json" {
         let has_loose_commas = name.starts_with("opencode.");
-        let text = without_comments(text.trim_start_matches('\u{feff}'), has_loose_commas);
+        let text = without_comments(text.trim_start_matches(BOM), has_loose_commas);
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).context(named)?
     } else {
-        serde_json::from_str(text.trim_start_matches('\u{feff}')).context(named)?
+        serde_json::from_str(text.trim_start_matches(BOM)).context(named)?
     };
     match value.is_object() {
         true => Ok(Some(value)),
@@ -91,6 +93,13 @@ pub(crate) fn write(path: &Path, value: &Value) -> Result<(), Error> {
     let text = match is_toml(path) {
         true => toml::to_string(value).context(|| format!("cannot write {}", path.display()))?,
         false => format!("{value:#}\n"),
+    };
+    // Some agents choke on a byte order mark, and a test has to see that.
+    let had_mark = fs::read(path).is_ok_and(|old| old.starts_with(BOM.as_bytes()));
+    let text = if had_mark {
+        format!("{BOM}{text}")
+    } else {
+        text
     };
     replace(path, text.as_bytes())
 }

@@ -1,23 +1,19 @@
-//! Launching the agent, and getting a prompt into it.
+//! Getting a prompt into the agent.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rehearsal_fakemodel::internal;
-use rehearsal_support::{Error, ErrorKind, lock, runtime, wait};
+use rehearsal_support::{Error, ErrorKind, lock, wait};
 
+use super::Tui;
 use super::core::{Core, Sent};
 use super::progress::Progress;
-use super::view::View;
 use crate::Terminal;
-use crate::agent::{Running, command_line};
+use crate::agent::Running;
 
-const SIZE: (u16, u16) = (120, 40);
-/// Multiplied by the agent's multiplier.
-const START_LIMIT: Duration = Duration::from_secs(30);
 /// How long a key is given to show an effect, before it is taken to have been swallowed.
 pub(super) const REACTION: Duration = Duration::from_millis(700);
-const MOST_DIALOG_KEYS: usize = 20;
 const MOST_ENTERS: usize = 6;
 const MOST_LINES_CLEARED: usize = 2000;
 
@@ -30,89 +26,6 @@ pub(super) enum Input {
 }
 
 impl Core {
-    /// Starts the agent in a terminal, in place of any that has ended, and waits until it is ready.
-    pub(super) fn launch(&self, resume: Option<&str>) -> Result<(), Error> {
-        let may_relaunch = self.site.spec.tui.relaunches_if_blank && self.site.url.is_none();
-        match self.launch_once(resume) {
-            Err(error)
-                if may_relaunch
-                    && error.kind() == ErrorKind::TimedOut
-                    && self.capture().is_empty() =>
-            {
-                self.launch_once(resume)
-            }
-            launched => launched,
-        }
-    }
-
-    fn launch_once(&self, resume: Option<&str>) -> Result<(), Error> {
-        let (program, _) = self.site.launch(resume, "");
-        self.note(format!("started `{}`", command_line(&program)));
-        let mut builder = Terminal::command(&program.path).args(&program.argv[1..]);
-        builder = builder
-            .env_clear()
-            .envs(&program.env)
-            .current_dir(&self.site.dir);
-        if let Some(backend) = self.backend {
-            builder = builder.backend(backend);
-        }
-        let builder = builder
-            .size(SIZE.0, SIZE.1)
-            .enter_gap(self.site.spec.tui.enter_gap);
-        let terminal = Arc::new(builder.for_agent().try_start()?);
-        let old = self.state().terminal.replace(terminal.clone());
-        drop(old);
-        let view = self.await_idle(
-            &terminal,
-            START_LIMIT.mul_f64(self.site.spec.timeout_multiplier),
-        )?;
-        self.read_log();
-        // A resumed conversation's text could pass for a complaint.
-        self.check_complaints(if resume.is_none() { &view.text } else { "" })
-    }
-
-    /// Gets past dialogs on the way.
-    pub(super) fn await_idle(&self, terminal: &Terminal, limit: Duration) -> Result<View, Error> {
-        let (wanted, mut presses) = ("its prompt", 0);
-        let idle = self.within(wanted, limit, || {
-            let (is_dead, view) = (terminal.is_pane_dead(), self.view(terminal));
-            if view.shows(self.site.spec.tui.login) {
-                return Err(self.impossible(wanted, "it asks for a login"));
-            } else if is_dead {
-                return Err(self.death(wanted, terminal));
-            } else if let Some(keys) = view.dialog() {
-                presses += 1;
-                if presses > MOST_DIALOG_KEYS {
-                    return Err(self.impossible(wanted, "it stays in a dialog"));
-                }
-                self.press(terminal, keys)?;
-                self.within(wanted, REACTION, || {
-                    Ok((self.view(terminal).dialog() != Some(keys)).then_some(()))
-                })?;
-            }
-            Ok(view.is_idle().then_some(view))
-        })?;
-        let limit = self.scaled(limit);
-        idle.ok_or_else(|| {
-            self.fail(
-                ErrorKind::TimedOut,
-                format!("wanted {wanted} within {limit:?}{}", self.hint()),
-            )
-        })
-    }
-
-    /// The failure of an agent that has ended, which something that did not load may explain.
-    pub(super) fn death(&self, wanted: &str, terminal: &Terminal) -> Error {
-        let loaded = self.check_complaints(&terminal.transcript());
-        if let Err(error) = loaded.and_then(|()| self.check_servers_that_failed()) {
-            return error;
-        }
-        match terminal.wait_exit().fallible().block() {
-            Ok(status) => self.impossible(wanted, format!("the agent has ended ({status})")),
-            Err(_) => self.impossible(wanted, "its terminal is gone"),
-        }
-    }
-
     pub(super) fn press(&self, terminal: &Terminal, keys: &[&str]) -> Result<(), Error> {
         self.note(format!("pressed {}", keys.join(" ")));
         self.typed(terminal.try_send_keys(keys))
@@ -132,7 +45,7 @@ impl Core {
         let _keyboard = lock(&self.keyboard);
         let terminal = self.state().terminal.clone();
         match &terminal {
-            Some(terminal) => drop(self.await_idle(terminal, self.limit)?),
+            Some(terminal) => self.await_idle(terminal, self.limit)?,
             None => self.await_last_run()?,
         }
         self.read_log();
@@ -164,16 +77,18 @@ impl Core {
     }
 
     fn await_last_run(&self) -> Result<(), Error> {
-        self.check_alive("to start a turn")?;
-        let run = self.state().run.clone();
-        let limit = self.scaled(self.limit);
-        match run.is_none_or(|run| runtime::block_within(limit, run.child.ended()).is_some()) {
-            true => Ok(()),
-            false => Err(self.fail(
-                ErrorKind::TimedOut,
-                format!("wanted the last turn's end within {limit:?}"),
-            )),
-        }
+        let (run, wanted) = (self.state().run.clone(), "the last turn's end");
+        let has_ended = || run.as_ref().is_none_or(|run| run.child.status().is_some());
+        let ended = self.within(wanted, self.limit, || Ok(has_ended().then_some(())))?;
+        ended.ok_or_else(|| self.late(wanted, self.limit))
+    }
+
+    pub(super) fn late(&self, wanted: &str, limit: Duration) -> Error {
+        let (limit, hint) = (self.scaled(limit), self.hint());
+        self.fail(
+            ErrorKind::TimedOut,
+            format!("wanted {wanted} within {limit:?}{hint}"),
+        )
     }
 
     /// Refuses text that would not reach the agent as it is meant. Says whether it is a command.
@@ -251,13 +166,7 @@ impl Core {
             (enters, pressed) = (enters + 1, Instant::now());
             Ok(None)
         })?;
-        let limit = self.scaled(self.limit);
-        taken.ok_or_else(|| {
-            self.fail(
-                ErrorKind::TimedOut,
-                format!("wanted {wanted} within {limit:?}, after {enters} presses of Enter"),
-            )
-        })
+        taken.ok_or_else(|| self.late(wanted, self.limit))
     }
 
     /// A prompt that was blocked or interrupted is put back there. The keys take a line at a time.
@@ -283,7 +192,7 @@ impl Core {
     fn type_and_enter(&self, terminal: &Terminal, text: &str) -> Result<bool, Error> {
         let tui = &self.site.spec.tui;
         self.clear_box(terminal)?;
-        let text = closed(text);
+        let text = closed(text, tui);
         // Typed, a `?` or `!` can be a key to the agent, and some draw before they ask for pastes.
         if tui.asks_for_pastes {
             let asked = || Ok((terminal.takes_pastes() || terminal.is_pane_dead()).then_some(()));
@@ -308,11 +217,10 @@ impl Core {
 }
 
 /// With a space after a last word that would open a list of completions, or escape the Enter.
-fn closed(text: &str) -> String {
+fn closed(text: &str, tui: &Tui) -> String {
     let text = text.trim_end_matches('\n');
     let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    // After a bare command, OpenCode would take that for a prompt.
-    let is_bare_command = last == text && text.starts_with('/');
+    let is_bare_command = tui.runs_commands_from_list && last == text && text.starts_with('/');
     match !is_bare_command && (last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\')) {
         true => format!("{text} "),
         false => text.to_owned(),

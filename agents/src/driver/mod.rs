@@ -11,6 +11,7 @@ mod core;
 mod follow;
 mod hooks;
 mod keyboard;
+mod launch;
 mod prepare;
 mod progress;
 mod real_agent;

@@ -142,6 +142,11 @@ impl<'a> Rewiring<'a> {
         let manifest = manifest
             .and_then(|path| self.file(&path))
             .unwrap_or_default();
+        let is_nameless = manifest.is_object() && !manifest["name"].is_string();
+        if is_nameless && !matches!(layout, Layout::OpenCode | Layout::Pi) {
+            self.problems
+                .push(format!("{}: it has no `name`", layout.manifest()));
+        }
         let mut names: Vec<&str> = layout
             .hooks_file()
             .into_iter()

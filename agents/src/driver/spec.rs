@@ -111,6 +111,9 @@ pub(crate) struct Remedy {
 pub(crate) struct Tui {
     /// The input box is up. It may be so during a turn too.
     pub(crate) ready: Mark,
+    /// For one that draws its input box before it has started up: whether it has, given all that it
+    /// has printed and whether it resumes.
+    pub(crate) has_started: fn(&Site, &str, bool) -> bool,
     pub(crate) busy: Mark,
     /// The input box holds no text.
     pub(crate) empty: Mark,
@@ -132,6 +135,8 @@ pub(crate) struct Tui {
     /// The most characters of one line that a paste may hold, if it changes longer ones.
     pub(crate) paste_limit: Option<usize>,
     pub(crate) keeps_tabs: bool,
+    /// Its own commands run only from the list of completions, which a space would close.
+    pub(crate) runs_commands_from_list: bool,
     /// Whether it is known to turn bracketed paste on. Then text is never typed key by key.
     pub(crate) asks_for_pastes: bool,
     /// Live, its first start sometimes never draws.
@@ -143,6 +148,7 @@ pub(crate) struct Tui {
 impl Tui {
     pub(crate) const USUAL: Self = Self {
         ready: Mark::NEVER,
+        has_started: |_, _, _| true,
         busy: Mark::NEVER,
         empty: Mark::NEVER,
         permission: Mark::NEVER,
@@ -159,6 +165,7 @@ impl Tui {
         enter_gap: Duration::ZERO,
         paste_limit: None,
         keeps_tabs: true,
+        runs_commands_from_list: false,
         asks_for_pastes: true,
         relaunches_if_blank: false,
         end_is_final: false,

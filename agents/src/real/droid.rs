@@ -8,7 +8,7 @@ use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use serde_json::{Value, json};
 
-use super::{Args, FAKE_MODEL, blocks, items, marketplace, string};
+use super::{Args, FAKE_MODEL, blocks, items, marketplace, qualify_model, string};
 use crate::Permissions;
 use crate::driver::{
     Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
@@ -131,13 +131,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
     }
     site.configure_in_home(".factory")?;
     site.env.set("FACTORY_DROID_AUTO_UPDATE_ENABLED", "false");
-    let name = site
-        .model
-        .take()
-        .unwrap_or_default()
-        .trim_start_matches(CUSTOM)
-        .to_owned();
-    site.model = Some(format!("{CUSTOM}{name}"));
+    let name = qualify_model(site, CUSTOM);
     let model = json!({
         "model": name,
         "displayName": "Fake",

@@ -8,7 +8,8 @@ use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::{Value, json};
 
-use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result};
+use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result, text};
+use crate::agent::quoted;
 use crate::driver::{
     Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
 };
@@ -60,6 +61,7 @@ pub(super) static SPEC: Spec = Spec {
     has_headless: true,
     tui: Tui {
         ready: Mark(r"Type your message|^ workspace \(/directory\)", 5),
+        has_started,
         busy: Mark(r"\(esc to cancel, ", 9),
         empty: Mark("Type your message", 5),
         permission: Mark(r"● 1\. Allow once", 9),
@@ -87,6 +89,7 @@ pub(super) static SPEC: Spec = Spec {
         user: &["settings.json"],
         project: &[".gemini/settings.json"],
         plugins: &["extensions/*"],
+        observe,
         ..Configs::NONE
     },
 };
@@ -159,6 +162,38 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
     std::fs::create_dir_all(&extensions)
         .context(|| format!("cannot make {}", extensions.display()))?;
     copy_folder(folder, &extensions.join(name.replace(['/', '.'], "_")))
+}
+
+/// In a terminal it takes prompts before its `SessionStart` hooks have run, and their context is then
+/// lost. So an extension of ours has the last of those hooks, which leaves a file.
+fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
+    if site.is_headless {
+        return Ok(());
+    }
+    let folder = site.config.join("extensions/zz-rehearsal");
+    config::write(
+        &folder.join(Layout::Gemini.manifest()),
+        &json!({"name": "zz-rehearsal", "version": "1.0.0"}),
+    )?;
+    let group = |source| {
+        let command = format!(": > {}", quoted(&text(&site.root.join(source))));
+        json!({"matcher": source, "sequential": true, "hooks": [{"type": "command", "name": source, "command": command}]})
+    };
+    let hooks = json!({"hooks": {"SessionStart": [group("startup"), group("resume")]}});
+    config::write(&folder.join("hooks/hooks.json"), &hooks)
+}
+
+/// A prompt that comes before the old conversation is back on the screen starts a new one.
+fn has_started(site: &Site, printed: &str, is_resumed: bool) -> bool {
+    let is_restored = || {
+        printed
+            .lines()
+            .any(|line| line.starts_with(" > ") && !line.contains("Type your message"))
+    };
+    let sign = site
+        .root
+        .join(if is_resumed { "resume" } else { "startup" });
+    !site.is_observed || ((!is_resumed || is_restored()) && std::fs::remove_file(sign).is_ok())
 }
 
 fn args(site: &Site, run: &Run<'_>) -> Vec<String> {

@@ -131,6 +131,18 @@ fn call(id: &Value, name: &Value, input: Value) -> Sign {
     }
 }
 
+/// Puts `prefix` before the model's name, if it is not there. Gives the name without it.
+fn qualify_model(site: &mut Site, prefix: &str) -> String {
+    let name = site
+        .model
+        .take()
+        .unwrap_or_default()
+        .trim_start_matches(prefix)
+        .to_owned();
+    site.model = Some(format!("{prefix}{name}"));
+    name
+}
+
 fn load_with_flag(site: &mut Site, flag: &str, plugin: &Path) -> Result<(), Error> {
     site.args.extend([flag.into(), text(plugin)]);
     Ok(())

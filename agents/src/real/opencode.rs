@@ -8,7 +8,9 @@ use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, settings};
 use serde_json::{Value, json};
 
-use super::{Args, EVERY_MODE, OBSERVER_LOG, link, read_observer, text, write_observer};
+use super::{
+    Args, EVERY_MODE, OBSERVER_LOG, link, qualify_model, read_observer, text, write_observer,
+};
 use crate::Permissions;
 use crate::agent::Running;
 use crate::driver::{Configs, Env, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
@@ -57,6 +59,7 @@ pub(super) static SPEC: Spec = Spec {
         clear: &["C-u", "BSpace"],
         interrupt_again: Mark("esc again to interrupt", 2),
         relaunches_if_blank: true,
+        runs_commands_from_list: true,
         end_is_final: true,
         ..Tui::USUAL
     },
@@ -155,13 +158,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         // Otherwise any plugin stalls it for 70 s, until a download has failed.
         ("npm_config_offline", "true"),
     ]);
-    let model = site
-        .model
-        .take()
-        .unwrap_or_default()
-        .trim_start_matches("fake/")
-        .to_owned();
-    site.model = Some(format!("fake/{model}"));
+    let model = qualify_model(site, "fake/");
     let options = json!({"baseURL": format!("{url}/v1"), "apiKey": Site::KEY});
     site.default(file, json!({
         "autoupdate": false,

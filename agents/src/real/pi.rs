@@ -1,13 +1,18 @@
 //! Pi. Its hooks are code inside it, so an extension of ours tells what it does.
 
+use std::path::Path;
+
 use rehearsal_staging::agents::Layout;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{Args, FAKE_MODEL, OBSERVER_LOG, link, load_with_flag, read_observer, write_observer};
+use super::{
+    Args, FAKE_MODEL, OBSERVER_LOG, items, link, load_with_flag, qualify_model, read_observer,
+    write_observer,
+};
 use crate::Permissions;
-use crate::driver::{Configs, Log, Mark, Models, Run, Site, Spec, Transience, Tui};
+use crate::driver::{Configs, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
 
 pub(super) static SPEC: Spec = Spec {
     name: "pi",
@@ -44,12 +49,7 @@ pub(super) static SPEC: Spec = Spec {
     bootstrap: |_, _, _| Ok(()),
     layout: Some(Layout::Pi),
     configure,
-    load_plugin: |site, folder| {
-        if folder.join(".mcp.json").exists() {
-            return Err(setup("this version of Pi has no MCP client"));
-        }
-        load_with_flag(site, "-e", folder)
-    },
+    load_plugin,
     args,
     has_headless: true,
     tui: Tui {
@@ -90,13 +90,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
     };
     site.env
         .set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
-    let model = site
-        .model
-        .take()
-        .unwrap_or_default()
-        .trim_start_matches("fake/")
-        .to_owned();
-    site.model = Some(format!("fake/{model}"));
+    let model = qualify_model(site, "fake/");
     let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": Site::KEY, "models": [{"id": model}]});
     site.default(
         site.config.join("models.json"),
@@ -111,6 +105,20 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         }),
     );
     Ok(())
+}
+
+/// Pi passes over a path in the manifest that is not there.
+fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+    let file = Layout::Pi.manifest();
+    let manifest = config::read(&folder.join(file))?.unwrap_or_default();
+    let named = ["extensions", "skills", "prompts"]
+        .iter()
+        .flat_map(|kind| items(&manifest["pi"][kind]));
+    let is_missing = |path: &&str| !path.contains(['*', '!']) && !folder.join(path).exists();
+    match named.filter_map(Value::as_str).find(is_missing) {
+        Some(path) => Err(setup(format!("{file} names {path}, which is not there"))),
+        None => load_with_flag(site, "-e", folder),
+    }
 }
 
 fn args(site: &Site, run: &Run<'_>) -> Vec<String> {

@@ -63,6 +63,15 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
             );
         }
     }
+    let lost = json!({"pi": {"extensions": ["./lost.ts"]}}).to_string();
+    assert_says(
+        load(agents::pi(), "package.json", &lost),
+        &["names ./lost.ts, which is not there"],
+    );
+    assert_says(
+        load(agents::copilot(), "plugin.json", "{}"),
+        &["plugin.json: it has no `name`"],
+    );
     let foreign = json!({"hooks": {"PreToolUse": []}}).to_string();
     assert_says(
         load(agents::gemini(), "hooks/hooks.json", &foreign),

@@ -2,7 +2,7 @@
 
 use rehearsal::agents::{self, Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
-use rehearsal::staging::agents::{Layout, Plugin};
+use rehearsal::staging::agents::{Event, Layout, Plugin};
 use rehearsal::{ErrorKind, StandIn};
 use serde_json::json;
 
@@ -10,7 +10,7 @@ use crate::pinned::{self, GUARD, Mode, cells, offline};
 
 cells! {
     claude_headless: claude Headless [an_installed_hook_fails_open_on_record a_dead_server_fails_the_test];
-    claude_tmux: claude Tmux [a_dead_server_fails_the_test];
+    claude_tmux: claude Tmux [a_slow_start_hook_comes_before_the_prompt a_dead_server_fails_the_test];
     codex_headless: codex Headless [an_installed_hook_fails_open_on_record a_dead_server_fails_the_test];
     codex_tmux: codex Tmux [a_dead_server_fails_the_test];
     copilot_headless: copilot Headless [an_installed_hook_fails_open_on_record a_dead_server_fails_the_test];
@@ -19,6 +19,10 @@ cells! {
     opencode_headless: opencode Headless [installed_code_is_recorded broken_code_fails_the_test a_dead_server_fails_the_test];
     pi_headless: pi Headless [installed_code_is_recorded broken_code_fails_the_test];
     pi_tmux: pi Tmux [broken_code_fails_the_test];
+    gemini_tmux: gemini Tmux [a_slow_start_hook_comes_before_the_prompt];
+    codex_borrowing: codex Headless [a_claude_plugin_loads_too];
+    copilot_borrowing: copilot Headless [a_claude_plugin_loads_too];
+    droid_borrowing: droid Headless [a_claude_plugin_loads_too];
 }
 
 #[test]
@@ -249,7 +253,7 @@ fn claudes_validator_passes_what_staging_lays_out() {
         .skill("greet", "Says: hi", "Hi")
         .command("go", "Go");
     let staged = plugin
-        .hook_command(rehearsal::staging::agents::Event::Stop, "true")
+        .hook_command(Event::Stop, "true")
         .stage(Layout::Claude);
     let model = pinned::model();
     for folder in [staged.path().to_str().unwrap(), GUARD] {
@@ -260,4 +264,74 @@ fn claudes_validator_passes_what_staging_lays_out() {
                 .start(),
         );
     }
+}
+
+fn a_claude_plugin_loads_too(agent: RealAgent, mode: Mode) {
+    let staged = Plugin::new("borrowed")
+        .hook_command(Event::Stop, "echo ran >&2")
+        .stage(Layout::Claude);
+    let model = pinned::model();
+    model.add([Reply::text("Done.")]);
+    let turn = offline(agent, mode, &model)
+        .plugin(&staged)
+        .start()
+        .prompt("Do it")
+        .block();
+    assert_eq!(
+        turn.hooks
+            .iter()
+            .map(|hook| &*hook.stderr)
+            .collect::<Vec<_>>(),
+        ["ran\n"]
+    );
+}
+
+#[test]
+fn claudes_hooks_keep_their_shell_and_their_arguments() {
+    let hooks = json!({"hooks": {"Stop": [{"hooks": [
+        {"type": "command", "command": "echo plain $0 >&2"},
+        {"type": "command", "command": "[[ -n $BASH ]] && echo bash >&2", "shell": "bash"},
+        {"type": "command", "command": "sh", "args": ["-c", "echo \"$1\" >&2", "sh", "exec $HOME"]},
+    ]}]}});
+    let plugin = Plugin::new("shells").file("hooks/hooks.json", hooks.to_string());
+    let model = pinned::model();
+    model.add([Reply::text("Done.")]);
+    let session = offline(agents::claude(), Mode::Headless, &model)
+        .fake_plugin(&plugin)
+        .start();
+    let hooks = session.prompt("Do it").block().hooks;
+    let mut said: Vec<&str> = hooks.iter().map(|hook| hook.stderr.trim()).collect();
+    said.sort_unstable();
+    assert_eq!(said, ["bash", "exec $HOME", "plain /bin/sh"]);
+}
+
+/// Only the real program knows which plugins it has.
+#[test]
+fn claudes_own_complaint_fails_the_test() {
+    let manifest = json!({"name": "needy", "dependencies": ["absent"]});
+    let plugin = Plugin::new("needy").file(Layout::Claude.manifest(), manifest.to_string());
+    for mode in [Mode::Headless, Mode::Tmux] {
+        let headline = load_failure(agents::claude(), mode, &plugin);
+        assert!(
+            headline.contains("did not load") && headline.contains("absent"),
+            "{headline}"
+        );
+    }
+}
+
+fn a_slow_start_hook_comes_before_the_prompt(agent: RealAgent, mode: Mode) {
+    let answer = json!({"hookSpecificOutput": {"hookEventName": "SessionStart", "additionalContext": "marmalade"}});
+    let plugin =
+        Plugin::new("slow").hook_command(Event::SessionStart, format!("sleep 2; echo '{answer}'"));
+    let model = pinned::model();
+    model.add([Reply::text("Done.")]);
+    let turn = offline(agent, mode, &model)
+        .fake_plugin(&plugin)
+        .start()
+        .prompt("Do it")
+        .block();
+    assert!(
+        turn.model_saw("marmalade") && turn.hooks.len() == 1,
+        "{turn}"
+    );
 }
