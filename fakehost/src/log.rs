@@ -1,9 +1,7 @@
 //! A host's journal, the processes that it owns, and the waits that it gives.
 
 use std::fmt;
-use std::pin::pin;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use rehearsal_support::journal::{Entry, Journal};
@@ -208,17 +206,10 @@ impl Log {
             Ok(runtime) => runtime,
             Err(error) => return wait::finished(Err(error)),
         };
-        let mut action = Box::pin(action);
-        let _ours = runtime.enter();
-        let first = pin!(tokio::task::coop::unconstrained(action.as_mut()))
-            .poll(&mut Context::from_waker(Waker::noop()));
-        if let Poll::Ready(value) = first {
-            return wait::finished(Ok(value));
-        }
         let journal = self.journal.clone();
         let (reply, wait) =
             wait::pending(move |limit| journal.report(format!("wanted {wanted} within {limit:?}")));
-        runtime.spawn(async move { drop(reply.send(Ok(action.await))) });
+        runtime::start_here(runtime, async move { drop(reply.send(Ok(action.await))) });
         wait.within(timeouts.saturating_add(wait::DEFAULT_LIMIT))
     }
 

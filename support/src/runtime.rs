@@ -2,7 +2,7 @@
 //!
 //! Nothing on that thread may block, run a user's closure, or drop the last handle of a fake.
 
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
@@ -67,6 +67,35 @@ pub fn block_within<T>(limit: Duration, future: impl Future<Output = T>) -> Opti
             Some(Duration::ZERO) => return None,
             Some(left) => thread::park_timeout(left),
             None => thread::park(),
+        }
+    }
+}
+
+/// Runs `future` on this thread until it first waits, and from its first wake-up on the runtime.
+/// Spawning it at once would wake the runtime's thread only for it to find nothing to do.
+pub fn start_here(runtime: &'static Handle, future: impl Future<Output = ()> + Send + 'static) {
+    enum Stage {
+        Polling,
+        Parked(Pin<Box<dyn Future<Output = ()> + Send>>),
+        Woken,
+    }
+    struct Handover(&'static Handle, Mutex<Stage>);
+    impl Wake for Handover {
+        fn wake(self: Arc<Self>) {
+            let stage = std::mem::replace(&mut *lock(&self.1), Stage::Woken);
+            if let Stage::Parked(future) = stage {
+                self.0.spawn(future);
+            }
+        }
+    }
+    let handover = Arc::new(Handover(runtime, Mutex::new(Stage::Polling)));
+    let (mut future, waker) = (Box::pin(future), Waker::from(handover.clone()));
+    let _ours = runtime.enter();
+    let first = pin!(tokio::task::coop::unconstrained(future.as_mut()));
+    if first.poll(&mut Context::from_waker(&waker)).is_pending() {
+        let before = std::mem::replace(&mut *lock(&handover.1), Stage::Parked(future));
+        if matches!(before, Stage::Woken) {
+            waker.wake();
         }
     }
 }

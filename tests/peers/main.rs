@@ -25,6 +25,18 @@ fn the_synaps_package_passes() {
 }
 
 #[test]
+#[ignore = "needs the pinned agents; scripts/test --peers runs it"]
+fn the_agents_package_passes() {
+    passes("agents");
+}
+
+#[test]
+#[ignore = "needs the vendors' model SDKs; scripts/test --peers runs it"]
+fn the_model_package_passes() {
+    passes("model");
+}
+
+#[test]
 #[ignore = "needs the official MCP SDKs; scripts/test --peers runs it"]
 fn the_mcp_package_passes() {
     passes("mcp");
