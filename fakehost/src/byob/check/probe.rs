@@ -125,7 +125,7 @@ impl Call {
 impl Probe<'_> {
     /// The error says why the rest is skipped.
     async fn all(&mut self, calls: &[Call]) -> Result<(), &'static str> {
-        let engine = self.launch();
+        let engine = self.launch().await;
         match fence(&engine, json!({})).await {
             Ok(()) => self.run.pass_all(&[&WATCHERS[..], &[&ANSWERS]].concat()),
             Err(error) if error.kind == HostErrorKind::TimedOut => {
@@ -247,7 +247,7 @@ impl Probe<'_> {
         Err("it does not answer unknown methods, which is how a probe is followed up")
     }
 
-    fn launch(&mut self) -> Arc<Engine> {
+    async fn launch(&mut self) -> Arc<Engine> {
         let usual = Options::default();
         let options = Options {
             timeout: usual.timeout.min(self.run.timeout()),
@@ -257,6 +257,8 @@ impl Probe<'_> {
             ..usual
         };
         let engine = or_panic(Engine::new(self.run.log(), self.plugin.clone(), options));
+        // The time that this takes is not the plugin's. If it fails, so does the first fence.
+        let _ = engine.start().await;
         self.engine.insert(engine).clone()
     }
 
@@ -265,7 +267,7 @@ impl Probe<'_> {
         if let Some(engine) = &self.engine {
             return Ok(engine.clone());
         }
-        let engine = self.launch();
+        let engine = self.launch().await;
         let started = fence(&engine, json!({})).await;
         let started = started.map_err(|error| format!("at a later start: {}", error.brief()));
         match self.run.judge(&STARTS, started) {
