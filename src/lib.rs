@@ -14,6 +14,8 @@
 //!
 //! | To test | Use |
 //! |---|---|
+//! | A plugin, without its host | `fakehost::check`, and the `Host` of its protocol there |
+//! | A plugin inside a real agent | `agents::claude()` and its like, with a `fakemodel::FakeModel` |
 //! | A program that posts to a Claude Code session | `fakesock::Inbox` |
 //! | A host of MCP servers, Synaps extensions or byob backends | `fakeplugin::FakePlugin`, and `staging` |
 //! | A host of LIP backend plugins | `fakeplugin::lip::FakeBackend` in a `staging::lip::Root` |
@@ -60,6 +62,8 @@ mod manual {
     }
     pages! {
         readme "../README.md"
+        agents "../docs/agents.md"
+        agents_live "../docs/agents-live.md"
         builtin_agents "../docs/builtin-agents.md"
         byob_host "../docs/byob-host.md"
         checks "../docs/checks.md"
