@@ -87,9 +87,11 @@ node_env() {
     echo "$dir"
 }
 
-# offline COMMAND...: without a network, where this user may have a namespace.
+# offline COMMAND...: with no network but loopback, where this user may have a namespace.
 offline() {
-    local isolated=(unshare --map-current-user --net)
+    # shellcheck disable=SC2016 # for the inner shell
+    local isolated=(unshare --map-current-user --keep-caps --net
+        sh -c 'PATH=$PATH:/usr/sbin:/sbin ip link set lo up && exec "$@"' sh)
     "${isolated[@]}" true 2>/dev/null || isolated=(env)
     "${isolated[@]}" "$@"
 }
