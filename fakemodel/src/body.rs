@@ -1,7 +1,7 @@
 //! A request's JSON, cut at its top-level members.
 //!
 //! An agent sends the same tools and system text, most of each body, every time. A member that
-//! repeats the last request's is not stored again, and checked again only if it is read.
+//! repeats the last request's is neither stored nor parsed again.
 
 use std::sync::Arc;
 
@@ -26,15 +26,16 @@ struct Member {
 }
 
 impl Body {
-    /// Also gives the object without the members that are `unread`. The error says why this is no
-    /// JSON object.
+    /// Also gives the object without the members that are `unread`. `last_json` is that object of
+    /// `last`, or null. The error says why this is no JSON object.
     pub(crate) fn split(
         bytes: &[u8],
         last: &Self,
+        last_json: Value,
         unread: &[&str],
     ) -> Result<(Self, Value), String> {
         let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        Self::members_of(text, last, unread).ok_or_else(|| {
+        Self::members_of(text, last, last_json, unread).ok_or_else(|| {
             let why = serde_json::from_str::<Value>(text).err();
             let why = why.map_or("it is not an object".into(), |why| why.to_string());
             why.replace(
@@ -52,7 +53,12 @@ impl Body {
         }
     }
 
-    fn members_of(text: &str, last: &Self, unread: &[&str]) -> Option<(Self, Value)> {
+    fn members_of(
+        text: &str,
+        last: &Self,
+        mut last_json: Value,
+        unread: &[&str],
+    ) -> Option<(Self, Value)> {
         let (mut body, mut object) = (Self::default(), Map::new());
         let mut rest = text;
         let mut opener = '{';
@@ -65,7 +71,16 @@ impl Body {
             });
             let len = match known {
                 _ if !unread.contains(&name.as_str()) => {
-                    let (value, len) = leading(from_value)?;
+                    // Of two members with one name, the object holds only the second.
+                    let parsed = known
+                        .filter(|known| {
+                            last.member(&name)
+                                .is_some_and(|it| std::ptr::eq(it, *known))
+                        })
+                        .and_then(|known| {
+                            Some((last_json.as_object_mut()?.remove(&name)?, known.json.len()))
+                        });
+                    let (value, len) = parsed.or_else(|| leading(from_value))?;
                     object.insert(name.clone(), value);
                     len
                 }
@@ -96,9 +111,13 @@ impl Body {
         pieces.chain([&*self.tail]).collect()
     }
 
+    fn member(&self, name: &str) -> Option<&Member> {
+        self.members.iter().rfind(|own| own.name == name)
+    }
+
     /// The JSON of `name`, if that is a list with something in it.
     pub(crate) fn list(&self, name: &str) -> Option<&str> {
-        let json = &self.members.iter().rfind(|own| own.name == name)?.json;
+        let json = &self.member(name)?.json;
         (!after(json, '[')?.starts_with(']')).then_some(json)
     }
 }
@@ -148,10 +167,11 @@ mod tests {
             let inner = (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]);
             let text = format!("{{{}}}", String::from_iter(inner));
             let expected = serde_json::from_str::<Value>(&text).ok();
-            let json = Body::split(text.as_bytes(), &last, &[])
+            let last_json = serde_json::from_str(&last.raw()).unwrap_or_default();
+            let json = Body::split(text.as_bytes(), &last, last_json, &[])
                 .ok()
                 .map(|(_, json)| json);
-            let split = Body::split(text.as_bytes(), &last, &["a", "b"]).ok();
+            let split = Body::split(text.as_bytes(), &last, Value::Null, &["a", "b"]).ok();
             assert_eq!(split.is_some(), json.is_some());
             assert_eq!(json, expected, "{text} after {}", last.raw());
             if let Some((body, _)) = split {
@@ -166,8 +186,9 @@ mod tests {
     #[test]
     fn a_member_that_repeats_is_stored_once() {
         let text = |n| format!(r#"{{"n":{n},"tools":["{}"]}}"#, "x".repeat(10_000));
-        let (first, _) = Body::split(text(1).as_bytes(), &Body::default(), &[]).unwrap();
-        let (second, _) = Body::split(text(10).as_bytes(), &first, &[]).unwrap();
+        let (first, _) =
+            Body::split(text(1).as_bytes(), &Body::default(), Value::Null, &[]).unwrap();
+        let (second, _) = Body::split(text(10).as_bytes(), &first, Value::Null, &[]).unwrap();
         assert!(first.own_size > 10_000 && second.own_size < 1000);
         assert_eq!(second.raw(), text(10));
     }

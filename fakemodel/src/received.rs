@@ -44,7 +44,7 @@ impl Received {
         let raw = self.body.raw();
         let body = serde_json::from_str(&raw).unwrap_or(Value::Null);
         // Tools that nest too deep to be read must not cost the record its messages.
-        let rest = || Body::split(raw.as_bytes(), &self.body, &["tools"]).ok();
+        let rest = || Body::split(raw.as_bytes(), &self.body, Value::Null, &["tools"]).ok();
         let readable = body.is_null().then(rest).flatten().map(|(_, json)| json);
         let api = self.route.api();
         let read = |api: Api| api.read(&self.head, readable.as_ref().unwrap_or(&body));

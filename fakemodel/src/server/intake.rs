@@ -23,6 +23,8 @@ pub(super) struct State {
     count: usize,
     /// The last request of the conversation, whose members the next one may repeat.
     last: Option<Arc<Received>>,
+    /// What was read of it, until a later request takes that.
+    last_json: Value,
 }
 
 pub(super) struct Asked {
@@ -77,19 +79,25 @@ impl State {
                 "the journal is full; REHEARSAL_JOURNAL_MIB raises its limit",
             ));
         }
+        let streams_usage = json["stream_options"]["include_usage"] == true;
         if received.is_main() {
-            self.last = Some(received.clone());
+            (self.last, self.last_json) = (Some(received.clone()), json);
         }
         Asked {
             received,
             input,
-            streams_usage: json["stream_options"]["include_usage"] == true,
+            streams_usage,
             body_len: sent.len(),
             refusal,
         }
     }
 
-    fn parse(&self, head: &Head, route: &Route, bytes: &[u8]) -> Result<(Body, Value), Refusal> {
+    fn parse(
+        &mut self,
+        head: &Head,
+        route: &Route,
+        bytes: &[u8],
+    ) -> Result<(Body, Value), Refusal> {
         let (Route::Generate(api) | Route::Count(api)) = route else {
             return Ok((Body::unparsed(bytes), Value::Null));
         };
@@ -103,7 +111,8 @@ impl State {
         let not_json = |why| Refusal::bad(format!("the body is not a JSON object: {why}"));
         let none = Body::default();
         let last = self.last.as_ref().map_or(&none, |last| &last.body);
-        let (body, json) = Body::split(bytes, last, &UNREAD).map_err(not_json)?;
+        let (body, json) =
+            Body::split(bytes, last, self.last_json.take(), &UNREAD).map_err(not_json)?;
         let keys = api.format().conversation_keys();
         let holds_conversation = |key: &&str| match *key {
             "messages" => json[key].is_array(),

@@ -238,7 +238,7 @@ fn requests() -> Outcome {
         });
         (1.0 / outcome.ratio, outcome.detail)
     };
-    // We store a member only if it differs from the last request's, so what is new matters.
+    // We store and parse a member only if it differs from the last request's, so what is new matters.
     let (ratio, mut detail) = rate(vec![request(0, 0); REQUESTS]);
     for (what, sessions) in [("messages", 1), ("tools too", REQUESTS)] {
         let (ratio, times) = rate(
