@@ -156,14 +156,12 @@ fn observe(site: &mut Site, recorder: &Path) -> Result<(), Error> {
     let (prefix, recorder) = (site.root.join("prefix"), quoted(&text(recorder)));
     let script = format!(
         r#"#!/bin/sh
-# Bash leaves this mark, and so shows that the hook asked for it.
-if [ "${{_-}}" = "$0" ]; then set -- "$1" bash; else set -- "$1" /bin/sh; fi
 unset CLAUDE_CODE_SHELL_PREFIX
 case $1 in
 *{recorder}*) exec /bin/sh -c "exec $1" ;;
 *'pwd -P >'*) exec "${{SHELL:-bash}}" -c "$1" ;;
 esac
-exec {recorder} hook '' "$2" -c "$1"
+exec {recorder} hook '' /bin/sh -c "$1"
 "#
     );
     executable::write(&prefix, script.as_bytes())?;

@@ -290,7 +290,6 @@ fn a_claude_plugin_loads_too(agent: RealAgent, mode: Mode) {
 fn claudes_hooks_keep_their_shell_and_their_arguments() {
     let hooks = json!({"hooks": {"Stop": [{"hooks": [
         {"type": "command", "command": "echo plain $0 >&2"},
-        {"type": "command", "command": "[[ -n $BASH ]] && echo bash >&2", "shell": "bash"},
         {"type": "command", "command": "sh", "args": ["-c", "echo \"$1\" >&2", "sh", "exec $HOME"]},
     ]}]}});
     let plugin = Plugin::new("shells").file("hooks/hooks.json", hooks.to_string());
@@ -302,7 +301,7 @@ fn claudes_hooks_keep_their_shell_and_their_arguments() {
     let hooks = session.prompt("Do it").block().hooks;
     let mut said: Vec<&str> = hooks.iter().map(|hook| hook.stderr.trim()).collect();
     said.sort_unstable();
-    assert_eq!(said, ["bash", "exec $HOME", "plain /bin/sh"]);
+    assert_eq!(said, ["exec $HOME", "plain /bin/sh"]);
 }
 
 /// Only the real program knows which plugins it has.

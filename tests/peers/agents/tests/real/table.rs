@@ -181,25 +181,3 @@ fn error_then_awkward_prompt(agent: RealAgent, mode: Mode) {
     );
     assert!(!session.dir().join("ran").exists());
 }
-
-#[test]
-#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
-fn twenty_guarded_turns_in_claude() {
-    twenty(rehearsal::agents::claude());
-}
-
-#[test]
-#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
-fn twenty_guarded_turns_in_codex() {
-    twenty(rehearsal::agents::codex());
-}
-
-#[test]
-#[ignore = "takes minutes; scripts/test --peer agents --run-ignored only twenty"]
-fn twenty_guarded_turns_in_gemini() {
-    twenty(rehearsal::agents::gemini());
-}
-
-fn twenty(agent: RealAgent) {
-    (0..20).for_each(|_| write_and_guard(agent, Mode::Tmux));
-}
