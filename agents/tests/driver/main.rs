@@ -23,6 +23,7 @@ use rehearsal_support::{Error, Process, Scratch, StandIn, executable};
 
 /// Runs `test` in a new process, with `variables`, a scratch home, and a `PATH` that holds only a few
 /// system tools.
+#[allow(clippy::print_stdout, reason = "the outer test reads it")]
 fn alone(variables: &[(&str, &str)], test: impl FnOnce()) {
     const MARK: &str = "ALONE";
     if let Some(chosen) = std::env::var_os(MARK) {
