@@ -185,11 +185,23 @@ fn link(target: &Path, path: &Path) -> Result<(), Error> {
     std::os::unix::fs::symlink(target, path).context(|| format!("cannot link {}", path.display()))
 }
 
-/// Writes one of the modules that run inside an agent, and tell of it in our own log.
-fn write_observer(site: &Site, path: &Path, code: &str) -> Result<(), Error> {
-    let log = Value::from(text(&site.root.join(OBSERVER_LOG)));
-    let code = format!("const LOG = {log};\n{}{code}", include_str!("observer.js"));
+/// Writes at `path` a module that exports what this `function` of observer.js gives. It is called
+/// with the path of our log, and then the expressions `args`.
+fn write_observer(site: &Site, path: &Path, function: &str, args: &[String]) -> Result<(), Error> {
+    let [library, log] = ["observer.mjs", OBSERVER_LOG].map(|name| site.root.join(name));
+    config::replace(&library, include_bytes!("observer.js"))?;
+    let (library, args) = (
+        literal(&library),
+        [&[literal(&log)], args].concat().join(", "),
+    );
+    let code =
+        format!("import {{ {function} }} from {library};\nexport default {function}({args});\n");
     config::replace(path, code.as_bytes())
+}
+
+/// A path as a string in JavaScript.
+fn literal(path: &Path) -> String {
+    Value::from(text(path)).to_string()
 }
 
 const OBSERVER_LOG: &str = "signs.jsonl";

@@ -6,10 +6,11 @@ use std::time::Duration;
 use rehearsal_staging::agents::Layout;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, settings};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{
-    Args, EVERY_MODE, OBSERVER_LOG, link, qualify_model, read_observer, text, write_observer,
+    Args, EVERY_MODE, OBSERVER_LOG, link, literal, qualify_model, read_observer, text,
+    write_observer,
 };
 use crate::Permissions;
 use crate::agent::Running;
@@ -133,11 +134,7 @@ fn bootstrap(env: &Env, executable: &Path, model: Option<&str>) -> Result<(), Er
 fn configure(site: &mut Site) -> Result<(), Error> {
     site.configure_in_home(CONFIG)?;
     site.logs = Some(site.root.clone());
-    write_observer(
-        site,
-        &site.config.join(OBSERVER),
-        include_str!("opencode.js"),
-    )?;
+    write_observer(site, &site.config.join(OBSERVER), "observeOpenCode", &[])?;
     let file = site.config.join("opencode.json");
     let permission = match site.permissions {
         Permissions::Ask => json!({"edit": "ask", "bash": "ask"}),
@@ -180,12 +177,7 @@ fn modules(dir: &Path) -> Vec<PathBuf> {
 
 /// Writes at `path` a plugin that loads `module`, and records its hooks as those of `shown`.
 fn write_stand_in(site: &Site, path: &Path, module: &Path, shown: &Path) -> Result<(), Error> {
-    let [module, shown] = [module, shown].map(|path| Value::from(text(path)));
-    let code = format!(
-        "const MODULE = {module};\nconst FILE = {shown};\n{}",
-        include_str!("opencode_plugin.js")
-    );
-    write_observer(site, path, &code)
+    write_observer(site, path, "standFor", &[module, shown].map(literal))
 }
 
 /// The folder is a config directory, a project that has one, or an npm package.

@@ -74,10 +74,12 @@ pub(super) static SPEC: Spec = Spec {
 fn configure(site: &mut Site) -> Result<(), Error> {
     site.configure_in_home(".pi/agent")?;
     site.logs = Some(site.root.clone());
+    let runner = r#"(await import("@mariozechner/pi-coding-agent")).ExtensionRunner"#;
     write_observer(
         site,
         &site.config.join("extensions/rehearsal.js"),
-        include_str!("pi.js"),
+        "observePi",
+        &[runner.into()],
     )?;
     let Some(url) = site.url.clone() else {
         let users = site.outer.get("PI_CODING_AGENT_DIR").map(Into::into);

@@ -128,7 +128,7 @@ impl Layout {
             files.push(self.command(name, body)?);
         }
         if !parts.hooks.is_empty() {
-            files.push(self.hooks(parts)?);
+            files.extend(self.hooks(parts)?);
         }
         if !parts.servers.is_empty() {
             let path = self.mcp_file().ok_or_else(|| self.lacks("MCP servers"))?;
@@ -176,7 +176,7 @@ impl Layout {
         Ok((path, text.into()))
     }
 
-    fn hooks(self, parts: &Parts) -> Result<(String, Vec<u8>), Error> {
+    fn hooks(self, parts: &Parts) -> Result<Files, Error> {
         let mut events = Map::new();
         for (event, command) in &parts.hooks {
             let lacking = || self.lacks(&format!("hook for {event:?}"));
@@ -190,17 +190,20 @@ impl Layout {
             list.expect("it was made a list").push(entry);
         }
         let events = Value::Object(events);
-        let module = |folder: &str, code: &str| {
-            let text = format!("const hooks = {events};\n{}{code}", include_str!("run.js"));
-            (format!("{folder}/{}.js", parts.name), text.into())
+        let modules = |folder: &str, function: &str| {
+            let import = format!("import {{ {function} }} from \"../bridge.mjs\";");
+            let text = format!("{import}\nexport default {function}({events});\n");
+            let bridge = ("bridge.mjs".into(), include_bytes!("bridge.js").into());
+            vec![bridge, (format!("{folder}/{}.js", parts.name), text.into())]
         };
-        let path = self.hooks_file().unwrap_or_default().to_owned();
+        let file =
+            |value: &Value| vec![(self.hooks_file().unwrap_or_default().into(), encode(value))];
         Ok(match self {
-            Self::OpenCode => module("plugins", include_str!("opencode.js")),
-            Self::Pi => module("extensions", include_str!("pi.js")),
-            Self::Droid => (path, encode(&events)),
-            Self::Copilot => (path, encode(&json!({"version": 1, "hooks": events}))),
-            _ => (path, encode(&json!({"hooks": events}))),
+            Self::OpenCode => modules("plugins", "forOpenCode"),
+            Self::Pi => modules("extensions", "forPi"),
+            Self::Droid => file(&events),
+            Self::Copilot => file(&json!({"version": 1, "hooks": events})),
+            _ => file(&json!({"hooks": events})),
         })
     }
 

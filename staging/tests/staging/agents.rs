@@ -31,8 +31,8 @@ fn each_layout_has_its_own_files() {
         ".mcp.json commands/go.md hooks.json plugin.json",
         ".factory-plugin/plugin.json commands/go.md hooks/hooks.json mcp.json",
         "commands/go.toml gemini-extension.json hooks/hooks.json",
-        "commands/go.md opencode.json plugins/demo.js",
-        "extensions/demo.js package.json prompts/go.md",
+        "bridge.mjs commands/go.md opencode.json plugins/demo.js",
+        "bridge.mjs extensions/demo.js package.json prompts/go.md",
     ];
     for (&layout, wanted) in Layout::ALL.iter().zip(wanted) {
         let mut plugin = Plugin::new("demo")
