@@ -10,10 +10,20 @@ use rehearsal_fakeplugin::Protocol;
 use rehearsal_support::error::setup;
 use rehearsal_support::{Error, Wait, runtime};
 use serde_json::{Value, json};
+use tokio::sync::watch;
 
 use crate::output::{Report, ReportArgs, print_line};
 use crate::plugin::protocols;
 use crate::serve::Interrupts;
+
+/// An empty file would fail a CI system's parser, and one with no case would pass.
+const JUNIT_OF_NO_RUN: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites tests="1" failures="0" errors="1">
+  <testsuite name="rehearsal check" tests="1" failures="0" errors="1">
+    <testcase classname="rehearsal check" name="run"><error message="it could not be run; see its stderr"/></testcase>
+  </testsuite>
+</testsuites>
+"#;
 
 /// Check that a plugin keeps its protocol's rules
 ///
@@ -83,17 +93,24 @@ impl Args {
         let junit = Report::create(self.junit.take())?;
         let json = std::mem::take(&mut self.report).open()?;
         let mut interrupts = Interrupts::catch()?;
-        let checking = self.start().fallible();
+        let (stop, stopped) = watch::channel(None);
+        let checking = self.start(Checker::new().stop_on(stopped)).fallible();
         let outcome = runtime::block_on(async {
+            // The first signal leaves time to report what was found, and the second does not.
+            let signals = async {
+                stop.send_replace(Some(format!("by signal {}", interrupts.next().await)));
+                interrupts.next().await
+            };
             tokio::select! {
                 outcome = checking => outcome,
-                signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
+                signal = signals => Err(setup(format!("stopped by signal {signal}"))),
             }
         });
         let report = match outcome {
             Ok(report) => report,
             Err(error) => {
                 json.write(&json!({"checks": [], "error": error.to_string()}))?;
+                junit.write_text(JUNIT_OF_NO_RUN)?;
                 return Err(error);
             }
         };
@@ -103,8 +120,7 @@ impl Args {
         Ok(ExitCode::from(u8::from(!report.passed())))
     }
 
-    fn start(self) -> Wait<rehearsal_fakehost::Report> {
-        let mut checker = Checker::new();
+    fn start(self, mut checker: Checker) -> Wait<rehearsal_fakehost::Report> {
         checker = (self.calls.into_iter()).fold(checker, |it, (tool, json)| it.call(tool, json));
         checker = (self.known_failures.into_iter()).fold(checker, Checker::known_failures);
         checker = self.timeout.into_iter().fold(checker, Checker::timeout);

@@ -12,6 +12,7 @@ pub mod synaps;
 mod check;
 mod claude;
 mod error;
+mod excerpt;
 mod log;
 mod process;
 mod replies;

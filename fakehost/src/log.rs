@@ -1,5 +1,6 @@
 //! A host's journal, the processes that it owns, and the waits that it gives.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,6 +14,9 @@ use crate::check::Findings;
 use crate::error::last_lines;
 use crate::process::{Crew, Tail};
 use crate::{HostError, Rule};
+
+/// A flood of one fault must not bury the others, nor fill the journal.
+const VIOLATIONS_PER_RULE: usize = 100;
 
 /// One thing that a host saw or did.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -120,6 +124,7 @@ pub(crate) struct Log {
     pub(crate) stderr: Arc<Mutex<Tail>>,
     /// Those of the conformance run that this host is part of.
     findings: Option<Findings>,
+    violation_counts: Arc<Mutex<HashMap<&'static str, usize>>>,
 }
 
 impl Log {
@@ -142,6 +147,7 @@ impl Log {
             crew: Crew::default(),
             stderr,
             findings,
+            violation_counts: Arc::default(),
         })
     }
 
@@ -169,7 +175,15 @@ impl Log {
             findings.fail(rule, &detail);
         }
         let id = rule.id;
-        self.push(Record::Violation(Violation { id, detail }));
+        let count = *lock(&self.violation_counts)
+            .entry(id)
+            .and_modify(|count| *count += 1)
+            .or_insert(1);
+        if count <= VIOLATIONS_PER_RULE {
+            self.push(Record::Violation(Violation { id, detail }));
+        } else if count == VIOLATIONS_PER_RULE + 1 {
+            self.note(format!("from here on, violations of {id} are not marked"));
+        }
     }
 
     pub(crate) fn records(&self) -> Vec<Record> {

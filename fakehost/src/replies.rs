@@ -48,10 +48,6 @@ impl<K: Clone + Eq + Hash, T> Replies<K, T> {
         sender.map(|sender| sender.send(outcome)).is_some()
     }
 
-    pub(crate) fn is_open(&self, id: &K) -> bool {
-        lock(&self.0).open.contains_key(id)
-    }
-
     /// Fails every request, now and later. The first reason stays.
     pub(crate) fn close(&self, why: HostError) {
         let mut state = lock(&self.0);

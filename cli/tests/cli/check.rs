@@ -1,8 +1,8 @@
 //! `rehearsal check`.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
-use rehearsal_support::Scratch;
+use rehearsal_support::{Scratch, eventually};
 use serde_json::Value;
 
 use crate::plugin::ReportFile;
@@ -153,6 +153,59 @@ fn wrong_usage_exits_with_2() {
         check(&["/no/such/folder"]).report["checks"],
         Value::Array(vec![])
     );
+}
+
+#[test]
+fn a_signal_ends_the_run_with_all_that_was_found() {
+    for (name, number) in [("INT", 2), ("TERM", 15)] {
+        let (dir, report) = (Scratch::new("signal"), ReportFile::new());
+        let (junit, pid) = (dir.path().join("junit.xml"), dir.path().join("pid"));
+        // The answer to its ping shows that the banner has been read.
+        let server = r#"read -r _; echo banner; echo '{"jsonrpc":"2.0","id":1,"method":"ping"}'
+read -r _; echo $$ >"$0.new"; mv "$0.new" "$0"; exec sleep 100"#;
+        let mut command = rehearsal();
+        command
+            .args(["check", "--protocol", "mcp", "--report"])
+            .arg(report.path());
+        command
+            .arg("--junit")
+            .arg(&junit)
+            .args(["--", "sh", "-c", server])
+            .arg(&pid);
+        let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+        let written = pid.clone();
+        eventually("the server to start", move || written.exists()).block();
+        let kill = |args: String| {
+            Command::new("sh")
+                .args(["-c", &format!("kill {args}")])
+                .output()
+                .unwrap()
+                .status
+                .success()
+        };
+        assert!(kill(format!("-s {name} {}", child.id())));
+        assert_eq!(child.wait().unwrap().code(), Some(1));
+        for file in [report.path(), junit] {
+            let text = std::fs::read_to_string(file).unwrap();
+            assert!(
+                text.contains("it is not JSON")
+                    && text.contains(&format!("stopped by signal {number}")),
+                "{text}"
+            );
+        }
+        assert!(!kill(format!(
+            "-0 {}",
+            std::fs::read_to_string(&pid).unwrap()
+        )));
+    }
+}
+
+#[test]
+fn a_run_that_cannot_be_made_is_an_error_in_junit() {
+    let dir = Scratch::new("junit");
+    let file = dir.path().join("junit.xml");
+    check(&["--junit", file.to_str().unwrap(), "/no/such/folder"]);
+    assert!(std::fs::read_to_string(file).unwrap().contains("<error "));
 }
 
 #[test]

@@ -120,6 +120,7 @@ impl Host {
 
     /// Fails each open request and all later ones, and sends `shutdown`. The wait ends when the
     /// backend is gone. A process that outlasts the grace is killed.
+    #[doc(alias = "shutdown")]
     pub fn stop(&self) -> Wait<()> {
         self.engine.stop();
         let (engine, grace) = (self.engine.clone(), self.engine.options.stop_grace);

@@ -10,6 +10,7 @@ use std::time::Duration;
 use rehearsal_support::child::Program;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use serde_json::Value;
+use tokio::sync::watch;
 
 use super::rule::IN_TIME;
 use super::target::Target;
@@ -39,6 +40,7 @@ pub struct Checker {
     deadline: Duration,
     /// The plugin may repeat the secret ones, and a report may well be published.
     env: BTreeMap<OsString, OsString>,
+    stop: Option<watch::Receiver<Option<String>>>,
 }
 
 impl Default for Checker {
@@ -51,6 +53,7 @@ impl Default for Checker {
             grace: Duration::from_secs(2),
             deadline: Duration::from_secs(120),
             env: BTreeMap::new(),
+            stop: None,
         }
     }
 }
@@ -96,6 +99,16 @@ impl Checker {
         Self { deadline, ..self }
     }
 
+    /// For the command line's signals. A text that completes "it was stopped …" ends the run as its
+    /// deadline would.
+    #[doc(hidden)]
+    pub fn stop_on(self, stop: watch::Receiver<Option<String>>) -> Self {
+        Self {
+            stop: Some(stop),
+            ..self
+        }
+    }
+
     /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for. In
     /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`.
     pub fn path(self, path: impl AsRef<Path>) -> Wait<Report> {
@@ -138,7 +151,13 @@ impl Checker {
         check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
     ) -> Wait<Report> {
         self.env.clone_from(&program.env);
-        let target = format!("{}, {kind}", program.path.display());
+        // A script says more than its interpreter, and any other argument may be a secret.
+        let dir = program.dir.clone().unwrap_or_default();
+        let script = program.argv[1..].iter().find(|it| dir.join(it).is_file());
+        let script = script
+            .map(|it| format!(" {}", it.display()))
+            .unwrap_or_default();
+        let target = format!("{}{script}, {kind}", program.path.display());
         self.start(target, move |run| {
             Box::pin(async move { check(run, &program).await })
         })
@@ -166,11 +185,23 @@ impl Checker {
             [self.timeout, self.grace, self.deadline].map(|limit| settings.scale(limit));
         let _ours = runtime::handle()?.enter();
         let run = Run::new(self.calls, timeout, grace);
-        let finished = runtime::block_within(deadline, probe(&run));
-        run.skip_rest(finished.map_or("the deadline came first", |()| "it does not apply"));
+        let stopped = async {
+            let mut stop = self.stop?;
+            stop.wait_for(Option::is_some).await.ok()?.clone()
+        };
+        let finished = runtime::block_within(deadline, async {
+            tokio::select! {
+                () = probe(&run) => Ok(()),
+                Some(how) = stopped => Err(how),
+            }
+        });
+        let finished = finished.unwrap_or_else(|| Err(format!("after {deadline:?}")));
+        run.skip_rest(match &finished {
+            Ok(()) => "it does not apply".into(),
+            Err(how) => format!("the run was stopped {how}"),
+        });
         run.close();
-        let late = || format!("it was stopped after {deadline:?}");
-        run.judge(&IN_TIME, finished.ok_or_else(late));
+        run.judge(&IN_TIME, finished.map_err(|how| run.stopped(&how)));
         let mut checks = run.checks();
         let masks = Log::new("check")?.journal;
         masks.mask_secret_variables(&self.env);

@@ -24,6 +24,8 @@ struct Row {
     outcome: Option<Outcome>,
     evidence: Vec<String>,
     more: usize,
+    /// Why it cannot pass, though the fault is another rule's.
+    referral: Option<String>,
 }
 
 impl Findings {
@@ -60,6 +62,22 @@ impl Findings {
             Severity::Should => Outcome::Warn,
         };
         self.record(rule, outcome, evidence.as_ref());
+    }
+
+    /// For a loss that is sure to have been recorded under one of `causes`, so that one fault is one
+    /// finding. The rule is then skipped, with a pointer to that one.
+    pub(crate) fn fail_unless(
+        &self,
+        causes: &[&'static Rule],
+        rule: &'static Rule,
+        evidence: &str,
+    ) {
+        let Some(cause) = causes.iter().find(|cause| self.has_failed(cause)) else {
+            return self.fail(rule, evidence);
+        };
+        let headline = evidence.lines().next().unwrap_or_default();
+        let referral = format!("see {}: {headline}", cause.id);
+        self.with_row(rule, |row| _ = row.referral.get_or_insert(referral));
     }
 
     /// For a breach of a "must" that the evidence makes only likely.
@@ -120,6 +138,7 @@ impl Findings {
                 outcome: None,
                 evidence: Vec::new(),
                 more: 0,
+                referral: None,
             });
             rows.len() - 1
         });
@@ -154,10 +173,14 @@ impl Row {
         if self.more > 0 {
             detail += &format!("\nand {} more", self.more);
         }
+        let (outcome, detail) = match (self.outcome, &self.referral) {
+            (None | Some(Outcome::Pass | Outcome::Skip), Some(why)) => (Outcome::Skip, why.clone()),
+            (outcome, _) => (outcome.unwrap_or(Outcome::Skip), detail),
+        };
         Check {
             id: self.rule.id,
             subject: self.subject.clone(),
-            outcome: self.outcome.unwrap_or(Outcome::Skip),
+            outcome,
             detail,
             rule: self.rule.text,
             hint: self.rule.hint,

@@ -50,9 +50,8 @@ fn read(file: &Path, limits: Limits) -> Result<Vec<String>, String> {
     let document = yaml::parse(&source, limits).map_err(|cause| cause.to_string())?;
     let nodes: Vec<&Node> = match &document.value {
         _ if document.is_null() => Vec::new(),
-        Value::Sequence(items) => items.iter().collect(),
-        Value::Mapping(entries) => entries.iter().map(|(id, _reason)| id).collect(),
-        Value::Scalar { .. } => vec![&document],
+        Value::Sequence(items) => items.iter().flat_map(keys_or_itself).collect(),
+        _ => keys_or_itself(&document),
     };
     let mut ids = Vec::new();
     for node in nodes {
@@ -68,6 +67,13 @@ fn read(file: &Path, limits: Limits) -> Result<Vec<String>, String> {
         }
     }
     Ok(ids)
+}
+
+fn keys_or_itself(node: &Node) -> Vec<&Node> {
+    match &node.value {
+        Value::Mapping(entries) => entries.iter().map(|(id, _reason)| id).collect(),
+        _ => vec![node],
+    }
 }
 
 /// A known failure warns. If it fails for no subject and passes for one, the list is out of date.

@@ -9,7 +9,7 @@ mod rule;
 mod run;
 mod target;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
 use rehearsal_support::Wait;
@@ -17,6 +17,7 @@ use rehearsal_support::Wait;
 pub use checker::Checker;
 pub(crate) use findings::Findings;
 pub use report::{Check, Outcome, Report};
+pub(crate) use rule::rules;
 pub use rule::{Rule, Severity};
 pub(crate) use run::Run;
 
@@ -31,10 +32,15 @@ pub(crate) struct Format {
     /// The file that marks it, for a person to read.
     pub(crate) mark: &'static str,
     pub(crate) recognises: fn(&Path) -> bool,
-    /// Calls [`Run::plan`] first. The path is absolute.
+    /// Calls [`Run::plan`] first. The path is absolute, and may be a link.
     pub(crate) check: for<'a> fn(&'a Run, &'a Path) -> Probing<'a>,
     /// All of its own.
     pub(crate) rules: &'static [&'static Rule],
+}
+
+/// The folder that a link leads to.
+pub(crate) fn resolved(folder: &Path) -> PathBuf {
+    folder.canonicalize().unwrap_or_else(|_| folder.into())
 }
 
 /// A folder is checked as each of these that it is.

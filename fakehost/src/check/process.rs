@@ -27,8 +27,11 @@ pub(crate) async fn exits(run: &Run, rule: &'static Rule, process: &Process, cue
     run.judge(rule, outcome)
 }
 
-/// For a process that has ended by itself.
+/// For a process that has ended by itself. One wait for its children is evidence enough.
 pub(crate) async fn leaves_no_child(run: &Run, rule: &'static Rule, process: &Process) {
+    if run.has_failed(rule) {
+        return;
+    }
     let grace = run.grace();
     let gone = timeout(grace, process.gone()).await;
     let evidence = |_| format!("a process that it started still ran {grace:?} after its own end");

@@ -29,6 +29,15 @@ pub enum Severity {
     Should,
 }
 
+/// Defines a constant for each rule, and `ALL` in their order.
+macro_rules! rules {
+    ($($name:ident $severity:ident $id:literal $text:literal $hint:literal;)*) => {
+        $(pub(super) const $name: Rule = Rule::$severity($id, $text, $hint);)*
+        pub(super) const ALL: &[&Rule] = &[$(&$name),*];
+    };
+}
+pub(crate) use rules;
+
 pub(super) const IN_TIME: Rule = Rule::must(
     "check.in_time",
     "The whole check ends within its deadline.",

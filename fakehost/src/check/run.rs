@@ -30,6 +30,8 @@ struct Shared {
     /// The tools on offer, once any part of the plugin has listed its own.
     offered: RefCell<Option<BTreeSet<String>>>,
     crews: RefCell<Vec<Crew>>,
+    /// The plugin of a folder that is being checked, and those after it.
+    unfinished: RefCell<Vec<String>>,
 }
 
 impl Run {
@@ -40,6 +42,7 @@ impl Run {
             grace,
             offered: RefCell::default(),
             crews: RefCell::default(),
+            unfinished: RefCell::default(),
         };
         Self {
             findings: Findings::default(),
@@ -94,6 +97,23 @@ impl Run {
             .iter()
             .map(|(tool, _)| tool.clone())
             .collect()
+    }
+
+    pub(super) fn set_unfinished(&self, mut plugins: Vec<String>) {
+        plugins.dedup();
+        self.shared.unfinished.replace(plugins);
+    }
+
+    /// The evidence for a run that was cut short. `how` completes "it was stopped …".
+    pub(super) fn stopped(&self, how: &str) -> String {
+        match &self.shared.unfinished.borrow()[..] {
+            [] => format!("it was stopped {how}"),
+            [last] => format!("it was stopped {how}, in {last}"),
+            [now, rest @ ..] => format!(
+                "it was stopped {how}, in {now}; not checked: {}",
+                rest.join(", ")
+            ),
+        }
     }
 
     /// Ends every process, and judges the named calls.

@@ -7,6 +7,7 @@ use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 
 use super::{FORMATS, Format, Run};
+use crate::mcp;
 
 /// One plugin, or a folder of them.
 pub(super) struct Target {
@@ -20,16 +21,18 @@ impl Target {
         let shown = path.display().to_string();
         let action = || format!("cannot check {shown}");
         let folder = folder(path).context(action)?;
-        let places = [
-            vec![folder.clone()],
-            inside(&folder),
-            inside(&folder.join("plugins")),
-        ];
-        let mut found = places
+        let mut plugins = Vec::from_iter(kinds(&folder));
+        // A repository of plugins may well have servers of its own.
+        if plugins
             .iter()
-            .map(|folders| Vec::from_iter(folders.iter().flat_map(kinds)));
-        let plugins = found.find(|plugins| !plugins.is_empty());
-        let plugins = plugins.ok_or_else(unrecognised).context(action)?;
+            .all(|(_, format)| format.mark == mcp::check::FORMAT.mark)
+        {
+            let folders = [inside(&folder), inside(&folder.join("plugins"))].concat();
+            plugins.extend(folders.iter().flat_map(kinds));
+        }
+        if plugins.is_empty() {
+            return Err(unrecognised()).context(action);
+        }
         Ok(Self {
             shown,
             folder,
@@ -37,14 +40,28 @@ impl Target {
         })
     }
 
-    pub(super) async fn check(self, run: &Run) {
-        for (folder, format) in &self.plugins {
-            let run = match folder.file_name().filter(|_| *folder != self.folder) {
-                Some(name) => run.about(name.to_string_lossy()),
-                None => run.clone(),
-            };
+    pub(super) async fn check(self, whole: &Run) {
+        for (index, (folder, format)) in self.plugins.iter().enumerate() {
+            let left = self.plugins[index..].iter();
+            whole.set_unfinished(left.filter_map(|(folder, _)| self.name(folder)).collect());
+            let run = self
+                .name(folder)
+                .map_or(whole.clone(), |name| whole.about(name));
             (format.check)(&run, folder).await;
+            // Or they would be given the reason that stops a later plugin.
+            whole.skip_rest("it does not apply");
         }
+    }
+
+    /// What tells the plugin in `folder` from the others, unless it is the target itself.
+    fn name(&self, folder: &Path) -> Option<String> {
+        let name = folder.file_name().filter(|_| folder != self.folder)?;
+        let mut others = self.plugins.iter().filter(|(other, _)| other != folder);
+        let name = match others.any(|(other, _)| other.ends_with(name)) {
+            true => folder.strip_prefix(&self.folder).ok()?.as_os_str(),
+            false => name,
+        };
+        Some(name.to_string_lossy().into())
     }
 }
 
@@ -78,7 +95,8 @@ fn inside(folder: &Path) -> Vec<PathBuf> {
 
 /// People also name the manifest, or the hidden folder that holds it.
 fn folder(path: &Path) -> io::Result<PathBuf> {
-    let mut path = path.canonicalize()?;
+    path.metadata()?;
+    let mut path = std::path::absolute(path)?;
     if path.is_file() && path.extension().is_some_and(|it| it == "json") {
         path.pop();
     }
@@ -86,14 +104,20 @@ fn folder(path: &Path) -> io::Result<PathBuf> {
         path.pop();
     }
     let problem = "it is not a folder; to check a bare program, give its protocol";
-    path.is_dir()
-        .then_some(path)
-        .ok_or_else(|| io::Error::other(problem))
+    match (path.parent(), path.file_name()) {
+        _ if !path.is_dir() => Err(io::Error::other(problem)),
+        // A link keeps its own name, which is the plugin's id to a host that finds it installed.
+        (Some(parent), Some(name)) => Ok(parent.canonicalize()?.join(name)),
+        _ => path.canonicalize(),
+    }
 }
 
 fn unrecognised() -> String {
     let marks = FORMATS
         .iter()
         .map(|it| format!("\n  {}, for {}", it.mark, it.name));
-    format!("it has none of{}", String::from_iter(marks))
+    let marks = String::from_iter(marks);
+    format!(
+        "it has none of{marks}\nto check a bare program, such as an MCP server, give its protocol and its command"
+    )
 }

@@ -17,7 +17,7 @@ use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SE
 use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, METADATA, SERVERS};
 pub(crate) use self::servers::check_servers;
 pub(crate) use self::setting::{Setting, option_variable};
-use crate::check::{Format, Run};
+use crate::check::{Format, Run, resolved};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a Claude Code plugin",
@@ -45,6 +45,7 @@ pub(crate) fn file_limit() -> usize {
 
 async fn check(run: &Run, root: &Path) {
     run.plan(rules::ALL);
+    let root = &*resolved(root);
     let plugin = Plugin::read(root, file_limit());
     declarations(run, root, &plugin);
     layout(run, root, &plugin);

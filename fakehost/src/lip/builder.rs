@@ -106,7 +106,7 @@ impl Builder {
 
     /// Passes this variable of the test on to the plugin. The stock host passes none, and no host
     /// passes one that is named like a secret.
-    pub fn allow_env(mut self, name: impl Into<String>) -> Self {
+    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
         self.allowed_env.push(name.into());
         self
     }
@@ -125,19 +125,20 @@ impl Builder {
     }
 
     /// The longest gRPC message from the plugin, in place of 4 MiB.
-    pub fn max_message_bytes(mut self, bytes: usize) -> Self {
+    pub fn message_limit(mut self, bytes: usize) -> Self {
         self.limits.message_bytes = bytes;
         self
     }
 
     /// The longest frame from the plugin, in place of 1 MiB.
-    pub fn max_frame_bytes(mut self, bytes: usize) -> Self {
+    pub fn frame_limit(mut self, bytes: usize) -> Self {
         self.limits.frame_bytes = bytes;
         self
     }
 
     /// How many events of [`Host::stream`] may wait to be taken, in place of 64. It is at least 1.
-    pub fn max_pending_events(mut self, events: usize) -> Self {
+    #[doc(alias = "max_pending_events")]
+    pub fn queue_limit(mut self, events: usize) -> Self {
         self.limits.pending_events = events.clamp(1, MOST_PENDING_EVENTS);
         self
     }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use rehearsal_support::journal::{count, quote};
+use rehearsal_support::journal::count;
 use rehearsal_wire::grpc::{Client, Code, Outgoing, Status, connection_lost};
 use rehearsal_wire::jsonrpc::CallError;
 use rehearsal_wire::lip::proto::Protobuf;
@@ -22,13 +22,13 @@ use tokio::time::timeout;
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
 use super::rules::{self, CLEAN_STDOUT, PIPE_CAPACITY};
+use crate::excerpt::quoted_excerpt;
 use crate::log::Log;
 use crate::process::{Output, Process};
 use crate::{HostError, HostErrorKind};
 
 /// What a pipe holds on Linux.
 const PIPE_BYTES: usize = 64 << 10;
-const EXCERPT_BYTES: usize = 60;
 
 #[derive(Debug)]
 pub(super) struct Link {
@@ -201,21 +201,14 @@ fn name(method: Method) -> String {
 }
 
 pub(super) fn undecodable(bytes: &[u8], why: impl std::fmt::Display) -> String {
-    let (size, start) = (count(bytes.len(), "byte"), excerpt(bytes));
+    let (size, start) = (count(bytes.len(), "byte"), quoted_excerpt(bytes));
     format!("a message of {size}, {start}, cannot be read: {why}")
-}
-
-fn excerpt(bytes: &[u8]) -> String {
-    match bytes.get(..EXCERPT_BYTES) {
-        Some(start) => quote(start) + "…",
-        None => quote(bytes),
-    }
 }
 
 async fn drain(mut stdout: Output, log: Log, total: watch::Sender<usize>) {
     while let Some(bytes) = stdout.read().await {
         if *total.borrow() == 0 {
-            log.violation(&CLEAN_STDOUT, format!("it wrote {}", excerpt(bytes)));
+            log.violation(&CLEAN_STDOUT, format!("it wrote {}", quoted_excerpt(bytes)));
         }
         total.send_modify(|total| *total += bytes.len());
     }

@@ -3,13 +3,7 @@
 use rehearsal_wire::lip::Method;
 
 use crate::Rule;
-
-macro_rules! rules {
-    ($($name:ident $severity:ident $id:literal $text:literal $hint:literal;)*) => {
-        $(pub(super) const $name: Rule = Rule::$severity($id, $text, $hint);)*
-        pub(super) const ALL: &[&Rule] = &[$(&$name),*];
-    };
-}
+use crate::check::rules;
 
 rules! {
     MANIFEST must "lip.manifest"

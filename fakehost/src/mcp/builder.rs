@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
-use rehearsal_support::{Error, Wait};
+use rehearsal_support::{Error, Wait, settings};
 use rehearsal_wire::jsonrpc::CallError;
 use rehearsal_wire::mcp::{LEGACY, MODERN};
 use serde_json::{Value, json};
@@ -42,7 +42,11 @@ pub(super) struct Options {
     pub(super) grace: Duration,
     pub(super) line_limit: usize,
     pub(super) page_limit: usize,
+    /// The memory that a list may fill before its last page.
+    pub(super) list_bytes: usize,
     pub(super) first_id: u64,
+    /// A request with no effect that a legacy server answers.
+    pub(super) fence: &'static str,
 }
 
 impl Default for Options {
@@ -57,7 +61,9 @@ impl Default for Options {
             grace: Duration::from_secs(2),
             line_limit: 10 << 20,
             page_limit: 1000,
+            list_bytes: settings::get().map_or(usize::MAX, |it| it.journal_limit / 2),
             first_id: 1,
+            fence: "ping",
         }
     }
 }

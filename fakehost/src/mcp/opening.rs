@@ -11,7 +11,8 @@ use super::Era;
 use super::builder::Options;
 use super::requests::client_info;
 use super::session::Session;
-use super::watch::{excerpt, offers_modern};
+use super::watch::offers_modern;
+use crate::excerpt::excerpt;
 use crate::log::Log;
 use crate::{HostError, HostErrorKind};
 

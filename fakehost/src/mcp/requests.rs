@@ -67,6 +67,21 @@ pub(super) fn default_meta(params: &mut Value, key: &str, value: impl FnOnce() -
     }
 }
 
+/// Roughly the memory that `value` takes, which may be a hundred times that of its text.
+fn tree_size(value: &Value) -> usize {
+    const MAP_NODE: usize = 640;
+    size_of::<Value>()
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(tree_size).sum(),
+            Value::Object(members) => {
+                let sizes = members.iter().map(|(key, it)| key.len() + tree_size(it));
+                MAP_NODE + sizes.sum::<usize>()
+            }
+            _ => 0,
+        }
+}
+
 impl Session {
     /// `params` with what every modern request carries.
     pub(super) fn with_meta(&self, mut params: Value) -> Value {
@@ -165,9 +180,11 @@ impl Session {
     pub(super) async fn list(&self, method: &str, key: &str) -> Result<Vec<Value>, HostError> {
         let (mut items, mut cursors) = (Vec::new(), HashSet::new());
         let (mut params, mut scope) = (Value::Null, None);
+        let (mut size, size_limit) = (0, self.options.list_bytes);
         let why = loop {
             let mut page = self.request(method, params).await?;
             if let Some(Value::Array(more)) = page.get_mut(key) {
+                size += more.iter().map(tree_size).sum::<usize>();
                 items.append(more);
             }
             let (first, now) = (
@@ -185,6 +202,12 @@ impl Session {
                 break format!("`{method}` gave the cursor {cursor:?} twice");
             } else if cursors.len() >= self.options.page_limit {
                 break format!("`{method}` goes on after {} pages", cursors.len());
+            } else if size > size_limit {
+                break format!(
+                    "`{method}` goes on after {} items, which fill {} MiB",
+                    items.len(),
+                    size_limit >> 20
+                );
             }
             params = json!({"cursor": cursor});
         };

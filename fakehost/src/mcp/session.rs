@@ -1,10 +1,11 @@
 //! One process of a server: its messages, one at a time.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::journal::count;
 use rehearsal_support::lock;
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, Message};
@@ -14,12 +15,14 @@ use tokio::sync::watch;
 
 use super::builder::Options;
 use super::rules;
-use super::watch::{Addressee, Watch, excerpt};
+use super::watch::{Addressee, Watch};
+use crate::excerpt::excerpt;
 use crate::log::Log;
 use crate::process::{Frame, Frames, Process, Wiring};
 use crate::replies::{Replies, Ticket};
 use crate::{HostError, HostErrorKind};
 
+pub(super) const RETYPED: &str = "was answered as";
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug)]
@@ -30,6 +33,7 @@ pub(super) struct Session {
     pub(super) watch: Mutex<Watch>,
     pub(super) replies: Replies<String, Value>,
     next_id: AtomicU64,
+    unframed: Arc<AtomicUsize>,
     /// Its sender goes when the last of the output has been judged.
     reading: watch::Receiver<()>,
 }
@@ -39,6 +43,7 @@ pub(super) struct Session {
 pub(super) struct Sent {
     pub(super) id: Value,
     method: String,
+    is_written: bool,
     pub(super) ticket: Ticket<String, Value>,
 }
 
@@ -51,6 +56,7 @@ impl Session {
         let (process, output) = Process::spawn(log, program, Wiring::default()).await?;
         // The limit is on the message, and the decoder counts its LF too.
         let cap = options.line_limit.saturating_add(1);
+        let frames = Frames::new(output, Framing::Lines, cap, log);
         let (done, reading) = watch::channel(());
         let session = Arc::new(Self {
             process,
@@ -59,9 +65,9 @@ impl Session {
             watch: Mutex::new(Watch::new(log.clone(), options.capabilities.clone())),
             replies: Replies::new(),
             next_id: options.first_id.into(),
+            unframed: frames.unframed(),
             reading,
         });
-        let frames = Frames::new(output, Framing::Lines, cap, log);
         tokio::spawn(read(Arc::downgrade(&session), frames, done));
         Ok(session)
     }
@@ -92,9 +98,14 @@ impl Session {
         let ticket = (self.replies.open(key.clone())).map_err(|error| error.during(method))?;
         lock(&self.watch).sent_request(key, method, &params);
         let request = jsonrpc::call(Some(id.clone()), method, params);
-        self.process.send(Framing::Lines, &request);
+        let is_written = self.process.send(Framing::Lines, &request);
         let method = method.into();
-        Ok(Sent { id, method, ticket })
+        Ok(Sent {
+            id,
+            method,
+            is_written,
+            ticket,
+        })
     }
 
     pub(super) fn notify(&self, method: &str, params: Value) {
@@ -118,6 +129,11 @@ impl Session {
     }
 
     pub(super) async fn reply(&self, mut sent: Sent) -> Result<Value, HostError> {
+        if !sent.is_written
+            && let Some(error) = Box::pin(self.process.deaf()).await
+        {
+            self.replies.settle(&sent.id.to_string(), Err(error));
+        }
         let limit = self.options.timeout;
         let outcome = match tokio::time::timeout(limit, sent.ticket.reply()).await {
             Ok(outcome) => outcome,
@@ -130,6 +146,12 @@ impl Session {
         let mut error = HostErrorKind::TimedOut.because(format!("no reply within {limit:?}"));
         if !matches!(&*sent.method, "initialize" | "server/discover") {
             self.cancel(&sent.id, error.clone());
+        }
+        if let bytes @ 1.. = self.unframed.load(Ordering::Relaxed) {
+            error.message += &format!(
+                "; no line break has followed its last {}",
+                count(bytes, "byte")
+            );
         }
         if let Some(last) = self.log.violations().pop() {
             error.message += &format!("; its last violation was {}: {}", last.id, last.detail);
@@ -204,7 +226,7 @@ impl Session {
                 let (key, outcome) = match addressee {
                     Addressee::Request(key) => (key, outcome.map_err(HostError::from_reply)),
                     Addressee::Retyped(key) => {
-                        let why = format!("the id {key} was answered as {id}");
+                        let why = format!("the id {key} {RETYPED} {id}");
                         (key, Err(HostErrorKind::Protocol.because(why)))
                     }
                     Addressee::Nobody => return,

@@ -161,7 +161,7 @@ impl Shape {
         };
         Err(format!(
             " is {}, not {wanted}",
-            super::watch::excerpt(value)
+            crate::excerpt::excerpt(value)
         ))
     }
 

@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::{rules, shape};
 use crate::Rule;
+use crate::excerpt::excerpt;
 use crate::log::Log;
 
 pub(super) const LISTEN: &str = "subscriptions/listen";
-const EXCERPT_BYTES: usize = 160;
 
 /// What a server may ask for, and the capability that lets it.
 pub(super) const ASKABLE: [(&str, &str); 3] = [
@@ -70,16 +70,6 @@ pub(super) enum Addressee {
     /// This one, but for the type of the id.
     Retyped(String),
     Nobody,
-}
-
-/// The first of a value's JSON text.
-pub(super) fn excerpt(value: &Value) -> String {
-    let mut text = value.to_string();
-    if text.len() > EXCERPT_BYTES {
-        text.truncate(text.floor_char_boundary(EXCERPT_BYTES));
-        text.push('…');
-    }
-    text
 }
 
 impl Watch {

@@ -217,6 +217,12 @@ impl Process {
         }
     }
 
+    /// The error for input that was closed, unless the process has ended, which `lost` explains.
+    pub(crate) async fn deaf(&self) -> Option<HostError> {
+        let runs_on = self.ended_within(EXIT_LAG).await.is_none();
+        runs_on.then(|| HostErrorKind::Exited.because("the plugin closed its input, and runs on"))
+    }
+
     /// The error for output that has ended. A process closes its fds just before it ends, so this
     /// waits a little for the status.
     pub(crate) async fn lost(&self) -> HostError {

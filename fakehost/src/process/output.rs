@@ -9,19 +9,18 @@ use std::sync::{Arc, Mutex};
 use std::{fmt, io};
 
 use rehearsal_support::child::Child;
-use rehearsal_support::journal::quote;
 use rehearsal_support::lock;
 use rehearsal_wire::framing::{Decoder, Framing, Piece};
 use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
+use crate::excerpt::quoted_excerpt;
 use crate::log::Log;
 
 const READ_BYTES: usize = 64 << 10;
 /// The most that a pipe can hold.
 const PIPE_BYTES: usize = 1 << 20;
-const EXCERPT_BYTES: usize = 120;
 
 /// A pipe that ends with its process, even if a child of that process still holds it.
 pub(crate) struct Output {
@@ -86,6 +85,7 @@ pub(crate) struct Frames {
     decoder: Decoder,
     log: Log,
     is_over: bool,
+    unframed: Arc<AtomicUsize>,
 }
 
 /// A stretch of the output, already in the journal.
@@ -100,15 +100,7 @@ pub(crate) struct Frame {
 impl Frame {
     /// Its first bytes, quoted.
     pub(crate) fn excerpt(&self) -> String {
-        let bytes = self.piece.body().unwrap_or(&self.piece.raw);
-        match bytes.len() > EXCERPT_BYTES {
-            true => format!(
-                "{}… ({} bytes)",
-                quote(&bytes[..EXCERPT_BYTES]),
-                bytes.len()
-            ),
-            false => quote(bytes),
-        }
+        quoted_excerpt(self.piece.body().unwrap_or(&self.piece.raw))
     }
 }
 
@@ -120,12 +112,20 @@ impl Frames {
             decoder: Decoder::new(framing, cap),
             log: log.clone(),
             is_over: false,
+            unframed: Arc::default(),
         }
+    }
+
+    /// How many bytes have come since the end of the last frame.
+    pub(crate) fn unframed(&self) -> Arc<AtomicUsize> {
+        self.unframed.clone()
     }
 
     /// `None` when the output has ended or the journal is full; `Process::lost` says which. It is
     /// cancel-safe.
     pub(crate) async fn next(&mut self) -> Option<Frame> {
+        // One read can hold thousands of frames, and every timer shares this thread.
+        tokio::task::coop::consume_budget().await;
         let piece = loop {
             if self.is_over {
                 return None;
@@ -133,13 +133,17 @@ impl Frames {
                 break piece;
             }
             match self.output.read().await {
-                Some(bytes) => self.decoder.feed(bytes),
+                Some(bytes) => {
+                    self.unframed.fetch_add(bytes.len(), Ordering::Relaxed);
+                    self.decoder.feed(bytes);
+                }
                 None => {
                     self.is_over = true;
                     break self.decoder.finish()?;
                 }
             }
         };
+        self.unframed.fetch_sub(piece.raw.len(), Ordering::Relaxed);
         let json = match piece.body().map(std::str::from_utf8) {
             Some(Ok(text)) => serde_json::from_str(text).map_err(|_| "it is not JSON".into()),
             Some(Err(_)) => Err("it is not UTF-8".into()),

@@ -11,9 +11,10 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use super::link::{Link, Reply};
-use super::shared::{Plan, Shared, excerpt};
+use super::shared::{Plan, Shared};
 use super::{Declarations, Health, Lifecycle, rules};
 use crate::HostErrorKind::{Exited, Plugin, Protocol, Refused, Stopped, TimedOut};
+use crate::excerpt::excerpt;
 use crate::log::Log;
 use crate::{HostError, Rule};
 

@@ -1,8 +1,7 @@
 //! A plugin's folder, as Synaps reads it.
 
 use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 
 use rehearsal_support::child::Program;
@@ -69,18 +68,7 @@ impl Folder {
 /// Reads only a regular file, since a pipe or a device might never end.
 pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let limit = settings::get().map_err(io::Error::other)?.file_limit;
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    (File::open(path)?.take(limit as u64 + 1)).read_to_end(&mut bytes)?;
-    match bytes.len() > limit {
-        true => Err(io::Error::other(format!(
-            "it is over {} MiB; REHEARSAL_FILE_MIB raises the limit",
-            limit >> 20
-        ))),
-        false => Ok(bytes),
-    }
+    rehearsal_wire::claude::read_file(path, limit)
 }
 
 /// The nearest folder at or above `start` that is marked as a project, or else `start`.

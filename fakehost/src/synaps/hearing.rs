@@ -7,8 +7,8 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::shared::excerpt;
 use super::{CommandEvent, Completion, Limit, StreamEvent};
+use crate::excerpt::excerpt;
 
 /// Past its budget, a command may still end its tasks with this much.
 const RESERVE_BYTES: usize = 16 << 10;

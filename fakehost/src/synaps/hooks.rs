@@ -6,9 +6,10 @@ use serde_json::{Value, json};
 use super::extension::{Extension, IfGone};
 use super::rules::{HOOK_RESULT, PERMISSIONS};
 use super::settings::Settings;
-use super::shared::{Shared, excerpt};
+use super::shared::Shared;
 use super::{HookEvent, HookResult, Limit};
 use crate::HostErrorKind;
+use crate::excerpt::excerpt;
 
 const PHASES: &str = "unknown plan execute wrap_up wrapup wrap-up new_task newtask new-task";
 

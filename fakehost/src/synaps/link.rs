@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use rehearsal_support::journal::quote;
 use rehearsal_support::{Ending, lock};
@@ -14,14 +13,12 @@ use rehearsal_wire::synaps::reader::{Reader, Step};
 use serde_json::{Value, json};
 
 use super::hearing::Hearing;
-use super::shared::{Shared, excerpt};
+use super::shared::Shared;
 use super::{Limit, requests, rules};
+use crate::excerpt::excerpt;
 use crate::process::{Output, Process, Wiring};
 use crate::replies::{Replies, Ticket};
 use crate::{HostError, HostErrorKind, Rule};
-
-/// A process closes its input a moment before it ends.
-const EXIT_LAG: Duration = Duration::from_secs(1);
 
 /// A result, and the events that came before it.
 #[derive(Debug)]
@@ -82,11 +79,9 @@ impl Link {
         let (message, mut ticket) = self.open(id, method, params)?;
         // The reader reports a process that has ended, with all that it wrote.
         if !self.process.send(Framing::ContentLength, &message)
-            && self.process.ended_within(EXIT_LAG).await.is_none()
+            && let Some(error) = self.process.deaf().await
         {
-            self.report_end(
-                HostErrorKind::Exited.because("the plugin closed its input, and runs on"),
-            );
+            self.report_end(error);
         }
         ticket.reply().await
     }

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 
 use super::Limit;
 use super::rules::{PERMISSIONS, REQUESTS};
-use super::shared::{Shared, excerpt};
+use super::shared::Shared;
+use crate::excerpt::excerpt;
 
 const STORE_FAILED: i64 = -32000;
 const RECORDS_BY_DEFAULT: u64 = 50;

@@ -1,6 +1,6 @@
 //! What outlasts each process of one plugin.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -15,9 +15,6 @@ use super::settings::Settings;
 use super::subscription::Subscribers;
 use crate::Rule;
 use crate::log::Log;
-
-/// A plugin that floods its host with faults must not slow the host down.
-const VIOLATIONS_PER_RULE: usize = 100;
 
 /// All that is settled before a plugin is started.
 #[derive(Clone, Debug)]
@@ -50,7 +47,6 @@ pub(super) struct Shared {
     pub(super) last_id: AtomicU64,
     /// While a check provokes the plugin, only that check judges what it does.
     pub(super) is_provoked: AtomicBool,
-    violations: Mutex<HashMap<&'static str, usize>>,
 }
 
 impl Shared {
@@ -65,7 +61,6 @@ impl Shared {
             subscribers: Subscribers::default(),
             last_id: 0.into(),
             is_provoked: false.into(),
-            violations: Mutex::default(),
         }
     }
 
@@ -89,27 +84,8 @@ impl Shared {
     }
 
     pub(super) fn violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
-        if self.is_provoked.load(Ordering::SeqCst) {
-            return;
-        }
-        let count = *lock(&self.violations)
-            .entry(rule.id)
-            .and_modify(|count| *count += 1)
-            .or_insert(1);
-        if count <= VIOLATIONS_PER_RULE {
+        if !self.is_provoked.load(Ordering::SeqCst) {
             self.log.violation(rule, detail);
-        } else if count == VIOLATIONS_PER_RULE + 1 {
-            let id = rule.id;
-            (self.log).note(format!("from here on, violations of {id} are not marked"));
         }
-    }
-}
-
-/// The start of a text that the plugin chose.
-pub(super) fn excerpt(text: impl ToString) -> String {
-    let text = text.to_string();
-    match text.floor_char_boundary(120) {
-        end if end < text.len() => format!("{}…", &text[..end]),
-        _ => text,
     }
 }

@@ -8,8 +8,10 @@ mod hooks;
 #[cfg(feature = "lip")]
 mod lip;
 mod mcp;
+mod mistakes;
 mod reports;
 mod synaps;
+mod targets;
 mod tripping;
 
 use std::path::PathBuf;

@@ -10,7 +10,7 @@ use super::probe;
 use crate::byob::builder::PYTHON;
 use crate::byob::plugin::{self, Plugin, Settings, Start};
 use crate::byob::rules::{self, FILES, MANIFEST, NAMED_CALLS, SKILLS, TOOL_SCHEMAS};
-use crate::check::Run;
+use crate::check::{Run, resolved};
 use crate::claude::documents::{SKILL_FILE, entries, front_matter};
 use crate::mcp;
 use crate::schema::{self, Unfit};
@@ -19,6 +19,7 @@ const SKILL_BYTES: usize = 256 << 10;
 
 pub(super) async fn check(run: &Run, dir: &Path) {
     run.plan(rules::ALL);
+    let dir = &*resolved(dir);
     let skip_backend = |why: &str| {
         (rules::OF_THE_BACKEND.iter()).for_each(|rule| run.skip_unjudged(rule, why));
     };

@@ -3,8 +3,8 @@
 
 use std::sync::Arc;
 
-use rehearsal_support::Scratch;
 use rehearsal_support::error::or_panic;
+use rehearsal_support::{Ending, Scratch};
 use rehearsal_wire::byob::manifest::{self, Manifest};
 use rehearsal_wire::framing::Framing;
 use serde_json::{Value, json};
@@ -131,6 +131,10 @@ impl Probe<'_> {
             Err(error) if error.kind == HostErrorKind::TimedOut => {
                 return self.without_a_fence(&engine, calls, &error).await;
             }
+            Err(error) if self.lives_unasked(&error).await => {
+                let engine = self.launch().await;
+                return self.without_a_fence(&engine, calls, &error).await;
+            }
             Err(error) => {
                 self.run.fail(&STARTS, error.brief());
                 return Err("it never started");
@@ -155,6 +159,26 @@ impl Probe<'_> {
         }
         self.wire().await?;
         self.endings().await
+    }
+
+    /// Whether it was the fence that caused `crash`, and not the start.
+    async fn lives_unasked(&mut self, crash: &HostError) -> bool {
+        if !matches!(crash.ending, Some(Ending::Exited(1..))) {
+            return false;
+        }
+        self.discard().await;
+        let (engine, patience) = (self.launch().await, self.run.timeout());
+        let mut ending = None;
+        if engine.start().await.is_ok() {
+            self.end(async |process| {
+                process.send(Framing::Lines, &json!({"type": "shutdown"}));
+                process.close_input();
+                ending = process.ended_within(patience).await;
+                false
+            })
+            .await;
+        }
+        ending == Some(Ending::Exited(0))
     }
 
     async fn wire(&mut self) -> Result<(), &'static str> {
@@ -298,7 +322,7 @@ impl Probe<'_> {
             return;
         };
         if let Some(process) = engine.take_process() {
-            if ending(&process).await && !self.run.has_failed(&rules::LEAVES_NO_CHILD) {
+            if ending(&process).await {
                 process::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &process).await;
             }
             process.kill().await;

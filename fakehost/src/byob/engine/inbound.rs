@@ -27,8 +27,6 @@ impl Engine {
     pub(super) async fn read(self: &Arc<Self>, generation: u64, mut frames: Frames) {
         let mut is_inside_a_long_line = false;
         while let Some(frame) = frames.next().await {
-            // One read can hold thousands of lines, and other hosts share this thread.
-            tokio::task::coop::consume_budget().await;
             let line = frame.piece.raw.strip_suffix(b"\n");
             let was_inside = std::mem::replace(&mut is_inside_a_long_line, line.is_none());
             let line = line.unwrap_or(&frame.piece.raw);

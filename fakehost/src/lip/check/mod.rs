@@ -15,12 +15,12 @@ use super::launch::Target;
 use super::rules::{self, CATALOG, MANIFEST, TRUSTED};
 use super::{Entry, discovery};
 use crate::Rule;
-use crate::check::{Format, Probing, Run};
+use crate::check::{Format, Probing, Run, resolved};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a LIP root",
     mark: "*.backendplugin.json",
-    recognises: |root| discovery::manifests(root).is_ok_and(|paths| !paths.is_empty()),
+    recognises: |root| discovery::manifests(&resolved(root)).is_ok_and(|paths| !paths.is_empty()),
     check: |run, root| Box::pin(check_root(run, root)),
     rules: rules::ALL,
 };
@@ -41,8 +41,9 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
 }
 
 async fn check_root(run: &Run, root: &Path) {
+    let is_a_link = root.is_symlink();
     // On another thread, since hashing a huge executable must not outlast the deadline.
-    let root = root.to_owned();
+    let root = resolved(root);
     let scan = tokio::task::spawn_blocking(move || Scan::of(&root, &[])).await;
     let scan = scan.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     for found in &scan.found {
@@ -52,6 +53,12 @@ async fn check_root(run: &Run, root: &Path) {
             _ => run.about(name.trim_end_matches(FILE_SUFFIX)),
         };
         run.plan(rules::ALL);
+        if is_a_link {
+            run.warn(
+                &MANIFEST,
+                "the real host passes over a root that is given as a symlink",
+            );
+        }
         check_plugin(&run, found, &scan.entries(found)).await;
     }
 }

@@ -3,8 +3,45 @@
 use rehearsal_wire::jsonrpc::METHOD_NOT_FOUND;
 use serde_json::{Value, json};
 
-use super::probe::{Miss, Step, answer, fence, harmless};
+use super::probe::{Miss, Probe, Step, answer, fence, harmless};
+use crate::excerpt::excerpt;
+use crate::mcp::rules;
 use crate::mcp::session::Session;
+
+/// What can stand in for `ping`, by the capability that promises it.
+const LISTS: [(&str, &str); 3] = [
+    ("tools", "tools/list"),
+    ("resources", "resources/list"),
+    ("prompts", "prompts/list"),
+];
+
+/// The later probes are followed up with `ping`, so its loss must not be laid to them. Nor must a
+/// loss in the handshake's notification be laid to it.
+pub(super) async fn ping(probe: &mut Probe<'_>) {
+    let Some(session) = probe.session.clone() else {
+        return;
+    };
+    let outcome = match answer(session.request("ping", Value::Null).await) {
+        Ok(Ok(Value::Object(members))) if members.keys().all(|key| key == "_meta") => Ok(()),
+        Ok(Ok(other)) => Err(Miss::Broke(format!("it answered {}", excerpt(other)))),
+        Ok(Err(refusal)) => Err(refusal.into()),
+        Err(loss) => {
+            probe.give_up().await;
+            if let Some((_, list)) = LISTS.iter().find(|(kind, _)| probe.declares(kind)) {
+                probe.reopen(list).await;
+            }
+            if let Some(session) = probe.session.clone()
+                && let Err(Miss::Failed(error)) = fence(&session).await
+            {
+                let error = error.during("after `notifications/initialized` it answered nothing");
+                probe.run.fail(&rules::NOTIFICATIONS, error.brief());
+                return probe.give_up().await;
+            }
+            Err(loss)
+        }
+    };
+    probe.judge(&rules::PING, outcome);
+}
 
 pub(super) async fn ids(session: &Session) -> Step {
     for id in [json!(0), json!("a"), json!("1"), json!(1)] {

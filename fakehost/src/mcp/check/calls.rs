@@ -7,10 +7,10 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, answer, fence, refused};
+use crate::excerpt::excerpt;
 use crate::mcp::host::named;
 use crate::mcp::requests::{cancelled, default_meta};
 use crate::mcp::session::Session;
-use crate::mcp::watch::excerpt;
 use crate::mcp::{Tool, ToolResult, rules};
 use crate::schema::{self, Unfit};
 use crate::{HostErrorKind, Rule};
@@ -97,7 +97,7 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
                 } => Err(Miss::Doubt(format!(
                     "`{}` failed: {}",
                     tool.name,
-                    excerpt(&text.into())
+                    excerpt(Value::from(text))
                 ))),
                 _ => Ok(took),
             }

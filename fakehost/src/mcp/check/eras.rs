@@ -9,10 +9,11 @@ use serde_json::{Value, json};
 use super::probe::{Miss, Probe, Step, fence, refused};
 use super::{base, calls, lists};
 use crate::check::{Run, process};
+use crate::excerpt::excerpt;
 use crate::mcp::opening::DISCOVER;
 use crate::mcp::requests::cancelled;
 use crate::mcp::session::Session;
-use crate::mcp::watch::{WATCHED, excerpt};
+use crate::mcp::watch::WATCHED;
 use crate::mcp::{Tool, rules};
 use crate::{HostError, HostErrorKind, Rule};
 
@@ -30,7 +31,7 @@ const MODERN_ONLY: [&Rule; 5] = [
 
 pub(super) async fn legacy(mut probe: Probe<'_>) {
     probe.run.pass_all(WATCHED[1]);
-    probe.step(&rules::PING, ping).await;
+    base::ping(&mut probe).await;
     shared(&mut probe).await;
     close(&mut probe).await;
     let second = probe.first_line(&rules::VERSION_OFFER, version_offer).await;
@@ -132,16 +133,7 @@ async fn terminate(run: &Run, session: Option<Arc<Session>>) {
 
 async fn ended(run: &Run, session: &Session) {
     session.drained().await;
-    if !run.has_failed(&rules::LEAVES_NO_CHILD) {
-        process::leaves_no_child(run, &rules::LEAVES_NO_CHILD, &session.process).await;
-    }
-}
-
-async fn ping(session: &Session) -> Step {
-    match session.request("ping", Value::Null).await? {
-        Value::Object(members) if members.keys().all(|key| key == "_meta") => Ok(()),
-        other => Err(Miss::Broke(format!("it answered {}", excerpt(&other)))),
-    }
+    process::leaves_no_child(run, &rules::LEAVES_NO_CHILD, &session.process).await;
 }
 
 async fn version_offer(session: &Session) -> Step {

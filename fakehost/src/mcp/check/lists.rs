@@ -28,6 +28,7 @@ pub(super) async fn tools(session: &Session) -> Result<Vec<Tool>, HostError> {
 /// Gives the tools, if they could be listed.
 pub(super) async fn all(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
     let run = probe.run;
+    probe.session.as_ref()?;
     for kind in ["resources", "prompts"] {
         if probe.declares(kind) {
             let list =

@@ -12,7 +12,7 @@ use rehearsal_support::child::Program;
 use self::probe::Probe;
 use super::{Era, rules};
 use crate::check::{Format, Probing, Run};
-use crate::{HostErrorKind, claude};
+use crate::{HostError, HostErrorKind, claude};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a folder of MCP servers",
@@ -29,7 +29,7 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
         let legacy = match Probe::open(run, program, Era::Legacy).await {
             Ok(probe) => Ok(eras::legacy(probe).await),
             Err(error) if error.kind == HostErrorKind::Spawn => {
-                return never_started(run, &error.brief());
+                return never_started(run, &error, &error.brief());
             }
             Err(error) => Err(error),
         };
@@ -47,20 +47,20 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
             (Err(error), Ok(())) => eras::legacy_only(run, &error),
             (Err(modern), Err(legacy)) => {
                 // A modern server's refusal of `initialize` is not the news.
-                let error =
+                let evidence =
                     if legacy.kind == HostErrorKind::Plugin && legacy.code() != modern.code() {
                         format!("{}\n{}", legacy.message, modern.brief())
                     } else {
                         legacy.brief()
                     };
-                return never_started(run, &error);
+                return never_started(run, &legacy, &evidence);
             }
         }
         run.skip_rest("the server stopped answering before this was tried");
     })
 }
 
-fn never_started(run: &Run, evidence: &str) {
-    run.fail(&rules::STARTS, evidence);
+fn never_started(run: &Run, error: &HostError, evidence: &str) {
+    probe::blame(run, &rules::STARTS, error, evidence);
     run.skip_rest("it never started");
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::check::Run;
 use crate::mcp::builder::Options;
-use crate::mcp::session::Session;
+use crate::mcp::session::{RETYPED, Session};
 use crate::mcp::{Era, opening, rules};
 use crate::{HostError, HostErrorKind, Rule};
 
@@ -37,6 +37,7 @@ pub(super) struct Probe<'a> {
     pub(super) run: &'a Run,
     program: &'a Program,
     era: Era,
+    options: Options,
     /// The result of the request that opened it.
     pub(super) server: Value,
     /// `None` once it has been given up.
@@ -59,12 +60,14 @@ impl<'a> Probe<'a> {
         program: &'a Program,
         era: Era,
     ) -> Result<Self, HostError> {
-        let (session, server) = opening::open(&run.log(), program, &options(run), era).await?;
+        let options = options(run);
+        let (session, server) = opening::open(&run.log(), program, &options, era).await?;
         run.pass(&rules::STARTS);
         Ok(Self {
             run,
             program,
             era,
+            options,
             server,
             session: Some(session),
             losses: 0,
@@ -88,14 +91,31 @@ impl<'a> Probe<'a> {
         let is_lost = is_stuck || session.replies.closed().is_some();
         let value = self.judge(rule, outcome);
         if is_lost {
-            session.process.kill().await;
-            (self.session, self.losses) = (None, self.losses + 1);
+            // Its own probe shows that an unknown method is all that it cannot take.
+            self.losses += usize::from(*rule != rules::UNKNOWN_METHOD);
+            self.give_up().await;
             if self.losses < LOSSES {
-                let again = Self::open(self.run, self.program, self.era).await;
-                self.session = again.ok().and_then(|again| again.session);
+                self.reopen(self.options.fence).await;
             }
         }
         value
+    }
+
+    pub(super) async fn give_up(&mut self) {
+        if let Some(session) = self.session.take() {
+            session.process.kill().await;
+        }
+    }
+
+    /// Goes on with a new process, and with `fence` as the legacy era's harmless request.
+    pub(super) async fn reopen(&mut self, fence: &'static str) {
+        self.options.fence = fence;
+        match opening::open(&self.run.log(), self.program, &self.options, self.era).await {
+            Ok((session, _)) => self.session = Some(session),
+            Err(error) => self
+                .run
+                .fail(&rules::STARTS, error.during("at a later start").brief()),
+        }
     }
 
     /// Judges `rule` on a process to which nothing has been said, and gives that process if it
@@ -105,7 +125,7 @@ impl<'a> Probe<'a> {
         rule: &'static Rule,
         step: impl AsyncFnOnce(&Session) -> Step,
     ) -> Option<Arc<Session>> {
-        let launched = Session::launch(&self.run.log(), self.program, &options(self.run)).await;
+        let launched = Session::launch(&self.run.log(), self.program, &self.options).await;
         let session = launched
             .map_err(|error| self.run.fail(&rules::STARTS, error.brief()))
             .ok()?;
@@ -119,18 +139,26 @@ impl<'a> Probe<'a> {
         answers.then_some(session)
     }
 
-    fn judge<T>(&self, rule: &'static Rule, outcome: Result<T, Miss>) -> Option<T> {
+    pub(super) fn judge<T>(&self, rule: &'static Rule, outcome: Result<T, Miss>) -> Option<T> {
         match outcome {
             Ok(value) => {
                 self.run.pass(rule);
                 return Some(value);
             }
             Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
-            Err(Miss::Failed(error)) => self.run.fail(rule, error.brief()),
+            Err(Miss::Failed(error)) => blame(self.run, rule, &error, &error.brief()),
             Err(Miss::Doubt(evidence)) => self.run.warn(rule, evidence),
             Err(Miss::Untried(why)) => self.run.skip(rule, why),
         }
         None
+    }
+}
+
+/// A reply under an id of another type is a violation by itself.
+pub(super) fn blame(run: &Run, rule: &'static Rule, error: &HostError, evidence: &str) {
+    match error.kind == HostErrorKind::Protocol && error.message.contains(RETYPED) {
+        true => run.fail_unless(&[&rules::REPLY_ID], rule, evidence),
+        false => run.fail(rule, evidence),
     }
 }
 
@@ -147,7 +175,7 @@ pub(super) fn harmless(session: &Session) -> (&'static str, Value) {
     let method = if session.is_modern() {
         opening::DISCOVER
     } else {
-        "ping"
+        session.options.fence
     };
     (method, session.in_era(Value::Null))
 }

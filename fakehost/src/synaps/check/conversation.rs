@@ -6,10 +6,10 @@ use rehearsal_wire::synaps::manifest::{HOOKS, Hook};
 use rehearsal_wire::synaps::results;
 use serde_json::{Value, json};
 
-use super::subject::{Probed, Subject, UNKNOWN, answered};
+use super::subject::{Probed, Subject, UNKNOWN, answered, blame};
 use crate::HostErrorKind::{Plugin, TimedOut};
+use crate::excerpt::excerpt;
 use crate::synaps::folder::Folder;
-use crate::synaps::shared::excerpt;
 use crate::synaps::{Declarations, HookEvent, Origin, hooks, rules};
 
 /// Three times what a pipe holds, so the plugin gets it in several reads with no pause of ours.
@@ -48,7 +48,7 @@ async fn unknown_method(subject: &mut Subject<'_>) -> Probed<bool> {
                 run.fail(&rules::ANSWERS, evidence.brief());
                 return Err("it stopped answering");
             }
-            run.fail(&rules::UNKNOWN_METHOD, error.during(UNKNOWN).brief());
+            blame(run, &rules::UNKNOWN_METHOD, error.during(UNKNOWN));
             return Ok(false);
         }
     };
@@ -74,7 +74,8 @@ async fn reads_frames(subject: &mut Subject<'_>) -> Probed {
         Err(error) if error.kind != Plugin => {
             subject.spend();
             let probe = format!("a request of over {LARGE_BYTES} bytes, most of them `€`");
-            Err(error.during(probe).brief())
+            blame(run, &rules::READS_FRAMES, error.during(probe));
+            return Ok(());
         }
         Err(error) if error.message.contains("\u{fffd}€") => {
             Err("it read a `€` that came in two parts as U+FFFD".into())
@@ -184,9 +185,14 @@ async fn named_calls(subject: &mut Subject<'_>) -> Probed {
     for (tool, input) in calls {
         let origin = Origin::session("session-1");
         let params = origin.tool_call(&tool, input, subject.shared().settings());
-        let outcome = subject.call("tool.call", &params).await?.map(drop);
-        let evidence = |error: crate::HostError| error.during(format!("tool {tool}")).brief();
-        run.judge(&rules::NAMED_CALLS, outcome.map_err(evidence));
+        match subject.call("tool.call", &params).await? {
+            Ok(_) => run.pass(&rules::NAMED_CALLS),
+            Err(error) => blame(
+                run,
+                &rules::NAMED_CALLS,
+                error.during(format!("tool {tool}")),
+            ),
+        }
     }
     if subject.has_fence
         && subject.is_fit()

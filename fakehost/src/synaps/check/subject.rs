@@ -11,7 +11,7 @@ use crate::synaps::extension::{Extension, IfGone};
 use crate::synaps::link::Link;
 use crate::synaps::shared::{Plan, Shared};
 use crate::synaps::{Declarations, rules};
-use crate::{HostError, HostErrorKind};
+use crate::{HostError, HostErrorKind, Rule};
 
 /// The error is why no more can be checked.
 pub(super) type Probed<T = ()> = Result<T, &'static str>;
@@ -117,6 +117,17 @@ impl Drop for Subject<'_> {
     }
 }
 
+/// Fails `rule`, unless the host has recorded the loss of the process under a rule of its own.
+pub(super) fn blame(run: &Run, rule: &'static Rule, error: HostError) {
+    let causes: &[&Rule] = match error.kind {
+        HostErrorKind::Protocol => &[&rules::FRAMING, &rules::FRAME_SIZE],
+        HostErrorKind::Exited if *rule != rules::STARTS => &[&rules::STAYS_UP],
+        HostErrorKind::TimedOut if *rule == rules::NAMED_CALLS => &[&rules::ANSWERS],
+        _ => &[],
+    };
+    run.fail_unless(causes, rule, &error.brief());
+}
+
 /// An error of the plugin's own is an answer too.
 pub(super) fn answered<T>(reply: Result<T, HostError>) -> Result<(), HostError> {
     match reply {
@@ -137,7 +148,7 @@ async fn launch(run: &Run, plan: Plan) -> Option<Arc<Extension>> {
     let has_result = error.kind == HostErrorKind::Protocol && extension.link().loss().is_none();
     match has_result {
         true => run.pass(&rules::STARTS),
-        false => run.fail(&rules::STARTS, error.during("initialize").brief()),
+        false => blame(run, &rules::STARTS, error.during("initialize")),
     }
     extension.interrupt("it did not start").await;
     None

@@ -321,13 +321,10 @@ fn the_bounds_can_be_moved() {
         let host = builder.spawn(puppet.command()).block().unwrap();
         ask(&host).err().map(|failure| failure.code)
     };
-    assert_eq!(code(Host::builder().max_frame_bytes(320)), None);
+    assert_eq!(code(Host::builder().frame_limit(320)), None);
+    assert_eq!(code(Host::builder().frame_limit(319)).unwrap(), "protocol");
     assert_eq!(
-        code(Host::builder().max_frame_bytes(319)).unwrap(),
-        "protocol"
-    );
-    assert_eq!(
-        code(Host::builder().max_message_bytes(256)).unwrap(),
+        code(Host::builder().message_limit(256)).unwrap(),
         "transport"
     );
 }

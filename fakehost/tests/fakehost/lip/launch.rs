@@ -71,8 +71,8 @@ fn the_file_that_was_verified_is_the_one_that_runs() {
 fn only_set_and_allowed_variables_pass() {
     let backend = FakeBackend::start(Mode::Valid);
     let builder = Host::builder()
-        .allow_env("PATH")
-        .allow_env("REHEARSAL_NOT_SET");
+        .pass_env("PATH")
+        .pass_env("REHEARSAL_NOT_SET");
     builder
         .spawn(command(&backend).env("MINE", "1") as &Command)
         .block()
@@ -84,7 +84,7 @@ fn only_set_and_allowed_variables_pass() {
     );
 
     for name in ["my_token", "PLUGIN_MIN_PORT"] {
-        let refused = Host::builder().allow_env(name).spawn(command(&backend));
+        let refused = Host::builder().pass_env(name).spawn(command(&backend));
         assert_has(refused.block().unwrap_err(), "env_bootstrap_rejected");
     }
     assert_eq!(backend.launches().len(), 1);

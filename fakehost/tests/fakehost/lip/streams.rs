@@ -254,7 +254,7 @@ fn the_host_stops_reading_while_64_events_wait() {
 fn a_stream_that_nobody_reads_holds_up_the_plugin_but_no_other_call() {
     let deltas = vec![Event::TextDelta("x".repeat(64 << 10)); 8];
     let backend = replying(opened().events(deltas).event(Event::ResponseFinished));
-    let builder = Host::builder().max_pending_events(1);
+    let builder = Host::builder().queue_limit(1);
     let host = builder.spawn(command(&backend)).block().unwrap();
     let execution = stream(&host);
     backend.wait_executes(1).block();

@@ -127,7 +127,9 @@ trips! { "mcp";
         sends(legacy(), "tools/call", json!({"method": "notifications/progress", "params": params}))
     };
     falling_progress: "mcp.progress", "from 2 to 1" => check(modern().answer_with(On::tool("echo"), |call| {
-        [2, 1].map(|it| call.notify("notifications/progress", json!({"progress": it})));
+        for it in [2, 1] {
+            call.notify("notifications/progress", json!({"progress": it}));
+        }
         Ok("done".into())
     }));
     a_reply_after_a_cancel: "mcp.cancel", "was cancelled" =>

@@ -1,0 +1,128 @@
+//! The mistakes of hand-written plugins: each is laid to the right check, and to no other.
+
+use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use rehearsal_fakehost::mcp::{Era, Host};
+use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
+use rehearsal_fakeplugin::{Builder, FakePlugin, Fault, On};
+use serde_json::json;
+
+const HANDSHAKE: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"a","version":"1"}}}"#;
+
+fn calling() -> Checker {
+    Checker::new().call("echo", json!({}))
+}
+
+fn legacy(change: impl FnOnce(Builder) -> Builder) -> Report {
+    let plugin = change(FakePlugin::mcp().era(Era::Legacy)).start();
+    calling().mcp(Command::new(plugin.path())).block()
+}
+
+fn shell(script: &str) -> Command {
+    let mut command = Command::new("sh");
+    command.args(["-c", script, HANDSHAKE]);
+    command
+}
+
+#[track_caller]
+fn assert_findings(report: &Report, ids: &[&str]) {
+    let found = [Outcome::Fail, Outcome::Warn].map(|it| report.ids(it));
+    assert_eq!(found.concat(), ids, "{report}");
+}
+
+#[test]
+fn a_server_that_knows_only_tools_has_those_checked() {
+    let report = legacy(|it| {
+        it.fault(On::method("ping"), Fault::Exit(1))
+            .fault(On::method("rehearsal/unknown"), Fault::Exit(1))
+    });
+    assert_findings(&report, &["mcp.unknown_method", "mcp.ping"]);
+    for id in ["mcp.notifications", "mcp.named_calls", "mcp.exits_on_eof"] {
+        assert_eq!(report.get(id).unwrap().outcome, Outcome::Pass, "{report}");
+    }
+}
+
+#[test]
+fn a_crash_on_the_first_notification_is_not_laid_to_ping() {
+    let report = legacy(|it| it.fault(On::method("notifications/initialized"), Fault::Exit(1)));
+    assert_findings(&report, &["mcp.notifications"]);
+}
+
+#[test]
+fn a_retyped_id_in_the_handshake_is_one_finding() {
+    let report = legacy(|it| it.fault(On::when(|it| it.id.is_some()), Fault::RetypedId));
+    assert_findings(&report, &["mcp.reply_id"]);
+    let starts = &report.get("mcp.starts").unwrap().detail;
+    assert!(starts.starts_with("see mcp.reply_id"), "{report}");
+}
+
+#[test]
+fn a_bad_frame_in_the_handshake_is_one_finding() {
+    let plugin = shell(r"read -r _; printf 'Content-Length: 1\r\n\r\n{}'; exec sleep 100");
+    assert_findings(&Checker::new().synaps(plugin).block(), &["synaps.framing"]);
+}
+
+#[test]
+fn a_backend_that_dies_of_an_unknown_method_has_started() {
+    let plugin = FakePlugin::byob()
+        .fault(On::method("rehearsal_ping"), Fault::Exit(1))
+        .start();
+    let report = calling().byob(Command::new(plugin.path())).block();
+    assert_findings(&report, &["byob.answers"]);
+    report.assert_passed();
+}
+
+#[test]
+fn a_reply_without_its_line_break_is_pointed_out() {
+    let server = shell(r#"read -r _; printf '%s\n{}' "$0"; exec sleep 100"#);
+    let builder = Host::builder().timeout(Duration::from_secs(3));
+    let host = builder.era(Era::Legacy).spawn(server).block().unwrap();
+    let error = host.tools().block().unwrap_err();
+    assert!(
+        error
+            .message
+            .contains("no line break has followed its last 2 bytes"),
+        "{error}"
+    );
+}
+
+#[test]
+fn a_server_that_has_closed_its_input_is_not_waited_for() {
+    let server = shell(r#"read -r _; exec <&-; echo "$0"; exec sleep 100"#);
+    let host = Host::builder()
+        .era(Era::Legacy)
+        .spawn(server)
+        .block()
+        .unwrap();
+    let error = host.tools().block().unwrap_err();
+    assert!(error.message.contains("closed its input"), "{error}");
+}
+
+#[test]
+fn a_flood_of_one_fault_is_kept_in_part() {
+    let server = shell(r#"read -r _; seq -f 'line %g' 500; echo "$0"; exec sleep 100"#);
+    let host = Host::builder()
+        .era(Era::Legacy)
+        .spawn(server)
+        .block()
+        .unwrap();
+    assert_eq!(host.violations().len(), 100);
+}
+
+#[test]
+fn endless_large_pages_end_before_they_fill_the_memory() {
+    let pages = AtomicUsize::new(0);
+    let server = FakePlugin::mcp()
+        .era(Era::Legacy)
+        .answer_with(On::method("tools/list"), move |_| {
+            let tools = vec![json!({"name": "a"}); 10_000];
+            Ok(json!({"tools": tools, "nextCursor": pages.fetch_add(1, Ordering::Relaxed).to_string()}))
+        })
+        .start();
+    let host = Host::spawn(Command::new(server.path())).block().unwrap();
+    let error = host.tools().block().unwrap_err();
+    assert_eq!(error.kind, HostErrorKind::Protocol);
+    assert!(error.message.contains("which fill 128 MiB"), "{error}");
+}

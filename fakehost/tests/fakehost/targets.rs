@@ -1,0 +1,76 @@
+//! Which plugins a path holds, and that each is judged by itself.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::time::Duration;
+
+use rehearsal_fakehost::{Checker, Outcome, check};
+use rehearsal_support::Scratch;
+use serde_json::{Value, json};
+
+fn write(file: &Path, json: Value) {
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::write(file, json.to_string()).unwrap();
+}
+
+fn idle(folder: &Path) {
+    let manifest = json!({"id": "idle", "name": "Idle", "version": "1.0.0"});
+    write(&folder.join("byob-plugin.json"), manifest);
+}
+
+fn synaps(folder: &Path, command: &str) {
+    let extension = json!({"runtime": "process", "command": command, "args": ["100"], "permissions": ["tools.register"]});
+    let manifest = json!({"name": "a", "extension": extension});
+    write(&folder.join(".synaps-plugin/plugin.json"), manifest);
+}
+
+#[test]
+fn no_plugin_of_a_repository_hides_another() {
+    let dir = Scratch::new("many");
+    for folder in ["a b", "plugins/a b", "plugins/c"] {
+        idle(&dir.path().join(folder));
+    }
+    write(&dir.path().join(".mcp.json"), json!({"mcpServers": {}}));
+    let report = check(dir.path()).block();
+    let subjects = BTreeSet::from_iter(report.checks.iter().flat_map(|it| it.subject.as_deref()));
+    assert_eq!(subjects, ["a b", "c", "plugins/a b"].into());
+    assert!(report.get("claude.servers").is_some(), "{report}");
+}
+
+#[test]
+fn a_link_is_checked_under_its_own_name() {
+    let dir = Scratch::new("link");
+    synaps(&dir.path().join("a.bak"), "false");
+    symlink("a.bak", dir.path().join("a")).unwrap();
+    let failed = |path| check(dir.path().join(path)).block().ids(Outcome::Fail);
+    assert_eq!(failed("a.bak"), ["synaps.manifest"]);
+    for path in ["a", "a/", "a/.", "a/.synaps-plugin/plugin.json"] {
+        assert_eq!(failed(path), ["synaps.starts"], "{path}");
+    }
+}
+
+#[cfg(feature = "lip")]
+#[test]
+fn a_lip_root_behind_a_link_is_checked() {
+    let dir = Scratch::new("link");
+    write(&dir.path().join("a/a.backendplugin.json"), json!({}));
+    symlink("a", dir.path().join("b")).unwrap();
+    let report = check(dir.path().join("b")).block();
+    assert_eq!(report.ids(Outcome::Fail), ["lip.manifest"]);
+}
+
+#[test]
+fn the_deadline_names_the_plugin_that_met_it_and_those_left_out() {
+    let dir = Scratch::new("late");
+    idle(&dir.path().join("a"));
+    synaps(&dir.path().join("b"), "sleep");
+    idle(&dir.path().join("c"));
+    let checker = Checker::new().deadline(Duration::from_millis(500));
+    let report = checker.path(dir.path()).block();
+    let late = &report.get("check.in_time").unwrap().detail;
+    assert!(late.ends_with("in b; not checked: c"), "{report}");
+    let mut of_a = report.checks.iter().filter(|it| it.id.starts_with("byob."));
+    assert!(!of_a.any(|it| it.detail.contains("stopped")), "{report}");
+}
