@@ -242,7 +242,10 @@ impl<'a> Rewiring<'a> {
     }
 
     fn hook(&mut self, event: &str, hook: &mut Value) {
-        if hook["type"].as_str().is_some_and(|kind| kind != "command") {
+        if let Some(kind) = hook["type"].as_str().filter(|&kind| kind != "command") {
+            if hook["command"].is_string() || hook["bash"].is_string() {
+                self.problems.push(format!("a hook of {event} has a command, so its type has to be \"command\", not {kind:?}"));
+            }
             return;
         }
         let key = ["bash", "command", "exec", "powershell"]

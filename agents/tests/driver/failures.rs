@@ -41,6 +41,11 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
             (hooks, with(event, json!({"type": "command"})), "command"),
             (
                 hooks,
+                with(event, json!({"type": "Command", "command": "true"})),
+                "Command",
+            ),
+            (
+                hooks,
                 with(&typo, json!({"type": "command", "command": "true"})),
                 &typo,
             ),
