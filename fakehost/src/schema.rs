@@ -28,8 +28,10 @@ pub(crate) fn judge(schema: &Value, value: Option<&Value>) -> Result<(), Unfit> 
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     let mut schema = schema.clone();
     drop_backtracking_patterns(&mut schema);
-    let compiled =
-        (compiler.add_resource(URL, schema)).and_then(|()| compiler.compile(URL, &mut schemas));
+    let compiled = match compiler.add_resource(URL, schema) {
+        Ok(()) => compiler.compile(URL, &mut schemas),
+        Err(error) => Err(error),
+    };
     match (compiled, value) {
         (Ok(_), None) => Ok(()),
         (Ok(index), Some(value)) => {

@@ -47,6 +47,11 @@ fn read(file: &Path, limits: Limits) -> Result<Vec<String>, String> {
         .map_err(|cause| cause.to_string())?;
     limits.check_size(bytes.len(), "it is over")?;
     let source = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as that")?;
+    // JSON may write an emoji as two escapes, which YAML refuses.
+    let source = match serde_json::from_str::<serde_json::Value>(&source) {
+        Ok(json) if yaml::parse(&source, limits).is_err() => format!("{json:#}"),
+        _ => source,
+    };
     let document = yaml::parse(&source, limits).map_err(|cause| cause.to_string())?;
     let nodes: Vec<&Node> = match &document.value {
         _ if document.is_null() => Vec::new(),

@@ -28,7 +28,7 @@ impl Target {
             .all(|(_, format)| format.mark == mcp::check::FORMAT.mark)
         {
             let folders = [inside(&folder), inside(&folder.join("plugins"))].concat();
-            plugins.extend(folders.iter().flat_map(kinds));
+            plugins.extend(folders.iter().flat_map(|it| kinds(it)));
         }
         if plugins.is_empty() {
             return Err(unrecognised()).context(action);
@@ -79,9 +79,9 @@ impl fmt::Display for Target {
     }
 }
 
-fn kinds(folder: &PathBuf) -> impl Iterator<Item = (PathBuf, &'static Format)> {
+fn kinds(folder: &Path) -> impl Iterator<Item = (PathBuf, &'static Format)> {
     let fitting = FORMATS.iter().filter(|format| (format.recognises)(folder));
-    fitting.map(|format| (folder.clone(), *format))
+    fitting.map(|format| (folder.into(), *format))
 }
 
 /// Its subfolders that are not hidden, in order.

@@ -85,6 +85,7 @@ pub(crate) struct Frames {
     decoder: Decoder,
     log: Log,
     is_over: bool,
+    buffered: usize,
     unframed: Arc<AtomicUsize>,
 }
 
@@ -112,11 +113,12 @@ impl Frames {
             decoder: Decoder::new(framing, cap),
             log: log.clone(),
             is_over: false,
+            buffered: 0,
             unframed: Arc::default(),
         }
     }
 
-    /// How many bytes have come since the end of the last frame.
+    /// How many bytes are waiting for the end of their frame.
     pub(crate) fn unframed(&self) -> Arc<AtomicUsize> {
         self.unframed.clone()
     }
@@ -132,9 +134,10 @@ impl Frames {
             } else if let Some(piece) = self.decoder.next_piece() {
                 break piece;
             }
+            self.unframed.store(self.buffered, Ordering::Relaxed);
             match self.output.read().await {
                 Some(bytes) => {
-                    self.unframed.fetch_add(bytes.len(), Ordering::Relaxed);
+                    self.buffered += bytes.len();
                     self.decoder.feed(bytes);
                 }
                 None => {
@@ -143,7 +146,8 @@ impl Frames {
                 }
             }
         };
-        self.unframed.fetch_sub(piece.raw.len(), Ordering::Relaxed);
+        self.buffered -= piece.raw.len();
+        self.unframed.store(0, Ordering::Relaxed);
         let json = match piece.body().map(std::str::from_utf8) {
             Some(Ok(text)) => serde_json::from_str(text).map_err(|_| "it is not JSON".into()),
             Some(Err(_)) => Err("it is not UTF-8".into()),

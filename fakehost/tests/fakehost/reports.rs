@@ -84,6 +84,7 @@ fn a_known_failure_warns_however_the_list_is_written() {
         "\u{feff}# why\r\n- mcp.clean_stdout\r\n",
         "mcp.clean_stdout: the banner is upstream's\n",
         "- mcp.clean_stdout: a reason\n- mcp.cancel\n",
+        r#"{"mcp.clean_stdout": "\ud83d\ude00"}"#,
         "mcp.clean_stdout\nmcp.cancel\n",
     ];
     for list in lists {

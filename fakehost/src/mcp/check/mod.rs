@@ -27,7 +27,10 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
     Box::pin(async move {
         run.plan(rules::ALL);
         let legacy = match Probe::open(run, program, Era::Legacy).await {
-            Ok(probe) => Ok(eras::legacy(probe).await),
+            Ok(probe) => {
+                eras::legacy(probe).await;
+                Ok(())
+            }
             Err(error) if error.kind == HostErrorKind::Spawn => {
                 return never_started(run, &error, &error.brief());
             }
