@@ -5,7 +5,7 @@ use std::net::Shutdown;
 use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rehearsal_support::journal::count;
 use rehearsal_wire::grpc::{Client, Code, Outgoing, Status, connection_lost};
@@ -130,12 +130,16 @@ impl Link {
             }
             Ok::<_, Status>(messages)
         };
+        // The plugin's clock and ours run out together, and its gRPC library may then reset the stream.
+        let started = Instant::now();
+        let is_late = |status: &Status| match status.code {
+            Code::DeadlineExceeded => has_deadline,
+            Code::Cancelled => has_deadline && started.elapsed() >= limit,
+            _ => false,
+        };
         let outcome = match timeout(limit, exchange).await {
             Ok(Ok(messages)) => Ok(messages),
-            // The plugin's clock and ours run out together.
-            Ok(Err(status)) if !has_deadline || status.code != Code::DeadlineExceeded => {
-                Err(self.failed(method, status).await)
-            }
+            Ok(Err(status)) if !is_late(&status) => Err(self.failed(method, status).await),
             _ => {
                 let late = HostErrorKind::TimedOut.because(format!("no reply within {limit:?}"));
                 Err(self.process.blame(late))

@@ -91,7 +91,11 @@ fn a_message_may_have_4_mib() {
         .fault(On::method("Health").nth(1), Fault::AtLimit)
         .fault(On::method("Health").nth(2), Fault::OverLimit)
         .start();
-    let host = spawn(&backend);
+    // In a debug build, other tests' floods may leave it little of the runtime's thread.
+    let builder = Host::builder()
+        .kind("fake")
+        .timeout(Duration::from_secs(120));
+    let host = builder.spawn(command(&backend)).block().unwrap();
     host.health().block().unwrap();
     assert_has(
         host.health().block().unwrap_err(),
