@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use rehearsal_fakehost::HostError;
 use rehearsal_fakehost::hooks::{Event, Fired, Host};
-use rehearsal_support::Error;
 use rehearsal_support::error::setup;
+use rehearsal_support::{Error, runtime};
 use serde_json::{Map, Value, json};
 
 use crate::output::{ReportArgs, print_line};
 use crate::secrets::Secrets;
+use crate::serve::Interrupts;
 
 /// Run Claude Code hooks alone, and print its verdict
 ///
@@ -76,6 +77,7 @@ fn seconds(text: &str) -> Result<Duration, &'static str> {
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let report = self.report.open()?;
+        let mut interrupts = Interrupts::catch()?;
         let mut builder = Host::builder().dir(self.dir).envs(self.env);
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
@@ -95,7 +97,7 @@ impl Args {
         let event = fields.fold(Event::new(self.event), |it, (key, value)| {
             it.field(key, value)
         });
-        let fired = host.and_then(|host| fire(host, event));
+        let fired = host.and_then(|host| fire(host, event, &mut interrupts));
         let result = match &fired {
             Ok(Ok(fired)) => Secrets::of_environment().masked(fired),
             _ => json!({"verdict": null, "hooks": []}),
@@ -115,7 +117,11 @@ impl Args {
     }
 }
 
-fn fire(host: Result<Host, HostError>, event: Event) -> Result<Result<Fired, HostError>, Error> {
+fn fire(
+    host: Result<Host, HostError>,
+    event: Event,
+    interrupts: &mut Interrupts,
+) -> Result<Result<Fired, HostError>, Error> {
     let host = match host {
         Ok(host) => host,
         Err(error) => return Ok(Err(error)),
@@ -123,5 +129,10 @@ fn fire(host: Result<Host, HostError>, event: Event) -> Result<Result<Fired, Hos
     for violation in host.violations() {
         eprintln!("rehearsal: {}", violation.detail);
     }
-    host.fire(event).fallible().block().map(Ok)
+    runtime::block_on(async {
+        tokio::select! {
+            fired = host.fire(event).fallible() => fired.map(Ok),
+            signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
+        }
+    })
 }

@@ -118,6 +118,18 @@ fn a_plugin_that_would_not_load_fails_with_the_cause() {
 }
 
 #[test]
+fn a_signal_still_leaves_a_report() {
+    // The hook's parent is its keeper, whose parent is the command.
+    let script = "kill $(awk '/^PPid/ { print $2 }' /proc/$PPID/status); exec sleep 100";
+    let ran = hook(&["Stop", "--", "sh", "-c", script]);
+    assert_eq!(
+        (ran.code, &*ran.stderr),
+        (2, "rehearsal: stopped by signal 15\n")
+    );
+    assert_eq!(ran.report, json!({"verdict": null, "hooks": []}));
+}
+
+#[test]
 fn wrong_usage_is_named() {
     for (args, cause) in [
         (&["Stop"][..], "--plugin"),

@@ -2,12 +2,15 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
+use std::pin::pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use rehearsal_support::{Ending, Wait, lock};
 use serde_json::{Value, json};
+use tokio::time::timeout;
 
 use super::heard::Heard;
 use super::opening::Opened;
@@ -44,8 +47,11 @@ impl Host {
     pub(super) fn new((session, server): Opened) -> Self {
         let (weak, journal) = (Arc::downgrade(&session), session.log.journal.clone());
         let drained = session.drained();
+        let period = session.options.timeout.max(Duration::from_secs(1));
         tokio::spawn(async move {
-            drained.await;
+            // While an earlier timer is set, a call can set its own without waking the runtime.
+            let mut drained = pin!(drained);
+            while timeout(period, &mut drained).await.is_err() {}
             if let Some(why) = weak.upgrade().and_then(|session| session.replies.closed()) {
                 journal.close(why.message);
             }
