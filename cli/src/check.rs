@@ -77,7 +77,7 @@ fn call(text: &str) -> Result<(String, Value), String> {
     }
 }
 
-fn seconds(text: &str) -> Result<Duration, &'static str> {
+pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
     let limit = text
         .parse()
         .ok()

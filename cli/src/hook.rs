@@ -11,6 +11,7 @@ use rehearsal_support::error::setup;
 use rehearsal_support::{Error, runtime};
 use serde_json::{Map, Value, json};
 
+use crate::check::seconds;
 use crate::output::{ReportArgs, print_line};
 use crate::secrets::Secrets;
 use crate::serve::Interrupts;
@@ -66,12 +67,6 @@ fn variable(text: &str) -> Result<(String, OsString), String> {
         name.into(),
         value.ok_or("it is not set, and has no =VALUE")?,
     ))
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let limit = text.parse().ok().map(Duration::try_from_secs_f64);
-    let limit = limit.and_then(Result::ok).filter(|it| !it.is_zero());
-    limit.ok_or("it is not a number of seconds above 0")
 }
 
 impl Args {

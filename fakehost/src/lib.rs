@@ -14,6 +14,7 @@ mod claude;
 mod error;
 mod excerpt;
 mod log;
+mod memory;
 mod process;
 mod replies;
 mod schema;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rehearsal_support::journal::{Entry, Journal};
-use rehearsal_support::{Ending, Error, Wait, lock, runtime, wait};
+use rehearsal_support::{Ending, Error, Wait, lock, runtime, settings, wait};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -166,6 +166,16 @@ impl Log {
     /// Says whether there was room. If not, the host should stop reading.
     pub(crate) fn received(&self, text: &str) -> bool {
         self.journal.push(Event::Received(text.into()))
+    }
+
+    /// Whether `json` may be parsed. One message whose tree would pass the journal's limit fills it.
+    pub(crate) fn has_room_to_parse(&self, json: &[u8]) -> bool {
+        const SURELY_SMALL: usize = 64 << 10;
+        if json.len() <= SURELY_SMALL {
+            return true;
+        }
+        let size = crate::memory::tree_size_of(json);
+        settings::get().is_ok_and(|it| size <= it.journal_limit) || self.journal.reserve(size)
     }
 
     /// In a conformance run, this also fails the rule's check.

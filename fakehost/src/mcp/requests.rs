@@ -15,6 +15,7 @@ use super::heard::Heard;
 use super::rules;
 use super::session::{Sent, Session};
 use super::watch::LISTEN;
+use crate::memory::tree_size;
 use crate::schema::{self, Unfit};
 use crate::{HostError, HostErrorKind};
 
@@ -65,21 +66,6 @@ pub(super) fn default_meta(params: &mut Value, key: &str, value: impl FnOnce() -
     if let Some(meta) = meta.and_then(Value::as_object_mut) {
         meta.entry(key).or_insert_with(value);
     }
-}
-
-/// Roughly the memory that `value` takes, which may be a hundred times that of its text.
-fn tree_size(value: &Value) -> usize {
-    const MAP_NODE: usize = 640;
-    size_of::<Value>()
-        + match value {
-            Value::String(text) => text.len(),
-            Value::Array(items) => items.iter().map(tree_size).sum(),
-            Value::Object(members) => {
-                let sizes = members.iter().map(|(key, it)| key.len() + tree_size(it));
-                MAP_NODE + sizes.sum::<usize>()
-            }
-            _ => 0,
-        }
 }
 
 impl Session {

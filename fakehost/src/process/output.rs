@@ -148,6 +148,13 @@ impl Frames {
         };
         self.buffered -= piece.raw.len();
         self.unframed.store(0, Ordering::Relaxed);
+        if piece
+            .body()
+            .is_some_and(|body| !self.log.has_room_to_parse(body))
+        {
+            self.is_over = true;
+            return None;
+        }
         let json = match piece.body().map(std::str::from_utf8) {
             Some(Ok(text)) => serde_json::from_str(text).map_err(|_| "it is not JSON".into()),
             Some(Err(_)) => Err("it is not UTF-8".into()),

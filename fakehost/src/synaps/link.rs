@@ -192,6 +192,10 @@ impl Link {
             Step::Body(body) => {
                 let text = String::from_utf8_lossy(&body);
                 shared.log.received(&text);
+                if !shared.log.has_room_to_parse(&body) {
+                    let overflow = shared.log.journal.failure().unwrap_or_default();
+                    return Err((&rules::FRAME_SIZE, overflow));
+                }
                 let message = serde_json::from_slice(&body).map_err(|cause| {
                     let (size, start) = (body.len(), quote(&body[..body.len().min(120)]));
                     let problem = format!("a frame of {size} bytes is not JSON ({cause}): {start}");

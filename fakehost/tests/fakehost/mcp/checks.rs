@@ -249,6 +249,17 @@ fn a_server_that_never_starts_is_one_finding() {
 }
 
 #[test]
+fn a_line_whose_tree_would_pass_the_memory_limit_is_not_parsed() {
+    let objects = format!("[{}0]", r#"{"":0},"#.repeat(500_000));
+    let braces = json!({"jsonrpc": "2.0", "method": "x", "params": [format!("\"{objects}")]});
+    let quoted = legacy().fault(On::method("initialize").once(), Fault::Send(braces));
+    assert_clean(&check(quoted));
+
+    let report = check(legacy().fault(On::method("prompts/list"), Fault::Body(objects.into())));
+    crate::tripping::assert_tripped(&report, "mcp.lists", "REHEARSAL_JOURNAL_MIB raises it");
+}
+
+#[test]
 fn the_check_ends_under_every_mode() {
     let checker = calling()
         .timeout(Duration::from_secs(1))
