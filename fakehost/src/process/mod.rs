@@ -199,6 +199,7 @@ impl Process {
     }
 
     /// How much it has written to stderr in all.
+    #[cfg_attr(not(feature = "lip"), expect(dead_code))]
     pub(crate) fn stderr_written(&self) -> usize {
         self.stderr.total()
     }
