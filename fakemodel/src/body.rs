@@ -34,9 +34,11 @@ impl Body {
         last_json: Value,
         unread: &[&str],
     ) -> Result<(Self, Value), String> {
-        let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
-        Self::members_of(text, last, last_json, unread).ok_or_else(|| {
-            let why = serde_json::from_str::<Value>(text).err();
+        Self::members_of(bytes, last, last_json, unread).ok_or_else(|| {
+            let why = match str::from_utf8(bytes) {
+                Ok(text) => serde_json::from_str::<Value>(text).err(),
+                Err(error) => return error.to_string(),
+            };
             let why = why.map_or("it is not an object".into(), |why| why.to_string());
             why.replace(
                 "recursion limit exceeded",
@@ -54,20 +56,21 @@ impl Body {
     }
 
     fn members_of(
-        text: &str,
+        bytes: &[u8],
         last: &Self,
         mut last_json: Value,
         unread: &[&str],
     ) -> Option<(Self, Value)> {
         let (mut body, mut object) = (Self::default(), Map::new());
-        let mut rest = text;
-        let mut opener = '{';
-        while let Some(from_name) = after(rest, opener).filter(|next| next.starts_with('"')) {
+        let mut rest = bytes;
+        let mut opener = b'{';
+        while let Some(from_name) = after(rest, opener).filter(|next| next.starts_with(b"\"")) {
             let (name, len) = leading::<String>(from_name)?;
-            let from_value = after(&from_name[len..], ':')?;
+            let from_value = after(&from_name[len..], b':')?;
             // A number does not show where it ends: 1 is also the start of 10.
             let known = last.members.get(body.members.len()).filter(|known| {
-                known.json.ends_with([']', '}', '"']) && from_value.starts_with(&*known.json)
+                known.json.ends_with([']', '}', '"'])
+                    && from_value.starts_with(known.json.as_bytes())
             });
             let len = match known {
                 _ if !unread.contains(&name.as_str()) => {
@@ -87,20 +90,25 @@ impl Body {
                 Some(known) => known.json.len(),
                 None => leading::<IgnoredAny>(from_value)?.1,
             };
-            let json = known.map_or_else(|| from_value[..len].into(), |known| known.json.clone());
+            let json = match known {
+                Some(known) => known.json.clone(),
+                None => str::from_utf8(&from_value[..len]).ok()?.into(),
+            };
             body.own_size += if known.is_some() { 0 } else { len };
-            let lead = rest[..rest.len() - from_value.len()].to_owned();
+            let lead = str::from_utf8(&rest[..rest.len() - from_value.len()])
+                .ok()?
+                .to_owned();
             body.own_size += size_of::<Member>() + 2 * lead.len();
-            (rest, opener) = (&from_value[json.len()..], ',');
+            (rest, opener) = (&from_value[json.len()..], b',');
             body.members.push(Member { name, lead, json });
         }
         let from_end = match opener {
-            '{' => after(rest, '{')?,
+            b'{' => after(rest, b'{')?,
             _ => rest,
         };
-        body.tail = rest.to_owned();
+        body.tail = str::from_utf8(rest).ok()?.to_owned();
         body.own_size += rest.len();
-        after(from_end, '}')?
+        after(from_end, b'}')?
             .is_empty()
             .then(|| (body, object.into()))
     }
@@ -118,20 +126,26 @@ impl Body {
     /// The JSON of `name`, if that is a list with something in it.
     pub(crate) fn list(&self, name: &str) -> Option<&str> {
         let json = &self.member(name)?.json;
-        (!after(json, '[')?.starts_with(']')).then_some(json)
+        (!after(json.as_bytes(), b'[')?.starts_with(b"]")).then_some(json)
     }
 }
 
 /// What follows `mark`, without the white space around it.
-fn after(text: &str, mark: char) -> Option<&str> {
-    const SPACE: [char; 4] = [' ', '\t', '\r', '\n'];
-    let rest = text.trim_start_matches(SPACE).strip_prefix(mark)?;
-    Some(rest.trim_start_matches(SPACE))
+fn after(bytes: &[u8], mark: u8) -> Option<&[u8]> {
+    // Not `trim_ascii_start`, which also takes a form feed.
+    let spaces = |bytes: &[u8]| {
+        bytes
+            .iter()
+            .take_while(|it| b" \t\r\n".contains(it))
+            .count()
+    };
+    let rest = bytes[spaces(bytes)..].strip_prefix(&[mark])?;
+    Some(&rest[spaces(rest)..])
 }
 
-/// The value that `text` starts with, and its length.
-fn leading<T: DeserializeOwned>(text: &str) -> Option<(T, usize)> {
-    let mut values = Deserializer::from_str(text).into_iter();
+/// The value that `bytes` start with, and its length.
+fn leading<T: DeserializeOwned>(bytes: &[u8]) -> Option<(T, usize)> {
+    let mut values = Deserializer::from_slice(bytes).into_iter();
     let value = values.next()?.ok()?;
     Some((value, values.byte_offset()))
 }
@@ -181,6 +195,12 @@ mod tests {
             }
         }
         assert!(objects > 1000, "{objects}");
+    }
+
+    #[test]
+    fn a_member_that_is_not_read_still_has_to_be_utf8() {
+        let split = Body::split(b"{\"a\":\"\xff\"}", &Body::default(), Value::Null, &["a"]);
+        assert!(split.unwrap_err().contains("invalid utf-8"));
     }
 
     #[test]

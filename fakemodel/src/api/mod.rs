@@ -228,21 +228,26 @@ impl Events {
     }
 }
 
-fn data_event(data: &impl Serialize) -> String {
+fn event(lead: &[&str], data: &impl Serialize) -> String {
+    let mut event = Vec::with_capacity(320);
+    lead.iter()
+        .for_each(|part| event.extend_from_slice(part.as_bytes()));
     // Only a map whose keys are not text would fail.
-    let data = serde_json::to_string(data).unwrap_or_default();
-    ["data: ", &data, "\n\n"].concat()
+    let _ = serde_json::to_writer(&mut event, data);
+    event.extend_from_slice(b"\n\n");
+    String::from_utf8(event).unwrap_or_default()
+}
+
+fn data_event(data: &impl Serialize) -> String {
+    event(&["data: "], data)
 }
 
 /// An event whose name is also the `type` of its data.
 fn named_event(name: &str, data: Object<impl Members>) -> String {
-    [
-        "event: ",
-        name,
-        "\n",
-        &data_event(&Object(("type", name, data.0))),
-    ]
-    .concat()
+    event(
+        &["event: ", name, "\ndata: "],
+        &Object(("type", name, data.0)),
+    )
 }
 
 fn text(value: &Value) -> String {
