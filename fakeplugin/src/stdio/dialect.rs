@@ -165,15 +165,25 @@ pub(crate) fn name_in(params: &Value, key: &str) -> String {
 
 /// The ids that a launch has seen, where the protocol allows each only once.
 #[derive(Debug, Default)]
-pub(crate) struct UsedIds(HashSet<String>);
+pub(crate) struct UsedIds {
+    /// Hosts count upwards, and a list keeps those at an even cost where a set would not.
+    rising: Vec<u64>,
+    others: HashSet<String>,
+}
 
 impl UsedIds {
+    /// Says whether it was free.
+    fn take(&mut self, id: &Value) -> bool {
+        match id.as_u64() {
+            Some(number) if self.rising.last() < Some(&number) => self.rising.push(number),
+            Some(number) if self.rising.binary_search(&number).is_ok() => return false,
+            _ => return self.others.insert(id.to_string()),
+        }
+        true
+    }
+
     pub(crate) fn note(&mut self, message: &Message, flaws: &mut Flaws) {
-        if let Some(id) = message
-            .id
-            .as_ref()
-            .filter(|id| !self.0.insert(id.to_string()))
-        {
+        if let Some(id) = message.id.as_ref().filter(|id| !self.take(id)) {
             flaws.push((
                 ViolationKind::ReusedId,
                 format!("the id {id} was used before"),
@@ -196,5 +206,25 @@ impl Opening {
                 format!("`{opener}` came a second time"),
             ));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn an_id_is_free_once_in_whatever_order_ids_come() {
+        let ids = [
+            json!(0),
+            json!(5),
+            json!(3),
+            json!("5"),
+            json!(-1),
+            json!(6),
+        ];
+        let mut used = super::UsedIds::default();
+        assert!(ids.iter().all(|id| used.take(id)));
+        assert!(ids.iter().all(|id| !used.take(id)));
     }
 }
