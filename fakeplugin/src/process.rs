@@ -126,6 +126,13 @@ impl Process {
             Self::Current(exit) => _ = exit.subscribe().wait_for(Option::is_some).await,
         }
     }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        match self {
+            Self::StandIn(remote) => remote.ending().is_some(),
+            Self::Current(exit) => exit.borrow().is_some(),
+        }
+    }
 }
 
 async fn flood(stderr: &mut Writer, mut left: usize, newlines: bool) -> io::Result<()> {

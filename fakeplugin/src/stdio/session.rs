@@ -106,7 +106,8 @@ impl Session {
     }
 
     pub(super) fn is_over(&self) -> bool {
-        *self.is_leaving.borrow()
+        // A test can hear that the process is gone before this session's task does.
+        *self.is_leaving.borrow() || self.process.has_ended()
     }
 
     pub(super) fn note(&self, text: fmt::Arguments<'_>) {
