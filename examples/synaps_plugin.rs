@@ -43,7 +43,7 @@ mod tests {
 
     #[test]
     fn it_keeps_to_its_limit() {
-        let builder = synaps::Host::builder().config("limit", "1");
+        let builder = synaps::Host::builder().setting("limit", "1");
         let host = builder.load(TALLY).block().unwrap();
         let error = host.call_tool("add", json!({"n": 2})).block().unwrap_err();
         assert_eq!(error.reply.unwrap().message, "2 is over the limit of 1");

@@ -1,8 +1,8 @@
 //! Fake plugins that misbehave on cue, for testing a plugin host. Start at [`FakePlugin`].
 
 pub use rehearsal_fakeplugin::{
-    Builder, Call, CallError, EXIT_CODE, Era, FakePlugin, Fault, Hold, Message, Mode, On, Protocol,
-    Record, Violation, ViolationKind,
+    Call, CallError, EXIT_CODE, Era, FakePlugin, FakePluginBuilder, Fault, Hold, Message, Mode, On,
+    Protocol, Record, Violation, ViolationKind,
 };
 
 /// A fake backend plugin for hosts of LIP, the Go LLM interactive proxy. Start at
@@ -12,7 +12,7 @@ pub use rehearsal_fakeplugin::{
 #[cfg(feature = "lip")]
 pub mod lip {
     pub use rehearsal_fakeplugin::lip::{
-        BINARY_NAME, Builder, Connector, EXIT_CODE, FakeBackend, Instance, Mode, Outcome, Record,
-        Reply, code,
+        Answer, BINARY_NAME, Connector, EXIT_CODE, FakeBackend, FakeBackendBuilder, Instance, Mode,
+        Record, Reply, code,
     };
 }

@@ -16,6 +16,6 @@ pub use agent::{
 };
 #[allow(unused_imports, unreachable_pub)]
 pub use builtin::*;
-pub use driver::{AgentBuilder, AgentSession, HookRun, RealAgent, ToolCall, Turn};
+pub use driver::{AgentBuilder, AgentSession, HookRun, RealAgent, ToolUse, Turn};
 pub use real::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

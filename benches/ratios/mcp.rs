@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
 use rehearsal::Scratch;
-use rehearsal::fakeplugin::{Builder, FakePlugin};
+use rehearsal::fakeplugin::{FakePlugin, FakePluginBuilder};
 
 use crate::measure::{Outcome, ratio, time};
 
@@ -131,7 +131,7 @@ fn each_call(server: &Path, calls: usize, at_once: usize) -> Duration {
 }
 
 /// A new fake each time, so that no sample inherits a journal.
-fn each_call_of_ours(fake: &Builder, calls: usize, at_once: usize) -> Duration {
+fn each_call_of_ours(fake: &FakePluginBuilder, calls: usize, at_once: usize) -> Duration {
     each_call(fake.clone().start().path(), calls, at_once)
 }
 

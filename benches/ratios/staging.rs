@@ -8,7 +8,7 @@ use crate::measure::{Outcome, ratio, time};
 
 pub(crate) fn fake() -> Outcome {
     let (source, dir) = (FakeBackend::start(Mode::Valid), Scratch::new("bench"));
-    let (executable, copy) = (source.executable(), dir.path().join("copy"));
+    let (executable, copy) = (source.path(), dir.path().join("copy"));
     let mut ours = || {
         // A new fake each time, as in a test: its first staging also sets up its socket.
         let backend = FakeBackend::start(Mode::Valid);

@@ -18,7 +18,7 @@ pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
 pub use protocol::Protocol;
 pub use rehearsal_wire::jsonrpc::CallError;
 pub use rehearsal_wire::mcp::Era;
-pub use stdio::{Builder, Call, FakePlugin, Hold, Record, Violation, ViolationKind};
+pub use stdio::{Call, FakePlugin, FakePluginBuilder, Hold, Record, Violation, ViolationKind};
 
 /// For the other crates of `rehearsal`. It may change in any release.
 #[doc(hidden)]

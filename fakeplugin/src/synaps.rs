@@ -8,7 +8,7 @@ use crate::stdio::dialect::{
     Dialect, Flaws, Inbound, Intent, Opening, Outcome, UsedIds, name_in, read_jsonrpc,
 };
 use crate::stdio::{Tool, ViolationKind};
-use crate::{Builder, CallError, Message, Protocol};
+use crate::{CallError, FakePluginBuilder, Message, Protocol};
 
 const LIMIT: usize = 4 << 20;
 const REPLY: &str = "fake reply";
@@ -20,7 +20,7 @@ pub(crate) struct Options {
     pub(crate) commands: Vec<String>,
 }
 
-impl Builder {
+impl FakePluginBuilder {
     /// Synaps: offers a provider with these models, which stream and take tools. It answers
     /// `fake reply`, unless an answer is aimed at `provider.complete` or `provider.stream`.
     pub fn provider(self, id: &str, models: &[&str]) -> Self {

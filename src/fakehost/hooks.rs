@@ -1,5 +1,5 @@
 //! Claude Code's hooks, run alone: one event through a plugin or a command, and the verdict.
 
 pub use rehearsal_fakehost::hooks::{
-    Builder, Decision, Event, Fired, HookRun, HookStatus, Host, Skipped, Verdict,
+    Decision, Event, Fired, HookRun, HookStatus, Host, HostBuilder, Skipped, Verdict,
 };

@@ -1,5 +1,5 @@
 //! A client for MCP servers on stdio, of both eras. Start at [`Host`] or [`check`].
 
 pub use rehearsal_fakehost::mcp::{
-    Builder, Call, Era, Host, Prompt, Resource, Tool, ToolResult, check,
+    Call, Era, Host, HostBuilder, Prompt, Resource, Tool, ToolResult, check,
 };

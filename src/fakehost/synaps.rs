@@ -1,7 +1,7 @@
 //! A host for Synaps extensions, which behaves as `synaps-engine` 0.11.1 does but for its defects.
 
 pub use rehearsal_fakehost::synaps::{
-    Builder, Capability, CommandEvent, Completion, Declarations, Health, HookEvent, HookResult,
-    Host, Invoked, Lifecycle, Limit, Memory, Model, Notification, Origin, Prompt, Provider,
+    Capability, CommandEvent, Completion, Declarations, Health, HookEvent, HookResult, Host,
+    HostBuilder, Invoked, Lifecycle, Limit, Memory, Model, Notification, Origin, Prompt, Provider,
     RestartPolicy, SidecarArgs, StreamEvent, Streamed, Subscription, Tool, check,
 };

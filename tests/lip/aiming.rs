@@ -24,7 +24,7 @@ fn verdict(backend: FakeBackend) -> String {
 async fn failures(on: On) -> Vec<bool> {
     let (backend, mut failed) = (faulty(on, error()), Vec::new());
     for _ in 0..2 {
-        let (_plugin, socket) = launch(&backend.executable());
+        let (_plugin, socket) = launch(&backend.path());
         let client = Client::over(socket).await;
         client.handshake("fake").await.unwrap();
         for _ in 0..2 {
@@ -60,13 +60,13 @@ async fn counts_run_on_across_restarts() {
 
 #[tokio::test]
 async fn a_predicate_sees_the_request() {
-    let second_hi = On::when(|call| {
+    let second_hi = On::from_fn(|call| {
         let parts = &call.params["invocation"]["messages"][0]["parts"];
         call.number == 4 && call.params["instance_id"] == "i1" && *parts == json!([{"text": "hi"}])
     });
     assert_eq!(failures(second_hi).await, [false, true, false, true]);
 
-    let of_kind = On::when(|call| call.params["kind"] == "other");
+    let of_kind = On::from_fn(|call| call.params["kind"] == "other");
     let session = Session::launch(faulty(of_kind, error())).await;
     assert_status(
         session.client.handshake("other").await.err(),
@@ -95,7 +95,7 @@ async fn every_mode_fires_for_a_host_that_configures_and_executes() {
             Mode::CutFrame | Mode::LeavesChild | Mode::IgnoresShutdown | Mode::IgnoresSigterm => 2,
             _ => 1,
         };
-        let (_plugin, socket) = launch(&backend.executable());
+        let (_plugin, socket) = launch(&backend.path());
         let host = async {
             if let Ok(client) = Client::try_over(socket).await {
                 let _however_it_goes = (client.handshake("fake").await, client.complete().await);
@@ -146,7 +146,7 @@ async fn a_size_that_cannot_be_had_or_a_predicate_that_panics_fails_the_test() {
             "a frame counts as 64 bytes or more, so none has 63",
         ),
         (
-            On::when(|_| panic!("oops")),
+            On::from_fn(|_| panic!("oops")),
             Fault::NoReply,
             "a predicate panicked: oops",
         ),

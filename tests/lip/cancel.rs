@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use rehearsal::fakeplugin::lip::{Builder, FakeBackend, Mode, Record, Reply, code};
+use rehearsal::fakeplugin::lip::{FakeBackend, FakeBackendBuilder, Mode, Record, Reply, code};
 use rehearsal::wire::grpc;
 use rehearsal::wire::lip::{CancelReason, Method};
 use rehearsal_fakeplugin::lip::internal::journal;
@@ -17,22 +17,22 @@ fn cancel() -> Vec<u8> {
     captured("fake-blocked_cancel", "ExecuteClientFrame")
 }
 
-fn blocked() -> Builder {
+fn blocked() -> FakeBackendBuilder {
     FakeBackend::builder().mode(Mode::BlockedCancel)
 }
 
-fn slow() -> Builder {
+fn slow() -> FakeBackendBuilder {
     FakeBackend::builder()
         .mode(Mode::SlowOutput)
         .slow_wait(Duration::MAX)
 }
 
-fn scripted(reply: Reply) -> Builder {
+fn scripted(reply: Reply) -> FakeBackendBuilder {
     FakeBackend::builder().reply(reply)
 }
 
 /// A call that the plugin has accepted.
-async fn accepted(builder: Builder) -> (Session, Execute) {
+async fn accepted(builder: FakeBackendBuilder) -> (Session, Execute) {
     let session = Session::configured(builder.start()).await;
     let mut execute = session.client.execute(&start()).await.unwrap();
     assert_eq!(

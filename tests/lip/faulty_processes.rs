@@ -44,7 +44,7 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
             .fault(On::any_tool().after_reply(), fault.clone())
             .start();
         for round in 1..=10 {
-            let (_plugin, socket) = launch(&backend.executable());
+            let (_plugin, socket) = launch(&backend.path());
             let client = Client::over(socket).await;
             client.handshake("fake").await.unwrap();
             let (frames, status) = client.complete().await;
@@ -61,7 +61,7 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
 async fn a_crash_loop_ends_when_its_count_does() {
     let backend = faulty(On::launch().times(2), Fault::Exit(1));
     for _ in 0..2 {
-        let (plugin, _socket) = launch(&backend.executable());
+        let (plugin, _socket) = launch(&backend.path());
         assert_eq!(plugin.wait_exit().await.code(), Some(1));
     }
     let session = Session::configured(backend).await;
@@ -201,7 +201,7 @@ async fn a_hang_up_and_bytes_that_are_not_http2_are_moments_of_their_own() {
         .fault(On::eof(), Fault::Exit(4))
         .fault(On::bad_input(), Fault::Exit(5))
         .start();
-    let (plugin, mut socket) = launch(&backend.executable());
+    let (plugin, mut socket) = launch(&backend.path());
     socket
         .write_all(b"GET / HTTP/1.1\r\nHost: plugin\r\n\r\n")
         .unwrap();

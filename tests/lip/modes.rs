@@ -124,7 +124,7 @@ async fn process_exit_really_exits_before_any_frame() {
 async fn process_exit_is_an_exit_however_quickly_the_host_kills_a_plugin_that_it_lost() {
     let backend = FakeBackend::start(Mode::ProcessExit);
     for _ in 0..50 {
-        let (plugin, socket) = launch(&backend.executable());
+        let (plugin, socket) = launch(&backend.path());
         let client = Client::over(socket).await;
         client.handshake("fake").await.unwrap();
         client.execute(&start()).await.unwrap_err();

@@ -180,7 +180,7 @@ impl Launcher {
     ) -> Result<Box<dyn Session>, Error> {
         options.refuse_all_but_timeout(self.kind.name())?;
         let program = self.hooked_program(dir, &[])?;
-        let mut terminal = Terminal::command(&program.path).current_dir(dir);
+        let mut terminal = Terminal::command(&program.path).dir(dir);
         if let Some(backend) = self.backend {
             terminal = terminal.backend(backend);
         }

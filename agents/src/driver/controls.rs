@@ -64,7 +64,7 @@ impl Core {
         let (tui, wanted, terminal) =
             (&self.site.spec.tui, "a permission dialog", self.terminal()?);
         let asked = self.until(wanted, gave_up, || match self.view(&terminal) {
-            _ if terminal.is_pane_dead() => Err(self.death(wanted, &terminal)),
+            _ if terminal.has_exited() => Err(self.death(wanted, &terminal)),
             view => Ok(view.asks_permission().then_some(())),
         })?;
         if asked.is_none() {
@@ -107,21 +107,19 @@ impl Core {
             })?
         } else {
             let terminal = self.terminal()?;
-            if !terminal.is_pane_dead() {
+            if !terminal.has_exited() {
                 self.await_idle(&terminal, self.limit)?;
                 self.note("asked it to exit");
                 self.state().progress = Default::default();
                 self.submit(&terminal, self.site.spec.tui.exit)?;
             }
             self.until(wanted, gave_up, || {
-                if terminal.is_pane_dead() {
+                if terminal.has_exited() {
                     return terminal.wait_exit().fallible().block().map(Some);
                 }
                 if let Some(keys) = self.view(&terminal).dialog() {
                     self.press(&terminal, keys)?;
-                    self.within(wanted, REACTION, || {
-                        Ok(terminal.is_pane_dead().then_some(()))
-                    })?;
+                    self.within(wanted, REACTION, || Ok(terminal.has_exited().then_some(())))?;
                 }
                 Ok(None)
             })?

@@ -44,7 +44,7 @@ impl Core {
         let turn = turn?;
         // A turn that never reached the model may have ended before any server was needed.
         if !turn.reply.is_empty() || !turn.tools.is_empty() {
-            self.check_servers(terminal.is_some_and(|terminal| !terminal.is_pane_dead()))?;
+            self.check_servers(terminal.is_some_and(|terminal| !terminal.has_exited()))?;
         }
         Ok(Some(turn))
     }
@@ -74,7 +74,7 @@ impl Core {
         self.until(WANTED, gave_up, || {
             // In this order: a screen from before the log's end says nothing of what followed it.
             self.read_log();
-            let (is_dead, view) = (terminal.is_pane_dead(), self.view(terminal));
+            let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
             if view.text != last || !self.taps.running_hooks().is_empty() {
                 (last, changed) = (view.text.clone(), Instant::now());
             }

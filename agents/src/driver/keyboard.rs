@@ -136,7 +136,7 @@ impl Core {
                     .iter_mut()
                     .for_each(|sent| sent.was_busy = true);
             }
-            if has_begun || view.is_busy() || view.asks_permission() || terminal.is_pane_dead() {
+            if has_begun || view.is_busy() || view.asks_permission() || terminal.has_exited() {
                 return Ok(Some(()));
             }
             let remedy = tui
@@ -195,7 +195,7 @@ impl Core {
         let text = closed(text, tui);
         // Typed, a `?` or `!` can be a key to the agent, and some draw before they ask for pastes.
         if tui.asks_for_pastes {
-            let asked = || Ok((terminal.takes_pastes() || terminal.is_pane_dead()).then_some(()));
+            let asked = || Ok((terminal.takes_pastes() || terminal.has_exited()).then_some(()));
             self.within("it to take pastes", wait::DEFAULT_LIMIT, asked)?;
         }
         if !tui.asks_for_pastes && !terminal.takes_pastes() && !text.contains('\n') {
@@ -205,7 +205,7 @@ impl Core {
                 self.typed(terminal.try_paste(piece))?;
             }
         }
-        let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.is_pane_dead();
+        let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.has_exited();
         let was_shown = tui.can_tell_empty()
             && self
                 .within("the text in its input box", wait::DEFAULT_LIMIT, || {

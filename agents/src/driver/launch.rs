@@ -36,10 +36,7 @@ impl Core {
         let (program, _) = self.site.launch(resume, "");
         self.note(format!("started `{}`", command_line(&program)));
         let mut builder = Terminal::command(&program.path).args(&program.argv[1..]);
-        builder = builder
-            .env_clear()
-            .envs(&program.env)
-            .current_dir(&self.site.dir);
+        builder = builder.env_clear().envs(&program.env).dir(&self.site.dir);
         if let Some(backend) = self.backend {
             builder = builder.backend(backend);
         }
@@ -58,7 +55,7 @@ impl Core {
             (self.site.spec.tui.has_started)(&self.site, &terminal.transcript(), resume.is_some())
         };
         self.within("its start", START_LIMIT, || {
-            Ok((has_started() || terminal.is_pane_dead()).then_some(()))
+            Ok((has_started() || terminal.has_exited()).then_some(()))
         })?;
         self.read_log();
         // A resumed conversation's text could pass for a complaint.
@@ -69,7 +66,7 @@ impl Core {
     pub(super) fn await_idle(&self, terminal: &Terminal, limit: Duration) -> Result<(), Error> {
         let (wanted, mut presses) = ("its prompt", 0);
         let idle = self.within(wanted, limit, || {
-            let (is_dead, view) = (terminal.is_pane_dead(), self.view(terminal));
+            let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
             if view.shows(self.site.spec.tui.login) {
                 return Err(self.impossible(wanted, "it asks for a login"));
             } else if is_dead {

@@ -27,7 +27,7 @@ mod view;
 
 pub use builder::AgentBuilder;
 pub use real_agent::RealAgent;
-pub use record::{HookRun, ToolCall, Turn};
+pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;
 pub(crate) use signs::{Sign, text_of};
 pub(crate) use site::{Env, Site};

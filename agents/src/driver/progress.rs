@@ -1,6 +1,6 @@
 //! The turn so far, as its signs tell it.
 
-use super::{Sign, ToolCall, Turn};
+use super::{Sign, ToolUse, Turn};
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -50,12 +50,12 @@ impl Progress {
         }
     }
 
-    fn call(&mut self, id: String) -> &mut ToolCall {
+    fn call(&mut self, id: String) -> &mut ToolUse {
         match self.ids.iter().position(|known| *known == id) {
             Some(index) => &mut self.turn.tools[index],
             None => {
                 self.ids.push(id);
-                self.turn.tools.push_mut(ToolCall::default())
+                self.turn.tools.push_mut(ToolUse::default())
             }
         }
     }

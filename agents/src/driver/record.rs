@@ -14,7 +14,7 @@ pub struct Turn {
     /// The agent's last message, or empty.
     pub reply: String,
     /// The tools that the model called, in order.
-    pub tools: Vec<ToolCall>,
+    pub tools: Vec<ToolUse>,
     /// The hooks that have ended since the last turn, in the order that they ended. The first turn
     /// has those of the start.
     pub hooks: Vec<HookRun>,
@@ -29,7 +29,7 @@ pub struct Turn {
 /// One call of a tool.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct ToolCall {
+pub struct ToolUse {
     /// The agent's own name for the tool.
     pub name: String,
     /// Its arguments.
@@ -81,7 +81,7 @@ impl Turn {
     }
 }
 
-impl fmt::Display for ToolCall {
+impl fmt::Display for ToolUse {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "tool {} {}", self.name, self.input)?;
         let outcome = match (self.denied, self.is_error) {

@@ -114,7 +114,7 @@ impl AgentSession {
     }
 
     /// Waits for a turn that no `prompt` is waiting for, such as one that a message to the
-    /// [`inbox`](Self::inbox) starts.
+    /// [`inbox_env`](Self::inbox_env) starts.
     pub fn next_turn(&self) -> Wait<Turn> {
         self.work("the end of a turn", |core, gave_up| core.follow(gave_up))
     }
@@ -156,7 +156,7 @@ impl AgentSession {
 
     /// The address of Claude Code's real inbox, as the two variables that its hooks get. It needs a
     /// terminal, and changes at [`resume`](Self::resume).
-    pub fn inbox(&self) -> Wait<Vec<(&'static str, OsString)>> {
+    pub fn inbox_env(&self) -> Wait<Vec<(&'static str, OsString)>> {
         self.work("its inbox", |core, gave_up| core.inbox(gave_up))
     }
 

@@ -106,8 +106,8 @@ impl TerminalBuilder {
     }
 
     /// The working directory. The default is the test's.
-    #[doc(alias = "dir")]
-    pub fn current_dir(mut self, dir: impl AsRef<Path>) -> Self {
+    #[doc(alias = "current_dir")]
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
         self.dir = Some(dir.as_ref().to_owned());
         self
     }

@@ -176,7 +176,7 @@ impl Terminal {
 
     /// Whether the program has ended, or the session has.
     #[doc(alias = "IsPaneDead")]
-    pub fn is_pane_dead(&self) -> bool {
+    pub fn has_exited(&self) -> bool {
         self.view.state().over.is_some()
     }
 

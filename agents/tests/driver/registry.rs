@@ -46,7 +46,7 @@ impl Agent for Shell {
     fn try_start_session(&self, dir: &Path, _: &Options) -> Result<Box<dyn Session>, Error> {
         let terminal = Terminal::command("sh")
             .env("PS1", "ready> ")
-            .current_dir(dir)
+            .dir(dir)
             .try_start()?;
         terminal.wait_for("ready> ").fallible().block()?;
         Ok(Box::new(terminal))

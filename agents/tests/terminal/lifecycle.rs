@@ -32,7 +32,7 @@ fn a_program_that_prints_and_exits_at_once_loses_nothing(backend: Backend) {
             .backend(backend)
             .start();
         assert!(terminal.wait_exit().block().success());
-        assert!(terminal.is_pane_dead() && terminal.capture().ends_with("2999\n3000"));
+        assert!(terminal.has_exited() && terminal.capture().ends_with("2999\n3000"));
         assert_eq!(terminal.transcript().lines().count(), 3000);
     }
 }
@@ -71,7 +71,7 @@ fn the_folder_arguments_and_variables_arrive_as_given(backend: Backend) {
         .args(["sh", "go;", "", &"x".repeat(100_000)])
         .name("a.b:#{c}");
     let terminal = command
-        .current_dir(&dir)
+        .dir(&dir)
         .env("SET", "#{pid} $x")
         .env_remove("HOME")
         .start();
@@ -157,7 +157,7 @@ fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
     terminal.on_close(callback("first"));
     terminal.on_close(callback("second"));
     let unmet = terminal.wait_exit().within(Duration::MAX).fallible();
-    assert!(!terminal.is_pane_dead());
+    assert!(!terminal.has_exited());
 
     terminal.close();
     terminal.close();
@@ -166,7 +166,7 @@ fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
         order.try_iter().collect::<Vec<_>>(),
         [("first", true), ("second", true), ("late", false)]
     );
-    assert!(!exists(grandchild) && terminal.is_pane_dead());
+    assert!(!exists(grandchild) && terminal.has_exited());
     assert!(
         terminal
             .tmux_socket()
@@ -215,7 +215,7 @@ fn what_cannot_start_is_an_error_that_says_why(backend: Backend) {
             "cannot start \"no-such-program\": No such file",
         ),
         (
-            Terminal::command("sh").current_dir("/no/such"),
+            Terminal::command("sh").dir("/no/such"),
             "in /no/such: no such directory",
         ),
         (Terminal::command("sh").size(80, 1001), "not 80x1001"),

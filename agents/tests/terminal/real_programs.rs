@@ -75,7 +75,7 @@ fn vi_edits_a_file(backend: Backend) {
     let dir = Scratch::new("vi");
     std::fs::write(dir.path().join("notes"), "first\nsecond\n").unwrap();
     let command = Terminal::command("vi").args(["-u", "NONE", "-i", "NONE", "notes"]);
-    let vi = command.current_dir(&dir).backend(backend).start();
+    let vi = command.dir(&dir).backend(backend).start();
     vi.wait_for("second").block();
     vi.send_keys(["j", "A"]);
     vi.type_text(" and last");

@@ -31,7 +31,7 @@ fn an_old_answer_or_the_echo_does_not_satisfy_a_wait(backend: Backend) {
     let dir = Scratch::new("fifo");
     let script =
         "mkfifo go; echo done; read line; echo working; read go <go; echo done; read never";
-    let terminal = shell(backend, script).current_dir(&dir).start();
+    let terminal = shell(backend, script).dir(&dir).start();
     terminal.wait_for("done").block();
     terminal.send("say done");
     terminal.wait_for("working").block();

@@ -25,7 +25,7 @@ pub(super) const PYTHON: &str = "python3";
 /// A [`Host`] with options. Each limit starts as byob's own.
 #[derive(Clone, Debug, Default)]
 #[must_use = "there is no host until it is given a backend"]
-pub struct Builder {
+pub struct HostBuilder {
     options: Options,
     settings: Settings,
     events: Vec<String>,
@@ -38,7 +38,7 @@ fn factory<B: NativeBackend + 'static>(make: impl Fn() -> B + Send + Sync + 'sta
     Closure(Arc::new(move || Box::new(make())))
 }
 
-impl Builder {
+impl HostBuilder {
     /// Gives a setting its value, in `init` and as a variable. The manifest says which are secret.
     pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.insert(key.into(), value.into());

@@ -10,7 +10,7 @@ use rehearsal_support::{Wait, runtime};
 use serde_json::Value;
 
 use super::engine::Engine;
-use super::{Builder, NativeBackend, Out, Status};
+use super::{HostBuilder, NativeBackend, Out, Status};
 use crate::{HostError, Record, Violation};
 
 /// Runs one byob backend as byob does: it starts on first use, and again after a crash.
@@ -40,8 +40,8 @@ impl Host {
     }
 
     /// For a host with settings or other limits.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
     }
 
     /// Hosts the backend of the plugin in `folder`. It fails if byob would reject the manifest, or

@@ -16,7 +16,7 @@ use std::process::Command;
 use rehearsal_support::Wait;
 use rehearsal_support::child::Program;
 
-pub use self::builder::Builder;
+pub use self::builder::HostBuilder;
 pub use self::host::Host;
 pub use self::native::{NativeBackend, Outbox, dispatch, serve_stdio};
 pub use self::records::{Out, Phase, Status};

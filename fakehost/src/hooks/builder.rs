@@ -20,13 +20,13 @@ use crate::{HostError, HostErrorKind};
 /// A [`Host`] with options.
 #[derive(Clone, Debug, Default)]
 #[must_use = "there is no host until it is given a plugin or a command"]
-pub struct Builder {
+pub struct HostBuilder {
     dir: Option<PathBuf>,
     env: BTreeMap<OsString, OsString>,
     timeout: Option<Duration>,
 }
 
-impl Builder {
+impl HostBuilder {
     /// The project's directory. Without it, a plugin gets an empty one, and a command its own.
     pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.dir = Some(dir.into());
@@ -51,7 +51,8 @@ impl Builder {
 
     /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
     /// do not get even its default.
-    pub fn option(self, key: &str, value: impl Into<OsString>) -> Self {
+    #[doc(alias = "userConfig")]
+    pub fn setting(self, key: &str, value: impl Into<OsString>) -> Self {
         self.env(claude::option_variable(key), value)
     }
 
@@ -90,7 +91,7 @@ impl Builder {
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
             log.violation(rules::of(problem), &problem.text);
         }
-        let setting = self.setting(&log)?.of_plugin(&root, &plugin);
+        let setting = self.surroundings(&log)?.of_plugin(&root, &plugin);
         Ok(Ok(self.host(log, setting, Hooks::Plugin(plugin.hooks))))
     }
 
@@ -112,11 +113,11 @@ impl Builder {
         let hooks = Hooks::Command(words.collect::<Result<_, _>>()?);
         self.dir.get_or_insert(here);
         let log = Log::new("hook")?;
-        let setting = self.setting(&log)?.of_command(command);
+        let setting = self.surroundings(&log)?.of_command(command);
         Ok(self.host(log, setting, hooks))
     }
 
-    fn setting(&self, log: &Log) -> Result<Setting, Error> {
+    fn surroundings(&self, log: &Log) -> Result<Setting, Error> {
         let scratch = Scratch::try_new("hooks")?;
         let setting = Setting::new(scratch.path(), self.dir.as_deref());
         log.journal.hold(scratch);

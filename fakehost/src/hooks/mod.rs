@@ -16,7 +16,7 @@ use rehearsal_wire::claude::{self, Action, Hook};
 pub use rehearsal_wire::claude::{Decision, HookStatus, Verdict};
 use serde_json::Value;
 
-pub use self::builder::Builder;
+pub use self::builder::HostBuilder;
 pub use self::event::Event;
 pub use self::fired::{Fired, HookRun, Skipped};
 use crate::claude::Setting;
@@ -53,8 +53,8 @@ enum Hooks {
 
 impl Host {
     /// For a host with options.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
     }
 
     /// Reads a plugin's hooks. It fails if Claude Code would not load the plugin, or a file of them.

@@ -24,7 +24,7 @@ const MOST_PENDING_EVENTS: usize = 1 << 24;
 /// The settings of a [`Host`]. They start as those of the real one.
 #[derive(Clone, Debug)]
 #[must_use = "nothing starts without `load` or `spawn`"]
-pub struct Builder {
+pub struct HostBuilder {
     policy: Policy,
     instance_id: Option<String>,
     config: String,
@@ -55,7 +55,7 @@ impl Limits {
     }
 }
 
-impl Builder {
+impl HostBuilder {
     pub(super) fn new() -> Self {
         Self {
             policy: Policy::default(),
@@ -207,7 +207,7 @@ impl Builder {
 pub(super) struct Plan {
     target: Target,
     kind: Option<String>,
-    settings: Builder,
+    settings: HostBuilder,
 }
 
 impl Plan {
@@ -227,7 +227,7 @@ impl Plan {
         let kind = match &self.kind {
             Some(kind) => kind.clone(),
             None => {
-                let unknown = |error: HostError| error.during("no `Builder::kind` was given");
+                let unknown = |error: HostError| error.during("no `HostBuilder::kind` was given");
                 link.describe()
                     .await
                     .map_err(unknown)?

@@ -181,7 +181,9 @@ impl Scan {
                 self.admit(kind, policy).map(|it| (kind.clone(), it))
             }
             (None, []) => Err("no plugin can be used".to_owned()),
-            (None, _) => Err("there are several plugins; pick one with `Builder::kind`".to_owned()),
+            (None, _) => {
+                Err("there are several plugins; pick one with `HostBuilder::kind`".to_owned())
+            }
         };
         chosen.map_err(|refusal| {
             let entries = self.found.iter().flat_map(|found| self.entries(found));

@@ -13,7 +13,7 @@ use rehearsal_wire::lip::{Descriptor, Invocation};
 use super::builder::Plan;
 use super::session::Session;
 use super::{
-    Answer, Billing, Builder, CacheRenewal, Execution, Failure, Health, Inventory, Profile,
+    Answer, Billing, CacheRenewal, Execution, Failure, Health, HostBuilder, Inventory, Profile,
     TokenCount, execution,
 };
 use crate::log::Log;
@@ -35,21 +35,21 @@ pub struct Host {
 }
 
 impl Host {
-    /// Loads the one plugin of a discovery root. See [`Builder::load`].
+    /// Loads the one plugin of a discovery root. See [`HostBuilder::load`].
     #[track_caller]
     pub fn load(root: impl AsRef<Path>) -> Wait<Result<Self, HostError>> {
         Self::builder().load(root)
     }
 
-    /// Launches a plugin that has no manifest. See [`Builder::spawn`].
+    /// Launches a plugin that has no manifest. See [`HostBuilder::spawn`].
     #[track_caller]
     pub fn spawn(command: impl Borrow<Command>) -> Wait<Result<Self, HostError>> {
         Self::builder().spawn(command)
     }
 
     /// For a kind, a config, or other limits.
-    pub fn builder() -> Builder {
-        Builder::new()
+    pub fn builder() -> HostBuilder {
+        HostBuilder::new()
     }
 
     pub(super) fn new(log: Log, plan: Plan, session: Session) -> Self {

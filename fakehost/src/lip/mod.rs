@@ -34,7 +34,7 @@ use std::process::Command;
 use rehearsal_support::Wait;
 
 pub use answer::{Answer, Failure};
-pub use builder::Builder;
+pub use builder::HostBuilder;
 pub use catalog::{Catalog, Entry};
 pub use execution::Execution;
 pub use host::Host;
@@ -45,7 +45,7 @@ pub use sideband::{Accounting, CacheObservation, CacheRenewal};
 use crate::{Checker, Report};
 
 /// What the real host makes of each manifest in `root`. It starts no process.
-/// [`Builder::catalog`] has the options.
+/// [`HostBuilder::catalog`] has the options.
 #[doc(alias = "Discover")]
 pub fn catalog(root: impl AsRef<Path>) -> Catalog {
     Host::builder().catalog(root)

@@ -24,7 +24,7 @@ type Closure = Arc<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
 /// Sets up a [`Host`].
 #[derive(Clone, Default)]
 #[must_use = "no server is started without `.spawn(command)`"]
-pub struct Builder {
+pub struct HostBuilder {
     era: Era,
     options: Options,
     closures: BTreeMap<String, Closure>,
@@ -86,7 +86,7 @@ impl Answers {
     }
 }
 
-impl Builder {
+impl HostBuilder {
     /// Holds it to one era. By default it tries the modern one, and falls back.
     pub fn era(self, era: Era) -> Self {
         Self { era, ..self }
@@ -205,9 +205,9 @@ impl fmt::Debug for Answers {
     }
 }
 
-impl fmt::Debug for Builder {
+impl fmt::Debug for HostBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut builder = f.debug_struct("Builder");
+        let mut builder = f.debug_struct("HostBuilder");
         builder.field("era", &self.era).finish_non_exhaustive()
     }
 }

@@ -16,7 +16,7 @@ use super::heard::Heard;
 use super::opening::Opened;
 use super::requests::{Cancelling, ROUNDS, default_meta};
 use super::session::Session;
-use super::{Builder, Era, Prompt, Resource, Tool, ToolResult};
+use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult};
 use crate::{HostError, HostErrorKind, Record, Violation};
 
 const PROGRESS: &str = "notifications/progress";
@@ -40,8 +40,8 @@ impl Host {
     }
 
     /// For a host with other limits, one era, or answers to the server's requests.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
     }
 
     pub(super) fn new((session, server): Opened) -> Self {
@@ -278,7 +278,7 @@ pub(super) fn named(name: &str, arguments: Value) -> Value {
 
 /// A call of a tool that is under way.
 #[derive(Debug)]
-#[must_use = "its outcome is not seen without `.result()`"]
+#[must_use = "its outcome is not seen without `.finish()`"]
 pub struct Call {
     result: Wait<Result<ToolResult, HostError>>,
     session: Arc<Session>,
@@ -298,7 +298,7 @@ impl Call {
     }
 
     /// Its outcome.
-    pub fn result(self) -> Wait<Result<ToolResult, HostError>> {
+    pub fn finish(self) -> Wait<Result<ToolResult, HostError>> {
         self.result
     }
 }

@@ -18,7 +18,7 @@ use std::process::Command;
 use rehearsal_support::Wait;
 use rehearsal_support::child::Program;
 
-pub use builder::Builder;
+pub use builder::HostBuilder;
 pub use host::{Call, Host};
 pub use records::{Prompt, Resource, Tool, ToolResult};
 pub use rehearsal_wire::mcp::Era;

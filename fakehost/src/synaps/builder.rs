@@ -24,7 +24,7 @@ use crate::{HostError, HostErrorKind};
 /// Sets up a [`Host`]. Each default is Synaps's own.
 #[derive(Clone, Debug, Default)]
 #[must_use = "no plugin runs until `.load()` or `.spawn()`"]
-pub struct Builder {
+pub struct HostBuilder {
     pub(super) settings: Settings,
     id: Option<String>,
     permissions: Option<Vec<String>>,
@@ -37,7 +37,7 @@ pub struct Builder {
     mistake: Option<String>,
 }
 
-impl Builder {
+impl HostBuilder {
     /// The plugin's id, in place of its folder's name or else its program's.
     pub fn id(mut self, id: impl Into<String>) -> Self {
         self.id = Some(id.into());
@@ -56,7 +56,8 @@ impl Builder {
 
     /// Stores a setting, over any in the folder's `config` file. `config.get` finds it, and
     /// `initialize` has it if the manifest declares it or there is no manifest.
-    pub fn config(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+    #[doc(alias = "config")]
+    pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.config.insert(key.into(), value.into());
         self
     }
@@ -108,7 +109,7 @@ impl Builder {
 
     /// The timeout of one method, such as `tool.call`. That of `shutdown` is for the reply, and
     /// once more for the exit.
-    pub fn timeout(mut self, method: &str, timeout: Duration) -> Self {
+    pub fn method_timeout(mut self, method: &str, timeout: Duration) -> Self {
         match self.settings.timeouts.get_mut(method) {
             Some(place) => *place = timeout,
             None => {
@@ -121,7 +122,7 @@ impl Builder {
     }
 
     /// Sets every timeout.
-    pub fn timeouts(mut self, timeout: Duration) -> Self {
+    pub fn timeout(mut self, timeout: Duration) -> Self {
         self.settings.change_timeouts(|_| timeout);
         self
     }

@@ -19,8 +19,8 @@ use super::link::Reply;
 use super::rules::RESULTS;
 use super::shared::Shared;
 use super::{
-    Builder, Completion, Declarations, Health, HookEvent, HookResult, Invoked, Lifecycle, Memory,
-    Notification, Origin, Prompt, SidecarArgs, Streamed, Subscription, hooks,
+    Completion, Declarations, Health, HookEvent, HookResult, HostBuilder, Invoked, Lifecycle,
+    Memory, Notification, Origin, Prompt, SidecarArgs, Streamed, Subscription, hooks,
 };
 use crate::{HostError, Record, Violation};
 
@@ -58,12 +58,12 @@ impl Host {
     }
 
     /// For other settings than Synaps's own.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> HostBuilder {
+        HostBuilder::default()
     }
 
     /// Shakes hands with this `plugin_root`, or else the plugin's folder, and this `config`, which
-    /// restarts then repeat. Loading does this unless [`Builder::uninitialized`] was called.
+    /// restarts then repeat. Loading does this unless [`HostBuilder::uninitialized`] was called.
     pub fn initialize(
         &self,
         root: Option<&Path>,

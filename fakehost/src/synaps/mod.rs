@@ -27,7 +27,7 @@ pub use rehearsal_wire::synaps::hook::{HookEvent, HookResult};
 pub use rehearsal_wire::synaps::provider::{Completion, Prompt};
 pub use rehearsal_wire::synaps::results::SidecarArgs;
 
-pub use self::builder::Builder;
+pub use self::builder::HostBuilder;
 pub use self::health::{Health, Lifecycle};
 pub use self::hearing::{Invoked, Streamed};
 pub use self::host::Host;

@@ -9,7 +9,7 @@ use super::settings::Settings;
 
 /// Who calls a tool, and from where. `Default` is a call from outside any conversation.
 ///
-/// Synaps 0.11.1 sends only the session. A later [`version`](super::Builder::version) also sends
+/// Synaps 0.11.1 sends only the session. A later [`version`](super::HostBuilder::version) also sends
 /// `cwd` and `caller`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[must_use = "give it to `Host::call_tool_for`"]
@@ -48,7 +48,7 @@ impl Origin {
 
     /// The folder that it works in, in place of this process's.
     #[doc(alias = "cwd")]
-    pub fn folder(mut self, folder: impl Into<PathBuf>) -> Self {
+    pub fn dir(mut self, folder: impl Into<PathBuf>) -> Self {
         self.folder = Some(folder.into());
         self
     }

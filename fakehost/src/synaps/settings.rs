@@ -25,7 +25,7 @@ const TIMEOUTS: [(&str, Duration); 12] = [
     ("shutdown", Duration::from_millis(500)),
 ];
 
-/// One of Synaps's limits of size, for [`Builder::limit`](super::Builder::limit).
+/// One of Synaps's limits of size, for [`HostBuilder::limit`](super::HostBuilder::limit).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
 pub enum Limit {
@@ -45,7 +45,7 @@ pub enum Limit {
 
 /// How often and how soon a plugin is restarted. `Default` gives Synaps's own.
 #[derive(Clone, Copy, Debug, PartialEq)]
-#[must_use = "give it to `Builder::restart_policy`"]
+#[must_use = "give it to `HostBuilder::restart_policy`"]
 pub struct RestartPolicy {
     pub(super) max_attempts: u32,
     base_delay: Duration,

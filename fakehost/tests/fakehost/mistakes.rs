@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rehearsal_fakehost::mcp::{Era, Host};
 use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
-use rehearsal_fakeplugin::{Builder, FakePlugin, Fault, On};
+use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, On};
 use serde_json::json;
 
 const HANDSHAKE: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"a","version":"1"}}}"#;
@@ -15,7 +15,7 @@ fn calling() -> Checker {
     Checker::new().call("echo", json!({}))
 }
 
-fn legacy(change: impl FnOnce(Builder) -> Builder) -> Report {
+fn legacy(change: impl FnOnce(FakePluginBuilder) -> FakePluginBuilder) -> Report {
     let plugin = change(FakePlugin::mcp().era(Era::Legacy)).start();
     calling().mcp(Command::new(plugin.path())).block()
 }
@@ -52,7 +52,7 @@ fn a_crash_on_the_first_notification_is_not_laid_to_ping() {
 
 #[test]
 fn a_retyped_id_in_the_handshake_is_one_finding() {
-    let report = legacy(|it| it.fault(On::when(|it| it.id.is_some()), Fault::RetypedId));
+    let report = legacy(|it| it.fault(On::from_fn(|it| it.id.is_some()), Fault::RetypedId));
     assert_findings(&report, &["mcp.reply_id"]);
     let starts = &report.get("mcp.starts").unwrap().detail;
     assert!(starts.starts_with("see mcp.reply_id"), "{report}");

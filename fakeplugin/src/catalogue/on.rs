@@ -117,7 +117,7 @@ impl On {
     }
 
     /// A request or notification for which `predicate` holds.
-    pub fn when(predicate: impl Fn(&Message) -> bool + Send + Sync + 'static) -> Self {
+    pub fn from_fn(predicate: impl Fn(&Message) -> bool + Send + Sync + 'static) -> Self {
         Self::new(Target::When(Arc::new(predicate)))
     }
 
@@ -238,7 +238,7 @@ impl fmt::Debug for On {
             Target::Method(name) => write!(f, "On::method({name:?})"),
             Target::Tool(name) => write!(f, "On::tool({name:?})"),
             Target::Hook(name) => write!(f, "On::hook({name:?})"),
-            Target::When(_) => f.write_str("On::when(..)"),
+            Target::When(_) => f.write_str("On::from_fn(..)"),
         }?;
         for (name, number) in [
             ("in_launch", self.launch),

@@ -17,22 +17,22 @@ use super::launch::serve_stand_in;
 use super::plugin::Plugin;
 use super::script::Script;
 use super::transport::{Port, Served};
-use super::{Builder, Connector, Mode, Record};
+use super::{Connector, FakeBackendBuilder, Mode, Record};
 use crate::Fault;
 
 pub(super) const ONLY_LAUNCHED: &str =
     "a fake that wraps a real plugin has to be launched, from its executable or a staged root";
 
-/// A LIP backend plugin that behaves as its [`Mode`] and [faults](Builder::fault) say, and records
+/// A LIP backend plugin that behaves as its [`Mode`] and [faults](FakeBackendBuilder::fault) say, and records
 /// all that a host does to it.
 ///
-/// A host reaches it by launching its [`executable`](Self::executable), or one in a staged root; by
+/// A host reaches it by launching its [`path`](Self::path), or one in a staged root; by
 /// dialling the address from [`listen`](Self::listen); or, with no socket, through
 /// [`configure`](Self::configure).
 ///
 /// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the
 /// test if a fault never fired or a scripted reply was never used, unless
-/// [`Builder::allow_unreached`] was set.
+/// [`FakeBackendBuilder::allow_unreached`] was set.
 ///
 /// ```
 /// # use rehearsal_fakeplugin::lip::{FakeBackend, Mode, code};
@@ -72,8 +72,8 @@ impl FakeBackend {
     }
 
     /// For other connectors, scripted replies and the other settings.
-    pub fn builder() -> Builder {
-        Builder::default()
+    pub fn builder() -> FakeBackendBuilder {
+        FakeBackendBuilder::default()
     }
 
     pub(super) fn new(script: Arc<Script>) -> Self {
@@ -93,12 +93,12 @@ impl FakeBackend {
 
     /// A real executable that is this fake. Each launch is a plugin process of its own.
     #[track_caller]
-    pub fn executable(&self) -> PathBuf {
-        or_panic(self.try_executable())
+    pub fn path(&self) -> PathBuf {
+        or_panic(self.try_path())
     }
 
-    /// The fallible form of [`executable`](Self::executable).
-    pub fn try_executable(&self) -> Result<PathBuf, Error> {
+    /// The fallible form of [`path`](Self::path).
+    pub fn try_path(&self) -> Result<PathBuf, Error> {
         let mut executable = lock(&self.0.executable);
         if let Some(path) = &*executable {
             return Ok(path.clone());
@@ -221,8 +221,8 @@ impl FakeBackend {
         let mode = self.script().upstream.as_ref();
         let of_mode = mode.and_then(|mode| mode.faults.first().cloned());
         move |record| match record {
-            Record::Fired { fault, .. } => Some(fault.clone()),
-            Record::Fault { .. } => of_mode.clone(),
+            Record::Fault { fault, .. } => Some(fault.clone()),
+            Record::ModeFault { .. } => of_mode.clone(),
             _ => None,
         }
     }

@@ -19,7 +19,7 @@ use crate::{Fault, On, Protocol};
 /// Sets up a [`FakeBackend`].
 #[derive(Clone, Debug, Default)]
 #[must_use = "nothing runs until `.start()`"]
-pub struct Builder {
+pub struct FakeBackendBuilder {
     connector: Connector,
     wrapped: Option<Wrapped>,
     mode: Mode,
@@ -32,7 +32,7 @@ pub struct Builder {
     allows_unreached: bool,
 }
 
-impl Builder {
+impl FakeBackendBuilder {
     /// The plugin that it passes for. The default is upstream's fake.
     pub fn connector(self, connector: Connector) -> Self {
         Self { connector, ..self }

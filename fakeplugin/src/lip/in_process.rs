@@ -27,14 +27,14 @@ pub struct Instance {
 /// What came of one [`Instance::execute`].
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct Answer {
     /// The frames that were sent. Each one's position is its sequence number.
     pub frames: Vec<Frame>,
     /// The status that the call failed with. An error inside a terminal frame is not one.
     pub error: Option<Status>,
 }
 
-impl Outcome {
+impl Answer {
     /// The events among the frames.
     pub fn events(&self) -> Vec<Event> {
         let event = |frame: &Frame| {
@@ -106,7 +106,7 @@ impl FakeBackend {
 
 impl Instance {
     /// Sends `invocation` and ends the input, so a reply that waits to be cancelled ends at once.
-    pub fn execute(&self, invocation: Invocation) -> Wait<Outcome> {
+    pub fn execute(&self, invocation: Invocation) -> Wait<Answer> {
         let runtime = match runtime::handle() {
             Ok(runtime) => runtime,
             Err(error) => return wait::finished(Err(error)),
@@ -136,7 +136,7 @@ impl Instance {
                 played = playing => Ok(script.finish(rpc, Method::Execute, played)),
                 _ = stop.changed() => Err(script.journal.error(ErrorKind::Impossible, dropped)),
             };
-            reply.send(played.map(|played| Outcome {
+            reply.send(played.map(|played| Answer {
                 frames,
                 error: played.err(),
             }));

@@ -69,7 +69,7 @@ impl Plugin {
     pub(super) fn fire<'d>(&self, rpc: Option<u64>, due: &'d Due<Fault>) -> &'d Fault {
         due.expectation.reach();
         // A full journal has already failed the test.
-        let _ = self.script.record(Record::Fired {
+        let _ = self.script.record(Record::Fault {
             launch: self.launch,
             rpc,
             fault: due.action.clone(),

@@ -25,9 +25,9 @@ mod unary;
 mod wrap;
 
 pub use backend::FakeBackend;
-pub use builder::Builder;
+pub use builder::FakeBackendBuilder;
 pub use connector::Connector;
-pub use in_process::{Instance, Outcome};
+pub use in_process::{Answer, Instance};
 pub use record::Record;
 pub use reply::Reply;
 

@@ -56,11 +56,11 @@ pub enum Record {
     },
     /// The fake began to commit a mode of upstream's fake.
     #[non_exhaustive]
-    Fault { rpc: u64, mode: Mode },
+    #[serde(rename = "fault")]
+    ModeFault { rpc: u64, mode: Mode },
     /// Any other fault fired, in this launch or port, and in this call if it was aimed at one.
     #[non_exhaustive]
-    #[serde(rename = "fault")]
-    Fired {
+    Fault {
         launch: usize,
         rpc: Option<u64>,
         fault: Fault,
@@ -131,12 +131,12 @@ impl fmt::Display for Record {
             Self::Launched(launch) => ProcessEvent::Launched(Box::new(launch.clone())).fmt(f),
             &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending }.fmt(f),
             &Self::Gone { pid } => ProcessEvent::Gone { pid }.fmt(f),
-            Self::Fired {
+            Self::Fault {
                 rpc: Some(rpc),
                 fault,
                 ..
             } => write!(f, "#{rpc} fires the fault {fault}"),
-            Self::Fired { launch, fault, .. } => {
+            Self::Fault { launch, fault, .. } => {
                 write!(f, "launch {launch} fires the fault {fault}")
             }
             Self::Called { rpc, method } => write!(f, "#{rpc} {method:?} called"),
@@ -177,7 +177,7 @@ impl fmt::Display for Record {
                     (items, _) => f.write_str(&count(items.len(), "item")),
                 }
             }
-            Self::Fault { rpc, mode } => write!(f, "#{rpc} fires the fault `{mode}`"),
+            Self::ModeFault { rpc, mode } => write!(f, "#{rpc} fires the fault `{mode}`"),
             Self::Sent {
                 rpc,
                 sequence,

@@ -98,7 +98,7 @@ impl Script {
         if let Some(mode) = &self.upstream {
             mode.expectation.reach();
         }
-        self.record(Record::Fault {
+        self.record(Record::ModeFault {
             rpc,
             mode: self.mode,
         })

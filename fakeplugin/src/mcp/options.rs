@@ -2,7 +2,7 @@
 
 use rehearsal_wire::mcp::Era;
 
-use crate::{Builder, Protocol};
+use crate::{FakePluginBuilder, Protocol};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {
@@ -13,7 +13,7 @@ pub(crate) struct Options {
     pub(super) prompts: Vec<(String, String)>,
 }
 
-impl Builder {
+impl FakePluginBuilder {
     /// MCP: the revisions that it speaks.
     pub fn era(self, era: Era) -> Self {
         self.mcp_option("era", |options| options.era = era)

@@ -19,7 +19,7 @@ use crate::{CallError, Fault, Mode, On, Protocol};
 /// Sets up a [`FakePlugin`]. With no tool of yours it has one, `echo`, which gives back its arguments.
 #[derive(Clone)]
 #[must_use = "there is no executable until `.start()`"]
-pub struct Builder {
+pub struct FakePluginBuilder {
     protocol: Protocol,
     wrapped: Option<Wrapped>,
     options: Options,
@@ -30,7 +30,7 @@ pub struct Builder {
     mistake: Option<String>,
 }
 
-impl Builder {
+impl FakePluginBuilder {
     pub(super) fn new(protocol: Protocol, wrapped: Option<Wrapped>) -> Self {
         Self {
             protocol,
@@ -188,9 +188,9 @@ impl Answer {
     }
 }
 
-impl fmt::Debug for Builder {
+impl fmt::Debug for FakePluginBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut builder = f.debug_struct("Builder");
+        let mut builder = f.debug_struct("FakePluginBuilder");
         builder
             .field("protocol", &self.protocol)
             .field("tools", &self.tools)

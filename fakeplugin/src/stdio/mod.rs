@@ -16,7 +16,7 @@ mod shape;
 mod standalone;
 mod wrap;
 
-pub use builder::Builder;
+pub use builder::FakePluginBuilder;
 pub use call::Call;
 pub use hold::Hold;
 pub use plugin::{Declared, FakePlugin, declared, hold, install};

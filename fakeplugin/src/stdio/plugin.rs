@@ -14,7 +14,7 @@ use serde_json::Value;
 
 use super::record::{Event, Record, Violation};
 use super::script::{Action, Answer, Script, Tool};
-use super::{Builder, Hold, session};
+use super::{FakePluginBuilder, Hold, session};
 use crate::process::Process;
 use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Message, On, Protocol};
@@ -35,23 +35,23 @@ struct Owner {
 
 impl FakePlugin {
     /// An MCP server.
-    pub fn mcp() -> Builder {
+    pub fn mcp() -> FakePluginBuilder {
         Self::builder(Protocol::Mcp)
     }
 
     /// A Synaps extension.
-    pub fn synaps() -> Builder {
+    pub fn synaps() -> FakePluginBuilder {
         Self::builder(Protocol::Synaps)
     }
 
     /// A byob backend.
-    pub fn byob() -> Builder {
+    pub fn byob() -> FakePluginBuilder {
         Self::builder(Protocol::Byob)
     }
 
     /// A plugin of any protocol on stdio.
-    pub fn builder(protocol: Protocol) -> Builder {
-        Builder::new(protocol, None)
+    pub fn builder(protocol: Protocol) -> FakePluginBuilder {
+        FakePluginBuilder::new(protocol, None)
     }
 
     /// Puts recording and faults in front of a real plugin. What no fault or answer is aimed at
@@ -59,8 +59,8 @@ impl FakePlugin {
     ///
     /// Each launch runs `command` with the host's arguments after its own, in the environment and
     /// directory that the host gave, unless `command` sets them.
-    pub fn wrap(protocol: Protocol, command: &Command) -> Builder {
-        Builder::new(protocol, Some(Wrapped::new(command)))
+    pub fn wrap(protocol: Protocol, command: &Command) -> FakePluginBuilder {
+        FakePluginBuilder::new(protocol, Some(Wrapped::new(command)))
     }
 
     pub(super) fn listen(script: Arc<Script>) -> Result<Self, Error> {

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use rehearsal_fakeplugin::Protocol;
-use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode, Outcome, Record, Reply, code};
+use rehearsal_fakeplugin::lip::{Answer, Connector, FakeBackend, Mode, Record, Reply, code};
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{
     AccessScope, CredentialMode, ErrorCode, Event, Frame, Invocation, Item, ItemBody, Message,
@@ -11,7 +11,7 @@ use rehearsal_wire::lip::{
 use crate::execute;
 
 /// The name of each frame, or of its event.
-fn names(outcome: &Outcome) -> String {
+fn names(outcome: &Answer) -> String {
     let name = |frame: &Frame| {
         let text = if let Frame::Event(event) = frame {
             format!("{event:?}")
@@ -204,7 +204,7 @@ fn replies_are_played_in_order_across_instances_and_then_the_mode_takes_over() {
     let faults = backend
         .journal()
         .into_iter()
-        .filter(|record| matches!(record, Record::Fault { .. }));
+        .filter(|record| matches!(record, Record::ModeFault { .. }));
     assert_eq!(faults.count(), 1);
 }
 
@@ -257,7 +257,7 @@ fn a_refused_invocation_is_not_counted_and_uses_no_reply() {
             "it needs minor 4 and the feature proxy_owned_session_id",
         ),
     ] {
-        let Outcome { frames, error, .. } = instance.execute(invocation).block();
+        let Answer { frames, error, .. } = instance.execute(invocation).block();
         assert!(frames.is_empty());
         assert!(
             error

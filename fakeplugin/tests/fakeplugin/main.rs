@@ -21,12 +21,12 @@ use std::io::{BufRead, BufReader, pipe};
 use std::os::fd::AsFd;
 use std::path::Path;
 
-use rehearsal_fakeplugin::lip::{FakeBackend, Outcome};
+use rehearsal_fakeplugin::lip::{Answer, FakeBackend};
 use rehearsal_support::child::{Child, Program};
 use rehearsal_wire::lip::Invocation;
 
 /// Says "hi" to a new instance of the backend's first kind.
-fn execute(backend: &FakeBackend, config: &str) -> Outcome {
+fn execute(backend: &FakeBackend, config: &str) -> Answer {
     let instance = backend
         .configure(backend.connector().kinds()[0], config)
         .unwrap();

@@ -4,7 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::process::Command;
 
-use rehearsal_fakeplugin::lip::{Builder, EXIT_CODE, FakeBackend, Mode, Record, Reply, code};
+use rehearsal_fakeplugin::lip::{
+    EXIT_CODE, FakeBackend, FakeBackendBuilder, Mode, Record, Reply, code,
+};
 use rehearsal_fakeplugin::{Fault, On, Protocol};
 use rehearsal_support::Ending;
 use rehearsal_wire::lip::proto::{
@@ -16,13 +18,13 @@ use crate::client::Client;
 use crate::launch::{Launched, launch};
 use crate::replay::{decode, start};
 
-fn wrapping(mode: Mode) -> Builder {
+fn wrapping(mode: Mode) -> FakeBackendBuilder {
     let mut real = Command::new(env!("CARGO_BIN_EXE_lip-backendplugin-fake"));
     FakeBackend::builder().wrap(real.args(["-mode", mode.name()]))
 }
 
 async fn connect(backend: &FakeBackend) -> (Launched, Client) {
-    let (plugin, socket) = launch(&backend.executable());
+    let (plugin, socket) = launch(&backend.path());
     (plugin, Client::over(socket).await)
 }
 
@@ -52,7 +54,7 @@ async fn the_host_sees_and_the_journal_holds_the_same_as_without_the_wrapper() {
             journal.retain(|record| {
                 !matches!(
                     record,
-                    Record::Launched(_) | Record::Fault { .. } | Record::Note { .. }
+                    Record::Launched(_) | Record::ModeFault { .. } | Record::Note { .. }
                 )
             });
             runs.push((frames, statuses, journal));
@@ -64,7 +66,8 @@ async fn the_host_sees_and_the_journal_holds_the_same_as_without_the_wrapper() {
 #[tokio::test]
 async fn frames_that_faults_add_are_numbered_along_with_the_real_ones() {
     let faults = [Fault::Flood(2), Fault::CommitOutput, Fault::Duplicate];
-    let add = |builder: Builder, fault: &Fault| builder.fault(On::any_tool(), fault.clone());
+    let add =
+        |builder: FakeBackendBuilder, fault: &Fault| builder.fault(On::any_tool(), fault.clone());
     let mut runs = Vec::new();
     for builder in [FakeBackend::builder(), wrapping(Mode::Valid)] {
         let backend = faults.iter().fold(builder, add).start();
@@ -179,7 +182,7 @@ fn a_command_that_cannot_run_fails_the_test() {
     let backend = FakeBackend::builder()
         .wrap(&Command::new("/no/such/plugin"))
         .start();
-    let (plugin, _socket) = launch(&backend.executable());
+    let (plugin, _socket) = launch(&backend.path());
     assert_eq!(plugin.wait_exit().block().code(), Some(127));
     let panic = catch_unwind(AssertUnwindSafe(|| drop(backend))).unwrap_err();
     let text: String = *panic.downcast().unwrap();

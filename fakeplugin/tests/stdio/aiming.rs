@@ -37,7 +37,7 @@ fn a_fault_hits_what_it_is_aimed_at_counted_across_restarts() {
     // `init` gets no reply, so it does not count for a fault of replies.
     assert_eq!(hits(On::any_call().once()), [1]);
     assert_eq!(
-        hits(On::when(|call| call.params["args"]["n"].as_u64() > Some(2)).nth(2)),
+        hits(On::from_fn(|call| call.params["args"]["n"].as_u64() > Some(2)).nth(2)),
         [4]
     );
 }
@@ -55,11 +55,11 @@ fn a_crash_loop_ends_after_its_count() {
 fn a_server_that_is_strict_about_its_handshake_can_be_written() {
     let plugin = FakePlugin::mcp()
         .fault(
-            On::when(|call| call.number == 1 && call.method != "initialize"),
+            On::from_fn(|call| call.number == 1 && call.method != "initialize"),
             Fault::Exit(1),
         )
         .fault(
-            On::when(|call| call.is_too_early),
+            On::from_fn(|call| call.is_too_early),
             Fault::Error(-32600, "not initialized".into()),
         )
         .fault(On::bad_input(), Fault::Exit(0))
@@ -186,7 +186,7 @@ fn what_never_happened_fails_the_test_unless_that_is_waived() {
 fn a_panic_in_a_closure_or_a_predicate_fails_the_test_and_the_host_is_answered() {
     let closure = FakePlugin::byob().tool("echo", |_| panic!("oops")).start();
     let predicate = FakePlugin::byob()
-        .fault(On::when(|_| panic!("oops")), Fault::Bom)
+        .fault(On::from_fn(|_| panic!("oops")), Fault::Bom)
         .start();
     for (plugin, expected) in [
         (closure, "a closure panicked: oops"),

@@ -23,8 +23,9 @@ const STDIO: [Protocol; 3] = [Protocol::Mcp, Protocol::Synaps, Protocol::Byob];
 /// A fake whose first call of a tool has these faults.
 #[track_caller]
 fn faulty(protocol: Protocol, faults: impl IntoIterator<Item = Fault>) -> FakePlugin {
-    let aim =
-        |builder: rehearsal_fakeplugin::Builder, fault| builder.fault(On::any_tool().once(), fault);
+    let aim = |builder: rehearsal_fakeplugin::FakePluginBuilder, fault| {
+        builder.fault(On::any_tool().once(), fault)
+    };
     faults
         .into_iter()
         .fold(FakePlugin::builder(protocol), aim)

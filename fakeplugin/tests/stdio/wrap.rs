@@ -2,7 +2,7 @@ use std::io::read_to_string;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use rehearsal_fakeplugin::{Builder, FakePlugin, Fault, On, Protocol, Record};
+use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, On, Protocol, Record};
 use serde_json::json;
 
 use crate::host::Host;
@@ -20,7 +20,7 @@ while read -r line; do
 done
 exit 4"#;
 
-fn wrapped() -> Builder {
+fn wrapped() -> FakePluginBuilder {
     FakePlugin::wrap(
         Protocol::Byob,
         Command::new("/bin/sh")

@@ -49,10 +49,11 @@ pub struct HookCall {
 #[non_exhaustive]
 pub enum Decision {
     /// No objection. The agent's own permission rules still apply.
-    Pass,
+    Proceed,
     /// Blocks the tool, for this reason. At other events it blocks whatever the agent lets a hook
     /// block there.
-    Deny(String),
+    #[doc(alias = "Deny")]
+    Block(String),
 }
 
 /// The status with which a hook blocks.
@@ -76,7 +77,7 @@ pub(super) fn play(
         tool_input: field(["tool_input", "toolArgs"]).unwrap_or_default(),
         input,
     };
-    let Decision::Deny(reason) = decide(&call) else {
+    let Decision::Block(reason) = decide(&call) else {
         return Ok(0);
     };
     // Copilot blocks on the status too, but then keeps the reason from the model.

@@ -57,8 +57,8 @@ fn each_layout_has_its_own_files() {
 fn a_closure_denies_as_each_agent_expects() {
     let plugin = Plugin::new("guard").hook(Event::BeforeTool, |call| {
         match call.tool_input["path"] == ".env" {
-            true => Decision::Deny(format!("not with {}", call.tool)),
-            false => Decision::Pass,
+            true => Decision::Block(format!("not with {}", call.tool)),
+            false => Decision::Proceed,
         }
     });
     let run = |layout: Layout, pointer: &str, input: Value| {

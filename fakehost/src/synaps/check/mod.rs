@@ -14,7 +14,7 @@ use self::subject::Subject;
 use super::builder::{lacking_config, lacking_permissions};
 use super::folder::Folder;
 use super::shared::Plan;
-use super::{Builder, rules};
+use super::{HostBuilder, rules};
 use crate::check::{Format, Probing, Run};
 
 pub(crate) const FORMAT: Format = Format {
@@ -66,11 +66,11 @@ async fn folder(run: &Run, path: &Path) {
     }
 }
 
-fn builder(run: &Run) -> Builder {
-    let mut builder = Builder::default();
+fn builder(run: &Run) -> HostBuilder {
+    let mut builder = HostBuilder::default();
     (builder.settings).change_timeouts(|own| own.min(run.timeout()));
     // Synaps has none for the first handshake, and there is no other in a check.
-    builder.timeout("initialize", run.timeout())
+    builder.method_timeout("initialize", run.timeout())
 }
 
 /// A plugin that behaves is launched three times, once for each way of ending.

@@ -18,7 +18,8 @@ fn calling() -> Checker {
 }
 
 fn faulty(checker: Checker, faults: impl IntoIterator<Item = (On, Fault)>) -> Report {
-    let add = |plugin: rehearsal_fakeplugin::Builder, (on, fault)| plugin.fault(on, fault);
+    let add =
+        |plugin: rehearsal_fakeplugin::FakePluginBuilder, (on, fault)| plugin.fault(on, fault);
     let plugin = faults.into_iter().fold(FakePlugin::byob(), add).start();
     checker.byob(Command::new(plugin.path())).block()
 }
@@ -84,8 +85,8 @@ trips! { "byob";
     notice_without_text: "byob.messages", "needs a string as `text`" => sending(json!({"type": "notice", "message": "a"}));
     large_notify: "byob.messages", "for a client" => sending(json!({"type": "notify", "msg": "x".repeat(256 << 10)}));
     exit_on_cancel: "byob.unknown_input", "exit code 4" => with(On::method("cancel"), Fault::Exit(4));
-    exit_on_a_long_line: "byob.large_input", "exit code 4" => with(On::when(|it| it.params["text"].is_string()), Fault::Exit(4));
-    exit_in_a_burst: "byob.many_requests", "exit code 4" => with(On::when(|it| it.number == 100), Fault::Exit(4));
+    exit_on_a_long_line: "byob.large_input", "exit code 4" => with(On::from_fn(|it| it.params["text"].is_string()), Fault::Exit(4));
+    exit_in_a_burst: "byob.many_requests", "exit code 4" => with(On::from_fn(|it| it.number == 100), Fault::Exit(4));
     exit_on_a_bad_line: "byob.bad_input", "exit code 0" => with(On::bad_input().once(), Fault::Exit(0));
     failing_view: "byob.views", "pane: no" => {
         let plugin = FakePlugin::byob().fault(On::method("view"), Fault::Error(1, "no".into())).start();

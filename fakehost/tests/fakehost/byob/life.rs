@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rehearsal_fakehost::HostErrorKind::{Cancelled, Exited, Refused, Spawn, Stopped, TimedOut};
 use rehearsal_fakehost::Record;
-use rehearsal_fakehost::byob::{Builder, Host, Out, Phase};
+use rehearsal_fakehost::byob::{Host, HostBuilder, Out, Phase};
 use rehearsal_fakeplugin::{FakePlugin, Fault, Mode, On};
 use rehearsal_support::{Ending, ErrorKind};
 use serde_json::{Value, json};
@@ -18,7 +18,7 @@ fn fake(mode: Mode) -> FakePlugin {
 }
 
 /// The host stays in `starting` until the sender is dropped.
-fn held(builder: Builder) -> (Builder, mpsc::Sender<()>) {
+fn held(builder: HostBuilder) -> (HostBuilder, mpsc::Sender<()>) {
     let (release, held) = mpsc::channel();
     let held = Mutex::new(held);
     let builder = builder.prepare(move || {

@@ -10,7 +10,7 @@ mod scenario;
 use std::process::Command;
 use std::time::Duration;
 
-use rehearsal_fakehost::byob::{Builder, Host};
+use rehearsal_fakehost::byob::{Host, HostBuilder};
 use rehearsal_fakehost::{HostError, HostErrorKind};
 use rehearsal_fakeplugin::FakePlugin;
 use serde_json::{Value, json};
@@ -19,13 +19,13 @@ use serde_json::{Value, json};
 const NEVER: Duration = Duration::from_secs(3600);
 
 /// A host that restarts only when it is used, and does not kill a backend for being slow to end.
-fn patient() -> Builder {
+fn patient() -> HostBuilder {
     Host::builder()
         .backoff(NEVER)
         .grace(Duration::from_secs(10))
 }
 
-fn hosting(builder: Builder, plugin: &FakePlugin) -> Host {
+fn hosting(builder: HostBuilder, plugin: &FakePlugin) -> Host {
     builder.spawn(Command::new(plugin.path())).block().unwrap()
 }
 

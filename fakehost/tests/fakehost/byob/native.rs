@@ -3,7 +3,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Mutex, mpsc};
 
 use rehearsal_fakehost::HostErrorKind::{Panicked, Plugin, Refused, Spawn};
-use rehearsal_fakehost::byob::{Builder, Host, NativeBackend, Out, Outbox, serve_stdio};
+use rehearsal_fakehost::byob::{Host, HostBuilder, NativeBackend, Out, Outbox, serve_stdio};
 use serde_json::{Value, json};
 
 use super::{assert_fails, patient, violated};
@@ -35,7 +35,7 @@ impl NativeBackend for Relay {
     }
 }
 
-fn relaying(builder: Builder) -> (Host, mpsc::Receiver<Outbox>) {
+fn relaying(builder: HostBuilder) -> (Host, mpsc::Receiver<Outbox>) {
     let (sender, receiver) = mpsc::channel();
     let host = builder.native(move || Relay(Some(sender.clone())));
     (host.block().unwrap(), receiver)

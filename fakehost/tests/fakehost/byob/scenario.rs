@@ -4,7 +4,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use rehearsal_fakehost::byob::{Builder, Host, NativeBackend, Out, Outbox, Phase};
+use rehearsal_fakehost::byob::{Host, HostBuilder, NativeBackend, Out, Outbox, Phase};
 use rehearsal_fakehost::{HostError, HostErrorKind, Record};
 use rehearsal_support::{Ending, Wait};
 use serde_json::{Value, json};
@@ -53,7 +53,7 @@ for message in map(json.loads, sys.stdin):
 /// Gives the error of the call that broke it, and the host once it is stopped.
 fn live(
     has_pid: bool,
-    make: impl FnOnce(Builder) -> Wait<Result<Host, HostError>>,
+    make: impl FnOnce(HostBuilder) -> Wait<Result<Host, HostError>>,
 ) -> (HostError, Host) {
     let prepared = Arc::new(AtomicUsize::new(0));
     let counter = prepared.clone();

@@ -24,7 +24,7 @@ fn a_hook_runs_in_the_project_with_the_variables_of_its_session() {
     let folder = folder.hooks("Stop", "", hooks);
     let host = Host::builder()
         .env("EXTRA", "x")
-        .option("unit", "m")
+        .setting("unit", "m")
         .load(&folder)
         .block()
         .unwrap();

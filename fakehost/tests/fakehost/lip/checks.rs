@@ -114,7 +114,7 @@ trips! { "lip";
     pipe_capacity: "lip.pipe_capacity", "to stderr" => of_mode(Mode::StderrFlood);
     leaves_no_child: "lip.leaves_no_child", "still ran" => {
         let (backend, mut shell) = (FakeBackend::start(Mode::Valid), Command::new("sh"));
-        shell.args(["-c", "setsid sh -c 'sleep 60 &'; exec \"$0\""]).arg(backend.executable());
+        shell.args(["-c", "setsid sh -c 'sleep 60 &'; exec \"$0\""]).arg(backend.path());
         lip::check(shell).block()
     };
 }

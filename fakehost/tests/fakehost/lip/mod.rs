@@ -19,7 +19,7 @@ use rehearsal_fakeplugin::lip::{FakeBackend, Reply};
 use rehearsal_fakeplugin::{Fault, On};
 
 fn command(backend: &FakeBackend) -> Command {
-    Command::new(backend.executable())
+    Command::new(backend.path())
 }
 
 #[track_caller]

@@ -18,7 +18,7 @@ fn root_of(connector: Connector) -> Root {
 }
 
 #[track_caller]
-fn refusal(builder: lip::Builder, root: &Path) -> String {
+fn refusal(builder: lip::HostBuilder, root: &Path) -> String {
     let error = builder.load(root).block().unwrap_err();
     assert_eq!(error.kind, HostErrorKind::Manifest, "{error}");
     error.message
@@ -120,7 +120,7 @@ fn a_kind_is_needed_only_among_several_plugins() {
     let stub = root_of(Connector::LocalStub);
     let both = || Host::builder().root(stub.path());
     let message = refusal(both(), codex.path());
-    assert_has(&message, "pick one with `Builder::kind`");
+    assert_has(&message, "pick one with `HostBuilder::kind`");
     assert_has(&message, "ok: it exports \"local-stub\"");
     let host = both()
         .kind("local-stub")

@@ -113,7 +113,7 @@ fn follows_and_cancels_a_call() {
         for call in [second, first] {
             call.cancel();
             assert_eq!(
-                call.result().block().unwrap_err().kind,
+                call.finish().block().unwrap_err().kind,
                 HostErrorKind::Cancelled
             );
         }
@@ -135,7 +135,7 @@ fn a_reply_that_crosses_a_cancel_is_dropped_and_the_session_lives() {
     plugin.wait_fired(1).block();
     call.cancel();
     assert_eq!(
-        call.result().block().unwrap_err().kind,
+        call.finish().block().unwrap_err().kind,
         HostErrorKind::Cancelled
     );
     assert_eq!(

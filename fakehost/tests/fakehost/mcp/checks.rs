@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rehearsal_fakehost::mcp::{self, Era};
 use rehearsal_fakehost::{Checker, Outcome, Report};
-use rehearsal_fakeplugin::{Builder, FakePlugin, Fault, Mode, On, Protocol};
+use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, Mode, On, Protocol};
 use serde_json::{Value, json};
 
 use super::command;
@@ -12,11 +12,11 @@ use crate::tripping::trips;
 
 const SLOW: Duration = Duration::from_millis(1500);
 
-fn legacy() -> Builder {
+fn legacy() -> FakePluginBuilder {
     FakePlugin::mcp().era(Era::Legacy)
 }
 
-fn modern() -> Builder {
+fn modern() -> FakePluginBuilder {
     FakePlugin::mcp().era(Era::Modern)
 }
 
@@ -24,49 +24,49 @@ fn calling() -> Checker {
     Checker::new().call("echo", json!({"n": 1}))
 }
 
-fn check_with(checker: Checker, fake: Builder) -> Report {
+fn check_with(checker: Checker, fake: FakePluginBuilder) -> Report {
     checker.mcp(command(&fake.start())).block()
 }
 
-fn check(fake: Builder) -> Report {
+fn check(fake: FakePluginBuilder) -> Report {
     check_with(calling(), fake)
 }
 
-fn impatiently(fake: Builder) -> Report {
+fn impatiently(fake: FakePluginBuilder) -> Report {
     check_with(calling().grace(Duration::from_millis(200)), fake)
 }
 
-fn set(fake: Builder, method: &str, pointer: &str, value: Value) -> Report {
+fn set(fake: FakePluginBuilder, method: &str, pointer: &str, value: Value) -> Report {
     check(fake.fault(On::method(method), Fault::Set(pointer.into(), value)))
 }
 
-fn without(fake: Builder, method: &str, pointer: &str) -> Report {
+fn without(fake: FakePluginBuilder, method: &str, pointer: &str) -> Report {
     check(fake.fault(On::method(method), Fault::Remove(pointer.into())))
 }
 
-fn sends(fake: Builder, before: &str, mut message: Value) -> Report {
+fn sends(fake: FakePluginBuilder, before: &str, mut message: Value) -> Report {
     message["jsonrpc"] = "2.0".into();
     check(fake.fault(On::method(before), Fault::Send(message)))
 }
 
 /// Turns the error that these requests would get into a result.
-fn serves(fake: Builder, on: On) -> Report {
+fn serves(fake: FakePluginBuilder, on: On) -> Report {
     let result = json!({"resultType": "complete", "tools": [], "ttlMs": 0, "cacheScope": "public"});
     let fake = fake.fault(on.clone(), Fault::Remove("/error".into()));
     check(fake.fault(on, Fault::Set("/result".into(), result)))
 }
 
 fn meta(key: &'static str, is_odd: fn(&Value) -> bool) -> On {
-    On::when(move |call| {
+    On::from_fn(move |call| {
         let member = &call.params["_meta"][format!("io.modelcontextprotocol/{key}")];
         call.method == "tools/list" && call.number > 1 && is_odd(member)
     })
 }
 
 /// Lists these names in turn.
-fn listing(fake: Builder, turns: [&'static [&'static str]; 2]) -> Report {
+fn listing(fake: FakePluginBuilder, turns: [&'static [&'static str]; 2]) -> Report {
     let turn = AtomicUsize::new(0);
-    let first_pages = On::when(|it| it.method == "tools/list" && it.params["cursor"].is_null());
+    let first_pages = On::from_fn(|it| it.method == "tools/list" && it.params["cursor"].is_null());
     check_with(
         Checker::new(),
         fake.answer_with(first_pages, move |_| {
@@ -84,7 +84,7 @@ trips! { "mcp";
     crlf: "mcp.framing", "CRLF" => check(legacy().mode(Mode::Crlf));
     no_jsonrpc_member: "mcp.message", "`jsonrpc`" => without(legacy(), "ping", "/jsonrpc");
     a_retyped_id: "mcp.reply_id", r#"the id 1 was answered as "1""# =>
-        check(legacy().fault(On::when(|it| it.id == Some(json!(1))), Fault::RetypedId));
+        check(legacy().fault(On::from_fn(|it| it.id == Some(json!(1))), Fault::RetypedId));
     two_replies: "mcp.reply_id", "already answered" => check(modern().mode(Mode::DuplicateReply));
     an_error_without_a_code: "mcp.error_shape", "method not found" =>
         without(legacy(), "rehearsal/unknown", "/error/code");
@@ -106,7 +106,7 @@ trips! { "mcp";
         check(legacy().fault(On::method("prompts/list"), Fault::Error(-32601, "no".into())));
     endless_pages: "mcp.paging", "1000 pages" => check(legacy().mode(Mode::EndlessCursor));
     any_cursor: "mcp.bad_cursor", "was served" =>
-        serves(legacy(), On::when(|it| it.params["cursor"].is_string()));
+        serves(legacy(), On::from_fn(|it| it.params["cursor"].is_string()));
     an_invalid_schema: "mcp.tool_schemas", "/required" =>
         set(legacy(), "tools/list", "/result/tools/0/inputSchema/required", json!(true));
     a_space_in_a_name: "mcp.tool_names", "my tool" => check(legacy().tool("echo", Ok).tool("my tool", Ok));
@@ -121,7 +121,7 @@ trips! { "mcp";
     unfit_output: "mcp.structured_output", "'sum'" =>
         set(legacy(), "tools/list", "/result/tools/0/outputSchema", json!({"required": ["sum"]}));
     any_tool: "mcp.unknown_tool", "was served" =>
-        serves(legacy(), On::when(|it| it.tool.as_ref().is_some_and(|tool| tool != "echo")));
+        serves(legacy(), On::from_fn(|it| it.tool.as_ref().is_some_and(|tool| tool != "echo")));
     progress_unasked: "mcp.progress", "no open request has the token 1" => {
         let params = json!({"progressToken": 1, "progress": 1});
         sends(legacy(), "tools/call", json!({"method": "notifications/progress", "params": params}))
@@ -135,16 +135,16 @@ trips! { "mcp";
     a_reply_after_a_cancel: "mcp.cancel", "was cancelled" =>
         check(modern().fault(On::tool("echo"), Fault::Delay(SLOW)));
     any_version: "mcp.version_offer", r#"offered "1900-01-01""# => {
-        let on = On::when(|it| it.params["protocolVersion"] == "1900-01-01");
+        let on = On::from_fn(|it| it.params["protocolVersion"] == "1900-01-01");
         check(legacy().fault(on, Fault::WrongVersion))
     };
     a_pong: "mcp.ping", "pong" => set(legacy(), "ping", "/result/pong", json!(true));
     a_request_in_the_handshake: "mcp.early_request", "roots/list" =>
         sends(legacy(), "initialize", json!({"id": "r", "method": "roots/list"}));
     an_exit_on_the_probe: "mcp.probe", "exited with 1" =>
-        check(legacy().fault(On::when(|it| it.number == 1 && it.method != "initialize"), Fault::Exit(1)));
+        check(legacy().fault(On::from_fn(|it| it.number == 1 && it.method != "initialize"), Fault::Exit(1)));
     a_need_for_discovery: "mcp.stateless", "discover first" => {
-        let on = On::when(|it| it.number == 1 && it.method == "tools/list");
+        let on = On::from_fn(|it| it.number == 1 && it.method == "tools/list");
         check(modern().fault(on, Fault::Error(-32600, "discover first".into())))
     };
     a_version_checked_once: "mcp.unknown_version", "after a good request, was served" =>

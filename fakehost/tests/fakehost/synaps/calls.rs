@@ -14,7 +14,7 @@ fn prompt() -> Prompt {
 #[test]
 fn a_tool_gets_only_the_session_until_the_version_is_later() {
     let plugin = FakePlugin::synaps().start();
-    let chat = Origin::session("s1").folder("/work");
+    let chat = Origin::session("s1").dir("/work");
     let sent = |host: &Host, origin: &Origin| {
         host.call_tool_for("echo", json!(1), origin)
             .block()
@@ -256,7 +256,7 @@ fn a_wait_that_times_out_as_a_notification_comes_loses_none() {
 fn the_stores_can_be_filled_and_inspected() {
     let plugin = FakePlugin::synaps().start();
     let builder = builder().id("fake").memory("old", &["a"]);
-    let host = start(builder.config("colour", "red"), &plugin);
+    let host = start(builder.setting("colour", "red"), &plugin);
     let ask = |method, params| plugin.request(method, params).block().unwrap();
     let namespace = "fake";
     for content in ["new", "newer"] {

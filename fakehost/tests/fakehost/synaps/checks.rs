@@ -125,7 +125,7 @@ fn each_skill_that_synaps_passes_over_is_named() {
 
 #[test]
 fn a_plugin_that_ignores_unknown_methods_only_warns() {
-    let unknown = On::when(|message| message.method.starts_with("rehearsal."));
+    let unknown = On::from_fn(|message| message.method.starts_with("rehearsal."));
     let plugin = faulty(unknown, Fault::NoReply);
     let checker = checker().timeout(Duration::from_secs(3));
     let report = checker.synaps(Command::new(plugin.path())).block();

@@ -35,7 +35,7 @@ fn each_failure_continues_and_leaves_a_violation() {
     ] {
         let plugin = faulty(hook(), fault.clone());
         let host = match fault {
-            Fault::NoReply => start(builder().timeout("hook.handle", SHORT), &plugin),
+            Fault::NoReply => start(builder().method_timeout("hook.handle", SHORT), &plugin),
             _ => spawn(&plugin),
         };
         assert_eq!(host.hook(bash()).block(), HookResult::Continue, "{fault}");
@@ -121,8 +121,8 @@ fn the_no_spawn_form_never_restarts() {
 #[test]
 fn a_hook_outlasts_a_slow_tool_but_another_call_does_not() {
     let (plugin, limit) = (blocking(), Duration::from_secs(2));
-    let builder = builder().timeout("hook.handle", limit);
-    let host = start(builder.timeout("sidecar.spawn_args", limit), &plugin);
+    let builder = builder().method_timeout("hook.handle", limit);
+    let host = start(builder.method_timeout("sidecar.spawn_args", limit), &plugin);
     let hold = plugin.hold(On::any_tool());
     let (slow, hook) = (host.call_tool("echo", json!(1)), host.hook(bash()));
     assert_says(host.sidecar_args().block().unwrap_err(), "was never sent");

@@ -134,9 +134,9 @@ fn a_timeout_in_a_blocked_write_spoils_no_later_frame() {
     // The fake reads nothing while a predicate runs.
     let (resume, resumed) = mpsc::channel::<()>();
     let resumed = Mutex::new(resumed);
-    let pause = On::when(move |it| it.hook.is_some() && resumed.lock().unwrap().recv().is_err());
+    let pause = On::from_fn(move |it| it.hook.is_some() && resumed.lock().unwrap().recv().is_err());
     let plugin = answering(pause, json!({"action": "continue"}));
-    let host = start(builder().timeout("hook.handle", SHORT), &plugin);
+    let host = start(builder().method_timeout("hook.handle", SHORT), &plugin);
     for message in ["pause".into(), "x".repeat(2 << 20)] {
         host.hook(HookEvent::before_message(message)).block();
     }
@@ -152,7 +152,7 @@ fn a_timeout_in_a_blocked_write_spoils_no_later_frame() {
 fn a_timeout_keeps_the_process_and_says_how_far_a_frame_has_come() {
     let plugin = faulty(On::any_tool(), Fault::WrongLength(5));
     let host = start(
-        builder().timeout("tool.call", Duration::from_secs(2)),
+        builder().method_timeout("tool.call", Duration::from_secs(2)),
         &plugin,
     );
     let error = echo(&host, "a").unwrap_err();
@@ -167,7 +167,7 @@ fn a_timeout_keeps_the_process_and_says_how_far_a_frame_has_come() {
 fn shutdown_is_final_and_ends_as_soon_as_the_plugin_does() {
     let plugin = FakePlugin::synaps().start();
     let host = start(
-        builder().timeout("shutdown", Duration::from_secs(600)),
+        builder().method_timeout("shutdown", Duration::from_secs(600)),
         &plugin,
     );
     let shutdown = host.shutdown().within(Duration::from_secs(10));

@@ -23,7 +23,7 @@ fn the_sample_adds_and_passes_its_check() {
 #[test]
 fn a_command_runs_in_its_folder_if_it_has_one() {
     let (plugin, folder) = (FakePlugin::synaps().start(), Scratch::new("plugin"));
-    let host = start(builder().id("one").config("colour", "red"), &plugin);
+    let host = start(builder().id("one").setting("colour", "red"), &plugin);
     let expected = json!({
         "synaps_version": "0.11.1", "extension_protocol_version": 1,
         "plugin_id": "one", "plugin_root": null, "config": {"colour": "red"},
@@ -79,8 +79,8 @@ fn each_setting_comes_from_its_first_source_and_a_secret_is_masked() {
     let builder = (builder().env("SYNAPS_EXTENSION_FAKE_OVER_RIDE", "variable"))
         .env("VAULT", "open-sesame")
         .env("SYNAPS_PROJECT_ROOT", "/project")
-        .config("vault", "stored")
-        .config("given", "builder");
+        .setting("vault", "stored")
+        .setting("given", "builder");
     let host = builder.load(root.plugin_dir()).block().unwrap();
     let expected = json!({
         "over-ride": "variable", "vault": "open-sesame", "given": "builder",
@@ -158,7 +158,7 @@ fn a_failed_start_has_the_status_and_the_stderr() {
 fn the_first_handshake_has_a_timeout() {
     let mut command = Command::new("sleep");
     command.arg("60");
-    let error = builder().timeouts(SHORT).spawn(command).block();
+    let error = builder().timeout(SHORT).spawn(command).block();
     assert_eq!(error.unwrap_err().kind, HostErrorKind::TimedOut);
 }
 
@@ -183,7 +183,7 @@ fn the_test_can_shake_hands_itself_and_a_restart_repeats_its_config() {
 fn a_setting_that_makes_no_sense_is_refused_with_those_that_do() {
     for (builder, words) in [
         (builder().permissions(["memory"]), "only tools.register"),
-        (builder().timeout("tool", SHORT), "tool.call"),
+        (builder().method_timeout("tool", SHORT), "tool.call"),
         (builder().version("next"), "three numbers"),
     ] {
         assert_says(builder.load(tally()).fallible().block().unwrap_err(), words);

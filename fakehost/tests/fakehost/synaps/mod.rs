@@ -11,7 +11,7 @@ mod tripped;
 use std::process::Command;
 use std::time::Duration;
 
-use rehearsal_fakehost::synaps::{Builder, Host, RestartPolicy};
+use rehearsal_fakehost::synaps::{Host, HostBuilder, RestartPolicy};
 use rehearsal_fakehost::{Checker, HostError};
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use rehearsal_staging::synaps::{Plugin, Root};
@@ -25,7 +25,7 @@ fn tally() -> std::path::PathBuf {
 }
 
 /// With no pause before a restart.
-fn builder() -> Builder {
+fn builder() -> HostBuilder {
     Host::builder().restart_policy(RestartPolicy::default().base_delay(Duration::ZERO))
 }
 
@@ -47,7 +47,7 @@ fn stage(fake: &FakePlugin, change: impl FnOnce(Plugin) -> Plugin) -> Root {
 }
 
 #[track_caller]
-fn start(builder: Builder, plugin: &FakePlugin) -> Host {
+fn start(builder: HostBuilder, plugin: &FakePlugin) -> Host {
     builder.spawn(Command::new(plugin.path())).block().unwrap()
 }
 

@@ -19,7 +19,7 @@ fn fake(name: &str) -> FakePlugin {
 fn host_meets(mode: &str, failure: Option<HostErrorKind>, violations: &str) {
     let plugin = fake(mode);
     let builder = match failure {
-        Some(TimedOut) => builder().timeouts(PATIENCE),
+        Some(TimedOut) => builder().timeout(PATIENCE),
         _ => builder(),
     };
     let host = match builder.spawn(Command::new(plugin.path())).block() {

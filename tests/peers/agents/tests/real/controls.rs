@@ -26,13 +26,13 @@ cells! {
 
 fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     let name = agent.binary();
-    let mut plugin = Plugin::new("demo").hook(Event::Stop, |_| Decision::Pass);
+    let mut plugin = Plugin::new("demo").hook(Event::Stop, |_| Decision::Proceed);
     // Copilot ignores this hook's answer.
     if name != "copilot" {
         plugin = plugin.hook(Event::Prompt, |call| {
             match call.input["prompt"].to_string().contains("forbidden") {
-                true => Decision::Deny("not that".into()),
-                false => Decision::Pass,
+                true => Decision::Block("not that".into()),
+                false => Decision::Proceed,
             }
         });
     }
@@ -40,7 +40,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         plugin = plugin.command("hello", "Greet $ARGUMENTS warmly");
     }
     if name != "opencode" {
-        plugin = plugin.hook(Event::SessionEnd, |_| Decision::Pass);
+        plugin = plugin.hook(Event::SessionEnd, |_| Decision::Proceed);
     }
     let model = pinned::model();
     model.add([Reply::text("Never shown.")]);
@@ -160,7 +160,7 @@ fn a_message_to_claudes_real_inbox_starts_a_turn() {
     let session = offline(agents::claude(), Mode::Tmux, &model)
         .fake_plugin(&plugin)
         .start();
-    let [(_, socket), (_, token)] = &session.inbox().block()[..] else {
+    let [(_, socket), (_, token)] = &session.inbox_env().block()[..] else {
         panic!()
     };
 
@@ -197,8 +197,8 @@ fn claudes_own_commands_and_a_stop_hook_that_prolongs_a_turn() {
     ]);
     let once = Plugin::new("once").hook(Event::Stop, |call| {
         match call.input["stop_hook_active"] == true {
-            true => Decision::Pass,
-            false => Decision::Deny("try again".into()),
+            true => Decision::Proceed,
+            false => Decision::Block("try again".into()),
         }
     });
     let session = offline(agents::claude(), Mode::Pty, &model)

@@ -68,8 +68,8 @@ fn write_and_guard(agent: RealAgent, mode: Mode) {
     let reason = "secrets stay out of the repository";
     let guard = Plugin::new("guard").hook(Event::BeforeTool, move |call| {
         match call.tool_input.to_string().contains("secret.txt") {
-            true => Decision::Deny(reason.into()),
-            false => Decision::Pass,
+            true => Decision::Block(reason.into()),
+            false => Decision::Proceed,
         }
     });
     let model = pinned::model();

@@ -144,7 +144,7 @@ pub fn fills_in_prompts(client: Client) {
 
 pub fn walks_every_page(client: Client) {
     let names = ["a", "b", "c"];
-    let offer = |builder: rehearsal::fakeplugin::Builder, name: &str| {
+    let offer = |builder: rehearsal::fakeplugin::FakePluginBuilder, name: &str| {
         builder
             .tool(name, Ok)
             .prompt(name, "text")

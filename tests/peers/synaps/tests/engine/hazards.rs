@@ -139,8 +139,9 @@ async fn a_timeout_in_a_blocked_write_corrupts_the_next_frame() {
     // The fake reads nothing while a predicate runs, so this pause ends on cue and not by a timer.
     let (resume, resumed) = mpsc::channel::<()>();
     let resumed = Mutex::new(resumed);
-    let pause =
-        On::when(move |message| message.tool.is_some() && resumed.lock().unwrap().recv().is_err());
+    let pause = On::from_fn(move |message| {
+        message.tool.is_some() && resumed.lock().unwrap().recv().is_err()
+    });
     let plugin = FakePlugin::synaps().answer(pause, Value::Null).start();
     let (engine, resume) = (Engine::load(&plugin).await, resume);
     let paused = expire(120, engine.echo("pause"), plugin.wait_calls("echo", 1)).await;

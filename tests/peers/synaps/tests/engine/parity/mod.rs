@@ -10,7 +10,7 @@ mod shapes;
 mod theirs;
 
 use rehearsal::fakehost::synaps::HookEvent;
-use rehearsal::fakeplugin::{Builder, FakePlugin, On, Record};
+use rehearsal::fakeplugin::{FakePlugin, FakePluginBuilder, On, Record};
 use rehearsal::staging::synaps::{Plugin, Root};
 use serde_json::{Value, json};
 
@@ -43,12 +43,12 @@ macro_rules! list {
 }
 use list;
 
-fn fake() -> Builder {
+fn fake() -> FakePluginBuilder {
     FakePlugin::synaps().provider("lab", &["tiny"])
 }
 
 /// One that gives these results, one after another.
-fn giving(method: &str, results: &[Value]) -> Builder {
+fn giving(method: &str, results: &[Value]) -> FakePluginBuilder {
     (results.iter().zip(1..)).fold(fake(), |fake, (result, n)| {
         fake.answer(On::method(method).nth(n), result.clone())
     })
@@ -110,11 +110,11 @@ fn seen_by(plugin: &FakePlugin) -> Value {
 
 /// Gives the account, in which a test can make sure that it tried what it meant to.
 async fn assert_same(
-    fake: Builder,
+    fake: FakePluginBuilder,
     stage: impl Fn(Plugin) -> Plugin,
     steps: &[Step],
 ) -> Vec<Value> {
-    let [theirs, ours] = [fake.clone(), fake].map(Builder::start);
+    let [theirs, ours] = [fake.clone(), fake].map(FakePluginBuilder::start);
     let root = |fake| {
         Root::builder()
             .plugin(stage(Plugin::new(ID).fake(fake)))
@@ -134,7 +134,7 @@ async fn assert_same(
     account
 }
 
-pub async fn assert_same_reaction(fake: Builder, reaction: Reaction) {
+pub async fn assert_same_reaction(fake: FakePluginBuilder, reaction: Reaction) {
     let (fake, steps) = match reaction {
         Reaction::Unanswered => {
             let fake = fake.fault(On::any_tool().after_reply(), fence());

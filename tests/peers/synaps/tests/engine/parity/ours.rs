@@ -13,7 +13,9 @@ use super::{Step, ask, failure, seen_by};
 
 pub(super) async fn take(root: Root, plugin: &FakePlugin, steps: &[Step]) -> Vec<Value> {
     let builder = match steps {
-        [Step::Unanswered] => Host::builder().timeout("tool.call", Duration::from_millis(100)),
+        [Step::Unanswered] => {
+            Host::builder().method_timeout("tool.call", Duration::from_millis(100))
+        }
         _ => Host::builder(),
     };
     let Ok(host) = builder.load(root.plugin_dir()).await else {

@@ -1,6 +1,6 @@
 //! Good and bad values of all that a plugin sends.
 
-use rehearsal::fakeplugin::{Builder, On};
+use rehearsal::fakeplugin::{FakePluginBuilder, On};
 use serde_json::{Value, json};
 
 use super::Step::*;
@@ -8,7 +8,7 @@ use super::{assert_same, fake, giving, list};
 use crate::engine::ID;
 
 /// One that sends these, each a method and its params, before its reply.
-fn sending(method: &str, notifications: Vec<Value>) -> Builder {
+fn sending(method: &str, notifications: Vec<Value>) -> FakePluginBuilder {
     fake().answer_with(On::method(method), move |call| {
         (notifications.iter()).for_each(|it| call.notify(it[0].as_str().unwrap(), it[1].clone()));
         Ok(json!({"content": []}))
