@@ -15,7 +15,7 @@ pub(crate) fn fake() -> Outcome {
         time(|| Root::builder().fake(&backend).build())
     };
     let mut plain = || {
-        let elapsed = time(|| std::fs::copy(&executable, &copy).unwrap());
+        let elapsed = time(|| std::fs::copy(executable, &copy).unwrap());
         std::fs::remove_file(&copy).unwrap();
         elapsed
     };

@@ -7,6 +7,7 @@ pub mod lip;
 
 mod byob;
 mod catalogue;
+mod log;
 mod mcp;
 mod process;
 mod protocol;

@@ -23,19 +23,22 @@ pub(crate) struct Options {
 impl FakePluginBuilder {
     /// Synaps: offers a provider with these models, which stream and take tools. It answers
     /// `fake reply`, unless an answer is aimed at `provider.complete` or `provider.stream`.
-    pub fn provider(self, id: &str, models: &[&str]) -> Self {
+    pub fn provider(
+        self,
+        id: impl Into<String>,
+        models: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let models = Vec::from_iter(models.into_iter().map(Into::into));
+        let objection = models.is_empty().then_some("a provider needs a model");
         self.option(Protocol::Synaps, "provider", |options| {
-            options.synaps.providers.push((
-                id.into(),
-                models.iter().map(|&model| model.into()).collect(),
-            ));
-            models.is_empty().then_some("a provider needs a model")
+            options.synaps.providers.push((id.into(), models));
+            objection
         })
     }
 
     /// Synaps: has a staged root's manifest list this interactive command. It prints its arguments,
     /// unless an answer is aimed at `command.invoke`.
-    pub fn command(self, name: &str) -> Self {
+    pub fn command(self, name: impl Into<String>) -> Self {
         self.option(Protocol::Synaps, "command", |options| {
             options.synaps.commands.push(name.into());
             None

@@ -216,6 +216,12 @@ impl From<&str> for CargoBin {
     }
 }
 
+impl From<String> for CargoBin {
+    fn from(package: String) -> Self {
+        Self::package(package)
+    }
+}
+
 /// Runs cargo to its own verdict: its stdout, or what it said when it failed. Being unable to
 /// start it, or its being killed, says nothing about the package and is the outer error.
 fn cargo(

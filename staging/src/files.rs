@@ -16,14 +16,14 @@ use crate::staged_fake;
 pub(crate) struct Relative(String);
 
 impl Relative {
-    pub(crate) fn new(path: impl Into<String>) -> Result<Self, Error> {
-        let path = path.into();
+    pub(crate) fn new(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = as_text(path.as_ref())?;
         let problem = if path.starts_with('/') || path.split('/').any(|part| part == "..") {
             "must stay inside the root: it may not start with `/` or hold `..`"
         } else if path.split('/').any(|part| matches!(part, "" | ".")) {
             "must name a file, with no segment that is empty or `.`"
         } else {
-            return Ok(Self(path));
+            return Ok(Self(path.to_owned()));
         };
         Err(setup(format!("the path {path:?} {problem}")))
     }

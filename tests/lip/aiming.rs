@@ -24,7 +24,7 @@ fn verdict(backend: FakeBackend) -> String {
 async fn failures(on: On) -> Vec<bool> {
     let (backend, mut failed) = (faulty(on, error()), Vec::new());
     for _ in 0..2 {
-        let (_plugin, socket) = launch(&backend.path());
+        let (_plugin, socket) = launch(backend.path());
         let client = Client::over(socket).await;
         client.handshake("fake").await.unwrap();
         for _ in 0..2 {
@@ -95,7 +95,7 @@ async fn every_mode_fires_for_a_host_that_configures_and_executes() {
             Mode::CutFrame | Mode::LeavesChild | Mode::IgnoresShutdown | Mode::IgnoresSigterm => 2,
             _ => 1,
         };
-        let (_plugin, socket) = launch(&backend.path());
+        let (_plugin, socket) = launch(backend.path());
         let host = async {
             if let Ok(client) = Client::try_over(socket).await {
                 let _however_it_goes = (client.handshake("fake").await, client.complete().await);

@@ -5,13 +5,12 @@ use std::time::Duration;
 use rehearsal::fakeplugin::lip::{FakeBackend, FakeBackendBuilder, Mode, Record, Reply, code};
 use rehearsal::wire::grpc;
 use rehearsal::wire::lip::{CancelReason, Method};
-use rehearsal_fakeplugin::lip::internal::journal;
 use rehearsal_wire::lip::proto::{ExecuteClientFrame, ExecuteServerFrame};
 use tonic::Code;
 
 use crate::client::Execute;
 use crate::replay::{all_captured, captured, decode, edited, start};
-use crate::{Session, assert_status};
+use crate::{Session, assert_status, logged};
 
 fn cancel() -> Vec<u8> {
     captured("fake-blocked_cancel", "ExecuteClientFrame")
@@ -139,10 +138,7 @@ async fn closing_an_instance_waits_for_its_call_and_refuses_new_ones() {
     let (session, execute) = accepted(blocked()).await;
     let client = &session.client;
     let meanwhile = async {
-        let is_waiting = |record: &Record| record.to_string() == "#4 waits for 1 call in flight";
-        journal(&session.backend)
-            .wait_count(1, "waiting close", is_waiting, |_| None, |_| ())
-            .await;
+        logged(&session.backend, "#4 waits for 1 call in flight", 1).await;
         let refusal = client.replay("ResolveProfile").await.err();
         assert_status(
             refusal,

@@ -7,11 +7,10 @@ use rehearsal::Ending;
 use rehearsal::fakeplugin::lip::{EXIT_CODE, FakeBackend, Mode, Record};
 use rehearsal::fakeplugin::{Fault, On};
 use rehearsal::wire::lip::Method;
-use rehearsal_fakeplugin::lip::internal::journal;
 
 use crate::client::Client;
 use crate::launch::launch;
-use crate::{Session, assert_lost, faulty};
+use crate::{Session, assert_lost, faulty, logged};
 
 const SIGTERM: i32 = 15;
 
@@ -44,7 +43,7 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
             .fault(On::any_tool().after_reply(), fault.clone())
             .start();
         for round in 1..=10 {
-            let (_plugin, socket) = launch(&backend.path());
+            let (_plugin, socket) = launch(backend.path());
             let client = Client::over(socket).await;
             client.handshake("fake").await.unwrap();
             let (frames, status) = client.complete().await;
@@ -61,7 +60,7 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
 async fn a_crash_loop_ends_when_its_count_does() {
     let backend = faulty(On::launch().times(2), Fault::Exit(1));
     for _ in 0..2 {
-        let (plugin, _socket) = launch(&backend.path());
+        let (plugin, _socket) = launch(backend.path());
         assert_eq!(plugin.wait_exit().await.code(), Some(1));
     }
     let session = Session::configured(backend).await;
@@ -89,10 +88,11 @@ async fn while_it_does_not_read_no_call_reaches_it() {
         let is_answered = async { session.client.handshake("fake").await.is_ok() };
         let give_up = async {
             assert_eq!(session.backend.wait_fired(1).await, [fault]);
+            if calls_read > 0 {
+                session.backend.wait_finished(Method::Negotiate, 1).await;
+            }
             // Nothing can fence a plugin that does not read, so this takes a quiet period.
-            journal(&session.backend)
-                .wait_quiet(Duration::from_millis(100))
-                .await;
+            session.backend.wait_quiet(Duration::from_millis(100)).await;
             session.plugin.kill();
         };
         assert!(!tokio::join!(is_answered, give_up).0);
@@ -131,13 +131,17 @@ async fn a_flood_of_stderr_holds_the_reply_until_the_host_reads_it() {
 async fn it_can_survive_sigterm() {
     let session = Session::configured(faulty(On::launch(), Fault::IgnoreSigterm)).await;
     session.plugin.signal(SIGTERM);
-    let is_caught = |records: &[Record], _| {
-        let mut lines = records.iter().map(Record::to_string);
-        Ok(lines
-            .any(|line| line.ends_with("got SIGTERM"))
-            .then_some(()))
+    logged(&session.backend, "got SIGTERM", 1).await;
+    let is_caught = |record: &Record| {
+        matches!(
+            record,
+            Record::Caught {
+                signal: SIGTERM,
+                ..
+            }
+        )
     };
-    journal(&session.backend).wait("a SIGTERM", is_caught).await;
+    assert!(session.backend.journal().iter().any(is_caught));
     assert_eq!(session.client.complete().await.0.len(), 10);
     assert_eq!(session.backend.fired(), [Fault::IgnoreSigterm]);
 }
@@ -150,15 +154,10 @@ async fn it_can_ignore_both_requests_to_shut_down() {
         plugin: _plugin,
         root: _root,
     } = Session::configured(faulty(On::launch(), Fault::IgnoreShutdown)).await;
-    let are_ignored = |records: &[Record], _| {
-        let lines = records.iter().map(Record::to_string);
-        let ignored = lines.filter(|line| line.ends_with("ignores the request to shut down"));
-        Ok((ignored.count() == 2).then_some(()))
-    };
     tokio::select! {
         closed = client.replay("CloseInstance") => panic!("{closed:?}"),
         shut = client.call("GracefulShutdown", &[]) => panic!("{shut:?}"),
-        () = async { journal(&backend).wait("two ignored calls", are_ignored).await } => {}
+        () = async { logged(&backend, "ignores the request to shut down", 2).await } => {}
     }
     assert_eq!(client.call("Health", &[]).await.unwrap(), [0x08, 1]);
     assert_eq!(client.complete().await.0.len(), 10);
@@ -169,10 +168,7 @@ async fn it_can_ignore_both_requests_to_shut_down() {
 async fn a_launch_is_not_gone_while_the_child_that_it_left_holds_its_channel() {
     let session = Session::configured(FakeBackend::start(Mode::LeavesChild)).await;
     let host = async {
-        assert_eq!(
-            session.plugin.wait_exit().await.code(),
-            Some(EXIT_CODE.into())
-        );
+        assert_eq!(session.plugin.wait_exit().await.code(), Some(EXIT_CODE));
         let early = session
             .backend
             .wait_gone(1)
@@ -187,11 +183,11 @@ async fn a_launch_is_not_gone_while_the_child_that_it_left_holds_its_channel() {
     }
     assert_eq!(
         session.backend.wait_gone(1).await,
-        [Ending::Exited(EXIT_CODE.into())]
+        [Ending::Exited(EXIT_CODE)]
     );
     assert_eq!(
         session.backend.fired(),
-        [Fault::LeaveChild, Fault::Exit(EXIT_CODE.into())]
+        [Fault::LeaveChild, Fault::Exit(EXIT_CODE)]
     );
 }
 
@@ -201,7 +197,7 @@ async fn a_hang_up_and_bytes_that_are_not_http2_are_moments_of_their_own() {
         .fault(On::eof(), Fault::Exit(4))
         .fault(On::bad_input(), Fault::Exit(5))
         .start();
-    let (plugin, mut socket) = launch(&backend.path());
+    let (plugin, mut socket) = launch(backend.path());
     socket
         .write_all(b"GET / HTTP/1.1\r\nHost: plugin\r\n\r\n")
         .unwrap();

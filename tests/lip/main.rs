@@ -20,6 +20,7 @@ mod replay;
 use rehearsal::fakeplugin::lip::FakeBackend;
 use rehearsal::fakeplugin::{Fault, On};
 use rehearsal::staging::lip::Root;
+use rehearsal::{Wait, eventually};
 use tonic::{Code, Status};
 
 use client::Client;
@@ -62,6 +63,18 @@ impl Session {
 
 fn faulty(on: On, fault: Fault) -> FakeBackend {
     FakeBackend::builder().fault(on, fault).start()
+}
+
+/// Waits until `n` lines of the journal end in `text`.
+fn logged(backend: &FakeBackend, text: &'static str, n: usize) -> Wait<()> {
+    let backend = backend.clone();
+    eventually(format!("{n} of {text:?}"), move || {
+        let lines = backend
+            .journal()
+            .into_iter()
+            .map(|record| record.to_string());
+        lines.filter(|line| line.ends_with(text)).count() >= n
+    })
 }
 
 /// Only a status that tonic made up, from a broken connection, has a source.

@@ -109,13 +109,10 @@ async fn process_exit_really_exits_before_any_frame() {
     let session = Session::configured(FakeBackend::start(Mode::ProcessExit)).await;
     let lost = session.client.execute(&start()).await.unwrap_err();
     assert_lost(lost);
-    assert_eq!(
-        session.plugin.wait_exit().await.code(),
-        Some(EXIT_CODE.into())
-    );
+    assert_eq!(session.plugin.wait_exit().await.code(), Some(EXIT_CODE));
     assert_eq!(
         session.backend.wait_gone(1).await,
-        [Ending::Exited(EXIT_CODE.into())]
+        [Ending::Exited(EXIT_CODE)]
     );
     assert_eq!(session.backend.execute_count(), 0);
 }
@@ -124,16 +121,13 @@ async fn process_exit_really_exits_before_any_frame() {
 async fn process_exit_is_an_exit_however_quickly_the_host_kills_a_plugin_that_it_lost() {
     let backend = FakeBackend::start(Mode::ProcessExit);
     for _ in 0..50 {
-        let (plugin, socket) = launch(&backend.path());
+        let (plugin, socket) = launch(backend.path());
         let client = Client::over(socket).await;
         client.handshake("fake").await.unwrap();
         client.execute(&start()).await.unwrap_err();
         plugin.kill();
     }
-    assert_eq!(
-        backend.wait_gone(50).await,
-        [Ending::Exited(EXIT_CODE.into()); 50]
-    );
+    assert_eq!(backend.wait_gone(50).await, [Ending::Exited(EXIT_CODE); 50]);
 }
 
 #[tokio::test]

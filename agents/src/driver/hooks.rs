@@ -4,6 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use rehearsal_staging::agents::{Event, Layout};
+use rehearsal_staging::internal::places;
 use rehearsal_wire::claude::{self, HookOutput, HookStatus};
 use serde::de::IgnoredAny;
 
@@ -36,7 +37,7 @@ pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
     let is_spoken = |known: &Event| {
         spoken
             .iter()
-            .any(|layout| layout.event_name(*known) == Some(event))
+            .any(|&layout| places(layout).event_name(*known) == Some(event))
     };
     if EVENTS.iter().any(is_spoken) {
         return None;
@@ -44,10 +45,10 @@ pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
     let is_meant = |known: &Event| {
         let mut names = Layout::ALL
             .iter()
-            .filter_map(|other| other.event_name(*known));
+            .filter_map(|&other| places(other).event_name(*known));
         names.any(|name| is_near(&name.to_lowercase(), &event.to_lowercase()))
     };
-    let meant = layout.event_name(EVENTS.into_iter().find(is_meant)?)?;
+    let meant = places(layout).event_name(EVENTS.into_iter().find(is_meant)?)?;
     Some(format!(
         "{layout} has no event {event}; it calls that {meant}"
     ))

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use rehearsal_staging::agents::Layout;
+use rehearsal_staging::internal::places;
 use rehearsal_support::{Error, settings};
 use rehearsal_wire::claude;
 use serde_json::{Value, json};
@@ -55,8 +56,8 @@ pub(super) fn check_plugin(layout: Layout, root: &Path) -> Result<Vec<String>, E
         Layout::Pi => &["extensions", "skills", "prompts"],
         _ => &[],
     };
-    if !has(layout.manifest()) && !marks.iter().any(|name| has(name)) {
-        let manifest = layout.manifest();
+    if !has(places(layout).manifest) && !marks.iter().any(|name| has(name)) {
+        let manifest = places(layout).manifest;
         return Ok(vec![format!(
             "it has no {manifest}, so it is not laid out for {layout}"
         )]);
@@ -130,7 +131,7 @@ impl<'a> Rewiring<'a> {
     fn plugin(&mut self, root: &Path) {
         let layout = self.layout;
         let manifests = [
-            layout.manifest(),
+            places(layout).manifest,
             ".plugin/plugin.json",
             ".github/plugin/plugin.json",
             claude::MANIFEST_FILE,
@@ -145,12 +146,12 @@ impl<'a> Rewiring<'a> {
         let is_nameless = manifest.is_object() && !manifest["name"].is_string();
         if is_nameless && !matches!(layout, Layout::OpenCode | Layout::Pi) {
             self.problems
-                .push(format!("{}: it has no `name`", layout.manifest()));
+                .push(format!("{}: it has no `name`", places(layout).manifest));
         }
-        let mut names: Vec<&str> = layout
-            .hooks_file()
+        let mut names: Vec<&str> = places(layout)
+            .hooks_file
             .into_iter()
-            .chain(layout.mcp_file())
+            .chain(places(layout).mcp_file)
             .collect();
         if layout == Layout::Copilot {
             names.push(claude::HOOKS_FILE);

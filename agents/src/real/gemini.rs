@@ -4,6 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_staging::agents::{Layout, copy_folder};
+use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::{Value, json};
@@ -149,7 +150,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
 }
 
 fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
-    let file = Layout::Gemini.manifest();
+    let file = places(Layout::Gemini).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let field = |key| {
         manifest[key]
@@ -172,7 +173,7 @@ fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
     }
     let folder = site.config.join("extensions/zz-rehearsal");
     config::write(
-        &folder.join(Layout::Gemini.manifest()),
+        &folder.join(places(Layout::Gemini).manifest),
         &json!({"name": "zz-rehearsal", "version": "1.0.0"}),
     )?;
     let group = |source| {

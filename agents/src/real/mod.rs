@@ -14,6 +14,7 @@ mod screens;
 use std::path::Path;
 use std::time::Duration;
 
+use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::Value;
@@ -156,7 +157,11 @@ fn marketplace(
     path: &str,
     entry: fn(String) -> Value,
 ) -> Result<[String; 2], Error> {
-    let manifests = site.spec.layout.iter().map(|layout| layout.manifest());
+    let manifests = site
+        .spec
+        .layout
+        .iter()
+        .map(|&layout| places(layout).manifest);
     let mut manifests = manifests.chain([rehearsal_wire::claude::MANIFEST_FILE]);
     let manifest = manifests
         .find_map(|name| config::read(&plugin.join(name)).ok()?)

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rehearsal_staging::agents::Layout;
+use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use serde_json::{Value, json};
@@ -111,7 +112,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
 
 /// Pi passes over a path in the manifest that is not there.
 fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
-    let file = Layout::Pi.manifest();
+    let file = places(Layout::Pi).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let named = ["extensions", "skills", "prompts"]
         .iter()

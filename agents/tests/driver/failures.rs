@@ -6,6 +6,7 @@ use std::time::Duration;
 use rehearsal_agents::{self as agents, RealAgent};
 use rehearsal_fakemodel::FakeModel;
 use rehearsal_staging::agents::{Layout, Plugin};
+use rehearsal_staging::internal::places;
 use rehearsal_support::{Error, Scratch};
 use serde_json::json;
 
@@ -29,14 +30,17 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
         agents::gemini(),
     ] {
         let layout: Layout = agents::Agent::binary(&agent).parse().unwrap();
-        let (hooks, servers) = (layout.hooks_file().unwrap(), layout.mcp_file().unwrap());
-        let event = layout
+        let (hooks, servers) = (
+            places(layout).hooks_file.unwrap(),
+            places(layout).mcp_file.unwrap(),
+        );
+        let event = places(layout)
             .event_name(rehearsal_staging::agents::Event::BeforeTool)
             .unwrap();
         let with = |event: &str, hook| json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string();
         let typo = event.replace("Tool", "Tol");
         let rows = [
-            (layout.manifest(), "{\"name\": ".to_owned(), "line 1"),
+            (places(layout).manifest, "{\"name\": ".to_owned(), "line 1"),
             (hooks, "{\n\"hooks\": {},}".into(), "line 2"),
             (hooks, with(event, json!({"type": "command"})), "command"),
             (

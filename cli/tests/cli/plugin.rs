@@ -99,7 +99,7 @@ async fn the_report_survives_the_exit_of_process_exit() {
     let (plugin, client) = configured("process_exit", &report).await;
     let (frames, status) = client.complete().await;
     assert!(frames.is_empty() && status.is_some());
-    assert_eq!(plugin.wait_exit().await.code(), Some(EXIT_CODE.into()));
+    assert_eq!(plugin.wait_exit().await.code(), Some(EXIT_CODE));
     assert_eq!(
         report.entries("fault"),
         [json!({"event": "fault", "rpc": 3, "mode": "process_exit"})]

@@ -144,7 +144,7 @@ fn a_byob_backend_obeys_a_shutdown_unless_its_mode_ignores_it() {
 
 #[test]
 fn the_modes_that_end_the_process_really_do() {
-    let crash = ExitStatus::from_raw(i32::from(EXIT_CODE) << 8);
+    let crash = ExitStatus::from_raw(EXIT_CODE << 8);
     for (mode, output, status, fault) in [
         ("process_exit", false, crash, json!({"exit": 3})),
         ("cut_frame", true, crash, json!({"exit": 3})),
@@ -210,7 +210,7 @@ fn the_reply_follows_a_flood_of_stderr() {
 #[test]
 fn the_child_that_it_leaves_holds_its_pipes() {
     let mut plugin = Plugin::called("leaves_child", &[], "hi");
-    assert_eq!(plugin.status().code(), Some(EXIT_CODE.into()));
+    assert_eq!(plugin.status().code(), Some(EXIT_CODE));
     // With no reader left, this would fail.
     plugin.write("\n");
     plugin.child.kill();

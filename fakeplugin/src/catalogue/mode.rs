@@ -12,7 +12,7 @@ use super::{Fault, On, check};
 use crate::Protocol;
 
 /// The code that a mode exits with. It differs from those of start-up errors.
-pub const EXIT_CODE: u8 = 3;
+pub const EXIT_CODE: i32 = 3;
 
 const PAUSE: Duration = Duration::from_millis(20);
 /// A field number that never ends, which no protobuf reader takes.
@@ -101,7 +101,7 @@ fn call() -> On {
 }
 
 fn exit() -> Fault {
-    Fault::Exit(EXIT_CODE.into())
+    Fault::Exit(EXIT_CODE)
 }
 
 fn fail(code: &str) -> Fault {

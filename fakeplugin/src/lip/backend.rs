@@ -1,12 +1,16 @@
 //! The handle that a test holds.
 
+use std::any::Any;
+use std::borrow::Borrow;
+use std::ffi::OsStr;
 use std::fmt;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::process::Command;
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
 
 use rehearsal_support::error::{or_panic, setup};
-use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, Launch, Wait, lock, runtime};
 use rehearsal_wire::grpc::Status;
@@ -19,6 +23,8 @@ use super::script::Script;
 use super::transport::{Port, Served};
 use super::{Connector, FakeBackendBuilder, Mode, Record};
 use crate::Fault;
+use crate::log::{Log, Logged};
+use crate::wrapped::Wrapped;
 
 pub(super) const ONLY_LAUNCHED: &str =
     "a fake that wraps a real plugin has to be launched, from its executable or a staged root";
@@ -53,7 +59,7 @@ struct Owner {
     script: Arc<Script>,
     /// Made on first use, since it takes a directory and a socket.
     relay: Mutex<Option<Relay>>,
-    executable: Mutex<Option<PathBuf>>,
+    executable: OnceLock<PathBuf>,
     /// Each task of this fake holds a receiver until it ends.
     stop: watch::Sender<bool>,
 }
@@ -76,6 +82,16 @@ impl FakeBackend {
         FakeBackendBuilder::default()
     }
 
+    /// Puts the recording and the faults in front of a real plugin. Each launch runs `command` on an
+    /// fd 3 of its own, in the environment and directory that the host gave, unless `command` sets
+    /// them. What no fault, mode or scripted reply takes over is forwarded.
+    ///
+    /// The [`connector`](FakeBackendBuilder::connector) then only says what a staged root's manifest
+    /// exports.
+    pub fn wrap(command: impl Borrow<Command>) -> FakeBackendBuilder {
+        FakeBackendBuilder::wrapping(Wrapped::new(command.borrow()))
+    }
+
     pub(super) fn new(script: Arc<Script>) -> Self {
         let (relay, executable) = Default::default();
         Self(Arc::new(Owner {
@@ -92,20 +108,24 @@ impl FakeBackend {
     }
 
     /// A real executable that is this fake. Each launch is a plugin process of its own.
+    ///
+    /// It is written when it is first asked for, which can fail.
     #[track_caller]
-    pub fn path(&self) -> PathBuf {
+    pub fn path(&self) -> &Path {
         or_panic(self.try_path())
     }
 
     /// The fallible form of [`path`](Self::path).
-    pub fn try_path(&self) -> Result<PathBuf, Error> {
-        let mut executable = lock(&self.0.executable);
-        if let Some(path) = &*executable {
-            return Ok(path.clone());
-        }
-        let path = self.with_relay(|relay| Ok(relay.dir().join(self.connector().binary_name())))?;
-        install(self, &path)?;
-        Ok(executable.insert(path).clone())
+    pub fn try_path(&self) -> Result<&Path, Error> {
+        let executable = &self.0.executable;
+        self.with_relay(|relay| {
+            if let Some(path) = executable.get() {
+                return Ok(&**path);
+            }
+            let path = relay.dir().join(self.connector().binary_name());
+            relay.install(&path)?;
+            Ok(executable.get_or_init(|| path))
+        })
     }
 
     /// Serves gRPC on a new port of the loopback interface.
@@ -137,14 +157,14 @@ impl FakeBackend {
     #[doc(alias = "ExecuteCount")]
     pub fn execute_count(&self) -> usize {
         self.log()
-            .read(|records| records.iter().filter_map(Record::invocation).count())
+            .picked(|record| record.invocation().map(drop))
+            .len()
     }
 
     /// The last of them, as it was sent.
     #[doc(alias = "LastStartInvocation")]
     pub fn last_invocation(&self) -> Option<Invocation> {
-        self.log()
-            .read(|records| records.iter().rev().find_map(Record::invocation).cloned())
+        self.log().last(|record| record.invocation().cloned())
     }
 
     /// The last of them, in canonical form.
@@ -155,20 +175,22 @@ impl FakeBackend {
 
     /// Every launch of its executables.
     pub fn launches(&self) -> Vec<Launch> {
-        self.log()
-            .read(|records| records.iter().filter_map(Record::launch).collect())
+        self.log().launches()
     }
 
     /// Each fault that has fired, once for each time. A mode that has a [`code`](Mode::code) counts
     /// as the first of its faults.
     pub fn fired(&self) -> Vec<Fault> {
-        self.log()
-            .read(|records| records.iter().filter_map(self.fault_of()).collect())
+        self.log().picked(self.fault_of())
     }
 
     /// All that it has seen and done, in order.
     pub fn journal(&self) -> Vec<Record> {
-        self.log().read(<[Record]>::to_vec)
+        let record = |entry: &Logged<Record>| match entry {
+            Logged::Process(event) => Record::of_process(event),
+            Logged::Own(record) => record.clone(),
+        };
+        self.log().read(|all| all.iter().map(record).collect())
     }
 
     /// Waits until it has accepted `n` invocations, and gives all so far.
@@ -196,7 +218,7 @@ impl FakeBackend {
 
     /// Waits for `n` launches, and gives all so far.
     pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
-        self.wait_for(n, "launch", Record::launch)
+        self.log().wait_launches(n)
     }
 
     /// Waits until faults have fired `n` times in all, and gives all so far.
@@ -207,14 +229,29 @@ impl FakeBackend {
     /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
     /// clean-up. Gives how all so far ended.
     pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        let is_gone = |record: &Record| matches!(record, Record::Gone { .. });
-        let ending = |record: &Record| match record {
-            Record::Ended { ending, .. } => Some(*ending),
-            _ => None,
-        };
-        let endings = move |records: &[Record]| records.iter().filter_map(ending).collect();
-        self.log()
-            .wait_count(n, "finished launch", is_gone, |_| None, endings)
+        self.log().wait_gone(n)
+    }
+
+    /// Waits until it has seen and done nothing for `period`: the way to ask that a host does no
+    /// more, where no call can serve as a fence.
+    pub fn wait_quiet(&self, period: Duration) -> Wait<()> {
+        self.log().wait_quiet(period)
+    }
+
+    /// Lets the test pass although a fault never fired, or a reply was never used.
+    pub fn allow_unreached(&self) {
+        self.log().allow_unreached();
+    }
+
+    /// Makes the check that dropping the fake would, now. What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.log().verify()
     }
 
     fn fault_of(&self) -> impl Fn(&Record) -> Option<Fault> + Clone + Send + use<> {
@@ -234,21 +271,15 @@ impl FakeBackend {
         pick: impl Fn(&Record) -> Option<T> + Clone + Send + 'static,
     ) -> Wait<Vec<T>> {
         let is_picked = pick.clone();
-        let all = move |records: &[Record]| records.iter().filter_map(&pick).collect();
-        self.log().wait_count(
-            n,
-            noun,
-            move |record| is_picked(record).is_some(),
-            |_| None,
-            all,
-        )
+        let counts = move |record: &Record| is_picked(record).is_some();
+        self.log().wait_picked(n, noun, counts, pick)
     }
 
     pub(super) fn script(&self) -> &Arc<Script> {
         &self.0.script
     }
 
-    pub(super) fn log(&self) -> &Journal<Record> {
+    pub(super) fn log(&self) -> &Log<Record> {
         &self.0.script.journal
     }
 
@@ -272,6 +303,25 @@ impl FakeBackend {
 /// there.
 pub fn install(backend: &FakeBackend, path: &Path) -> Result<(), Error> {
     backend.with_relay(|relay| relay.install(path))
+}
+
+/// Keeps `evidence` until the fake has judged the test.
+pub fn hold(backend: &FakeBackend, evidence: impl Any + Send) {
+    backend.log().hold(evidence);
+}
+
+impl AsRef<Path> for FakeBackend {
+    #[track_caller]
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
+impl AsRef<OsStr> for FakeBackend {
+    #[track_caller]
+    fn as_ref(&self) -> &OsStr {
+        self.path().as_os_str()
+    }
 }
 
 impl fmt::Debug for FakeBackend {

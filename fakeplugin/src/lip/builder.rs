@@ -1,18 +1,17 @@
 //! The settings of a fake.
 
-use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, or_panic, setup};
-use rehearsal_support::journal::Journal;
 use rehearsal_support::workers::Workers;
 use rehearsal_wire::lip::{KnownFeature, Method, decode_descriptor, method_named, proto};
 
 use super::script::{Observer, Script, UpstreamMode};
 use super::{Connector, FakeBackend, Mode, Reply};
 use crate::catalogue::{Rules, expect};
+use crate::log::Log;
 use crate::wrapped::Wrapped;
 use crate::{Fault, On, Protocol};
 
@@ -33,19 +32,17 @@ pub struct FakeBackendBuilder {
 }
 
 impl FakeBackendBuilder {
+    pub(super) fn wrapping(wrapped: Wrapped) -> Self {
+        let wrapped = Some(wrapped);
+        Self {
+            wrapped,
+            ..Self::default()
+        }
+    }
+
     /// The plugin that it passes for. The default is upstream's fake.
     pub fn connector(self, connector: Connector) -> Self {
         Self { connector, ..self }
-    }
-
-    /// Puts the recording and the faults in front of a real plugin. Each launch runs `command` on an
-    /// fd 3 of its own, in the environment and directory that the host gave, unless `command` sets
-    /// them. What no fault, mode or scripted reply takes over is forwarded.
-    ///
-    /// The [`connector`](Self::connector) then only says what a staged root's manifest exports.
-    pub fn wrap(self, command: &Command) -> Self {
-        let wrapped = Some(Wrapped::new(command));
-        Self { wrapped, ..self }
     }
 
     /// How it behaves. The default is [`Mode::Valid`]. A mode that has a [`code`](Mode::code) takes
@@ -177,7 +174,7 @@ impl FakeBackendBuilder {
             .map_err(|status| status.message)
             .context(|| &name)?;
 
-        let journal = Journal::new(name.clone())?;
+        let journal = Log::new(name.clone())?;
         if self.allows_unreached {
             journal.allow_unreached();
         }

@@ -2,89 +2,71 @@
 
 use std::fmt::{self, Write};
 
-use rehearsal_support::journal::{Entry, count};
-use rehearsal_support::standin::ProcessEvent;
-use rehearsal_support::{Ending, Launch};
+use rehearsal_support::journal::count;
 use rehearsal_wire::grpc::Status;
 use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method, proto};
-use serde::Serialize;
 
+use crate::log::{Own, record};
 use crate::{Fault, Mode};
 
-/// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls, from
-/// 1.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the variants explain their fields")]
-pub enum Record {
-    /// A host started the fake's executable.
-    Launched(Launch),
-    /// That process ended.
-    #[non_exhaustive]
-    Ended { pid: u32, ending: Ending },
-    /// Every child that it left has ended too.
-    #[non_exhaustive]
-    Gone { pid: u32 },
-    /// A call began.
-    #[non_exhaustive]
-    Called { rpc: u64, method: Method },
-    /// The host's offer was compatible, at this minor version and with these features.
-    #[non_exhaustive]
-    Negotiated {
-        rpc: u64,
-        minor: u32,
-        features: Vec<String>,
-    },
-    /// The host's offer was not compatible.
-    #[non_exhaustive]
-    Rejected { rpc: u64, reason: String },
-    /// The host asked for an instance. The call may yet fail.
-    #[non_exhaustive]
-    Configuring {
-        rpc: u64,
-        instance_id: String,
-        kind: String,
-        config_yaml: String,
-    },
-    /// An instance took a valid invocation.
-    #[non_exhaustive]
-    Started {
-        rpc: u64,
-        instance_id: String,
-        invocation: Box<Invocation>,
-    },
-    /// The fake began to commit a mode of upstream's fake.
-    #[non_exhaustive]
-    #[serde(rename = "fault")]
-    ModeFault { rpc: u64, mode: Mode },
-    /// Any other fault fired, in this launch or port, and in this call if it was aimed at one.
-    #[non_exhaustive]
-    Fault {
-        launch: usize,
-        rpc: Option<u64>,
-        fault: Fault,
-    },
-    /// The fake sent a frame.
-    #[non_exhaustive]
-    Sent {
-        rpc: u64,
-        sequence: u64,
-        frame: Frame,
-    },
-    /// The host sent a frame that cancels.
-    #[non_exhaustive]
-    CancelRequested { rpc: u64, reason: CancelReason },
-    /// A call ended. One that the host reset has the code `Cancelled`.
-    #[non_exhaustive]
-    Finished {
-        rpc: u64,
-        method: Method,
-        error: Option<Status>,
-    },
-    /// Anything else, for a person to read.
-    #[non_exhaustive]
-    Note { text: String },
+record! {
+    /// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls,
+    /// from 1.
+    Record {
+        /// A call began.
+        #[non_exhaustive]
+        Called { rpc: u64, method: Method },
+        /// The host's offer was compatible, at this minor version and with these features.
+        #[non_exhaustive]
+        Negotiated { rpc: u64, minor: u32, features: Vec<String> },
+        /// The host's offer was not compatible.
+        #[non_exhaustive]
+        Rejected { rpc: u64, reason: String },
+        /// The host asked for an instance. The call may yet fail.
+        #[non_exhaustive]
+        Configuring { rpc: u64, instance_id: String, kind: String, config_yaml: String },
+        /// An instance took a valid invocation.
+        #[non_exhaustive]
+        Started { rpc: u64, instance_id: String, invocation: Box<Invocation> },
+        /// The fake began to commit a mode of upstream's fake.
+        #[non_exhaustive]
+        #[serde(rename = "fault")]
+        ModeFault { rpc: u64, mode: Mode },
+        /// Any other fault fired, in this launch or port, and in this call if it was aimed at one.
+        #[non_exhaustive]
+        Fault { launch: usize, rpc: Option<u64>, fault: Fault },
+        /// The fake sent a frame.
+        #[non_exhaustive]
+        Sent { rpc: u64, sequence: u64, frame: Frame },
+        /// The host sent a frame that cancels.
+        #[non_exhaustive]
+        CancelRequested { rpc: u64, reason: CancelReason },
+        /// A call ended. One that the host reset has the code `Cancelled`.
+        #[non_exhaustive]
+        Finished { rpc: u64, method: Method, error: Option<Status> },
+    }
+    |f| {
+        Self::Called { rpc, method } => write!(f, "#{rpc} {method:?} called"),
+        Self::Negotiated { rpc, minor, features } =>
+            write!(f, "#{rpc} agreed on 1.{minor} with {features:?}"),
+        Self::Rejected { rpc, reason } => write!(f, "#{rpc} rejected the offer: {reason}"),
+        Self::Configuring { rpc, instance_id, kind, config_yaml } => write!(
+            f,
+            "#{rpc} asks for instance {instance_id:?} of kind {kind:?} with config {config_yaml:?}"
+        ),
+        Self::Started { rpc, instance_id, invocation } =>
+            write!(f, "#{rpc} instance {instance_id:?} took {}", outline(invocation)),
+        Self::ModeFault { rpc, mode } => write!(f, "#{rpc} fires the fault `{mode}`"),
+        Self::Fault { rpc: Some(rpc), fault, .. } => write!(f, "#{rpc} fires the fault {fault}"),
+        Self::Fault { launch, fault, .. } => write!(f, "launch {launch} fires the fault {fault}"),
+        Self::Sent { rpc, sequence, frame: Frame::Event(event) } =>
+            write!(f, "#{rpc} sent {sequence}: {event:?}"),
+        Self::Sent { rpc, sequence, frame } => write!(f, "#{rpc} sent {sequence}: {frame:?}"),
+        Self::CancelRequested { rpc, reason } => write!(f, "#{rpc} got a cancel, reason {reason:?}"),
+        Self::Finished { rpc, method, error: None } => write!(f, "#{rpc} {method:?} succeeded"),
+        Self::Finished { rpc, method, error: Some(error) } =>
+            write!(f, "#{rpc} {method:?} failed: {error}"),
+    }
 }
 
 impl Record {
@@ -103,110 +85,20 @@ impl Record {
             _ => None,
         }
     }
-
-    pub(super) fn launch(&self) -> Option<Launch> {
-        match self {
-            Self::Launched(launch) => Some(launch.clone()),
-            _ => None,
-        }
-    }
 }
 
-impl From<ProcessEvent> for Record {
-    fn from(event: ProcessEvent) -> Self {
-        match event {
-            ProcessEvent::Launched(launch) => Self::Launched(*launch),
-            ProcessEvent::Ended { pid, ending } => Self::Ended { pid, ending },
-            ProcessEvent::Gone { pid } => Self::Gone { pid },
-            other => Self::Note {
-                text: other.to_string(),
-            },
+fn outline(invocation: &Invocation) -> String {
+    let (request, model) = (&invocation.request_id, &invocation.canonical_model_id);
+    let content = match (&invocation.items[..], &invocation.messages[..]) {
+        ([], all @ [.., last]) => {
+            format!("{}, ending {:?}", count(all.len(), "message"), last.parts)
         }
-    }
+        (items, _) => count(items.len(), "item"),
+    };
+    format!("request {request:?} for model {model:?}: {content}")
 }
 
-impl fmt::Display for Record {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Launched(launch) => ProcessEvent::Launched(Box::new(launch.clone())).fmt(f),
-            &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending }.fmt(f),
-            &Self::Gone { pid } => ProcessEvent::Gone { pid }.fmt(f),
-            Self::Fault {
-                rpc: Some(rpc),
-                fault,
-                ..
-            } => write!(f, "#{rpc} fires the fault {fault}"),
-            Self::Fault { launch, fault, .. } => {
-                write!(f, "launch {launch} fires the fault {fault}")
-            }
-            Self::Called { rpc, method } => write!(f, "#{rpc} {method:?} called"),
-            Self::Negotiated {
-                rpc,
-                minor,
-                features,
-            } => write!(f, "#{rpc} agreed on 1.{minor} with {features:?}"),
-            Self::Rejected { rpc, reason } => write!(f, "#{rpc} rejected the offer: {reason}"),
-            Self::Configuring {
-                rpc,
-                instance_id,
-                kind,
-                config_yaml,
-            } => {
-                write!(
-                    f,
-                    "#{rpc} asks for instance {instance_id:?} of kind {kind:?} with config {config_yaml:?}"
-                )
-            }
-            Self::Started {
-                rpc,
-                instance_id,
-                invocation,
-            } => {
-                let (request, model) = (&invocation.request_id, &invocation.canonical_model_id);
-                write!(
-                    f,
-                    "#{rpc} instance {instance_id:?} took request {request:?} for model {model:?}: "
-                )?;
-                match (&invocation.items[..], &invocation.messages[..]) {
-                    ([], all @ [.., last]) => write!(
-                        f,
-                        "{}, ending {:?}",
-                        count(all.len(), "message"),
-                        last.parts
-                    ),
-                    (items, _) => f.write_str(&count(items.len(), "item")),
-                }
-            }
-            Self::ModeFault { rpc, mode } => write!(f, "#{rpc} fires the fault `{mode}`"),
-            Self::Sent {
-                rpc,
-                sequence,
-                frame: Frame::Event(event),
-            } => write!(f, "#{rpc} sent {sequence}: {event:?}"),
-            Self::Sent {
-                rpc,
-                sequence,
-                frame,
-            } => write!(f, "#{rpc} sent {sequence}: {frame:?}"),
-            Self::CancelRequested { rpc, reason } => {
-                write!(f, "#{rpc} got a cancel, reason {reason:?}")
-            }
-            Self::Finished {
-                rpc,
-                method,
-                error: None,
-            } => write!(f, "#{rpc} {method:?} succeeded"),
-            Self::Finished {
-                rpc,
-                method,
-                error: Some(error),
-            } => write!(f, "#{rpc} {method:?} failed: {error}"),
-            Self::Note { text } => f.write_str(text),
-        }
-    }
-}
-
-impl Entry for Record {
+impl Own for Record {
     /// The length of its `Debug` text, which has every string in it.
     fn heap_size(&self) -> usize {
         struct Length(usize);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use rehearsal_support::journal::{Expectation, Journal};
+use rehearsal_support::journal::Expectation;
 use rehearsal_support::lock;
 use rehearsal_support::workers::Workers;
 use rehearsal_wire::grpc::{Code, Status};
@@ -14,6 +14,7 @@ use rehearsal_wire::lip::{Method, proto};
 use super::{Connector, Mode, Record, Reply, shape};
 use crate::Fault;
 use crate::catalogue::Rules;
+use crate::log::{Log, Logged};
 use crate::wrapped::{Children, Wrapped};
 
 /// Sees each record before the peer can see its effect.
@@ -32,7 +33,7 @@ pub(super) struct Script {
     /// For predicates, and to start a real plugin. `None` if there is neither.
     pub(super) workers: Option<Workers>,
     pub(super) launches: AtomicUsize,
-    pub(super) journal: Journal<Record>,
+    pub(super) journal: Log<Record>,
     pub(super) observer: Option<Observer>,
     pub(super) calls: AtomicU64,
 }
@@ -52,7 +53,7 @@ impl Script {
         if let Some(observer) = &self.observer {
             observer(&record);
         }
-        if self.journal.push(record) {
+        if self.journal.push(Logged::Own(record)) {
             return Ok(());
         }
         Err(Status::new(

@@ -20,14 +20,14 @@ impl FakePluginBuilder {
     }
 
     /// MCP: offers a text resource.
-    pub fn resource(self, uri: &str, text: &str) -> Self {
+    pub fn resource(self, uri: impl Into<String>, text: impl Into<String>) -> Self {
         self.mcp_option("resource", |options| {
             options.resources.push((uri.into(), text.into()))
         })
     }
 
     /// MCP: offers a prompt of one user message. Each `{name}` in `text` is a required argument.
-    pub fn prompt(self, name: &str, text: &str) -> Self {
+    pub fn prompt(self, name: impl Into<String>, text: impl Into<String>) -> Self {
         self.mcp_option("prompt", |options| {
             options.prompts.push((name.into(), text.into()))
         })

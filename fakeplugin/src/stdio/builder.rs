@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{or_panic, setup};
-use rehearsal_support::journal::Journal;
 use rehearsal_support::workers::Workers;
 use serde_json::Value;
 
@@ -13,6 +12,7 @@ use super::dialect::Options;
 use super::script::{Action, Answer, Observer, Script, Tool};
 use super::{Call, FakePlugin};
 use crate::catalogue::Rules;
+use crate::log::Log;
 use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Mode, On, Protocol};
 
@@ -49,15 +49,22 @@ impl FakePluginBuilder {
     /// other value becomes its JSON text. An error without a code becomes `isError`.
     pub fn tool(
         self,
-        name: &str,
+        name: impl Into<String>,
         closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
     ) -> Self {
-        self.change_tool(name, |tool| tool.answer = Answer::of_arguments(closure))
+        self.change_tool(&name.into(), |tool| {
+            tool.answer = Answer::of_arguments(closure)
+        })
     }
 
     /// Offers a tool with this description and JSON Schema of its arguments.
-    pub fn describe_tool(self, name: &str, description: &str, schema: Value) -> Self {
-        self.change_tool(name, |tool| {
+    pub fn describe_tool(
+        self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+    ) -> Self {
+        self.change_tool(&name.into(), |tool| {
             (tool.description, tool.schema) = (description.into(), schema)
         })
     }
@@ -163,7 +170,7 @@ impl FakePluginBuilder {
             tools: Mutex::new(self.tools),
             rules: Rules::new(),
             wrapped: self.wrapped,
-            journal: Journal::new(name)?,
+            journal: Log::new(name)?,
             observer,
             workers: Workers::start()?,
             launches: 0.into(),

@@ -1,11 +1,12 @@
 //! Keeping replies back until the test lets them go.
 
-use rehearsal_support::journal::{Journal, count};
+use rehearsal_support::journal::count;
 use rehearsal_support::{Error, Wait};
 use tokio::sync::watch;
 
 use super::record::{Event, Record};
 use super::script::{Action, Script};
+use crate::log::Log;
 use crate::{Message, On};
 
 #[derive(Debug, Default)]
@@ -19,7 +20,7 @@ pub(super) struct Holding {
 #[must_use = "the replies are released as soon as this is dropped"]
 pub struct Hold {
     holding: watch::Sender<Holding>,
-    journal: Journal<Event>,
+    journal: Log<Event>,
 }
 
 impl Hold {

@@ -1,13 +1,15 @@
 //! The handle that a test holds.
 
 use std::any::Any;
+use std::borrow::Borrow;
+use std::ffi::OsStr;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rehearsal_support::error::or_panic;
-use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
 use serde_json::Value;
@@ -15,6 +17,7 @@ use serde_json::Value;
 use super::record::{Event, Record, Violation};
 use super::script::{Action, Answer, Script, Tool};
 use super::{FakePluginBuilder, Hold, session};
+use crate::log::{Log, Logged};
 use crate::process::Process;
 use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Message, On, Protocol};
@@ -59,8 +62,8 @@ impl FakePlugin {
     ///
     /// Each launch runs `command` with the host's arguments after its own, in the environment and
     /// directory that the host gave, unless `command` sets them.
-    pub fn wrap(protocol: Protocol, command: &Command) -> FakePluginBuilder {
-        FakePluginBuilder::new(protocol, Some(Wrapped::new(command)))
+    pub fn wrap(protocol: Protocol, command: impl Borrow<Command>) -> FakePluginBuilder {
+        FakePluginBuilder::new(protocol, Some(Wrapped::new(command.borrow())))
     }
 
     pub(super) fn listen(script: Arc<Script>) -> Result<Self, Error> {
@@ -112,10 +115,12 @@ impl FakePlugin {
     /// Offers a tool from now on, or changes its answer. An MCP host is told that the list changed.
     pub fn set_tool(
         &self,
-        name: &str,
+        name: impl Into<String>,
         closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
     ) {
-        self.change_tools(|tools| Tool::entry(tools, name).answer = Answer::of_arguments(closure));
+        self.change_tools(|tools| {
+            Tool::entry(tools, &name.into()).answer = Answer::of_arguments(closure)
+        });
     }
 
     /// Offers a tool no more. An MCP host is told that the list changed.
@@ -167,92 +172,78 @@ impl FakePlugin {
     /// All that it has seen and done, in order.
     pub fn journal(&self) -> Vec<Record> {
         self.log()
-            .read(|events| events.iter().map(Event::record).collect())
+            .read(|entries| entries.iter().map(Logged::record).collect())
     }
 
     /// Every launch so far.
     pub fn launches(&self) -> Vec<Launch> {
-        self.log().read(pick(launch))
+        self.log().launches()
     }
 
     /// The host's requests and notifications whose method, tool or hook is `name`.
     pub fn calls(&self, name: &str) -> Vec<Message> {
-        self.log().read(calls(self.protocol(), name))
+        self.log().picked(call_of(self.protocol(), name))
     }
 
     /// Each fault that has fired, once for each time.
     pub fn fired(&self) -> Vec<Fault> {
-        self.log().read(pick(fault))
+        self.log().picked(|event| event.fault().cloned())
     }
 
     /// Each rule of the protocol that the host has broken.
     pub fn violations(&self) -> Vec<Violation> {
-        self.log().read(pick(|record| match record {
+        self.log().picked(|event| match event.other()? {
             Record::Violation(violation) => Some(violation.clone()),
             _ => None,
-        }))
+        })
     }
 
     /// Waits for `n` launches in all, and gives all so far.
     pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
-        self.wait_for(n, "launch", |record| launch(record).is_some(), pick(launch))
+        self.log().wait_launches(n)
     }
 
     /// Waits until [`calls`](Self::calls) has `n`, and gives all so far.
     pub fn wait_calls(&self, name: &str, n: usize) -> Wait<Vec<Message>> {
-        let (noun, result, name) = (
-            format!("`{name}` call"),
-            calls(self.protocol(), name),
-            name.to_owned(),
-        );
-        self.log().wait_count(
-            n,
-            &noun,
-            move |event| is_call_of(event, &name),
-            |_| None,
-            result,
-        )
+        let (noun, call) = (format!("`{name}` call"), call_of(self.protocol(), name));
+        let name = name.to_owned();
+        self.log()
+            .wait_picked(n, &noun, move |event| is_call_of(event, &name), call)
     }
 
     /// Waits until faults have fired `n` times in all, and gives all so far.
     pub fn wait_fired(&self, n: usize) -> Wait<Vec<Fault>> {
-        self.wait_for(
-            n,
-            "fired fault",
-            |record| matches!(record, Record::Fault { .. }),
-            pick(fault),
-        )
+        let is_fault = |event: &Event| event.fault().is_some();
+        self.log()
+            .wait_picked(n, "fired fault", is_fault, |event| event.fault().cloned())
     }
 
     /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
     /// clean-up. Gives how all so far ended.
     pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        let endings = pick(|record| match record {
-            Record::Ended { ending, .. } => Some(*ending),
-            _ => None,
-        });
-        self.wait_for(
-            n,
-            "finished launch",
-            |record| matches!(record, Record::Gone { .. }),
-            endings,
-        )
+        self.log().wait_gone(n)
     }
 
-    fn wait_for<T: Send + 'static>(
-        &self,
-        n: usize,
-        noun: &str,
-        counts: fn(&Record) -> bool,
-        result: impl Fn(&[Event]) -> T + Send + 'static,
-    ) -> Wait<T> {
-        self.log().wait_count(
-            n,
-            noun,
-            move |event| event.other().is_some_and(counts),
-            |_| None,
-            result,
-        )
+    /// Waits until it has seen and done nothing for `period`: the way to ask that a host does no
+    /// more, where no call can serve as a fence.
+    pub fn wait_quiet(&self, period: Duration) -> Wait<()> {
+        self.log().wait_quiet(period)
+    }
+
+    /// Lets the test pass although a fault never fired, or an answer, hold or push was never reached.
+    pub fn allow_unreached(&self) {
+        self.log().allow_unreached();
+    }
+
+    /// Makes the check that dropping the fake would, now. What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.log().verify()
     }
 
     fn change_tools(&self, change: impl FnOnce(&mut Vec<Tool>)) {
@@ -263,34 +254,8 @@ impl FakePlugin {
         }
     }
 
-    fn log(&self) -> &Journal<Event> {
+    fn log(&self) -> &Log<Event> {
         &self.0.script.journal
-    }
-}
-
-fn pick<T: 'static>(
-    from: fn(&Record) -> Option<T>,
-) -> impl Fn(&[Event]) -> Vec<T> + Send + 'static {
-    move |events| {
-        events
-            .iter()
-            .filter_map(Event::other)
-            .filter_map(from)
-            .collect()
-    }
-}
-
-fn launch(record: &Record) -> Option<Launch> {
-    match record {
-        Record::Launched(launch) => Some(launch.clone()),
-        _ => None,
-    }
-}
-
-fn fault(record: &Record) -> Option<Fault> {
-    match record {
-        Record::Fault { fault, .. } => Some(fault.clone()),
-        _ => None,
     }
 }
 
@@ -306,11 +271,20 @@ fn is_call_of(event: &Event, name: &str) -> bool {
     event.head().is_some_and(is_named)
 }
 
-fn calls(protocol: Protocol, name: &str) -> impl Fn(&[Event]) -> Vec<Message> + Send + use<> {
+fn call_of(protocol: Protocol, name: &str) -> impl Fn(&Event) -> Option<Message> + Send + use<> {
     let name = name.to_owned();
-    move |events| {
-        let named = events.iter().filter(|event| is_call_of(event, &name));
-        named.filter_map(|event| event.message(protocol)).collect()
+    move |event| is_call_of(event, &name).then(|| event.message(protocol))?
+}
+
+impl AsRef<Path> for FakePlugin {
+    fn as_ref(&self) -> &Path {
+        self.path()
+    }
+}
+
+impl AsRef<OsStr> for FakePlugin {
+    fn as_ref(&self) -> &OsStr {
+        self.path().as_os_str()
     }
 }
 

@@ -2,42 +2,33 @@
 
 use std::fmt;
 
-use rehearsal_support::journal::Entry;
-use rehearsal_support::standin::ProcessEvent;
-use rehearsal_support::{Ending, Launch};
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::log::{Logged, Own, record};
 use crate::{Fault, Message, Protocol};
 
-/// One thing that a [`FakePlugin`](crate::FakePlugin) saw or did. Launches count from 1.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the variants explain their fields")]
-pub enum Record {
-    /// A host started the executable.
-    Launched(Launch),
-    /// A message from the host.
-    #[non_exhaustive]
-    Received { launch: usize, message: Value },
-    /// A message to the host, as it was before any fault of bytes.
-    #[non_exhaustive]
-    Sent { launch: usize, message: Value },
-    /// A fault fired.
-    #[non_exhaustive]
-    Fault { launch: usize, fault: Fault },
-    /// The host broke a rule of the protocol.
-    Violation(Violation),
-    /// The process ended.
-    #[non_exhaustive]
-    Ended { pid: u32, ending: Ending },
-    /// Every child that it left has ended too.
-    #[non_exhaustive]
-    Gone { pid: u32 },
-    /// Anything else, for a person to read.
-    #[non_exhaustive]
-    Note { text: String },
+record! {
+    /// One thing that a [`FakePlugin`](crate::FakePlugin) saw or did. Launches count from 1.
+    Record {
+        /// A message from the host.
+        #[non_exhaustive]
+        Received { launch: usize, message: Value },
+        /// A message to the host, as it was before any fault of bytes.
+        #[non_exhaustive]
+        Sent { launch: usize, message: Value },
+        /// A fault fired.
+        #[non_exhaustive]
+        Fault { launch: usize, fault: Fault },
+        /// The host broke a rule of the protocol.
+        Violation(Violation),
+    }
+    |f| {
+        Self::Received { launch, message } => write!(f, "launch {launch} got  {message}"),
+        Self::Sent { launch, message } => write!(f, "launch {launch} sent {message}"),
+        Self::Fault { launch, fault } => write!(f, "launch {launch} fires the fault {fault}"),
+        Self::Violation(violation) => violation.fmt(f),
+    }
 }
 
 /// A rule of the protocol that the host broke. The fake carries on as well as it can.
@@ -52,8 +43,14 @@ pub struct Violation {
     pub detail: String,
 }
 
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "launch {} saw a violation: {}", self.launch, self.detail)
+    }
+}
+
 /// The kind of a [`Violation`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ViolationKind {
@@ -142,19 +139,29 @@ impl Event {
         })
     }
 
+    pub(super) fn fault(&self) -> Option<&Fault> {
+        match self.other()? {
+            Record::Fault { fault, .. } => Some(fault),
+            _ => None,
+        }
+    }
+}
+
+impl Logged<Event> {
     pub(super) fn record(&self) -> Record {
         match *self {
-            Self::Received {
+            Self::Process(ref event) => Record::of_process(event),
+            Self::Own(Event::Received {
                 launch, ref text, ..
-            } => Record::Received {
+            }) => Record::Received {
                 launch,
                 message: parse(text),
             },
-            Self::Sent { launch, ref text } => Record::Sent {
+            Self::Own(Event::Sent { launch, ref text }) => Record::Sent {
                 launch,
                 message: parse(text),
             },
-            Self::Other(ref record) => Record::clone(record),
+            Self::Own(Event::Other(ref record)) => Record::clone(record),
         }
     }
 }
@@ -164,22 +171,15 @@ fn parse(text: &str) -> Value {
     serde_json::from_str(text).unwrap_or_else(|_| text.into())
 }
 
-impl From<Record> for Event {
-    fn from(record: Record) -> Self {
-        Self::Other(Box::new(record))
+impl From<Event> for Logged<Event> {
+    fn from(event: Event) -> Self {
+        Self::Own(event)
     }
 }
 
-impl From<ProcessEvent> for Event {
-    fn from(event: ProcessEvent) -> Self {
-        Self::from(match event {
-            ProcessEvent::Launched(launch) => Record::Launched(*launch),
-            ProcessEvent::Ended { pid, ending } => Record::Ended { pid, ending },
-            ProcessEvent::Gone { pid } => Record::Gone { pid },
-            other => Record::Note {
-                text: other.to_string(),
-            },
-        })
+impl From<Record> for Logged<Event> {
+    fn from(record: Record) -> Self {
+        Self::Own(Event::Other(Box::new(record)))
     }
 }
 
@@ -197,26 +197,7 @@ impl fmt::Display for Event {
     }
 }
 
-impl fmt::Display for Record {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Launched(launch) => ProcessEvent::Launched(Box::new(launch.clone())).fmt(f),
-            &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending }.fmt(f),
-            &Self::Gone { pid } => ProcessEvent::Gone { pid }.fmt(f),
-            Self::Received { launch, message } => write!(f, "launch {launch} got  {message}"),
-            Self::Sent { launch, message } => write!(f, "launch {launch} sent {message}"),
-            Self::Fault { launch, fault } => write!(f, "launch {launch} fires the fault {fault}"),
-            Self::Violation(violation) => write!(
-                f,
-                "launch {} saw a violation: {}",
-                violation.launch, violation.detail
-            ),
-            Self::Note { text } => f.write_str(text),
-        }
-    }
-}
-
-impl Entry for Event {
+impl Own for Event {
     fn heap_size(&self) -> usize {
         match self {
             Self::Received { text, .. } => size_of::<Message>() + text.len(),

@@ -4,7 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
-use rehearsal_support::journal::{Expectation, Journal};
+use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
 use serde_json::{Value, json};
@@ -16,6 +16,7 @@ use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
 use crate::catalogue::{Rules, expect};
+use crate::log::{Log, Logged};
 use crate::wrapped::{Children, Wrapped};
 use crate::{Fault, On, Protocol};
 
@@ -78,7 +79,7 @@ pub(super) struct Script {
     pub(super) tools: Mutex<Vec<Tool>>,
     pub(super) rules: Rules<Action>,
     pub(super) wrapped: Option<Wrapped>,
-    pub(super) journal: Journal<Event>,
+    pub(super) journal: Log<Event>,
     pub(super) observer: Option<Observer>,
     pub(super) workers: Workers,
     pub(super) launches: AtomicUsize,
@@ -95,7 +96,7 @@ pub(super) struct Audience {
 }
 
 impl Script {
-    pub(super) fn record(&self, event: impl Into<Event>) {
+    pub(super) fn record(&self, event: impl Into<Logged<Event>>) {
         let event = event.into();
         if let Some(observer) = &self.observer {
             observer(&event.record());

@@ -65,7 +65,7 @@ async fn process_exit_ends_the_process() {
     let (plugin, line) = run(binary(), &["-mode", "process_exit"], &[READY]);
     let (frames, status) = dial(&line).await.complete().await;
     assert!(frames.is_empty() && status.is_some());
-    assert_eq!(wait_exit(&plugin).await.code(), Some(EXIT_CODE.into()));
+    assert_eq!(wait_exit(&plugin).await.code(), Some(EXIT_CODE));
 }
 
 #[tokio::test]

@@ -13,7 +13,7 @@ async fn without_a_channel_it_listens_and_goes_when_its_fake_does() {
     let backend = FakeBackend::builder()
         .connector(Connector::LocalStub)
         .start();
-    let executable = backend.path();
+    let executable = backend.path().to_owned();
     let (plugin, line) = run(&executable, &["-listen", "127.0.0.1:0"], &[]);
     let address = line
         .strip_prefix("lip-backend-localstub listening on ")
@@ -37,7 +37,7 @@ async fn without_a_channel_it_listens_and_goes_when_its_fake_does() {
 #[test]
 fn a_launch_that_cannot_work_exits_1_and_says_why() {
     let backend = FakeBackend::start(Mode::Valid);
-    let complaint = |args, fd| refusal(&backend.path(), args, &[("LIP_PLUGIN_CHANNEL_FD", fd)]);
+    let complaint = |args, fd| refusal(backend.path(), args, &[("LIP_PLUGIN_CHANNEL_FD", fd)]);
     assert_eq!(
         complaint(&[], "3"),
         "lip-backendplugin-fake: LIP_PLUGIN_CHANNEL_FD is 3, but fd 3 is not open"

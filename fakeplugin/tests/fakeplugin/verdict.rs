@@ -68,6 +68,18 @@ fn both_checks_can_be_waived() {
 }
 
 #[test]
+fn the_handle_can_make_the_check_early_or_waive_it() {
+    let backend = FakeBackend::start(Mode::Oversize);
+    let text = backend.try_verify().unwrap_err().to_string();
+    assert!(text.contains("the fault `oversize` never fired"), "{text}");
+    assert_eq!(panic_on_drop(backend), None);
+
+    let backend = FakeBackend::start(Mode::Oversize);
+    backend.allow_unreached();
+    backend.verify();
+}
+
+#[test]
 fn a_timeout_shows_the_whole_conversation_without_its_secrets() {
     let backend = FakeBackend::start(Mode::SecretTerminal);
     execute(&backend, "api_key: hunter2hunter2");

@@ -20,11 +20,11 @@ use crate::replay::{decode, start};
 
 fn wrapping(mode: Mode) -> FakeBackendBuilder {
     let mut real = Command::new(env!("CARGO_BIN_EXE_lip-backendplugin-fake"));
-    FakeBackend::builder().wrap(real.args(["-mode", mode.name()]))
+    FakeBackend::wrap(real.args(["-mode", mode.name()]))
 }
 
 async fn connect(backend: &FakeBackend) -> (Launched, Client) {
-    let (plugin, socket) = launch(&backend.path());
+    let (plugin, socket) = launch(backend.path());
     (plugin, Client::over(socket).await)
 }
 
@@ -139,7 +139,7 @@ async fn a_cancel_the_end_of_input_and_a_reset_reach_the_real_plugin() {
 #[tokio::test]
 async fn it_ends_as_the_real_plugin_does_once_all_that_it_sent_is_out() {
     for (mode, frames, ending) in [
-        (Mode::ProcessExit, 0, Ending::Exited(EXIT_CODE.into())),
+        (Mode::ProcessExit, 0, Ending::Exited(EXIT_CODE)),
         (Mode::ExitWhenIdle, 10, Ending::Exited(0)),
         (Mode::Killed, 0, Ending::Signalled(9)),
     ] {
@@ -179,10 +179,8 @@ async fn the_real_plugin_is_gone_once_the_fake_is_dropped() {
 
 #[test]
 fn a_command_that_cannot_run_fails_the_test() {
-    let backend = FakeBackend::builder()
-        .wrap(&Command::new("/no/such/plugin"))
-        .start();
-    let (plugin, _socket) = launch(&backend.path());
+    let backend = FakeBackend::wrap(Command::new("/no/such/plugin")).start();
+    let (plugin, _socket) = launch(backend.path());
     assert_eq!(plugin.wait_exit().block().code(), Some(127));
     let panic = catch_unwind(AssertUnwindSafe(|| drop(backend))).unwrap_err();
     let text: String = *panic.downcast().unwrap();

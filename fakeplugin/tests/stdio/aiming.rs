@@ -183,6 +183,17 @@ fn what_never_happened_fails_the_test_unless_that_is_waived() {
 }
 
 #[test]
+fn the_handle_can_make_the_check_early_or_waive_it() {
+    let plugin = FakePlugin::mcp().start();
+    plugin.fault(On::eof(), Fault::Exit(1));
+    assert!(panic_of(|| plugin.verify()).contains("the fault Exit(1) for On::eof() never fired"));
+    assert_eq!(plugin.try_verify(), Ok(()));
+
+    plugin.fault(On::eof(), Fault::Exit(2));
+    plugin.allow_unreached();
+}
+
+#[test]
 fn a_panic_in_a_closure_or_a_predicate_fails_the_test_and_the_host_is_answered() {
     let closure = FakePlugin::byob().tool("echo", |_| panic!("oops")).start();
     let predicate = FakePlugin::byob()

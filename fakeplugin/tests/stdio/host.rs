@@ -21,7 +21,7 @@ impl Host {
         let (ours, theirs) = UnixStream::pair().unwrap();
         ours.set_read_timeout(Some(Duration::from_secs(30)))
             .unwrap();
-        let mut command = Command::new(plugin.path());
+        let mut command = Command::new(plugin);
         command
             .env_clear()
             .stdin(Stdio::piped())

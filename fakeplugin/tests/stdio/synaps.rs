@@ -57,7 +57,7 @@ fn initialize_declares_the_tools_and_providers() {
         "Adds",
         json!({"type": "object", "required": ["n"]}),
     );
-    let plugin = builder.provider("lab", &["tiny"]).start();
+    let plugin = builder.provider("lab", ["tiny"]).start();
     let declared =
         Host::launch(&plugin).ask(0, "initialize", json!({}))["result"]["capabilities"].take();
     assert_eq!(

@@ -104,7 +104,7 @@ fn it_dies_as_the_real_plugin_did() {
 
 #[test]
 fn a_real_plugin_that_cannot_start_fails_the_test() {
-    let plugin = FakePlugin::wrap(Protocol::Mcp, &Command::new("/no/such/plugin")).start();
+    let plugin = FakePlugin::wrap(Protocol::Mcp, Command::new("/no/such/plugin")).start();
     assert_eq!(Host::launch(&plugin).finish().1.code(), Some(127));
     assert!(panic_of(|| drop(plugin)).contains("cannot start \"/no/such/plugin\": No such file"));
     assert!(

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Layout;
 
 /// A moment at which agents run hooks. Each layout has its own name for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub enum Event {
     /// A conversation starts, or is resumed.

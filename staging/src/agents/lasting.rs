@@ -7,6 +7,7 @@ use rehearsal_support::Error;
 
 use super::Layout;
 use super::layout::Parts;
+use super::places::places;
 use crate::files::{self, Relative};
 use crate::folder::Folder;
 use crate::plugins::lasting::FAKE_ID;
@@ -29,7 +30,7 @@ pub fn stage_agent(layout: Layout, program: Program<'_>, into: &Path) -> Result<
         ..Parts::default()
     };
     // With anything but the default, a layout without servers has to say that it has none.
-    if layout.mcp_file().is_some() || !matches!(program, Program::Fake("valid")) {
+    if places(layout).mcp_file.is_some() || !matches!(program, Program::Fake("valid")) {
         let server = Relative::new("bin/mcp-fake")?;
         program.add_to(&mut folder, &server, Protocol::Mcp, None)?;
         let command = folder.path().join(server.as_str());

@@ -1,4 +1,4 @@
-//! Where each agent looks for a plugin's parts, and the form that they take.
+//! The form that a plugin's parts take for each agent.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,10 +8,11 @@ use rehearsal_support::error::setup;
 use serde_json::{Map, Value, json};
 
 use super::Event;
+use super::places::places;
 use crate::plugins::json::encode;
 
 /// The agent that a plugin's folder is laid out for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Layout {
     /// A Claude Code plugin.
@@ -57,54 +58,7 @@ impl Layout {
 
     /// The name of the agent's executable.
     pub fn name(self) -> &'static str {
-        self.places().0
-    }
-
-    /// The manifest's path within a plugin.
-    pub fn manifest(self) -> &'static str {
-        self.places().1
-    }
-
-    /// The path of the JSON file that lists a plugin's hooks. `None` where hooks are code.
-    pub fn hooks_file(self) -> Option<&'static str> {
-        self.places().2
-    }
-
-    /// The path of the JSON file that lists a plugin's MCP servers, if it can have any.
-    pub fn mcp_file(self) -> Option<&'static str> {
-        self.places().3
-    }
-
-    #[rustfmt::skip]
-    fn places(self) -> (&'static str, &'static str, Option<&'static str>, Option<&'static str>) {
-        const HOOKS: Option<&str> = Some("hooks/hooks.json");
-        match self {
-            Self::Claude => ("claude", ".claude-plugin/plugin.json", HOOKS, Some(".mcp.json")),
-            Self::Codex => ("codex", ".codex-plugin/plugin.json", HOOKS, Some(".mcp.json")),
-            Self::Copilot => ("copilot", "plugin.json", Some("hooks.json"), Some(".mcp.json")),
-            Self::Droid => ("droid", ".factory-plugin/plugin.json", HOOKS, Some("mcp.json")),
-            Self::Gemini => ("gemini", "gemini-extension.json", HOOKS, Some("gemini-extension.json")),
-            Self::OpenCode => ("opencode", "opencode.json", None, Some("opencode.json")),
-            Self::Pi => ("pi", "package.json", None, None),
-        }
-    }
-
-    /// This agent's name for `event`, as a turn's hooks show it. `None` if it has no such hook.
-    #[rustfmt::skip]
-    pub fn event_name(self, event: Event) -> Option<&'static str> {
-        let names = match self {
-            Self::Claude | Self::Codex | Self::Droid =>
-                ["SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"],
-            Self::Copilot =>
-                ["sessionStart", "userPromptSubmitted", "preToolUse", "postToolUse", "agentStop", "sessionEnd"],
-            Self::Gemini =>
-                ["SessionStart", "BeforeAgent", "BeforeTool", "AfterTool", "AfterAgent", "SessionEnd"],
-            Self::OpenCode =>
-                ["session.created", "chat.message", "tool.execute.before", "tool.execute.after", "session.idle", ""],
-            Self::Pi =>
-                ["session_start", "input", "tool_call", "tool_result", "agent_end", "session_shutdown"],
-        };
-        Some(names[event as usize]).filter(|name| !name.is_empty())
+        places(self).name
     }
 
     /// Every file of the plugin, the manifest last.
@@ -131,7 +85,9 @@ impl Layout {
             files.extend(self.hooks(parts)?);
         }
         if !parts.servers.is_empty() {
-            let path = self.mcp_file().ok_or_else(|| self.lacks("MCP servers"))?;
+            let path = places(self)
+                .mcp_file
+                .ok_or_else(|| self.lacks("MCP servers"))?;
             let key = if self == Self::OpenCode {
                 "mcp"
             } else {
@@ -139,12 +95,12 @@ impl Layout {
             };
             let entry = |(name, command): &(String, String)| (name.clone(), self.server(command));
             let servers = Value::Object(parts.servers.iter().map(entry).collect());
-            match path == self.manifest() {
+            match path == places(self).manifest {
                 true => manifest[key] = servers,
                 false => files.push((path.into(), encode(&json!({key: servers})))),
             }
         }
-        files.push((self.manifest().into(), encode(&manifest)));
+        files.push((places(self).manifest.into(), encode(&manifest)));
         Ok(files)
     }
 
@@ -180,7 +136,7 @@ impl Layout {
         let mut events = Map::new();
         for (event, command) in &parts.hooks {
             let lacking = || self.lacks(&format!("hook for {event:?}"));
-            let name = self.event_name(*event).ok_or_else(lacking)?;
+            let name = places(self).event_name(*event).ok_or_else(lacking)?;
             let entry = match self {
                 Self::OpenCode | Self::Pi => json!(command),
                 Self::Copilot => json!({"type": "command", "bash": command}),
@@ -196,8 +152,12 @@ impl Layout {
             let bridge = ("bridge.mjs".into(), include_bytes!("bridge.js").into());
             vec![bridge, (format!("{folder}/{}.js", parts.name), text.into())]
         };
-        let file =
-            |value: &Value| vec![(self.hooks_file().unwrap_or_default().into(), encode(value))];
+        let file = |value: &Value| {
+            vec![(
+                places(self).hooks_file.unwrap_or_default().into(),
+                encode(value),
+            )]
+        };
         Ok(match self {
             Self::OpenCode => modules("plugins", "forOpenCode"),
             Self::Pi => modules("extensions", "forPi"),

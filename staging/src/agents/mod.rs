@@ -3,6 +3,7 @@
 mod hook;
 pub(crate) mod lasting;
 mod layout;
+pub(crate) mod places;
 mod plugin;
 
 use std::path::Path;

@@ -1,8 +1,8 @@
 //! One description of a plugin, for any layout.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rehearsal_fakeplugin::{FakePlugin, Protocol};
@@ -28,14 +28,14 @@ pub struct Plugin {
     parts: Parts,
     hooks: Vec<(Event, Handler)>,
     fakes: Vec<(String, FakePlugin)>,
-    files: Vec<(String, Vec<u8>)>,
+    files: Vec<(PathBuf, Vec<u8>)>,
 }
 
 /// A plugin's folder. It keeps its fakes and closures alive, and is removed when dropped.
 #[derive(Debug)]
 #[must_use = "the folder is removed when this is dropped"]
 pub struct Staged {
-    path: std::path::PathBuf,
+    path: PathBuf,
     _stand_ins: Vec<StandIn>,
     _fakes: Vec<FakePlugin>,
     _scratch: Scratch,
@@ -73,26 +73,31 @@ impl Plugin {
     }
 
     /// Adds a skill.
-    pub fn skill(mut self, name: &str, description: &str, body: &str) -> Self {
-        (self.parts.skills).push([name, description, body].map(Into::into));
+    pub fn skill(
+        mut self,
+        name: impl Into<String>,
+        description: impl Into<String>,
+        body: impl Into<String>,
+    ) -> Self {
+        (self.parts.skills).push([name.into(), description.into(), body.into()]);
         self
     }
 
     /// Adds a slash command. `$ARGUMENTS` in `body` stands for what is typed after its name.
-    pub fn command(mut self, name: &str, body: &str) -> Self {
-        self.parts.commands.push([name, body].map(Into::into));
+    pub fn command(mut self, name: impl Into<String>, body: impl Into<String>) -> Self {
+        self.parts.commands.push([name.into(), body.into()]);
         self
     }
 
     /// Adds an MCP server.
-    pub fn mcp(mut self, name: &str, server: &FakePlugin) -> Self {
-        self.fakes.push((name.to_owned(), server.clone()));
+    pub fn mcp(mut self, name: impl Into<String>, server: &FakePlugin) -> Self {
+        self.fakes.push((name.into(), server.clone()));
         self
     }
 
     /// Adds a file, in place of any that the layout has there. One that starts with `#!` can be run.
-    pub fn file(mut self, path: &str, content: impl Into<Vec<u8>>) -> Self {
-        self.files.push((path.to_owned(), content.into()));
+    pub fn file(mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.as_ref().into(), content.into()));
         self
     }
 
@@ -127,8 +132,11 @@ impl Plugin {
         let scratch = Scratch::try_new("plugin")?;
         let path = scratch.path().join(&parts.name);
         files::make_dir(&path)?;
-        let all = layout.files(&parts)?.into_iter().chain(self.files.clone());
-        for (name, content) in all.collect::<std::collections::BTreeMap<_, _>>() {
+        let own = layout.files(&parts)?.into_iter();
+        let all = own
+            .map(|(name, content)| (name.into(), content))
+            .chain(self.files.clone());
+        for (name, content) in all.collect::<BTreeMap<_, _>>() {
             let file = Relative::new(name)?.prepare(&path)?;
             match content.starts_with(b"#!") {
                 true => executable::write(&file, &content)?,

@@ -69,6 +69,12 @@ impl Config {
     }
 }
 
+impl AsRef<Path> for Config {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
+}
+
 /// Makes a [`Config`].
 #[derive(Debug)]
 #[must_use = "nothing is written without `.build()`"]

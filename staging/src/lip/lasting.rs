@@ -42,7 +42,7 @@ pub fn stage_lip_config(source: Option<&Path>, into: &Path) -> Result<Option<Pat
     }
     let mut folder = Folder::open(into)?;
     let text = template.naming(&folder.path().join(CONFIG_ROOT))?;
-    let name = Relative::new(template.file_name().to_string_lossy())?;
+    let name = Relative::new(template.file_name())?;
     let path = folder.path().join(name.as_str());
     let real_source = source.and_then(|source| source.canonicalize().ok());
     if real_source.as_ref() == Some(&path)

@@ -22,7 +22,7 @@ use crate::files::{self, Relative};
 #[must_use = "nothing is staged until this is given to a root's builder"]
 pub struct Plugin {
     id: String,
-    path: String,
+    path: PathBuf,
     exports: Vec<manifest::Export>,
     source: Option<Source>,
 }
@@ -41,7 +41,7 @@ impl Plugin {
     pub fn new(id: impl Into<String>) -> Self {
         let id = id.into();
         // Without its dots, an id such as `org.example.js` cannot pass for a script's name.
-        let path = format!("bin/lip-backend-{}", id.replace('.', "-"));
+        let path = format!("bin/lip-backend-{}", id.replace('.', "-")).into();
         Self {
             id,
             path,
@@ -55,7 +55,7 @@ impl Plugin {
     pub fn preset(connector: Connector) -> Self {
         Self {
             id: connector.plugin_id().into(),
-            path: format!("bin/{}", connector.binary_name()),
+            path: format!("bin/{}", connector.binary_name()).into(),
             exports: internal::exports(connector),
             source: Some(Source::StandIn(connector)),
         }
@@ -83,8 +83,8 @@ impl Plugin {
     }
 
     /// Where the executable goes, relative to the root, instead of in `bin/`.
-    pub fn staged_at(mut self, path: impl Into<String>) -> Self {
-        self.path = path.into();
+    pub fn staged_at(mut self, path: impl AsRef<Path>) -> Self {
+        self.path = path.as_ref().to_owned();
         self
     }
 
@@ -96,19 +96,19 @@ impl Plugin {
     /// Its place and its manifest, checked before anything is built or copied. The digest is a
     /// stand-in's until the executable is known.
     pub(super) fn describe(&self) -> Result<(Relative, Manifest), Error> {
+        let place = Relative::new(&self.path).context(|| self.cannot_stage())?;
         let manifest = Manifest {
             schema: manifest::SCHEMA.into(),
             plugin_id: self.id.clone(),
             version: "0.1.0".into(),
             build_id: "test".into(),
-            executable: self.path.clone(),
+            executable: place.as_str().into(),
             sha256: helper::SHA256.into(),
             protocol_major: 1,
             platforms: vec![Platform::current()],
             exports: self.exports.clone(),
             ..Manifest::default()
         };
-        let place = Relative::new(&self.path).context(|| self.cannot_stage())?;
         manifest.validate().context(|| self.cannot_stage())?;
         if let Some(Source::Executable(path)) = &self.source {
             check_native(path).context(|| self.cannot_stage())?;
@@ -223,6 +223,12 @@ impl Export {
 
 impl From<&str> for Export {
     fn from(kind: &str) -> Self {
+        Self::new(kind)
+    }
+}
+
+impl From<String> for Export {
+    fn from(kind: String) -> Self {
         Self::new(kind)
     }
 }

@@ -41,12 +41,24 @@ impl Root {
         &self.path
     }
 
+    /// The directory that holds the first plugin's manifest, as in the other protocols' roots. LIP
+    /// gives a plugin no folder of its own, so it is the root itself.
+    pub fn plugin_dir(&self) -> &Path {
+        &self.path
+    }
+
     pub(super) fn leave_with_fakes(&self, dir: &Arc<Scratch>) {
         if crate::keeps_failures() {
             for fake in &self.fakes {
-                internal::journal(fake).hold(Arc::clone(dir));
+                internal::hold(fake, Arc::clone(dir));
             }
         }
+    }
+}
+
+impl AsRef<Path> for Root {
+    fn as_ref(&self) -> &Path {
+        &self.path
     }
 }
 
@@ -55,7 +67,7 @@ impl Root {
 #[must_use = "nothing is staged without `.build()`"]
 pub struct RootBuilder {
     plugins: Vec<Plugin>,
-    files: Vec<(String, Vec<u8>)>,
+    files: Vec<(PathBuf, Vec<u8>)>,
     defect: Option<Defect>,
 }
 
@@ -80,8 +92,8 @@ impl RootBuilder {
     }
 
     /// Adds any other file, such as a manifest of your own, at a path relative to the root.
-    pub fn file(mut self, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        self.files.push((path.into(), content.into()));
+    pub fn file(mut self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Self {
+        self.files.push((path.as_ref().into(), content.into()));
         self
     }
 

@@ -25,6 +25,34 @@ pub enum Verdict {
     SkillDropped,
 }
 
+/// Defines a host's `Defect` from one row each: its variant, name, [`Verdict`] and [`Damage`].
+macro_rules! defects {
+    (
+        $(#[$about:meta])+ Defect;
+        $($(#[$doc:meta])+ $variant:ident = $name:literal, $verdict:expr, $damage:expr;)+
+    ) => {
+        $crate::defect::defects! {
+            $(#[$about])+ Defect -> Verdict;
+            $($(#[$doc])+ $variant = $name, $verdict;)+
+        }
+
+        impl Defect {
+            /// Every defect.
+            pub fn all() -> Vec<Self> {
+                EVERY.to_vec()
+            }
+
+            pub(super) fn damage(self) -> Damage {
+                match self {
+                    $(Self::$variant => $damage,)+
+                }
+            }
+        }
+    };
+}
+
+pub(crate) use defects;
+
 /// Every defect is one of these.
 pub(crate) enum Damage {
     RemoveRoot,
@@ -39,7 +67,7 @@ pub(crate) enum Damage {
     Patch(Value),
     MissingCommand,
     UnexecutableCommand,
-    SkillWithoutDescription,
+    UndescribedSkill,
     /// Writes a file of the root, whose content is made from the plugin's id.
     RootFile(&'static str, fn(&str) -> String),
 }
@@ -89,7 +117,7 @@ impl Damage {
                 plugin.write("broken", b"#!/bin/sh\n")?;
                 edit(&|manifest| H::set_command(manifest, "./broken"))?;
             }
-            Self::SkillWithoutDescription => {
+            Self::UndescribedSkill => {
                 plugin.write(
                     "skills/broken/SKILL.md",
                     b"---\nname: broken\n---\nUnread.\n",

@@ -33,6 +33,12 @@ macro_rules! handles {
             }
         }
 
+        impl AsRef<std::path::Path> for Root {
+            fn as_ref(&self) -> &std::path::Path {
+                self.path()
+            }
+        }
+
         /// Makes a [`Root`].
         #[derive(Clone, Debug)]
         #[must_use = "nothing is staged without `.build()`"]
@@ -56,8 +62,12 @@ macro_rules! handles {
             }
 
             /// Adds any other file, such as the host's own config, at a path relative to the root.
-            pub fn file(mut self, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-                self.0.files.push((path.into(), content.into()));
+            pub fn file(
+                mut self,
+                path: impl AsRef<std::path::Path>,
+                content: impl Into<Vec<u8>>,
+            ) -> Self {
+                self.0.files.push((path.as_ref().into(), content.into()));
                 self
             }
 
@@ -147,8 +157,12 @@ macro_rules! handles {
 
             /// Adds or replaces any file, at a path relative to the plugin's folder. Its content
             /// is not checked, even if it is the manifest.
-            pub fn file(mut self, path: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-                self.0.files.push((path.into(), content.into()));
+            pub fn file(
+                mut self,
+                path: impl AsRef<std::path::Path>,
+                content: impl Into<Vec<u8>>,
+            ) -> Self {
+                self.0.files.push((path.as_ref().into(), content.into()));
                 self
             }
         }

@@ -36,7 +36,7 @@ impl Staged {
 #[derive(Clone, Debug)]
 pub(crate) struct Plan<H, D> {
     pub(crate) plugins: Vec<Spec<H>>,
-    pub(crate) files: Vec<(String, Vec<u8>)>,
+    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
     pub(crate) defect: Option<D>,
 }
 

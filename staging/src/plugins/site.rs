@@ -27,11 +27,11 @@ pub(crate) struct Site<'r> {
 
 impl Site<'_> {
     /// Makes way for a new file at `name`.
-    pub(crate) fn clear(&self, name: &str) -> Result<PathBuf, Error> {
+    pub(crate) fn clear(&self, name: impl AsRef<Path>) -> Result<PathBuf, Error> {
         clear(&self.dir, name)
     }
 
-    pub(crate) fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+    pub(crate) fn write(&self, name: impl AsRef<Path>, bytes: &[u8]) -> Result<(), Error> {
         files::write_private(&self.clear(name)?, bytes)
     }
 
@@ -63,7 +63,7 @@ impl Site<'_> {
 
 /// Makes the directories on the way to `name`, and removes any file there. Nothing is touched
 /// through a symlink that leaves `dir`, since the user's own files are at its other end.
-pub(super) fn clear(dir: &Path, name: &str) -> Result<PathBuf, Error> {
+pub(super) fn clear(dir: &Path, name: impl AsRef<Path>) -> Result<PathBuf, Error> {
     let name = Relative::new(name)?;
     for parent in name.parents() {
         let path = dir.join(parent);

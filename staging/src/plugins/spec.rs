@@ -32,7 +32,7 @@ pub(crate) struct Spec<H> {
     pub(crate) program: Option<Program>,
     pub(crate) skills: Vec<Skill>,
     pub(crate) patches: Vec<Value>,
-    pub(crate) files: Vec<(String, Vec<u8>)>,
+    pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
     pub(crate) host: H,
 }
 
@@ -124,7 +124,7 @@ impl<H: Host> Spec<H> {
         for skill in &self.skills {
             let text = skill.text::<H>();
             let text = text.context(|| format!("the skill {:?}", skill.name))?;
-            site.write(&format!("skills/{}/SKILL.md", skill.name), text.as_bytes())?;
+            site.write(format!("skills/{}/SKILL.md", skill.name), text.as_bytes())?;
         }
 
         let mut manifest = self.compose(&base.id, base.manifest.clone());

@@ -79,7 +79,7 @@ fn a_thousand_calls_go_out_one_at_a_time_and_in_order() {
 
 #[test]
 fn a_provider_completes_and_streams() {
-    let plugin = FakePlugin::synaps().provider("lab", &["tiny"]).start();
+    let plugin = FakePlugin::synaps().provider("lab", ["tiny"]).start();
     let host = start(builder().id("fake"), &plugin);
     assert_eq!(host.declarations().providers[0].models[0].id, "tiny");
     assert_eq!(

@@ -61,7 +61,7 @@ fn the_sample_gets_no_finding_from_its_folder_or_as_a_command() {
 
 #[test]
 fn no_tool_provider_or_command_is_called_unasked() {
-    let plugin = FakePlugin::synaps().provider("lab", &["tiny"]).start();
+    let plugin = FakePlugin::synaps().provider("lab", ["tiny"]).start();
     synaps::check(Command::new(plugin.path()))
         .block()
         .assert_passed();

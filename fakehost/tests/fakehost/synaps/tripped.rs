@@ -69,7 +69,7 @@ fn provider_needing_a_key() -> FakePlugin {
         "/result/capabilities/providers/0/config_schema",
         json!({"required": ["key"]}),
     );
-    let plugin = FakePlugin::synaps().provider("lab", &["tiny"]);
+    let plugin = FakePlugin::synaps().provider("lab", ["tiny"]);
     plugin.fault(On::handshake(), schema).start()
 }
 

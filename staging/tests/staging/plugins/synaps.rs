@@ -47,7 +47,7 @@ fn the_variables_lead_a_host_to_a_fake_that_only_the_root_keeps_alive() {
 #[test]
 fn a_fake_is_granted_what_it_declares_and_what_it_can_request() {
     let fake = FakePlugin::synaps()
-        .provider("lab", &["tiny"])
+        .provider("lab", ["tiny"])
         .command("count")
         .answer(On::hook("after_tool_call"), json!({"action": "continue"}))
         .answer(On::hook("before_message"), json!({"action": "continue"}))

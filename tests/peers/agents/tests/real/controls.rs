@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
+use rehearsal_staging::internal::places;
 use rehearsal::agents::{self, Agent, Permissions, RealAgent};
 use rehearsal::fakemodel::{Reply, When};
 use rehearsal::staging::agents::{Decision, Event, Plugin};
@@ -74,7 +75,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     let stop = name.parse::<rehearsal::staging::agents::Layout>().unwrap();
     assert_eq!(
         next.hooks.last().map(|hook| &*hook.event),
-        stop.event_name(Event::Stop)
+        places(stop).event_name(Event::Stop)
     );
 
     if name != "codex" {
@@ -91,7 +92,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         );
     }
     assert!(session.exit().block().success());
-    if let Some(event) = stop.event_name(Event::SessionEnd) {
+    if let Some(event) = places(stop).event_name(Event::SessionEnd) {
         assert_eq!(session.hooks().pop().unwrap().event, event);
     }
 }

@@ -1,5 +1,6 @@
 //! One table of scenarios, on every agent.
 
+use rehearsal_staging::internal::places;
 use rehearsal::agents::{Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::fakeplugin::FakePlugin;
@@ -97,7 +98,7 @@ fn write_and_guard(agent: RealAgent, mode: Mode) {
     assert_eq!(turn.reply, "I could not.");
 
     let layout: Layout = agent.binary().parse().unwrap();
-    let event = layout.event_name(Event::BeforeTool).unwrap();
+    let event = places(layout).event_name(Event::BeforeTool).unwrap();
     let statuses: &[_] = match layout {
         Layout::OpenCode | Layout::Pi => &[None, None],
         Layout::Copilot => &[Some(0), Some(0)],

@@ -148,7 +148,7 @@ pub fn walks_every_page(client: Client) {
         builder
             .tool(name, Ok)
             .prompt(name, "text")
-            .resource(&format!("file:///{name}"), "text")
+            .resource(format!("file:///{name}"), "text")
     };
     let plugin = names
         .into_iter()

@@ -26,7 +26,7 @@ async fn loading_registers_all_that_the_fake_declares() {
     let schema = json!({"type": "object", "required": ["n"]});
     let plugin = FakePlugin::synaps()
         .describe_tool("add", "Adds", schema.clone())
-        .provider("lab", &["tiny", "huge"])
+        .provider("lab", ["tiny", "huge"])
         .start();
     let root = Root::builder().plugin(Plugin::new(ID).fake(&plugin).setting("colour", "red"));
     let engine = Engine::new(root.build()).loaded().await;
@@ -136,7 +136,7 @@ async fn a_hook_without_an_answer_continues() {
 
 #[tokio::test]
 async fn providers() {
-    let plugin = FakePlugin::synaps().provider("lab", &["tiny"]).start();
+    let plugin = FakePlugin::synaps().provider("lab", ["tiny"]).start();
     let engine = Engine::load(&plugin).await;
     let completion = engine.complete().await.unwrap();
     assert_eq!(

@@ -44,7 +44,7 @@ macro_rules! list {
 use list;
 
 fn fake() -> FakePluginBuilder {
-    FakePlugin::synaps().provider("lab", &["tiny"])
+    FakePlugin::synaps().provider("lab", ["tiny"])
 }
 
 /// One that gives these results, one after another.

@@ -1,0 +1,202 @@
+//! The journal of either kind of fake: what its processes did, among what its protocol saw.
+
+use std::fmt::{self, Display};
+use std::ops::Deref;
+
+use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::standin::ProcessEvent;
+use rehearsal_support::{Ending, Error, Launch, Wait};
+
+/// What one kind of fake records beside its processes.
+pub(crate) trait Own: Display + Send + 'static {
+    /// See [`Entry::heap_size`].
+    fn heap_size(&self) -> usize;
+}
+
+#[derive(Debug)]
+pub(crate) enum Logged<E> {
+    Process(ProcessEvent),
+    Own(E),
+}
+
+impl<E> Logged<E> {
+    fn own(&self) -> Option<&E> {
+        match self {
+            Self::Own(own) => Some(own),
+            Self::Process(_) => None,
+        }
+    }
+
+    fn launch(&self) -> Option<&Launch> {
+        match self {
+            Self::Process(event) => event.launch(),
+            Self::Own(_) => None,
+        }
+    }
+
+    fn ending(&self) -> Option<Ending> {
+        match self {
+            Self::Process(ProcessEvent::Ended { ending, .. }) => Some(*ending),
+            _ => None,
+        }
+    }
+}
+
+impl<E> From<ProcessEvent> for Logged<E> {
+    fn from(event: ProcessEvent) -> Self {
+        Self::Process(event)
+    }
+}
+
+impl<E: Display> Display for Logged<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Process(event) => event.fmt(f),
+            Self::Own(own) => own.fmt(f),
+        }
+    }
+}
+
+impl<E: Own> Entry for Logged<E> {
+    fn heap_size(&self) -> usize {
+        match self {
+            Self::Process(event) => event.heap_size(),
+            Self::Own(own) => own.heap_size(),
+        }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Log<E>(Journal<Logged<E>>);
+
+impl<E: Own> Log<E> {
+    #[track_caller]
+    pub(crate) fn new(name: String) -> Result<Self, Error> {
+        Journal::new(name).map(Self)
+    }
+
+    /// What `pick` makes of each of the protocol's entries.
+    pub(crate) fn picked<T>(&self, pick: impl Fn(&E) -> Option<T>) -> Vec<T> {
+        self.read(|entries| picked(entries, pick))
+    }
+
+    /// What `pick` makes of the last entry that it makes anything of.
+    #[cfg(feature = "lip")]
+    pub(crate) fn last<T>(&self, pick: impl Fn(&E) -> Option<T>) -> Option<T> {
+        self.read(|entries| entries.iter().rev().filter_map(Logged::own).find_map(pick))
+    }
+
+    /// Waits until `counts` holds for `n` entries, and gives all that are [picked](Self::picked).
+    pub(crate) fn wait_picked<T: Send + 'static>(
+        &self,
+        n: usize,
+        noun: &str,
+        counts: impl Fn(&E) -> bool + Send + 'static,
+        pick: impl Fn(&E) -> Option<T> + Send + 'static,
+    ) -> Wait<Vec<T>> {
+        let counts = move |entry: &Logged<E>| entry.own().is_some_and(&counts);
+        self.wait_count(n, noun, counts, |_| None, move |all| picked(all, &pick))
+    }
+
+    pub(crate) fn launches(&self) -> Vec<Launch> {
+        self.read(launches)
+    }
+
+    pub(crate) fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
+        let is_launch = |entry: &Logged<E>| entry.launch().is_some();
+        self.wait_count(n, "launch", is_launch, |_| None, launches)
+    }
+
+    pub(crate) fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
+        let is_gone = |entry: &_| matches!(entry, Logged::Process(ProcessEvent::Gone { .. }));
+        let endings = |all: &[Logged<E>]| all.iter().filter_map(Logged::ending).collect();
+        self.wait_count(n, "finished launch", is_gone, |_| None, endings)
+    }
+}
+
+fn picked<E, T>(entries: &[Logged<E>], pick: impl Fn(&E) -> Option<T>) -> Vec<T> {
+    let own = entries.iter().filter_map(Logged::own);
+    own.filter_map(pick).collect()
+}
+
+fn launches<E>(entries: &[Logged<E>]) -> Vec<Launch> {
+    entries.iter().filter_map(Logged::launch).cloned().collect()
+}
+
+impl<E> Clone for Log<E> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<E> Deref for Log<E> {
+    type Target = Journal<Logged<E>>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+/// Declares a fake's public `Record`: the variants given, after those that both kinds have. Each
+/// comes with the text that it displays as.
+macro_rules! record {
+    (
+        $(#[$about:meta])+ Record { $($variants:tt)+ }
+        |$f:ident| { $($pattern:pat => $text:expr,)+ }
+    ) => {
+        $(#[$about])+
+        #[derive(Clone, Debug, PartialEq, serde::Serialize)]
+        #[serde(tag = "event", rename_all = "snake_case")]
+        #[non_exhaustive]
+        #[expect(missing_docs, reason = "the variants explain their fields")]
+        pub enum Record {
+            /// A host started the fake's executable.
+            Launched(rehearsal_support::Launch),
+            /// That process was sent SIGHUP, SIGINT or SIGTERM.
+            #[non_exhaustive]
+            Caught { pid: u32, signal: i32 },
+            /// It ended.
+            #[non_exhaustive]
+            Ended { pid: u32, ending: rehearsal_support::Ending },
+            /// Every child that it left has ended too.
+            #[non_exhaustive]
+            Gone { pid: u32 },
+            $($variants)+
+            /// Anything else, for a person to read. The words may change.
+            #[non_exhaustive]
+            Note { text: String },
+        }
+
+        const _: () = {
+            use rehearsal_support::standin::ProcessEvent;
+
+            impl Record {
+                pub(super) fn of_process(event: &ProcessEvent) -> Self {
+                    match *event {
+                        ProcessEvent::Launched(ref launch) => Self::Launched((**launch).clone()),
+                        ProcessEvent::Caught { pid, signal } => Self::Caught { pid, signal },
+                        ProcessEvent::Ended { pid, ending } => Self::Ended { pid, ending },
+                        ProcessEvent::Gone { pid } => Self::Gone { pid },
+                        _ => Self::Note { text: event.to_string() },
+                    }
+                }
+            }
+
+            impl std::fmt::Display for Record {
+                fn fmt(&self, $f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                    let event = match self {
+                        Self::Launched(launch) => ProcessEvent::Launched(launch.clone().into()),
+                        &Self::Caught { pid, signal } => ProcessEvent::Caught { pid, signal },
+                        &Self::Ended { pid, ending } => ProcessEvent::Ended { pid, ending },
+                        &Self::Gone { pid } => ProcessEvent::Gone { pid },
+                        Self::Note { text } => return $f.write_str(text),
+                        $($pattern => return $text,)+
+                    };
+                    event.fmt($f)
+                }
+            }
+        };
+    };
+}
+
+pub(crate) use record;
