@@ -9,13 +9,13 @@ mod builtin;
 mod driver;
 mod real;
 mod terminal;
+mod variables;
 
 pub use agent::{
     Agent, Attempt, Options, Output, Permissions, Session, Transient, acquire_slot, all, installed,
     named, register, register_gate, retry, try_all, try_installed, try_named, try_retry,
 };
-#[allow(unused_imports, unreachable_pub)]
-pub use builtin::*;
+pub use builtin::{RogerRoger, Vogon, roger_roger, vogon};
 pub use driver::{AgentBuilder, AgentSession, HookRun, RealAgent, ToolUse, Turn};
 pub use real::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

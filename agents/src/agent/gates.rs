@@ -16,8 +16,8 @@ static LIMITS: Mutex<BTreeMap<String, usize>> = Mutex::new(BTreeMap::new());
 /// Gives the agent of this name a gate of `slots`, in place of its own
 /// [`concurrency_limit`](Agent::concurrency_limit). Call it in each test process.
 #[doc(alias = "RegisterGate")]
-pub fn register_gate(agent: &str, slots: usize) {
-    lock(&LIMITS).insert(agent.to_owned(), slots);
+pub fn register_gate(agent: impl Into<String>, slots: usize) {
+    lock(&LIMITS).insert(agent.into(), slots);
 }
 
 /// Waits for a place in the agent's gate, which holds across test processes, for 30 minutes by

@@ -27,7 +27,7 @@ impl fmt::Display for Permissions {
 
 /// Choices for one run or session. One that the agent cannot honour is an error.
 #[derive(Clone, Debug, Default)]
-#[must_use]
+#[must_use = "options do nothing until an agent is given them"]
 #[non_exhaustive]
 pub struct Options {
     /// The model's name, in place of the agent's default.

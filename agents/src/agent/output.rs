@@ -1,5 +1,6 @@
 //! Running a command to its end, without a terminal.
 
+use std::borrow::Borrow;
 use std::fs::{self, File};
 use std::os::fd::AsFd;
 use std::process::Command;
@@ -32,22 +33,8 @@ pub struct Output {
 impl Output {
     /// Runs `command` with `stdin` as its whole input, and kills it after `timeout`. Whatever it
     /// leaves running is ended too, also if the test is killed.
-    pub fn of(command: &Command, stdin: &str, timeout: Duration) -> Wait<Self> {
-        let mut program = Program::new(command.get_program());
-        program.argv.extend(command.get_args().map(Into::into));
-        program.dir = command.get_current_dir().map(Into::into);
-        // No stable call tells of `env_clear`.
-        let described = format!("{command:#?}");
-        if described.lines().any(|line| line.trim() == "clear: true,") {
-            program.env.clear();
-        }
-        for (name, value) in command.get_envs() {
-            match value {
-                Some(value) => program.env.insert(name.into(), value.into()),
-                None => program.env.remove(name),
-            };
-        }
-        Self::of_program(&program, stdin, timeout)
+    pub fn of(command: impl Borrow<Command>, stdin: &str, timeout: Duration) -> Wait<Self> {
+        Self::of_program(&Program::of(command.borrow(), |_| true), stdin, timeout)
     }
 
     pub(crate) fn of_program(program: &Program, stdin: &str, timeout: Duration) -> Wait<Self> {

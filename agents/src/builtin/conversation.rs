@@ -123,9 +123,9 @@ impl<'a> Conversation<'a> {
             }
         }
         let call = self.process.call_host(self.character.kind, name, input)?;
-        if call.exit_code != 0 && self.character.prints_failed_hooks {
-            let (code, output) = (call.exit_code, call.stdout + &call.stderr);
-            let text = format!("hook {name} failed: exit status {code}\n{output}");
+        if let Some(failure) = call.failure.filter(|_| self.character.prints_failed_hooks) {
+            let why = (call.exit_code).map_or(failure, |code| format!("exit status {code}"));
+            let text = format!("hook {name} failed: {why}\n{}{}", call.stdout, call.stderr);
             self.process.complain(text.trim_end());
         }
         Ok(())

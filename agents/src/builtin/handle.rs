@@ -6,18 +6,19 @@ use std::path::{Path, PathBuf};
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Error, Wait, wait};
 
+use super::Kind;
 use super::host::Host;
 use super::launcher::Launcher;
 use super::session::PROMPT_PATTERN;
-use super::{HostCall, Kind};
-use crate::{Agent, Backend, Options, Output, Session};
+use crate::variables::env_setters;
+use crate::{Agent, Backend, HookRun, Options, Output, Session};
 
 /// An [`Agent`] with no model, which creates, changes, deletes and commits files by rules about the
 /// words of its prompt. Made by [`vogon`].
 ///
 /// Clones share their executables and homes, which are removed with the last clone, run or session.
 #[derive(Clone, Debug)]
-#[must_use]
+#[must_use = "nothing runs until it is given a prompt or a session"]
 pub struct Vogon(Launcher);
 
 /// An [`Agent`] with no model, which creates a file or says `roger roger`. Its host finds it by the
@@ -25,7 +26,7 @@ pub struct Vogon(Launcher);
 ///
 /// Clones share their executables and homes, which are removed with the last clone, run or session.
 #[derive(Clone, Debug)]
-#[must_use]
+#[must_use = "nothing runs until it is given a prompt or a session"]
 pub struct RogerRoger(Launcher);
 
 /// The built-in agent [`Vogon`].
@@ -80,20 +81,9 @@ macro_rules! common_to {
                 Self(self.0.with_host(command.as_ref()))
             }
 
-            /// Sets a variable for the agent, its hooks and git. `HOME` replaces the scratch home.
-            pub fn env(self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-                self.envs([(name, value)])
-            }
-
-            /// Sets variables, such as a fake's `env()`.
-            pub fn envs(
-                mut self,
-                variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
-            ) -> Self {
-                for (name, value) in variables {
-                    self.0.env.insert(name.as_ref().into(), value.as_ref().into());
-                }
-                self
+            env_setters! {
+                /// Sets a variable for the agent, its hooks and git. `HOME` replaces the scratch home.
+                into 0.env
             }
 
             /// The terminal of its sessions, whatever `REHEARSAL_TERMINAL` says.
@@ -128,9 +118,10 @@ macro_rules! common_to {
                 self.0.own_env(dir.as_ref()).map(Vec::from_iter)
             }
 
-            /// Every hook that has ended so far, in that order.
-            pub fn host_calls(&self) -> Vec<HostCall> {
-                self.0.host_calls()
+            /// Every hook that has ended so far, in that order. Its event is `session-start`,
+            /// `user-prompt-submit`, `stop` or `session-end`.
+            pub fn hooks(&self) -> Vec<HookRun> {
+                self.0.hooks()
             }
         }
 

@@ -15,10 +15,10 @@ use super::Kind;
 use super::conversation::is_farewell;
 use super::executables::Executables;
 use super::host::Host;
-use super::record::{Event, HostCall, Step};
+use super::record::{Event, Step};
 use super::session::{Prompted, one_line};
 use crate::agent::quoted;
-use crate::{Backend, Options, Output, Session, Terminal};
+use crate::{Backend, HookRun, Options, Output, Session, Terminal};
 
 /// Only the host's hooks can make a turn slow.
 pub(super) const PROMPT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -189,12 +189,12 @@ impl Launcher {
         Ok(Box::new(session))
     }
 
-    pub(super) fn host_calls(&self) -> Vec<HostCall> {
+    pub(super) fn hooks(&self) -> Vec<HookRun> {
         let call = |event: &Event| match event {
             Event::Step {
                 step: Step::Called(call),
                 ..
-            } => Some(call.clone()),
+            } => Some((**call).clone()),
             _ => None,
         };
         let calls = |events: &[Event]| events.iter().filter_map(call).collect();

@@ -18,7 +18,6 @@ mod vogon;
 use std::sync::Arc;
 
 pub use handle::{RogerRoger, Vogon, roger_roger, vogon};
-pub use record::HostCall;
 
 use crate::Agent;
 

@@ -2,7 +2,10 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::Instant;
 use std::{fmt, fs};
 
 use rehearsal_support::child::{Child, Program, shell_code};
@@ -16,7 +19,9 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::Kind;
 use super::host::Host;
-use super::record::{Event, HostCall, Step};
+use super::record::{Event, Step};
+use crate::HookRun;
+use crate::driver::how_it_ended;
 
 /// A stand-in's child gets the stand-in's fds. This swaps them for files, and leaves no shell behind.
 const REDIRECT: &str = r#"exec "$@" <"$0.in" >"$0.out" 2>"$0.err""#;
@@ -129,7 +134,8 @@ impl Process {
         git.env.insert("GIT_TERMINAL_PROMPT".into(), "0".into());
         let command = format!("git {}", args.join(" "));
         self.note(format!("runs `{command}`"));
-        let code = block_on(async { exit_code(&*self.remote.spawn(&git).await?).await });
+        let code =
+            block_on(async { status_of(&*self.remote.spawn(&git).await?).await }).map(shell_code);
         match code.context(|| format!("cannot run `{command}`"))? {
             0 => Ok(()),
             code => Err(setup(format!("`{command}` exited with {code}"))),
@@ -142,13 +148,14 @@ impl Process {
         kind: Kind,
         hook: &str,
         input: Value,
-    ) -> Result<HostCall, Error> {
+    ) -> Result<HookRun, Error> {
         let command = self.host.command();
         let shown = format!("{} hooks {} {hook}", command.display(), kind.name());
         self.note(format!("runs `{shown}`"));
         let path = self.variable("PATH").unwrap_or_default();
-        let (exit_code, stdout, stderr) = match self.host.absence(&path, self.dir()) {
-            Some(why) => (NOT_FOUND, String::new(), why),
+        let started = Instant::now();
+        let (status, stdout, stderr) = match self.host.absence(&path, self.dir()) {
+            Some(why) => (ExitStatus::from_raw(NOT_FOUND << 8), String::new(), why),
             None => {
                 let stem = self.spool.join(random_hex(16)?);
                 let mut shell = self.remote.program("/bin/sh");
@@ -159,14 +166,17 @@ impl Process {
                     .context(|| format!("cannot run `{shown}`"))?
             }
         };
-        let call = HostCall {
-            hook: hook.to_owned(),
+        let call = HookRun {
+            event: hook.to_owned(),
+            command: shown,
             input,
-            exit_code,
             stdout,
             stderr,
+            exit_code: status.code(),
+            duration: started.elapsed(),
+            failure: (!status.success()).then(|| how_it_ended(status)),
         };
-        self.record(Step::Called(call.clone()));
+        self.record(Step::Called(Box::new(call.clone())));
         self.check_alive().map(|()| call)
     }
 
@@ -175,22 +185,23 @@ impl Process {
         shell: &Program,
         stem: &Path,
         input: &Value,
-    ) -> io::Result<(i32, String, String)> {
+    ) -> io::Result<(ExitStatus, String, String)> {
         fs::write(stem.with_extension("in"), input.to_string())?;
-        let code = block_on(async { exit_code(&*self.remote.spawn_detached(shell).await?).await })?;
+        let status =
+            block_on(async { status_of(&*self.remote.spawn_detached(shell).await?).await })?;
         let take = |extension| -> io::Result<String> {
             let path = stem.with_extension(extension);
             let bytes = fs::read(&path)?;
             fs::remove_file(path).map(|()| String::from_utf8_lossy(&bytes).into_owned())
         };
         fs::remove_file(stem.with_extension("in"))?;
-        Ok((code, take("out")?, take("err")?))
+        Ok((status, take("out")?, take("err")?))
     }
 }
 
-async fn exit_code(child: &Child) -> io::Result<i32> {
+async fn status_of(child: &Child) -> io::Result<ExitStatus> {
     let status = child.ended().await;
-    (status.map(shell_code)).ok_or_else(|| io::Error::other("it was ended with the agent"))
+    status.ok_or_else(|| io::Error::other("it was ended with the agent"))
 }
 
 fn write(fd: &mut RemoteFd, bytes: &[u8]) -> io::Result<()> {

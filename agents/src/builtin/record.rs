@@ -4,24 +4,8 @@ use std::fmt;
 
 use rehearsal_support::journal::Entry;
 use rehearsal_support::standin::ProcessEvent;
-use serde::Serialize;
-use serde_json::Value;
 
-/// One hook of a built-in agent: a run of `<host> hooks <agent> <hook>`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct HostCall {
-    /// `session-start`, `user-prompt-submit`, `stop` or `session-end`.
-    pub hook: String,
-    /// What it was given on stdin.
-    pub input: Value,
-    /// Its exit code, or 128 plus the signal that killed it. 127 if there is no such command.
-    pub exit_code: i32,
-    /// What it wrote to fd 1. Bytes that are not UTF-8 read as U+FFFD.
-    pub stdout: String,
-    /// What it wrote to fd 2, or why it could not be run.
-    pub stderr: String,
-}
+use crate::HookRun;
 
 pub(super) enum Event {
     Process(ProcessEvent),
@@ -31,7 +15,7 @@ pub(super) enum Event {
 pub(super) enum Step {
     /// Completes "pid 7 …".
     Does(String),
-    Called(HostCall),
+    Called(Box<HookRun>),
     /// It is about to show its prompt.
     Ready {
         turns: usize,
@@ -68,15 +52,7 @@ impl fmt::Display for Step {
         match self {
             Self::Does(action) => f.write_str(action),
             Self::Ready { .. } => f.write_str("waits for a prompt"),
-            Self::Called(call) => {
-                write!(f, "saw the hook {} exit with {}", call.hook, call.exit_code)?;
-                for (name, text) in [("stdout", &call.stdout), ("stderr", &call.stderr)] {
-                    if !text.is_empty() {
-                        write!(f, ", {name} {text:?}")?;
-                    }
-                }
-                Ok(())
-            }
+            Self::Called(run) => write!(f, "ran the {run}"),
         }
     }
 }

@@ -11,6 +11,7 @@ use rehearsal_support::Error;
 use rehearsal_support::error::or_panic;
 
 use super::{AgentSession, Spec};
+use crate::variables::env_setters;
 use crate::{Backend, Options, Permissions};
 
 /// Settings for a real agent. Made by [`offline`](super::RealAgent::offline) or
@@ -27,7 +28,7 @@ pub struct AgentBuilder {
     pub(super) executable: Option<PathBuf>,
     pub(super) dir: Option<PathBuf>,
     pub(super) env: BTreeMap<OsString, OsString>,
-    pub(super) args: Vec<String>,
+    pub(super) args: Vec<OsString>,
     pub(super) files: Vec<(Place, PathBuf, Vec<u8>)>,
     pub(super) on_path: Vec<PathBuf>,
     pub(super) setups: Vec<String>,
@@ -125,30 +126,19 @@ impl AgentBuilder {
         self
     }
 
-    /// Sets a variable for the agent, its hooks and the set-up commands.
-    pub fn env(self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.envs([(name, value)])
-    }
-
-    /// Sets variables, such as a fake's `env()`.
-    pub fn envs(
-        mut self,
-        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
-    ) -> Self {
-        for (name, value) in variables {
-            self.env.insert(name.as_ref().into(), value.as_ref().into());
-        }
-        self
+    env_setters! {
+        /// Sets a variable for the agent, its hooks and the set-up commands.
+        into env
     }
 
     /// Adds an argument, after those that the agent is given anyway.
-    pub fn arg(self, arg: impl Into<String>) -> Self {
+    pub fn arg(self, arg: impl AsRef<OsStr>) -> Self {
         self.args([arg])
     }
 
     /// Adds arguments.
-    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        self.args.extend(args.into_iter().map(Into::into));
+    pub fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
+        (self.args).extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 

@@ -86,10 +86,7 @@ pub(super) fn failure(
         ));
     };
     let Some(code) = status.code() else {
-        return Some(format!(
-            "it died by signal {}",
-            status.signal().unwrap_or_default()
-        ));
+        return Some(how_it_ended(status));
     };
     if layout == Some(Layout::Claude) {
         let action = claude::Action::Exec(vec![run.command.clone()]);
@@ -109,6 +106,13 @@ pub(super) fn failure(
             Some(format!("its output is not one JSON value: {error}"))
         }
         (0 | 2, _) => None,
-        _ => Some(format!("it exited with {code}")),
+        _ => Some(how_it_ended(status)),
+    }
+}
+
+pub(crate) fn how_it_ended(status: ExitStatus) -> String {
+    match status.code() {
+        Some(code) => format!("it exited with {code}"),
+        None => format!("it died by signal {}", status.signal().unwrap_or_default()),
     }
 }

@@ -26,6 +26,7 @@ mod tap;
 mod view;
 
 pub use builder::AgentBuilder;
+pub(crate) use hooks::how_it_ended;
 pub use real_agent::RealAgent;
 pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;

@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use rehearsal_fakemodel::Request;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 /// All that came of one prompt.
@@ -58,11 +58,16 @@ pub struct HookRun {
     pub stderr: String,
     /// `None` for code, and if a signal or the agent ended it.
     pub exit_code: Option<i32>,
-    /// How long it took.
+    /// How long it took. Serialised, it is `duration_ms`, a whole number.
+    #[serde(rename = "duration_ms", serialize_with = "whole_milliseconds")]
     pub duration: Duration,
     /// How it failed: by a status that blocks nothing, a timeout, or output that cannot be read.
     /// Agents go on after such a hook, mostly without a word.
     pub failure: Option<String>,
+}
+
+fn whole_milliseconds<S: Serializer>(time: &Duration, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_u64(time.as_millis().try_into().unwrap_or(u64::MAX))
 }
 
 impl Turn {

@@ -96,7 +96,7 @@ pub(crate) struct Site {
     pub(crate) outer: Env,
     pub(crate) env: Env,
     /// They follow the spec's.
-    pub(crate) args: Vec<String>,
+    pub(crate) args: Vec<OsString>,
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: Vec<String>,
     /// Each with its plugin's name, where the names of its tools hold that.
@@ -151,8 +151,7 @@ impl Site {
     pub(super) fn launch<'p>(&self, resume: Option<&str>, prompt: &'p str) -> (Program, &'p str) {
         let is_plain = |prompt: &&str| {
             // One word could be a subcommand.
-            let could_be_misread =
-                prompt.starts_with(['-', '@']) || (self.is_observed && !prompt.contains(' '));
+            let could_be_misread = prompt.starts_with(['-', '@']) || !prompt.contains(' ');
             self.is_headless && !could_be_misread && prompt.len() <= LONGEST_ARGUMENT
         };
         let as_argument = Some(prompt).filter(is_plain);
@@ -160,10 +159,10 @@ impl Site {
             resume,
             prompt: as_argument,
         };
-        let mut args = (self.spec.args)(self, &run);
+        let args = (self.spec.args)(self, &run);
         let is_given = as_argument.is_some_and(|prompt| args.iter().any(|arg| arg == prompt));
-        args.extend(self.args.iter().cloned());
-        let program = self.env.program(&self.executable, &args, &self.dir);
+        let mut program = self.env.program(&self.executable, &args, &self.dir);
+        program.argv.extend(self.args.iter().cloned());
         (program, if is_given { "" } else { prompt })
     }
 }

@@ -13,6 +13,12 @@ use crate::driver::{
     Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
 };
 
+/// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
+/// once, so all others are left out.
+const LOG_FILTER: &str = "--debug=plugin loading errors";
+/// How the last record of a slash command starts, if it handles that alone.
+const COMMAND_OUTPUT: &str = "<local-command-std";
+
 pub(super) static SPEC: Spec = Spec {
     name: "claude-code",
     binary: "claude",
@@ -65,7 +71,7 @@ pub(super) static SPEC: Spec = Spec {
     log: Log {
         files: Some("projects/*/*.jsonl"),
         read,
-        complaint: Some("Plugin loading errors: .*"),
+        complaint: Some(r"Plugin loading errors: .*|These settings did not load.*(\n  .*)*"),
         complaint_files: Some("debug.txt"),
     },
     configs: Configs {
@@ -166,8 +172,9 @@ exec {recorder} hook '' /bin/sh -c "$1"
     );
     executable::write(&prefix, script.as_bytes())?;
     site.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
+    let log = site.config.join("debug.txt");
     site.args
-        .extend(["--debug-file".into(), text(&site.config.join("debug.txt"))]);
+        .extend(["--debug-file".into(), log.into(), LOG_FILTER.into()]);
     Ok(())
 }
 
@@ -200,6 +207,14 @@ fn read(line: &Value) -> Vec<Sign> {
         (Some("assistant"), _) if message["model"] == "<synthetic>" => Vec::new(),
         (Some("user"), _) if said().starts_with("[Request interrupted") => {
             vec![Sign::Interrupted, Sign::Ended]
+        }
+        (Some("user"), _) if said().starts_with(COMMAND_OUTPUT) => {
+            vec![session(), Sign::Began, Sign::Ended]
+        }
+        (Some("system"), Some("local_command"))
+            if string(&line["content"]).starts_with(COMMAND_OUTPUT) =>
+        {
+            vec![session(), Sign::Began, Sign::Ended]
         }
         (Some("user"), _) if message["content"][0]["type"] != "tool_result" => {
             vec![session(), Sign::Began]

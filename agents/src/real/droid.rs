@@ -78,14 +78,10 @@ pub(super) static SPEC: Spec = Spec {
                 .iter()
                 .map(|name| format!("MCP:{name}"))
                 .collect();
-            site.args.extend(
-                Args::default()
-                    .when(
-                        !selectors.is_empty(),
-                        &["--add-tools", &selectors.join(",")],
-                    )
-                    .0,
-            );
+            if !selectors.is_empty() {
+                site.args
+                    .extend(["--add-tools".into(), selectors.join(",").into()]);
+            }
             Ok(())
         },
         ..Configs::NONE

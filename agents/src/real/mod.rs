@@ -145,7 +145,7 @@ fn qualify_model(site: &mut Site, prefix: &str) -> String {
 }
 
 fn load_with_flag(site: &mut Site, flag: &str, plugin: &Path) -> Result<(), Error> {
-    site.args.extend([flag.into(), text(plugin)]);
+    site.args.extend([flag.into(), plugin.into()]);
     Ok(())
 }
 

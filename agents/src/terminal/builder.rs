@@ -18,6 +18,7 @@ use super::screen::Emulator;
 use super::tty::{self, Tty};
 use super::view::View;
 use super::{Backend, Live, Terminal};
+use crate::variables::env_setters;
 
 /// They describe the terminal that the test itself runs in.
 const OUTER_TERMINAL: [&str; 6] = [
@@ -75,21 +76,9 @@ impl TerminalBuilder {
         self
     }
 
-    /// Sets a variable, on top of the test's own environment as it is at [`start`](Self::start).
-    pub fn env(self, name: impl AsRef<OsStr>, value: impl AsRef<OsStr>) -> Self {
-        self.envs([(name, value)])
-    }
-
-    /// Sets variables, such as a fake's `env()`.
-    pub fn envs(
-        mut self,
-        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
-    ) -> Self {
-        for (name, value) in variables {
-            self.env
-                .insert(name.as_ref().into(), Some(value.as_ref().into()));
-        }
-        self
+    env_setters! {
+        /// Sets a variable, on top of the test's own environment as it is at [`start`](Self::start).
+        into env
     }
 
     /// Unsets a variable.

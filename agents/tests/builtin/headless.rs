@@ -115,7 +115,7 @@ fn each_hook_sees_what_came_before_it_and_no_more() {
     let host = Host::with("trace", move |_, process| process.run("sh", ["-c", look]));
     let vogon = vogon().host(host.path());
     repo.run(&vogon, "create a file at a.md and commit it");
-    let seen = vogon.host_calls().into_iter().map(|call| call.stdout);
+    let seen = vogon.hooks().into_iter().map(|call| call.stdout);
     assert_eq!(Vec::from_iter(seen), ["0 1\n", "0 1\n", "2 2\n", "2 2\n"]);
     assert_eq!(repo.git("log -1 --format=%s"), "Vogon agent commit\n");
 }
@@ -138,21 +138,23 @@ fn a_failed_hook_is_on_record_and_the_turn_goes_on() {
         ["Done. Executed 1 actions.\n", complaint]
     );
     assert_eq!(repo.run(&roger, "create file b.md").stderr, "");
-    for calls in [vogon.host_calls(), roger.host_calls()] {
+    for calls in [vogon.hooks(), roger.hooks()] {
         assert_eq!(
-            Vec::from_iter(calls.iter().map(|call| &call.hook)),
+            Vec::from_iter(calls.iter().map(|call| &call.event)),
             ONE_TURN
         );
         assert_eq!(
             Vec::from_iter(calls.iter().map(|call| call.exit_code)),
-            [0, 3, 0, 0]
+            [0, 3, 0, 0].map(Some)
         );
+        let failures = Vec::from_iter(calls.iter().filter_map(|call| call.failure.as_deref()));
+        assert_eq!(failures, ["it exited with 3"]);
         assert_eq!(
             [&calls[1].stdout, &calls[1].stderr],
             ["banner\n", "no settings\n"]
         );
     }
-    assert_eq!(vogon.host_calls()[1].input, host.inputs()[1]);
+    assert_eq!(vogon.hooks()[1].input, host.inputs()[1]);
     assert!(repo.path("a.md").exists() && repo.path("b.md").exists());
 }
 

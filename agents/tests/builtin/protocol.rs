@@ -147,14 +147,14 @@ fn a_host_finds_it_on_path_from_inside_a_hook() {
     let roger = roger_roger().envs(host.env());
     Repo::new().run(&roger, "create a file called a.txt");
 
-    let summary = |call: rehearsal_agents::HostCall| {
-        assert_eq!(call.exit_code, 0, "{call:?}");
+    let summary = |call: rehearsal_agents::HookRun| {
+        assert_eq!(call.exit_code, Some(0), "{call:?}");
         let mut answers = call.stdout.lines().map(comparable);
         let (event, changes) = (answers.next().unwrap(), answers.next().unwrap());
         assert_eq!(event["session_ref"], call.input["transcript_path"]);
         json!([event["type"], changes["files"], changes["current_position"]])
     };
-    let seen: Value = roger.host_calls().into_iter().map(summary).collect();
+    let seen: Value = roger.hooks().into_iter().map(summary).collect();
     let expected = json!([[1, [], 0], [2, [], 0], [3, ["a.txt"], 2], [5, ["a.txt"], 2]]);
     assert_eq!(seen, expected);
 }

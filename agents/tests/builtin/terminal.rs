@@ -161,7 +161,7 @@ fn a_hook_descends_from_the_agent_and_has_no_terminal() {
     for backend in BACKENDS {
         let vogon = vogon().host(&host).backend(backend);
         let _session = start(&vogon, &repo);
-        assert_eq!(vogon.host_calls()[0].stdout, "vogon\n");
+        assert_eq!(vogon.hooks()[0].stdout, "vogon\n");
     }
 }
 
@@ -205,7 +205,7 @@ fn a_long_session_loses_no_turn_and_keeps_no_fds() {
     let (before, mut samples) = (open_fds(), Vec::new());
     for turns in 1..=300 {
         assert!(turn(&*session, "hi").ends_with("> hi\nWorking...\nDone. Executed 0 actions.\n> "));
-        assert_eq!(vogon.host_calls().len(), 1 + 2 * turns);
+        assert_eq!(vogon.hooks().len(), 1 + 2 * turns);
         samples.push(open_fds());
     }
     // One for each hook would be 500 by then. Other tests' fds come and go.
