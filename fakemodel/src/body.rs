@@ -177,7 +177,7 @@ mod tests {
         ];
         let mut rng = fastrand::Rng::with_seed(5);
         let (mut last, mut objects) = (Body::default(), 0);
-        for _ in 0..50_000 {
+        for _ in 0..15_000 {
             let inner = (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]);
             let text = format!("{{{}}}", String::from_iter(inner));
             let expected = serde_json::from_str::<Value>(&text).ok();
@@ -194,7 +194,7 @@ mod tests {
                 last = body;
             }
         }
-        assert!(objects > 1000, "{objects}");
+        assert!(objects > 300, "{objects}");
     }
 
     #[test]

@@ -14,6 +14,7 @@ pub mod journal;
 pub mod runtime;
 pub mod scratch;
 pub mod settings;
+pub mod spin;
 pub mod standin;
 pub mod sys;
 pub mod wait;

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
+use std::sync::{Mutex, PoisonError};
 use std::task::{Context, Poll, Waker, ready};
 use std::thread;
 use std::time::Duration;
@@ -11,6 +12,7 @@ use tokio::sync::oneshot;
 use tokio::time::Sleep;
 
 use crate::error::{self, Context as _, or_panic};
+use crate::spin::Spinner;
 use crate::{Error, ErrorKind, runtime, settings, workers};
 
 /// How long a wait lasts unless told otherwise.
@@ -25,7 +27,8 @@ pub const DEFAULT_LIMIT: Duration = Duration::from_secs(10);
 /// real time, even under a paused tokio clock, and runs from `block` or the first poll.
 #[must_use = "nothing is waited for, and no failure is seen, without `.block()` or `.await`"]
 pub struct Wait<T> {
-    source: Box<dyn Source<T>>,
+    /// Never locked: the mutex only makes this `Sync`.
+    source: Mutex<Box<dyn Source<T>>>,
     limit: Duration,
     timer: Option<Pin<Box<Sleep>>>,
 }
@@ -44,9 +47,10 @@ impl<T: Send + 'static> Wait<T> {
     pub fn block(mut self) -> T {
         let limit = self.scaled_limit();
         let finished = limit.as_ref().ok().and_then(|&limit| {
-            runtime::block_within(limit, std::future::poll_fn(|cx| self.source.poll(cx)))
+            let result = std::future::poll_fn(|cx| self.source().poll(cx));
+            runtime::block_within(limit, Spinner::of_this_thread_on(result))
         });
-        or_panic(finished.unwrap_or_else(|| self.source.give_up(limit)))
+        or_panic(finished.unwrap_or_else(|| self.source().give_up(limit)))
     }
 
     /// Sets the deadline, in place of 10 s. `REHEARSAL_TIMEOUT_SCALE` multiplies either.
@@ -61,13 +65,20 @@ impl<T: Send + 'static> Wait<T> {
         convert(self, Ok)
     }
 
+    fn source(&mut self) -> &mut dyn Source<T> {
+        &mut **self
+            .source
+            .get_mut()
+            .unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn scaled_limit(&self) -> Result<Duration, Error> {
         settings::get().map(|settings| settings.scale(self.limit))
     }
 
     fn poll_within(&mut self, cx: &mut Context<'_>) -> Result<Poll<Result<T, Error>>, Error> {
         let limit = self.scaled_limit()?;
-        if let Poll::Ready(result) = self.source.poll(cx) {
+        if let Poll::Ready(result) = self.source().poll(cx) {
             return Ok(Poll::Ready(result));
         }
         let timer = match &mut self.timer {
@@ -79,7 +90,7 @@ impl<T: Send + 'static> Wait<T> {
             }
         };
         let expired = timer.as_mut().poll(cx);
-        Ok(expired.map(|()| self.source.give_up(Ok(limit))))
+        Ok(expired.map(|()| self.source().give_up(Ok(limit))))
     }
 }
 
@@ -90,7 +101,7 @@ impl<T: Send + 'static> Future for Wait<T> {
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<T> {
         let result = match self.poll_within(cx) {
             Ok(poll) => ready!(poll),
-            Err(error) => self.source.give_up(Err(error)),
+            Err(error) => self.source().give_up(Err(error)),
         };
         Poll::Ready(or_panic(result))
     }
@@ -158,7 +169,7 @@ pub fn pending<T: Send + 'static>(
 ) -> (Reply<T>, Wait<T>) {
     let (sender, receiver) = oneshot::channel();
     let wait = Wait {
-        source: Box::new(Received { receiver, explain }),
+        source: Mutex::new(Box::new(Received { receiver, explain })),
         limit: DEFAULT_LIMIT,
         timer: None,
     };
@@ -227,9 +238,9 @@ pub fn convert<T: Send + 'static, U>(
     wait: Wait<T>,
     change: impl FnMut(Result<T, Error>) -> Result<U, Error> + Send + 'static,
 ) -> Wait<U> {
-    let inner = wait.source;
+    let inner = (wait.source.into_inner()).unwrap_or_else(PoisonError::into_inner);
     Wait {
-        source: Box::new(Converted { inner, change }),
+        source: Mutex::new(Box::new(Converted { inner, change })),
         limit: wait.limit,
         timer: wait.timer,
     }

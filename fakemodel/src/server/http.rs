@@ -15,18 +15,18 @@ const LINGER: Duration = Duration::from_secs(2);
 pub(crate) struct Head {
     pub(crate) method: String,
     pub(crate) target: String,
-    /// Lowercase names and their values, a line each.
-    headers: String,
+    /// With lowercase names.
+    headers: Vec<(String, String)>,
     pub(super) is_http_1_0: bool,
 }
 
 impl Head {
     pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.headers.lines().filter_map(|line| line.split_once(':'))
+        (self.headers.iter()).map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        (self.headers.lines()).find_map(|line| line.strip_prefix(name)?.strip_prefix(':'))
+        (self.headers()).find_map(|(own, value)| (own == name).then_some(value))
     }
 
     pub(super) fn header_is(&self, name: &str, value: &str) -> bool {
@@ -43,7 +43,8 @@ impl Head {
     }
 
     pub(crate) fn size(&self) -> usize {
-        self.target.len() + self.headers.len()
+        let texts = self.headers().map(|(name, value)| name.len() + value.len());
+        self.target.len() + size_of_val(&*self.headers) + texts.sum::<usize>()
     }
 }
 
@@ -86,6 +87,11 @@ impl Connection {
         &self.buffer[self.taken..]
     }
 
+    /// So that a limit does not depend on how the bytes were cut.
+    fn within_head_limit(&self) -> &[u8] {
+        &self.unread()[..self.unread().len().min(HEAD_LIMIT)]
+    }
+
     /// Whether more came.
     async fn fill(&mut self) -> bool {
         self.buffer.drain(..std::mem::take(&mut self.taken));
@@ -103,18 +109,18 @@ impl Connection {
     /// `None` once the caller has left.
     pub(super) async fn head(&mut self) -> Option<Result<Head, Refusal>> {
         loop {
-            match parse_head(self.unread()) {
+            match parse_head(self.within_head_limit()) {
                 Ok(Some((head, len))) => {
                     self.taken += len;
                     return Some(Ok(head));
                 }
-                Ok(None) if self.unread().len() > HEAD_LIMIT => {
+                Ok(None) if self.unread().len() >= HEAD_LIMIT => {
                     let why = format!("its head is over the limit of {HEAD_LIMIT} bytes");
                     return Some(Err(Refusal { status: 431, why }));
                 }
                 Ok(None) if self.fill().await => {}
                 Ok(None) => return None,
-                Err(why) => return Some(Err(Refusal::bad(why))),
+                Err(refusal) => return Some(Err(refusal)),
             }
         }
     }
@@ -173,11 +179,11 @@ impl Connection {
 
     async fn line(&mut self) -> Result<&[u8], Refusal> {
         loop {
-            if let Some(end) = self.unread().iter().position(|&byte| byte == b'\n') {
+            if let Some(end) = (self.within_head_limit().iter()).position(|&byte| byte == b'\n') {
                 self.taken += end + 1;
                 return Ok(&self.buffer[self.taken - end - 1..self.taken]);
             }
-            if self.unread().len() > HEAD_LIMIT {
+            if self.unread().len() >= HEAD_LIMIT {
                 return Err(Refusal::bad("a line between the body's chunks has no end"));
             }
             self.fill_body().await?;
@@ -202,29 +208,31 @@ impl Connection {
     }
 }
 
-fn parse_head(bytes: &[u8]) -> Result<Option<(Head, usize)>, String> {
+fn parse_head(bytes: &[u8]) -> Result<Option<(Head, usize)>, Refusal> {
     let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
     let len = match request.parse(bytes) {
         Ok(httparse::Status::Complete(len)) => len,
         Ok(httparse::Status::Partial) => return Ok(None),
         Err(_) if bytes.starts_with(&[0x16, 3]) => {
-            return Err("it is a TLS handshake, and this server's URL starts with http://".into());
+            let why = "it is a TLS handshake, and this server's URL starts with http://";
+            return Err(Refusal::bad(why));
         }
-        Err(error) => return Err(format!("it is not HTTP/1.1: {error}")),
+        Err(httparse::Error::TooManyHeaders) => {
+            let why = format!("it is over the limit of {MOST_HEADERS} headers");
+            return Err(Refusal { status: 431, why });
+        }
+        Err(error) => return Err(Refusal::bad(format!("it is not HTTP/1.1: {error}"))),
     };
-    let mut head = Head {
+    let headers = request.headers.iter().map(|header| {
+        let value = String::from_utf8_lossy(header.value);
+        (header.name.to_ascii_lowercase(), value.into_owned())
+    });
+    let head = Head {
         method: request.method.unwrap_or_default().to_owned(),
         target: request.path.unwrap_or_default().to_owned(),
-        headers: String::with_capacity(len),
+        headers: headers.collect(),
         is_http_1_0: request.version == Some(0),
     };
-    for header in request.headers {
-        let (name, value) = (
-            header.name.to_ascii_lowercase(),
-            String::from_utf8_lossy(header.value),
-        );
-        head.headers.extend([&name, ":", &value, "\n"]);
-    }
     Ok(Some((head, len)))
 }

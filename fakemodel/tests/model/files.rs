@@ -217,3 +217,22 @@ fn a_mistake_has_its_line_and_the_valid_choices() {
         &["cannot read the script /no/such.yaml"],
     );
 }
+
+#[test]
+fn a_damaged_script_loads_or_is_refused_with_a_line() {
+    let clean = std::fs::read(TOUR).unwrap();
+    let dir = Scratch::new("script");
+    let path = dir.path().join("script.yaml");
+    let (mut rng, mut refused) = (fastrand::Rng::with_seed(3), 0);
+    for _ in 0..200 {
+        let source = crate::limits::damage(&mut rng, &clean);
+        std::fs::write(&path, &source).unwrap();
+        let builder = FakeModel::builder().file(&path).allow_unreached();
+        if let Err(error) = builder.try_start() {
+            let source = source.escape_ascii();
+            assert!(error.to_string().contains("line "), "{error}: {source}");
+            refused += 1;
+        }
+    }
+    assert!((50..200).contains(&refused), "{refused}");
+}

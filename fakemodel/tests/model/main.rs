@@ -8,6 +8,7 @@ mod failures;
 mod faults;
 mod files;
 mod http;
+mod limits;
 mod records;
 mod scripts;
 
