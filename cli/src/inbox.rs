@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use rehearsal_fakesock::{Inbox, Profile, internal};
+use rehearsal_fakesock::{Inbox, Profile};
 use rehearsal_support::Error;
 use serde_json::json;
 
@@ -69,7 +69,7 @@ impl Args {
 
         let code = serve(inbox.env(), &self.command);
         inbox.close();
-        let verdict = internal::verify(&inbox);
+        let verdict = inbox.try_verify();
         report.write(&json!({"frames": inbox.frames(), "connections": inbox.connections()}))?;
         match verdict {
             Ok(()) => code,

@@ -28,7 +28,7 @@ pub struct Inbox {
     dir: PathBuf,
     token: String,
     session_id: String,
-    pub(crate) journal: Journal<Event>,
+    journal: Journal<Event>,
     server: Server,
     /// `None` once closed.
     scratch: Mutex<Option<Scratch>>,
@@ -195,6 +195,18 @@ impl Inbox {
         self.journal.allow_unreached();
     }
 
+    /// Makes the check that dropping the inbox would, now. What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.server.catch_up();
+        self.journal.verify()
+    }
+
     /// Makes a path that a poster should refuse. A dial through the symlink or the wrong mode does
     /// reach this inbox, so [`accepted`](Self::accepted) shows whether the poster was careful.
     #[track_caller]
@@ -255,6 +267,12 @@ impl Inbox {
         self.server.catch_up();
         let counts = move |event: &Event| event.seen().is_some_and(counts);
         self.journal.wait_count(n, noun, counts, |_| None, result)
+    }
+}
+
+impl AsRef<Path> for Inbox {
+    fn as_ref(&self) -> &Path {
+        &self.path
     }
 }
 

@@ -20,15 +20,6 @@ pub use inbox::Inbox;
 pub use profile::Profile;
 pub use record::{Connection, Dropped, End, Verdict};
 
-/// For the command line. Not promised to users.
-#[doc(hidden)]
-pub mod internal {
-    /// Makes the check that dropping the inbox would, as a value.
-    pub fn verify(inbox: &crate::Inbox) -> Result<(), rehearsal_support::Error> {
-        inbox.journal.verify()
-    }
-}
-
 /// The socket's file name inside [`Inbox::dir`].
 #[doc(alias = "SocketName")]
 pub const SOCKET_NAME: &str = "inbox.sock";

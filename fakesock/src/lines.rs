@@ -1,5 +1,7 @@
 //! Cutting a byte stream into lines, without ever holding much more than the cap.
 
+use std::io::BufRead;
+
 pub(crate) const CAP: usize = 1 << 20;
 
 /// How a line is measured against [`CAP`].
@@ -45,24 +47,26 @@ impl Lines {
     pub(crate) fn next<'a, 'input: 'a>(&'a mut self, input: &mut &'input [u8]) -> Option<Line<'a>> {
         self.forget_given();
         loop {
-            let end = memchr::memchr(b'\n', input);
-            let (piece, rest) = input.split_at(end.map_or(input.len(), |end| end + 1));
-            *input = rest;
-            if self.skipping {
-                self.skipping = end.is_none();
-                end?;
+            // This search is compiled into `std`, so it is fast in a debug build too.
+            let whole = *input;
+            let piece = &whole[..input.skip_until(b'\n').ok()?];
+            let is_ended = matches!(piece, [.., b'\n']);
+            if self.skipping && is_ended {
+                self.skipping = false;
                 continue;
+            } else if self.skipping {
+                return None;
             }
-            if end.is_some() && self.partial.is_empty() && piece.len() <= CAP {
+            if is_ended && self.partial.is_empty() && piece.len() <= CAP {
                 return Some(Line::Whole(without_ending(piece)));
             }
             self.partial.extend_from_slice(piece);
-            if self.is_over_cap(end.is_some()) {
-                (self.given, self.skipping) = (true, end.is_none());
+            if self.is_over_cap(is_ended) {
+                (self.given, self.skipping) = (true, !is_ended);
                 return Some(Line::Overlong);
             }
-            self.given = end.is_some();
-            return end.map(|_| Line::Whole(without_ending(&self.partial)));
+            self.given = is_ended;
+            return is_ended.then(|| Line::Whole(without_ending(&self.partial)));
         }
     }
 
@@ -100,7 +104,7 @@ impl Lines {
         }
         let (units, bytes) = &mut self.counted;
         for chunk in self.partial[*bytes..].utf8_chunks() {
-            *units += chunk.valid().encode_utf16().count();
+            *units += utf16_len(chunk.valid());
             *bytes += chunk.valid().len();
             // Bad bytes at the very end may be the start of a character still to come.
             if complete || *bytes + chunk.invalid().len() < self.partial.len() {
@@ -109,6 +113,14 @@ impl Lines {
             }
         }
         *units > CAP
+    }
+}
+
+fn utf16_len(text: &str) -> usize {
+    // Counting characters is compiled into `std`, and settles it for ASCII.
+    match text.chars().count() == text.len() {
+        true => text.len(),
+        false => text.encode_utf16().count(),
     }
 }
 

@@ -103,3 +103,65 @@ impl Reader {
         }])
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use rehearsal_support::journal::Journal;
+
+    use super::*;
+    use crate::Profile;
+    use crate::event::Event;
+    use crate::profile::Timers;
+
+    fn read(
+        profile: Profile,
+        fault: Fault,
+        mut bytes: &[u8],
+        mut size: impl FnMut() -> usize,
+    ) -> Vec<Seen> {
+        let mut judge = Judge::new(profile, "t".into(), "s".into(), Timers::default());
+        let expectation = Journal::<Event>::new("").unwrap().expect("");
+        let (mut reader, mut seen) = (Reader::new(&judge, Some((fault, expectation))), Vec::new());
+        let mut stop = reader.due();
+        while stop.is_none() {
+            let read;
+            (read, bytes) = bytes.split_at(size().min(reader.appetite()).min(bytes.len()));
+            stop = reader.take(read, &mut judge, &mut seen);
+        }
+        seen.extend(reader.stop(stop.unwrap()));
+        seen
+    }
+
+    #[test]
+    fn any_split_of_any_bytes_is_recorded_alike_under_any_fault() {
+        let pieces: [&[u8]; 8] = [
+            br#"{"type":"auth","token":"t"}"#,
+            r#"{"type":"user","message":{"role":"user","content":"é"}}"#.as_bytes(),
+            b"\n",
+            b"\n",
+            b"\r\n",
+            b"\r",
+            b"\xff",
+            b"\xef\xbb\xbf",
+        ];
+        let mut rng = fastrand::Rng::with_seed(9);
+        for _ in 0..500 {
+            let bytes = [(); 10]
+                .map(|()| pieces[rng.usize(..pieces.len())])
+                .concat();
+            let fault = [
+                Fault::CloseAfterBytes(rng.usize(..200)),
+                Fault::StallAfterBytes(rng.usize(..200)),
+                Fault::CloseAfterLines(rng.usize(..6)),
+                Fault::StallAfterLines(rng.usize(..6)),
+            ][rng.usize(..4)];
+            let profile = [Profile::Strict, Profile::Claude][rng.usize(..2)];
+            assert_eq!(
+                read(profile, fault, &bytes, || rng.usize(1..9)),
+                read(profile, fault, &bytes, || usize::MAX),
+                "{profile:?} {fault:?} {}",
+                bytes.escape_ascii()
+            );
+        }
+    }
+}

@@ -156,9 +156,9 @@ impl Server {
         let Ok(mut readiness) = ready!(listener.poll_read_ready(cx)) else {
             return Poll::Ready(None);
         };
-        let accepted = readiness.try_io(|listener| listener.get_ref().accept());
+        let accepted = readiness.try_io(|listener| accept(listener.get_ref()));
         if let Ok(accepted) = accepted {
-            self.admit(&mut state, accepted.map(|(socket, _)| socket));
+            self.admit(&mut state, accepted);
         }
         Poll::Ready(Some(()))
     }
@@ -168,11 +168,11 @@ impl Server {
         match state
             .listeners
             .get(which)
-            .map(|(listener, _)| listener.get_ref().accept())
+            .map(|(listener, _)| accept(listener.get_ref()))
         {
             Some(Err(error)) if error.kind() == io::ErrorKind::WouldBlock => false,
             Some(accepted) => {
-                self.admit(state, accepted.map(|(socket, _)| socket));
+                self.admit(state, accepted);
                 true
             }
             None => false,
@@ -358,6 +358,17 @@ impl State {
             self.journal
                 .close("the inbox is abandoned, and reads no connection");
         }
+    }
+}
+
+/// With no fd to spare, Linux fails an accept even when nobody has dialled.
+fn accept(listener: &UnixListener) -> io::Result<UnixStream> {
+    match listener.accept() {
+        Ok((socket, _)) => Ok(socket),
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock || sys::is_readable(listener) => {
+            Err(error)
+        }
+        Err(_) => Err(io::ErrorKind::WouldBlock.into()),
     }
 }
 

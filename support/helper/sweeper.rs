@@ -1,13 +1,14 @@
-//! Removes the scratch directories that a test process did not live to remove.
+//! Removes the scratch directories and lock files that a test process did not live to remove.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use crate::shared::protocol::{self, Tag};
+use crate::shared::lock_file::LockFile;
+use crate::shared::protocol::{self, Leftover, Tag};
 use crate::shared::remove::remove_tree;
 use crate::sys::{self, InheritedFds};
 
@@ -22,17 +23,22 @@ pub(crate) fn run(mut fds: InheritedFds) -> io::Result<()> {
     std::env::set_current_dir("/")?;
     protocol::send(&lifeline, Tag::Done, 0, &[])?;
 
-    let mut dirs = BTreeSet::new();
+    // Several threads may want one lock file, so the requests are counted.
+    let mut tracked = BTreeMap::new();
     let mut messages = BufReader::new(lifeline);
     while let Ok(message) = protocol::receive(&mut messages) {
-        match message.tag {
-            Tag::Track => dirs.insert(message.body),
-            _ => dirs.remove(&message.body),
-        };
+        let leftover = (message.number, message.body);
+        let change = if message.tag == Tag::Track { 1 } else { -1 };
+        let count = tracked.remove(&leftover).unwrap_or(0) + change;
+        tracked.extend((count > 0).then_some((leftover, count)));
     }
-    for dir in dirs {
+    for (kind, path) in tracked.into_keys() {
+        let path = Path::new(OsStr::from_bytes(&path));
         // Nobody is left to tell, and one failure must not spare the rest.
-        let _ = remove_tree(Path::new(OsStr::from_bytes(&dir)));
+        let _ = match kind == Leftover::Folder as i32 {
+            true => remove_tree(path),
+            false => LockFile::take(path, true).map(drop),
+        };
     }
     Ok(())
 }

@@ -12,6 +12,9 @@ use tokio::io::unix::AsyncFd;
 use crate::shared::protocol::{self, Message, Tag};
 use crate::sys;
 
+/// Unoptimised, `resize` writes a byte at a time, where copying these is one call.
+static ZEROS: [u8; protocol::CHUNK] = [0; _];
+
 #[derive(Debug)]
 pub(crate) struct Channel {
     socket: Arc<AsyncFd<UnixStream>>,
@@ -80,7 +83,8 @@ impl Channel {
             let mut guard = ready!(self.socket.poll_read_ready(cx))?;
             // Small at first, since most messages are, and then as large as what has come.
             let filled = self.inbound.len();
-            self.inbound.resize(filled + 512.max(filled * 8), 0);
+            let room = (filled * 8).clamp(512, ZEROS.len());
+            self.inbound.extend_from_slice(&ZEROS[..room]);
             let read = guard.try_io(|socket| socket.get_ref().read(&mut self.inbound[filled..]));
             let len = read.as_ref().map_or(0, |read| *read.as_ref().unwrap_or(&0));
             if filled + len < self.inbound.len() {

@@ -33,11 +33,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     create(path, |file| file.write_all(bytes))
 }
 
-/// Makes the new file `path`, mode 0755, and lets `fill` write it.
+/// Makes the new file `path`, mode 0755, and lets `fill` write it. A failure leaves no file.
 pub fn create<T>(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<T>) -> Result<T, Error> {
-    let attempt = || {
-        let mut options = OpenOptions::new();
-        let mut file = options.write(true).create_new(true).mode(MODE).open(path)?;
+    let complete = |mut file: File| {
         let filled = fill(&mut file)?;
         // The umask may have taken bits away.
         file.set_permissions(Permissions::from_mode(MODE))?;
@@ -51,5 +49,8 @@ pub fn create<T>(path: &Path, fill: impl FnOnce(&mut File) -> io::Result<T>) -> 
         }
         Ok(filled)
     };
-    attempt().context(|| format!("cannot write the executable {}", path.display()))
+    let mut options = OpenOptions::new();
+    let file = options.write(true).create_new(true).mode(MODE).open(path);
+    file.and_then(|file| complete(file).inspect_err(|_| drop(std::fs::remove_file(path))))
+        .context(|| format!("cannot write the executable {}", path.display()))
 }

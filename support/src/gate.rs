@@ -1,15 +1,15 @@
 //! Limits on concurrency that hold across test processes.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::thread;
 
 use crate::error::{Context, or_panic, setup};
 use crate::journal::count;
+use crate::shared::lock_file::LockFile;
+use crate::shared::protocol::Leftover;
+use crate::sweeper::Tracked;
 use crate::wait::{self, Reply};
 use crate::{Error, Wait, lock, scratch};
 
@@ -27,8 +27,8 @@ pub struct Gate {
 #[derive(Debug)]
 #[must_use = "the slot is free again as soon as this is dropped"]
 pub struct Slot {
-    file: File,
-    path: PathBuf,
+    _lock: LockFile,
+    _tracked: Tracked,
 }
 
 /// One wait's reply, offered to the thread of every slot. The first to get a lock takes it.
@@ -41,12 +41,13 @@ impl Gate {
     /// The gate of this name, which is letters, digits, `.`, `_` and `-`. All its users should
     /// agree on `slots`.
     #[track_caller]
-    pub fn new(name: &str, slots: usize) -> Self {
+    pub fn new(name: impl Into<String>, slots: usize) -> Self {
         or_panic(Self::try_new(name, slots))
     }
 
     /// The fallible form of [`new`](Self::new).
-    pub fn try_new(name: &str, slots: usize) -> Result<Self, Error> {
+    pub fn try_new(name: impl Into<String>, slots: usize) -> Result<Self, Error> {
+        let name = name.into();
         let plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
         if !(1..=200).contains(&name.len()) || !name.chars().all(plain) {
             let rule = "1 to 200 letters, digits, `.`, `_` and `-`";
@@ -57,7 +58,6 @@ impl Gate {
                 "gate {name:?}: with no slot, nobody could pass"
             )));
         }
-        let name = name.to_owned();
         Ok(Self { name, slots })
     }
 
@@ -120,38 +120,17 @@ fn hand_out(name: &str) {
 
 impl Slot {
     fn take(name: &str, block: bool) -> Result<Option<Self>, Error> {
+        let path = scratch::user_dir().join(name);
+        let _tracked = Tracked::new(Leftover::LockFile, &path)?;
         loop {
-            let path = scratch::user_dir()?.join(name);
-            match lock_file(&path, block) {
-                Ok(file) => return Ok(file.map(|file| Self { file, path })),
-                // The last holder removed the file, or the directory, meanwhile.
+            scratch::make_user_dir()?;
+            match LockFile::take(&path, block) {
+                Ok(lock) => return Ok(lock.map(|_lock| Self { _lock, _tracked })),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => {
                     return Err(error).context(|| format!("cannot lock {}", path.display()));
                 }
             }
         }
-    }
-}
-
-fn lock_file(path: &Path, block: bool) -> io::Result<Option<File>> {
-    let file = File::options().append(true).create(true).open(path)?;
-    match file.try_lock() {
-        Err(TryLockError::WouldBlock) if block => file.lock()?,
-        Err(TryLockError::WouldBlock) => return Ok(None),
-        locked => locked?,
-    }
-    match fs::metadata(path)?.ino() == file.metadata()?.ino() {
-        true => Ok(Some(file)),
-        false => Err(io::ErrorKind::NotFound.into()),
-    }
-}
-
-impl Drop for Slot {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
-        let _ = self.path.parent().map(fs::remove_dir);
-        // Closing is not enough while a child that another thread just forked shares the fd.
-        let _ = self.file.unlock();
     }
 }

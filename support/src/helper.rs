@@ -7,6 +7,7 @@ use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use nix::libc::{EFBIG, EMFILE, ENFILE};
 use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_spawn};
 use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
@@ -46,6 +47,10 @@ fn image() -> io::Result<&'static Image> {
     }
     let image = match sys::anonymous_executable(BYTES) {
         Ok(file) => Image::Anonymous(file),
+        // A shortage would only leave the file behind as well.
+        Err(error) if matches!(error.raw_os_error(), Some(EMFILE | ENFILE | EFBIG)) => {
+            return Err(error);
+        }
         Err(_) => Image::Cached(cache().map_err(io::Error::other)?),
     };
     Ok(IMAGE.get_or_init(|| image))
@@ -56,7 +61,7 @@ fn cache() -> Result<PathBuf, Error> {
     use std::hash::{DefaultHasher, Hasher};
     let mut hasher = DefaultHasher::new();
     hasher.write(BYTES);
-    let path = scratch::user_dir()?.join(format!("helper-{:016x}", hasher.finish()));
+    let path = scratch::make_user_dir()?.join(format!("helper-{:016x}", hasher.finish()));
     if !path.exists() {
         let draft = path.with_extension(crate::random_hex(8)?);
         executable::write(&draft, BYTES)?;

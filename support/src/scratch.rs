@@ -6,10 +6,14 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use nix::unistd::geteuid;
+
 use crate::error::{Context, or_panic, setup};
 use crate::settings::{self, Keep};
+use crate::shared::protocol::Leftover;
 use crate::shared::remove::remove_tree;
-use crate::{Error, random_hex, sweeper};
+use crate::sweeper::Tracked;
+use crate::{Error, random_hex};
 
 /// With a directory's name this leaves 30 of the 103 bytes that macOS allows a socket's path.
 const LONGEST_BASE: usize = 44;
@@ -23,6 +27,7 @@ const LONGEST_LABEL: usize = 12;
 pub struct Scratch {
     path: PathBuf,
     keep: Keep,
+    tracked: Option<Tracked>,
 }
 
 impl Scratch {
@@ -38,20 +43,19 @@ impl Scratch {
         let plain = |c: &char| c.is_ascii_alphanumeric() || *c == '-';
         let label: String = label.chars().filter(plain).take(LONGEST_LABEL).collect();
         let path = base().join(format!("rh-{label}-{}", random_hex(12)?));
-        // The sweeper hears of it first, so there is no moment at which a kill could strand it.
-        // A killed test has failed, so with either kind of keeping it is not told at all.
-        if keep == Keep::Never {
-            sweeper::track(&path)?;
-        }
+        // A killed test has failed, so with either kind of keeping the sweeper is not told at all.
+        let tracked = (keep == Keep::Never).then(|| Tracked::new(Leftover::Folder, &path));
+        let tracked = tracked.transpose()?;
         let made = DirBuilder::new().mode(0o700).create(&path);
-        if made.is_err() && keep == Keep::Never {
-            sweeper::forget(&path)?;
-        }
         made.context(|| format!("cannot make the scratch directory {}", path.display()))?;
         if keep == Keep::Failed {
             say("kept if this test fails", &path);
         }
-        Ok(Self { path, keep })
+        Ok(Self {
+            path,
+            keep,
+            tracked,
+        })
     }
 
     /// Where it is.
@@ -72,8 +76,8 @@ impl Drop for Scratch {
             return say("kept", &self.path);
         }
         // If a process is still writing there, the sweeper tries again when all are gone.
-        if remove_tree(&self.path).is_ok() && self.keep == Keep::Never {
-            let _ = sweeper::forget(&self.path);
+        if remove_tree(&self.path).is_err() {
+            std::mem::forget(self.tracked.take());
         }
     }
 }
@@ -108,9 +112,12 @@ fn system_tmp() -> PathBuf {
 }
 
 /// The private directory that all of this user's test processes share, whatever their `TMPDIR`.
-pub(crate) fn user_dir() -> Result<PathBuf, Error> {
-    let user = nix::unistd::geteuid().as_raw();
-    let dir = system_tmp().join(format!("rehearsal-{user}"));
+pub(crate) fn user_dir() -> PathBuf {
+    system_tmp().join(format!("rehearsal-{}", geteuid()))
+}
+
+pub(crate) fn make_user_dir() -> Result<PathBuf, Error> {
+    let (user, dir) = (geteuid().as_raw(), user_dir());
     let found = loop {
         let made = DirBuilder::new().mode(0o700).create(&dir);
         match (made, fs::symlink_metadata(&dir)) {

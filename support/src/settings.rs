@@ -1,5 +1,6 @@
 //! The `REHEARSAL_*` variables, read once. An empty one counts as unset.
 
+use std::ffi::OsString;
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -48,7 +49,10 @@ impl Settings {
 /// The settings, or the error of the first variable that makes no sense.
 pub fn get() -> Result<&'static Settings, Error> {
     static SETTINGS: OnceLock<Result<Settings, Error>> = OnceLock::new();
-    SETTINGS.get_or_init(read).as_ref().map_err(Error::clone)
+    SETTINGS
+        .get_or_init(|| read(|name| std::env::var_os(name)))
+        .as_ref()
+        .map_err(Error::clone)
 }
 
 /// Reads one variable. If `parse` refuses it, the error names it and says what was `expected`.
@@ -57,7 +61,16 @@ pub fn variable<T>(
     expected: &str,
     parse: impl FnOnce(&str) -> Option<T>,
 ) -> Result<Option<T>, Error> {
-    let Some(value) = std::env::var_os(name).filter(|value| !value.is_empty()) else {
+    parsed(name, std::env::var_os(name), expected, parse)
+}
+
+fn parsed<T>(
+    name: &str,
+    value: Option<OsString>,
+    expected: &str,
+    parse: impl FnOnce(&str) -> Option<T>,
+) -> Result<Option<T>, Error> {
+    let Some(value) = value.filter(|value| !value.is_empty()) else {
         return Ok(None);
     };
     match value.to_str().and_then(|text| parse(text.trim())) {
@@ -66,13 +79,16 @@ pub fn variable<T>(
     }
 }
 
-fn read() -> Result<Settings, Error> {
-    let scale = variable("REHEARSAL_TIMEOUT_SCALE", "a number above 0", |text| {
+fn read(value: impl Fn(&str) -> Option<OsString>) -> Result<Settings, Error> {
+    let name = "REHEARSAL_TIMEOUT_SCALE";
+    let scale = parsed(name, value(name), "a number above 0", |text| {
         let scale: f64 = text.parse().ok()?;
         (scale.is_finite() && scale > 0.0).then_some(scale)
     })?;
-    let keep = variable(
-        "REHEARSAL_KEEP",
+    let name = "REHEARSAL_KEEP";
+    let keep = parsed(
+        name,
+        value(name),
         "`failed` or `always`",
         |text| match text {
             "failed" => Some(Keep::Failed),
@@ -80,16 +96,19 @@ fn read() -> Result<Settings, Error> {
             _ => None,
         },
     )?;
-    let log = variable("REHEARSAL_LOG", "`1` or `0`", |text| match text {
+    let name = "REHEARSAL_LOG";
+    let log = parsed(name, value(name), "`1` or `0`", |text| match text {
         "1" | "true" | "yes" | "on" => Some(true),
         "0" | "false" | "no" | "off" => Some(false),
         _ => None,
     })?;
+    let name = "REHEARSAL_NESTING";
     let depths = format!("a whole number from 1 to {DEEPEST_NESTING}, the deepest that is safe");
-    let nesting = variable("REHEARSAL_NESTING", &depths, |text| {
+    let nesting = parsed(name, value(name), &depths, |text| {
         let depth = text.parse().ok()?;
         (1..=DEEPEST_NESTING).contains(&depth).then_some(depth)
     })?;
+    let size = |name| parsed(name, value(name), "a whole number above 0", mib_as_bytes);
     Ok(Settings {
         timeout_scale: scale.unwrap_or(1.0),
         keep: keep.unwrap_or(Keep::Never),
@@ -100,10 +119,84 @@ fn read() -> Result<Settings, Error> {
     })
 }
 
-/// A variable in MiB, as bytes.
-fn size(name: &str) -> Result<Option<usize>, Error> {
-    variable(name, "a whole number above 0", |text| {
-        let mib: usize = text.parse().ok()?;
-        mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
-    })
+fn mib_as_bytes(text: &str) -> Option<usize> {
+    let mib: usize = text.parse().ok()?;
+    mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::ffi::OsStringExt;
+
+    use super::*;
+
+    fn with(name: &str, value: impl Into<Vec<u8>>) -> Result<Settings, Error> {
+        let name = format!("REHEARSAL_{name}");
+        let value = OsString::from_vec(value.into());
+        read(|asked| (asked == name).then(|| value.clone()))
+    }
+
+    #[test]
+    fn each_range_ends_where_its_message_says() {
+        let most_mib = usize::MAX >> 20;
+        for (name, inside, outside) in [
+            ("TIMEOUT_SCALE", "1e-300", "0"),
+            ("TIMEOUT_SCALE", "1e308", "1e309"),
+            ("NESTING", "1", "0"),
+            ("NESTING", " 255\r", "256"),
+            ("FILE_MIB", "1", "0"),
+            (
+                "JOURNAL_MIB",
+                &most_mib.to_string(),
+                &(most_mib + 1).to_string(),
+            ),
+        ] {
+            with(name, inside).unwrap();
+            assert!(with(name, outside).is_err(), "{name}={outside}");
+        }
+    }
+
+    #[test]
+    fn any_value_gives_usable_settings_or_an_error_that_names_the_variable() {
+        let names = [
+            "TIMEOUT_SCALE",
+            "KEEP",
+            "LOG",
+            "NESTING",
+            "FILE_MIB",
+            "JOURNAL_MIB",
+        ];
+        let pieces: [&[u8]; 12] = [
+            b"0",
+            b"1",
+            b"99999999",
+            b".",
+            b"e",
+            b"-",
+            b"+",
+            b" ",
+            b"nan",
+            b"inf",
+            b"failed",
+            b"\xff",
+        ];
+        let mut rng = fastrand::Rng::with_seed(10);
+        for _ in 0..3000 {
+            let name = names[rng.usize(..names.len())];
+            let value =
+                Vec::from_iter((0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]))
+                    .concat();
+            let holds = match with(name, &*value) {
+                Ok(settings) => {
+                    settings.scale(Duration::MAX) >= settings.scale(Duration::from_secs(1))
+                        && settings.journal_limit.min(settings.file_limit) >= 1 << 20
+                        && (1..=DEEPEST_NESTING).contains(&settings.nesting_limit)
+                }
+                Err(error) => error
+                    .to_string()
+                    .starts_with(&format!("REHEARSAL_{name} is \"")),
+            };
+            assert!(holds, "{name}={}", value.escape_ascii());
+        }
+    }
 }

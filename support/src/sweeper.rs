@@ -1,14 +1,14 @@
-//! The test's side of the sweeper, which removes scratch directories after a kill.
+//! The test's side of the sweeper, which removes scratch directories and lock files after a kill.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
 use crate::error::Context;
-use crate::shared::protocol::{self, Tag, role};
+use crate::shared::protocol::{self, Leftover, Tag, role};
 use crate::{Error, helper, lock};
 
 /// Held while starting the sweeper or writing to it.
@@ -39,17 +39,26 @@ fn start() -> io::Result<UnixStream> {
     Ok(ours)
 }
 
-pub(crate) fn track(dir: &Path) -> Result<(), Error> {
-    tell(Tag::Track, dir)
+/// A path that the sweeper removes if the test ends before this is dropped. Make it before the
+/// path exists, so that there is no moment at which a kill could strand that.
+#[derive(Debug)]
+pub(crate) struct Tracked(Leftover, PathBuf);
+
+impl Tracked {
+    pub(crate) fn new(kind: Leftover, path: &Path) -> Result<Self, Error> {
+        tell(Tag::Track, kind, path).map(|()| Self(kind, path.to_owned()))
+    }
 }
 
-pub(crate) fn forget(dir: &Path) -> Result<(), Error> {
-    tell(Tag::Forget, dir)
+impl Drop for Tracked {
+    fn drop(&mut self) {
+        let _ = tell(Tag::Forget, self.0, &self.1);
+    }
 }
 
-fn tell(tag: Tag, dir: &Path) -> Result<(), Error> {
+fn tell(tag: Tag, kind: Leftover, path: &Path) -> Result<(), Error> {
     let socket = socket()?;
     let _turn = lock(&TURN);
-    protocol::send(socket, tag, 0, dir.as_os_str().as_bytes())
+    protocol::send(socket, tag, kind as i32, path.as_os_str().as_bytes())
         .context(|| "the process that cleans up after a kill is gone")
 }

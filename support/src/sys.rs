@@ -65,6 +65,17 @@ pub fn unread_input(terminal: impl AsFd) -> io::Result<usize> {
     Ok(count as usize)
 }
 
+/// Whether a read, or an accept, would find something now.
+pub fn is_readable(fd: impl AsFd) -> bool {
+    let mut asked = libc::pollfd {
+        fd: fd.as_fd().as_raw_fd(),
+        events: libc::POLLIN,
+        revents: 0,
+    };
+    // SAFETY: `poll` fills in one `pollfd`, which outlives the call.
+    unsafe { libc::poll(&mut asked, 1, 0) != 0 }
+}
+
 /// A new pseudo-terminal: its non-blocking master, and the path of its other side.
 pub fn open_pty() -> io::Result<(File, PathBuf)> {
     use nix::fcntl::OFlag;

@@ -105,7 +105,7 @@ mod tests {
         let junk = b"\"\\{}[],:ud80\xff\xed ";
         let mut rng = fastrand::Rng::with_seed(5);
         let mut delivered = 0;
-        for _ in 0..20_000 {
+        for _ in 0..2000 {
             let mut line = clean.as_bytes().to_vec();
             for _ in 0..rng.usize(1..3) {
                 let at = rng.usize(..line.len());

@@ -1,5 +1,6 @@
 use std::io::Write;
-use std::time::Duration;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
 
 use rehearsal_fakesock::{End, Inbox, InboxBuilder, Profile, Verdict};
 use serde_json::{Value, json};
@@ -28,6 +29,23 @@ fn input(row: &Value, inbox: &Inbox) -> Vec<u8> {
     input.replace("$SESSION", inbox.session_id()).into()
 }
 
+/// An inbox whose idle timeout is about to pass, on a connection that has had its `write`. The
+/// timeout runs from the dial, so a set-up in which this thread was too slow for it is discarded.
+fn about_to_be_idle(write: impl Fn(&Inbox) -> Vec<u8>) -> (Inbox, UnixStream) {
+    let mut idle = Duration::from_millis(20);
+    loop {
+        let inbox = claude().idle_timeout(idle).start();
+        let (bytes, dialled) = (write(&inbox), Instant::now());
+        let mut socket = dial(&inbox);
+        let written = socket.write_all(&bytes);
+        if dialled.elapsed() < idle {
+            written.unwrap();
+            return (inbox, socket);
+        }
+        idle *= 2;
+    }
+}
+
 #[test]
 fn every_observed_row_gives_what_claude_code_did() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/inbox/lines.jsonl");
@@ -38,23 +56,19 @@ fn every_observed_row_gives_what_claude_code_did() {
     let observed: Vec<Value> = rows.filter(|row| row["source"] == "observed").collect();
     assert_eq!(observed.len(), 80);
     for row in observed {
-        let holds = row.get("hold_s").is_some();
-        let idle = if holds {
-            Duration::from_millis(500)
-        } else {
-            HOUR
-        };
-        let inbox = claude().idle_timeout(idle).start();
-        let bytes = input(&row, &inbox);
-        let mut socket = dial(&inbox);
-        let written = socket.write_all(&bytes);
-        if holds {
+        let closes = row["server_closes"] == true;
+        let (inbox, socket) = if row.get("hold_s").is_some() {
+            let (inbox, socket) = about_to_be_idle(|inbox| input(&row, inbox));
             // A silent connection that is dialled later times out later, which marks the time.
             let _clock = dial(&inbox);
-            inbox
-                .wait_done(if row["server_closes"] == true { 2 } else { 1 })
-                .block();
-        }
+            inbox.wait_done(if closes { 2 } else { 1 }).block();
+            (inbox, socket)
+        } else {
+            let inbox = claude().idle_timeout(HOUR).start();
+            let mut socket = dial(&inbox);
+            assert!(socket.write_all(&input(&row, &inbox)).is_ok() || closes);
+            (inbox, socket)
+        };
         hang_up(&socket);
         let got = inbox.connections().remove(0);
 
@@ -73,7 +87,7 @@ fn every_observed_row_gives_what_claude_code_did() {
             "{}",
             row["name"]
         );
-        assert!(is_closed_by_inbox(&socket) && (written.is_ok() || server_closes));
+        assert!(is_closed_by_inbox(&socket));
     }
 }
 
@@ -137,9 +151,7 @@ fn the_filters_span_connections_and_can_be_turned_off() {
 
 #[test]
 fn an_idle_connection_keeps_the_text_that_was_discarded() {
-    let inbox = claude().idle_timeout(Duration::from_millis(500)).start();
-    let mut socket = dial(&inbox);
-    socket.write_all(b"no newline").unwrap();
+    let (inbox, _socket) = about_to_be_idle(|_| b"no newline".into());
     let got = inbox.wait_done(1).block().remove(0);
     assert_eq!(
         (got.end, got.partial.as_deref(), got.lines),

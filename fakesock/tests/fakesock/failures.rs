@@ -103,3 +103,17 @@ fn that_check_can_be_waived() {
     inbox.allow_unreached();
     assert_eq!(post(&inbox, user("only one")).frames, ["only one"]);
 }
+
+#[test]
+fn verify_makes_that_check_early_and_once() {
+    let inbox = Inbox::start();
+    inbox.fault(Fault::CloseAfterLines(1));
+    dial(&inbox).write_all(user("one").as_bytes()).unwrap();
+    inbox.verify();
+    inbox.fault(Fault::CloseAfterLines(2));
+    let error = inbox.try_verify().unwrap_err();
+    assert_eq!(
+        lines(&error)[0],
+        "inbox: the fault CloseAfterLines(2) never fired"
+    );
+}

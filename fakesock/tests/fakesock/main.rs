@@ -18,7 +18,7 @@ fn user(content: &str) -> String {
 }
 
 fn dial(inbox: &Inbox) -> UnixStream {
-    UnixStream::connect(inbox.path()).unwrap()
+    UnixStream::connect(inbox).unwrap()
 }
 
 /// Sends `bytes` on a connection of their own, and gives its record.

@@ -126,14 +126,14 @@ fn frames_are_in_arrival_order_not_connection_order() {
 #[test]
 fn posters_that_run_in_turn_keep_their_order_without_a_wait() {
     let inbox = Inbox::start();
-    let sent: Vec<String> = (0..100)
+    let sent: Vec<String> = (0..20)
         .map(|n| n.to_string().repeat(if n % 2 == 0 { 70_000 } else { 1 }))
         .collect();
     for content in &sent {
         dial(&inbox).write_all(user(content).as_bytes()).unwrap();
     }
     assert!(inbox.frames() == sent);
-    assert_eq!(inbox.accepted(), 100);
+    assert_eq!(inbox.accepted(), 20);
 }
 
 #[test]

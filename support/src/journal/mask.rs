@@ -1,7 +1,10 @@
 //! Hiding secrets in text that ends up in CI logs. Written out by hand, because `regex` would
 //! double the build time of the smallest feature.
 
-const MASKED: &str = "[masked]";
+use std::ffi::OsStr;
+
+/// What stands in place of a secret.
+pub const MASKED: &str = "[masked]";
 const KEY_PREFIXES: [&str; 8] = [
     "sk-",
     "ghp_",
@@ -24,27 +27,99 @@ const LABELS: [&str; 9] = [
     "private_key",
     "authorization",
 ];
+/// A variable is secret if a word of its name ends in one of these.
+const NAME_ENDINGS: [&str; 15] = [
+    "KEY",
+    "KEYS",
+    "TOKEN",
+    "SECRET",
+    "SECRETS",
+    "PASS",
+    "PASSWD",
+    "PASSWORD",
+    "PASSPHRASE",
+    "PAT",
+    "CREDENTIAL",
+    "CREDENTIALS",
+    "AUTH",
+    "AUTHORIZATION",
+    "COOKIE",
+];
 const SCHEMES: [&str; 2] = ["bearer", "basic"];
 /// Shorter values are flags and counts far more often than secrets.
 const SHORTEST_VALUE: usize = 6;
 
-/// Replaces each of `secrets`, each word shaped like a vendor's key, and each value that follows a
-/// label such as `token=` or `"api_key": `.
-pub(super) fn mask(text: &str, secrets: &[String]) -> String {
-    let known = secrets.iter().filter(|secret| !secret.is_empty());
-    let text = known.fold(text.to_owned(), |text, secret| hide(&text, secret));
+/// Values that are known to be secret. The longest come first, since one may hold another.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
 
+impl Secrets {
+    /// Those in this process's variables.
+    pub fn of_environment() -> Self {
+        let mut secrets = Self::default();
+        secrets.add_variables(std::env::vars_os());
+        secrets
+    }
+
+    /// Adds one value.
+    pub fn add(&mut self, secret: impl Into<String>) {
+        let secret = secret.into();
+        if !secret.is_empty() && !self.0.contains(&secret) {
+            let place = self.0.partition_point(|other| other.len() > secret.len());
+            self.0.insert(place, secret);
+        }
+    }
+
+    /// Adds the values of those variables whose names say that they are secret.
+    pub fn add_variables(
+        &mut self,
+        variables: impl IntoIterator<Item = (impl AsRef<OsStr>, impl AsRef<OsStr>)>,
+    ) {
+        for (name, value) in variables {
+            let (name, value) = (name.as_ref(), value.as_ref());
+            if value.len() >= SHORTEST_VALUE && is_secret_name(&name.to_string_lossy()) {
+                self.add(value.to_string_lossy());
+            }
+        }
+    }
+
+    /// `text` without these values, and otherwise as it is.
+    pub fn hidden(&self, text: &str) -> String {
+        (self.0.iter()).fold(text.to_owned(), |text, secret| hide(&text, secret))
+    }
+
+    /// As [`hidden`](Self::hidden), and also without each word shaped like a vendor's key, and each
+    /// value that follows a label such as `token=` or `"api_key": `.
+    pub fn masked(&self, text: &str) -> String {
+        hide_likely_secrets(&self.hidden(text))
+    }
+}
+
+impl std::fmt::Debug for Secrets {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Secrets({})", self.0.len())
+    }
+}
+
+/// Whether a variable of this name is taken to hold a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let mut words = name.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| NAME_ENDINGS.iter().any(|ending| word.ends_with(ending)))
+}
+
+fn hide_likely_secrets(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
-    let mut rest = text.as_str();
-    let mut previous = "";
-    while let Some(start) = rest.find(is_word_char) {
-        let (gap, from_word) = rest.split_at(start);
+    let (mut previous, mut rest) = ("", text);
+    loop {
+        let start = run_len(rest, false);
+        if start == rest.len() {
+            return masked + rest;
+        }
         // The `n` of an escaped newline belongs to the gap.
-        let escape = usize::from(gap.ends_with('\\'));
-        let (gap, from_word) = rest.split_at(rest.len() - from_word.len() + escape);
-        let mut len = from_word
-            .find(|c| !is_word_char(c))
-            .unwrap_or(from_word.len());
+        let escape = usize::from(rest[..start].ends_with('\\'));
+        let (gap, from_word) = rest.split_at(start + escape);
+        let mut len = run_len(from_word, true);
         let word = &from_word[..len];
         let labelled = is_label(previous, gap) && !is_scheme(word);
         let value_len = || from_word.find(ends_value).unwrap_or(from_word.len());
@@ -59,7 +134,19 @@ pub(super) fn mask(text: &str, secrets: &[String]) -> String {
         }
         (previous, rest) = from_word.split_at(len);
     }
-    masked + rest
+}
+
+/// How many bytes at the start of `text` are part of a word, or are not. It is a bare loop because
+/// users build this unoptimised, where each layer of an iterator is a call.
+fn run_len(text: &str, of_word: bool) -> usize {
+    let (bytes, end, mut len) = (text.as_bytes(), text.len(), 0);
+    while len < end
+        && of_word
+            == matches!(bytes[len], b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b'9' | b'_' | b'-' | b'.')
+    {
+        len += 1;
+    }
+    len
 }
 
 /// A short secret is hidden only where it stands alone: it is part of too many other words.
@@ -77,10 +164,6 @@ fn hide(text: &str, secret: &str) -> String {
     hidden + &text[from..]
 }
 
-fn is_word_char(c: char) -> bool {
-    c.is_ascii_alphanumeric() || matches!(c, '_' | '-' | '.')
-}
-
 fn ends_value(c: char) -> bool {
     c.is_whitespace() || "\"'\\,;&}".contains(c)
 }
@@ -96,25 +179,23 @@ fn is_label(word: &str, gap: &str) -> bool {
         return word.eq_ignore_ascii_case("bearer") || word == "Basic";
     }
     let assigns = matches!(gap.trim_matches([' ', '"', '\'', '\\']), ":" | "=");
-    assigns && names_a_secret(word)
+    assigns && is_secret_label(word)
 }
 
-fn names_a_secret(name: &str) -> bool {
+fn is_secret_label(name: &str) -> bool {
     let name = name.to_ascii_lowercase();
     LABELS.iter().any(|label| name.ends_with(label))
 }
 
-pub(super) fn is_secret(name: &str, value: &str) -> bool {
-    value.len() >= SHORTEST_VALUE && names_a_secret(name)
-}
-
 #[cfg(test)]
 mod tests {
-    use super::mask;
+    use super::*;
 
     #[test]
     fn secrets_go_and_the_rest_stays() {
-        let secrets = ["hunter2".to_owned(), String::new()];
+        let mut secrets = Secrets::default();
+        secrets.add("hunter2");
+        secrets.add("");
         for (text, expected) in [
             (
                 "said hunter2 twice: hunter2",
@@ -141,7 +222,7 @@ mod tests {
                 "the token expired; sk-short; 日本語",
             ),
         ] {
-            assert_eq!(mask(text, &secrets), expected);
+            assert_eq!(secrets.masked(text), expected);
         }
     }
 
@@ -153,7 +234,53 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(2);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            assert_eq!(mask(&text, &[]), text);
+            assert_eq!(Secrets::default().masked(&text), text);
         }
+    }
+
+    #[test]
+    fn no_text_panics_or_keeps_a_known_secret() {
+        let pieces = [
+            "\\",
+            "é",
+            " ",
+            "=",
+            ":",
+            "\"",
+            "😀",
+            "token",
+            "Bearer",
+            "sk-",
+            "0123456789",
+            "sésame",
+            "sés",
+            "ame",
+        ];
+        let mut secrets = Secrets::default();
+        secrets.add("sésame");
+        let mut rng = fastrand::Rng::with_seed(7);
+        for _ in 0..2000 {
+            let text: String = (0..12).map(|_| pieces[rng.usize(..pieces.len())]).collect();
+            assert_eq!(secrets.hidden(&text), text.replace("sésame", MASKED));
+            assert!(!secrets.masked(&text).contains("sésame"), "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_value_or_key_one_byte_too_short_stays() {
+        let mut secrets = Secrets::default();
+        secrets.add_variables([
+            ("STRIPE_KEY", "abcde"),
+            ("db_pass_2", "uvwxyz"),
+            ("PATH", "/usr/bin"),
+        ]);
+        assert_eq!(
+            secrets.hidden("abcde uvwxyz /usr/bin"),
+            "abcde [masked] /usr/bin"
+        );
+        assert_eq!(
+            secrets.masked("token=12345 token=123456 sk-456789012345 sk-4567890123456"),
+            "token=12345 token=[masked] sk-456789012345 [masked]"
+        );
     }
 }

@@ -19,6 +19,7 @@ use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
 
+pub use mask::{MASKED, Secrets, is_secret_name};
 pub use text::{count, quote};
 pub use verify::Expectation;
 
@@ -56,7 +57,7 @@ struct State<E> {
     failures: Vec<String>,
     expectations: Vec<Expectation>,
     allow_unreached: bool,
-    secrets: Vec<String>,
+    secrets: Secrets,
     exhibits: Arc<Mutex<Vec<Exhibit>>>,
     held: Vec<Box<dyn Any + Send>>,
 }
@@ -76,7 +77,7 @@ impl<E: Entry> Journal<E> {
             failures: Vec::new(),
             expectations: Vec::new(),
             allow_unreached: false,
-            secrets: Vec::new(),
+            secrets: Secrets::default(),
             exhibits: Arc::default(),
             held: Vec::new(),
         };
@@ -108,7 +109,7 @@ impl<E: Entry> Journal<E> {
             }
             if self.0.log {
                 // Not `eprintln!`, which `cargo test` would file under some other test.
-                let line = mask::mask(&entry.to_string(), &state.secrets);
+                let line = state.secrets.masked(&entry.to_string());
                 let line = format!("[{}] +{now}ms {line}\n", self.0.name);
                 let _ = std::io::stderr().write_all(line.as_bytes());
             }
@@ -160,22 +161,12 @@ impl<E: Entry> Journal<E> {
 
     /// Hides `secret` wherever it turns up in this journal's texts.
     pub fn mask(&self, secret: impl Into<String>) {
-        let (secret, secrets) = (secret.into(), &mut lock(&self.0.state).secrets);
-        if !secrets.contains(&secret) {
-            // Longest first, since one may hold another.
-            let place = secrets.partition_point(|other| other.len() > secret.len());
-            secrets.insert(place, secret);
-        }
+        lock(&self.0.state).secrets.add(secret);
     }
 
     /// Hides the values of those variables whose names say that they are secret.
     pub fn mask_secret_variables<S: AsRef<OsStr>>(&self, env: &BTreeMap<S, S>) {
-        for (name, value) in env {
-            let value = value.as_ref().to_string_lossy();
-            if mask::is_secret(&name.as_ref().to_string_lossy(), &value) {
-                self.mask(value);
-            }
-        }
+        lock(&self.0.state).secrets.add_variables(env);
     }
 
     /// Adds a text, such as a screen or a staged root's path, to every failure's.

@@ -1,9 +1,8 @@
 //! A journal as a screenful of text.
 
-use std::fmt::{Display, Write};
+use std::fmt::{self, Display};
 
-use super::mask::mask;
-use super::{Entry, Journal};
+use super::{Entry, Journal, Secrets};
 use crate::lock;
 
 const FIRST_SHOWN: usize = 5;
@@ -19,35 +18,56 @@ impl<E: Entry> Journal<E> {
 
     /// `text` without this journal's secrets, or anything shaped like a key.
     pub fn masked(&self, text: &str) -> String {
-        mask(text, &lock(&self.0.state).secrets)
+        lock(&self.0.state).secrets.masked(text)
     }
 
-    pub(super) fn happenings(&self) -> String {
-        let mut text = String::new();
+    pub(super) fn happenings(&self) -> Happenings {
         let state = lock(&self.0.state);
         let total = state.entries.len();
         let left_out = total.saturating_sub(FIRST_SHOWN + LAST_SHOWN);
-        if total == 0 {
-            text.push_str("  Nothing arrived.\n");
-        }
-        for index in (0..total.min(FIRST_SHOWN)).chain(FIRST_SHOWN + left_out..total) {
-            if left_out > 0 && index == FIRST_SHOWN + left_out {
-                let _ = writeln!(text, "  … {left_out} more; REHEARSAL_LOG=1 prints them all");
-            }
-            // Masked first, since half a secret is no longer recognised.
-            let line = mask(&state.entries[index].to_string(), &state.secrets);
-            let time = format!("+{}ms", state.times[index]);
-            let _ = writeln!(text, "  {time:>8} {}", cut(&line));
-        }
+        let shown = (0..total.min(FIRST_SHOWN)).chain(FIRST_SHOWN + left_out..total);
+        let entries = shown.map(|index| (state.times[index], state.entries[index].to_string()));
+        let (entries, secrets) = (entries.collect(), state.secrets.clone());
         let exhibits = state.exhibits.clone();
         drop(state);
-        for exhibit in lock(&exhibits).iter() {
-            for line in self.masked(&exhibit()).lines() {
-                let _ = writeln!(text, "  {line}");
-            }
+        let exhibits = lock(&exhibits).iter().map(|exhibit| exhibit()).collect();
+        Happenings {
+            entries,
+            left_out,
+            exhibits,
+            secrets,
         }
-        text.pop();
-        text
+    }
+}
+
+/// What a failure would show. It is masked only when it is shown, which spares a passing test.
+pub(super) struct Happenings {
+    /// Each with its time.
+    entries: Vec<(u32, String)>,
+    left_out: usize,
+    exhibits: Vec<String>,
+    secrets: Secrets,
+}
+
+impl Display for Happenings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut lines = Vec::new();
+        if self.entries.is_empty() {
+            lines.push("Nothing arrived.".to_owned());
+        }
+        for (millis, entry) in &self.entries {
+            // Masked first, since half a secret is no longer recognised.
+            let (time, line) = (format!("+{millis}ms"), cut(&self.secrets.masked(entry)));
+            lines.push(format!("{time:>8} {line}"));
+        }
+        if self.left_out > 0 {
+            let note = format!("… {} more; REHEARSAL_LOG=1 prints them all", self.left_out);
+            lines.insert(FIRST_SHOWN, note);
+        }
+        for exhibit in &self.exhibits {
+            lines.extend(self.secrets.masked(exhibit).lines().map(str::to_owned));
+        }
+        write!(f, "  {}", lines.join("\n  "))
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use super::text::Happenings;
 use super::{Entry, Journal};
 use crate::error::{self, already_shown, or_panic};
 use crate::{ErrorKind, lock};
@@ -26,7 +27,7 @@ const REMEMBERED: usize = 8;
 thread_local! {
     /// The last journals to finish on this thread. A test that leaves by `?` is not unwinding, so
     /// they have passed in silence by the time that a later one finds the failure.
-    static FINISHED: RefCell<VecDeque<(Instant, String)>> = const { RefCell::new(VecDeque::new()) };
+    static FINISHED: RefCell<VecDeque<(Instant, String, Happenings)>> = const { RefCell::new(VecDeque::new()) };
 }
 
 impl<E: Entry> Journal<E> {
@@ -55,7 +56,7 @@ impl<E: Entry> Journal<E> {
         problems
     }
 
-    /// The check of [`finish`](Self::finish) as a value, for a caller that is not a test.
+    /// The check of [`finish`](Self::finish) as a value. What it reports is not reported again.
     pub fn verify(&self) -> Result<(), crate::Error> {
         let problems = self.take_problems();
         match problems.is_empty() {
@@ -76,11 +77,12 @@ impl<E: Entry> Journal<E> {
         for problem in &problems {
             text += &format!(" {};", self.masked(problem));
         }
-        let text = format!("{}\n{happenings}", text.trim_end_matches(';'));
+        let headline = text.trim_end_matches(';').to_owned();
 
         if std::thread::panicking() {
+            let happenings = happenings.to_string();
             if !already_shown(&format!("{}: ", self.0.name)) || !already_shown(&happenings) {
-                eprintln!("\n{text}");
+                eprintln!("\n{headline}\n{happenings}");
             }
         } else if problems.is_empty() {
             let _ = FINISHED.try_with(|finished| {
@@ -88,12 +90,15 @@ impl<E: Entry> Journal<E> {
                 if finished.len() == REMEMBERED {
                     finished.pop_front();
                 }
-                finished.push_back((Instant::now(), text));
+                finished.push_back((Instant::now(), headline, happenings));
             });
         } else {
             let finished = FINISHED.try_with(RefCell::take).unwrap_or_default();
-            let alongside = finished.iter().filter(|(at, _)| *at >= self.0.started);
-            let text = alongside.fold(text, |text, (_, other)| format!("{text}\n\n{other}"));
+            let alongside = finished.iter().filter(|(at, ..)| *at >= self.0.started);
+            let mut text = format!("{headline}\n{happenings}");
+            for (_, headline, happenings) in alongside {
+                text += &format!("\n\n{headline}\n{happenings}");
+            }
             or_panic(Err(error::new(ErrorKind::Impossible, text)))
         }
     }

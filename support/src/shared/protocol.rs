@@ -36,9 +36,9 @@ macro_rules! tags {
 }
 
 tags! {
-    /// To the sweeper: remove the folder in `body` at the end.
+    /// To the sweeper: at the end, remove the [`Leftover`] `number` whose path is in `body`.
     Track,
-    /// To the sweeper: leave it.
+    /// To the sweeper: take back one such request.
     Forget,
     /// To a keeper: start the [`Invocation`] in `body`, in the [`Group`] `number`.
     Spawn,
@@ -70,6 +70,14 @@ tags! {
     Data,
     /// The answer to a request: 0, or an errno.
     Done,
+}
+
+/// What a killed test may leave on disk, in the order of removal.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Leftover {
+    Folder,
+    /// Last, since another process may hold it by then.
+    LockFile,
 }
 
 /// Where a keeper puts its child.
@@ -236,6 +244,30 @@ mod tests {
             }
             assert_eq!(got, sent, "in chunks of {size}");
         }
+    }
+
+    #[test]
+    fn no_bytes_panic_and_what_decodes_survives_another_trip() {
+        let mut rng = fastrand::Rng::with_seed(8);
+        let mut decoded = 0;
+        for _ in 0..5000 {
+            let len = rng.usize(..24);
+            let mut bytes: Vec<u8> = (0..len)
+                .map(|_| b"\0\0\0\x01019 -\xff"[rng.usize(..10)])
+                .collect();
+            let shown = bytes.escape_ascii().to_string();
+            if let Some(hello) = Hello::decode(&bytes) {
+                assert_eq!(Hello::decode(&hello.encode()), Some(hello), "{shown}");
+                decoded += 1;
+            }
+            let before = bytes.clone();
+            if let Ok(Some(message)) = take(&mut bytes) {
+                assert_eq!(receive(&before[..]).unwrap(), message, "{shown}");
+                let taken = encode(message.tag, message.number, &message.body);
+                assert_eq!([taken, bytes].concat(), before, "{shown}");
+            }
+        }
+        assert!(decoded > 50, "only {decoded} were decoded");
     }
 
     #[test]

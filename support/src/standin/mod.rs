@@ -10,7 +10,7 @@ mod record;
 mod relay;
 mod remote;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
@@ -49,7 +49,7 @@ impl StandIn {
     /// Makes an executable called `name`, alone in its directory.
     #[track_caller]
     pub fn start(
-        name: &str,
+        name: impl Into<String>,
         closure: impl Fn(&Process) -> io::Result<i32> + Send + Sync + 'static,
     ) -> Self {
         or_panic(Self::try_start(name, closure))
@@ -58,10 +58,11 @@ impl StandIn {
     /// The fallible form of [`start`](Self::start).
     #[track_caller]
     pub fn try_start(
-        name: &str,
+        name: impl Into<String>,
         closure: impl Fn(&Process) -> io::Result<i32> + Send + Sync + 'static,
     ) -> Result<Self, Error> {
-        if Path::new(name).file_name() != Some(name.as_ref()) {
+        let name = name.into();
+        if Path::new(&name).file_name() != Some(name.as_ref()) {
             return Err(setup(format!(
                 "stand-in {name:?}: the name has to be a plain file name"
             )));
@@ -142,6 +143,30 @@ impl StandIn {
             events.iter().filter_map(ending).collect()
         };
         (self.journal).wait_count(n, "finished launch", counts, |_| None, endings)
+    }
+
+    /// Makes the check that dropping the stand-in would, now: that its closure has not panicked.
+    /// What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.journal.verify()
+    }
+}
+
+impl AsRef<Path> for StandIn {
+    fn as_ref(&self) -> &Path {
+        &self.path
+    }
+}
+
+impl AsRef<OsStr> for StandIn {
+    fn as_ref(&self) -> &OsStr {
+        self.path.as_os_str()
     }
 }
 

@@ -79,7 +79,7 @@ impl Relay {
             stop: Mutex::new(Some(stopped)),
         });
         let handler: Arc<Handler> = Arc::new(Box::new(move |remote| Box::pin(handler(remote))));
-        let kept = handler.clone();
+        let (kept, give_up) = (handler.clone(), stop.clone());
         runtime.spawn(async move {
             let mut connections = JoinSet::new();
             loop {
@@ -91,7 +91,11 @@ impl Relay {
                         Ok((socket, _)) => {
                             connections.spawn(answer(socket, switchboard.clone(), handler.clone()));
                         }
-                        Err(error) => break journal.fail(format!("cannot accept a launch: {error}")),
+                        Err(error) => {
+                            journal.fail(format!("cannot accept a launch: {error}"));
+                            // Or a launch would wait for ever for the rest of its connections.
+                            give_up.send_replace(true);
+                        }
                     },
                 }
             }

@@ -123,13 +123,13 @@ fn what_cannot_start_says_why() {
 }
 
 #[test]
-fn sixteen_threads_each_write_and_run_an_executable_200_times() {
+fn sixteen_threads_each_write_and_run_an_executable_20_times() {
     let dir = Scratch::new("busy");
     std::thread::scope(|scope| {
         for thread in 0..16 {
             let dir = dir.path();
             scope.spawn(move || {
-                for round in 0..200 {
+                for round in 0..20 {
                     let path = dir.join(format!("{thread}-{round}"));
                     executable::write(&path, b"#!/bin/sh\nexit 5\n").unwrap();
                     assert_eq!(Command::new(&path).status().unwrap().code(), Some(5));

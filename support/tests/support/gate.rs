@@ -25,5 +25,8 @@ fn a_gate_admits_the_next_when_a_slot_is_dropped() {
 #[test]
 fn a_gate_that_makes_no_sense_is_refused() {
     assert!(panic_of(|| drop(Gate::new("../x", 1))).contains("a name is 1 to 200 letters"));
+    let named = |len| Gate::try_new(random_hex(len).unwrap(), 1);
+    assert!(named(0).is_err() && named(201).is_err());
+    drop(named(200).unwrap().acquire().block());
     assert!(panic_of(|| drop(Gate::new("x", 0))).contains("with no slot"));
 }

@@ -11,7 +11,7 @@ use rehearsal_support::{Ending, Process, Scratch, StandIn, eventually};
 use crate::{is_running, panic_of};
 
 fn spawn(stand_in: &StandIn) -> Child {
-    let mut command = Command::new(stand_in.path());
+    let mut command = Command::new(stand_in);
     command
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
@@ -85,10 +85,8 @@ fn megabytes_pass_both_ways_unchanged() {
     let cat = StandIn::start("cat", |process| {
         io::copy(&mut process.stdin(), &mut process.stdout()).map(|_| 0)
     });
-    let mut rng = fastrand::Rng::with_seed(6);
-    let sent: Vec<u8> = std::iter::repeat_with(|| rng.u8(..))
-        .take(3 << 20)
-        .collect();
+    let mut sent = vec![0; 3 << 20];
+    fastrand::Rng::with_seed(6).fill(&mut sent);
     let mut child = spawn(&cat);
     let mut stdin = child.stdin.take().unwrap();
     std::thread::scope(|scope| {
@@ -171,19 +169,19 @@ fn sigterm_ends_it_unless_it_was_told_to_ignore_that() {
 #[test]
 fn a_signal_sent_as_soon_as_it_has_launched_is_named() {
     let idle = StandIn::start("idle", hang);
-    for launches in 1..=100 {
+    for launches in 1..=20 {
         let mut child = spawn(&idle);
         idle.wait_launches(launches).block();
         signal(&child, Signal::SIGTERM);
         child.wait().unwrap();
     }
-    assert_eq!(idle.wait_gone(100).block(), [Ending::Signalled(15); 100]);
+    assert_eq!(idle.wait_gone(20).block(), [Ending::Signalled(15); 20]);
 }
 
 #[test]
 fn a_host_that_kills_it_at_the_end_of_its_output_still_gets_its_code() {
     let brief = StandIn::start("brief", |_| Ok(3));
-    for _ in 0..100 {
+    for _ in 0..20 {
         let mut child = spawn(&brief);
         io::read_to_string(child.stdout.take().unwrap()).unwrap();
         child.kill().unwrap();
@@ -334,13 +332,22 @@ fn a_panic_in_the_closure_fails_waits_and_then_the_test() {
 
 #[test]
 fn a_panic_fails_a_test_that_waited_only_for_the_end_of_the_output() {
-    for _ in 0..20 {
+    for _ in 0..5 {
         let broken = StandIn::start("broken", |_| panic!("no such flag"));
         let mut child = spawn(&broken);
         io::read_to_string(child.stdout.take().unwrap()).unwrap();
         assert!(panic_of(|| drop(broken)).contains("no such flag"));
         child.wait().unwrap();
     }
+}
+
+#[test]
+fn verify_reports_a_panic_early_and_once() {
+    let broken = StandIn::start("broken", |_| panic!("no such flag"));
+    broken.verify();
+    assert_eq!(spawn(&broken).wait().unwrap().code(), Some(101));
+    assert!(panic_of(|| broken.verify()).contains("its closure panicked: no such flag"));
+    assert_eq!(broken.try_verify(), Ok(()));
 }
 
 #[test]

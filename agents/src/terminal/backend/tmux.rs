@@ -55,7 +55,8 @@ impl Tmux {
         view: &View,
     ) -> Result<(Self, PathBuf), Error> {
         let scratch = Scratch::try_new("tmux")?;
-        let socket = scratch.path().join("tmux.sock");
+        let dir = scratch.path().to_owned();
+        let socket = dir.join("tmux.sock");
         let plain = |c: char| {
             if c.is_ascii_alphanumeric() || c == '-' {
                 c
@@ -125,6 +126,11 @@ impl Tmux {
                 .over
                 .clone()
                 .unwrap_or_else(|| format!("{error}"));
+            // tmux ends without a word if there is no room for its socket and its lock.
+            let make = |name| std::fs::File::create(dir.join(name)).err();
+            if let Some(error) = make("probe-1").or_else(|| make("probe-2")) {
+                return setup(format!("cannot start tmux in {}: {error}", dir.display()));
+            }
             setup(format!(
                 "cannot start {} (3.0 or later is needed): {why}",
                 tmux.display()
