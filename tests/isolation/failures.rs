@@ -10,7 +10,8 @@ use rehearsal::fakesock::Inbox;
 use rehearsal::staging::lip::Root;
 use rehearsal::{Scratch, eventually};
 
-use crate::subprocess::{inner_test, is_running, stderr};
+use crate::census::is_running;
+use crate::subprocess::{inner_test, stderr};
 
 fn inbox_that_got(line: &str) -> Inbox {
     let inbox = Inbox::start();

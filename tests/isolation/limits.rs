@@ -14,15 +14,24 @@ fn stage(config: &str) {
 #[test]
 fn the_size_of_a_config_can_be_raised_as_the_refusal_says() {
     let command = inner_test(|| {
-        let padding = " ".repeat(16 << 20);
-        stage(&format!(
-            "plugins: {{backends: [{{id: local-stub}}]}}\n---\n{padding}"
-        ));
+        let config = "plugins: {backends: [{id: local-stub}]}\n---\n";
+        let size: usize = std::env::var("SIZE").unwrap().parse().unwrap();
+        stage(&(config.to_owned() + &" ".repeat(size - config.len())));
     });
-    let text = stderr(&mut command(), false);
-    let refusal = "longer than the limit of 16777216 bytes; REHEARSAL_FILE_MIB raises it";
-    assert!(text.contains(refusal), "{text}");
-    stderr(command().env("REHEARSAL_FILE_MIB", "17"), true);
+    let run = |size: usize, mib, passes| {
+        let size = size.to_string();
+        let variables = [("SIZE", &*size), ("REHEARSAL_FILE_MIB", mib)];
+        stderr(command().envs(variables), passes)
+    };
+    for (limit, mib) in [(16 << 20, ""), (1 << 20, "1")] {
+        let text = run(limit + 1, mib, false);
+        let refusal =
+            format!("longer than the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it");
+        assert!(text.contains(&refusal), "{text}");
+    }
+    // The copy gains a few lines, and it has to fit too.
+    run((1 << 20) - 1024, "1", true);
+    run((1 << 20) + 1, "2", true);
 }
 
 #[test]

@@ -1,8 +1,11 @@
 //! Running part of a test as a test process of its own.
 
-use std::io::{BufRead, BufReader, Lines};
-use std::os::unix::process::CommandExt;
+use std::io::{BufRead, BufReader, Lines, Write};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, ChildStdout, Command, Stdio};
+
+use nix::sys::signal::{Signal, killpg};
+use nix::unistd::Pid;
 
 const MARKER: &str = "IS_INNER_TEST";
 
@@ -13,17 +16,19 @@ pub(crate) fn inner_test(inner: impl FnOnce()) -> impl Fn() -> Command {
         inner();
         std::process::exit(0);
     }
-    let name = std::thread::current().name().unwrap().to_owned();
-    move || {
-        let mut command = Command::new(std::env::current_exe().unwrap());
-        command
-            .args([&name, "--exact", "--nocapture", "--quiet"])
-            .env_clear();
-        command
-            .env(MARKER, "1")
-            .env("PATH", std::env::var_os("PATH").unwrap());
-        command
-    }
+    this_test
+}
+
+/// Call it on the test's own thread, whose name is the test's.
+pub(crate) fn this_test() -> Command {
+    let mut command = Command::new(std::env::current_exe().unwrap());
+    command
+        .arg(std::thread::current().name().unwrap())
+        .args(["--exact", "--include-ignored", "--nocapture", "--quiet"])
+        .env_clear()
+        .env(MARKER, "1")
+        .env("PATH", std::env::var_os("PATH").unwrap());
+    command
 }
 
 /// Runs it to its end, and gives its stderr.
@@ -80,17 +85,25 @@ impl Running {
             .expect("the inner test has ended")
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// Sends it a line.
+    pub(crate) fn resume(&mut self) {
+        writeln!(self.child.stdin.as_ref().unwrap()).unwrap();
+    }
+
     /// Sends SIGKILL to its whole group, and returns once nothing holds its stdout.
-    pub(crate) fn kill(mut self) {
-        let script = format!("kill -9 -{}", self.child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &script])
-                .status()
-                .unwrap()
-                .success()
-        );
-        self.child.wait().unwrap();
+    pub(crate) fn kill(self) {
+        killpg(Pid::from_raw(self.pid() as i32), Signal::SIGKILL).unwrap();
+        self.kill_alone();
+    }
+
+    /// The same, sparing the rest of its group.
+    pub(crate) fn kill_alone(mut self) {
+        self.child.kill().unwrap();
+        assert_eq!(self.child.wait().unwrap().signal(), Some(9));
         self.stdout.for_each(drop);
     }
 
@@ -98,10 +111,4 @@ impl Running {
     pub(crate) fn finish(mut self) {
         assert!(self.child.wait().unwrap().success());
     }
-}
-
-/// A zombie counts as gone: only its parent can remove it.
-pub(crate) fn is_running(pid: &str) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
-    stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
 }
