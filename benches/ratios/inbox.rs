@@ -1,8 +1,9 @@
-//! The inbox under a flood of lines, and under one line without end.
+//! The inbox under a flood of lines or of connections, and under one line without end.
 
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::time::Duration;
 
 use rehearsal::Scratch;
 use rehearsal::fakesock::{Inbox, OVERLONG_LINE};
@@ -11,17 +12,61 @@ use serde_json::{Value, json};
 use crate::measure::{Outcome, ratio, time};
 
 const LINES: usize = 50_000;
+const CONNECTIONS: usize = 40;
+const FRAMES: usize = 10_000;
+
+fn line(n: usize) -> String {
+    let content = format!("message {n}: the build has finished, and all of its tests have passed");
+    let line = json!({"type": "user", "message": {"role": "user", "content": content}});
+    format!("{line}\n")
+}
+
+/// The time for each of ten times the `usual` number of items, over that for each of the usual.
+fn growth(usual: usize, run: impl Fn(&[String]) -> Duration) -> Outcome {
+    let lines: Vec<String> = (0..10 * usual).map(line).collect();
+    let each_of = |count: usize| run(&lines[..count]) / count as u32;
+    let names = [10 * usual, usual].map(|count| format!("each of {count}"));
+    ratio(
+        (11, 1),
+        [
+            (&names[0], &mut || each_of(10 * usual)),
+            (&names[1], &mut || each_of(usual)),
+        ],
+    )
+}
+
+/// All are open at once. Each posts a frame, and then all close.
+pub(crate) fn connection_growth() -> Outcome {
+    growth(CONNECTIONS, |lines| {
+        let inbox = Inbox::start();
+        time(|| {
+            let dial = |_| UnixStream::connect(&inbox).unwrap();
+            let sockets: Vec<_> = lines.iter().map(dial).collect();
+            for (mut socket, line) in sockets.iter().zip(lines) {
+                socket.write_all(line.as_bytes()).unwrap();
+            }
+            assert_eq!(inbox.wait_frames(lines.len()).block().len(), lines.len());
+            drop(sockets);
+            inbox.wait_done(lines.len()).block()
+        })
+    })
+}
+
+/// On one connection, with a wait under way from the start.
+pub(crate) fn frame_growth() -> Outcome {
+    growth(FRAMES, |lines| {
+        let (inbox, bytes) = (Inbox::start(), lines.concat());
+        time(|| {
+            let frames = inbox.wait_frames(lines.len());
+            let mut socket = UnixStream::connect(&inbox).unwrap();
+            socket.write_all(bytes.as_bytes()).unwrap();
+            frames.block()
+        })
+    })
+}
 
 /// From the dial until the test holds every message's content.
 pub(crate) fn throughput() -> Outcome {
-    let line = |n| {
-        let content =
-            format!("message {n}: the build has finished, and all of its tests have passed");
-        format!(
-            "{}\n",
-            json!({"type": "user", "message": {"role": "user", "content": content}})
-        )
-    };
     let lines: String = (0..LINES).map(line).collect();
     let receive = |path: &Path, receive: &dyn Fn() -> Vec<String>| {
         time(|| {

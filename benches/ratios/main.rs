@@ -47,6 +47,16 @@ fn main() -> ExitCode {
             AtMost(1.0),
         ),
         (
+            "inbox connection of 400 / of 40",
+            inbox::connection_growth,
+            AtMost(1.5),
+        ),
+        (
+            "inbox frame of 100,000 / of 10,000",
+            inbox::frame_growth,
+            AtMost(1.5),
+        ),
+        (
             "stand-in round trip / cat",
             stand_in::on_the_runtime,
             AtMost(3.5),
