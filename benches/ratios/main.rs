@@ -5,6 +5,10 @@
 #[cfg(target_os = "linux")]
 mod builtin;
 #[cfg(target_os = "linux")]
+mod compile;
+#[cfg(target_os = "linux")]
+mod idle;
+#[cfg(target_os = "linux")]
 mod inbox;
 #[cfg(target_os = "linux")]
 mod mcp;
@@ -96,6 +100,17 @@ fn main() -> ExitCode {
             "MCP call of 100,000 / of 10,000",
             mcp::long_run,
             AtMost(1.1),
+        ),
+        ("an idle wait: % of a core", idle::waits, AtMost(0.2)),
+        (
+            "clean build, fakesock: ours / wiremock",
+            compile::fakesock,
+            AtMost(0.7),
+        ),
+        (
+            "clean build, default: ours / wiremock",
+            compile::default_features,
+            AtMost(2.0),
         ),
     ];
 
