@@ -49,6 +49,10 @@ pub mod fakemodel;
 pub mod fakeplugin;
 #[cfg(feature = "fakesock")]
 pub mod fakesock;
+#[cfg(feature = "insta")]
+pub mod insta;
+#[cfg(feature = "rstest")]
+pub mod rstest;
 #[cfg(feature = "staging")]
 pub mod staging;
 #[cfg(feature = "wire")]
@@ -60,6 +64,8 @@ mod manual {
     macro_rules! pages {
         ($($name:ident $path:literal)*) => { $(#[doc = include_str!($path)] mod $name {})* };
     }
+    #[cfg(all(feature = "insta", feature = "rstest"))]
+    pages! { ecosystem "../docs/ecosystem.md" }
     pages! {
         readme "../README.md"
         agents "../docs/agents.md"
