@@ -1,5 +1,6 @@
 //! `rehearsal agent`.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
@@ -13,19 +14,23 @@ use rehearsal_support::{Error, ErrorKind};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::output::{ListReport, ReportArgs, print_line};
+use crate::output::{ListReport, ReportArgs, tell};
+use crate::progress;
 use crate::secrets::Secrets;
+use crate::style::{STRONG, Stream, complain};
+use crate::values::{seconds, variable};
 
-const EXAMPLE: &str = "\
-Example:
-  rehearsal agent claude --script replies.yaml --plugin plugins/guard --prompt 'Save the key'";
+const EXAMPLES: &str = "\
+Examples:
+  rehearsal agent claude --script replies.yaml --plugin plugins/guard --prompt 'Save the key'
+  rehearsal agent vogon --dir . --headless --prompt 'create a file at tea.md about tea'";
 
 /// Run prompts in a coding agent, and print each turn
 ///
 /// The agent gets a scratch home and a fresh git workspace. Exits 1 if a plugin did not load, a
 /// turn ended in an error, or the script and the requests did not match.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(flatten)]
     turns: Turns,
@@ -52,9 +57,9 @@ struct Turns {
     /// Work in this directory itself
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
-    /// Set a variable for the agent; may be repeated
-    #[arg(long, value_name = "K=V", value_parser = variable)]
-    env: Vec<(String, String)>,
+    /// Set a variable for the agent, or pass one on; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, OsString)>,
     /// Run this shell command first, in the agent's workspace and home; may be repeated
     #[arg(long, value_name = "CMD")]
     setup: Vec<String>,
@@ -65,24 +70,25 @@ struct Turns {
     #[arg(long, value_parser = ["ask", "accept-edits", "allow-all"], requires_ifs = [("ask", "headless"), ("accept-edits", "headless")])]
     permissions: Option<String>,
     /// How long a turn may take
-    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u64).range(1..))]
-    timeout: Option<u64>,
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
     /// One turn's prompt, or a slash command; repeat it for more turns
     #[arg(long, value_name = "TEXT", required = true, allow_hyphen_values = true)]
     prompt: Vec<String>,
 }
 
-fn variable(text: &str) -> Result<(String, String), &'static str> {
-    let pair = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    pair.map(|(name, value)| (name.into(), value.into()))
-        .ok_or("expected NAME=value")
-}
-
 /// The values of those variables whose names say that they are secret.
-fn secret_values(variables: &[(String, String)]) -> Result<Vec<String>, Error> {
+fn secret_values(variables: &[(String, OsString)]) -> Result<Vec<String>, Error> {
     let journal = Journal::<ProcessEvent>::new("secrets")?;
-    journal.mask_secret_variables(&variables.iter().cloned().collect());
-    let values = variables.iter().map(|(_, value)| value.clone());
+    journal.mask_secret_variables(
+        &variables
+            .iter()
+            .map(|(n, v)| (n.into(), v.clone()))
+            .collect(),
+    );
+    let values = variables
+        .iter()
+        .map(|(_, value)| value.to_string_lossy().into_owned());
     // A short one is part of too many other words.
     Ok(values
         .filter(|value| value.len() >= 6 && journal.masked(value) != *value)
@@ -101,6 +107,7 @@ fn hide(value: &mut Value, secret: &str) {
 /// Prints turns, and keeps the report up to date.
 struct Teller {
     report: ListReport,
+    stream: Stream,
     secrets: Secrets,
     /// Those that `--env` gave.
     given_secrets: Vec<String>,
@@ -131,16 +138,24 @@ impl Teller {
         self.report.push(&record);
         self.has_failed |= turn.error.is_some();
         for hook in turn.failed_hooks() {
-            eprintln!("rehearsal: {}", self.masked(hook));
+            complain(self.masked(hook));
         }
-        print_line(self.masked(format!("> {prompt}\n{turn}")).trim_end())
+        let prompt = self
+            .stream
+            .paint(STRONG, &format!("> {}", self.masked(prompt)));
+        tell(
+            self.stream,
+            format!("{prompt}\n{}", self.masked(turn)).trim_end(),
+        )
     }
 }
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
+        let (report, stream) = self.report.open_or_take_stdout()?;
         let mut teller = Teller {
-            report: self.report.open()?.into_list("turns"),
+            report: report.into_list("turns"),
+            stream,
             secrets: Secrets::of_environment(),
             given_secrets: secret_values(&self.turns.env)?,
             model: None,
@@ -182,22 +197,29 @@ impl Turns {
                 ));
             }
         };
-        let session = self.configure(builder).try_start()?;
-        for prompt in &self.prompt {
+        let starting = format!("starting {}", agent.name());
+        let session = progress::showing(&starting, || self.configure(builder).try_start())?;
+        for (label, prompt) in self.labelled_prompts() {
             let turn = match prompt.starts_with('/') {
                 true => session.command(prompt),
                 false => session.prompt(prompt),
             };
-            teller.tell(prompt, &turn.fallible().block()?)?;
+            let turn = progress::showing(&label, || turn.fallible().block())?;
+            teller.tell(prompt, &turn)?;
         }
         // So that the hooks of its end run.
-        session.exit().fallible().block().map(drop)
+        progress::showing("exiting", || session.exit().fallible().block().map(drop))
+    }
+
+    fn labelled_prompts(&self) -> impl Iterator<Item = (String, &String)> {
+        let labels = (1..).map(|number| format!("turn {number} of {}", self.prompt.len()));
+        labels.zip(&self.prompt)
     }
 
     fn options(&self) -> Options {
         let mut options = Options::new();
         options.model.clone_from(&self.model);
-        options.prompt_timeout = self.timeout.map(Duration::from_secs);
+        options.prompt_timeout = self.timeout;
         options.permissions = self.permissions.as_deref().map(|name| match name {
             "ask" => Permissions::Ask,
             "accept-edits" => Permissions::AcceptEdits,
@@ -255,17 +277,16 @@ impl Turns {
         let session = (!self.headless)
             .then(|| agent.try_start_session(dir, &options))
             .transpose()?;
-        for prompt in &self.prompt {
+        for (label, prompt) in self.labelled_prompts() {
             let mut turn = Turn::default();
             if let Some(session) = &session {
                 session.try_send(prompt)?;
-                let screen = session
-                    .wait_for(agent.prompt_pattern())
-                    .fallible()
-                    .block()?;
+                let screen = session.wait_for(agent.prompt_pattern()).fallible();
+                let screen = progress::showing(&label, || screen.block())?;
                 turn.reply = screen.lines().rev().nth(1).unwrap_or_default().to_owned();
             } else {
-                let output = agent.run_prompt(dir, prompt, &options).fallible().block()?;
+                let output = agent.run_prompt(dir, prompt, &options).fallible();
+                let output = progress::showing(&label, || output.block())?;
                 if !output.success() {
                     return Err(error::new(ErrorKind::Impossible, output.to_string()));
                 }

@@ -12,9 +12,16 @@ use rehearsal_support::{Error, Wait, runtime};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::output::{Report, ReportArgs, print_line};
-use crate::plugin::protocols;
+use crate::output::{Report, ReportArgs, print_line, tell};
+use crate::progress;
 use crate::serve::Interrupts;
+use crate::style::{BAD, DOUBTFUL, FAINT, GOOD};
+use crate::values::{protocols, seconds};
+
+const EXAMPLES: &str = r#"Examples:
+  rehearsal check plugins/tally --junit checks.xml
+  rehearsal check --protocol mcp --call 'add={"n":2}' -- python3 server.py
+  rehearsal check plugins/tally --report - | jq '.checks[] | select(.outcome == "warn")'"#;
 
 /// An empty file would fail a CI system's parser, and one with no case would pass.
 const JUNIT_OF_NO_RUN: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
@@ -30,8 +37,7 @@ const JUNIT_OF_NO_RUN: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 /// Give it a plugin folder (Synaps, byob or Claude Code), a LIP root, or a protocol and a command.
 /// It exits with 1 if a check fails; warnings do not count.
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  rehearsal check plugins/tally\n  \
-    rehearsal check --protocol mcp --call 'add={\"n\":2}' -- python3 server.py")]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The folder to check. Its manifest tells its kind
     #[arg(required_unless_present_any = ["command", "list"], conflicts_with = "command")]
@@ -77,25 +83,17 @@ fn call(text: &str) -> Result<(String, Value), String> {
     }
 }
 
-pub(crate) fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let limit = text
-        .parse()
-        .ok()
-        .and_then(|it| Duration::try_from_secs_f64(it).ok());
-    (limit.filter(|limit| !limit.is_zero())).ok_or("expected a number of seconds above 0")
-}
-
 impl Args {
     pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
         if self.list {
             return list(self.protocol).map(|()| ExitCode::SUCCESS);
         }
         let junit = Report::create(self.junit.take())?;
-        let json = std::mem::take(&mut self.report).open()?;
+        let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout()?;
         let mut interrupts = Interrupts::catch()?;
         let (stop, stopped) = watch::channel(None);
         let checking = self.start(Checker::new().stop_on(stopped)).fallible();
-        let outcome = runtime::block_on(async {
+        let finishing = async {
             // The first signal leaves time to report what was found, and the second does not.
             let signals = async {
                 stop.send_replace(Some(format!("by signal {}", interrupts.next().await)));
@@ -105,8 +103,8 @@ impl Args {
                 outcome = checking => outcome,
                 signal = signals => Err(setup(format!("stopped by signal {signal}"))),
             }
-        });
-        let report = match outcome {
+        };
+        let report = match progress::showing("checking", || runtime::block_on(finishing)) {
             Ok(report) => report,
             Err(error) => {
                 json.write(&json!({"checks": [], "error": error.to_string()}))?;
@@ -116,7 +114,13 @@ impl Args {
         };
         json.write(&report)?;
         junit.write_text(&report.junit())?;
-        print_line(report.to_string())?;
+        let marks = [
+            ("pass", GOOD),
+            ("FAIL", BAD),
+            ("warn", DOUBTFUL),
+            ("skip", FAINT),
+        ];
+        tell(stream, &stream.paint_marks(&marks, &report.to_string()))?;
         Ok(ExitCode::from(u8::from(!report.passed())))
     }
 

@@ -2,13 +2,22 @@
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use rehearsal_staging::internal::StagedFake;
 use rehearsal_support::{Error, settings};
 
+const EXAMPLES: &str = "\
+Examples:
+  rehearsal check plugins/tally
+  rehearsal model --script replies.yaml -- pytest
+  rehearsal agent claude --script replies.yaml --plugin plugins/guard --prompt 'Save the key'
+
+Results go to stdout, and all else to stderr. Exit 0 is fine, 1 means that the thing under test
+failed, and 2 is wrong usage or set-up.";
+
 /// Fakes and fixtures for testing coding-agent plugins and their hosts
 #[derive(Parser)]
-#[command(name = "rehearsal", version)]
+#[command(name = "rehearsal", version, after_help = EXAMPLES)]
 enum Command {
     Inbox(crate::inbox::Args),
     Plugin(crate::plugin::Args),
@@ -18,6 +27,7 @@ enum Command {
     Hook(crate::hook::Args),
     Agent(crate::agent::Args),
     Doctor(crate::doctor::Args),
+    Completions(crate::completions::Args),
 }
 
 /// An error is wrong usage or set-up. A failure of the thing under test is an exit code.
@@ -37,5 +47,40 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
         Command::Hook(args) => args.run(),
         Command::Agent(args) => args.run(),
         Command::Doctor(args) => args.run(),
+        Command::Completions(args) => args.run(Command::command()),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words from `rehearsal` to the end of its command, which a shell's line may go past.
+    fn words(example: &str) -> Option<Vec<String>> {
+        let command = &example[example.find("rehearsal ")?..];
+        let end = [")", " > ", " | "].map(|end| command.find(end));
+        let end = end.into_iter().flatten().min().unwrap_or(command.len());
+        Some(shell_words::split(&command[..end]).unwrap())
+    }
+
+    fn assert_has_examples(command: &clap::Command, path: &[&str]) {
+        let help = command.get_after_help().map(ToString::to_string);
+        let examples = help.as_deref().and_then(|it| it.split_once("Examples:\n"));
+        let examples = examples.unwrap_or_else(|| panic!("{path:?} has no examples"));
+        for example in examples.1.lines().take_while(|line| !line.is_empty()) {
+            let words = words(example).unwrap_or_else(|| panic!("{example:?} is no example"));
+            assert_eq!(words[..path.len()], *path);
+            if let Err(error) = Command::try_parse_from(words) {
+                panic!("{example}\n{error}");
+            }
+        }
+        for inner in command.get_subcommands() {
+            assert_has_examples(inner, &[path, &[inner.get_name()]].concat());
+        }
+    }
+
+    #[test]
+    fn each_command_has_examples_of_itself_that_parse() {
+        assert_has_examples(&Command::command(), &["rehearsal"]);
     }
 }

@@ -11,10 +11,16 @@ use rehearsal_support::error::setup;
 use rehearsal_support::{Error, runtime};
 use serde_json::{Map, Value, json};
 
-use crate::check::seconds;
-use crate::output::{ReportArgs, print_line};
+use crate::output::{ReportArgs, tell};
+use crate::progress;
 use crate::secrets::Secrets;
 use crate::serve::Interrupts;
+use crate::style::{BAD, STRONG, complain};
+use crate::values::{seconds, variable};
+
+const EXAMPLES: &str = r#"Examples:
+  rehearsal hook PreToolUse --input '{"tool_name":"Bash","tool_input":{"command":"ls"}}' --plugin .
+  rehearsal hook Stop --report - -- ./on-stop.sh | jq -e '.verdict.decision == "block"'"#;
 
 /// Run Claude Code hooks alone, and print its verdict
 ///
@@ -22,11 +28,7 @@ use crate::serve::Interrupts;
 /// is a verdict like any other. The exit status is 1 if a hook fails open, or if Claude Code would
 /// not load the plugin.
 #[derive(clap::Args)]
-#[command(
-    group = clap::ArgGroup::new("hooks").required(true),
-    after_help = r#"Example:
-  rehearsal hook PreToolUse --input '{"tool_name":"Bash","tool_input":{"command":"ls"}}' --plugin ."#
-)]
+#[command(group = clap::ArgGroup::new("hooks").required(true), after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The event, such as PreToolUse, UserPromptSubmit or Stop
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -57,21 +59,9 @@ fn object(text: &str) -> Result<Map<String, Value>, String> {
     serde_json::from_str(text).map_err(|cause| format!("it is not a JSON object: {cause}"))
 }
 
-fn variable(text: &str) -> Result<(String, OsString), String> {
-    let (name, value) = match text.split_once('=') {
-        Some(("", _)) => return Err("it has no name".into()),
-        Some((name, value)) => (name, Some(value.into())),
-        None => (text, std::env::var_os(text)),
-    };
-    Ok((
-        name.into(),
-        value.ok_or("it is not set, and has no =VALUE")?,
-    ))
-}
-
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let report = self.report.open()?;
+        let (report, stream) = self.report.open_or_take_stdout()?;
         let mut interrupts = Interrupts::catch()?;
         let mut builder = Host::builder().dir(self.dir).envs(self.env);
         if let Some(timeout) = self.timeout {
@@ -101,11 +91,15 @@ impl Args {
         match fired? {
             Ok(fired) => {
                 let text = Secrets::of_environment().masked(&fired.to_string());
-                print_line(text.as_str().unwrap_or_default())?;
+                let marks = [(&*fired.event, STRONG), ("  FAILS OPEN", BAD)];
+                tell(
+                    stream,
+                    &stream.paint_marks(&marks, text.as_str().unwrap_or_default()),
+                )?;
                 Ok(u8::from(!fired.verdict.failed_open.is_empty()).into())
             }
             Err(error) => {
-                eprintln!("rehearsal: {error}");
+                complain(error);
                 Ok(ExitCode::FAILURE)
             }
         }
@@ -122,12 +116,13 @@ fn fire(
         Err(error) => return Ok(Err(error)),
     };
     for violation in host.violations() {
-        eprintln!("rehearsal: {}", violation.detail);
+        complain(violation.detail);
     }
-    runtime::block_on(async {
+    let firing = async {
         tokio::select! {
             fired = host.fire(event).fallible() => fired.map(Ok),
             signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
         }
-    })
+    };
+    progress::showing("running the hooks", || runtime::block_on(firing))
 }

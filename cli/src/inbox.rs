@@ -10,13 +10,18 @@ use serde_json::json;
 use crate::output::ReportArgs;
 use crate::serve::serve;
 
+const EXAMPLES: &str = "\
+Examples:
+  rehearsal inbox --report inbox.json -- ./my-hook
+  rehearsal inbox --stall -- timeout 5 ./my-hook";
+
 /// Serve a fake Claude Code inbox socket
 ///
 /// With a command, runs it with CLAUDE_CODE_MESSAGING_SOCKET and CLAUDE_CODE_MESSAGING_TOKEN set,
 /// and exits with its status. Without one, prints them as NAME=value lines and serves until SIGINT
 /// or SIGTERM.
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  rehearsal inbox --report inbox.json -- ./my-hook")]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// Whose rules judge each line
     #[arg(long, value_enum, default_value_t = ProfileName::Strict)]

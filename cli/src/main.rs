@@ -12,6 +12,8 @@ mod check;
 #[cfg(unix)]
 mod commands;
 #[cfg(unix)]
+mod completions;
+#[cfg(unix)]
 mod doctor;
 #[cfg(unix)]
 mod hook;
@@ -24,23 +26,32 @@ mod output;
 #[cfg(unix)]
 mod plugin;
 #[cfg(unix)]
+mod progress;
+#[cfg(unix)]
 mod secrets;
 #[cfg(unix)]
 mod serve;
 #[cfg(unix)]
 mod stage;
+#[cfg(unix)]
+mod style;
+#[cfg(unix)]
+mod values;
 
 use std::process::ExitCode;
 
 const WRONG_SETUP: u8 = 2;
 
+#[cfg(unix)]
 fn main() -> ExitCode {
-    #[cfg(unix)]
-    let result = commands::run();
-    #[cfg(not(unix))]
-    let result = Err("it needs a Unix system");
-    result.unwrap_or_else(|error| {
-        eprintln!("rehearsal: {error}");
+    commands::run().unwrap_or_else(|error| {
+        style::complain(error);
         ExitCode::from(WRONG_SETUP)
     })
+}
+
+#[cfg(not(unix))]
+fn main() -> ExitCode {
+    eprintln!("rehearsal: it needs a Unix system");
+    ExitCode::from(WRONG_SETUP)
 }

@@ -12,14 +12,14 @@ use crate::output::ReportArgs;
 use crate::secrets::Secrets;
 use crate::serve::serve;
 
-const EXAMPLE: &str = "\
+const EXAMPLES: &str = "\
 A script is a list of replies:
   - write_file: {path: .env, content: \"KEY=1\"}
   - tool: {name: get_time, input: {zone: UTC}}
   - status: 429
   - text: I could not.
 
-Example:
+Examples:
   rehearsal model --script replies.yaml --report model.json -- pytest";
 
 /// Serve a scripted model
@@ -28,7 +28,7 @@ Example:
 /// made-up keys set, and passes on its failure status. Without one, prints them as NAME=value lines
 /// and serves until SIGINT or SIGTERM. Exits 1 if a request had no reply, or a reply no request.
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLE)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The replies, as JSON or YAML
     #[arg(long, value_name = "FILE")]

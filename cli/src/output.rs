@@ -3,12 +3,15 @@
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufWriter, Seek, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
 use rehearsal_support::Error;
-use rehearsal_support::error::Context;
+use rehearsal_support::error::{Context, setup};
 use serde::Serialize;
+
+use crate::style::Stream;
 
 /// Prints a line at once and byte for byte. A reader that has left, as `head` does, is no error.
 pub(crate) fn print_line(line: impl AsRef<OsStr>) -> Result<(), Error> {
@@ -18,6 +21,15 @@ pub(crate) fn print_line(line: impl AsRef<OsStr>) -> Result<(), Error> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         written => written.context(|| "cannot write to stdout"),
     }
+}
+
+/// Prints text for a person.
+pub(crate) fn tell(stream: Stream, text: &str) -> Result<(), Error> {
+    match stream {
+        Stream::Stdout => return print_line(text),
+        Stream::Stderr => eprintln!("{text}"),
+    }
+    Ok(())
 }
 
 /// The `--report` flag.
@@ -37,11 +49,29 @@ impl ReportArgs {
     pub(crate) fn open(self) -> Result<Report, Error> {
         Report::create(self.report)
     }
+
+    /// The same for a command whose stdout is its own, so that `-` can name that. It also gives
+    /// where the text for a person then goes.
+    pub(crate) fn open_or_take_stdout(self) -> Result<(Report, Stream), Error> {
+        match self.report {
+            Some(path) if path.as_os_str() == "-" => {
+                let stdout = io::stdout().as_fd().try_clone_to_owned();
+                let stdout = stdout.context(|| cannot_write(&path))?;
+                Ok((Report(Some((path, stdout.into()))), Stream::Stderr))
+            }
+            path => Ok((Report::create(path)?, Stream::Stdout)),
+        }
+    }
 }
 
 impl Report {
     pub(crate) fn create(path: Option<PathBuf>) -> Result<Self, Error> {
         let open = |path: PathBuf| {
+            if path.as_os_str() == "-" {
+                return Err(setup(
+                    "stdout is in use, so `-` cannot name it; give a file",
+                ));
+            }
             let file = File::create(&path).context(|| cannot_write(&path))?;
             Ok((path, file))
         };
@@ -119,8 +149,8 @@ impl ListReport {
             return;
         };
         let write = || {
-            // A pipe cannot take the end back, and gets it only from `finish`.
-            if !file.metadata()?.is_file() {
+            // A pipe cannot take the end back, nor can a stdout that appends. They get it from `finish`.
+            if path.as_os_str() == "-" || !file.metadata()?.is_file() {
                 return file.write_all(text?.as_bytes());
             }
             file.write_all((text? + LIST_END).as_bytes())?;

@@ -3,7 +3,6 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_fakeplugin::lip::internal::Standalone;
 use rehearsal_fakeplugin::{Mode, Protocol, internal, lip};
@@ -14,6 +13,12 @@ use serde::Serialize;
 use crate::output::{ListReport, ReportArgs, print_line};
 use crate::secrets::Secrets;
 use crate::serve::Interrupts;
+use crate::values::protocols;
+
+const EXAMPLES: &str = "\
+Examples:
+  rehearsal plugin --protocol mcp --list
+  rehearsal plugin --protocol mcp --mode wrong_id --report plugin.json";
 
 /// Be a fake plugin
 ///
@@ -25,9 +30,7 @@ use crate::serve::Interrupts;
 ///
 /// SIGINT or SIGTERM ends any of them with 0. A mode that crashes exits with 3.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  rehearsal plugin --protocol mcp --mode wrong_id --report plugin.json"
-)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The protocol to speak
     #[arg(long, value_parser = protocols())]
@@ -40,11 +43,6 @@ pub(crate) struct Args {
     list: bool,
     #[command(flatten)]
     report: ReportArgs,
-}
-
-pub(crate) fn protocols() -> impl TypedValueParser<Value = Protocol> {
-    PossibleValuesParser::new(Protocol::ALL.iter().map(|protocol| protocol.name()))
-        .try_map(|name| name.parse::<Protocol>())
 }
 
 type SharedReport = Arc<Mutex<ListReport>>;

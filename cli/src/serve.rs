@@ -1,6 +1,7 @@
 //! How long a fake serves: for one command, or until a signal.
 
 use std::ffi::OsString;
+use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
@@ -44,6 +45,13 @@ impl Interrupts {
     }
 }
 
+/// Lets the reader take the variables to their end, without knowing how many there are.
+fn end_stdout() -> Result<(), Error> {
+    let nowhere = File::options().write(true).open("/dev/null");
+    let ended = nowhere.and_then(|nowhere| Ok(nix::unistd::dup2_stdout(nowhere)?));
+    ended.context(|| "cannot close stdout")
+}
+
 /// Runs `command` with `env` added, and gives its status. With no command, prints `env` and
 /// serves until a signal.
 pub(crate) fn serve(env: Vec<(&str, OsString)>, command: &[OsString]) -> Result<ExitCode, Error> {
@@ -53,6 +61,7 @@ pub(crate) fn serve(env: Vec<(&str, OsString)>, command: &[OsString]) -> Result<
             .iter()
             .map(|(name, value)| [name.as_ref(), value.as_os_str()].join("=".as_ref()));
         print_line(lines.collect::<Vec<_>>().join("\n".as_ref()))?;
+        end_stdout()?;
         runtime::block_on(interrupts.next());
         return Ok(ExitCode::SUCCESS);
     };

@@ -12,12 +12,23 @@ use rehearsal_staging::internal::{
 use rehearsal_support::Error;
 
 use crate::output::print_line;
+use crate::style::complain;
+
+const EXAMPLES: &str = "\
+Examples:
+  rehearsal stage lip fake --mode commit_then_fail --into plugins
+  rehearsal stage mcp fake --into project";
+
+fn example(agent: &str) -> String {
+    format!("Examples:\n  rehearsal stage {agent} fake --into plugin")
+}
 
 /// Lay out a plugin or a config for a host to find, and print its path
 ///
 /// What is staged stays until you remove it. A file that rehearsal did not write is never
 /// replaced, and running the same command again is fine.
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     #[command(subcommand)]
     what: What,
@@ -30,7 +41,7 @@ enum What {
     /// Without --exe, a fake stands in. For local-stub it does all that the real connector does.
     /// For codex, opencode and openrouter it negotiates as they do, and gives a fixed reply.
     #[command(
-        after_help = "Example:\n  rehearsal stage lip fake --mode commit_then_fail --into plugins"
+        after_help = "Examples:\n  rehearsal stage lip fake --mode commit_then_fail --into plugins"
     )]
     Lip {
         /// Whose id, file name and exports it has
@@ -41,43 +52,46 @@ enum What {
     },
     /// Add the plugin `fake` to a Synaps root, which is what SYNAPS_BASE_DIR names
     #[command(
-        after_help = "Example:\n  SYNAPS_BASE_DIR=$(rehearsal stage synaps fake --into base)"
+        after_help = "Examples:\n  SYNAPS_BASE_DIR=$(rehearsal stage synaps fake --into base)"
     )]
     Synaps(Fake),
     /// Add the plugin `fake` to a byob root, which is what BYOB_HOME names
-    #[command(after_help = "Example:\n  BYOB_HOME=$(rehearsal stage byob fake --into home)")]
+    #[command(after_help = "Examples:\n  BYOB_HOME=$(rehearsal stage byob fake --into home)")]
     Byob(Fake),
     /// Write an MCP server, and an .mcp.json that calls it `fake`
     ///
     /// The path that is printed is that of .mcp.json. It names the server by its absolute path.
-    #[command(after_help = "Example:\n  rehearsal stage mcp fake --mode no_reply --into project")]
+    #[command(after_help = "Examples:\n  rehearsal stage mcp fake --mode no_reply --into project")]
     Mcp(Fake),
     /// Lay out the plugin `fake` for Claude Code: a skill and an MCP server
     #[command(
-        alias = "claude-code",
-        after_help = "Example:\n  claude --plugin-dir \"$(rehearsal stage claude fake --into plugin)\""
+        visible_alias = "claude-code",
+        after_help = "Examples:\n  claude --plugin-dir \"$(rehearsal stage claude fake --into plugin)\""
     )]
     Claude(Fake),
-    /// The same for Codex
+    /// Lay out the plugin `fake` for Codex: a skill and an MCP server
+    #[command(after_help = example("codex"))]
     Codex(Fake),
-    /// The same for Copilot CLI
-    #[command(alias = "copilot-cli")]
+    /// Lay out the plugin `fake` for Copilot CLI: a skill and an MCP server
+    #[command(visible_alias = "copilot-cli", after_help = example("copilot"))]
     Copilot(Fake),
-    /// The same for Droid
-    #[command(alias = "factoryai-droid")]
+    /// Lay out the plugin `fake` for Droid: a skill and an MCP server
+    #[command(visible_alias = "factoryai-droid", after_help = example("droid"))]
     Droid(Fake),
-    /// The same for Gemini CLI
-    #[command(alias = "gemini-cli")]
+    /// Lay out the plugin `fake` for Gemini CLI: a skill and an MCP server
+    #[command(visible_alias = "gemini-cli", after_help = example("gemini"))]
     Gemini(Fake),
-    /// The same for OpenCode
+    /// Lay out the plugin `fake` for OpenCode: a skill and an MCP server
+    #[command(after_help = example("opencode"))]
     Opencode(Fake),
-    /// The same for Pi, which takes only the skill
+    /// Lay out the plugin `fake` for Pi: a skill
+    #[command(after_help = example("pi"))]
     Pi(Fake),
     /// Write a LIP config that discovers a staged local-stub
     ///
     /// If SOURCE has no backend of the kind local-stub, nothing is written, and the path that is
     /// printed is its own.
-    #[command(after_help = "Example:\n  rehearsal stage config config/example.yaml --into run")]
+    #[command(after_help = "Examples:\n  rehearsal stage config config/example.yaml --into run")]
     Config {
         /// The YAML or JSON config to copy; without one, a whole config that needs no provider
         source: Option<PathBuf>,
@@ -147,7 +161,9 @@ impl Args {
                 .unwrap_or_else(|| {
                     let source = source.unwrap_or_default();
                     let name = source.display();
-                    eprintln!("rehearsal: {name} has no local-stub backend, so nothing was staged");
+                    complain(format!(
+                        "{name} has no local-stub backend, so nothing was staged"
+                    ));
                     source
                 }),
         };

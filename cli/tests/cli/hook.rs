@@ -154,3 +154,12 @@ fn wrong_usage_is_named() {
         assert!(ran.stderr.contains(cause), "{}", ran.stderr);
     }
 }
+
+#[test]
+fn a_dash_puts_the_report_on_stdout_and_the_text_on_stderr() {
+    let args = ["hook", "Stop", "--report", "-", "--", "sh", "-c", "exit 2"];
+    let output = rehearsal().args(args).output().unwrap();
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["verdict"]["decision"], "block");
+    assert!(output.stderr.starts_with(b"Stop: block\n"));
+}

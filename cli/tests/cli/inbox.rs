@@ -229,7 +229,8 @@ fn a_full_journal_fails_the_run_and_names_the_limit() {
 
 #[test]
 fn wrong_usage_or_set_up_exits_2_and_says_why() {
-    let cases: [(&[&str], &str); 5] = [
+    let cases: [(&[&str], &str); 6] = [
+        (&["--report", "-", "--", "echo", "ran"], "stdout is in use"),
         (&["--stall", "--abandon"], "cannot be used with"),
         (&["--profile", "lax"], "strict, claude"),
         (

@@ -8,11 +8,15 @@ mod doctor;
 mod hook;
 mod inbox;
 mod model;
+mod names;
 mod plugin;
 mod plugin_on_stdio;
 mod stage;
 mod stage_stdio;
+mod terminal;
 
+#[path = "../../../tests/glue/claude.rs"]
+mod claude;
 #[path = "../../../tests/lip/client.rs"]
 mod client;
 #[path = "../../../tests/lip/launch.rs"]
@@ -21,6 +25,8 @@ mod launch;
 mod replay;
 
 use std::process::Command;
+
+use rehearsal_support::Process;
 
 /// The binary, with none of this process's environment but `PATH`.
 fn rehearsal() -> Command {

@@ -28,9 +28,13 @@ impl ReportFile {
         self.0.path().join("report.json")
     }
 
+    pub(crate) fn read(&self) -> Value {
+        serde_json::from_slice(&std::fs::read(self.path()).unwrap()).unwrap()
+    }
+
     /// The entries of the journal that are of this `event`.
     pub(crate) fn entries(&self, event: &str) -> Vec<Value> {
-        let report: Value = serde_json::from_slice(&std::fs::read(self.path()).unwrap()).unwrap();
+        let report = self.read();
         let journal = report["journal"].as_array().unwrap().iter();
         journal
             .filter(|entry| entry["event"] == event)
