@@ -26,7 +26,11 @@ pub fn handle() -> Result<&'static Handle, Error> {
         return Ok(handle);
     }
     let action = || "cannot start rehearsal's runtime";
-    let runtime = Builder::new_current_thread().enable_all().build();
+    // tokio would keep the thread of a blocking call for 10 s, long after its fake was dropped.
+    let runtime = Builder::new_current_thread()
+        .thread_keep_alive(Duration::from_millis(50))
+        .enable_all()
+        .build();
     let runtime = runtime.context(action)?;
     let handle = runtime.handle().clone();
     let thread = thread::Builder::new()
