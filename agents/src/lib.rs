@@ -8,6 +8,8 @@ mod agent;
 mod builtin;
 mod driver;
 mod real;
+#[cfg(test)]
+mod samples;
 mod terminal;
 mod variables;
 

@@ -35,6 +35,17 @@ fn main() -> ExitCode {
             terminal::turn,
             AtLeast(5.0),
         ),
+        ("PTY turn: ours / expectrl", terminal::pty_turn, AtMost(4.0)),
+        (
+            "PTY turn: scrollback x10 / usual",
+            terminal::turn_below_more_history,
+            AtMost(1.5),
+        ),
+        (
+            "PTY line: scrollback x10 / usual",
+            terminal::line_of_more_history,
+            AtMost(1.5),
+        ),
         (
             "built-in turn: Go's floor / ours",
             builtin::turn,

@@ -124,6 +124,11 @@ impl Running {
         Ok(output)
     }
 
+    /// Also if its keeper was killed, which leaves no status.
+    pub(crate) fn has_ended(&self) -> bool {
+        runtime::block_within(Duration::ZERO, self.child.ended()).is_some()
+    }
+
     /// What it has written so far.
     pub(crate) fn output(&self) -> Output {
         let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();

@@ -8,16 +8,16 @@ use rehearsal_support::{Error, wait};
 
 use super::Running;
 
-/// In the repository itself, so that commits work whatever the home holds.
-const IDENTITY: &str =
-    "[user]\n\tname = Test\n\temail = test@example.invalid\n[commit]\n\tgpgsign = false\n";
+/// In the repository itself, so that commits work whatever the home holds, and start no upkeep.
+const CONFIG: &str = "[user]\n\tname = Test\n\temail = test@example.invalid\n\
+    [commit]\n\tgpgsign = false\n[maintenance]\n\tauto = false\n";
 
 /// Makes `dir` a repository on `main`, with one commit of what it holds.
 pub(crate) fn init(dir: &Path) -> Result<(), Error> {
     git(dir, &["init", "--quiet", "--template=", "-b", "main"])?;
     let config = dir.join(".git/config");
     let written = std::fs::read_to_string(&config)
-        .and_then(|old| std::fs::write(&config, old + IDENTITY))
+        .and_then(|old| std::fs::write(&config, old + CONFIG))
         .and_then(|()| std::fs::create_dir_all(dir.join(".git/hooks")))
         .and_then(|()| std::fs::create_dir_all(dir.join(".git/info")));
     written.context(|| format!("cannot write {}", config.display()))?;

@@ -10,6 +10,8 @@ use rehearsal_support::{Error, settings};
 use rehearsal_wire::claude::read_file;
 use serde_json::Value;
 
+use super::view::compiled;
+
 const BOM: &str = "\u{feff}";
 
 /// What is there below `base`, in order. In each segment of `pattern`, one `*` is any text.
@@ -52,12 +54,17 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
     };
     let text = String::from_utf8(bytes).context(named)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // Claude Code takes no comments in its settings, and passes over such a file.
+    let is_claudes = path.parent().is_some_and(|dir| dir.ends_with(".claude"));
+    let allows_comments = (name == "settings.json" && !is_claudes) || name == "config.json";
     let value: Value = if is_toml(path) {
         toml::from_str(&text).context(named)?
-    } else if name.starts_with("opencode.") || name == "settings.json" || name == "config.json" {
+    } else if name.starts_with("opencode.") || allows_comments {
         let has_loose_commas = name.starts_with("opencode.");
         let text = without_comments(text.trim_start_matches(BOM), has_loose_commas);
         serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text }).context(named)?
+    } else if is_claudes && text.trim().is_empty() {
+        serde_json::json!({})
     } else {
         serde_json::from_str(text.trim_start_matches(BOM)).context(named)?
     };
@@ -69,9 +76,11 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
 
 /// Comments become spaces, so that an error's line and column stay true.
 fn without_comments(text: &str, has_loose_commas: bool) -> String {
-    let string = r#""(?:[^"\\]|\\.)*""#;
-    let blank = |text: &str, pattern: &str| {
-        let regex = regex::Regex::new(&format!("{string}|{pattern}")).expect("it is valid");
+    // Each finds strings too, so as to pass over what they hold.
+    const COMMENTS: &str = r#""(?:[^"\\]|\\.)*"|//.*|(?s:/\*.*?\*/)"#;
+    const LOOSE_COMMAS: &str = r#""(?:[^"\\]|\\.)*"|,\s*[\]}]"#;
+    let blank = |text: &str, pattern| {
+        let regex = compiled(pattern);
         let blanked = regex.replace_all(text, |found: &regex::Captures<'_>| match &found[0] {
             kept if kept.starts_with('"') => kept.to_owned(),
             comma if comma.starts_with(',') => comma.replacen(',', " ", 1),
@@ -82,9 +91,9 @@ fn without_comments(text: &str, has_loose_commas: bool) -> String {
     if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         return text.to_owned();
     }
-    let text = blank(text, r"//.*|(?s:/\*.*?\*/)");
+    let text = blank(text, COMMENTS);
     match has_loose_commas {
-        true => blank(&text, r",\s*[\]}]"),
+        true => blank(&text, LOOSE_COMMAS),
         false => text,
     }
 }
@@ -169,5 +178,76 @@ pub(crate) fn fill(target: &mut Value, defaults: &Value) {
             }
         }
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::{pick, text, value};
+
+    const WORDS: &[&str] = &["a", "model", "http://é/*", "*/", "\\", "\"//", ",]"];
+
+    /// Whether all that `old` says is still there.
+    fn keeps(new: &Value, old: &Value) -> bool {
+        match (new, old) {
+            (Value::Object(new), Value::Object(old)) => {
+                old.iter().all(|(key, old)| keeps(&new[key], old))
+            }
+            (Value::Array(new), Value::Array(old)) => new.starts_with(old),
+            _ => new == old,
+        }
+    }
+
+    #[test]
+    fn defaults_never_change_what_the_user_wrote_and_are_added_once() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..1000 {
+            let [users, defaults] = [(); 2].map(|()| value(&mut rng, &WORDS[..2], 3));
+            let mut once = users.clone();
+            fill(&mut once, &defaults);
+            let mut twice = once.clone();
+            fill(&mut twice, &defaults);
+            assert!(
+                keeps(&once, &users) && twice == once,
+                "{users} with {defaults}"
+            );
+            let mut keys = defaults
+                .as_object()
+                .into_iter()
+                .flat_map(|members| members.keys());
+            assert!(
+                !users.is_object() || keys.all(|key| once.get(key).is_some()),
+                "{users} with {defaults}"
+            );
+        }
+    }
+
+    #[test]
+    fn comments_and_last_commas_change_no_value_and_no_line_number() {
+        let mut rng = fastrand::Rng::with_seed(2);
+        let comments = ["", " // \"é */", " /* // \" */", "/*\n,]*/", "\r"];
+        for _ in 0..200 {
+            let wanted = value(&mut rng, WORDS, 3);
+            let line = |line: &str| {
+                let comma = line.starts_with(' ') && !line.ends_with([',', '[', '{']);
+                format!(
+                    "{line}{}{}\n",
+                    if comma { "," } else { "" },
+                    pick(&mut rng, &comments)
+                )
+            };
+            let written: String = format!("{wanted:#}").lines().map(line).collect();
+            let plain = without_comments(&written, true);
+            assert_eq!(serde_json::from_str(&plain).ok(), Some(wanted), "{written}");
+            assert_eq!(plain.lines().count(), written.lines().count(), "{written}");
+
+            let noise = text(&mut rng, &["\"", "\\", "/", "*", ",", "]", "é", "\n"], 12);
+            assert_eq!(
+                without_comments(&noise, true).chars().count(),
+                noise.chars().count(),
+                "{noise}"
+            );
+        }
     }
 }

@@ -9,6 +9,7 @@ use rehearsal_support::{Error, lock};
 use super::config;
 use super::core::Core;
 use super::keyboard::REACTION;
+use crate::Terminal;
 
 type GaveUp<'a> = &'a dyn Fn() -> bool;
 
@@ -18,6 +19,7 @@ impl Core {
             .sent
             .iter_mut()
             .for_each(|sent| sent.is_cut_short = true);
+        self.bell.ring();
     }
 
     pub(super) fn interrupt(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
@@ -85,9 +87,8 @@ impl Core {
                 (self.view(&terminal).question(), self.requests()),
             );
             self.press(&terminal, if allows { tui.allow } else { tui.deny })?;
-            let is_gone =
-                || Ok(((self.view(&terminal).question(), self.requests()) != before).then_some(()));
-            if self.within(wanted, REACTION * 2, is_gone)?.is_some() {
+            let is_gone = || (self.view(&terminal).question(), self.requests()) != before;
+            if self.reacts(&terminal, wanted, REACTION * 2, is_gone)? {
                 return Ok(Some(screen));
             } else if gave_up() {
                 return Ok(None);
@@ -117,9 +118,15 @@ impl Core {
                 if terminal.has_exited() {
                     return terminal.wait_exit().fallible().block().map(Some);
                 }
+                let has_exited = || terminal.has_exited();
                 if let Some(keys) = self.view(&terminal).dialog() {
                     self.press(&terminal, keys)?;
-                    self.within(wanted, REACTION, || Ok(terminal.has_exited().then_some(())))?;
+                    self.reacts(&terminal, wanted, REACTION, has_exited)?;
+                } else if self.holds_exit(&terminal) {
+                    let has_moved = || has_exited() || !self.holds_exit(&terminal);
+                    if !self.reacts(&terminal, wanted, REACTION * 3, has_moved)? {
+                        self.press(&terminal, &["Enter"])?;
+                    }
                 }
                 Ok(None)
             })?
@@ -127,6 +134,15 @@ impl Core {
         self.until(wanted, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
         self.read_log();
         Ok(status)
+    }
+
+    /// Whether the command to exit is still in the input box, and nothing is under way. Then what
+    /// passed for a sign that it was taken belonged to something else.
+    fn holds_exit(&self, terminal: &Terminal) -> bool {
+        let (tui, view) = (&self.site.spec.tui, self.view(terminal));
+        let holds_text =
+            tui.can_tell_empty() && !view.shows(tui.empty) && view.text.contains(tui.exit);
+        holds_text && view.is_idle() && self.taps.running_hooks().is_empty()
     }
 
     pub(super) fn resume(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {

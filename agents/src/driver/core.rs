@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rehearsal_fakemodel::{FakeModel, internal};
 use rehearsal_support::journal::{Entry, Journal};
@@ -13,12 +13,10 @@ use super::real_agent::version_note;
 use super::recorder::Taps;
 use super::signs::Follower;
 use super::view::{View, compiled};
+use super::watch::Bell;
 use super::{HookRun, Sign, Site, config};
 use crate::agent::Running;
 use crate::{Backend, Terminal};
-
-/// No event says that a log has grown, so a session looks this often.
-const TICK: Duration = Duration::from_millis(5);
 
 pub(super) enum Event {
     Note(String),
@@ -48,6 +46,7 @@ pub(super) struct Core {
     pub(super) site: Site,
     pub(super) journal: Journal<Event>,
     pub(super) taps: Taps,
+    pub(super) bell: Bell,
     pub(super) backend: Option<Backend>,
     /// A prompt's deadline.
     pub(super) limit: Duration,
@@ -83,6 +82,8 @@ pub(super) struct State {
 #[derive(Clone, Default)]
 pub(super) struct Sent {
     pub(super) is_command: bool,
+    /// The text of the view just before Enter.
+    pub(super) screen: String,
     pub(super) was_busy: bool,
     /// The user has cut it short, which some agents leave out of their log.
     pub(super) is_cut_short: bool,
@@ -164,34 +165,6 @@ impl Core {
         crate::agent::command_line(&self.site.launch(None, "").0)
     }
 
-    /// Asks `look` until it gives a value. `None` if `gave_up` holds first. It fails as soon as the
-    /// session is closed or its script has failed.
-    pub(super) fn until<T>(
-        &self,
-        wanted: &str,
-        gave_up: &dyn Fn() -> bool,
-        mut look: impl FnMut() -> Result<Option<T>, Error>,
-    ) -> Result<Option<T>, Error> {
-        loop {
-            self.check_alive(wanted)?;
-            match look()? {
-                None if !gave_up() => std::thread::sleep(TICK),
-                outcome => return Ok(outcome),
-            }
-        }
-    }
-
-    /// As [`until`](Self::until), for at most `limit`.
-    pub(super) fn within<T>(
-        &self,
-        wanted: &str,
-        limit: Duration,
-        look: impl FnMut() -> Result<Option<T>, Error>,
-    ) -> Result<Option<T>, Error> {
-        let (started, limit) = (Instant::now(), self.scaled(limit));
-        self.until(wanted, &|| started.elapsed() > limit, look)
-    }
-
     pub(super) fn check_alive(&self, wanted: &str) -> Result<(), Error> {
         let state = self.state();
         let why = (state.is_closed.then(|| "the session is closed".to_owned()))
@@ -254,18 +227,23 @@ impl Core {
             return Ok(());
         }
         let (log, site) = (&self.site.spec.log, &self.site);
-        let base = site.logs.as_ref().unwrap_or(&site.config);
+        let base = site.log_dir();
         let files = (log.complaint_files.filter(|_| site.owns(base)))
             .map(|pattern| config::find(base, pattern));
         let texts = files
             .into_iter()
             .flatten()
-            .filter_map(|file| std::fs::read_to_string(file).ok());
+            .filter_map(|file| std::fs::read(file).ok())
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
         let mut complaints = self.state().broken.clone();
-        for text in texts.chain([printed.to_owned()]) {
+        for text in texts
+            .chain([printed.to_owned()])
+            .filter(|text| !text.is_empty())
+        {
             let regex = log.complaint.map(compiled);
             let found = regex.iter().flat_map(|regex| regex.find_iter(&text));
-            complaints.extend(found.map(|found| found.as_str().trim().to_owned()));
+            let one_line = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join(" ");
+            complaints.extend(found.map(|found| one_line(found.as_str())));
         }
         complaints.sort();
         complaints.dedup();

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rehearsal_fakemodel::internal;
-use rehearsal_support::{Error, ErrorKind, runtime, wait};
+use rehearsal_support::{Error, ErrorKind, wait};
 
 use super::core::{Core, Event};
 use super::recorder::Unloaded;
@@ -15,8 +15,6 @@ const WANTED: &str = "the end of the turn";
 /// The quiet that ends a turn for which there is no better sign: a slash command that the agent
 /// handles alone, or a turn so quick that the screen never showed it as busy.
 const QUIET: Duration = Duration::from_secs(1);
-/// How often a headless run's script is checked for a failure.
-const SCRIPT_CHECK: Duration = Duration::from_millis(50);
 
 impl Core {
     /// Waits for the turn that is under way, or else for the next. `None` if `gave_up` holds first.
@@ -38,6 +36,11 @@ impl Core {
             return Ok(None);
         };
         self.until(WANTED, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
+        // A turn that nobody waits for is left to the next who does.
+        if gave_up() {
+            return Ok(None);
+        }
+        self.check_alive(WANTED)?;
         self.read_log();
         let turn = self.take_turn(output.as_ref());
         self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
@@ -54,13 +57,9 @@ impl Core {
         run: &Running,
         gave_up: &dyn Fn() -> bool,
     ) -> Result<Option<Output>, Error> {
-        while runtime::block_within(SCRIPT_CHECK, run.child.ended()).is_none() {
-            self.check_alive(WANTED)?;
-            if gave_up() {
-                return Ok(None);
-            }
-        }
-        self.check_alive(WANTED).map(|()| Some(run.output()))
+        self.until(WANTED, gave_up, || {
+            Ok(run.has_ended().then(|| run.output()))
+        })
     }
 
     /// The log says that the turn has ended, and the screen that the agent takes input again.
@@ -71,11 +70,15 @@ impl Core {
     ) -> Result<Option<()>, Error> {
         let spec = self.site.spec;
         let (mut last, mut changed) = (String::new(), Instant::now());
+        let mut ran_hooks = false;
         self.until(WANTED, gave_up, || {
             // In this order: a screen from before the log's end says nothing of what followed it.
             self.read_log();
             let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
-            if view.text != last || !self.taps.running_hooks().is_empty() {
+            let runs_hooks = !self.taps.running_hooks().is_empty();
+            // The last look may be long ago, and a hook may have run until now.
+            if view.text != last || runs_hooks || std::mem::take(&mut ran_hooks) {
+                ran_hooks = runs_hooks;
                 (last, changed) = (view.text.clone(), Instant::now());
             }
             let is_quiet = changed.elapsed() > self.scaled(QUIET);
@@ -96,10 +99,18 @@ impl Core {
                     false => Err(self.death(WANTED, terminal)),
                 };
             }
-            let is_logged = has_ended && (spec.tui.end_is_final || sent.was_busy || is_quiet);
-            // Without a log there is only the screen.
-            let has_no_log = was_sent && !has_begun && asked.is_none();
-            let is_shown = has_no_log && (is_quiet || (sent.was_busy && spec.log.files.is_none()));
+            let is_settled = (spec.tui.end_is_final || sent.was_busy)
+                && !(sent.is_command && is_local && runs_hooks);
+            let is_logged = has_ended && (is_settled || is_quiet);
+            // Without a log there is only the screen, and that has to show that something happened.
+            let has_reacted = sent.was_busy || view.text != sent.screen;
+            let is_shown = was_sent
+                && !has_begun
+                && asked.is_none()
+                && match spec.log.files {
+                    None => sent.was_busy || (has_reacted && is_quiet),
+                    Some(_) => sent.was_busy && is_quiet,
+                };
             let is_over =
                 view.is_idle() && (is_logged || is_shown || (sent.is_cut_short && is_quiet));
             let is_handled = sent.is_command && is_local && is_quiet && !view.is_busy();

@@ -9,6 +9,7 @@ use rehearsal_support::{Error, ErrorKind, lock, wait};
 use super::Tui;
 use super::core::{Core, Sent};
 use super::progress::Progress;
+use super::view::View;
 use crate::Terminal;
 use crate::agent::Running;
 
@@ -28,7 +29,11 @@ pub(super) enum Input {
 impl Core {
     pub(super) fn press(&self, terminal: &Terminal, keys: &[&str]) -> Result<(), Error> {
         self.note(format!("pressed {}", keys.join(" ")));
-        self.typed(terminal.try_send_keys(keys))
+        match terminal.try_send_keys(keys) {
+            // It may have ended since the last look. The next one tells whether that was wanted.
+            Err(_) if terminal.has_exited() => Ok(()),
+            pressed => self.typed(pressed),
+        }
     }
 
     /// Gives a terminal's error the session's report in place of its own.
@@ -71,6 +76,7 @@ impl Core {
             let mut state = self.state();
             let last = state.run.replace(run);
             state.finished.extend(last);
+            self.bell.ring();
             return Ok(());
         };
         self.submit(&terminal, text)
@@ -78,7 +84,7 @@ impl Core {
 
     fn await_last_run(&self) -> Result<(), Error> {
         let (run, wanted) = (self.state().run.clone(), "the last turn's end");
-        let has_ended = || run.as_ref().is_none_or(|run| run.child.status().is_some());
+        let has_ended = || run.as_ref().is_none_or(|run| run.has_ended());
         let ended = self.within(wanted, self.limit, || Ok(has_ended().then_some(())))?;
         ended.ok_or_else(|| self.late(wanted, self.limit))
     }
@@ -124,6 +130,7 @@ impl Core {
         let before = (self.view(terminal), self.requests(), self.taps.hooks());
         let mut was_shown = self.type_and_enter(terminal, text)?;
         let (mut enters, mut has_retyped, mut pressed) = (1, false, Instant::now());
+        let mut boxless = None;
         let taken = self.within(wanted, self.limit, || {
             self.read_log();
             let view = self.view(terminal);
@@ -144,22 +151,36 @@ impl Core {
                 .iter()
                 .filter(|remedy| !(remedy.retypes && has_retyped))
                 .find(is_new);
-            let has_left_box = (was_shown && view.shows(tui.empty))
-                || !view.shows(tui.ready) && text.starts_with('/');
+            // A command may open a dialog in place of the box, but a half-drawn screen lacks it too.
+            if view.shows(tui.ready) {
+                boxless = None;
+            }
+            let has_dialog = !view.shows(tui.ready) && text.starts_with('/');
+            let is_lasting = has_dialog
+                && boxless.get_or_insert_with(Instant::now).elapsed() > self.scaled(REACTION);
+            let has_left_box = (was_shown && view.shows(tui.empty)) || is_lasting;
             let cannot_tell = !tui.can_tell_empty() && self.site.spec.log.files.is_none();
             if remedy.is_none() && (has_left_box || cannot_tell) {
                 return Ok(Some(()));
             }
             // A hook that has started shows that the agent is at work, if not yet on what.
             let is_working = self.taps.hooks() > before.2 && !self.taps.running_hooks().is_empty();
-            if pressed.elapsed() < self.scaled(REACTION) || enters == MOST_ENTERS || is_working {
+            if pressed.elapsed() < self.scaled(REACTION)
+                || enters == MOST_ENTERS
+                || is_working
+                || has_dialog
+            {
+                return Ok(None);
+            }
+            if terminal.is_behind() {
+                pressed = Instant::now();
                 return Ok(None);
             }
             self.press(terminal, remedy.map_or(&["Enter"], |remedy| remedy.keys))?;
             if remedy.is_some_and(|remedy| remedy.retypes) {
                 // A key right behind Escape would be read as one with Alt.
-                self.within(wanted, REACTION, || {
-                    Ok((self.view(terminal).text != view.text).then_some(()))
+                self.reacts(terminal, wanted, REACTION, || {
+                    self.view(terminal).text != view.text
                 })?;
                 (has_retyped, was_shown) = (true, self.type_and_enter(terminal, text)?);
             }
@@ -178,12 +199,12 @@ impl Core {
                 break;
             }
             self.typed(terminal.try_send_keys(tui.clear))?;
-            let changed = || Ok(Some(self.view(terminal)).filter(|now| now.text != view.text));
+            let has_changed = || self.view(terminal).text != view.text;
             // What no key removes is a hint of the agent's own.
-            let Some(now) = self.within("an empty input box", REACTION * 3, changed)? else {
+            if !self.reacts(terminal, "an empty input box", REACTION * 3, has_changed)? {
                 break;
-            };
-            view = now;
+            }
+            view = self.view(terminal);
         }
         Ok(())
     }
@@ -205,14 +226,18 @@ impl Core {
                 self.typed(terminal.try_paste(piece))?;
             }
         }
-        let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.has_exited();
-        let was_shown = tui.can_tell_empty()
-            && self
-                .within("the text in its input box", wait::DEFAULT_LIMIT, || {
-                    Ok(is_shown().then_some(()))
-                })?
-                .is_some();
-        self.typed(terminal.try_send("")).map(|()| was_shown)
+        if tui.can_tell_empty() {
+            let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.has_exited();
+            self.within("the text in its input box", wait::DEFAULT_LIMIT, || {
+                Ok(is_shown().then_some(()))
+            })?;
+        }
+        self.typed(terminal.try_send(""))?;
+        let view = View::new(tui, &terminal.capture_at_enter());
+        if let Some(sent) = &mut self.state().sent {
+            sent.screen.clone_from(&view.text);
+        }
+        Ok(tui.can_tell_empty() && !view.shows(tui.empty))
     }
 }
 
@@ -242,4 +267,24 @@ fn pieces(text: &str, limit: Option<usize>) -> Vec<String> {
                 .collect::<Vec<_>>()
         })
         .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_line_is_cut_only_past_the_limit_and_nothing_is_lost() {
+        assert_eq!(pieces("ééé", Some(3)), ["ééé"]);
+        assert_eq!(pieces("éééé", Some(3)), ["ééé", "é"]);
+        let mut rng = fastrand::Rng::with_seed(6);
+        for _ in 0..300 {
+            let text = crate::samples::text(&mut rng, &["a", "é", "\n", "😀"], 12);
+            let cut = pieces(&text, Some(3));
+            assert!(
+                cut.concat() == text && cut.iter().all(|piece| piece.chars().count() <= 3),
+                "{text:?}"
+            );
+        }
+    }
 }

@@ -77,8 +77,8 @@ impl Core {
                     return Err(self.impossible(wanted, "it stays in a dialog"));
                 }
                 self.press(terminal, keys)?;
-                self.within(wanted, REACTION, || {
-                    Ok((self.view(terminal).dialog() != Some(keys)).then_some(()))
+                self.reacts(terminal, wanted, REACTION, || {
+                    self.view(terminal).dialog() != Some(keys)
                 })?;
             }
             Ok(view.is_idle().then_some(()))

@@ -24,6 +24,7 @@ mod site;
 mod spec;
 mod tap;
 mod view;
+mod watch;
 
 pub use builder::AgentBuilder;
 pub(crate) use hooks::how_it_ended;

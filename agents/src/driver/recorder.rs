@@ -14,7 +14,9 @@ use rehearsal_support::{Error, Scratch, lock};
 use serde_json::Value;
 
 use super::core::Event;
+use super::signs::json_of;
 use super::tap::{self, Witness};
+use super::watch::Bell;
 use super::{HookRun, hooks};
 
 /// Its name is its event's.
@@ -37,6 +39,7 @@ struct Tap {
     remote: Remote,
     layout: Option<Layout>,
     journal: Journal<Event>,
+    bell: Bell,
     started: Instant,
     state: Mutex<State>,
 }
@@ -57,22 +60,28 @@ pub(super) enum Unloaded {
 }
 
 impl Recorder {
-    pub(super) fn start(layout: Option<Layout>, journal: &Journal<Event>) -> Result<Self, Error> {
+    pub(super) fn start(
+        layout: Option<Layout>,
+        journal: &Journal<Event>,
+        bell: &Bell,
+    ) -> Result<Self, Error> {
         let fifos = Scratch::try_new("recorder")?;
         let (taps, journal, dir) = (Taps::default(), journal.clone(), fifos.path().to_owned());
-        let known = taps.clone();
+        let (known, bell) = (taps.clone(), bell.clone());
         let relay = Relay::start(&Journal::<ProcessEvent>::new("recorder")?, move |remote| {
             let (journal, started, state) = (journal.clone(), Instant::now(), Mutex::default());
             let tap = Arc::new(Tap {
                 remote,
                 layout,
                 journal,
+                bell: bell.clone(),
                 started,
                 state,
             });
             let mut known = lock(&known.0);
             let stem = dir.join(known.len().to_string());
             known.push(tap.clone());
+            bell.ring();
             async move { tap.run(&stem).await }
         })?;
         let path = relay.dir().join("record");
@@ -222,6 +231,9 @@ impl Witness for Tap {
             state.bytes[fd].extend(bytes);
             let is_answer = || String::from_utf8_lossy(&state.bytes[1]).contains(r#""result""#);
             state.has_answered = is_server && is_answer();
+            if state.has_answered {
+                self.bell.ring();
+            }
         }
     }
 
@@ -231,12 +243,14 @@ impl Witness for Tap {
 
     fn ended(&self, status: Option<ExitStatus>) {
         let mut state = lock(&self.state);
+        // Whoever wakes finds the state locked until the hook is in the journal.
+        self.bell.ring();
         if state.end.replace(status).is_some() || self.is_server_given(&state) {
             return;
         }
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
         let [input, stdout, stderr] = std::mem::take(&mut state.bytes).map(text);
-        let input = serde_json::from_str(&input).unwrap_or(Value::String(input));
+        let input = json_of(input.as_bytes()).unwrap_or(Value::String(input));
         let named = Some(self.word(1)).filter(|event| !event.is_empty());
         // What has no event is some other command of the agent's, such as a status line.
         let Some(event) = named

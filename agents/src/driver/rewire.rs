@@ -201,7 +201,18 @@ impl<'a> Rewiring<'a> {
             .find(|key| new[key].is_object());
         match key {
             Some("mcp") if self.layout != Layout::OpenCode => {}
-            Some(key) => self.servers(&mut new[key]),
+            Some(key) => {
+                let servers = new[key].as_object().into_iter().flatten();
+                let misshapen = servers.filter(|(_, server)| !server.is_object());
+                (self.problems).extend(
+                    misshapen.map(|(name, _)| format!("the MCP server {name:?} is not an object")),
+                );
+                self.servers(&mut new[key]);
+            }
+            None if name.ends_with("mcp.json") && new.get("mcpServers").is_some() => {
+                self.problems
+                    .push("`mcpServers` has to be an object, with a key for each server".into());
+            }
             None if name.ends_with("mcp.json") => self.servers(&mut new),
             None => {}
         }
@@ -251,7 +262,7 @@ impl<'a> Rewiring<'a> {
         }
         let key = ["bash", "command", "exec", "powershell"]
             .into_iter()
-            .find(|key| hook[key].is_string());
+            .find(|key| hook[key].as_str().is_some_and(|text| !text.is_empty()));
         let Some(key) = key else {
             return self
                 .problems
@@ -319,3 +330,6 @@ fn literal(command: &str) -> String {
         false => quoted(command),
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,12 +4,12 @@ use std::ffi::OsString;
 use std::fmt;
 use std::path::Path;
 use std::process::ExitStatus;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, mpsc};
 
 use rehearsal_fakemodel::internal;
 use rehearsal_support::error;
 use rehearsal_support::journal::Journal;
-use rehearsal_support::{Error, ErrorKind, Wait, runtime, wait};
+use rehearsal_support::{Error, ErrorKind, Wait, lock, runtime, wait};
 
 use super::core::{Core, State};
 use super::keyboard::Input;
@@ -17,6 +17,7 @@ use super::prepare::Kept;
 use super::real_agent::version_note;
 use super::recorder::Recorder;
 use super::signs::Follower;
+use super::watch::Bell;
 use super::{AgentBuilder, HookRun, Turn};
 use crate::Terminal;
 
@@ -27,6 +28,8 @@ use crate::Terminal;
 #[must_use = "the agent is ended when this is dropped"]
 pub struct AgentSession {
     pub(super) core: Arc<Core>,
+    /// Disconnects when the last turn, exit or resume that was asked for is over.
+    last_in_line: Mutex<Option<mpsc::Receiver<()>>>,
     recorder: Option<Recorder>,
     _kept: Kept,
 }
@@ -38,8 +41,9 @@ impl AgentSession {
         let journal = Journal::new(spec.name)?;
         let outer = builder.outer_env();
         journal.mask_secret_variables(&outer.0);
+        let bell = Bell::default();
         let recorder = is_observed
-            .then(|| Recorder::start(spec.layout, &journal))
+            .then(|| Recorder::start(spec.layout, &journal, &bell))
             .transpose()?;
         let prepared = builder.prepare(recorder.as_ref().map(|recorder| &*recorder.path));
         let (mut site, kept) = prepared.map_err(|error| {
@@ -64,7 +68,7 @@ impl AgentSession {
             terminal: None,
             run: None,
             finished: site.commands.drain(..).map(Arc::new).collect(),
-            follower: Follower::new(&site),
+            follower: Follower::new(&spec.log, site.log_dir(), &site.dir),
             progress: Default::default(),
             id: None,
             has_history: false,
@@ -79,6 +83,7 @@ impl AgentSession {
                 .as_ref()
                 .map(|recorder| recorder.taps.clone())
                 .unwrap_or_default(),
+            bell,
             backend: builder.backend,
             limit: builder.prompt_limit()?,
             allows_load_failures: builder.allows_load_failures,
@@ -89,6 +94,7 @@ impl AgentSession {
         core.exhibit();
         let session = Self {
             core,
+            last_in_line: Mutex::default(),
             recorder,
             _kept: kept,
         };
@@ -103,12 +109,15 @@ impl AgentSession {
     /// Text that it would run is refused: a leading `/`, and in a terminal a leading `!`. So is
     /// text that its input box would change. A model's error or a denied tool is part of the
     /// [`Turn`]; a plugin or server that did not load is a failure.
+    ///
+    /// Prompts, commands, [`exit`](Self::exit) and [`resume`](Self::resume) take effect in the order
+    /// of their calls.
     pub fn prompt(&self, text: impl Into<String>) -> Wait<Turn> {
         self.turn(text.into(), Input::Prompt)
     }
 
-    /// Runs a slash command, such as `/my-plugin:review src`. One that does not reach the model has
-    /// no sign of its end, and counts as over after a second of quiet.
+    /// Runs a slash command, such as `/my-plugin:review src`. Only Claude Code logs the end of one
+    /// that does not reach the model. In the others, that counts as over after a second of quiet.
     pub fn command(&self, text: impl Into<String>) -> Wait<Turn> {
         self.turn(text.into(), Input::Command)
     }
@@ -143,14 +152,14 @@ impl AgentSession {
     /// Has the agent exit as a user would, so that its last hooks run. Gives its status; headless,
     /// that of the last turn.
     pub fn exit(&self) -> Wait<ExitStatus> {
-        self.work("its exit", |core, gave_up| core.exit(gave_up))
+        self.in_order("its exit", |core, gave_up| core.exit(gave_up))
     }
 
     /// Has the agent exit, if it has not, and starts it again on the same conversation and home.
     /// Headless, every prompt does that anyway.
     #[doc(alias = "ResumeSession")]
     pub fn resume(&self) -> Wait<()> {
-        let resumed = self.work("it to resume", |core, gave_up| core.resume(gave_up));
+        let resumed = self.in_order("it to resume", |core, gave_up| core.resume(gave_up));
         resumed.within(self.core.limit.saturating_mul(2))
     }
 
@@ -206,8 +215,9 @@ impl AgentSession {
 
     fn end(&self, close: fn(&Terminal)) {
         self.core.state().is_closed = true;
+        self.core.bell.ring();
         // A launch that is under way ends at once now, and has left its process here by then.
-        let _keyboard = rehearsal_support::lock(&self.core.keyboard);
+        let _keyboard = lock(&self.core.keyboard);
         let state = self.core.state();
         let terminal = state.terminal.clone();
         let runs: Vec<_> = state.finished.iter().chain(&state.run).cloned().collect();
@@ -220,9 +230,24 @@ impl AgentSession {
     }
 
     fn turn(&self, text: String, input: Input) -> Wait<Turn> {
-        self.work("the end of the turn", move |core, gave_up| {
+        self.in_order("the end of the turn", move |core, gave_up| {
             core.begin(&text, input)?;
             core.follow(gave_up)
+        })
+    }
+
+    /// As [`work`](Self::work), once all that was asked for in this way before it is over.
+    fn in_order<T: Send + 'static>(
+        &self,
+        wanted: &'static str,
+        work: impl FnOnce(&Core, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
+    ) -> Wait<T> {
+        let (place, over) = mpsc::channel();
+        let earlier = lock(&self.last_in_line).replace(over);
+        self.work(wanted, move |core, gave_up| {
+            let _place = place;
+            let _disconnected = earlier.map(|earlier| earlier.recv());
+            work(core, gave_up)
         })
     }
 
@@ -234,6 +259,7 @@ impl AgentSession {
     ) -> Wait<T> {
         let (core, reporter) = (self.core.clone(), self.core.clone());
         let explain = move |limit| {
+            reporter.bell.ring();
             let headline = format!("wanted {wanted} within {limit:?}{}", reporter.hint());
             reporter.fail(ErrorKind::TimedOut, headline).to_string()
         };

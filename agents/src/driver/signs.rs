@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Log, Site, config};
+use super::view::compiled;
+use super::{Log, config};
 
 /// One fact from a log. The observers that run inside an agent write these as they are.
 #[derive(Clone, Debug, Deserialize, PartialEq)]
@@ -66,6 +67,20 @@ pub(crate) fn text_of(value: &Value) -> String {
     }
 }
 
+/// JavaScript writes the half of a surrogate pair that a cut has left, which `serde_json` refuses.
+pub(super) fn json_of(bytes: &[u8]) -> Option<Value> {
+    const ESCAPE: &str = r"\\\\|\\ud[89ab]..\\ud[c-f]..|(?<lone>\\ud[89a-f]..)";
+    let mended = || {
+        let text = Some(String::from_utf8_lossy(bytes)).filter(|text| text.contains(r"\ud"))?;
+        let mend = |found: &regex::Captures<'_>| match found.name("lone") {
+            Some(_) => r"\ufffd".to_owned(),
+            None => found[0].to_owned(),
+        };
+        serde_json::from_str(&compiled(ESCAPE).replace_all(&text, mend)).ok()
+    };
+    serde_json::from_slice(bytes).ok().or_else(mended)
+}
+
 pub(super) struct Follower {
     log: &'static Log,
     base: PathBuf,
@@ -78,11 +93,11 @@ pub(super) struct Follower {
 
 impl Follower {
     /// What is there already belongs to other conversations.
-    pub(super) fn new(site: &Site) -> Self {
+    pub(super) fn new(log: &'static Log, base: &Path, dir: &Path) -> Self {
         let mut follower = Self {
-            log: &site.spec.log,
-            base: site.logs.clone().unwrap_or_else(|| site.config.clone()),
-            dir: site.dir.clone(),
+            log,
+            base: base.to_owned(),
+            dir: dir.to_owned(),
             files: BTreeMap::new(),
             seen: Default::default(),
         };
@@ -116,7 +131,7 @@ impl Follower {
                 .filter(|line| !line.is_empty())
             {
                 let (hasher, seen) = &mut self.seen;
-                let value: Value = serde_json::from_slice(line).unwrap_or_default();
+                let value = json_of(line).unwrap_or_default();
                 let is_named = value.get("id").or(value.get("turnId")).is_some();
                 if is_named && !seen.insert(hasher.hash_one(line)) {
                     continue;
@@ -149,3 +164,6 @@ fn whole_lines(path: &Path, start: u64) -> Vec<u8> {
     bytes.truncate(last.map_or(0, |last| last + 1));
     bytes
 }
+
+#[cfg(test)]
+mod tests;

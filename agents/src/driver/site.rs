@@ -115,6 +115,11 @@ impl Site {
         known.is_some_and(|path| path.starts_with(&self.root))
     }
 
+    /// What its log and complaints are below.
+    pub(super) fn log_dir(&self) -> &Path {
+        self.logs.as_ref().unwrap_or(&self.config)
+    }
+
     /// Puts its config directory at `path` below the scratch home.
     pub(crate) fn configure_in_home(&mut self, path: &str) -> Result<(), Error> {
         self.config = self.home.join(path);

@@ -215,3 +215,17 @@ pub(super) fn checked_size(
         format!("a terminal has {least} to {most} columns and rows, not {columns}x{rows}")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_size_is_from_2_to_1000() {
+        for (n, fits) in [(1, false), (2, true), (1000, true), (1001, false)] {
+            assert_eq!(
+                [(n, 24), (80, n)].map(|size| super::checked_size(size).is_ok()),
+                [fits; 2],
+                "{n}"
+            );
+        }
+    }
+}

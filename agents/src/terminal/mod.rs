@@ -226,6 +226,23 @@ impl Terminal {
         lines.join("\n")
     }
 
+    /// Ends at the first change of the screen after this call, or at the program's end.
+    pub(crate) fn changed(&self) -> impl Future<Output = ()> + use<> {
+        let mut changes = self.view.changes();
+        async move { drop(changes.changed().await) }
+    }
+
+    /// Whether input is still unread, or output was still on its way to the screen.
+    pub(crate) fn is_behind(&self) -> bool {
+        let live = lock(&self.live);
+        (live.as_ref()).is_some_and(|live| input::is_behind(&self.view, &live.link, &live.tty))
+    }
+
+    /// The visible text when `send` last pressed Enter.
+    pub(crate) fn capture_at_enter(&self) -> String {
+        self.view.state().shown_at_enter.clone()
+    }
+
     pub(crate) fn takes_pastes(&self) -> bool {
         self.view.state().emulator.takes_pastes()
     }

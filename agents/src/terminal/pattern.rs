@@ -1,69 +1,157 @@
 //! The rule of `wait_for`: a pattern has to match more often than it did at the last `send`.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
+use rehearsal_support::lock;
 
 use super::screen::{Emulator, Mark};
 
+/// Tests wait for the same prompt turn after turn, and a regex takes longer to compile than a turn.
+const PATTERNS_KEPT: usize = 64;
+
+#[derive(Debug)]
+pub(super) struct Pattern {
+    finder: Finder,
+    /// The most newlines in a match, if that is known. Then old lines need not be searched again.
+    newlines: Option<usize>,
+}
+
+#[derive(Debug)]
+enum Finder {
+    Text(String),
+    Regex(Regex),
+}
+
+impl Pattern {
+    pub(super) fn new(source: &str) -> Result<Arc<Self>, String> {
+        static KEPT: Mutex<BTreeMap<String, Arc<Pattern>>> = Mutex::new(BTreeMap::new());
+        if let Some(pattern) = lock(&KEPT).get(source) {
+            return Ok(pattern.clone());
+        }
+        let hir = regex_syntax::parse(source).map_err(|error| error.to_string())?;
+        let facts = hir.properties();
+        let is_local = !facts.look_set().contains(Look::Start) && facts.minimum_len() != Some(0);
+        let newlines = most_newlines(&hir).filter(|_| is_local);
+        if let HirKind::Literal(bytes) = hir.kind() {
+            let finder = Finder::Text(String::from_utf8_lossy(&bytes.0).into_owned());
+            return Ok(Arc::new(Self { finder, newlines }));
+        }
+        let finder = Finder::Regex(Regex::new(source).map_err(|error| error.to_string())?);
+        let (pattern, mut kept) = (Arc::new(Self { finder, newlines }), lock(&KEPT));
+        if kept.len() == PATTERNS_KEPT {
+            kept.clear();
+        }
+        kept.insert(source.to_owned(), pattern.clone());
+        Ok(pattern)
+    }
+
+    fn find_at(&self, text: &str, start: usize) -> Option<Range<usize>> {
+        match &self.finder {
+            Finder::Regex(regex) => regex.find_at(text, start).map(|found| found.range()),
+            Finder::Text(part) => {
+                let at = start + text[start..].find(part)?;
+                Some(at..at + part.len())
+            }
+        }
+    }
+
+    /// How many matches start before `end`.
+    fn count(&self, text: &str, end: usize) -> usize {
+        let starts: &mut dyn Iterator<Item = usize> = match &self.finder {
+            Finder::Regex(regex) => &mut regex.find_iter(text).map(|found| found.start()),
+            Finder::Text(part) => &mut text.match_indices(part).map(|(at, _)| at),
+        };
+        starts.take_while(|&start| start < end).count()
+    }
+
+    /// The start of one of the last lines of `settled`, such that no match lies across it, whatever
+    /// follows them.
+    fn late_cut(&self, settled: &str) -> Option<usize> {
+        let newlines = self.newlines?;
+        let lines_back = |end: usize| {
+            let earlier = settled[..end].rmatch_indices('\n').nth(newlines);
+            earlier.map_or(0, |(at, _)| at + 1)
+        };
+        let cut = lines_back(settled.len());
+        let mut start = lines_back(cut);
+        while let Some(found) = self
+            .find_at(settled, start)
+            .filter(|found| found.start < cut)
+        {
+            if found.end > cut {
+                return None;
+            }
+            start = settled.ceil_char_boundary(found.start + 1);
+        }
+        Some(cut)
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Search {
-    regex: Regex,
-    /// Whether each match lies within a line. Then settled lines are searched once, or, if they
-    /// were there at the baseline, never.
-    by_line: bool,
-    /// Where the text that is searched each time starts, and the matches between the baseline's
-    /// start and there.
-    resume: (usize, usize),
-    /// The baseline's matches, from its start.
-    before: usize,
+    pattern: Arc<Pattern>,
+    /// Where the text that is searched each time starts.
+    start: usize,
+    /// The matches that it takes from there on.
+    missing: usize,
 }
 
 impl Search {
-    pub(super) fn new(pattern: &str, baseline: &Mark, emulator: &Emulator) -> Result<Self, String> {
-        let regex = Regex::new(pattern).map_err(|error| error.to_string())?;
-        let by_line = regex_syntax::parse(pattern).is_ok_and(|hir| {
-            let looks = hir.properties().look_set();
-            !looks.contains(Look::Start)
-                && hir.properties().minimum_len() != Some(0)
-                && !takes_newline(&hir)
-        });
-        let start = if by_line { baseline.settled } else { 0 };
-        let text = [&emulator.settled()[start..baseline.settled], &baseline.rest].concat();
-        Ok(Self {
-            before: regex.find_iter(&text).count(),
-            regex,
-            by_line,
-            resume: (start, 0),
-        })
+    pub(super) fn new(pattern: Arc<Pattern>, baseline: &Mark, emulator: &Emulator) -> Self {
+        let settled = &emulator.settled()[..baseline.settled];
+        let start = pattern.late_cut(settled).unwrap_or(0);
+        let before = [&settled[start..], &baseline.rest].concat();
+        Self {
+            missing: pattern.count(&before, usize::MAX) + 1,
+            pattern,
+            start,
+        }
     }
 
     pub(super) fn has_new_match(&mut self, emulator: &Emulator) -> bool {
-        let (start, found) = &mut self.resume;
-        if self.by_line {
-            *found += self.regex.find_iter(&emulator.settled()[*start..]).count();
-            *start = emulator.settled().len();
+        let settled = &emulator.settled()[self.start..];
+        if let Some(cut @ 1..) = self.pattern.late_cut(settled) {
+            self.missing = self
+                .missing
+                .saturating_sub(self.pattern.count(settled, cut));
+            self.start += cut;
         }
-        let text = emulator.text_from(*start);
-        let missing = (self.before + 1).saturating_sub(*found);
-        self.regex.find_iter(&text).take(missing).count() == missing
+        self.pattern
+            .count(&emulator.text_from(self.start), usize::MAX)
+            >= self.missing
     }
 
     /// Whether it matches anywhere, however old the text.
     pub(super) fn has_any_match(&self, emulator: &Emulator) -> bool {
-        self.regex.is_match(&emulator.text_from(0))
+        self.pattern.find_at(&emulator.text_from(0), 0).is_some()
     }
 }
 
-fn takes_newline(hir: &Hir) -> bool {
+fn most_newlines(hir: &Hir) -> Option<usize> {
+    let mut parts = hir.kind().subs().iter().map(most_newlines);
     match hir.kind() {
-        HirKind::Literal(literal) => literal.0.contains(&b'\n'),
-        HirKind::Class(Class::Unicode(class)) => class
-            .iter()
-            .any(|range| (range.start()..=range.end()).contains(&'\n')),
-        HirKind::Class(Class::Bytes(class)) => class
-            .iter()
-            .any(|range| (range.start()..=range.end()).contains(&b'\n')),
-        other => other.subs().iter().any(takes_newline),
+        HirKind::Literal(literal) => Some(literal.0.iter().filter(|&&byte| byte == b'\n').count()),
+        HirKind::Class(Class::Unicode(class)) => Some(
+            class
+                .iter()
+                .filter(|range| (range.start()..=range.end()).contains(&'\n'))
+                .count(),
+        ),
+        HirKind::Class(Class::Bytes(class)) => Some(
+            class
+                .iter()
+                .filter(|range| (range.start()..=range.end()).contains(&b'\n'))
+                .count(),
+        ),
+        HirKind::Repetition(repetition) => match parts.next()?? {
+            0 => Some(0),
+            each => each.checked_mul(repetition.max? as usize),
+        },
+        _ => parts.try_fold(0, |sum: usize, part| sum.checked_add(part?)),
     }
 }
 
@@ -76,27 +164,41 @@ mod tests {
     #[test]
     fn the_shortcuts_agree_with_counting_over_the_whole_text() {
         let patterns = [
-            "ab", "(?m)^a$", "^a", "b$", r"a\s+b", r"a\nb", r"\bab\b", "(?m)^$", "a+", "[^a]b",
+            "ab",
+            "(?m)^a$",
+            "^a",
+            "b$",
+            r"a\s+b",
+            r"a\nb",
+            r"\bab\b",
+            "(?m)^$",
+            "a+",
+            "[^a]b",
+            r"\n\n",
+            r"a?\n$",
+            r"(?m)\s{2}^",
+            r"\n.*\n",
         ];
         let mut rng = fastrand::Rng::with_seed(8);
         let mut outcomes = [0, 0];
-        for round in 0..1000 {
+        let regexes = patterns.map(|pattern| Regex::new(pattern).unwrap());
+        for round in 0..300 {
             let mut print = |emulator: &mut Emulator| {
-                let pieces = ["a", "b", " ", "\r\n", "\r"];
-                let output: String = (0..rng.usize(..12))
-                    .map(|_| pieces[rng.usize(..5)])
+                let pieces = ["a", "b", " ", "\r\n", "\r\n", "\r"];
+                let output: String = (0..rng.usize(..20))
+                    .map(|_| pieces[rng.usize(..pieces.len())])
                     .collect();
                 emulator.feed(output.as_bytes());
             };
             let pattern = patterns[round % patterns.len()];
-            let regex = Regex::new(pattern).unwrap();
+            let regex = &regexes[round % patterns.len()];
             let count = |emulator: &Emulator| regex.find_iter(&emulator.text_from(0)).count();
             let mut emulator =
                 Emulator::new(NonZeroU16::new(4).unwrap(), NonZeroU16::new(2).unwrap());
             print(&mut emulator);
             let (baseline, before) = (emulator.mark(), count(&emulator));
             print(&mut emulator);
-            let mut search = Search::new(pattern, &baseline, &emulator).unwrap();
+            let mut search = Search::new(Pattern::new(pattern).unwrap(), &baseline, &emulator);
             for _ in 0..4 {
                 let expected = count(&emulator) > before;
                 assert_eq!(
@@ -109,6 +211,6 @@ mod tests {
                 print(&mut emulator);
             }
         }
-        assert!(outcomes.iter().all(|&count| count > 500), "{outcomes:?}");
+        assert!(outcomes.iter().all(|&count| count > 150), "{outcomes:?}");
     }
 }

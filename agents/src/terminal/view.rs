@@ -40,6 +40,7 @@ pub(super) struct State {
     pub(super) emulator: Emulator,
     /// The text when `send` last pressed Enter, if it has.
     pub(super) baseline: Option<Mark>,
+    pub(super) shown_at_enter: String,
     /// Set once all that the program printed is on the screen.
     pub(super) status: Option<ExitStatus>,
     /// Why nothing more is to be expected. It completes "wanted …, but …".
@@ -51,11 +52,18 @@ pub(super) struct State {
     pub(super) is_closed: bool,
 }
 
+impl State {
+    pub(super) fn has_changed_since_enter(&self) -> bool {
+        self.baseline != Some(self.emulator.mark())
+    }
+}
+
 impl View {
     pub(super) fn new(journal: Journal<Event>, emulator: Emulator) -> Self {
         let state = Arc::new(Mutex::new(State {
             emulator,
             baseline: None,
+            shown_at_enter: String::new(),
             status: None,
             over: None,
             cut_off: false,

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rehearsal_support::runtime::block_on;
 use rehearsal_support::{Error, ErrorKind, Wait, lock, wait};
 
-use super::pattern::Search;
+use super::pattern::{Pattern, Search};
 use super::view::View;
 use super::{Screen, Terminal};
 
@@ -25,16 +25,12 @@ impl Terminal {
     #[doc(alias = "WaitFor")]
     pub fn wait_for(&self, pattern: &str) -> Wait<String> {
         let wanted = format!("a new match of `{pattern}`");
-        let search = {
-            let state = self.view.state();
-            Search::new(
-                pattern,
-                &state.baseline.clone().unwrap_or_default(),
-                &state.emulator,
-            )
-        };
-        let search = match search {
-            Ok(search) => Arc::new(Mutex::new(search)),
+        let search = match Pattern::new(pattern) {
+            Ok(pattern) => {
+                let (state, start) = (self.view.state(), Default::default());
+                let baseline = state.baseline.as_ref().unwrap_or(&start);
+                Arc::new(Mutex::new(Search::new(pattern, baseline, &state.emulator)))
+            }
             Err(error) => {
                 let why = format!("cannot wait for `{pattern}`: {error}");
                 return wait::finished(Err(self.view.journal.error(ErrorKind::Setup, why)));

@@ -30,9 +30,19 @@ impl Repo {
         fs::write(repo.path("src/b.go"), "package b\n").unwrap();
         repo.git("init --template=");
         repo.git("add .");
-        repo.git("-c user.name=T -c user.email=t@example.invalid commit -m Start");
+        repo.git("-c maintenance.auto=false -c user.name=T -c user.email=t@example.invalid commit -m Start");
         fs::write(repo.path("stray.txt"), "stray\n").unwrap();
         repo
+    }
+
+    /// Quicker than a new one.
+    fn copy(&self) -> Self {
+        let copy = Self(Scratch::new("repo"));
+        for (name, content) in tree(self.dir(), self.dir()) {
+            fs::create_dir_all(copy.path(&name).parent().unwrap()).unwrap();
+            fs::write(copy.path(&name), content).unwrap();
+        }
+        copy
     }
 
     fn dir(&self) -> &Path {
@@ -67,9 +77,10 @@ impl Repo {
     }
 
     fn files(&self) -> BTreeMap<String, String> {
-        let names = self.git("ls-files -z --cached --others");
-        let read = |name: &str| Some((name.into(), fs::read_to_string(self.path(name)).ok()?));
-        names.split('\0').filter_map(read).collect()
+        let files = tree(self.dir(), self.dir()).into_iter();
+        let own = files.filter(|(name, _)| !name.starts_with(".git/"));
+        own.map(|(name, content)| (name, String::from_utf8(content).unwrap()))
+            .collect()
     }
 
     fn run(&self, agent: &dyn Agent, prompt: &str) -> Output {
@@ -78,6 +89,20 @@ impl Repo {
         assert!(output.success(), "{output}");
         output
     }
+}
+
+/// Each file below `dir`, by its path from `root`.
+fn tree(root: &Path, dir: &Path) -> Vec<(String, Vec<u8>)> {
+    let below = |path: PathBuf| match path.is_dir() {
+        true => tree(root, &path),
+        false => vec![(
+            path.strip_prefix(root).unwrap().display().to_string(),
+            fs::read(&path).unwrap(),
+        )],
+    };
+    (dir.read_dir().unwrap())
+        .flat_map(|entry| below(entry.unwrap().path()))
+        .collect()
 }
 
 /// A host command that keeps what its hooks were given.

@@ -3,14 +3,22 @@
 use std::collections::BTreeMap;
 
 use rehearsal_agents::{Agent, roger_roger, vogon};
-use rehearsal_support::Scratch;
+use rehearsal_support::{Scratch, executable};
 use serde_json::{Value, json};
 
-use crate::{Host, Repo, fixture, json_lines};
+use crate::{Repo, fixture, json_lines};
+
+/// A folder for `PATH` that has git and no host, so that hooks cost no process.
+fn only_git() -> Scratch {
+    let (bin, path) = (Scratch::new("bin"), std::env::var_os("PATH").unwrap());
+    let git = executable::on_path("git".as_ref(), &path, ".".as_ref()).next();
+    std::os::unix::fs::symlink(git.unwrap(), bin.path().join("git")).unwrap();
+    bin
+}
 
 /// In the form of the vectors.
-fn turn(agent: &dyn Agent, prompt: &str) -> Value {
-    let repo = Repo::new();
+fn turn(agent: &dyn Agent, start: &Repo, prompt: &str) -> Value {
+    let repo = start.copy();
     let before = repo.files();
     let stdout = repo.run(agent, prompt).stdout;
     let after = repo.files();
@@ -28,8 +36,9 @@ fn turn(agent: &dyn Agent, prompt: &str) -> Value {
 
 fn replay(agent: &dyn Agent, count: usize) {
     let vectors = json_lines(fixture(&format!("{}.jsonl", agent.name())));
+    let start = Repo::new();
     let difference = |theirs: &Value| {
-        let ours = turn(agent, theirs["prompt"].as_str().unwrap());
+        let ours = turn(agent, &start, theirs["prompt"].as_str().unwrap());
         (ours != *theirs).then(|| format!("theirs {theirs}\nours   {ours}\n"))
     };
     let differences: String = vectors.iter().filter_map(difference).collect();
@@ -39,20 +48,23 @@ fn replay(agent: &dyn Agent, count: usize) {
 
 #[test]
 fn vogon_does_what_the_original_did() {
-    let host = Host::start("trace");
-    replay(&vogon().host(host.path()), 72);
+    let bin = only_git();
+    replay(&vogon().env("PATH", bin.path()), 72);
 }
 
 #[test]
 fn roger_roger_does_what_the_original_did() {
-    let host = Host::start("trace");
-    replay(&roger_roger().host(host.path()), 11);
+    let bin = only_git();
+    replay(&roger_roger().env("PATH", bin.path()), 11);
 }
 
 #[test]
 fn a_path_is_read_whole_and_without_its_quotes() {
-    let host = Host::start("trace");
-    let (vogon, roger) = (vogon().host(host.path()), roger_roger().host(host.path()));
+    let (bin, start) = (only_git(), Repo::new());
+    let (vogon, roger) = (
+        vogon().env("PATH", bin.path()),
+        roger_roger().env("PATH", bin.path()),
+    );
     let cases: [(&dyn Agent, &str, &[&str]); _] = [
         (&vogon, "create a file at data.json", &["data.json"]),
         (&vogon, "create a file at view.tsx", &[]),
@@ -66,7 +78,7 @@ fn a_path_is_read_whole_and_without_its_quotes() {
         (&roger, "create a file called \"a.md\"", &["a.md"]),
     ];
     for (agent, prompt, expected) in cases {
-        let turn = turn(agent, prompt);
+        let turn = turn(agent, &start, prompt);
         let paths = Vec::from_iter(turn["files"].as_object().unwrap().keys());
         assert_eq!(paths, expected, "{prompt}");
     }
@@ -74,8 +86,8 @@ fn a_path_is_read_whole_and_without_its_quotes() {
 
 #[test]
 fn nothing_is_changed_outside_the_workspace() {
-    let (host, repo, outside) = (Host::start("trace"), Repo::new(), Scratch::new("outside"));
-    let (vogon, roger) = (vogon().host(host.path()), roger_roger().host(host.path()));
+    let (repo, outside) = (Repo::new(), Scratch::new("outside"));
+    let (vogon, roger) = (vogon().host("true"), roger_roger().host("true"));
     let file = outside.path().join("keep.md");
     std::fs::write(&file, "mine").unwrap();
     let folder = outside.path().file_name().unwrap().display();

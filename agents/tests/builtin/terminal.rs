@@ -198,16 +198,25 @@ fn an_agent_that_cannot_start_says_why() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_long_session_loses_no_turn_and_keeps_no_fds() {
+    // Other tests' fds would count too.
+    if std::env::var_os("ALONE").is_none() {
+        let mut alone = std::process::Command::new(std::env::current_exe().unwrap());
+        alone.args(["--exact", std::thread::current().name().unwrap()]);
+        let output = alone.env("ALONE", "1").output().unwrap();
+        return assert!(
+            String::from_utf8_lossy(&output.stdout).contains("ok. 1 passed"),
+            "{output:?}"
+        );
+    }
     let repo = Repo::new();
     let vogon = vogon().host("true");
     let session = start(&vogon, &repo);
     let open_fds = || std::fs::read_dir("/proc/self/fd").unwrap().count();
-    let (before, mut samples) = (open_fds(), Vec::new());
-    for turns in 1..=300 {
+    let before = open_fds();
+    for turns in 1..=20 {
         assert!(turn(&*session, "hi").ends_with("> hi\nWorking...\nDone. Executed 0 actions.\n> "));
         assert_eq!(vogon.hooks().len(), 1 + 2 * turns);
-        samples.push(open_fds());
     }
-    // One for each hook would be 500 by then. Other tests' fds come and go.
-    assert!(samples[250..].iter().any(|&open| open < before + 400));
+    // A hook's fds are closed a moment after its end.
+    rehearsal_support::eventually("no more fds than before", move || open_fds() <= before).block();
 }

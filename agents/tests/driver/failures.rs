@@ -7,21 +7,20 @@ use rehearsal_agents::{self as agents, RealAgent};
 use rehearsal_fakemodel::FakeModel;
 use rehearsal_staging::agents::{Layout, Plugin};
 use rehearsal_staging::internal::places;
-use rehearsal_support::{Error, Scratch};
+use rehearsal_support::Scratch;
 use serde_json::json;
 
 use crate::{assert_says, log, offline, stand_in};
 
-fn load(agent: RealAgent, path: &str, content: &str) -> Result<agents::AgentSession, Error> {
-    let program = stand_in(agent, |_| Ok(0));
-    offline(agent, &program)
-        .headless()
-        .fake_plugin(&Plugin::new("bad").file(path, content))
-        .try_start()
-}
-
 #[test]
 fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
+    let (program, dir) = (stand_in(agents::pi(), |_| Ok(0)), Scratch::new("work"));
+    let load = |agent: RealAgent, path: &str, content: &str| {
+        let builder = offline(agent, &program).dir(&dir).headless();
+        builder
+            .fake_plugin(&Plugin::new("bad").file(path, content))
+            .try_start()
+    };
     for agent in [
         agents::claude(),
         agents::codex(),
@@ -81,6 +80,21 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
         load(agents::copilot(), "plugin.json", "{}"),
         &["plugin.json: it has no `name`"],
     );
+    for (servers, reason) in [
+        (json!([]), "has to be an object"),
+        (json!({"a": "b"}), "\"a\" is not an object"),
+    ] {
+        let config = json!({"mcpServers": servers}).to_string();
+        assert_says(
+            load(agents::codex(), ".mcp.json", &config),
+            &[".mcp.json", reason],
+        );
+    }
+    let empty = json!({"hooks": {"AfterAgent": [{"hooks": [{"type": "command", "command": ""}]}]}});
+    assert_says(
+        load(agents::gemini(), "hooks/hooks.json", &empty.to_string()),
+        &["has no command"],
+    );
     let foreign = json!({"hooks": {"PreToolUse": []}}).to_string();
     assert_says(
         load(agents::gemini(), "hooks/hooks.json", &foreign),
@@ -119,6 +133,28 @@ fn a_folder_in_another_layout_or_a_broken_config_is_refused_unless_that_is_allow
         .start()
         .prompt("go on")
         .block();
+}
+
+#[test]
+fn settings_that_claude_passes_over_fail_the_test() {
+    let program = stand_in(agents::claude(), |process| {
+        let words = "These settings did not load, so nothing in them is in effect:\n  settings.json: a bad key\nFix it";
+        writeln!(process.stderr(), "{words}").map(|()| 0)
+    });
+    let claude = offline(agents::claude(), &program).headless();
+    let commented = claude.clone().file(".claude/settings.json", "// mine\n{}");
+    assert_says(
+        commented.try_start(),
+        &["did not load", ".claude/settings.json", "line 1"],
+    );
+    let session = claude.start();
+    assert_says(
+        session.prompt("go on").fallible().block(),
+        &[
+            "something did not load",
+            "in effect: settings.json: a bad key\n",
+        ],
+    );
 }
 
 #[test]

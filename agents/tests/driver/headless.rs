@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use rehearsal_agents::{self as agents, Permissions};
+use rehearsal_agents::{self as agents, Agent, Permissions};
 use rehearsal_support::StandIn;
 use serde_json::json;
 
@@ -145,15 +145,41 @@ fn a_turn_is_read_from_the_log_and_the_next_resumes_it() {
         session.prompt("--help me").block().reply,
         "Got \"--help me\""
     );
-    assert_eq!(
-        session.prompt("a ".repeat(100_000)).block().reply.len(),
-        200_006
-    );
+    let longest = "a ".repeat(50_000);
+    assert_eq!(session.prompt(&longest).block().reply, "Got \"\"");
+    assert_eq!(session.prompt(longest + "a").block().reply.len(), 100_007);
     let args = program.launches()[1].args().join(" ");
     assert!(
         args.starts_with("-p --permission-mode acceptEdits --resume s1 "),
         "{args}"
     );
+}
+
+#[test]
+fn prompts_that_are_not_waited_for_take_their_turns_in_order() {
+    let program = stand_in(agents::pi(), |process| {
+        write!(process.stdout(), "{}", stdin(process)?).map(|()| 0)
+    });
+    let session = offline(agents::pi(), &program).headless().start();
+    let words = ["one", "two", "three", "four"];
+    let (turns, exit) = (words.map(|word| session.prompt(word)), session.exit());
+    assert!(exit.block().success());
+    assert_eq!(turns.map(|turn| turn.block().reply), words);
+}
+
+#[test]
+fn a_prompt_of_one_word_is_never_taken_for_a_subcommand() {
+    let program = stand_in(agents::claude(), |process| {
+        write!(process.stdout(), "{}", stdin(process)?).map(|()| 0)
+    });
+    let dir = rehearsal_support::Scratch::new("work");
+    let run = offline(agents::claude(), &program).run_prompt(
+        dir.path(),
+        "update",
+        &agents::Options::new(),
+    );
+    assert_eq!(run.block().stdout, "update");
+    assert!(!program.launches()[0].args().contains(&"update".into()));
 }
 
 #[test]

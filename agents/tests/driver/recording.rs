@@ -79,7 +79,7 @@ fn the_agent_sees_the_same_output_and_status() {
             None,
         ),
         (
-            "head -c 3000000 /dev/zero | tr '\\0' x; printf '\\377'",
+            "head -c 300000 /dev/zero | tr '\\0' x; printf '\\377'",
             None,
         ),
         ("exit 1", Some("it exited with 1")),
@@ -90,7 +90,8 @@ fn the_agent_sees_the_same_output_and_status() {
             Some("its output is not one JSON value"),
         ),
     ];
-    let input = json!({"text": "é".repeat(200_000)});
+    // Like the longest output, it is more than a pipe holds.
+    let input = json!({"text": "é".repeat(50_000)});
     for (script, failure) in rows {
         let seen = Arc::new(Mutex::new(None));
         let (kept, given) = (seen.clone(), input.to_string());

@@ -1,5 +1,6 @@
 //! Dialogs, typing and the end of a turn, in stand-ins that draw as the agents do.
 
+use std::cell::RefCell;
 use std::io::{self, Read, Write};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -10,12 +11,13 @@ use serde_json::json;
 
 use crate::{alone, assert_says, log, offline, stand_in};
 
-struct Tui<'p>(&'p Process);
+/// With the input that it has read and not yet used.
+struct Tui<'p>(&'p Process, RefCell<String>);
 
 impl<'p> Tui<'p> {
     fn open(process: &'p Process) -> io::Result<Self> {
         process.run("stty", ["raw", "-echo"])?;
-        write!(process.stdout(), "\x1b[?2004h").map(|()| Self(process))
+        write!(process.stdout(), "\x1b[?2004h").map(|()| Self(process, RefCell::default()))
     }
 
     fn draw(&self, screen: &str) -> io::Result<()> {
@@ -28,25 +30,44 @@ impl<'p> Tui<'p> {
 
     /// One key or one paste, with its escapes.
     fn key(&self) -> io::Result<String> {
-        let mut bytes = Vec::new();
+        let mut unused = self.1.borrow_mut();
         loop {
+            let len = match unused.as_bytes() {
+                [] => None,
+                [0x1b, b'[', b'2', ..] => unused.find("\x1b[201~").map(|end| end + 6),
+                [0x1b, b'[', _, ..] => Some(3),
+                _ => Some(1),
+            };
+            if let Some(len) = len {
+                return Ok(unused.drain(..len).collect());
+            }
             let mut chunk = [0; 4096];
             match self.0.stdin().read(&mut chunk)? {
                 0 => return Err(io::ErrorKind::UnexpectedEof.into()),
-                len => bytes.extend(&chunk[..len]),
-            }
-            if !bytes.starts_with(b"\x1b[200~") || bytes.ends_with(b"\x1b[201~") {
-                return Ok(String::from_utf8_lossy(&bytes).into());
+                len => *unused += &String::from_utf8_lossy(&chunk[..len]),
             }
         }
     }
 
-    /// Draws `screen` of the text so far, until a key comes that is no paste.
+    /// The next key but `last`, which the driver repeats if this is slow to draw.
+    fn key_after(&self, last: &str) -> io::Result<String> {
+        loop {
+            let key = self.key()?;
+            if key != last {
+                return Ok(key);
+            }
+        }
+    }
+
+    /// Draws `screen` of the text so far, until a key comes that is no paste. Enter does nothing in
+    /// an empty box.
     fn edit(&self, text: &mut String, screen: impl Fn(&str) -> String) -> io::Result<String> {
         loop {
             self.draw(&screen(text))?;
             let key = self.key()?;
-            if !key.starts_with("\x1b[200~") {
+            if key == "\r" && text.is_empty() {
+                continue;
+            } else if !key.starts_with("\x1b[200~") {
                 return Ok(key);
             }
             *text += &key.replace("\x1b[200~", "").replace("\x1b[201~", "");
@@ -65,9 +86,11 @@ fn dialogs_a_swallowed_enter_and_a_quiet_turn() {
     let program = stand_in(agents::claude(), move |process| {
         let tui = Tui::open(process)?;
         tui.draw("Trust this folder?\n❯ No, exit\n  Yes, I trust this folder\nenter to confirm")?;
-        assert_eq!(tui.key()?, "\x1b[B");
+        // Longer than a key is given to have an effect. One that is unread must not be repeated.
+        std::thread::sleep(Duration::from_secs(1));
+        assert_eq!((&*tui.key()?, &**tui.1.borrow()), ("\x1b[B", ""));
         tui.draw("Trust this folder?\n  No, exit\n❯ Yes, I trust this folder\nenter to confirm")?;
-        assert_eq!(tui.key()?, "\r");
+        assert_eq!(tui.key_after("\x1b[B")?, "\r");
         loop {
             let mut text = String::new();
             for _ in ["swallowed", "taken"] {
@@ -124,6 +147,55 @@ fn dialogs_a_swallowed_enter_and_a_quiet_turn() {
     }
 }
 
+#[test]
+fn a_command_that_claude_handles_alone_ends_by_its_log_on_a_screen_that_is_never_quiet() {
+    let program = stand_in(agents::claude(), |process| {
+        let tui = Tui::open(process)?;
+        tui.edit(&mut String::new(), |text| claude_screen("", text, ""))?;
+        let output = json!({"type": "system", "subtype": "local_command", "content": "<local-command-stdout>"});
+        log(process, ".claude/projects/work/s.jsonl", &[output])?;
+        for tick in 0.. {
+            tui.draw(&claude_screen("", "", &format!("{tick}")))?;
+            std::thread::sleep(Duration::from_millis(100));
+        }
+        Ok(0)
+    });
+    let session = offline(agents::claude(), &program).start();
+    assert_eq!(session.command("/cost").block().error, None);
+}
+
+#[test]
+fn a_swallowed_enter_does_not_hang_an_exit_whatever_else_happens_then() {
+    for is_half_drawn in [true, false] {
+        let program = stand_in(agents::gemini(), move |process| {
+            // What its start hook does.
+            std::fs::write(process.launch().dir.with_file_name("startup"), "")?;
+            let (tui, mut text) = (Tui::open(process)?, String::new());
+            let screen = |text: &str| {
+                let text = if text.is_empty() {
+                    "Type your message"
+                } else {
+                    text
+                };
+                format!(" * {text}\n workspace (/directory)")
+            };
+            tui.edit(&mut text, screen)?;
+            if is_half_drawn {
+                tui.draw(" * /quit")?;
+                // Long enough to be seen, and too short for a dialog.
+                std::thread::sleep(Duration::from_millis(50));
+            } else {
+                let late = json!({"type": "user", "content": "of the last turn"});
+                log(process, ".gemini/tmp/work/chats/session-1.jsonl", &[late])?;
+            }
+            tui.edit(&mut text, screen)
+                .map(|_| i32::from(text != "/quit "))
+        });
+        let session = offline(agents::gemini(), &program).start();
+        assert!(session.exit().block().success());
+    }
+}
+
 /// The keys that Copilot gets for one prompt, if its first Enter leads to `stuck`.
 fn copilot_keys(stuck: &'static str, footer: &'static str, keeps_text: bool) -> Vec<String> {
     let keys = Arc::new(Mutex::new(Vec::new()));
@@ -141,6 +213,8 @@ fn copilot_keys(stuck: &'static str, footer: &'static str, keeps_text: bool) -> 
                     (above, below) = (stuck, footer);
                     text.truncate(if keeps_text { text.len() } else { 0 });
                 }
+                "\r" if (above, below) != ("", "/ commands")
+                    && !pressed.lock().unwrap().contains(&"\x15".into()) => {}
                 "\x1b" => above = "",
                 "\x15" => text.clear(),
                 _ => {
@@ -160,7 +234,10 @@ fn copilot_keys(stuck: &'static str, footer: &'static str, keeps_text: bool) -> 
         session.prompt("make docs/a.md").block().reply,
         "make docs/a.md"
     );
-    keys.lock().unwrap().clone()
+    // A key is repeated if the stand-in is slow to draw.
+    let mut keys = keys.lock().unwrap().clone();
+    keys.dedup();
+    keys
 }
 
 #[test]
@@ -194,14 +271,18 @@ fn cursor_runs_even_one_prompt_in_a_terminal() {
             assert_eq!(std::fs::read_to_string(config)?.trim(), "{}");
             tui.draw("[a] Trust this workspace")?;
             assert_eq!(tui.key()?, "a");
-            tui.edit(&mut text, |text| {
+            while tui.edit(&mut text, |text| {
                 format!("→ Plan, search, build anything {text}\n/ commands")
-            })?;
-            // Longer than any quiet that could end a turn.
+            })? == "a"
+            {}
+            // It has no log, so the driver must take neither the silence before it shows that it
+            // is busy, nor that while it is, for the end. Each is longer than the driver's quiet.
+            let silence = || std::thread::sleep(Duration::from_millis(1300));
+            silence();
             tui.draw("→ Add a follow-up    ctrl+c to stop\n/ commands")?;
-            std::thread::sleep(Duration::from_millis(1500));
+            silence();
             tui.draw(&format!("Did {text}\n→ Add a follow-up\n/ commands"))?;
-            tui.key().map(|_| 0)
+            tui.key_after("\r").map(|_| 0)
         });
         let dir = Scratch::new("work");
         let output = agents::cursor()
@@ -258,7 +339,7 @@ fn droids_terminal_takes_turns_or_says_that_it_wants_a_login() {
                 &turn(json!("/elsewhere"), "Another session's."),
             )?;
             tui.draw("Mine.\n│ > ")?;
-            tui.key().map(|_| 0)
+            tui.key_after("\r").map(|_| 0)
         });
         let droid = agents::droid().live().executable(program.path());
         assert_says(

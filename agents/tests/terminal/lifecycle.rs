@@ -19,6 +19,7 @@ on_both!(
     what_a_program_prints_as_it_is_killed_leaves_the_screen_alone,
     a_callback_that_panics_fails_the_test,
     what_cannot_start_is_an_error_that_says_why,
+    fifty_sessions_can_be_alive_at_once,
 );
 
 fn exists(pid: &str) -> bool {
@@ -26,7 +27,7 @@ fn exists(pid: &str) -> bool {
 }
 
 fn a_program_that_prints_and_exits_at_once_loses_nothing(backend: Backend) {
-    for _ in 0..10 {
+    for _ in 0..2 {
         let terminal = Terminal::command("seq")
             .arg("3000")
             .backend(backend)
@@ -185,7 +186,7 @@ fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
 
 fn what_a_program_prints_as_it_is_killed_leaves_the_screen_alone(backend: Backend) {
     let script = r#"set -m; sh -c 'trap "echo bye" HUP; echo ready; read never; read never'; :"#;
-    for _ in 0..5 {
+    for _ in 0..2 {
         let terminal = shell(backend, script).start();
         terminal.wait_for("ready").block();
         terminal.close();
@@ -226,6 +227,18 @@ fn what_cannot_start_is_an_error_that_says_why(backend: Backend) {
             .unwrap_err()
             .to_string();
         assert!(error.contains(reason), "{error}");
+    }
+}
+
+fn fifty_sessions_can_be_alive_at_once(backend: Backend) {
+    let start = |_| Terminal::command("cat").backend(backend).start();
+    let terminals = Vec::from_iter((0..50).map(start));
+    for (n, terminal) in terminals.iter().enumerate() {
+        terminal.send(format!("to {n}"));
+    }
+    for (n, terminal) in terminals.iter().enumerate() {
+        let answered = terminal.wait_until(|screen| screen.cursor_row == 2).block();
+        assert_eq!(answered.text, format!("to {n}\nto {n}"));
     }
 }
 

@@ -28,14 +28,24 @@ fn shell(backend: Backend, script: &str) -> TerminalBuilder {
         .backend(backend)
 }
 
+/// The system's if there is one, since a version manager's shim takes ten times as long to start.
+fn python() -> &'static str {
+    let system = "/usr/bin/python3";
+    if std::path::Path::new(system).exists() {
+        system
+    } else {
+        "python3"
+    }
+}
+
 /// Starts one of `fixtures/terminal/programs.py`, and waits until it is ready.
 fn fixture(backend: Backend, args: &[&str]) -> Terminal {
     let programs = concat!(
         env!("CARGO_MANIFEST_DIR"),
         "/../fixtures/terminal/programs.py"
     );
-    let terminal = Terminal::command("python3")
-        .arg(programs)
+    let terminal = Terminal::command(python())
+        .args(["-I", "-S", programs])
         .args(args)
         .backend(backend)
         .start();

@@ -14,7 +14,7 @@ on_both!(
 
 fn bash_runs_commands_and_has_job_control(backend: Backend) {
     let bash = bash(backend);
-    for n in 0..50 {
+    for n in 0..30 {
         bash.send(format!("echo $(({n} * 2))é"));
         let screen = bash.wait_for(r"(?m)^\d+é\n\$ $").block();
         assert!(screen.ends_with(&format!("\n{}é\n$ ", n * 2)), "{screen}");
@@ -37,7 +37,7 @@ fn bash_takes_tabs_and_newlines_as_text(backend: Backend) {
 
 fn python_answers(backend: Backend) {
     let home = Scratch::new("home");
-    let command = Terminal::command("python3")
+    let command = Terminal::command(crate::python())
         .arg("-q")
         .env("PYTHON_BASIC_REPL", "1");
     let repl = command

@@ -62,7 +62,8 @@ fn text_that_looks_like_tmux_syntax_is_text(backend: Backend) {
 fn long_text_arrives_whole(backend: Backend) {
     let terminal = fixture(backend, &["raw"]);
     let mut rng = fastrand::Rng::with_seed(9);
-    for len in [20_000, 300_000] {
+    // More than a line of the tty holds, and more than all its buffers.
+    for len in [5_000, 70_000] {
         let text: String = (0..len)
             .map(|_| {
                 if rng.u8(..50) == 0 {
@@ -129,10 +130,10 @@ fn what_the_tty_would_act_on_is_refused_before_any_write(backend: Backend) {
 
 /// What the `keys` fixture got since the last call.
 fn received(terminal: &Terminal) -> Vec<u8> {
-    let before = terminal.transcript().matches('>').count();
+    let before = terminal.capture().matches('>').count();
     terminal.send_keys(["."]);
     terminal
-        .wait_for(&format!("(?s)(>.*){{{}}}", before + 1))
+        .wait_until(move |screen| screen.text.matches('>').count() > before)
         .block();
     let text = terminal.transcript();
     let hex = text.rsplit_once('<').unwrap().1.trim_end_matches('>');

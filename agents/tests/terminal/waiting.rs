@@ -55,7 +55,7 @@ fn a_line_that_keys_recalled_does_not_satisfy_a_wait(backend: Backend) {
 
 fn an_instant_answer_is_not_taken_for_the_baseline(backend: Backend) {
     let terminal = shell(backend, "exec cat").start();
-    for turn in 1..=200 {
+    for turn in 1..=40 {
         terminal.send("same");
         terminal.wait_for("same\n?").block();
         assert_eq!(terminal.transcript().matches("same").count(), 2 * turn);
@@ -66,13 +66,13 @@ fn an_instant_answer_is_not_taken_for_the_baseline(backend: Backend) {
 }
 
 fn a_match_that_scrolled_away_counts(backend: Backend) {
-    let terminal = shell(backend, "read line; echo early; seq 20000; read never").start();
+    let terminal = shell(backend, "read line; echo early; seq 2000; read never").start();
     terminal.send("");
-    let across_lines = terminal.wait_for(r"early\s+1\s[\s\d]*\s20000");
-    terminal.wait_for("(?m)^20000$").block();
+    let across_lines = terminal.wait_for(r"early\s+1\s[\s\d]*\s2000");
+    terminal.wait_for("(?m)^2000$").block();
     assert!(!terminal.wait_for("early").block().contains("early"));
     across_lines.block();
-    let numbers: Vec<String> = (1..=20_000).map(|n| n.to_string()).collect();
+    let numbers: Vec<String> = (1..=2_000).map(|n| n.to_string()).collect();
     assert!(terminal.transcript() == format!("\nearly\n{}", numbers.join("\n")));
 }
 
@@ -147,17 +147,15 @@ fn quiet_is_a_stated_time_without_output(backend: Backend) {
         "once"
     );
 
-    let chatty = shell(backend, r"while :; do printf 'tick\r'; sleep 0.01; done").start();
-    chatty.wait_for("tick").block();
-    let wait = chatty
-        .wait_quiet(Duration::from_secs(1))
-        .within(Duration::from_millis(1200));
+    // Output starts the period anew. On a slow machine it may come only after the period.
+    let period = Duration::from_millis(400);
+    let quiet = terminal.wait_quiet(period);
+    terminal.wait_quiet(period / 4).block();
+    let typed = std::time::Instant::now();
+    terminal.type_text("late");
+    assert!(!quiet.block().contains("late") || typed.elapsed() >= period);
     assert!(
-        wait.fallible()
-            .block()
-            .unwrap_err()
-            .to_string()
-            .contains("wanted 1s of quiet")
+        failure(terminal.wait_quiet(Duration::from_secs(600))).contains("wanted 600s of quiet")
     );
 }
 

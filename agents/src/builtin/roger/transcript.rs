@@ -145,3 +145,62 @@ pub(super) fn chunks(bytes: &[u8], limit: usize) -> Vec<Vec<u8>> {
     }
     chunks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::{damaged, pick};
+
+    #[test]
+    fn any_transcript_reads_the_same_in_chunks_as_whole() {
+        let mut rng = fastrand::Rng::with_seed(14);
+        let lines = [
+            line(Speaker::User, "é").unwrap(),
+            line(Speaker::Assistant, "Created é.").unwrap(),
+        ];
+        for _ in 0..100 {
+            let mut text = String::new();
+            for whole in lines.iter().cycle().take(rng.usize(..6)) {
+                let line = damaged(&mut rng, &["type", "user", "text", ""], whole);
+                text += &format!("{line}{}", pick(&mut rng, &["\n", "\r\n", "\n \n", ""]));
+            }
+            let (whole, limit) = (Transcript::parse(text.as_bytes()), rng.usize(1..400));
+            let cut = chunks(text.as_bytes(), limit);
+            assert_eq!(cut.concat(), text.as_bytes());
+            let parts = Vec::from_iter(cut.iter().map(|chunk| Transcript::parse(chunk)));
+            assert_eq!(
+                Vec::from_iter(parts.iter().flat_map(|part| part.prompts(0))),
+                whole.prompts(0),
+                "{limit}: {text}"
+            );
+            assert_eq!(
+                parts.iter().map(Transcript::position).sum::<usize>(),
+                whole.position(),
+                "{limit}: {text}"
+            );
+            assert!(
+                whole.files(0).iter().all(|&path| path == "é")
+                    && whole.files(whole.position()).is_empty(),
+                "{text}"
+            );
+            assert!(
+                whole
+                    .compact("1")
+                    .map_or(true, |compact| compact.lines().count() <= whole.position()),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_chunk_and_a_summary_are_cut_just_past_their_limits() {
+        assert_eq!([4, 3].map(|limit| chunks(b"a\nb\n", limit).len()), [1, 2]);
+        for (len, end) in [(SUMMARY_BYTES, ""), (SUMMARY_BYTES + 1, "...")] {
+            let line = line(Speaker::User, &"a".repeat(len)).unwrap().to_string();
+            assert_eq!(
+                Transcript::parse(line.as_bytes()).summary(),
+                Some("a".repeat(SUMMARY_BYTES) + end)
+            );
+        }
+    }
+}

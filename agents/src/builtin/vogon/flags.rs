@@ -60,3 +60,43 @@ impl Flags {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::{pick, text};
+
+    #[test]
+    fn any_value_is_read_the_same_in_each_spelling_and_no_id_leaves_its_folder() {
+        let mut rng = fastrand::Rng::with_seed(12);
+        let pieces = [
+            "-",
+            "=",
+            "p",
+            "é",
+            "/",
+            ".",
+            " ",
+            "-session-id",
+            "-write-session",
+        ];
+        for _ in 0..500 {
+            let (value, dashes) = (text(&mut rng, &pieces, 4), pick(&mut rng, &["-", "--"]));
+            for args in [
+                vec![format!("{dashes}p={value}")],
+                vec![format!("{dashes}p"), value.clone()],
+            ] {
+                assert_eq!(Flags::parse(&args).unwrap().prompt, value, "{args:?}");
+            }
+            for args in [
+                ["-session-id".into(), value.clone()],
+                [text(&mut rng, &pieces, 3), value],
+            ] {
+                if let Ok(flags) = Flags::parse(&args) {
+                    let id = std::path::Path::new(&flags.session_id);
+                    assert_eq!(id.file_name(), Some(id.as_os_str()), "{args:?}");
+                }
+            }
+        }
+    }
+}

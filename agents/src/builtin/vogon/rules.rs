@@ -32,7 +32,7 @@ pub(super) enum Action<'a> {
 }
 
 pub(super) fn actions(prompt: &str) -> Vec<Action<'_>> {
-    match STEP.is_match(prompt) {
+    match prompt.contains('(') && STEP.fits(prompt) {
         true => STEP.split(prompt).skip(1).flat_map(step).collect(),
         false => prose(prompt),
     }
@@ -57,7 +57,7 @@ fn prose(prompt: &str) -> Vec<Action<'_>> {
     }
     actions.extend(deletion(prompt));
 
-    if COMMIT_EACH.is_match(prompt) && wants_commit(prompt) {
+    if COMMIT_EACH.fits(prompt) && wants_commit(prompt) {
         return actions.into_iter().flat_map(with_own_commit).collect();
     }
     actions.extend(wants_commit(prompt).then_some(Action::Commit));
@@ -75,7 +75,7 @@ fn step(text: &str) -> impl Iterator<Item = Action<'_>> {
     let change = (step_creation(text))
         .or_else(|| MODIFY.first("path", text).map(modification))
         .or_else(|| deletion(text));
-    let commits = RUN_GIT.is_match(text) || (change.is_none() && wants_commit(text));
+    let commits = RUN_GIT.fits(text) || (change.is_none() && wants_commit(text));
     change.into_iter().chain(commits.then_some(Action::Commit))
 }
 
@@ -126,7 +126,7 @@ fn deletion(text: &str) -> Option<Action<'_>> {
 }
 
 fn wants_commit(text: &str) -> bool {
-    COMMIT.is_match(text) && !COMMIT_NOTHING.is_match(text)
+    COMMIT.fits(text) && !COMMIT_NOTHING.fits(text)
 }
 
 fn quoted_content(text: &str) -> Option<String> {
@@ -139,4 +139,53 @@ fn topic(text: &str) -> &str {
 
 fn essay(topic: &str) -> String {
     format!("# {topic}\n\nA paragraph about {topic}.\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_prompt_gives_only_paths_that_it_names_and_commits_that_it_asks_for() {
+        let mut rng = fastrand::Rng::with_seed(13);
+        let pieces = [
+            "Create a file ",
+            "create two files: ",
+            "modify ",
+            "modify 2 files: ",
+            "delete ",
+            "a.md ",
+            "'é/日.rs'",
+            "about ",
+            "should ",
+            "é",
+            ", ",
+            ". ",
+            "commit ",
+            "do not ",
+            "(1) ",
+            "with content '",
+            "\n",
+        ];
+        let mut changes = 0;
+        for _ in 0..300 {
+            let prompt = crate::samples::text(&mut rng, &pieces, 12);
+            for action in actions(&prompt) {
+                match action {
+                    Action::Commit => assert!(prompt.contains("commit"), "{prompt:?}"),
+                    Action::Create { path, .. }
+                    | Action::Modify { path, .. }
+                    | Action::Delete { path } => {
+                        let is_named = path.ends_with("a.md") || path.ends_with("é/日.rs");
+                        assert!(
+                            is_named && !path.contains([' ', ',', '\n']),
+                            "{path:?} of {prompt:?}"
+                        );
+                        changes += 1;
+                    }
+                }
+            }
+        }
+        assert!(changes > 20, "{changes}");
+    }
 }

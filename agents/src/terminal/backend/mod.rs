@@ -69,6 +69,14 @@ impl Link {
         }
     }
 
+    /// Ends once all earlier input has been passed on.
+    pub(super) fn round_trip(&self) -> Delivery {
+        match self {
+            Self::Tmux(tmux) => tmux.round_trip(),
+            Self::Pty(pty) => pty.write(&[]),
+        }
+    }
+
     pub(super) fn resize(&self, size: (u16, u16), tty: &Arc<Tty>) -> Result<(), Error> {
         if let Self::Tmux(tmux) = self {
             tmux.resize(size, tty)?;

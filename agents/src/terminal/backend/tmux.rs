@@ -168,6 +168,10 @@ impl Tmux {
         answer(self.command(format!("display-message -p -t {PANE} '{format}'")))
     }
 
+    pub(super) fn round_trip(&self) -> Delivery {
+        self.command("display-message -p .".into())
+    }
+
     /// As hex, the one form in which tmux takes no byte for a key, a flag or a separator.
     pub(super) fn write(&self, bytes: &[u8]) -> Delivery {
         let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value & 15)]);

@@ -83,3 +83,40 @@ fn squeeze(text: &str) -> String {
         |c: char| c.is_whitespace() || c.is_control() || ('\u{2500}'..='\u{259f}').contains(&c);
     text.chars().filter(|&c| !is_layout(c)).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::samples::text;
+
+    #[test]
+    fn an_echo_is_shown_with_its_last_character_and_no_sooner() {
+        let mut rng = fastrand::Rng::with_seed(11);
+        for _ in 0..150 {
+            let [columns, rows] = [rng.u16(4..12), 3].map(|n| n.try_into().unwrap());
+            let mut emulator = Emulator::new(columns, rows);
+            // The same text may well be on the screen already.
+            let old = text(&mut rng, &["a", "é", "日", "\r\n"], 8);
+            emulator.feed(format!("{old}> ").as_bytes());
+            let typed = text(&mut rng, &["a", "a", "é", "日", " "], 20) + "a";
+            let mut echo = Echo::new(emulator.mark());
+            let (start, rest) = typed.split_at(typed.floor_char_boundary(rng.usize(..typed.len())));
+            echo.add(start);
+            echo.add(rest);
+            for (at, byte) in typed.bytes().enumerate() {
+                assert!(!echo.is_shown(&emulator), "{at} of {typed:?} after {old:?}");
+                let has_begun = !typed[..typed.floor_char_boundary(at)].trim().is_empty();
+                assert_eq!(
+                    echo.is_under_way(&emulator),
+                    has_begun,
+                    "{at} of {typed:?} after {old:?}"
+                );
+                emulator.feed(&[byte]);
+            }
+            assert!(
+                echo.is_shown(&emulator) && !echo.is_replaced(&emulator),
+                "{typed:?} after {old:?}"
+            );
+        }
+    }
+}

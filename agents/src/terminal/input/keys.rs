@@ -104,3 +104,30 @@ fn try_encode(key: &str, application_cursor: bool) -> Option<String> {
         format!("\x1b{plain}")
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn any_name_is_a_key_or_is_refused_and_the_order_of_modifiers_is_free() {
+        let mut rng = fastrand::Rng::with_seed(10);
+        let pieces = [
+            "C-", "M-", "S-", "-", "a", "é", "?", "Up", "F5", "BTab", "Enter",
+        ];
+        let mut outcomes = [0, 0];
+        for _ in 0..2000 {
+            let (name, mode) = (crate::samples::text(&mut rng, &pieces, 3), rng.bool());
+            let bytes = try_encode(&name, mode);
+            assert!(
+                bytes.as_ref().is_none_or(|bytes| !bytes.is_empty()),
+                "{name:?}"
+            );
+            let [one, other] =
+                ["C-M-", "M-C-"].map(|both| try_encode(&format!("{both}{name}"), mode));
+            assert_eq!(one, other, "{name:?}");
+            outcomes[usize::from(bytes.is_some())] += 1;
+        }
+        assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");
+    }
+}

@@ -146,6 +146,7 @@ impl Keyboard<'_> {
     fn enter(&mut self) -> Result<(), String> {
         let mut state = self.view.state();
         state.baseline = Some(state.emulator.mark());
+        state.shown_at_enter = state.emulator.visible().to_owned();
         drop(state);
         self.press("pressed Enter".into(), b"\r")
     }
@@ -226,7 +227,12 @@ impl Keyboard<'_> {
                 changes.changed(),
             );
             // Asked again, since input that has been delivered takes a moment to reach the tty.
-            if printed.is_some() || was_unread || is_unread() {
+            if printed.is_some()
+                || was_unread
+                || is_unread()
+                || self.is_behind()
+                || changes.has_changed().is_ok_and(|has| has)
+            {
                 continue;
             }
             if let Some(echo) = &pending.echo {
@@ -245,14 +251,39 @@ impl Keyboard<'_> {
     /// Whether the screen changes, or the program ends, before it has read Enter and fallen silent.
     fn await_reaction(&self) -> bool {
         let reacts = || {
-            let differs =
-                |state: &super::view::State| state.baseline != Some(state.emulator.mark());
-            let reaction = self
-                .view
-                .until(move |state| (state.over.is_some() || differs(state)).then_some(()));
+            let reaction = (self.view).until(|state| {
+                (state.over.is_some() || state.has_changed_since_enter()).then_some(())
+            });
             block_within(self.settings.scale(SILENCE * 2), reaction).is_some()
         };
-        // An Enter that is still unread was not swallowed, and another must not pile up behind it.
-        reacts() || self.tty.has_unread_input()
+        let started = Instant::now();
+        while !reacts() {
+            if !self.is_behind() {
+                return self.view.state().has_changed_since_enter();
+            }
+            // An Enter that is still unread was not swallowed, and another must not pile up behind it.
+            if started.elapsed() > self.settings.scale(DEFAULT_LIMIT) {
+                break;
+            }
+        }
+        true
     }
+
+    fn is_behind(&self) -> bool {
+        is_behind(self.view, self.link, self.tty)
+    }
+}
+
+/// Whether a silence may be the machine's and not the program's: it has yet to read a key, or what it
+/// has printed was held up on its way here.
+pub(super) fn is_behind(view: &View, link: &Link, tty: &Tty) -> bool {
+    let changes = view.changes();
+    // Output that is ready as the first returns is taken in before the second does.
+    for _ in 0..2 {
+        block_within(DEFAULT_LIMIT, link.round_trip());
+    }
+    let reads_keys = tty
+        .modes()
+        .is_ok_and(|modes| !Discipline(modes).is_canonical());
+    changes.has_changed().is_ok_and(|has| has) || (reads_keys && tty.has_unread_input())
 }

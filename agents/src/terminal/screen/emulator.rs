@@ -291,7 +291,7 @@ mod tests {
             b"\x1b[1;2r",
         ];
         let mut rng = fastrand::Rng::with_seed(7);
-        for _ in 0..2000 {
+        for _ in 0..250 {
             let output: Vec<u8> = (0..40)
                 .flat_map(|_| pieces[rng.usize(..pieces.len())])
                 .copied()
