@@ -6,17 +6,14 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use rehearsal_agents::{Agent, AgentBuilder, Options, Permissions, RealAgent, Turn};
-use rehearsal_fakemodel::{FakeModel, internal};
+use rehearsal_fakemodel::FakeModel;
 use rehearsal_support::error::{self, setup};
-use rehearsal_support::journal::Journal;
-use rehearsal_support::standin::ProcessEvent;
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind};
-use serde::Serialize;
-use serde_json::Value;
 
+use crate::masking::{mask_keys, masked};
 use crate::output::{ListReport, ReportArgs, tell};
 use crate::progress;
-use crate::secrets::Secrets;
 use crate::style::{STRONG, Stream, complain};
 use crate::values::{seconds, variable};
 
@@ -77,62 +74,24 @@ struct Turns {
     prompt: Vec<String>,
 }
 
-/// The values of those variables whose names say that they are secret.
-fn secret_values(variables: &[(String, OsString)]) -> Result<Vec<String>, Error> {
-    let journal = Journal::<ProcessEvent>::new("secrets")?;
-    journal.mask_secret_variables(
-        &variables
-            .iter()
-            .map(|(n, v)| (n.into(), v.clone()))
-            .collect(),
-    );
-    let values = variables
-        .iter()
-        .map(|(_, value)| value.to_string_lossy().into_owned());
-    // A short one is part of too many other words.
-    Ok(values
-        .filter(|value| value.len() >= 6 && journal.masked(value) != *value)
-        .collect())
-}
-
-fn hide(value: &mut Value, secret: &str) {
-    match value {
-        Value::String(text) => *text = text.replace(secret, "[masked]"),
-        Value::Array(items) => items.iter_mut().for_each(|item| hide(item, secret)),
-        Value::Object(members) => members.values_mut().for_each(|member| hide(member, secret)),
-        _ => {}
-    }
-}
-
 /// Prints turns, and keeps the report up to date.
 struct Teller {
     report: ListReport,
     stream: Stream,
     secrets: Secrets,
-    /// Those that `--env` gave.
-    given_secrets: Vec<String>,
     model: Option<FakeModel>,
     has_failed: bool,
 }
 
 impl Teller {
-    fn masked_json(&self, record: &impl Serialize) -> Value {
-        let mut record = self.secrets.masked(record);
-        self.given_secrets
-            .iter()
-            .for_each(|secret| hide(&mut record, secret));
-        record
-    }
-
     fn masked(&self, text: impl ToString) -> String {
-        let masked = self.masked_json(&text.to_string());
-        masked.as_str().unwrap_or_default().to_owned()
+        self.secrets.hidden(&text.to_string())
     }
 
     fn tell(&mut self, prompt: &str, turn: &Turn) -> Result<(), Error> {
-        let mut record = self.masked_json(turn);
+        let mut record = masked(&self.secrets, turn);
         if let Some(model) = &self.model {
-            record["requests"] = internal::masked_json(model, record["requests"].take());
+            mask_keys(model, &mut record["requests"]);
         }
         record["prompt"] = self.masked(prompt).into();
         self.report.push(&record);
@@ -153,11 +112,12 @@ impl Teller {
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let (report, stream) = self.report.open_or_take_stdout()?;
+        let mut secrets = Secrets::of_environment();
+        secrets.add_variables(self.turns.env.iter().cloned());
         let mut teller = Teller {
             report: report.into_list("turns"),
             stream,
-            secrets: Secrets::of_environment(),
-            given_secrets: secret_values(&self.turns.env)?,
+            secrets,
             model: None,
             has_failed: false,
         };

@@ -8,12 +8,13 @@ use std::time::Duration;
 use rehearsal_fakehost::HostError;
 use rehearsal_fakehost::hooks::{Event, Fired, Host};
 use rehearsal_support::error::setup;
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, runtime};
 use serde_json::{Map, Value, json};
 
+use crate::masking::masked;
 use crate::output::{ReportArgs, tell};
 use crate::progress;
-use crate::secrets::Secrets;
 use crate::serve::Interrupts;
 use crate::style::{BAD, STRONG, complain};
 use crate::values::{seconds, variable};
@@ -63,6 +64,8 @@ impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let (report, stream) = self.report.open_or_take_stdout()?;
         let mut interrupts = Interrupts::catch()?;
+        let mut secrets = Secrets::of_environment();
+        secrets.add_variables(self.env.iter().cloned());
         let mut builder = Host::builder().dir(self.dir).envs(self.env);
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
@@ -84,18 +87,15 @@ impl Args {
         });
         let fired = host.and_then(|host| fire(host, event, &mut interrupts));
         let result = match &fired {
-            Ok(Ok(fired)) => Secrets::of_environment().masked(fired),
+            Ok(Ok(fired)) => masked(&secrets, fired),
             _ => json!({"verdict": null, "hooks": []}),
         };
         report.write(&result)?;
         match fired? {
             Ok(fired) => {
-                let text = Secrets::of_environment().masked(&fired.to_string());
+                let text = secrets.hidden(&fired.to_string());
                 let marks = [(&*fired.event, STRONG), ("  FAILS OPEN", BAD)];
-                tell(
-                    stream,
-                    &stream.paint_marks(&marks, text.as_str().unwrap_or_default()),
-                )?;
+                tell(stream, &stream.paint_marks(&marks, &text))?;
                 Ok(u8::from(!fired.verdict.failed_open.is_empty()).into())
             }
             Err(error) => {

@@ -20,6 +20,8 @@ mod hook;
 #[cfg(unix)]
 mod inbox;
 #[cfg(unix)]
+mod masking;
+#[cfg(unix)]
 mod model;
 #[cfg(unix)]
 mod output;
@@ -27,8 +29,6 @@ mod output;
 mod plugin;
 #[cfg(unix)]
 mod progress;
-#[cfg(unix)]
-mod secrets;
 #[cfg(unix)]
 mod serve;
 #[cfg(unix)]

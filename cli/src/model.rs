@@ -5,11 +5,12 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rehearsal_fakemodel::{FakeModel, internal};
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, runtime};
 use serde_json::json;
 
+use crate::masking::{mask_keys, masked};
 use crate::output::ReportArgs;
-use crate::secrets::Secrets;
 use crate::serve::serve;
 
 const EXAMPLES: &str = "\
@@ -66,15 +67,12 @@ impl Args {
         model.close();
         let verdict = model.try_verify();
         let secrets = Secrets::of_environment();
-        let requests = model.all_requests().into_iter();
-        let requests = requests.map(|asked| internal::masked_json(&model, secrets.masked(&asked)));
-        report.write(&json!({"requests": Vec::from_iter(requests)}))?;
+        let mut requests = masked(&secrets, &model.all_requests());
+        mask_keys(&model, &mut requests);
+        report.write(&json!({"requests": requests}))?;
 
         let code = code?;
-        let tell = |text: String| {
-            let masked = secrets.masked(&internal::masked(&model, &text));
-            eprintln!("{}", masked.as_str().unwrap_or_default());
-        };
+        let tell = |text: String| eprintln!("{}", secrets.hidden(&internal::masked(&model, &text)));
         for violation in model.violations() {
             tell(format!("model: violation in {violation}"));
         }

@@ -7,11 +7,12 @@ use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_fakeplugin::lip::internal::Standalone;
 use rehearsal_fakeplugin::{Mode, Protocol, internal, lip};
 use rehearsal_support::error::Context;
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, lock, runtime};
 use serde::Serialize;
 
+use crate::masking::masked;
 use crate::output::{ListReport, ReportArgs, print_line};
-use crate::secrets::Secrets;
 use crate::serve::Interrupts;
 use crate::values::protocols;
 
@@ -102,6 +103,6 @@ type Recorder<R> = Box<dyn Fn(&R) + Send + Sync>;
 fn recorder<R: Serialize>(report: &SharedReport) -> Option<Recorder<R>> {
     lock(report).is_wanted().then(|| {
         let (report, secrets) = (report.clone(), Secrets::of_environment());
-        Box::new(move |record: &R| lock(&report).push(&secrets.masked(record))) as Recorder<R>
+        Box::new(move |record: &R| lock(&report).push(&masked(&secrets, record))) as Recorder<R>
     })
 }

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::fmt::Display;
 
 use rehearsal_support::{Wait, lock};
-use serde_json::Value;
 
 use crate::journal::{self, Event, Exchange};
 use crate::model::without_side;
@@ -148,19 +147,6 @@ pub fn hold_evidence(model: &FakeModel, evidence: impl Any + Send) {
 /// `text` without the keys that were sent, or anything shaped like one.
 pub fn masked(model: &FakeModel, text: &str) -> String {
     model.journal().masked(text)
-}
-
-/// `record` with each of its strings [`masked`].
-pub fn masked_json(model: &FakeModel, record: Value) -> Value {
-    let inner = |value| masked_json(model, value);
-    match record {
-        Value::String(text) => masked(model, &text).into(),
-        Value::Array(items) => items.into_iter().map(inner).collect(),
-        Value::Object(members) => (members.into_iter())
-            .map(|(name, value)| (name, inner(value)))
-            .collect(),
-        other => other,
-    }
 }
 
 /// Says that the MCP server `server` comes from `plugin`. Claude Code has that in the names of its

@@ -15,7 +15,7 @@ macro_rules! plug_into {
             let git = StandIn::start("git", |it| write!(it.stdout(), "main").map(|()| 0));
             let script = r#"echo "$CLAUDE_CODE_MESSAGING_TOKEN $ANTHROPIC_BASE_URL $(git) $0""#;
             let mut shell = <$command>::new("/bin/sh");
-            shell.args(["-c", script]).arg(git.path()).envs(inbox.env()).envs(model.env()).envs(git.env());
+            shell.args(["-c", script]).arg(&git).envs(inbox.env()).envs(model.env()).envs(git.env());
             let said = shell.output()$(.$awaited)?.unwrap().stdout;
             let wanted = format!("{} {} main {}\n", inbox.token(), model.url(), git.path().display());
             assert_eq!(String::from_utf8(said).unwrap(), wanted);

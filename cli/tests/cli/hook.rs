@@ -100,6 +100,15 @@ fn a_secret_that_a_hook_prints_is_masked() {
     let ran = hook(&["Stop", "--", "printenv", "MY_TOKEN"]);
     assert_eq!(ran.report["hooks"][0]["stdout"], "[masked]\n");
     assert!(ran.stdout.ends_with("stdout: [masked]\n"), "{}", ran.stdout);
+    let given = hook(&[
+        "Stop",
+        "--env",
+        "A_KEY=made-up-too",
+        "--",
+        "printenv",
+        "A_KEY",
+    ]);
+    assert_eq!(given.report["hooks"][0]["stdout"], "[masked]\n");
 }
 
 #[test]
