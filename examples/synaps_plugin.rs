@@ -60,11 +60,11 @@ mod tests {
 
     #[test]
     fn its_command_shows_what_it_remembers() {
-        let builder = synaps::Host::builder().memory("7", &["step"]);
+        let builder = synaps::Host::builder().memory("7", ["step"]);
         let host = builder.load(TALLY).block().unwrap();
         let content = "The total is 7.".into();
         assert_eq!(
-            host.command("tally", &[]).block().unwrap().events,
+            host.command("tally", []).block().unwrap().events,
             [CommandEvent::Text { content }, CommandEvent::Done]
         );
     }

@@ -5,6 +5,8 @@
 #[cfg(target_os = "linux")]
 mod builtin;
 #[cfg(target_os = "linux")]
+mod check;
+#[cfg(target_os = "linux")]
 mod compile;
 #[cfg(target_os = "linux")]
 mod idle;
@@ -112,6 +114,9 @@ fn main() -> ExitCode {
             mcp::long_run,
             AtMost(1.1),
         ),
+        ("Synaps check / its launches", check::synaps, AtMost(1.5)),
+        ("byob check / its launches", check::byob, AtMost(1.5)),
+        ("LIP check / its launch", check::lip, AtMost(1.5)),
         ("an idle wait: % of a core", idle::waits, AtMost(0.2)),
         (
             "clean build, fakesock: ours / wiremock",

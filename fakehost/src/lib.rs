@@ -3,6 +3,7 @@
 #![cfg(unix)]
 
 pub mod byob;
+pub mod clock;
 pub mod hooks;
 #[cfg(feature = "lip")]
 pub mod lip;
@@ -11,6 +12,10 @@ pub mod synaps;
 
 mod check;
 mod claude;
+#[cfg(test)]
+#[path = "../../wire/tests/wire/damage.rs"]
+#[cfg_attr(not(feature = "lip"), expect(dead_code))]
+mod damage;
 mod error;
 mod excerpt;
 mod log;
@@ -18,6 +23,7 @@ mod memory;
 mod process;
 mod replies;
 mod schema;
+mod variables;
 
 pub use check::{Check, Checker, Outcome, Report, Rule, Severity, check};
 pub use error::{HostError, HostErrorKind};

@@ -5,15 +5,16 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::journal::{Entry, Journal, count};
 use rehearsal_support::{Ending, Error, Wait, lock, runtime, settings, wait};
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::check::Findings;
+use crate::clock::Hurry;
 use crate::error::last_lines;
 use crate::process::{Crew, Tail};
-use crate::{HostError, Rule};
+use crate::{HostError, HostErrorKind, Rule};
 
 /// A flood of one fault must not bury the others, nor fill the journal.
 const VIOLATIONS_PER_RULE: usize = 100;
@@ -85,9 +86,16 @@ impl Event {
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // A search for one character is precompiled, and so is fast in a debug build too.
+        let one_line = |text: &str| {
+            text.split('\r')
+                .flat_map(|it| it.split('\n'))
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         match self {
-            Self::Sent(text) => write!(f, "sent {}", text.replace(['\r', '\n'], " ")),
-            Self::Received(text) => write!(f, "got  {}", text.replace(['\r', '\n'], " ")),
+            Self::Sent(text) => write!(f, "sent {}", one_line(text)),
+            Self::Received(text) => write!(f, "got  {}", one_line(text)),
             Self::Other(record) => record.fmt(f),
         }
     }
@@ -122,6 +130,7 @@ pub(crate) struct Log {
     pub(crate) crew: Crew,
     /// That of the latest process.
     pub(crate) stderr: Arc<Mutex<Tail>>,
+    pub(crate) hurry: Option<Hurry>,
     /// Those of the conformance run that this host is part of.
     findings: Option<Findings>,
     violation_counts: Arc<Mutex<HashMap<&'static str, usize>>>,
@@ -131,13 +140,14 @@ impl Log {
     /// `name` starts each failure's text.
     #[track_caller]
     pub(crate) fn new(name: impl Into<String>) -> Result<Self, Error> {
-        Self::reporting_to(name, None)
+        Self::reporting_to(name, None, Hurry::of_this_thread())
     }
 
     #[track_caller]
     pub(crate) fn reporting_to(
         name: impl Into<String>,
         findings: Option<Findings>,
+        hurry: Option<Hurry>,
     ) -> Result<Self, Error> {
         let (journal, stderr) = (Journal::new(name)?, Arc::<Mutex<Tail>>::default());
         let shown = stderr.clone();
@@ -146,6 +156,7 @@ impl Log {
             journal,
             crew: Crew::default(),
             stderr,
+            hurry,
             findings,
             violation_counts: Arc::default(),
         })
@@ -208,6 +219,21 @@ impl Log {
     pub(crate) fn stderr(&self) -> String {
         let text = lock(&self.stderr).text();
         self.journal.masked(&text)
+    }
+
+    /// The evidence against a probe that ended in `error`. A process that ends is not thereby known
+    /// to have ended of that probe.
+    pub(crate) fn evidence(&self, error: &HostError) -> String {
+        let is_received = |event: &&Event| matches!(event, Event::Received(_));
+        let received = (self.journal).read(|events| events.iter().filter(is_received).count());
+        match error.kind == HostErrorKind::Exited && received > 0 {
+            true => format!(
+                "{}\nit ended after it had sent {}; the cause may lie before this probe",
+                error.brief(),
+                count(received, "message")
+            ),
+            false => error.brief(),
+        }
     }
 
     /// For a failed start, which leaves no host to print its journal.

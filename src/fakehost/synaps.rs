@@ -2,6 +2,6 @@
 
 pub use rehearsal_fakehost::synaps::{
     Capability, CommandEvent, Completion, Declarations, Health, HookEvent, HookResult, Host,
-    HostBuilder, Invoked, Lifecycle, Limit, Memory, Model, Notification, Origin, Prompt, Provider,
+    HostBuilder, Invoked, Lifecycle, Memory, Model, Notification, Origin, Prompt, Provider,
     RestartPolicy, SidecarArgs, StreamEvent, Streamed, Subscription, Tool, check,
 };

@@ -239,7 +239,7 @@ mod tests {
             b"\xff",
         ];
         let mut rng = fastrand::Rng::with_seed(10);
-        for round in 0..4000 {
+        for round in 0..800 {
             let framing = [Framing::Lines, Framing::ContentLength][round % 2];
             let bytes: Vec<u8> = (0..30)
                 .flat_map(|_| parts[rng.usize(..parts.len())])

@@ -2,8 +2,8 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -58,15 +58,15 @@ impl HostBuilder {
     }
 
     /// The workspace that calls and events name, in place of an empty directory.
-    pub fn workspace(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.options.workspace = Some(dir.into());
+    pub fn workspace(mut self, dir: impl AsRef<Path>) -> Self {
+        self.options.workspace = Some(dir.as_ref().into());
         self
     }
 
     /// The interpreter of a script, in place of `python3`. The host installs no requirements, so
     /// name a virtual environment's here.
-    pub fn python(mut self, program: impl Into<OsString>) -> Self {
-        self.python = Some(program.into());
+    pub fn python(mut self, program: impl AsRef<OsStr>) -> Self {
+        self.python = Some(program.as_ref().into());
         self
     }
 
@@ -109,8 +109,9 @@ impl HostBuilder {
     }
 
     /// After how many crashes in a row it has failed for good, in place of 5.
-    pub fn max_crashes(mut self, crashes: u32) -> Self {
-        self.options.max_crashes = crashes;
+    #[doc(alias = "max_crashes")]
+    pub fn crash_limit(mut self, crashes: u32) -> Self {
+        self.options.crash_limit = crashes;
         self
     }
 

@@ -67,7 +67,8 @@ impl Outbox {
     }
 
     /// Asks for these engine events.
-    pub fn subscribe(&self, events: &[&str]) {
+    pub fn subscribe<'a>(&self, events: impl IntoIterator<Item = &'a str>) {
+        let events = Value::from_iter(events);
         self.send(json!({"type": "subscribe", "events": events}));
     }
 }

@@ -1,148 +1,79 @@
 //! What a byob plugin is held to.
 
 use crate::Rule;
+use crate::check::rules;
 
-pub(super) const MANIFEST: Rule = Rule::must(
-    "byob.manifest",
-    "byob accepts the manifest. Its first error rejects the whole plugin.",
-    "Mend the field that is named, in byob-plugin.json.",
-);
-pub(super) const FILES: Rule = Rule::must(
-    "byob.files",
-    "Each script and page that the manifest names exists.",
-    "Its path is taken from the plugin's folder.",
-);
-pub(super) const SKILLS: Rule = Rule::must(
-    "byob.skills",
-    "Each skill has a description and a plain name. Otherwise byob leaves it out.",
-    "Start SKILL.md with a line of ---, a line of `description: …`, and another of ---.",
-);
-pub(super) const TOOL_SCHEMAS: Rule = Rule::should(
-    "byob.tool_schemas",
-    "Each tool's `params` is a JSON Schema. byob passes it to the model unread.",
-    "Mend the keyword that is named.",
-);
-pub(super) const STARTS: Rule = Rule::must(
-    "byob.starts",
-    "The backend starts, and lives through `init` and a first request.",
-    "See its stderr. The module byob_plugin comes with byob, so put it on PYTHONPATH.",
-);
-pub(super) const ANSWERS: Rule = Rule::must(
-    "byob.answers",
-    "The backend reads its input and replies to each request, if only with an error.",
-    "Flush stdout after each line, and reply with an error to a method that is not known.",
-);
-pub(super) const STAYS_UP: Rule = Rule::must(
-    "byob.stays_up",
-    "The backend lives on between requests. byob counts any exit as a crash, even with 0.",
-    "Read lines until stdin ends or `shutdown` comes.",
-);
-pub(super) const CLEAN_STDOUT: Rule = Rule::must(
-    "byob.clean_stdout",
-    "Each line on stdout is one JSON object, in UTF-8 with no byte order mark.",
-    "Write all else to stderr, or send it as a `log` message.",
-);
-pub(super) const LINE_LIMIT: Rule = Rule::must(
-    "byob.line_limit",
-    "No message is longer than 1 MiB. byob drops one that is, and its caller times out.",
-    "Write large results to a file in the workspace, and name it in `files`.",
-);
-pub(super) const REPLY_ID: Rule = Rule::must(
-    "byob.reply_id",
-    "Each reply has the id of a request, as a number, and no request gets two.",
-    "Copy the request's id unchanged, and reply to nothing but a `request`.",
-);
-pub(super) const SUBSCRIPTIONS: Rule = Rule::must(
-    "byob.subscriptions",
-    "The backend subscribes only to events that exist.",
-    "`init` lists them as `events`.",
-);
-pub(super) const MESSAGES: Rule = Rule::should(
-    "byob.messages",
-    "Each message has a type that byob knows, with the fields of that type.",
-    "byob drops any other in silence.",
-);
-pub(super) const UNKNOWN_INPUT: Rule = Rule::must(
-    "byob.unknown_input",
-    "The backend ignores unknown types, events and fields, and a `cancel` that comes late.",
-    "Newer releases of byob add all of these.",
-);
-pub(super) const LARGE_INPUT: Rule = Rule::must(
-    "byob.large_input",
-    "The backend reads a line that takes many reads. byob sends up to 1 MiB.",
-    "Gather bytes up to the line break, and only then decode them.",
-);
-pub(super) const MANY_REQUESTS: Rule = Rule::must(
-    "byob.many_requests",
-    "The backend answers requests that arrive together.",
-    "One read may bring many lines.",
-);
-pub(super) const BAD_INPUT: Rule = Rule::should(
-    "byob.bad_input",
-    "The backend lives through a line that is no message, though byob sends none.",
-    "Skip a line that cannot be parsed, or that is not an object.",
-);
-pub(super) const VIEWS: Rule = Rule::must(
-    "byob.views",
-    "The backend answers the request for each pane, settings and status view that it declares.",
-    "Reply to the method `view` with a tree.",
-);
-pub(super) const NAMED_CALLS: Rule = Rule::must(
-    "byob.named_calls",
-    "Each call that was named gives a result.",
-    "Check the arguments, and see the backend's stderr.",
-);
-pub(super) const RESULTS: Rule = Rule::must(
-    "byob.results",
-    "byob can use each result: a tree for a view, a verdict for a hook, and a tool's files and card.",
-    "Files are named from the workspace, and a card needs a view whose site is `card`.",
-);
-pub(super) const EXITS_ON_SHUTDOWN: Rule = Rule::should(
-    "byob.exits_on_shutdown",
-    "The backend ends when byob sends `shutdown` and closes stdin. byob kills it after 500 ms.",
-    "Leave the read loop, and do not wait for other threads.",
-);
-pub(super) const EXITS_ON_EOF: Rule = Rule::should(
-    "byob.exits_on_eof",
-    "The backend ends when its stdin does, which is all that it hears if byob dies.",
-    "Treat the end of input as `shutdown`.",
-);
-pub(super) const EXITS_ON_SIGTERM: Rule = Rule::should(
-    "byob.exits_on_sigterm",
-    "The backend ends on SIGTERM, though byob sends none.",
-    "Leave the signal's default action, or exit from its handler.",
-);
-pub(super) const LEAVES_NO_CHILD: Rule = Rule::should(
-    "byob.leaves_no_child",
-    "The backend's children end with it. byob kills only its process group, and nothing if it dies.",
-    "End them, and wait for them, before exiting.",
-);
+rules! {
+    MANIFEST must "byob.manifest"
+        "byob accepts the manifest. Its first error rejects the whole plugin."
+        "Mend the field that is named, in byob-plugin.json.";
+    FILES must "byob.files"
+        "Each script and page that the manifest names exists."
+        "Its path is taken from the plugin's folder.";
+    SKILLS must "byob.skills"
+        "Each skill has a description and a plain name. Otherwise byob leaves it out."
+        "Start SKILL.md with a line of ---, a line of `description: …`, and another of ---.";
+    TOOL_SCHEMAS should "byob.tool_schemas"
+        "Each tool's `params` is a JSON Schema. byob passes it to the model unread."
+        "Mend the keyword that is named.";
+    STARTS must "byob.starts"
+        "The backend starts, and lives through `init` and a first request."
+        "See its stderr. The module byob_plugin comes with byob, so put it on PYTHONPATH.";
+    ANSWERS must "byob.answers"
+        "The backend reads its input and replies to each request, if only with an error."
+        "Flush stdout after each line, and reply with an error to a method that is not known.";
+    STAYS_UP must "byob.stays_up"
+        "The backend lives on between requests. byob counts any exit as a crash, even with 0."
+        "Read lines until stdin ends or `shutdown` comes.";
+    CLEAN_STDOUT must "byob.clean_stdout"
+        "Each line on stdout is one JSON object, in UTF-8 with no byte order mark."
+        "Write all else to stderr, or send it as a `log` message.";
+    LINE_LIMIT must "byob.line_limit"
+        "No message is longer than 1 MiB. byob drops one that is, and its caller times out."
+        "Write large results to a file in the workspace, and name it in `files`.";
+    REPLY_ID must "byob.reply_id"
+        "Each reply has the id of a request, as a number, and no request gets two."
+        "Copy the request's id unchanged, and reply to nothing but a `request`.";
+    SUBSCRIPTIONS must "byob.subscriptions"
+        "The backend subscribes only to events that exist."
+        "`init` lists them as `events`.";
+    MESSAGES should "byob.messages"
+        "Each message has a type that byob knows, with the fields of that type."
+        "byob drops any other in silence.";
+    UNKNOWN_INPUT must "byob.unknown_input"
+        "The backend ignores unknown types, events and fields, and a `cancel` that comes late."
+        "Newer releases of byob add all of these.";
+    LARGE_INPUT must "byob.large_input"
+        "The backend reads a line that takes many reads. byob sends up to 1 MiB."
+        "Gather bytes up to the line break, and only then decode them.";
+    MANY_REQUESTS must "byob.many_requests"
+        "The backend answers requests that arrive together."
+        "One read may bring many lines.";
+    BAD_INPUT should "byob.bad_input"
+        "The backend lives through a line that is no message, though byob sends none."
+        "Skip a line that cannot be parsed, or that is not an object.";
+    VIEWS must "byob.views"
+        "The backend answers the request for each pane, settings and status view that it declares."
+        "Reply to the method `view` with a tree.";
+    NAMED_CALLS must "byob.named_calls"
+        "Each call that was named gives a result."
+        "Check the arguments, and see the backend's stderr.";
+    RESULTS must "byob.results"
+        "byob can use each result: a tree for a view, a verdict for a hook, and a tool's files and card."
+        "Files are named from the workspace, and a card needs a view whose site is `card`.";
+    EXITS_ON_SHUTDOWN should "byob.exits_on_shutdown"
+        "The backend ends when byob sends `shutdown` and closes stdin. byob kills it after 500 ms."
+        "Leave the read loop, and do not wait for other threads.";
+    EXITS_ON_EOF should "byob.exits_on_eof"
+        "The backend ends when its stdin does, which is all that it hears if byob dies."
+        "Treat the end of input as `shutdown`.";
+    EXITS_ON_SIGTERM should "byob.exits_on_sigterm"
+        "The backend ends on SIGTERM, though byob sends none."
+        "Leave the signal's default action, or exit from its handler.";
+    LEAVES_NO_CHILD should "byob.leaves_no_child"
+        "The backend's children end with it. byob kills only its process group, and nothing if it dies."
+        "End them, and wait for them, before exiting.";
+}
 
 /// All but the four that are about the files.
 pub(super) const OF_THE_BACKEND: &[&Rule] = ALL.split_at(4).1;
-
-pub(super) const ALL: &[&Rule] = &[
-    &MANIFEST,
-    &FILES,
-    &SKILLS,
-    &TOOL_SCHEMAS,
-    &STARTS,
-    &ANSWERS,
-    &STAYS_UP,
-    &CLEAN_STDOUT,
-    &LINE_LIMIT,
-    &REPLY_ID,
-    &SUBSCRIPTIONS,
-    &MESSAGES,
-    &UNKNOWN_INPUT,
-    &LARGE_INPUT,
-    &MANY_REQUESTS,
-    &BAD_INPUT,
-    &VIEWS,
-    &NAMED_CALLS,
-    &RESULTS,
-    &EXITS_ON_SHUTDOWN,
-    &EXITS_ON_EOF,
-    &EXITS_ON_SIGTERM,
-    &LEAVES_NO_CHILD,
-];

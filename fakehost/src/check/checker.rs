@@ -1,8 +1,6 @@
 //! The options of a conformance run, and its start.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -13,9 +11,12 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::rule::IN_TIME;
+use super::run::Terms;
 use super::target::Target;
 use super::{Probing, Report, Run, known};
+use crate::clock::Hurry;
 use crate::log::Log;
+use crate::variables::{Variables, env_methods};
 use crate::{byob, mcp, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
@@ -38,8 +39,7 @@ pub struct Checker {
     timeout: Duration,
     grace: Duration,
     deadline: Duration,
-    /// The plugin may repeat the secret ones, and a report may well be published.
-    env: BTreeMap<OsString, OsString>,
+    env: Variables,
     stop: Option<watch::Receiver<Option<String>>>,
 }
 
@@ -52,7 +52,7 @@ impl Default for Checker {
             timeout: Duration::from_secs(10),
             grace: Duration::from_secs(2),
             deadline: Duration::from_secs(120),
-            env: BTreeMap::new(),
+            env: Variables::new(),
             stop: None,
         }
     }
@@ -70,15 +70,21 @@ impl Checker {
         self
     }
 
-    /// Makes a failure of this check a warning, and its passing a failure.
+    env_methods! {
+        /// Sets a variable of the host, which gives a plugin's setting its value or passes it on as
+        /// the real host would. A bare command gets it as its own.
+    }
+
+    /// Makes a failure of this check a warning, and its passing a failure. `id [subject]`, as the
+    /// table shows it, means only that plugin or server of a folder.
     pub fn known_failure(mut self, id: impl Into<String>) -> Self {
         self.known_ids.push(id.into());
         self
     }
 
     /// Reads known failures from a JSON or YAML file: a list of ids, or a map from id to reason.
-    pub fn known_failures(mut self, file: impl Into<PathBuf>) -> Self {
-        self.known_files.push(file.into());
+    pub fn known_failures(mut self, file: impl AsRef<Path>) -> Self {
+        self.known_files.push(file.as_ref().into());
         self
     }
 
@@ -147,10 +153,11 @@ impl Checker {
     fn program(
         mut self,
         kind: &str,
-        program: Program,
+        mut program: Program,
         check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
     ) -> Wait<Report> {
-        self.env.clone_from(&program.env);
+        program.env.extend(self.env);
+        self.env = program.env.clone();
         // A script says more than its interpreter, and any other argument may be a secret.
         let dir = program.dir.clone().unwrap_or_default();
         let script = program.argv[1..].iter().find(|it| dir.join(it).is_file());
@@ -171,20 +178,28 @@ impl Checker {
         let limit = self.deadline.saturating_add(wait::DEFAULT_LIMIT * 2);
         let shown = target.clone();
         let explain = move |limit| format!("wanted the check of {shown} to end within {limit:?}");
-        wait::on_thread(explain, move |_| Some(self.run(target, probe))).within(limit)
+        let hurry = Hurry::of_this_thread();
+        wait::on_thread(explain, move |_| Some(self.run(target, hurry, probe))).within(limit)
     }
 
     fn run(
         self,
         target: String,
+        hurry: Option<Hurry>,
         probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a>,
     ) -> Result<Report, Error> {
-        let known = known::gather(self.known_ids, &self.known_files)?;
+        let known = known::gather(&self.known_ids, &self.known_files)?;
         let settings = settings::get()?;
         let [timeout, grace, deadline] =
             [self.timeout, self.grace, self.deadline].map(|limit| settings.scale(limit));
         let _ours = runtime::handle()?.enter();
-        let run = Run::new(self.calls, timeout, grace);
+        let run = Run::new(Terms {
+            calls: self.calls,
+            env: self.env,
+            timeout,
+            grace,
+            hurry,
+        });
         let stopped = async {
             let mut stop = self.stop?;
             stop.wait_for(Option::is_some).await.ok()?.clone()
@@ -203,8 +218,9 @@ impl Checker {
         run.close();
         run.judge(&IN_TIME, finished.map_err(|how| run.stopped(&how)));
         let mut checks = run.checks();
+        // The plugin may repeat a secret, and a report may well be published.
         let masks = Log::new("check")?.journal;
-        masks.mask_secret_variables(&self.env);
+        masks.mask_secret_variables(run.env());
         masks.mask_secret_variables(&std::env::vars_os().collect());
         for check in &mut checks {
             check.detail = masks.masked(&check.detail);

@@ -10,9 +10,30 @@ use rehearsal_wire::yaml::{self, Limits, Node, Value};
 
 use super::{Check, Outcome, Rule};
 
-/// The ids that were given and those in the files. Each is a rule's.
-pub(super) fn gather(mut ids: Vec<String>, files: &[PathBuf]) -> Result<Vec<String>, Error> {
-    ids.iter().try_for_each(|id| exists(id)).map_err(setup)?;
+/// One entry: `id`, or `id [subject]`.
+#[derive(Debug, PartialEq)]
+pub(super) struct Known {
+    id: String,
+    subject: Option<String>,
+}
+
+impl Known {
+    /// A plugin's name covers its servers too, whose subjects are `plugin, server`.
+    fn covers(&self, check: &Check) -> bool {
+        let is_about = |name: &String| {
+            let rest = check.subject.as_ref().and_then(|it| it.strip_prefix(name));
+            rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(", "))
+        };
+        self.id == check.id && self.subject.as_ref().is_none_or(is_about)
+    }
+}
+
+/// The entries that were given and those in the files. Each is a rule's.
+pub(super) fn gather(given: &[String], files: &[PathBuf]) -> Result<Vec<Known>, Error> {
+    let mut known = Vec::new();
+    for text in given {
+        known.extend(entries(text).map_err(setup)?);
+    }
     let settings = settings::get()?;
     let limits = Limits {
         bytes: settings.file_limit,
@@ -20,9 +41,34 @@ pub(super) fn gather(mut ids: Vec<String>, files: &[PathBuf]) -> Result<Vec<Stri
     };
     for file in files {
         let action = || format!("cannot read the known failures in {}", file.display());
-        ids.extend(read(file, limits).context(action)?);
+        known.extend(read(file, limits).context(action)?);
     }
-    Ok(ids)
+    Ok(known)
+}
+
+/// To YAML, entries typed a line each are one long text.
+fn entries(text: &str) -> Result<Vec<Known>, String> {
+    let (mut rest, mut entries) = (text.trim(), Vec::new());
+    while !rest.is_empty() {
+        let end = rest.find(|c: char| c.is_whitespace() || c == '[');
+        let (id, after) = rest.split_at(end.unwrap_or(rest.len()));
+        exists(id)?;
+        rest = after.trim_start();
+        let mut subject = None;
+        if let Some(inner) = rest.strip_prefix('[') {
+            let unclosed = || format!("the `[` after {id} is never closed");
+            let split = inner
+                .split_once("] ")
+                .or(inner.strip_suffix(']').zip(Some("")));
+            let (name, after) = split.ok_or_else(unclosed)?;
+            (subject, rest) = (Some(name.trim().to_owned()), after.trim_start());
+        }
+        entries.push(Known {
+            id: id.into(),
+            subject,
+        });
+    }
+    Ok(entries)
 }
 
 fn exists(id: &str) -> Result<(), String> {
@@ -40,13 +86,17 @@ fn exists(id: &str) -> Result<(), String> {
     })
 }
 
-fn read(file: &Path, limits: Limits) -> Result<Vec<String>, String> {
+fn read(file: &Path, limits: Limits) -> Result<Vec<Known>, String> {
     let mut bytes = Vec::new();
     File::open(file)
         .and_then(|file| file.take(limits.bytes as u64 + 1).read_to_end(&mut bytes))
         .map_err(|cause| cause.to_string())?;
     limits.check_size(bytes.len(), "it is over")?;
     let source = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as that")?;
+    parse(source, limits)
+}
+
+fn parse(source: String, limits: Limits) -> Result<Vec<Known>, String> {
     // JSON may write an emoji as two escapes, which YAML refuses.
     let source = match serde_json::from_str::<serde_json::Value>(&source) {
         Ok(json) if yaml::parse(&source, limits).is_err() => format!("{json:#}"),
@@ -58,20 +108,16 @@ fn read(file: &Path, limits: Limits) -> Result<Vec<String>, String> {
         Value::Sequence(items) => items.iter().flat_map(keys_or_itself).collect(),
         _ => keys_or_itself(&document),
     };
-    let mut ids = Vec::new();
+    let mut known = Vec::new();
     for node in nodes {
         let line = source[..node.span.start].matches('\n').count() + 1;
         let at = |problem| format!("line {line}: {problem}");
         let text = node
             .as_str()
             .ok_or_else(|| at("expected a check's id".into()))?;
-        // To YAML, ids typed a line each are one long text.
-        for id in text.split_whitespace() {
-            exists(id).map_err(at)?;
-            ids.push(id.to_owned());
-        }
+        known.extend(entries(text).map_err(at)?);
     }
-    Ok(ids)
+    Ok(known)
 }
 
 fn keys_or_itself(node: &Node) -> Vec<&Node> {
@@ -81,24 +127,44 @@ fn keys_or_itself(node: &Node) -> Vec<&Node> {
     }
 }
 
-/// A known failure warns. If it fails for no subject and passes for one, the list is out of date.
-pub(super) fn apply(known: &[String], checks: &mut [Check]) {
+/// A known failure warns. An entry that covers a check that passes, and none that fails, is out of
+/// date.
+pub(super) fn apply(known: &[Known], checks: &mut [Check]) {
     let is_broken = |check: &Check| matches!(check.outcome, Outcome::Fail | Outcome::Warn);
-    let broken: Vec<_> = checks
-        .iter()
-        .filter(|it| is_broken(it))
-        .map(|it| it.id)
-        .collect();
+    let is_stale = |entry: &&Known| !checks.iter().any(|it| entry.covers(it) && is_broken(it));
+    let stale = Vec::from_iter(known.iter().filter(is_stale));
     for check in checks {
-        if !known.iter().any(|id| id == check.id) {
-            continue;
-        }
-        if is_broken(check) {
+        if is_broken(check) && known.iter().any(|entry| entry.covers(check)) {
             (check.outcome, check.known) = (Outcome::Warn, true);
-        } else if check.outcome == Outcome::Pass && !broken.contains(&check.id) {
+        } else if check.outcome == Outcome::Pass && stale.iter().any(|entry| entry.covers(check)) {
             (check.outcome, check.known) = (Outcome::Fail, true);
             check.detail = "it is listed as a known failure, but passes".into();
             check.hint = "Take it off the list.";
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::damage::{each, soup};
+
+    #[test]
+    fn any_list_reads_the_same_with_a_byte_order_mark_and_crlf() {
+        let limits = Limits {
+            bytes: 1 << 10,
+            depth: 8,
+        };
+        let pieces = "mcp.ping mcp.ping\n -␣ :␣ ␣[a] ␣[é␣b] [ ] { } , \" # \n ␣";
+        each(
+            400,
+            |rng| soup(rng, pieces, 5),
+            |text| {
+                let read = parse(text.clone(), limits).ok();
+                let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+                assert_eq!(parse(from_windows, limits).ok(), read);
+                read.is_some_and(|known| !known.is_empty())
+            },
+        );
     }
 }

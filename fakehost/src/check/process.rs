@@ -2,7 +2,6 @@
 //! the severity is its own. A plugin that behaves costs no waiting.
 
 use nix::sys::signal::Signal;
-use tokio::time::timeout;
 
 use super::{Rule, Run};
 use crate::process::Process;
@@ -22,7 +21,7 @@ pub(crate) async fn exits_on_sigterm(run: &Run, rule: &'static Rule, process: &P
 /// `cue` completes "it still ran 2s after …".
 pub(crate) async fn exits(run: &Run, rule: &'static Rule, process: &Process, cue: &str) -> bool {
     let grace = run.grace();
-    let ended = process.ended_within(grace).await.map(drop);
+    let ended = process.ended_within(rule.id, grace).await.map(drop);
     let outcome = ended.ok_or_else(|| format!("it still ran {grace:?} after {cue}"));
     run.judge(rule, outcome)
 }
@@ -33,7 +32,7 @@ pub(crate) async fn leaves_no_child(run: &Run, rule: &'static Rule, process: &Pr
         return;
     }
     let grace = run.grace();
-    let gone = timeout(grace, process.gone()).await;
-    let evidence = |_| format!("a process that it started still ran {grace:?} after its own end");
-    run.judge(rule, gone.map_err(evidence));
+    let gone = process.gone_within(rule.id, grace).await;
+    let evidence = || format!("a process that it started still ran {grace:?} after its own end");
+    run.judge(rule, gone.ok_or_else(evidence));
 }

@@ -104,9 +104,14 @@ impl Report {
         with_it.map(|check| check.id).collect()
     }
 
-    /// The check with this id. Where it ran for several subjects, the one that did worst.
+    /// The check with this id. Where it ran for several subjects, the one that did worst, unless it
+    /// is asked for as `id [subject]`.
     pub fn get(&self, id: &str) -> Option<&Check> {
-        let with_it = self.checks.iter().rev().filter(|check| check.id == id);
+        let with_it = self
+            .checks
+            .iter()
+            .rev()
+            .filter(|it| it.id == id || it.name() == id);
         with_it.max_by_key(|check| check.outcome.weight())
     }
 

@@ -12,8 +12,10 @@ use serde_json::Value;
 
 use super::Findings;
 use super::rule::CALLS_USED;
+use crate::clock::Hurry;
 use crate::log::Log;
 use crate::process::Crew;
+use crate::variables::Variables;
 
 /// Outcomes are given through its [`Findings`].
 #[derive(Clone, Debug)]
@@ -23,10 +25,17 @@ pub(crate) struct Run {
 }
 
 #[derive(Debug)]
+pub(super) struct Terms {
+    pub(super) calls: Vec<(String, Value)>,
+    pub(super) env: Variables,
+    pub(super) timeout: Duration,
+    pub(super) grace: Duration,
+    pub(super) hurry: Option<Hurry>,
+}
+
+#[derive(Debug)]
 struct Shared {
-    calls: Vec<(String, Value)>,
-    timeout: Duration,
-    grace: Duration,
+    terms: Terms,
     /// The tools on offer, once any part of the plugin has listed its own.
     offered: RefCell<Option<BTreeSet<String>>>,
     crews: RefCell<Vec<Crew>>,
@@ -35,11 +44,9 @@ struct Shared {
 }
 
 impl Run {
-    pub(super) fn new(calls: Vec<(String, Value)>, timeout: Duration, grace: Duration) -> Self {
+    pub(super) fn new(terms: Terms) -> Self {
         let shared = Shared {
-            calls,
-            timeout,
-            grace,
+            terms,
             offered: RefCell::default(),
             crews: RefCell::default(),
             unfinished: RefCell::default(),
@@ -62,19 +69,25 @@ impl Run {
     /// its processes are gone before the run ends.
     pub(crate) fn log(&self) -> Log {
         // Only bad settings can fail it, and the run has read those.
-        let log = or_panic(Log::reporting_to("check", Some(self.findings.clone())));
+        let (findings, hurry) = (self.findings.clone(), self.shared.terms.hurry.clone());
+        let log = or_panic(Log::reporting_to("check", Some(findings), hurry));
         self.shared.crews.borrow_mut().push(log.crew.clone());
         log
     }
 
     /// How long a plugin gets to answer, where its real host allows as much or more.
     pub(crate) fn timeout(&self) -> Duration {
-        self.shared.timeout
+        self.shared.terms.timeout
     }
 
     /// How long a plugin, or a child of it, gets to end.
     pub(crate) fn grace(&self) -> Duration {
-        self.shared.grace
+        self.shared.terms.grace
+    }
+
+    /// The variables that the host has besides this process's own.
+    pub(crate) fn env(&self) -> &Variables {
+        &self.shared.terms.env
     }
 
     /// The calls, with their arguments, that the user named for these tools. No other may be made.
@@ -83,7 +96,7 @@ impl Run {
         offered: impl IntoIterator<Item = S>,
     ) -> Vec<(String, Value)> {
         let offered: BTreeSet<String> = offered.into_iter().map(|it| it.as_ref().into()).collect();
-        let named = self.shared.calls.iter();
+        let named = self.shared.terms.calls.iter();
         let calls = named.filter(|(tool, _)| offered.contains(tool)).cloned();
         let calls = calls.collect();
         (self.shared.offered.borrow_mut().get_or_insert_default()).extend(offered);
@@ -93,6 +106,7 @@ impl Run {
     /// For a plugin that has no way to list its own.
     pub(crate) fn named_tools(&self) -> Vec<String> {
         self.shared
+            .terms
             .calls
             .iter()
             .map(|(tool, _)| tool.clone())
@@ -122,7 +136,7 @@ impl Run {
             runtime::await_clean_up(crew.dismiss());
         }
         let offered = self.shared.offered.borrow();
-        for (tool, _) in &self.shared.calls {
+        for (tool, _) in &self.shared.terms.calls {
             match &*offered {
                 None => self.skip(&CALLS_USED, "no tools were listed"),
                 Some(offered) if offered.contains(tool) => self.pass(&CALLS_USED),

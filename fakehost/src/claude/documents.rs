@@ -100,10 +100,14 @@ fn is_described(file: &Path) -> Result<Result<(), &'static str>, String> {
 pub(crate) fn front_matter(file: &Path) -> Result<Option<Node>, String> {
     let bytes =
         read_file(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
+    front_matter_of(&bytes)
+}
+
+fn front_matter_of(bytes: &[u8]) -> Result<Option<Node>, String> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
         return Err("it is UTF-16; save it as UTF-8".into());
     }
-    let text = String::from_utf8_lossy(&bytes);
+    let text = String::from_utf8_lossy(bytes);
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let Some(end) = lines
@@ -155,4 +159,27 @@ fn forgiven(lines: &[&str]) -> String {
         }
     };
     Vec::from_iter(lines.iter().enumerate().map(mend)).join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::damage::{each, soup};
+
+    #[test]
+    fn any_front_matter_reads_the_same_with_a_byte_order_mark_and_crlf() {
+        let pieces = "description:␣ name:␣ \n \n--- \n\t ␣ a é : \" ' [ { | > # * &";
+        let text = |rng: &mut _| format!("---\ndescription: {}\n---\nText.", soup(rng, pieces, 6));
+        let description = |text: &str| {
+            let fields = super::front_matter_of(text.as_bytes())?;
+            Ok::<_, String>(fields.and_then(|it| Some(it.get("description")?.as_str()?.to_owned())))
+        };
+        each(300, text, |text| {
+            let read = description(text);
+            assert_eq!(
+                description(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
+                read
+            );
+            read.is_ok()
+        });
+    }
 }

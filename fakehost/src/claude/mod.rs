@@ -50,7 +50,7 @@ async fn check(run: &Run, root: &Path) {
     declarations(run, root, &plugin);
     layout(run, root, &plugin);
     documents::check(run, root, &plugin);
-    let (_scratch, setting) = setting(root, &plugin, None);
+    let (_scratch, setting) = setting(run, root, &plugin, None);
     for hook in &plugin.hooks {
         matchers::check(run, &plugin, hook);
         scripts::check(run, root, &setting, hook);
@@ -58,9 +58,10 @@ async fn check(run: &Run, root: &Path) {
     servers::launch(run, &setting, &plugin.servers).await;
 }
 
-fn setting(root: &Path, plugin: &Plugin, project: Option<&Path>) -> (Scratch, Setting) {
+fn setting(run: &Run, root: &Path, plugin: &Plugin, project: Option<&Path>) -> (Scratch, Setting) {
     let scratch = Scratch::new("check");
-    let setting = or_panic(Setting::new(scratch.path(), project));
+    let mut setting = or_panic(Setting::new(scratch.path(), project));
+    setting.env.extend(run.env().clone());
     (scratch, setting.of_plugin(root, plugin))
 }
 
@@ -108,5 +109,40 @@ fn layout(run: &Run, root: &Path, plugin: &Plugin) {
         if !is_provided && exists(&root.join(stray)) && !exists(&root.join(home)) {
             run.fail(&LAYOUT, format!("{stray} is not read; move it to {home}"));
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::damage::{self, each};
+
+    #[test]
+    fn any_manifest_and_file_of_hooks_is_read_and_no_hook_is_lost_in_silence() {
+        let hook = json!({"type": "command", "command": "a", "args": ["b"], "if": "Bash(c)", "timeout": 5});
+        let hooks = json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook]}]}});
+        let manifest = json!({
+            "name": "a", "version": "1.0.0", "description": "A", "author": {"name": "A"},
+            "skills": ["./hooks"], "mcpServers": {"s": {"command": "s"}},
+            "userConfig": {"key": {"type": "string", "title": "K", "description": "K", "default": "v"}},
+        });
+        let dir = Scratch::new("plugin");
+        let files = [MANIFEST_FILE, HOOKS_FILE].map(|file| dir.path().join(file));
+        (files.iter()).for_each(|file| std::fs::create_dir(file.parent().unwrap()).unwrap());
+        let damaged = |rng: &mut fastrand::Rng| match rng.bool() {
+            true => [damage::json(rng, &manifest), hooks.clone()],
+            false => [manifest.clone(), damage::json(rng, &hooks)],
+        };
+        each(300, damaged, |contents| {
+            for (file, json) in files.iter().zip(contents) {
+                std::fs::write(file, json.to_string()).unwrap();
+            }
+            let plugin = Plugin::read(dir.path(), 1 << 20);
+            let declares_one = contents[1].pointer("/hooks/PreToolUse/0/hooks/0").is_some();
+            assert!(!declares_one || plugin.hooks.len() + plugin.problems.len() > 0);
+            plugin.problems.is_empty()
+        });
     }
 }

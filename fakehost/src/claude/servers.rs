@@ -27,7 +27,7 @@ pub(crate) async fn check_servers(run: &Run, folder: &Path) {
             Err(error) => run.fail(&SERVERS, error.to_string()),
         }
     }
-    let (_scratch, setting) = setting(folder, &Plugin::default(), Some(folder));
+    let (_scratch, setting) = setting(run, folder, &Plugin::default(), Some(folder));
     launch(run, &setting, &servers).await;
 }
 

@@ -112,7 +112,9 @@ impl Setting {
     /// What `${name}` stands for in a server's declaration.
     pub(super) fn value_of(&self, name: &str) -> Option<String> {
         match name.strip_prefix(OPTION) {
-            Some(key) => self.defaults.get(key).cloned(),
+            Some(key) => {
+                (self.variable(&option_variable(key))).or_else(|| self.defaults.get(key).cloned())
+            }
             None => self.variable(name),
         }
     }

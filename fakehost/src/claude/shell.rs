@@ -118,6 +118,23 @@ impl Split {
 
 #[cfg(test)]
 mod tests {
+    use crate::damage::{each, soup};
+
+    #[test]
+    fn any_line_is_read_and_is_one_word_once_it_is_quoted() {
+        let pieces = r#"a é ␣ " \ $ ${ R } $( ( ) ` ; | & < > << 2 # * :-"#;
+        each(
+            500,
+            |rng| soup(rng, pieces, 8),
+            |line| {
+                let value_of = |name: &str| (name == "R").then(|| "/r".into());
+                let quoted = super::commands(&format!("'{line}'"), value_of).concat();
+                assert_eq!(Vec::from_iter(quoted.iter().map(|it| &it.text)), [line]);
+                !super::commands(line, value_of).is_empty()
+            },
+        );
+    }
+
     #[test]
     fn a_line_is_cut_as_the_shell_cuts_it() {
         for (line, expected) in [

@@ -1,7 +1,6 @@
 //! The options of a hook host, and its start.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -15,6 +14,7 @@ use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Pr
 use super::{Hooks, Host};
 use crate::claude::{self, Setting, rules};
 use crate::log::Log;
+use crate::variables::{Variables, env_methods};
 use crate::{HostError, HostErrorKind};
 
 /// A [`Host`] with options.
@@ -22,38 +22,27 @@ use crate::{HostError, HostErrorKind};
 #[must_use = "there is no host until it is given a plugin or a command"]
 pub struct HostBuilder {
     dir: Option<PathBuf>,
-    env: BTreeMap<OsString, OsString>,
+    env: Variables,
     timeout: Option<Duration>,
 }
 
 impl HostBuilder {
     /// The project's directory. Without it, a plugin gets an empty one, and a command its own.
-    pub fn dir(mut self, dir: impl Into<PathBuf>) -> Self {
-        self.dir = Some(dir.into());
+    pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
+        self.dir = Some(dir.as_ref().into());
         self
     }
 
-    /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
-    /// names start with `CLAUDE` or `ANTHROPIC`.
-    pub fn env(self, name: impl Into<OsString>, value: impl Into<OsString>) -> Self {
-        self.envs([(name, value)])
-    }
-
-    /// Sets several, such as those of a fake inbox.
-    pub fn envs<K: Into<OsString>, V: Into<OsString>>(
-        mut self,
-        variables: impl IntoIterator<Item = (K, V)>,
-    ) -> Self {
-        let variables = variables.into_iter();
-        (self.env).extend(variables.map(|(name, value)| (name.into(), value.into())));
-        self
+    env_methods! {
+        /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
+        /// names start with `CLAUDE` or `ANTHROPIC`.
     }
 
     /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
     /// do not get even its default.
     #[doc(alias = "userConfig")]
-    pub fn setting(self, key: &str, value: impl Into<OsString>) -> Self {
-        self.env(claude::option_variable(key), value)
+    pub fn setting(self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.env(claude::option_variable(&key.into()), value.into())
     }
 
     /// The most that any hook gets. Claude Code's default is 10 minutes for most events.

@@ -6,7 +6,6 @@ use rehearsal_support::Ending;
 use rehearsal_wire::claude::{Hook, HookOutput, HookStatus};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
-use tokio::time::timeout;
 
 use super::HookRun;
 use crate::claude::Setting;
@@ -69,17 +68,17 @@ async fn process(
     process.send(Framing::Lines, input);
     process.close_input();
     let mut stdout = Vec::new();
-    let ended = timeout(hook.timeout, async {
+    let ended = log.within(&hook.event, hook.timeout, async {
         while let Some(bytes) = output.read().await {
             stdout.extend(&bytes[..bytes.len().min(STREAM_BYTES - stdout.len())]);
         }
         process.ended().await
     });
     let status = match ended.await {
-        Ok(Ending::Exited(code)) => HookStatus::Exited(code),
-        Ok(Ending::Signalled(signal)) => HookStatus::Signalled(signal),
-        Ok(_) => HookStatus::Signalled(SIGKILL),
-        Err(_) => {
+        Some(Ending::Exited(code)) => HookStatus::Exited(code),
+        Some(Ending::Signalled(signal)) => HookStatus::Signalled(signal),
+        Some(_) => HookStatus::Signalled(SIGKILL),
+        None => {
             process.kill().await;
             HookStatus::TimedOut
         }

@@ -1,7 +1,8 @@
 //! A host's settings, and its start.
 
 use std::borrow::Borrow;
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
@@ -87,8 +88,8 @@ impl HostBuilder {
     }
 
     /// Scans this root too.
-    pub fn root(mut self, root: impl Into<PathBuf>) -> Self {
-        self.policy.more_roots.push(root.into());
+    pub fn root(mut self, root: impl AsRef<Path>) -> Self {
+        self.policy.more_roots.push(root.as_ref().into());
         self
     }
 
@@ -106,8 +107,9 @@ impl HostBuilder {
 
     /// Passes this variable of the test on to the plugin. The stock host passes none, and no host
     /// passes one that is named like a secret.
-    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
-        self.allowed_env.push(name.into());
+    pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.allowed_env
+            .push(name.as_ref().to_string_lossy().into());
         self
     }
 

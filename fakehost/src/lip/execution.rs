@@ -12,7 +12,6 @@ use rehearsal_wire::lip::proto::{
 use rehearsal_wire::lip::{CancelReason, Event, Invocation, MAX_FRAME_BYTES, Method};
 use serde_json::json;
 use tokio::sync::mpsc;
-use tokio::time::timeout;
 
 use super::link::undecodable;
 use super::reading::Reading;
@@ -133,7 +132,9 @@ async fn attempt(
         call.send(&start);
         converse(session, call, &mut reading, orders, events.clone()).await
     };
-    let stop = timeout(link.limits.timeout, conversation).await;
+    let stop = (link.log)
+        .within("Execute", link.limits.timeout, conversation)
+        .await;
     let Err(stop) = stop.unwrap_or(Err(Stop::Late));
     let outcome = judge(session, reading, stop).await;
     link.weigh_pipes();

@@ -241,3 +241,60 @@ fn fill_in(event: &mut CanonicalEvent) {
         ..PluginError::default()
     });
 }
+
+#[cfg(test)]
+mod tests {
+    use rehearsal_wire::lip::proto::Protobuf;
+    use rehearsal_wire::lip::{decode_descriptor, host_offer, proto};
+
+    use super::*;
+    use crate::damage::{self, each};
+    use crate::lip::replies;
+
+    /// Damages the captured messages of this type.
+    fn survives<M: Protobuf + Default>(name: &str, accepts: impl Fn(M) -> bool) {
+        let table = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/lip/wire.tsv");
+        let table = std::fs::read_to_string(table).unwrap();
+        let rows = table.lines().map(|row| Vec::from_iter(row.split('\t')));
+        let bytes = |row: Vec<&str>| {
+            Vec::from_iter(
+                row[3]
+                    .as_bytes()
+                    .chunks_exact(2)
+                    .map(|it| u8::from_str_radix(str::from_utf8(it).unwrap(), 16).unwrap()),
+            )
+        };
+        let captured = Vec::from_iter(rows.filter(|row| row[2] == name).map(bytes));
+        let damaged = |rng: &mut fastrand::Rng| {
+            let sound = rng.choice(&captured).unwrap();
+            damage::bytes(rng, sound)
+        };
+        each(400, damaged, |bytes| {
+            M::decode(&bytes[..]).is_ok_and(&accepts)
+        });
+    }
+
+    #[test]
+    fn a_damaged_message_of_a_plugin_is_refused_or_read() {
+        let offer = host_offer();
+        let features = offer.host_features.into_iter().map(|it| it.name).collect();
+        let agreement = Agreement {
+            minor: offer.host_minor,
+            features,
+        };
+        survives("ExecuteServerFrame", |it| {
+            read(it, &agreement, 1 << 20).is_ok()
+        });
+        survives("NegotiateResponse", |it| {
+            rehearsal_wire::lip::accept_answer(&it).is_ok()
+        });
+        survives("DescribeResponse", |it: proto::DescribeResponse| {
+            it.descriptor
+                .is_some_and(|it| decode_descriptor(it).is_ok())
+        });
+        survives("ResolveProfileResponse", |it| replies::profile(it).is_ok());
+        survives("ListModelsResponse", |it| replies::inventory(it).is_ok());
+        survives("CountTokensResponse", |it| replies::token_count(it).is_ok());
+        survives("FinalizeBillingResponse", |it| replies::billing(it).is_ok());
+    }
+}

@@ -17,7 +17,6 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWrite;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::watch;
-use tokio::time::timeout;
 
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
@@ -137,9 +136,9 @@ impl Link {
             Code::Cancelled => has_deadline && started.elapsed() >= limit,
             _ => false,
         };
-        let outcome = match timeout(limit, exchange).await {
-            Ok(Ok(messages)) => Ok(messages),
-            Ok(Err(status)) if !is_late(&status) => Err(self.failed(method, status).await),
+        let outcome = match self.log.within(&name(method), limit, exchange).await {
+            Some(Ok(messages)) => Ok(messages),
+            Some(Err(status)) if !is_late(&status) => Err(self.failed(method, status).await),
             _ => {
                 let late = HostErrorKind::TimedOut.because(format!("no reply within {limit:?}"));
                 Err(self.process.blame(late))

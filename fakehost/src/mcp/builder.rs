@@ -93,13 +93,12 @@ impl HostBuilder {
     }
 
     /// Asks for this revision, in the era that it belongs to.
-    pub fn version(mut self, version: &str) -> Self {
+    pub fn version(mut self, version: impl Into<String>) -> Self {
         self.options.version = version.into();
-        self.era(if version == MODERN {
-            Era::Modern
-        } else {
-            Era::Legacy
-        })
+        match self.options.version == MODERN {
+            true => self.era(Era::Modern),
+            false => self.era(Era::Legacy),
+        }
     }
 
     /// Answers the server's requests for `method`, or in the modern era its `input_required`
@@ -107,7 +106,7 @@ impl HostBuilder {
     /// thread of its own. If it is never used, the test fails.
     pub fn answer(
         mut self,
-        method: &str,
+        method: impl Into<String>,
         closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
     ) -> Self {
         self.closures.insert(method.into(), Arc::new(closure));
@@ -115,8 +114,8 @@ impl HostBuilder {
     }
 
     /// Declares a capability of the client, or gives one its settings.
-    pub fn capability(mut self, name: &str, settings: Value) -> Self {
-        self.options.capabilities[name] = settings;
+    pub fn capability(mut self, name: impl Into<String>, settings: Value) -> Self {
+        self.options.capabilities[name.into()] = settings;
         self
     }
 

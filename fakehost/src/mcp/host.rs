@@ -16,8 +16,8 @@ use super::heard::Heard;
 use super::opening::Opened;
 use super::requests::{Cancelling, ROUNDS, default_meta};
 use super::session::Session;
-use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult};
-use crate::{HostError, HostErrorKind, Record, Violation};
+use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult, rules};
+use crate::{HostError, HostErrorKind, Record, Violation, clock};
 
 const PROGRESS: &str = "notifications/progress";
 
@@ -47,7 +47,7 @@ impl Host {
     pub(super) fn new((session, server): Opened) -> Self {
         let (weak, journal) = (Arc::downgrade(&session), session.log.journal.clone());
         let drained = session.drained();
-        let period = session.options.timeout.max(Duration::from_secs(1));
+        let period = clock::slice_of(session.options.timeout).max(Duration::from_secs(1));
         tokio::spawn(async move {
             // While an earlier timer is set, a call can set its own without waking the runtime.
             let mut drained = pin!(drained);
@@ -139,10 +139,13 @@ impl Host {
 
     /// Asks for changes to the three lists and to these resources, in the way of its era. They then
     /// come as [`notifications`](Self::notifications).
-    pub fn subscribe(&self, uris: &[&str]) -> Wait<Result<(), HostError>> {
+    pub fn subscribe<'a>(
+        &self,
+        uris: impl IntoIterator<Item = &'a str>,
+    ) -> Wait<Result<(), HostError>> {
         let (session, uris) = (
             self.session.clone(),
-            uris.iter().map(|&uri| uri.into()).collect(),
+            uris.into_iter().map(Into::into).collect(),
         );
         self.act("a subscription", ROUNDS, async move {
             session.subscribe(uris).await
@@ -184,9 +187,15 @@ impl Host {
         (self.session.log).act("the server to end", grace.saturating_mul(2), async move {
             let process = &session.process;
             process.close_input();
-            if process.ended_within(grace).await.is_none() {
+            if process
+                .ended_within(rules::EXITS_ON_EOF.id, grace)
+                .await
+                .is_none()
+            {
                 process.signal(Signal::SIGTERM);
-                process.ended_within(grace).await;
+                process
+                    .ended_within(rules::EXITS_ON_SIGTERM.id, grace)
+                    .await;
             }
             let ending = process.kill().await;
             session.drained().await;

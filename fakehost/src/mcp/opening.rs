@@ -5,7 +5,6 @@ use std::sync::Arc;
 use rehearsal_support::child::Program;
 use rehearsal_wire::mcp::{LEGACY, MODERN, UNSUPPORTED_VERSION};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::Era;
 use super::builder::Options;
@@ -85,11 +84,12 @@ impl Session {
         let Ok(mut probe) = self.send(self.new_id(), DISCOVER, self.with_meta(Value::Null)) else {
             return Ok(Err(Era::Legacy));
         };
-        match timeout(self.options.probe_timeout, probe.ticket.reply()).await {
-            Ok(Ok(result)) if result.get("supportedVersions").is_some() => {
+        let limit = self.options.probe_timeout;
+        match self.log.within(DISCOVER, limit, probe.ticket.reply()).await {
+            Some(Ok(result)) if result.get("supportedVersions").is_some() => {
                 return self.discovered(result).map(Ok);
             }
-            Ok(Err(error)) if error.code() == Some(UNSUPPORTED_VERSION) => {
+            Some(Err(error)) if error.code() == Some(UNSUPPORTED_VERSION) => {
                 let theirs = error.reply.map(|reply| reply.data["supported"].clone());
                 return Err(self.no_common_version(&theirs.unwrap_or_default(), &[MODERN]));
             }

@@ -231,7 +231,7 @@ impl Session {
             ended = sent.ticket.reply() => ended.err().unwrap_or_else(|| {
                 HostErrorKind::Protocol.because("it ended with no acknowledgment")
             }),
-            () = tokio::time::sleep(limit) => {
+            _ = self.log.within(LISTEN, limit, std::future::pending::<()>()) => {
                 HostErrorKind::TimedOut.because(format!("no acknowledgment within {limit:?}"))
             }
         };

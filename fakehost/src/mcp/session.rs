@@ -135,10 +135,11 @@ impl Session {
             self.replies.settle(&sent.id.to_string(), Err(error));
         }
         let limit = self.options.timeout;
-        let outcome = match tokio::time::timeout(limit, sent.ticket.reply()).await {
-            Ok(outcome) => outcome,
-            Err(_) => Err(self.give_up(&sent, limit)),
-        };
+        let outcome = (self
+            .log
+            .within(&sent.method, limit, sent.ticket.reply())
+            .await)
+            .unwrap_or_else(|| Err(self.give_up(&sent, limit)));
         outcome.map_err(|error| self.process.blame(error).during(&sent.method))
     }
 

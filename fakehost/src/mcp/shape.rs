@@ -174,3 +174,31 @@ impl Shape {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use crate::damage::{self, each};
+
+    #[test]
+    fn any_result_is_judged_in_a_few_words() {
+        let tool = json!({"name": "a", "inputSchema": {"type": "object", "required": ["b"]}});
+        let content =
+            json!([{"type": "text", "text": "a"}, {"type": "image", "data": "", "mimeType": "a"}]);
+        for (method, sound) in [
+            ("tools/list", json!({"tools": [tool], "nextCursor": "a"})),
+            ("tools/call", json!({"content": content, "isError": false})),
+        ] {
+            each(
+                200,
+                |rng| damage::json(rng, &sound),
+                |result| {
+                    let flaw = super::flaw(method, result, "2025-11-25");
+                    assert!(flaw.as_ref().is_none_or(|it| it.len() < 300), "{flaw:?}");
+                    flaw.is_none()
+                },
+            );
+        }
+    }
+}

@@ -17,7 +17,6 @@ use rehearsal_support::{Ending, lock, runtime};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 use tokio::sync::watch;
-use tokio::time::timeout;
 
 pub(crate) use command::program;
 pub(crate) use crew::Crew;
@@ -29,6 +28,8 @@ use crate::{HostError, HostErrorKind, Record};
 
 /// How long after the end of its output a process may take to report its own.
 const EXIT_LAG: Duration = Duration::from_secs(1);
+/// The name of that wait.
+pub(crate) const EXIT: &str = "exit";
 
 /// What a process is given besides pipes for stdout and stderr.
 #[derive(Debug)]
@@ -136,9 +137,12 @@ impl Process {
     /// Records a message, and writes it. Like [`write`](Self::write), it never blocks. Says
     /// whether its stdin was open.
     pub(crate) fn send(&self, framing: Framing, message: &Value) -> bool {
-        let text = message.to_string();
-        let frame = framing.frame(text.as_bytes());
-        self.input.write(&frame, || self.log.sent(&text))
+        self.send_text(framing, &message.to_string())
+    }
+
+    pub(crate) fn send_text(&self, framing: Framing, message: &str) -> bool {
+        let frame = framing.frame(message.as_bytes());
+        self.input.write(&frame, || self.log.sent(message))
     }
 
     /// Records bytes, and queues them for stdin. They are lost if the process no longer reads.
@@ -171,8 +175,13 @@ impl Process {
         }
     }
 
-    pub(crate) async fn ended_within(&self, limit: Duration) -> Option<Ending> {
-        timeout(limit, self.ended()).await.ok()
+    /// `what` names the wait, as in [`Log::within`].
+    pub(crate) async fn ended_within(&self, what: &str, limit: Duration) -> Option<Ending> {
+        self.log.within(what, limit, self.ended()).await
+    }
+
+    pub(crate) async fn gone_within(&self, what: &str, limit: Duration) -> Option<()> {
+        self.log.within(what, limit, self.gone()).await
     }
 
     /// Ends when the process and all its descendants are gone.
@@ -220,7 +229,7 @@ impl Process {
 
     /// The error for input that was closed, unless the process has ended, which `lost` explains.
     pub(crate) async fn deaf(&self) -> Option<HostError> {
-        let runs_on = self.ended_within(EXIT_LAG).await.is_none();
+        let runs_on = self.ended_within(EXIT, EXIT_LAG).await.is_none();
         runs_on.then(|| HostErrorKind::Exited.because("the plugin closed its input, and runs on"))
     }
 
@@ -230,7 +239,7 @@ impl Process {
         if let Some(overflow) = self.log.journal.failure() {
             return self.blame(HostErrorKind::Protocol.because(overflow));
         }
-        self.blame(match self.ended_within(EXIT_LAG).await {
+        self.blame(match self.ended_within(EXIT, EXIT_LAG).await {
             Some(ending) => HostErrorKind::Exited.because(format!("the plugin {ending}")),
             None => HostErrorKind::Exited.because("the plugin closed its output, and runs on"),
         })

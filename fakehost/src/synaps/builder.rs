@@ -3,6 +3,7 @@
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::env;
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
@@ -17,8 +18,9 @@ use super::extension::{Extension, IfGone};
 use super::folder::{Folder, project_root};
 use super::settings::{Settings, VERSION, release};
 use super::shared::{Plan, Shared};
-use super::{Declarations, Host, INHERITED, Limit, Memory, RestartPolicy};
+use super::{Declarations, Host, INHERITED, Memory, RestartPolicy};
 use crate::log::Log;
+use crate::variables::{Variables, env_methods};
 use crate::{HostError, HostErrorKind};
 
 /// Sets up a [`Host`]. Each default is Synaps's own.
@@ -30,7 +32,7 @@ pub struct HostBuilder {
     permissions: Option<Vec<String>>,
     config: BTreeMap<String, String>,
     memories: Vec<Memory>,
-    env: BTreeMap<String, String>,
+    env: Variables,
     passed: Vec<String>,
     skips_handshake: bool,
     /// The first setting that makes no sense.
@@ -63,8 +65,12 @@ impl HostBuilder {
     }
 
     /// Stores a memory, as if from an earlier run.
-    pub fn memory(mut self, content: impl Into<String>, tags: &[&str]) -> Self {
-        let tags = tags.iter().map(|&tag| tag.into()).collect();
+    pub fn memory<'a>(
+        mut self,
+        content: impl Into<String>,
+        tags: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let tags = tags.into_iter().map(Into::into).collect();
         self.memories.push(Memory::now(content.into(), tags, None));
         self
     }
@@ -75,22 +81,21 @@ impl HostBuilder {
         self
     }
 
-    /// Sets a variable of the host, such as a setting's `secret_env`. The plugin itself gets only
-    /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`.
-    pub fn env(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.env.insert(name.into(), value.into());
-        self
+    env_methods! {
+        /// Sets a variable of the host, such as a setting's `secret_env`. The plugin itself gets only
+        /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`.
     }
 
     /// Passes one more variable to the plugin, which Synaps would not: `LLVM_PROFILE_FILE`, say.
-    pub fn pass_env(mut self, name: impl Into<String>) -> Self {
-        self.passed.push(name.into());
+    pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
+        self.passed.push(name.as_ref().to_string_lossy().into());
         self
     }
 
     /// The release of Synaps, in place of `0.11.1`. A later one also tells a tool the folder and
     /// the caller of its [`Origin`](super::Origin).
-    pub fn version(mut self, version: &str) -> Self {
+    pub fn version(mut self, version: impl Into<String>) -> Self {
+        let version = &*version.into();
         if release(version).is_none() {
             let why = format!("the version {version:?} is not three numbers, as {VERSION} is");
             self.mistake.get_or_insert(why);
@@ -127,9 +132,39 @@ impl HostBuilder {
         self
     }
 
-    /// Sets a limit of size.
-    pub fn limit(mut self, limit: Limit, value: usize) -> Self {
-        self.settings.limits.insert(limit, value);
+    /// The longest body of a frame from the plugin, in place of 4 MiB.
+    pub fn frame_limit(mut self, bytes: usize) -> Self {
+        self.settings.limits.frame_bytes = bytes;
+        self
+    }
+
+    /// The longest header line, with its ending, in place of 1 KiB.
+    pub fn header_limit(mut self, bytes: usize) -> Self {
+        self.settings.limits.header_bytes = bytes;
+        self
+    }
+
+    /// The longest content of one memory, in place of 16 KiB.
+    pub fn memory_limit(mut self, bytes: usize) -> Self {
+        self.settings.limits.memory_bytes = bytes;
+        self
+    }
+
+    /// How much of a tool's output a hook is shown, in place of 256 KiB.
+    pub fn hook_output_limit(mut self, bytes: usize) -> Self {
+        self.settings.limits.hook_output_bytes = bytes;
+        self
+    }
+
+    /// How many events are kept of one command, in place of 1,024.
+    pub fn command_event_limit(mut self, events: usize) -> Self {
+        self.settings.limits.command_events = events;
+        self
+    }
+
+    /// How much text those events may have together, in place of 256 KiB.
+    pub fn command_output_limit(mut self, bytes: usize) -> Self {
+        self.settings.limits.command_bytes = bytes;
         self
     }
 
@@ -145,8 +180,9 @@ impl HostBuilder {
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
         let command = command.borrow();
         let mut program = crate::process::program(command, |name| self.passes(name));
-        let is_commands = |name: &str| command.get_envs().any(|(own, _)| own == name);
-        let ours = (self.env.iter()).filter(|(name, _)| self.passes(name) && !is_commands(name));
+        let is_commands = |name: &OsStr| command.get_envs().any(|(own, _)| own == name);
+        let ours = (self.env.iter())
+            .filter(|(name, _)| self.passes(&name.to_string_lossy()) && !is_commands(name));
         (program.env).extend(ours.map(|(name, value)| (name.into(), value.into())));
         let plan = self.plan(program);
         self.start(plan.id.clone(), Ok(plan))
@@ -164,7 +200,8 @@ impl HostBuilder {
     }
 
     fn variable(&self, name: &str) -> Option<String> {
-        self.env.get(name).cloned().or_else(|| env::var(name).ok())
+        let given = self.env.get(OsStr::new(name)).cloned();
+        given.or_else(|| env::var_os(name))?.into_string().ok()
     }
 
     pub(super) fn plan(&self, mut program: Program) -> Plan {

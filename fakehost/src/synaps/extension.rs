@@ -8,7 +8,7 @@ use rehearsal_support::{Ending, lock};
 use rehearsal_wire::synaps::handshake;
 use serde_json::{Value, json};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::link::{Link, Reply};
 use super::shared::{Plan, Shared};
@@ -159,7 +159,10 @@ impl Extension {
         let was_well = !link.is_rejected.swap(true, SeqCst) && link.loss().is_none();
         let _ = self.call("shutdown", &Value::Null, IfGone::Fail).await;
         let patience = self.shared.settings().timeout("shutdown");
-        let ending = link.process.ended_within(patience).await;
+        let ending = link
+            .process
+            .ended_within(rules::SHUTDOWN.id, patience)
+            .await;
         if ending.is_none() && was_well && link.was_told_to_stop.load(SeqCst) {
             let evidence = "it still ran after `shutdown`, and had to be killed";
             self.shared.violation(&rules::SHUTDOWN, evidence);
@@ -216,7 +219,7 @@ impl Extension {
                 }?;
                 work.await
             };
-            timeout(limit, in_turn).await
+            self.shared.log.within(method, limit, in_turn).await
         };
         let outcome = tokio::select! {
             biased;
@@ -224,9 +227,9 @@ impl Extension {
             outcome = timed => Some(outcome),
         };
         let error = match outcome {
-            Some(Ok(outcome)) => return outcome,
+            Some(Some(outcome)) => return outcome,
             None => Stopped.because(*interruption.borrow()),
-            Some(Err(_)) if had_turn => {
+            Some(None) if had_turn => {
                 let problem = self
                     .link()
                     .with_progress(format!("timed out after {limit:?}"));
@@ -236,7 +239,7 @@ impl Extension {
                 }
                 TimedOut.because(problem)
             }
-            Some(Err(_)) => TimedOut.because(format!(
+            Some(None) => TimedOut.because(format!(
                 "timed out after {limit:?} behind an earlier call, and was never sent"
             )),
         };
@@ -303,11 +306,13 @@ impl Extension {
 
         let link = Unproven(self.relaunch().await?);
         let limit = self.shared.settings().timeout("initialize");
-        let late = |_| {
+        let late = || {
             let error = TimedOut.because(format!("timed out after {limit:?}"));
             Err(link.0.process.blame(error))
         };
-        let shaken = timeout(limit, self.shake_hands(&link.0, None)).await;
+        let shaken = (self.shared.log)
+            .within("initialize", limit, self.shake_hands(&link.0, None))
+            .await;
         (shaken.unwrap_or_else(late)).map_err(|error| error.during("initialize"))?;
         Ok(link.0.clone())
     }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::settings::Settings;
-use super::{CommandEvent, Completion, Limit, StreamEvent};
+use super::{CommandEvent, Completion, StreamEvent};
 use crate::excerpt::excerpt;
 
 /// Past its budget, a command may still end its tasks with this much.
@@ -86,8 +86,10 @@ impl Hearing {
     }
 
     fn keep(&mut self, mut event: CommandEvent, settings: &Settings) -> Result<(), String> {
-        let [most_events, most_bytes] =
-            [Limit::CommandEvents, Limit::CommandBytes].map(|it| settings.limit(it));
+        let [most_events, most_bytes] = [
+            settings.limits.command_events,
+            settings.limits.command_bytes,
+        ];
         let (size, room) = (size_of_text(&event), most_bytes - self.bytes);
         let has_place = self.command.len() < most_events;
         let over = || {

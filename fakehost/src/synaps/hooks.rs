@@ -7,7 +7,7 @@ use super::extension::{Extension, IfGone};
 use super::rules::{HOOK_RESULT, PERMISSIONS};
 use super::settings::Settings;
 use super::shared::Shared;
-use super::{HookEvent, HookResult, Limit};
+use super::{HookEvent, HookResult};
 use crate::HostErrorKind;
 use crate::excerpt::excerpt;
 
@@ -63,7 +63,7 @@ pub(super) async fn emit(extension: &Extension, event: HookEvent, if_gone: IfGon
 }
 
 fn as_sent(mut event: HookEvent, settings: &Settings) -> HookEvent {
-    let limit = settings.limit(Limit::HookOutputBytes);
+    let limit = settings.limits.hook_output_bytes;
     if let Some(output) = event.tool_output.as_mut().filter(|it| it.len() > limit) {
         let kept = &output[..output.floor_char_boundary(limit)];
         *output = format!("{kept}…[truncated, {} total bytes]", output.len());

@@ -132,7 +132,12 @@ impl Host {
 
     /// Runs an interactive command, and gathers its output and the news of its tasks.
     #[doc(alias = "invoke_command")]
-    pub fn command(&self, name: &str, args: &[&str]) -> Wait<Result<Invoked, HostError>> {
+    pub fn command<'a>(
+        &self,
+        name: &str,
+        args: impl IntoIterator<Item = &'a str>,
+    ) -> Wait<Result<Invoked, HostError>> {
+        let args = Value::from_iter(args);
         let number = self.commands.fetch_add(1, Ordering::Relaxed) + 1;
         let params = json!({"command": name, "args": args, "request_id": format!("r{number}")});
         self.call("command.invoke", params, |Reply { result, heard }, _| {

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::hearing::Hearing;
 use super::shared::Shared;
-use super::{Limit, requests, rules};
+use super::{requests, rules};
 use crate::excerpt::excerpt;
 use crate::process::{Output, Process, Wiring};
 use crate::replies::{Replies, Ticket};
@@ -131,8 +131,8 @@ impl Link {
     }
 
     async fn read(self: Arc<Self>, mut output: Output) {
-        let limit = |limit| self.shared.settings().limit(limit);
-        let mut reader = Reader::new(limit(Limit::HeaderLineBytes), limit(Limit::FrameBytes));
+        let limits = self.shared.settings().limits;
+        let mut reader = Reader::new(limits.header_bytes, limits.frame_bytes);
         while self.shared.log.journal.failure().is_none()
             && let Some(bytes) = output.read().await
         {
@@ -179,7 +179,7 @@ impl Link {
         match step {
             Step::Broken(problem) => return Err((&rules::FRAMING, problem)),
             Step::TooLarge(size) => {
-                let limit = shared.settings().limit(Limit::FrameBytes);
+                let limit = shared.settings().limits.frame_bytes;
                 let problem = format!("a frame has {size} bytes, and the limit is {limit}");
                 return Err((&rules::FRAME_SIZE, problem));
             }

@@ -33,7 +33,7 @@ pub use self::hearing::{Invoked, Streamed};
 pub use self::host::Host;
 pub use self::origin::Origin;
 pub use self::requests::Memory;
-pub use self::settings::{Limit, RestartPolicy};
+pub use self::settings::RestartPolicy;
 pub use self::subscription::{Notification, Subscription};
 use crate::{Checker, Report};
 

@@ -48,8 +48,8 @@ impl Origin {
 
     /// The folder that it works in, in place of this process's.
     #[doc(alias = "cwd")]
-    pub fn dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.folder = Some(folder.into());
+    pub fn dir(mut self, folder: impl AsRef<Path>) -> Self {
+        self.folder = Some(folder.as_ref().into());
         self
     }
 

@@ -8,7 +8,6 @@ use rehearsal_wire::jsonrpc::{CallError, INVALID_PARAMS, METHOD_NOT_FOUND};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::Limit;
 use super::rules::{PERMISSIONS, REQUESTS};
 use super::shared::Shared;
 use crate::excerpt::excerpt;
@@ -84,7 +83,7 @@ fn append(shared: &Shared, params: &Value) -> Served {
     let tags: Option<Vec<String>> = serde_json::from_value(params["tags"].clone())
         .map_err(|_| invalid("tags must be an array of strings"))?;
     can_name_a_store(namespace)?;
-    let (size, limit) = (content.len(), shared.settings().limit(Limit::MemoryBytes));
+    let (size, limit) = (content.len(), shared.settings().limits.memory_bytes);
     if size > limit {
         let why = format!("content too large: {size} bytes (max {limit})");
         return Err(CallError::new(STORE_FAILED, why));

@@ -25,23 +25,24 @@ const TIMEOUTS: [(&str, Duration); 12] = [
     ("shutdown", Duration::from_millis(500)),
 ];
 
-/// One of Synaps's limits of size, for [`HostBuilder::limit`](super::HostBuilder::limit).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[non_exhaustive]
-pub enum Limit {
-    /// The body of a frame from the plugin: 4 MiB.
-    FrameBytes,
-    /// A header line with its ending: 1 KiB.
-    HeaderLineBytes,
-    /// The content of one memory: 16 KiB.
-    MemoryBytes,
-    /// The tool output that a hook is shown: 256 KiB.
-    HookOutputBytes,
-    /// The events that are kept of one command: 1,024.
-    CommandEvents,
-    /// Their text: 256 KiB.
-    CommandBytes,
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Limits {
+    pub(super) frame_bytes: usize,
+    pub(super) header_bytes: usize,
+    pub(super) memory_bytes: usize,
+    pub(super) hook_output_bytes: usize,
+    pub(super) command_events: usize,
+    pub(super) command_bytes: usize,
 }
+
+const LIMITS: Limits = Limits {
+    frame_bytes: 4 << 20,
+    header_bytes: 1 << 10,
+    memory_bytes: 16 << 10,
+    hook_output_bytes: 256 << 10,
+    command_events: 1024,
+    command_bytes: 256 << 10,
+};
 
 /// How often and how soon a plugin is restarted. `Default` gives Synaps's own.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -102,7 +103,7 @@ impl RestartPolicy {
 pub(super) struct Settings {
     pub(super) timeouts: BTreeMap<&'static str, Duration>,
     pub(super) other_timeout: Duration,
-    pub(super) limits: BTreeMap<Limit, usize>,
+    pub(super) limits: Limits,
     pub(super) restart_policy: RestartPolicy,
     pub(super) version: String,
     pub(super) sends_origin: bool,
@@ -115,7 +116,7 @@ impl Default for Settings {
         Self {
             timeouts: TIMEOUTS.into(),
             other_timeout: ANY_METHOD,
-            limits: BTreeMap::new(),
+            limits: LIMITS,
             restart_policy: RestartPolicy::default(),
             version: VERSION.into(),
             sends_origin: false,
@@ -138,15 +139,6 @@ impl Settings {
         for timeout in self.timeouts.values_mut().chain([&mut self.other_timeout]) {
             *timeout = change(*timeout);
         }
-    }
-
-    pub(super) fn limit(&self, limit: Limit) -> usize {
-        *self.limits.get(&limit).unwrap_or(match limit {
-            Limit::FrameBytes => &(4 << 20),
-            Limit::HeaderLineBytes | Limit::CommandEvents => &1024,
-            Limit::MemoryBytes => &(16 << 10),
-            Limit::HookOutputBytes | Limit::CommandBytes => &(256 << 10),
-        })
     }
 }
 

@@ -13,6 +13,7 @@ mod reports;
 mod synaps;
 mod targets;
 mod tripping;
+mod waits;
 
 use std::path::PathBuf;
 
@@ -20,4 +21,18 @@ fn fixture(path: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../fixtures", path]
         .iter()
         .collect()
+}
+
+/// Settings are read once, so this runs the calling test again, in a process of its own.
+#[track_caller]
+fn with_a_journal_of(mib: &str, test: impl FnOnce()) {
+    const VARIABLE: &str = "REHEARSAL_JOURNAL_MIB";
+    if std::env::var(VARIABLE).is_ok_and(|it| it == mib) {
+        return test();
+    }
+    let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+    again.args(["--exact", std::thread::current().name().unwrap()]);
+    let output = again.env(VARIABLE, mib).output().unwrap();
+    let shown = String::from_utf8_lossy(&output.stdout);
+    assert!(shown.contains("ok. 1 passed"), "{shown}");
 }

@@ -2,12 +2,13 @@
 
 use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
 
 use rehearsal_fakehost::mcp::{Era, Host};
 use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
 use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, On};
 use serde_json::json;
+
+use crate::waits::never;
 
 const HANDSHAKE: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"a","version":"1"}}}"#;
 
@@ -75,10 +76,31 @@ fn a_backend_that_dies_of_an_unknown_method_has_started() {
 }
 
 #[test]
+fn a_plugin_that_dies_after_some_replies_is_not_said_to_have_died_of_the_probe() {
+    let fourth = || On::from_fn(|it| it.number == 4).once();
+    let backend = FakePlugin::byob().fault(fourth(), Fault::Exit(1)).start();
+    let reports = [
+        legacy(|it| it.fault(fourth(), Fault::Exit(1))),
+        calling().byob(Command::new(backend.path())).block(),
+    ];
+    let caveat = "it ended after it had sent 2 messages; the cause may lie before this probe";
+    for report in reports {
+        let [id] = report.ids(Outcome::Fail)[..] else {
+            panic!("{report}");
+        };
+        assert!(report.get(id).unwrap().detail.ends_with(caveat), "{report}");
+    }
+}
+
+#[test]
 fn a_reply_without_its_line_break_is_pointed_out() {
     let server = shell(r#"read -r _; printf '%s\n{}' "$0"; exec sleep 100"#);
-    let builder = Host::builder().timeout(Duration::from_secs(3));
-    let host = builder.era(Era::Legacy).spawn(server).block().unwrap();
+    let _expiry = never(&["tools/list"]);
+    let host = Host::builder()
+        .era(Era::Legacy)
+        .spawn(server)
+        .block()
+        .unwrap();
     let error = host.tools().block().unwrap_err();
     assert!(
         error
@@ -113,16 +135,18 @@ fn a_flood_of_one_fault_is_kept_in_part() {
 
 #[test]
 fn endless_large_pages_end_before_they_fill_the_memory() {
-    let pages = AtomicUsize::new(0);
-    let server = FakePlugin::mcp()
+    crate::with_a_journal_of("2", || {
+        let pages = AtomicUsize::new(0);
+        let server = FakePlugin::mcp()
         .era(Era::Legacy)
         .answer_with(On::method("tools/list"), move |_| {
-            let tools = vec![json!({"name": "a"}); 10_000];
+            let tools = vec![json!({"name": "a"}); 500];
             Ok(json!({"tools": tools, "nextCursor": pages.fetch_add(1, Ordering::Relaxed).to_string()}))
         })
         .start();
-    let host = Host::spawn(Command::new(server.path())).block().unwrap();
-    let error = host.tools().block().unwrap_err();
-    assert_eq!(error.kind, HostErrorKind::Protocol);
-    assert!(error.message.contains("which fill 128 MiB"), "{error}");
+        let host = Host::spawn(Command::new(server.path())).block().unwrap();
+        let error = host.tools().block().unwrap_err();
+        assert_eq!(error.kind, HostErrorKind::Protocol);
+        assert!(error.message.contains("which fill 1 MiB"), "{error}");
+    });
 }

@@ -10,6 +10,7 @@ use rehearsal_support::{Error, Scratch};
 use serde_json::json;
 
 use crate::tripping::trips;
+use crate::waits::never_once;
 
 fn run(checker: Checker, mode: Mode) -> Result<Report, Error> {
     let plugin = FakePlugin::mcp().era(Era::Legacy).mode(mode).start();
@@ -32,8 +33,10 @@ trips! { "check";
 
 #[test]
 fn a_flood_of_junk_ends_with_a_few_lines_of_evidence() {
-    let checker = Checker::new().timeout(Duration::from_millis(300));
-    let report = checker.mcp(Command::new("yes")).block();
+    let _expiry = never_once(&["initialize", "server/discover"], |it| it.saw("violates"));
+    let report = Checker::new()
+        .mcp(Command::new("yes").arg("y".repeat(150)))
+        .block();
     assert_eq!(
         report.ids(Outcome::Fail),
         ["mcp.starts", "mcp.clean_stdout"]

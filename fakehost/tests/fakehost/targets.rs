@@ -67,10 +67,67 @@ fn the_deadline_names_the_plugin_that_met_it_and_those_left_out() {
     idle(&dir.path().join("a"));
     synaps(&dir.path().join("b"), "sleep");
     idle(&dir.path().join("c"));
-    let checker = Checker::new().deadline(Duration::from_millis(500));
+    // The first plugin has nothing to wait for, so the deadline cannot come in it.
+    let checker = Checker::new().deadline(Duration::from_millis(100));
     let report = checker.path(dir.path()).block();
     let late = &report.get("check.in_time").unwrap().detail;
     assert!(late.ends_with("in b; not checked: c"), "{report}");
     let mut of_a = report.checks.iter().filter(|it| it.id.starts_with("byob."));
     assert!(!of_a.any(|it| it.detail.contains("stopped")), "{report}");
+}
+
+#[test]
+fn a_known_failure_can_name_one_plugin_or_one_server() {
+    let dir = Scratch::new("known");
+    for name in ["a", "a b"] {
+        let server = json!({"command": "false"});
+        let servers = json!({"mcpServers": {"x": server, "y": server}});
+        write(&dir.path().join(name).join(".mcp.json"), servers);
+    }
+    let failing = |list: &str| {
+        let file = dir.path().join("known.yaml");
+        fs::write(&file, list).unwrap();
+        let report = Checker::new().known_failures(file).path(dir.path()).block();
+        assert!(report.get("mcp.starts [a, y]").is_some(), "{report}");
+        let failed = report
+            .checks
+            .iter()
+            .filter(|it| it.outcome == Outcome::Fail);
+        Vec::from_iter(failed.map(|it| format!("{} [{}]", it.id, it.subject.as_ref().unwrap())))
+    };
+    assert_eq!(
+        failing("mcp.starts [a]: why\nmcp.starts [a b, x]: why\n"),
+        ["mcp.starts [a b, y]"]
+    );
+    assert_eq!(
+        failing("mcp.starts\nclaude.servers [a b]\nclaude.servers [c]\n"),
+        ["claude.servers [a b]"]
+    );
+}
+
+#[test]
+fn a_check_gives_its_variables_as_each_host_would() {
+    let dir = Scratch::new("env");
+    let tell = json!(["-c", "echo \"got $COLOUR\" >&2; exit 1"]);
+    let server = json!({"mcpServers": {"a": {"command": "sh", "args": tell}}});
+    write(&dir.path().join("mcp/.mcp.json"), server);
+    let manifest = json!({
+        "id": "a", "name": "A", "version": "1.0.0",
+        "backend": {"command": "sh", "args": tell},
+        "settings": [{"key": "COLOUR", "label": "C", "required": true}],
+    });
+    write(&dir.path().join("byob/byob-plugin.json"), manifest);
+    let extension = json!({
+        "runtime": "process", "command": "sh", "args": tell, "permissions": ["tools.register"],
+        "config": [{"key": "colour", "required": true, "secret_env": "COLOUR"}],
+    });
+    let manifest = json!({"name": "a", "extension": extension});
+    write(
+        &dir.path().join("synaps/.synaps-plugin/plugin.json"),
+        manifest,
+    );
+    let report = Checker::new().env("COLOUR", "red").path(dir.path()).block();
+    let told = |id| report.get(id).unwrap().detail.contains("got red");
+    assert!(told("mcp.starts") && told("byob.starts"), "{report}");
+    assert_eq!(report.get("synaps.config").unwrap().outcome, Outcome::Pass);
 }

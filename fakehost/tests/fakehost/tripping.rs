@@ -1,6 +1,9 @@
 //! Proof that every check can fail.
 
+use rehearsal_fakehost::clock::Expiry;
 use rehearsal_fakehost::{Outcome, Report, Rule, Severity};
+
+use crate::waits;
 
 /// Makes a test of each case, and one that fails if a rule of `family` has no case. A case is a
 /// name, the id that it trips, a part of the evidence, and an expression that gives the report.
@@ -8,6 +11,7 @@ macro_rules! trips {
     ($family:literal; $($name:ident: $id:literal, $evidence:literal => $report:expr;)*) => {
         $(#[test]
         fn $name() {
+            let _expiry = $crate::tripping::outlasted($id);
             $crate::tripping::assert_tripped(&$report, $id, $evidence);
         })*
 
@@ -18,6 +22,11 @@ macro_rules! trips {
     };
 }
 pub(crate) use trips;
+
+/// The end that a plugin which breaks this rule will never come to.
+pub(crate) fn outlasted(id: &str) -> Option<Expiry> {
+    waits::is_about_an_end(id).then(|| waits::never(&[id]))
+}
 
 #[track_caller]
 pub(crate) fn assert_tripped(report: &Report, id: &str, evidence: &str) {

@@ -2,8 +2,10 @@
 
 #![cfg(unix)]
 
+mod damage;
 mod manifest;
 mod plugin_manifests;
+mod properties;
 
 #[cfg(feature = "lip")]
 mod call;

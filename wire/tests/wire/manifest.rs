@@ -136,27 +136,12 @@ fn the_deepest_nesting_that_fits_is_refused_without_overflowing_the_stack() {
 #[test]
 fn a_mutated_manifest_is_refused_or_survives_being_written_and_read() {
     let full = vector("manifests/ok-full.json");
-    let mut random = fastrand::Rng::with_seed(7);
-    let (mut accepted, mut refused) = (0, 0);
-    for _ in 0..5_000 {
-        let mut bytes = full.clone();
-        for _ in 0..random.usize(..3) {
-            let at = random.usize(..bytes.len());
-            match random.u8(..3) {
-                0 => bytes[at] = random.u8(..),
-                1 => bytes.insert(at, *random.choice(b" \"\\/.,:0A{}[]").unwrap()),
-                _ => drop(bytes.remove(at)),
-            }
-        }
-        if let Ok(manifest) = Manifest::parse(&bytes) {
-            assert_eq!(Manifest::parse(manifest.to_json().as_bytes()), Ok(manifest));
-            accepted += 1;
-        } else {
-            refused += 1;
-        }
-    }
-    assert!(
-        accepted > 1_000 && refused > 1_000,
-        "{accepted} and {refused}"
-    );
+    let holds = |bytes: &Vec<u8>| {
+        let Ok(manifest) = Manifest::parse(bytes) else {
+            return false;
+        };
+        assert_eq!(Manifest::parse(manifest.to_json().as_bytes()), Ok(manifest));
+        true
+    };
+    crate::damage::each(400, |rng| crate::damage::bytes(rng, &full), holds);
 }

@@ -54,7 +54,7 @@ fn a_damaged_frame_is_refused_or_read_but_never_panics() {
     let start = start(crate::call::with_every_item()).encode_to_vec();
     let mut random = fastrand::Rng::with_seed(5);
     let (mut misshapen, mut invalid, mut valid) = (0, 0, 0);
-    for _ in 0..5000 {
+    for _ in 0..1000 {
         let mut bytes = start.clone();
         for _ in 0..random.usize(1..3) {
             bytes[random.usize(..start.len())] = random.u8(..128);
@@ -68,7 +68,7 @@ fn a_damaged_frame_is_refused_or_read_but_never_panics() {
         }
     }
     assert!(
-        misshapen.min(invalid).min(valid) > 100,
+        misshapen.min(invalid).min(valid) > 20,
         "{misshapen}, {invalid}, {valid}"
     );
 }

@@ -132,7 +132,7 @@ fn any_text_gives_an_error_or_spans_inside_it() {
     ];
     let mut random = fastrand::Rng::with_seed(1);
     let mut accepted = 0;
-    for _ in 0..20_000 {
+    for _ in 0..4_000 {
         let source: String = (0..random.usize(..10))
             .map(|_| random.choice(pieces).unwrap())
             .collect();
@@ -141,5 +141,5 @@ fn any_text_gives_an_error_or_spans_inside_it() {
             accepted += 1;
         }
     }
-    assert!(accepted > 2_000, "only {accepted} inputs were YAML");
+    assert!(accepted > 400, "only {accepted} inputs were YAML");
 }

@@ -1,6 +1,7 @@
 //! The files of a plugin, and what they declare.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::path::Path;
 
 use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
@@ -35,12 +36,10 @@ pub(super) async fn check(run: &Run, dir: &Path) {
     run.pass(&MANIFEST);
     let has_its_script = files(run, dir, &manifest);
     let calls = tools(run, &manifest);
-    // A check has no other way to be given a setting.
     let given = |setting: &manifest::Setting| {
-        let value = std::env::var(&setting.key)
-            .ok()
-            .filter(|_| setting.required)?;
-        Some((setting.key.clone(), value))
+        let inherited = || std::env::var_os(&setting.key).filter(|_| setting.required);
+        let value = (run.env().get(OsStr::new(&setting.key)).cloned()).or_else(inherited)?;
+        Some((setting.key.clone(), value.to_string_lossy().into()))
     };
     let given = manifest.settings.iter().filter_map(given).collect();
     let settings = match plugin::settings(&manifest, given) {
@@ -51,10 +50,13 @@ pub(super) async fn check(run: &Run, dir: &Path) {
     match Plugin::of_folder(dir, manifest.clone(), settings.clone(), python, natives) {
         None => skip_backend("it has no backend"),
         Some(_) if !has_its_script => skip_backend("its script is missing"),
-        Some(plugin) if matches!(plugin.start, Start::Process(_)) => {
-            probe::all(run, &plugin, calls).await;
-        }
-        Some(_) => skip_backend("its backend is native code"),
+        Some(mut plugin) => match &mut plugin.start {
+            Start::Process(program) => {
+                program.env.extend(run.env().clone());
+                probe::all(run, &plugin, calls).await;
+            }
+            _ => skip_backend("its backend is native code"),
+        },
     }
     connectors(run, dir, &manifest, &settings).await;
 }
@@ -153,7 +155,7 @@ async fn connectors(run: &Run, dir: &Path, manifest: &Manifest, settings: &Setti
             continue;
         };
         let mut command = plugin::command(dir, &filled(command));
-        command.args(args.iter().map(filled));
+        command.args(args.iter().map(filled)).envs(run.env());
         command.envs(env.iter().map(|(key, value)| (key, filled(value))));
         mcp::check::program(&run, &crate::byob::program(&command)).await;
     }

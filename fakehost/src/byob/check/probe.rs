@@ -18,8 +18,8 @@ use crate::{HostError, HostErrorKind, Rule};
 
 const FENCE: &str = "rehearsal_ping";
 const TOGETHER: usize = 200;
-/// 300 kB of a character that reads will cut in two.
-const LARGE_CHARS: usize = 100_000;
+/// 150 kB, over twice what a pipe holds, of a character that reads will cut in two.
+const LARGE_CHARS: usize = 50_000;
 const WATCHERS: [&Rule; 6] = [
     &STARTS,
     &rules::CLEAN_STDOUT,
@@ -107,7 +107,7 @@ impl Call {
         }
     }
 
-    fn judge(&self, run: &Run, outcome: &Result<Value, HostError>) {
+    fn judge(&self, run: &Run, engine: &Engine, outcome: &Result<Value, HostError>) {
         let (rule, name) = match self {
             Self::View(id) => (&VIEWS, id),
             Self::Tool(name, _) => (&NAMED_CALLS, name),
@@ -115,7 +115,7 @@ impl Call {
         match outcome {
             // A result of the wrong shape has failed a rule of its own.
             Err(error) if error.kind != HostErrorKind::Protocol => {
-                run.fail(rule, format!("{name}: {}", error.brief()));
+                run.fail(rule, format!("{name}: {}", engine.log.evidence(error)));
             }
             _ => run.pass_all(&[rule, &RESULTS]),
         }
@@ -147,8 +147,9 @@ impl Probe<'_> {
             return Err("it does not stay up");
         }
         for call in calls {
-            let outcome = call.make(&self.live().await?).await;
-            call.judge(self.run, &outcome);
+            let engine = self.live().await?;
+            let outcome = call.make(&engine).await;
+            call.judge(self.run, &engine, &outcome);
             match is_an_answer(&outcome) {
                 true => drop(
                     self.step(&STAYS_UP, "a call", |it| fence(it, json!({})))
@@ -173,7 +174,7 @@ impl Probe<'_> {
             self.end(async |process| {
                 process.send(Framing::Lines, &json!({"type": "shutdown"}));
                 process.close_input();
-                ending = process.ended_within(patience).await;
+                ending = process.ended_within(STARTS.id, patience).await;
                 false
             })
             .await;
@@ -197,7 +198,7 @@ impl Probe<'_> {
         self.step(&rules::UNKNOWN_INPUT, cue, unknown).await?;
 
         let large = |it: &Arc<Engine>| fence(it, json!({"text": "€".repeat(LARGE_CHARS)}));
-        self.step(&rules::LARGE_INPUT, "a request of 300 kB", large)
+        self.step(&rules::LARGE_INPUT, "a request of 150 kB", large)
             .await?;
 
         let many = |engine: &Arc<Engine>| {
@@ -259,7 +260,7 @@ impl Probe<'_> {
             if !is_usable {
                 break;
             }
-            call.judge(self.run, &outcome);
+            call.judge(self.run, engine, &outcome);
         }
         if !is_usable {
             self.run.fail(&ANSWERS, evidence);
@@ -275,7 +276,7 @@ impl Probe<'_> {
         let usual = Options::default();
         let options = Options {
             timeout: usual.timeout.min(self.run.timeout()),
-            max_crashes: 1,
+            crash_limit: 1,
             close_grace: self.run.grace(),
             workspace: Some(self.workspace.path().into()),
             ..usual
@@ -307,8 +308,9 @@ impl Probe<'_> {
         cue: &str,
         probe: impl FnOnce(&Arc<Engine>) -> F,
     ) -> Result<bool, &'static str> {
-        let outcome = probe(&self.live().await?).await;
-        let outcome = outcome.map_err(|error| format!("after {cue}, {}", error.brief()));
+        let engine = self.live().await?;
+        let evidence = |error| format!("after {cue}, {}", engine.log.evidence(&error));
+        let outcome = probe(&engine).await.map_err(evidence);
         let has_passed = self.run.judge(rule, outcome);
         if !has_passed {
             self.discard().await;

@@ -12,7 +12,7 @@ use super::{Engine, Link, STDERR_BYTES, State};
 use crate::byob::plugin::{Factory, Start};
 use crate::byob::rules::{EXITS_ON_SHUTDOWN, STAYS_UP};
 use crate::byob::{Out, Outbox, Phase, dispatch};
-use crate::process::{Frames, Process, Tail, Wiring};
+use crate::process::{EXIT, Frames, Process, Tail, Wiring};
 use crate::replies::Replies;
 use crate::{HostError, HostErrorKind};
 
@@ -109,7 +109,7 @@ impl Engine {
         } else {
             self.options.close_grace
         };
-        let ending = process.ended_within(grace).await;
+        let ending = process.ended_within(EXIT, grace).await;
         // Once it is stopped, whoever stopped it sees it off.
         if lock(&self.state).phase == Phase::Running {
             let how = match ending {
@@ -175,9 +175,9 @@ impl Engine {
             }
             let mut init = self.plugin.init.clone();
             init["restart"] = state.starts.into();
-            let size = init.to_string().len();
-            for (message, size) in [(init, size)].into_iter().chain(state.queue.drain(..)) {
-                link.send(&self.log, message, size);
+            let text = init.to_string();
+            for (message, text) in [(init, text)].into_iter().chain(state.queue.drain(..)) {
+                link.send(&self.log, message, &text);
             }
             (state.phase, state.link, state.error) = (Phase::Running, Some(link), None);
             (state.starts, state.started_at) = (state.starts + 1, Instant::now());
@@ -193,7 +193,7 @@ impl Engine {
             }
             let was_stable = state.started_at.elapsed() >= self.options.stable_after;
             state.crashes = if was_stable { 1 } else { state.crashes + 1 };
-            if state.crashes >= self.options.max_crashes {
+            if state.crashes >= self.options.crash_limit {
                 if state.crashes > 1 {
                     error.message += &format!(", {} times in a row", state.crashes);
                 }
@@ -248,14 +248,19 @@ impl Engine {
         let Some(mut link) = self.let_go() else {
             return;
         };
-        link.send(&self.log, json!({"type": "shutdown"}), 0);
+        let message = json!({"type": "shutdown"});
+        link.send(&self.log, message.clone(), &message.to_string());
         let Some(process) = link.process().cloned() else {
             return;
         };
         process.close_input();
         let (log, grace) = (self.log.clone(), self.options.stop_grace);
         self.runtime.spawn(async move {
-            if process.ended_within(grace).await.is_none() {
+            if process
+                .ended_within(EXITS_ON_SHUTDOWN.id, grace)
+                .await
+                .is_none()
+            {
                 let evidence = format!("it still ran {grace:?} after shutdown, and was killed");
                 log.violation(&EXITS_ON_SHUTDOWN, evidence);
             }

@@ -46,15 +46,15 @@ impl Link {
         }
     }
 
-    /// It never blocks. `size` is that of the message as text.
-    pub(super) fn send(&mut self, log: &Log, message: Value, size: usize) {
+    /// It never blocks. `text` is the message, written out.
+    pub(super) fn send(&mut self, log: &Log, message: Value, text: &str) {
         match self {
             Self::Process { process, sizes } => {
-                sizes.push_back(size + 1);
-                process.send(Framing::Lines, &message);
+                sizes.push_back(text.len() + 1);
+                process.send_text(Framing::Lines, text);
             }
             Self::Native { messages, untaken } => {
-                log.sent(&message.to_string());
+                log.sent(text);
                 untaken.fetch_add(1, Ordering::SeqCst);
                 // A thread that has ended is a crash, which is reported by itself.
                 let _ = messages.send(message);

@@ -35,7 +35,7 @@ pub(super) struct Options {
     pub(super) timeout: Duration,
     pub(super) hook_timeout: Option<Duration>,
     pub(super) backoff: Duration,
-    pub(super) max_crashes: u32,
+    pub(super) crash_limit: u32,
     pub(super) stable_after: Duration,
     pub(super) stop_grace: Duration,
     pub(super) close_grace: Duration,
@@ -51,7 +51,7 @@ impl Default for Options {
             timeout: Duration::from_secs(60),
             hook_timeout: None,
             backoff: Duration::from_millis(500),
-            max_crashes: 5,
+            crash_limit: 5,
             stable_after: Duration::from_secs(30),
             stop_grace: Duration::from_millis(500),
             close_grace: Duration::from_secs(2),
@@ -81,7 +81,7 @@ struct State {
     /// Only while it is running.
     link: Option<Link>,
     /// What waits for the start, with its size.
-    queue: VecDeque<(Value, usize)>,
+    queue: VecDeque<(Value, String)>,
     /// Closed by a crash, and then replaced.
     replies: Replies<u64, Value>,
     /// The requests that may still get a reply, also those that nobody waits for any more.

@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use rehearsal_support::lock;
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::{Engine, State};
 use crate::byob::rules::ANSWERS;
@@ -21,7 +20,7 @@ impl Engine {
         self.change(|state| self.deliver(state, message))
     }
 
-    /// The request is on its way, and its time is running, when this returns.
+    /// The request is on its way when this returns.
     pub(in crate::byob) fn request(
         self: &Arc<Self>,
         method: &str,
@@ -31,19 +30,18 @@ impl Engine {
         let opened = self.change(|state| {
             let id = state.next_id;
             let ticket = state.replies.open(id)?;
-            let request = json!({"type": "request", "id": id, "method": method, "params": params});
+            let mut request = json!({"type": "request", "id": id, "method": method});
+            request["params"] = params;
             self.deliver(state, request)?;
             state.next_id += 1;
             state.unanswered.insert(id);
             Ok::<_, HostError>((id, ticket))
         });
-        let (engine, late) = (self.clone(), timeout(limit, std::future::pending::<()>()));
+        let (engine, method) = (self.clone(), method.to_owned());
         async move {
             let (id, mut ticket) = opened?;
-            tokio::select! {
-                biased;
-                reply = ticket.reply() => return reply,
-                _ = late => {}
+            if let Some(reply) = engine.log.within(&method, limit, ticket.reply()).await {
+                return reply;
             }
             let message = format!("the backend didn't answer within {limit:?}");
             let error = engine.with_stderr(HostErrorKind::TimedOut.because(message));
@@ -80,18 +78,19 @@ impl Engine {
     }
 
     fn deliver(self: &Arc<Self>, state: &mut State, message: Value) -> Result<(), HostError> {
-        let (size, limit) = (message.to_string().len(), self.options.line_limit);
+        let text = message.to_string();
+        let (size, limit) = (text.len(), self.options.line_limit);
         if size > limit && state.replies.closed().is_none() {
             let cause = format!("a message of {size} bytes is over {limit} bytes, and is not sent");
             return Err(HostErrorKind::Refused.because(cause));
         }
         self.rouse(state)?;
         let Some(link) = &mut state.link else {
-            self.enqueue(state, message, size);
+            self.enqueue(state, message, text);
             return Ok(());
         };
         if link.backlog() < self.options.queue_limit.saturating_add(SPARE_SLOTS) {
-            link.send(&self.log, message, size);
+            link.send(&self.log, message, &text);
             return Ok(());
         }
         let cause = "the backend isn't reading its input, so a message was dropped";
@@ -99,13 +98,14 @@ impl Engine {
         Err(self.with_stderr(HostErrorKind::Refused.because(cause)))
     }
 
-    fn enqueue(&self, state: &mut State, message: Value, size: usize) {
-        state.queue.push_back((message, size));
-        let mut bytes: usize = state.queue.iter().map(|(_, size)| size).sum();
+    fn enqueue(&self, state: &mut State, message: Value, text: String) {
+        let size = text.len();
+        state.queue.push_back((message, text));
+        let mut bytes: usize = state.queue.iter().map(|(_, text)| text.len()).sum();
         while (state.queue.len() > self.options.queue_limit || bytes > QUEUE_BYTES.max(size))
-            && let Some((oldest, size)) = state.queue.pop_front()
+            && let Some((oldest, text)) = state.queue.pop_front()
         {
-            bytes -= size;
+            bytes -= text.len();
             let cause = "the backend is slow to start, so the oldest message was dropped";
             self.log.note(cause);
             // byob would leave its caller to time out.

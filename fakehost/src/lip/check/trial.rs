@@ -273,7 +273,14 @@ impl<'a> Trial<'a> {
         outcome: Result<T, HostError>,
     ) -> Result<Option<T>, Over> {
         let is_lost = outcome.as_ref().is_err_and(|error| !is_answer(error));
-        let value = self.judge(rule, outcome)?;
+        let value = match outcome {
+            Err(error) if error.kind == HostErrorKind::Exited => {
+                self.run
+                    .fail(rule, subject.session.link.log.evidence(&error));
+                None
+            }
+            outcome => self.judge(rule, outcome)?,
+        };
         if is_lost || subject.session.link.unless_killed().is_err() {
             self.revive(subject).await?;
         }

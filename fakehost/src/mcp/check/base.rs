@@ -40,7 +40,7 @@ pub(super) async fn ping(probe: &mut Probe<'_>) {
             Err(loss)
         }
     };
-    probe.judge(&rules::PING, outcome);
+    probe.judge(&session, &rules::PING, outcome);
 }
 
 pub(super) async fn ids(session: &Session) -> Step {

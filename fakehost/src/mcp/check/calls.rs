@@ -69,7 +69,7 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
 async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
     let (run, mut with_token) = (probe.run, params.clone());
     default_meta(&mut with_token, "progressToken", || "rehearsal".into());
-    let mut quickest = Duration::MAX;
+    let (mut quickest, mut lag) = (Duration::MAX, Duration::ZERO);
     for params in [&params, &with_token] {
         let step = async |session: &Session| {
             let started = Instant::now();
@@ -81,7 +81,7 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
             }?;
             let took = started.elapsed();
             // What follows the reply, and an exit after it, belong to this step.
-            fence(session).await?;
+            let lag = timed_fence(session).await?;
             run.pass(&rules::PROGRESS);
             if let Some(schema) = tool.json.get("outputSchema") {
                 match session.judge_output(&tool.name, schema, &result) {
@@ -99,18 +99,18 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
                     tool.name,
                     excerpt(Value::from(text))
                 ))),
-                _ => Ok(took),
+                _ => Ok((took, lag)),
             }
         };
-        let Some(took) = probe.step(&rules::NAMED_CALLS, step).await else {
+        let Some((took, its_lag)) = probe.step(&rules::NAMED_CALLS, step).await else {
             return;
         };
-        quickest = quickest.min(took);
+        (quickest, lag) = (quickest.min(took), lag.max(its_lag));
     }
     if quickest < SLOW {
         return run.skip(&rules::CANCEL, format!("no named call takes {SLOW:?}"));
     }
-    let step = async |session: &Session| cancel(session, params, quickest).await;
+    let step = async |session: &Session| cancel(session, params, quickest, lag).await;
     probe.step(&rules::CANCEL, step).await;
 }
 
@@ -131,23 +131,37 @@ async fn unknown_tool(session: &Session) -> Step {
     refused("a call of an unknown tool", INVALID_PARAMS, outcome.await).map(drop)
 }
 
-/// Silence can only be seen by outlasting the call, which takes about `usual`.
-async fn cancel(session: &Session, params: Value, usual: Duration) -> Step {
+async fn timed_fence(session: &Session) -> Result<Duration, Miss> {
+    let started = Instant::now();
+    fence(session).await.map(|()| started.elapsed())
+}
+
+/// Silence can only be seen by outlasting the call, which takes about `usual`. `lag` is the longest
+/// that a request without work has taken.
+async fn cancel(session: &Session, params: Value, usual: Duration, lag: Duration) -> Step {
     let started = tokio::time::Instant::now();
     let sent = session.send(session.new_id(), CALL, session.in_era(params))?;
     let key = sent.id.to_string();
     let is_answered = || !lock(&session.watch).is_unanswered(&key);
     // Some SDKs lose a notice that overtakes the start of the handler.
     fence(session).await?;
-    if is_answered() {
+    let (was_read_late, took) = (is_answered(), started.elapsed());
+    if !was_read_late {
+        session.cancel(&sent.id, cancelled());
+    }
+    let lag = lag.max(timed_fence(session).await?);
+    let evidence = format!("it answered a call that was cancelled, and takes {usual:.0?}");
+    // A reply that has come by now may have crossed the notice, which only the times can tell.
+    let could_cross = is_answered() && started.elapsed() > usual / 2;
+    if is_answered() && (usual < lag * 4 || was_read_late && took < usual / 2) {
+        return Err(Miss::Untried(
+            "the machine was slow, and not the call".into(),
+        ));
+    } else if was_read_late {
         return Err(Miss::Doubt("it reads nothing while a tool runs".into()));
     }
-    session.cancel(&sent.id, cancelled());
-    fence(session).await?;
-    let could_cross = started.elapsed() > usual / 2;
     tokio::time::sleep_until(started + usual * 3 / 2).await;
     fence(session).await?;
-    let evidence = format!("it answered a call that was cancelled, and takes {usual:.0?}");
     match is_answered() {
         false => Ok(()),
         true if could_cross || !session.is_modern() => Err(Miss::Doubt(evidence)),

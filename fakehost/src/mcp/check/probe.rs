@@ -89,7 +89,7 @@ impl<'a> Probe<'a> {
         let is_stuck =
             matches!(&outcome, Err(Miss::Failed(it)) if it.kind == HostErrorKind::TimedOut);
         let is_lost = is_stuck || session.replies.closed().is_some();
-        let value = self.judge(rule, outcome);
+        let value = self.judge(&session, rule, outcome);
         if is_lost {
             // Its own probe shows that an unknown method is all that it cannot take.
             self.losses += usize::from(*rule != rules::UNKNOWN_METHOD);
@@ -135,18 +135,25 @@ impl<'a> Probe<'a> {
         let outcome = step(&session).await;
         let answers =
             !matches!(&outcome, Err(Miss::Failed(it)) if it.kind != HostErrorKind::Plugin);
-        self.judge(rule, outcome);
+        self.judge(&session, rule, outcome);
         answers.then_some(session)
     }
 
-    pub(super) fn judge<T>(&self, rule: &'static Rule, outcome: Result<T, Miss>) -> Option<T> {
+    pub(super) fn judge<T>(
+        &self,
+        session: &Session,
+        rule: &'static Rule,
+        outcome: Result<T, Miss>,
+    ) -> Option<T> {
         match outcome {
             Ok(value) => {
                 self.run.pass(rule);
                 return Some(value);
             }
             Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
-            Err(Miss::Failed(error)) => blame(self.run, rule, &error, &error.brief()),
+            Err(Miss::Failed(error)) => {
+                blame(self.run, rule, &error, &session.log.evidence(&error))
+            }
             Err(Miss::Doubt(evidence)) => self.run.warn(rule, evidence),
             Err(Miss::Untried(why)) => self.run.skip(rule, why),
         }

@@ -33,14 +33,16 @@ pub(super) async fn check(subject: &mut Subject<'_>, folder: Option<&Folder>) ->
 /// Says whether it answers with an error.
 async fn unknown_method(subject: &mut Subject<'_>) -> Probed<bool> {
     let (run, link) = (subject.run, subject.ready().await?);
-    let reply = subject.patiently(link.request(UNKNOWN, &Value::Null)).await;
+    let reply = subject
+        .patiently(UNKNOWN, link.request(UNKNOWN, &Value::Null))
+        .await;
     let problem = match reply {
         Err(error) if error.kind == Plugin => None,
         Ok(reply) => Some(format!("it gave the result {}", excerpt(reply.result))),
         Err(error) => {
             // Only the handshake is sure of an answer from a plugin that still reads.
             let params = subject.handshake_params();
-            let again = subject.patiently(link.request("initialize", &params));
+            let again = subject.patiently(rules::ANSWERS.id, link.request("initialize", &params));
             if error.kind == TimedOut
                 && let Err(error) = answered(again.await)
             {
@@ -61,7 +63,7 @@ async fn reads_frames(subject: &mut Subject<'_>) -> Probed {
     let (run, link) = (subject.run, subject.ready().await?);
     // A plugin that quotes the method in its error shows how it decoded it.
     let method = format!("{UNKNOWN}.{}", "€".repeat(LARGE_BYTES / 3));
-    let reply = subject.patiently(async {
+    let reply = subject.patiently(rules::READS_FRAMES.id, async {
         let (message, mut ticket) = link.open(subject.shared().next_id(), &method, &Value::Null)?;
         let frame = Framing::ContentLength.frame(message.to_string().as_bytes());
         let cut = frame.iter().position(|byte| !byte.is_ascii());

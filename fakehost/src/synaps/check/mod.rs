@@ -67,7 +67,7 @@ async fn folder(run: &Run, path: &Path) {
 }
 
 fn builder(run: &Run) -> HostBuilder {
-    let mut builder = HostBuilder::default();
+    let mut builder = HostBuilder::default().envs(run.env());
     (builder.settings).change_timeouts(|own| own.min(run.timeout()));
     // Synaps has none for the first handshake, and there is no other in a check.
     builder.method_timeout("initialize", run.timeout())

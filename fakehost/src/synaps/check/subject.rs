@@ -4,7 +4,6 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::Value;
-use tokio::time::timeout;
 
 use crate::check::{Run, process};
 use crate::synaps::extension::{Extension, IfGone};
@@ -93,10 +92,11 @@ impl<'r> Subject<'r> {
     /// to judge.
     pub(super) async fn patiently<T>(
         &self,
+        what: &str,
         reply: impl Future<Output = Result<T, HostError>>,
     ) -> Result<T, HostError> {
         let limit = self.shared().settings().timeout("info.get");
-        timeout(limit, reply).await.unwrap_or_else(|_| {
+        (self.shared().log.within(what, limit, reply).await).unwrap_or_else(|| {
             let link = self.extension.link();
             let why = link.with_progress(format!("no reply came within {limit:?}"));
             Err(link.process.blame(HostErrorKind::TimedOut.because(why)))
@@ -106,7 +106,10 @@ impl<'r> Subject<'r> {
     /// Makes sure that all which the process wrote for earlier calls has been judged.
     pub(super) async fn fence(&self) -> Result<(), HostError> {
         let link = self.extension.link();
-        answered(self.patiently(link.request(UNKNOWN, &Value::Null)).await)
+        answered(
+            self.patiently(UNKNOWN, link.request(UNKNOWN, &Value::Null))
+                .await,
+        )
     }
 }
 

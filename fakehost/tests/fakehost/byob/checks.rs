@@ -9,6 +9,7 @@ use super::folders::{backed_by, declaring};
 use crate::claude::folder::Folder;
 use crate::fixture;
 use crate::tripping::trips;
+use crate::waits::never_once;
 
 const BRIEF: Duration = Duration::from_millis(50);
 const SKILL: &str = "skills/a/SKILL.md";
@@ -34,7 +35,7 @@ fn sending(message: Value) -> Report {
 
 fn lingering(faults: &[Fault]) -> Report {
     let faults = faults.iter().map(|fault| (On::launch(), fault.clone()));
-    faulty(Checker::new().grace(BRIEF), faults)
+    faulty(Checker::new(), faults)
 }
 
 fn answering(on: On, result: Value, fields: Value) -> Report {
@@ -76,7 +77,7 @@ trips! { "byob";
     banner: "byob.clean_stdout", "demo 1.0 ready" => with(On::launch(), Fault::Noise("demo 1.0 ready\n".into()));
     marked_message: "byob.clean_stdout", "byte order mark" => with(On::launch(), Fault::Noise("\u{feff}{}\n".into()));
     last_words: "byob.clean_stdout", "bye" => with(On::eof(), Fault::Noise("bye".into()));
-    five_mib: "byob.line_limit", "over 1048576 bytes" => sending(json!({"type": "log", "text": "x".repeat(5 << 20)}));
+    long_line: "byob.line_limit", "over 1048576 bytes" => sending(json!({"type": "log", "text": "x".repeat(1 << 20)}));
     reply_to_an_event: "byob.reply_id", "without a numeric id" => with(On::method("rehearsal_news"), Fault::ReplyToNotification);
     id_as_text: "byob.reply_id", r#""id":"1""# => sending(json!({"type": "reply", "id": "1"}));
     second_reply: "byob.reply_id", "a second reply to request" => with(On::any_tool(), Fault::Duplicate);
@@ -100,7 +101,7 @@ trips! { "byob";
     deaf_to_shutdown: "byob.exits_on_shutdown", "after shutdown" => lingering(&[Fault::IgnoreShutdown, Fault::IgnoreEof]);
     deaf_to_eof: "byob.exits_on_eof", "stdin was closed" => lingering(&[Fault::IgnoreEof]);
     deaf_to_sigterm: "byob.exits_on_sigterm", "after SIGTERM" => lingering(&[Fault::IgnoreSigterm]);
-    orphan: "byob.leaves_no_child", "still ran" => faulty(Checker::new().grace(Duration::from_secs(2)), [(On::launch(), Fault::LeaveChild)]);
+    orphan: "byob.leaves_no_child", "still ran" => faulty(Checker::new(), [(On::launch(), Fault::LeaveChild)]);
     bad_schema: "byob.tool_schemas", "a: " => of_files(declaring(json!({"tools": [{"native": "a", "params": {"type": "obj"}}]})));
 }
 
@@ -149,9 +150,10 @@ fn a_backend_that_is_never_asked_anything_need_not_answer() {
 
 #[test]
 fn a_flood_of_noise_ends_the_check() {
-    let report = of_script(Checker::new().timeout(Duration::from_secs(2)), "exec yes");
+    let _expiry = never_once(&["rehearsal_ping"], |it| it.saw("violates"));
+    let report = of_script(Checker::new(), &format!("exec yes {}", "y".repeat(150)));
     let detail = &report.get("byob.clean_stdout").unwrap().detail;
-    assert!(detail.ends_with("it is not JSON: y"), "{report}");
+    assert!(detail.contains("it is not JSON: yyy"), "{report}");
     assert_eq!(report.get("check.in_time").unwrap().outcome, Outcome::Pass);
 }
 

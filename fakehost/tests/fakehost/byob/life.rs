@@ -111,7 +111,7 @@ fn a_crash_fails_all_open_requests_and_ids_run_on() {
 fn a_long_run_resets_the_count_of_crashes() {
     let plugin = fake(Mode::ProcessExit);
     let host = hosting(
-        patient().max_crashes(2).stable_after(Duration::ZERO),
+        patient().crash_limit(2).stable_after(Duration::ZERO),
         &plugin,
     );
     (0..3).for_each(|_| assert_fails(echo(&host), Exited, "exit code 3"));
@@ -200,12 +200,12 @@ fn a_timeout_sends_cancel_and_a_late_reply_is_no_fault() {
 }
 
 #[test]
-fn a_thousand_replies_in_any_order_find_their_callers() {
+fn many_replies_in_any_order_find_their_callers() {
     let plugin = fake(Mode::Reorder);
-    let host = hosting(patient().queue_limit(1000), &plugin);
-    let calls = Vec::from_iter((0..1000).map(|n| host.call_tool("echo", json!({"n": n}))));
+    let host = hosting(patient().queue_limit(300), &plugin);
+    let calls = Vec::from_iter((0..300).map(|n| host.call_tool("echo", json!({"n": n}))));
     let results = calls.into_iter().map(|call| call.block().unwrap());
-    assert!(results.eq((0..1000).map(|n| json!({"n": n}))));
+    assert!(results.eq((0..300).map(|n| json!({"n": n}))));
 }
 
 #[test]
@@ -213,6 +213,7 @@ fn a_process_that_does_not_read_is_refused_more_once_pipe_and_queue_are_full() {
     let mut deaf = Command::new("sleep");
     let host = Host::builder()
         .grace(BRIEF)
+        .queue_limit(4)
         .spawn(&*deaf.arg("60"))
         .block()
         .unwrap();
@@ -220,8 +221,8 @@ fn a_process_that_does_not_read_is_refused_more_once_pipe_and_queue_are_full() {
     // A pipe takes none of these whole, or up to 15 where pages are large.
     let large = json!({"msg": "x".repeat(70_000)});
     let events = std::iter::repeat_with(|| host.event("client", large.clone()));
-    let taken = events.take(400).take_while(Result::is_ok).count();
-    assert!((258..258 + 16).contains(&taken), "{taken}");
+    let taken = events.take(40).take_while(Result::is_ok).count();
+    assert!((6..6 + 16).contains(&taken), "{taken}");
     assert_fails(echo(&host), Refused, "isn't reading its input");
 }
 

@@ -3,13 +3,13 @@
 use std::process::Command;
 use std::time::Duration;
 
-use rehearsal_fakehost::byob::Host;
 use rehearsal_fakehost::{Checker, HostErrorKind, Outcome};
 use rehearsal_fakeplugin::{FakePlugin, Mode, Protocol};
 use rehearsal_support::eventually;
 use serde_json::json;
 
-use super::{NEVER, echo, hosting, patient, violated};
+use super::{echo, hosting, patient, violated};
+use crate::waits::{each_mode, is_about_an_end, never, never_after_fault};
 
 const SHORT: Duration = Duration::from_millis(100);
 
@@ -60,22 +60,16 @@ fn expected(mode: Mode) -> (Call, &'static str, &'static [&'static str]) {
     }
 }
 
-/// Most of the time goes to waiting, so the modes share it.
-fn each_mode(test: fn(Mode)) {
-    std::thread::scope(|scope| {
-        for mode in Mode::all(Protocol::Byob) {
-            let thread = std::thread::Builder::new().name(mode.to_string());
-            thread.spawn_scoped(scope, move || test(mode)).unwrap();
-        }
-    });
-}
-
 #[test]
 fn the_host_reacts_to_each_as_byob_does() {
-    each_mode(|mode| {
+    each_mode(Mode::all(Protocol::Byob), |mode| {
         let (call, violation, _) = expected(mode);
         let plugin = FakePlugin::byob().mode(mode).start();
-        let host = std::sync::Arc::new(hosting(Host::builder().backoff(NEVER), &plugin));
+        let _expiry = match mode {
+            Mode::ClosedStdout => never(&["exit"]),
+            _ => never(&["byob.exits_on_shutdown"]),
+        };
+        let host = std::sync::Arc::new(hosting(patient(), &plugin));
         let outcome = host.call_tool("echo", json!({"a": 1}));
         if !violation.is_empty() {
             let (host, id) = (host.clone(), format!("byob.{violation}"));
@@ -104,16 +98,18 @@ fn the_host_reacts_to_each_as_byob_does() {
 
 #[test]
 fn the_check_names_each() {
-    each_mode(|mode| {
+    each_mode(Mode::all(Protocol::Byob), |mode| {
         let plugin = FakePlugin::byob().mode(mode).allow_unreached().start();
-        let (call, _, wanted) = expected(mode);
-        // Only what has to run out is short.
-        let seconds = |is_short| Duration::from_secs(if is_short { 5 } else { 30 });
-        let lingers = wanted.iter().any(|it| it.starts_with("exits")) || mode == Mode::ClosedStdout;
-        let checker = Checker::new()
-            .timeout(seconds(call == Call::Lost))
-            .grace(seconds(lingers) / 2);
-        let report = checker
+        let (call, violation, wanted) = expected(mode);
+        let ends = wanted.iter().filter(|it| is_about_an_end(it));
+        let ends = Vec::from_iter(ends.map(|it| format!("byob.{it}")));
+        let _expiry = match mode {
+            Mode::StopsReading => never_after_fault(&["rehearsal_ping", "tool"], &plugin, ""),
+            Mode::ClosedStdout => never(&["exit"]),
+            _ if call == Call::Lost => never_after_fault(&["tool"], &plugin, violation),
+            _ => never(&Vec::from_iter(ends.iter().map(String::as_str))),
+        };
+        let report = Checker::new()
             .call("echo", json!({}))
             .byob(Command::new(plugin.path()))
             .block();

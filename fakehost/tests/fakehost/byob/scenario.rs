@@ -20,7 +20,7 @@ struct Native {
 impl NativeBackend for Native {
     fn init(&mut self, init: &Value, out: &Outbox) {
         self.restart = init["restart"].clone();
-        out.subscribe(&["turn_finished", "tea_time"]);
+        out.subscribe(["turn_finished", "tea_time"]);
     }
 
     fn event(&mut self, event: &Value, out: &Outbox) {

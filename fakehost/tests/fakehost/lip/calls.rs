@@ -91,11 +91,7 @@ fn a_message_may_have_4_mib() {
         .fault(On::method("Health").nth(1), Fault::AtLimit)
         .fault(On::method("Health").nth(2), Fault::OverLimit)
         .start();
-    // In a debug build, other tests' floods may leave it little of the runtime's thread.
-    let builder = Host::builder()
-        .kind("fake")
-        .timeout(Duration::from_secs(120));
-    let host = builder.spawn(command(&backend)).block().unwrap();
+    let host = spawn(&backend);
     host.health().block().unwrap();
     assert_has(
         host.health().block().unwrap_err(),

@@ -2,7 +2,6 @@
 
 use std::io::Write;
 use std::process::Command;
-use std::time::Duration;
 
 use rehearsal_fakehost::{Checker, Outcome, Report, check, lip};
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode, Reply};
@@ -230,10 +229,8 @@ fn a_plugin_that_never_starts_or_never_answers_is_one_finding() {
         Command::new("true"),
         silent,
     ] {
-        let report = Checker::new()
-            .timeout(Duration::from_millis(300))
-            .lip(command)
-            .block();
+        let _expiry = crate::waits::never(&["Negotiate"]);
+        let report = lip::check(command).block();
         assert_eq!(report.ids(Outcome::Fail), ["lip.starts"], "{report}");
         assert_eq!(report.ids(Outcome::Pass), ["check.in_time"], "{report}");
     }

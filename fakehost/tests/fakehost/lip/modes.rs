@@ -1,7 +1,6 @@
 //! Every mode of the fake, through the host and through the check.
 
-use std::time::Duration;
-
+use rehearsal_fakehost::clock::Expiry;
 use rehearsal_fakehost::lip::Host;
 use rehearsal_fakehost::{Checker, Outcome};
 use rehearsal_fakeplugin::Protocol;
@@ -10,28 +9,28 @@ use rehearsal_staging::lip::Root;
 use serde_json::json;
 
 use super::{ask, assert_has, violated};
+use crate::waits::never_once;
 
-/// These never answer, so only they get a short timeout.
-const SILENT: [Mode; 5] = [
-    Mode::BlockedCancel,
-    Mode::NoReply,
-    Mode::Reorder,
-    Mode::StopsReading,
-    Mode::IgnoresShutdown,
-];
-
-fn timeout(mode: Mode) -> Duration {
-    Duration::from_secs(if SILENT.contains(&mode) { 2 } else { 10 })
+fn endless_waits(mode: Mode, backend: &FakeBackend) -> Expiry {
+    let methods: &[&str] = match mode {
+        Mode::BlockedCancel | Mode::NoReply | Mode::Reorder => &["Execute"],
+        Mode::StopsReading => &["Describe", "Configure"],
+        Mode::IgnoresShutdown => &["CloseInstance"],
+        Mode::ClosedStdout => &["exit"],
+        _ => &[],
+    };
+    let backend = backend.clone();
+    never_once(methods, move |_| match mode {
+        Mode::BlockedCancel => backend.execute_count() > 0,
+        _ => !backend.fired().is_empty(),
+    })
 }
 
 fn through_host(mode: Mode) -> String {
     let backend = FakeBackend::start(mode);
     let root = Root::builder().fake(&backend).build();
-    let host = match Host::builder()
-        .timeout(timeout(mode))
-        .load(root.path())
-        .block()
-    {
+    let _expiry = endless_waits(mode, &backend);
+    let host = match Host::load(root.path()).block() {
         Ok(host) => host,
         Err(error) => {
             assert!(error.message.starts_with("handshake_failed: "), "{error}");
@@ -57,9 +56,8 @@ fn through_host(mode: Mode) -> String {
 fn through_check(mode: Mode) -> String {
     let backend = FakeBackend::start(mode);
     let root = Root::builder().fake(&backend).build();
-    let checker = Checker::new()
-        .call("fake", json!({}))
-        .timeout(timeout(mode));
+    let _expiry = endless_waits(mode, &backend);
+    let checker = Checker::new().call("fake", json!({}));
     let report = checker.path(root.path()).block();
     if mode == Mode::ExitWhenIdle {
         assert!(!report.passed(), "{report}");

@@ -1,7 +1,6 @@
 //! The commit rule, the order of events, and an Execute that is under way.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -17,6 +16,7 @@ use rehearsal_wire::lip::{
 
 use super::puppet::{Act, Puppet};
 use super::{ask, assert_has, command, faulty, replying, spawn, violated};
+use crate::waits::never_once;
 
 fn opened() -> Reply {
     Reply::new().events([Event::ResponseStarted, Event::MessageStarted])
@@ -268,10 +268,11 @@ fn a_stream_that_nobody_reads_holds_up_the_plugin_but_no_other_call() {
 #[test]
 fn the_host_waits_for_the_end_of_the_call_but_ignores_an_exit_after_the_terminal_frame() {
     let puppet = Puppet::start().on(Method::Execute, Act::around([]).left_open());
-    let builder = Host::builder().timeout(Duration::from_secs(2));
-    let host = builder.spawn(puppet.command()).block().unwrap();
+    let expiry = never_once(&["Execute"], |it| it.saw("terminal"));
+    let host = puppet.host();
     assert_eq!(ask(&host).unwrap_err().cause.kind, HostErrorKind::TimedOut);
     assert_eq!(violated(&host), ["lip.terminal"]);
+    drop(expiry);
 
     let host = Arc::new(puppet.host());
     let (outcome, watched) = (host.execute(host.invocation("m", "hi")), host.clone());
@@ -286,8 +287,8 @@ fn the_host_waits_for_the_end_of_the_call_but_ignores_an_exit_after_the_terminal
 #[test]
 fn a_flood_that_never_ends_is_cut_off_by_the_timeout() {
     let backend = faulty(On::any_tool(), Fault::Flood(usize::MAX));
-    let builder = Host::builder().timeout(Duration::from_secs(2));
-    let host = builder.spawn(command(&backend)).block().unwrap();
+    let _expiry = never_once(&["Execute"], |it| it.saw("diagnostic"));
+    let host = spawn(&backend);
     let failure = ask(&host).unwrap_err();
     assert_eq!(failure.cause.kind, HostErrorKind::TimedOut);
     assert!(!failure.partial.diagnostics.is_empty());

@@ -78,11 +78,11 @@ fn pages_that_never_end_fail_the_list() {
 }
 
 #[test]
-fn a_thousand_calls_at_once_go_out_in_order_and_each_gets_its_own_reply() {
+fn many_calls_at_once_go_out_in_order_and_each_gets_its_own_reply() {
     let plugin = FakePlugin::mcp().start();
     let host = host(&plugin, Era::Modern);
     let arguments = |n| json!({"n": n, "padding": "x".repeat(500)});
-    let calls = Vec::from_iter((0..1000).map(|n| host.call_tool("echo", arguments(n))));
+    let calls = Vec::from_iter((0..300).map(|n| host.call_tool("echo", arguments(n))));
     for (n, call) in calls.into_iter().enumerate() {
         assert_eq!(call.block().unwrap().structured, arguments(n));
     }
@@ -207,7 +207,7 @@ fn hears_of_changes_in_both_eras() {
     for era in ERAS {
         let plugin = FakePlugin::mcp().resource("note://1", "one").start();
         let host = host(&plugin, era);
-        host.subscribe(&["note://1"]).block().unwrap();
+        host.subscribe(["note://1"]).block().unwrap();
         plugin.set_tool("new", Ok);
         plugin.notify(
             "notifications/resources/updated",

@@ -2,6 +2,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
+use rehearsal_fakehost::clock::expire_when;
 use rehearsal_fakehost::mcp::{self, Era};
 use rehearsal_fakehost::{Checker, Outcome, Report};
 use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, Mode, On, Protocol};
@@ -9,8 +10,9 @@ use serde_json::{Value, json};
 
 use super::command;
 use crate::tripping::trips;
+use crate::waits::each_mode;
 
-const SLOW: Duration = Duration::from_millis(1500);
+const SLOW: Duration = Duration::from_millis(250);
 
 fn legacy() -> FakePluginBuilder {
     FakePlugin::mcp().era(Era::Legacy)
@@ -32,8 +34,31 @@ fn check(fake: FakePluginBuilder) -> Report {
     check_with(calling(), fake)
 }
 
-fn impatiently(fake: FakePluginBuilder) -> Report {
-    check_with(calling().grace(Duration::from_millis(200)), fake)
+/// Its tool is slow twice, and then never answers by itself.
+fn slow() -> FakePluginBuilder {
+    let delay =
+        |fake: FakePluginBuilder, n| fake.fault(On::tool("echo").nth(n), Fault::Delay(SLOW));
+    (1..=2)
+        .fold(modern(), delay)
+        .fault(On::tool("echo").nth(3), Fault::NoReply)
+}
+
+/// It answers only after the notice is known to have been read.
+fn answers_a_cancelled_call() -> Report {
+    // After the third call comes a request, then the notice, and then two more requests.
+    let (calls, requests) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let second_after_the_notice = On::from_fn(move |it| {
+        let calls = calls.fetch_add(usize::from(it.tool.is_some()), Ordering::SeqCst);
+        calls == 3 && it.id.is_some() && requests.fetch_add(1, Ordering::SeqCst) == 2
+    });
+    let plugin = slow().start();
+    let hold = plugin.hold(second_after_the_notice.once());
+    let report = calling().mcp(command(&plugin));
+    hold.wait_held(1).block();
+    let result = json!({"resultType": "complete", "content": []});
+    plugin.send(json!({"jsonrpc": "2.0", "id": plugin.calls("echo")[2].id, "result": result}));
+    hold.release();
+    report.block()
 }
 
 fn set(fake: FakePluginBuilder, method: &str, pointer: &str, value: Value) -> Report {
@@ -132,8 +157,7 @@ trips! { "mcp";
         }
         Ok("done".into())
     }));
-    a_reply_after_a_cancel: "mcp.cancel", "was cancelled" =>
-        check(modern().fault(On::tool("echo"), Fault::Delay(SLOW)));
+    a_reply_after_a_cancel: "mcp.cancel", "was cancelled" => answers_a_cancelled_call();
     any_version: "mcp.version_offer", r#"offered "1900-01-01""# => {
         let on = On::from_fn(|it| it.params["protocolVersion"] == "1900-01-01");
         check(legacy().fault(on, Fault::WrongVersion))
@@ -166,8 +190,8 @@ trips! { "mcp";
         sends(modern(), "tools/call", json!({"method": "notifications/tools/list_changed"}));
     no_subscriptions: "mcp.subscription", "subscriptions/listen: no" =>
         check(modern().answer_with(On::method("subscriptions/listen"), |_| Err("no".into())));
-    deaf_to_eof: "mcp.exits_on_eof", "stdin was closed" => impatiently(legacy().mode(Mode::IgnoresEof));
-    deaf_to_sigterm: "mcp.exits_on_sigterm", "SIGTERM" => impatiently(modern().mode(Mode::IgnoresSigterm));
+    deaf_to_eof: "mcp.exits_on_eof", "stdin was closed" => check(legacy().mode(Mode::IgnoresEof));
+    deaf_to_sigterm: "mcp.exits_on_sigterm", "SIGTERM" => check(modern().mode(Mode::IgnoresSigterm));
     an_orphan: "mcp.leaves_no_child", "still ran" => check(legacy().fault(On::launch(), Fault::LeaveChild));
 }
 
@@ -215,10 +239,7 @@ fn the_sample_passes() {
 
 #[test]
 fn a_slow_tool_that_heeds_a_cancel_passes() {
-    let report = check(modern().tool("echo", |it| {
-        std::thread::sleep(SLOW);
-        Ok(it)
-    }));
+    let report = check(slow());
     assert_eq!(
         report.get("mcp.cancel").unwrap().outcome,
         Outcome::Pass,
@@ -250,32 +271,27 @@ fn a_server_that_never_starts_is_one_finding() {
 
 #[test]
 fn a_line_whose_tree_would_pass_the_memory_limit_is_not_parsed() {
-    let objects = format!("[{}0]", r#"{"":0},"#.repeat(500_000));
-    let braces = json!({"jsonrpc": "2.0", "method": "x", "params": [format!("\"{objects}")]});
-    let quoted = legacy().fault(On::method("initialize").once(), Fault::Send(braces));
-    assert_clean(&check(quoted));
+    crate::with_a_journal_of("1", || {
+        let objects = format!("[{}0]", r#"{"":0},"#.repeat(10_000));
+        let braces = json!({"jsonrpc": "2.0", "method": "x", "params": [format!("\"{objects}")]});
+        let quoted = legacy().fault(On::method("initialize").once(), Fault::Send(braces));
+        assert_clean(&check(quoted));
 
-    let report = check(legacy().fault(On::method("prompts/list"), Fault::Body(objects.into())));
-    crate::tripping::assert_tripped(&report, "mcp.lists", "REHEARSAL_JOURNAL_MIB raises it");
+        let report = check(legacy().fault(On::method("prompts/list"), Fault::Body(objects.into())));
+        crate::tripping::assert_tripped(&report, "mcp.lists", "REHEARSAL_JOURNAL_MIB raises it");
+    });
 }
 
 #[test]
 fn the_check_ends_under_every_mode() {
-    let checker = calling()
-        .timeout(Duration::from_secs(1))
-        .grace(Duration::from_millis(200));
-    for modes in Mode::all(Protocol::Mcp).chunks(12) {
-        let fakes = modes
-            .iter()
-            .map(|&mode| legacy().mode(mode).allow_unreached().start());
-        let runs = Vec::from_iter(fakes.map(|it| (checker.clone().mcp(command(&it)), it)));
-        for (run, _fake) in runs {
-            let report = run.block();
-            assert_eq!(
-                report.get("check.in_time").unwrap().outcome,
-                Outcome::Pass,
-                "{report}"
-            );
-        }
-    }
+    let mut modes = Mode::all(Protocol::Mcp);
+    // `endless_pages` has that one.
+    modes.retain(|mode| *mode != Mode::EndlessCursor);
+    each_mode(modes, |mode| {
+        // Whatever is cut short, by right or not, the run has to end.
+        let _expiry = expire_when(|wait| wait.elapsed > Duration::from_millis(200));
+        let report = check(legacy().mode(mode).allow_unreached());
+        let in_time = report.get("check.in_time").unwrap();
+        assert_eq!(in_time.outcome, Outcome::Pass, "{report}");
+    });
 }

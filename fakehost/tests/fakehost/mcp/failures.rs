@@ -7,6 +7,7 @@ use rehearsal_support::{Ending, ErrorKind};
 use serde_json::{Value, json};
 
 use super::{command, host, violated};
+use crate::waits::{each_mode, never, never_after_fault};
 
 /// How a call ends in each mode, and the rules that are broken. `None` is a mode that another test
 /// covers, since it needs more than one call.
@@ -41,13 +42,12 @@ fn each_mode_of_the_fake_gives_its_outcome() {
             return;
         };
         let plugin = FakePlugin::mcp().mode(mode).start();
-        let timeout = Duration::from_secs(if kind == Some(TimedOut) { 3 } else { 60 });
-        let builder = Host::builder()
+        let mut endless = vec!["mcp.exits_on_eof", "mcp.exits_on_sigterm"];
+        endless.extend((kind == Some(TimedOut)).then_some("tools/call"));
+        let _expiry = never_after_fault(&endless, &plugin, broken.first().unwrap_or(&""));
+        let host = Host::builder()
             .era(Era::Legacy)
-            .timeout(timeout)
-            .line_limit(1 << 20);
-        let host = builder
-            .grace(timeout / 60)
+            .line_limit(1 << 20)
             .spawn(command(&plugin))
             .block()
             .unwrap();
@@ -65,11 +65,7 @@ fn each_mode_of_the_fake_gives_its_outcome() {
         violated.dedup();
         assert_eq!(violated, broken, "{mode}");
     };
-    std::thread::scope(|scope| {
-        for mode in Mode::all(rehearsal_fakeplugin::Protocol::Mcp) {
-            scope.spawn(move || run(mode));
-        }
-    });
+    each_mode(Mode::all(rehearsal_fakeplugin::Protocol::Mcp), run);
 }
 
 #[test]
@@ -105,22 +101,22 @@ fn a_crash_fails_open_and_later_calls_with_its_status_and_stderr() {
 #[test]
 fn a_timeout_cancels_the_request_and_names_the_likely_cause() {
     let plugin = FakePlugin::mcp().mode(Mode::WrongId).start();
-    let builder = Host::builder().timeout(Duration::from_secs(2));
-    let host = builder.spawn(command(&plugin)).block().unwrap();
+    let _expiry = never_after_fault(&["tools/call"], &plugin, "mcp.reply_id");
+    let host = Host::spawn(command(&plugin)).block().unwrap();
     let error = host.call_tool("echo", json!({})).block().unwrap_err();
-    let start = "tools/call: no reply within 2s; its last violation was mcp.reply_id";
+    let start = "tools/call: no reply within 60s; its last violation was mcp.reply_id";
     assert!(error.message.starts_with(start), "{error}");
     plugin.wait_calls("notifications/cancelled", 1).block();
 }
 
 #[test]
 fn a_line_may_be_as_long_as_the_limit_and_no_longer() {
-    for (size, kind) in [(5 << 20, None), ((5 << 20) + 1, Some(Protocol))] {
+    for (size, kind) in [(50_000, None), (50_000 + 1, Some(Protocol))] {
         let plugin = FakePlugin::mcp()
             .fault(On::any_tool(), Fault::Size(size))
             .start();
         let host = Host::builder()
-            .line_limit(5 << 20)
+            .line_limit(50_000)
             .spawn(command(&plugin))
             .block()
             .unwrap();
@@ -137,13 +133,14 @@ fn a_line_may_be_as_long_as_the_limit_and_no_longer() {
 #[test]
 fn shutdown_escalates_as_far_as_it_has_to() {
     let cases = [
-        (Mode::Valid, 60_000, Ending::Exited(0)),
-        (Mode::IgnoresEof, 1500, Ending::Signalled(15)),
-        (Mode::IgnoresSigterm, 50, Ending::Signalled(9)),
+        (Mode::Valid, 0, Ending::Exited(0)),
+        (Mode::IgnoresEof, 1, Ending::Signalled(15)),
+        (Mode::IgnoresSigterm, 2, Ending::Signalled(9)),
     ];
-    for (mode, grace, ending) in cases {
+    for (mode, ignored, ending) in cases {
+        let _expiry = never(&["mcp.exits_on_eof", "mcp.exits_on_sigterm"][..ignored]);
         let plugin = FakePlugin::mcp().mode(mode).start();
-        let builder = Host::builder().grace(Duration::from_millis(grace));
+        let builder = Host::builder().grace(Duration::from_secs(60));
         let host = builder.spawn(command(&plugin)).block().unwrap();
         assert_eq!(host.shutdown().block(), ending);
         assert_eq!(host.tools().block().unwrap_err().ending, Some(ending));

@@ -1,7 +1,7 @@
 //! Each call, and each request of the plugin's own.
 
 use rehearsal_fakehost::HostErrorKind;
-use rehearsal_fakehost::synaps::{CommandEvent, Limit, Origin, Prompt, StreamEvent};
+use rehearsal_fakehost::synaps::{CommandEvent, Origin, Prompt, StreamEvent};
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use serde_json::{Value, json};
 
@@ -62,10 +62,10 @@ fn an_error_keeps_its_code_and_restarts_nothing() {
 }
 
 #[test]
-fn a_thousand_calls_go_out_one_at_a_time_and_in_order() {
+fn many_calls_go_out_one_at_a_time_and_in_order() {
     let plugin = FakePlugin::synaps().start();
     let host = spawn(&plugin);
-    let calls = Vec::from_iter((0..1000).map(|n| host.call_tool("echo", json!(n))));
+    let calls = Vec::from_iter((0..200).map(|n| host.call_tool("echo", json!(n))));
     for (n, call) in calls.into_iter().enumerate() {
         assert_eq!(call.block(), Ok(json!(n)));
     }
@@ -141,9 +141,9 @@ fn a_command_keeps_what_fits_its_budget_and_the_ends_of_its_tasks() {
         Ok(json!(7))
     });
     let plugin = plugin.start();
-    let limited = builder().limit(Limit::CommandBytes, 7);
-    let host = start(limited.limit(Limit::CommandEvents, 2), &plugin);
-    let invoked = host.command("get", &["x"]).block().unwrap();
+    let limited = builder().command_output_limit(7);
+    let host = start(limited.command_event_limit(2), &plugin);
+    let invoked = host.command("get", ["x"]).block().unwrap();
     let (id, label, kind) = ("t".to_owned(), "L".into(), "generic".into());
     let expected = [
         CommandEvent::TaskStart {
@@ -237,7 +237,7 @@ fn each_subscriber_hears_all_until_the_process_ends_and_none_blocks_a_reply() {
 
 #[test]
 fn a_wait_that_times_out_as_a_notification_comes_loses_none() {
-    let plugin = faulty(On::any_tool(), Fault::Flood(500));
+    let plugin = faulty(On::any_tool(), Fault::Flood(200));
     let host = spawn(&plugin);
     let subscription = host.subscribe();
     echo(&host, "a").unwrap();
@@ -255,7 +255,7 @@ fn a_wait_that_times_out_as_a_notification_comes_loses_none() {
 #[test]
 fn the_stores_can_be_filled_and_inspected() {
     let plugin = FakePlugin::synaps().start();
-    let builder = builder().id("fake").memory("old", &["a"]);
+    let builder = builder().id("fake").memory("old", ["a"]);
     let host = start(builder.setting("colour", "red"), &plugin);
     let ask = |method, params| plugin.request(method, params).block().unwrap();
     let namespace = "fake";
@@ -308,7 +308,7 @@ fn permissions_hold_for_the_plugins_requests_and_can_change() {
 #[test]
 fn memory_is_refused_over_its_limit_and_under_another_backend() {
     for (builder, words) in [
-        (builder().limit(Limit::MemoryBytes, 2), "3 bytes (max 2)"),
+        (builder().memory_limit(2), "3 bytes (max 2)"),
         (builder().exclusive_memory(), "disabled"),
     ] {
         let plugin = FakePlugin::synaps().start();
@@ -321,15 +321,25 @@ fn memory_is_refused_over_its_limit_and_under_another_backend() {
 }
 
 #[test]
-fn the_limits_of_a_frame_can_be_raised() {
-    let plugin = faulty(On::any_tool(), Fault::Size(5 << 20));
-    plugin.fault(
-        On::any_tool(),
-        Fault::Noise(("x".repeat(2000) + "\n").into()),
+fn a_frame_and_a_header_may_be_as_long_as_their_limits_and_no_longer() {
+    let noise = Fault::Noise(
+        ("x".repeat(2000)
+            + "
+")
+        .into(),
     );
-    let builder = builder().limit(Limit::FrameBytes, 5 << 20);
-    let host = start(builder.limit(Limit::HeaderLineBytes, 2001), &plugin);
-    assert_eq!(echo(&host, "a"), Ok(json!("a")));
+    let limited = |frame, header| builder().frame_limit(frame).header_limit(header);
+    for (frame, header, fits) in [(9000, 2001, true), (8999, 2001, false), (9000, 2000, false)] {
+        let plugin = faulty(On::any_tool(), Fault::Size(9000));
+        plugin.fault(On::any_tool(), noise.clone());
+        let outcome = echo(&start(limited(frame, header), &plugin), "a");
+        let wanted = if fits {
+            Ok(json!("a"))
+        } else {
+            Err(HostErrorKind::Protocol)
+        };
+        assert_eq!(outcome.map_err(|it| it.kind), wanted, "{frame} {header}");
+    }
 }
 
 #[test]

@@ -127,8 +127,8 @@ fn each_skill_that_synaps_passes_over_is_named() {
 fn a_plugin_that_ignores_unknown_methods_only_warns() {
     let unknown = On::from_fn(|message| message.method.starts_with("rehearsal."));
     let plugin = faulty(unknown, Fault::NoReply);
-    let checker = checker().timeout(Duration::from_secs(3));
-    let report = checker.synaps(Command::new(plugin.path())).block();
+    let _expiry = never_after_fault(&["rehearsal.unknown"], &plugin, "");
+    let report = checker().synaps(Command::new(plugin.path())).block();
     assert_eq!(findings(&report), ["synaps.unknown_method"], "{report}");
     assert_eq!(plugin.calls("echo").len(), 1);
 }
@@ -144,7 +144,7 @@ fn a_parse_error_is_a_fair_reply_to_bad_input() {
 
 #[test]
 fn a_plugin_that_only_floods_its_stdout_is_checked_to_the_end() {
-    let checker = Checker::new().timeout(Duration::from_secs(1));
-    let report = checker.synaps(Command::new("yes")).block();
+    let _expiry = never_once(&["initialize"], |it| it.saw("violates"));
+    let report = synaps::check(Command::new("yes").arg("y".repeat(150))).block();
     assert_eq!(findings(&report), ["synaps.starts", "synaps.clean_stdout"]);
 }

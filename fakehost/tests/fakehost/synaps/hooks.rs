@@ -1,6 +1,9 @@
 //! Hooks, and how they fail open.
 
-use rehearsal_fakehost::synaps::{HookEvent, HookResult, Limit};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use rehearsal_fakehost::synaps::{HookEvent, HookResult};
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use serde_json::{Value, json};
 
@@ -94,7 +97,7 @@ fn only_the_events_that_the_manifest_subscribes_to_are_sent() {
 fn a_long_output_is_cut_and_the_session_can_be_withheld() {
     let plugin = FakePlugin::synaps().start();
     let builder = builder().env("SYNAPS_HOOK_SESSION_ID", "0");
-    let host = start(builder.limit(Limit::HookOutputBytes, 4), &plugin);
+    let host = start(builder.hook_output_limit(4), &plugin);
     host.hook(HookEvent::after_tool_call("bash", json!({}), "€€"))
         .block();
     let sent = params(&plugin, "hook.handle");
@@ -120,12 +123,16 @@ fn the_no_spawn_form_never_restarts() {
 
 #[test]
 fn a_hook_outlasts_a_slow_tool_but_another_call_does_not() {
-    let (plugin, limit) = (blocking(), Duration::from_secs(2));
-    let builder = builder().method_timeout("hook.handle", limit);
-    let host = start(builder.method_timeout("sidecar.spawn_args", limit), &plugin);
+    let (plugin, is_slow) = (blocking(), Arc::new(AtomicBool::new(true)));
+    let is_still_slow = is_slow.clone();
+    let _expiry = never_once(&["hook.handle", "sidecar.spawn_args"], move |_| {
+        is_still_slow.load(SeqCst)
+    });
+    let host = spawn(&plugin);
     let hold = plugin.hold(On::any_tool());
     let (slow, hook) = (host.call_tool("echo", json!(1)), host.hook(bash()));
     assert_says(host.sidecar_args().block().unwrap_err(), "was never sent");
+    is_slow.store(false, SeqCst);
     hold.release();
     slow.block().unwrap();
     assert_eq!(

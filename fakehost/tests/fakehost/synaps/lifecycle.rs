@@ -11,6 +11,14 @@ use serde_json::json;
 
 use super::*;
 
+/// Its `$0` is a reply to `initialize`.
+fn shell(script: &str) -> Command {
+    let reply = r#"{"jsonrpc":"2.0","id":1,"result":{"protocol_version":1}}"#;
+    let mut command = Command::new("sh");
+    command.args(["-c", script, reply]);
+    command
+}
+
 fn snapshot(host: &Host) -> (u64, Health) {
     (host.lifecycle().generation, host.lifecycle().health)
 }
@@ -79,13 +87,10 @@ fn past_its_restarts_a_plugin_is_given_up_and_each_error_has_its_status() {
 
 #[test]
 fn a_plugin_that_closes_its_input_is_lost() {
-    let reply = r#"{"jsonrpc":"2.0","id":1,"result":{"protocol_version":1}}"#;
     let script =
         r#"read -r _; exec <&-; printf 'Content-Length: %s\n\n%s' ${#0} "$0"; exec sleep 60"#;
-    let mut command = std::process::Command::new("sh");
-    command.args(["-c", script, reply]);
     let builder = builder().restart_policy(RestartPolicy::default().max_attempts(0));
-    let host = builder.spawn(command).block().unwrap();
+    let host = builder.spawn(shell(script)).block().unwrap();
     assert_says(
         echo(&host, "a").unwrap_err(),
         "closed its input, and runs on; exceeded",
@@ -137,7 +142,7 @@ fn a_timeout_in_a_blocked_write_spoils_no_later_frame() {
     let pause = On::from_fn(move |it| it.hook.is_some() && resumed.lock().unwrap().recv().is_err());
     let plugin = answering(pause, json!({"action": "continue"}));
     let host = start(builder().method_timeout("hook.handle", SHORT), &plugin);
-    for message in ["pause".into(), "x".repeat(2 << 20)] {
+    for message in ["pause".into(), "x".repeat(300_000)] {
         host.hook(HookEvent::before_message(message)).block();
     }
     drop(resume);
@@ -150,16 +155,16 @@ fn a_timeout_in_a_blocked_write_spoils_no_later_frame() {
 
 #[test]
 fn a_timeout_keeps_the_process_and_says_how_far_a_frame_has_come() {
-    let plugin = faulty(On::any_tool(), Fault::WrongLength(5));
-    let host = start(
-        builder().method_timeout("tool.call", Duration::from_secs(2)),
-        &plugin,
-    );
+    // One write, so the part of a frame has come when the handshake's reply has.
+    let script =
+        r#"read -r _; printf 'Content-Length: %s\n\n%s' ${#0} "$0" 42 '{"id"'; exec sleep 60"#;
+    let _expiry = never(&["tool.call"]);
+    let host = builder().spawn(shell(script)).block().unwrap();
     let error = echo(&host, "a").unwrap_err();
     assert_eq!((error.kind, host.health()), (TimedOut, Health::Running));
     assert_says(
         error,
-        "timed out after 2s; 37 of a frame's 42 bytes have come",
+        "timed out after 120s; 5 of a frame's 42 bytes have come",
     );
 }
 
@@ -187,6 +192,7 @@ fn shutdown_is_final_and_ends_as_soon_as_the_plugin_does() {
 #[test]
 fn a_plugin_that_ignores_shutdown_is_killed() {
     let plugin = FakePlugin::synaps().mode(Mode::IgnoresShutdown).start();
+    let _expiry = never(&["shutdown", "synaps.shutdown"]);
     let host = spawn(&plugin);
     assert!(!matches!(host.shutdown().block(), Ending::Exited(_)));
     assert_eq!(broken(&host), ["shutdown"]);
@@ -195,6 +201,7 @@ fn a_plugin_that_ignores_shutdown_is_killed() {
 
 #[test]
 fn either_shutdown_releases_every_blocked_call() {
+    let _expiry = never(&["shutdown", "synaps.shutdown"]);
     for is_forced in [true, false] {
         let plugin = FakePlugin::synaps().start();
         let (host, hold) = (spawn(&plugin), plugin.hold(On::any_tool().once()));

@@ -17,6 +17,8 @@ use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use rehearsal_staging::synaps::{Plugin, Root};
 use serde_json::{Value, json};
 
+use crate::waits::{never, never_after_fault, never_once};
+
 /// For a reply that never comes.
 const SHORT: Duration = Duration::from_millis(200);
 
@@ -24,9 +26,10 @@ fn tally() -> std::path::PathBuf {
     crate::fixture("plugins/synaps-tally")
 }
 
-/// With no pause before a restart.
+/// With no pause before a restart, and no plugin killed for being slow to end.
 fn builder() -> HostBuilder {
-    Host::builder().restart_policy(RestartPolicy::default().base_delay(Duration::ZERO))
+    let builder = Host::builder().method_timeout("shutdown", Duration::from_secs(10));
+    builder.restart_policy(RestartPolicy::default().base_delay(Duration::ZERO))
 }
 
 fn checker() -> Checker {

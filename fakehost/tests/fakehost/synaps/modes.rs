@@ -4,25 +4,41 @@ use std::process::Command;
 
 use rehearsal_fakehost::HostErrorKind::{self, Exited, Plugin, Protocol as Broke, TimedOut};
 use rehearsal_fakehost::Outcome;
+use rehearsal_fakehost::clock::Expiry;
 use rehearsal_fakeplugin::{FakePlugin, Mode, Protocol};
 
 use super::*;
-
-/// Long enough for a busy machine, since it holds for the calls that are answered too.
-const PATIENCE: Duration = Duration::from_secs(3);
+use crate::waits::is_about_an_end;
 
 fn fake(name: &str) -> FakePlugin {
     let mode = Mode::named(Protocol::Synaps, name).unwrap();
     FakePlugin::synaps().mode(mode).start()
 }
 
+fn endless_waits(mode: &str, plugin: &FakePlugin, findings: &str) -> Expiry {
+    let ids = Vec::from_iter(findings.split(' ').map(|it| format!("synaps.{it}")));
+    let ids = ids.iter().map(String::as_str);
+    let deaf = [
+        "info.get",
+        "tool.call",
+        "rehearsal.unknown",
+        "synaps.answers",
+    ];
+    match mode {
+        "stops_reading" => never_after_fault(&deaf, plugin, ""),
+        "closed_stdout" => never(&["exit"]),
+        _ if findings.contains("answers") => {
+            let cause = ids.clone().find(|id| *id != "synaps.answers");
+            never_after_fault(&["tool.call"], plugin, cause.unwrap_or_default())
+        }
+        _ => never(&Vec::from_iter(ids.filter(|id| is_about_an_end(id)))),
+    }
+}
+
 fn host_meets(mode: &str, failure: Option<HostErrorKind>, violations: &str) {
     let plugin = fake(mode);
-    let builder = match failure {
-        Some(TimedOut) => builder().timeout(PATIENCE),
-        _ => builder(),
-    };
-    let host = match builder.spawn(Command::new(plugin.path())).block() {
+    let _expiry = endless_waits(mode, &plugin, violations);
+    let host = match builder().spawn(Command::new(plugin.path())).block() {
         Ok(host) => host,
         Err(error) => return assert_eq!(Some(error.kind), failure, "{error}"),
     };
@@ -37,11 +53,8 @@ fn host_meets(mode: &str, failure: Option<HostErrorKind>, violations: &str) {
 
 fn check_meets(mode: &str, findings: &str) {
     let plugin = fake(mode);
-    let checker = match findings.contains("answers") {
-        true => checker().timeout(PATIENCE),
-        false => checker(),
-    };
-    let report = checker.synaps(Command::new(plugin.path())).block();
+    let _expiry = endless_waits(mode, &plugin, findings);
+    let report = checker().synaps(Command::new(plugin.path())).block();
     let found = [Outcome::Fail, Outcome::Warn].map(|outcome| report.ids(outcome));
     assert_eq!(
         found.concat().join(" ").replace("synaps.", ""),

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rehearsal_fakehost::{Report, check};
+use rehearsal_fakehost::{Report, check, synaps};
 use rehearsal_fakeplugin::Fault::*;
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use rehearsal_staging::synaps::{Defect, Plugin, Root};
@@ -12,12 +12,19 @@ use serde_json::{Value, json};
 
 use super::{checker, faulty, stage, tally};
 use crate::tripping::trips;
+use crate::waits::{never, never_after_fault};
 
 fn command(faults: impl IntoIterator<Item = (On, Fault)>) -> Report {
     let plugin = FakePlugin::synaps().start();
     (faults.into_iter()).for_each(|(on, fault)| plugin.fault(on, fault));
-    let checker = checker().timeout(std::time::Duration::from_secs(4));
-    checker.synaps(Command::new(plugin.path())).block()
+    checker().synaps(Command::new(plugin.path())).block()
+}
+
+/// For a fault that leaves the host waiting for the reply to `method`.
+fn unanswered(method: &str, fault: Fault, violation: &str) -> Report {
+    let plugin = faulty(On::method(method), fault);
+    let _expiry = never_after_fault(&[method], &plugin, violation);
+    checker().synaps(Command::new(plugin.path())).block()
 }
 
 fn call(fault: Fault) -> Report {
@@ -58,8 +65,7 @@ fn mistaken(right: &str, wrong: &str) -> Report {
     .unwrap();
     let mut command = Command::new("python3");
     command.arg("tally.py").current_dir(scratch.path());
-    let checker = rehearsal_fakehost::Checker::new().timeout(std::time::Duration::from_secs(4));
-    checker.synaps(command).block()
+    synaps::check(command).block()
 }
 
 const READ: &str = "sys.stdin.buffer.read(length)";
@@ -99,19 +105,22 @@ trips! { "synaps";
         "**message}).encode()\n    sys.stdout.buffer.write(b\"Content-Length: %d\\r\\n\\r\\n%b\" % (len(body),",
         "**message}, ensure_ascii=False).encode()\n    sys.stdout.buffer.write(b\"Content-Length: %d\\r\\n\\r\\n%b\" % (len(body.decode()),",
     );
-    five_mebibytes: "synaps.frame_size", "5242880 bytes" => call(Size(5 << 20));
+    huge_frame: "synaps.frame_size", "bytes" => call(WrongLength(5 << 20));
     banner: "synaps.clean_stdout", "demo 1.0 ready" => command([(On::launch(), Noise("demo 1.0 ready\n".into()))]);
     log_line_like_a_header: "synaps.clean_stdout", "INFO: up" => call(Noise("INFO: up\n".into()));
     null_error: "synaps.message", "`error` fails a call" => call(set("/error", Value::Null));
     batch: "synaps.message", "no batches" => call(Send(json!([])));
     no_version: "synaps.jsonrpc", "`jsonrpc`" => call(Remove("/jsonrpc".into()));
-    id_as_a_string: "synaps.reply_id", "not an integer" => call(RetypedId);
+    id_as_a_string: "synaps.reply_id", "not an integer" => unanswered("tool.call", RetypedId, "synaps.reply_id");
     reply_to_nothing: "synaps.reply_id", "\"id\":null" => sending(json!({"id": null, "result": {}}));
-    silent_hook: "synaps.answers", "hook.handle timed out" => command([(On::method("hook.handle"), NoReply)]);
+    silent_hook: "synaps.answers", "hook.handle timed out" => unanswered("hook.handle", NoReply, "");
     exit_in_a_call: "synaps.stays_up", "during tool.call: the plugin exited with 1" => call(Exit(1));
     result_for_anything: "synaps.unknown_method", "gave the result null"
         => mistaken("raise Refusal(-32601, f\"method not found: {method}\")", "return None");
-    one_read_for_a_body: "synaps.reads_frames", "no reply came" => mistaken(READ, "sys.stdin.buffer.read1(length)");
+    one_read_for_a_body: "synaps.reads_frames", "no reply came" => {
+        let _expiry = never(&["synaps.reads_frames"]);
+        mistaken(READ, "sys.stdin.buffer.read1(length)")
+    };
     each_read_decoded_alone: "synaps.reads_frames", "U+FFFD" => mistaken(
         READ,
         "''.join(sys.stdin.buffer.read(min(4096, n)).decode(errors='replace') for n in range(length, 0, -4096))",

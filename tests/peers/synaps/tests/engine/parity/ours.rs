@@ -56,7 +56,7 @@ async fn step_once(host: &Host, plugin: &FakePlugin, step: &Step) -> Value {
         Step::HookNoSpawn(event) => json!(host.hook_no_spawn(event.clone()).await),
         Step::Complete => told(host.complete(&prompt).await),
         Step::Stream => told(host.stream(&prompt).await),
-        Step::Command => told(host.command("count", &["one", "two"]).await),
+        Step::Command => told(host.command("count", ["one", "two"]).await),
         Step::Info => told(host.info().await.map(drop)),
         Step::Sidecar => told(host.sidecar_args().await),
         Step::Editor => json!([

@@ -1,0 +1,157 @@
+//! How every host keeps time.
+//!
+//! All hosts and fakes of a process share one thread. While that is busy with another test, or is
+//! kept off the CPU, no reply can be heard, so that time is not the plugin's. A limit is therefore
+//! spent in slices, and a slice that ends late counts as one all the same.
+
+use std::cell::RefCell;
+use std::fmt;
+use std::pin::pin;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use rehearsal_support::{lock, wait};
+use tokio::time::timeout;
+
+use crate::log::Log;
+
+const SLICES: u32 = 32;
+const SHORTEST_SLICE: Duration = Duration::from_millis(10);
+/// The most by which a limit is overrun, so that a wait still outlasts it.
+const ALLOWANCE: Duration = Duration::from_secs(wait::DEFAULT_LIMIT.as_secs() / 2);
+
+pub(crate) fn slice_of(limit: Duration) -> Duration {
+    (limit / SLICES).max(SHORTEST_SLICE)
+}
+
+impl Log {
+    /// What `future` gives, unless `limit` passes first. `what` is the method whose reply is waited
+    /// for, or else the id of the rule that is at stake.
+    pub(crate) async fn within<T>(
+        &self,
+        what: &str,
+        limit: Duration,
+        future: impl Future<Output = T>,
+    ) -> Option<T> {
+        let (mut future, mut left, started) = (pin!(future), limit, Instant::now());
+        let slice = match self.hurry {
+            Some(_) => SHORTEST_SLICE,
+            None => slice_of(limit),
+        };
+        loop {
+            if let Ok(value) = timeout(slice.min(left), &mut future).await {
+                return Some(value);
+            }
+            left = left.saturating_sub(slice);
+            let waiting = Waiting {
+                what,
+                elapsed: started.elapsed(),
+                log: self,
+            };
+            if left.is_zero()
+                || waiting.elapsed >= limit.saturating_add(ALLOWANCE)
+                || self.hurry.as_ref().is_some_and(|it| it.ends(&waiting))
+            {
+                return None;
+            }
+        }
+    }
+}
+
+/// A host's wait whose limit has not yet passed.
+#[derive(Debug)]
+pub struct Waiting<'a> {
+    /// The method whose reply it waits for, or else the id of the rule that is at stake.
+    pub what: &'a str,
+    /// How long it has lasted.
+    pub elapsed: Duration,
+    log: &'a Log,
+}
+
+impl Waiting<'_> {
+    /// Whether a line of the host's journal has this text.
+    pub fn saw(&self, text: &str) -> bool {
+        (self.log.journal).read(|events| events.iter().any(|it| it.to_string().contains(text)))
+    }
+}
+
+type Condition = Box<dyn Fn(&Waiting<'_>) -> bool + Send>;
+
+#[derive(Clone)]
+pub(crate) struct Hurry(Arc<Mutex<Option<Condition>>>);
+
+thread_local! {
+    static HURRY: RefCell<Option<Hurry>> = const { RefCell::new(None) };
+}
+
+impl Hurry {
+    pub(crate) fn of_this_thread() -> Option<Self> {
+        HURRY.with_borrow(Clone::clone)
+    }
+
+    fn ends(&self, waiting: &Waiting<'_>) -> bool {
+        lock(&self.0).as_ref().is_some_and(|ends| ends(waiting))
+    }
+}
+
+impl fmt::Debug for Hurry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Hurry")
+    }
+}
+
+/// For this crate's tests, where a short limit would race the replies that do come. In the hosts and
+/// checks that this thread starts from now on, a wait times out as soon as `condition` holds.
+pub fn expire_when(condition: impl Fn(&Waiting<'_>) -> bool + Send + 'static) -> Expiry {
+    let hurry = Hurry(Arc::new(Mutex::new(Some(Box::new(condition)))));
+    HURRY.set(Some(hurry.clone()));
+    Expiry(hurry)
+}
+
+/// Keeps the condition of [`expire_when`] in force.
+#[derive(Debug)]
+#[must_use = "the condition is dropped with it"]
+pub struct Expiry(Hurry);
+
+impl Drop for Expiry {
+    fn drop(&mut self) {
+        HURRY.set(None);
+        // It may hold a fake, whose last handle must not be dropped on the runtime's thread.
+        let condition = lock(&self.0.0).take();
+        drop(condition);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A runtime of its own, which the test may stall.
+    fn within(limit: Duration, future: impl Future<Output = ()>) -> Option<()> {
+        let log = Log::new("clock").unwrap();
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_time()
+            .build();
+        runtime.unwrap().block_on(log.within("it", limit, future))
+    }
+
+    #[test]
+    fn a_limit_is_never_shorter_than_it_says() {
+        let (limit, started) = (Duration::from_millis(45), Instant::now());
+        assert_eq!(within(limit, std::future::pending()), None);
+        assert!(started.elapsed() >= limit);
+    }
+
+    #[test]
+    fn time_in_which_the_thread_was_busy_is_not_counted() {
+        let limit = SHORTEST_SLICE * 10;
+        let stalled = async {
+            std::thread::sleep(limit * 2);
+            // A reply takes more than one turn to be heard.
+            for _ in 0..3 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        };
+        assert_eq!(within(limit, stalled), Some(()));
+    }
+}
