@@ -75,6 +75,7 @@ mod manual {
         checks "../docs/checks.md"
         hooks "../docs/hooks.md"
         lip_host "../docs/lip-host.md"
+        plugin_authors "../docs/plugin-authors.md"
         mcp_host "../docs/mcp-host.md"
         model "../docs/model.md"
         synaps_host "../docs/synaps-host.md"

@@ -222,11 +222,11 @@ impl Log {
     }
 
     /// The evidence against a probe that ended in `error`. A process that ends is not thereby known
-    /// to have ended of that probe.
+    /// to have ended of that probe, unless it had only just answered its first request.
     pub(crate) fn evidence(&self, error: &HostError) -> String {
         let is_received = |event: &&Event| matches!(event, Event::Received(_));
         let received = (self.journal).read(|events| events.iter().filter(is_received).count());
-        match error.kind == HostErrorKind::Exited && received > 0 {
+        match error.kind == HostErrorKind::Exited && received > 1 {
             true => format!(
                 "{}\nit ended after it had sent {}; the cause may lie before this probe",
                 error.brief(),

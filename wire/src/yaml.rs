@@ -67,6 +67,13 @@ impl Error {
     }
 }
 
+/// A likely cause of an error, which its author cannot see.
+fn unseen(source: &str) -> String {
+    let line = source.lines().position(|it| it.contains(":\u{a0}"));
+    let hint = |index| format!("; line {} has a no-break space after its colon", index + 1);
+    line.map(hint).unwrap_or_default()
+}
+
 /// One value of a document.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
@@ -227,7 +234,7 @@ pub fn parse(source: &str, limits: Limits) -> Result<Node, Error> {
         let (event, place) = event.map_err(|error| match error.info() {
             // The parser reads ahead, so it can reach its own limit before we see ours passed.
             "recursion limit exceeded" => Error::at(*error.marker(), limits.too_deep()),
-            problem => Error::at(*error.marker(), problem),
+            problem => Error::at(*error.marker(), format!("{problem}{}", unseen(body))),
         })?;
         let span = offsets.of(place.start)..offsets.of(place.end);
         if let Some(root) = tree

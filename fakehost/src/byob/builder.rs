@@ -17,8 +17,9 @@ use serde_json::{Map, Value};
 use super::engine::{Engine, Options};
 use super::plugin::{self, Closure, Factory, Plugin, Settings, Start};
 use super::{Host, NativeBackend};
+use crate::HostError;
+use crate::check::cannot_load;
 use crate::log::Log;
-use crate::{HostError, HostErrorKind};
 
 pub(super) const PYTHON: &str = "python3";
 
@@ -158,10 +159,13 @@ impl HostBuilder {
     /// See [`Host::load`].
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
-        let action = format!("cannot load {}", folder.as_ref().display());
         wait::finished(match self.read(folder.as_ref()) {
             Ok(plugin) => self.host(plugin).map(Ok),
-            Err(cause) => Ok(Err(HostErrorKind::Manifest.because(cause).during(action))),
+            Err(cause) => Ok(Err(cannot_load(
+                folder.as_ref(),
+                &super::check::FORMAT,
+                cause,
+            ))),
         })
     }
 

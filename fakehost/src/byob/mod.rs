@@ -28,5 +28,5 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
 }
 
 pub(crate) fn program(command: &Command) -> Program {
-    crate::process::program(command, |name| name != "BYOB_API_KEY")
+    Program::of(command, |name| name != "BYOB_API_KEY")
 }

@@ -57,10 +57,11 @@ fn entries(text: &str) -> Result<Vec<Known>, String> {
         let mut subject = None;
         if let Some(inner) = rest.strip_prefix('[') {
             let unclosed = || format!("the `[` after {id} is never closed");
-            let split = inner
-                .split_once("] ")
-                .or(inner.strip_suffix(']').zip(Some("")));
-            let (name, after) = split.ok_or_else(unclosed)?;
+            let mut splits = inner
+                .match_indices(']')
+                .map(|(at, _)| (&inner[..at], &inner[at + 1..]));
+            let is_last = |after: &str| after.chars().next().is_none_or(char::is_whitespace);
+            let (name, after) = splits.find(|it| is_last(it.1)).ok_or_else(unclosed)?;
             (subject, rest) = (Some(name.trim().to_owned()), after.trim_start());
         }
         entries.push(Known {
@@ -77,7 +78,8 @@ fn exists(id: &str) -> Result<(), String> {
         return Ok(());
     }
     let family = |id: &str| id.split('.').next().map(str::to_owned);
-    let kin = all.iter().filter(|rule| family(rule.id) == family(id));
+    let lacks_its_family = |rule: &Rule| rule.id.split_once('.').is_some_and(|it| it.1 == id);
+    let kin = (all.iter()).filter(|rule| family(rule.id) == family(id) || lacks_its_family(rule));
     Err(match kin.map(|rule| rule.id).collect::<Vec<_>>() {
         kin if kin.is_empty() => {
             format!("no check is named {id:?}; `rehearsal check --list` has all")

@@ -9,6 +9,7 @@ mod rule;
 mod run;
 mod target;
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::pin::Pin;
 
@@ -20,6 +21,8 @@ pub use report::{Check, Outcome, Report};
 pub(crate) use rule::rules;
 pub use rule::{Rule, Severity};
 pub(crate) use run::Run;
+
+use crate::{HostError, HostErrorKind};
 
 /// It runs on a thread of its own, so it may block briefly, and need not be `Send`. At the
 /// deadline it is dropped.
@@ -41,6 +44,26 @@ pub(crate) struct Format {
 /// The folder that a link leads to.
 pub(crate) fn resolved(folder: &Path) -> PathBuf {
     folder.canonicalize().unwrap_or_else(|_| folder.into())
+}
+
+/// The error of a host that cannot load `folder` as `format`, with what its user may have overlooked.
+pub(crate) fn cannot_load(folder: &Path, format: &Format, cause: impl Display) -> HostError {
+    let other = FORMATS.iter().find(|it| (it.recognises)(folder));
+    let hint = match other {
+        Some(other) if !(format.recognises)(folder) => format!("; it is {}", other.name),
+        _ => whereabouts(folder),
+    };
+    HostErrorKind::Manifest.because(format!("cannot load {}: {cause}{hint}", folder.display()))
+}
+
+/// A test runs in its package's folder, which is not always where its author is.
+fn whereabouts(path: &Path) -> String {
+    match std::env::current_dir() {
+        Ok(here) if path.is_relative() && !path.exists() => {
+            format!("; the current directory is {}", here.display())
+        }
+        _ => String::new(),
+    }
 }
 
 /// A folder is checked as each of these that it is.

@@ -6,7 +6,7 @@ use std::{fmt, fs, io};
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 
-use super::{FORMATS, Format, Run};
+use super::{FORMATS, Format, Run, whereabouts};
 use crate::mcp;
 
 /// One plugin, or a folder of them.
@@ -20,7 +20,8 @@ impl Target {
     pub(super) fn find(path: &Path) -> Result<Self, Error> {
         let shown = path.display().to_string();
         let action = || format!("cannot check {shown}");
-        let folder = folder(path).context(action)?;
+        let folder = folder(path).map_err(|cause| format!("{cause}{}", whereabouts(path)));
+        let folder = folder.context(action)?;
         let mut plugins = Vec::from_iter(kinds(&folder));
         // A repository of plugins may well have servers of its own.
         if plugins

@@ -57,7 +57,7 @@ pub(super) fn check(run: &Run, root: &Path, plugin: &Plugin) {
         let described = is_described(&file);
         run.judge(&DOCUMENTS, described.clone().map(drop).map_err(about));
         if let Ok(described) = described {
-            run.judge(&DESCRIPTIONS, described.map_err(|it| about(it.into())));
+            run.judge(&DESCRIPTIONS, described.map_err(about));
         }
     }
 }
@@ -85,25 +85,26 @@ fn markdown_under(path: PathBuf, depth: usize, files: &mut BTreeSet<PathBuf>) {
 }
 
 /// The outer error is a broken file, and the inner one a missing description.
-fn is_described(file: &Path) -> Result<Result<(), &'static str>, String> {
-    let Some(fields) = front_matter(file)? else {
-        return Ok(Err("it has no front matter"));
+fn is_described(file: &Path) -> Result<Result<(), String>, String> {
+    let fields = match front_matter(file)? {
+        Ok(fields) => fields,
+        Err(absence) => return Ok(Err(absence)),
     };
     match fields.get("description").filter(|it| !it.is_null()) {
-        None => Ok(Err("its front matter has no description")),
+        None => Ok(Err("its front matter has no description".into())),
         Some(text) if text.as_str().is_some() => Ok(Ok(())),
         Some(_) => Err("its description is not text".into()),
     }
 }
 
-/// The YAML between two lines of `---` at the start of a file.
-pub(crate) fn front_matter(file: &Path) -> Result<Option<Node>, String> {
+/// The YAML between two lines of `---` at the start of a file. The inner error is that there is none.
+pub(crate) fn front_matter(file: &Path) -> Result<Result<Node, String>, String> {
     let bytes =
         read_file(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
     front_matter_of(&bytes)
 }
 
-fn front_matter_of(bytes: &[u8]) -> Result<Option<Node>, String> {
+fn front_matter_of(bytes: &[u8]) -> Result<Result<Node, String>, String> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
         return Err("it is UTF-16; save it as UTF-8".into());
     }
@@ -116,7 +117,7 @@ fn front_matter_of(bytes: &[u8]) -> Result<Option<Node>, String> {
         .position(is_fence)
         .filter(|_| is_fence(&lines[0]))
     else {
-        return Ok(None);
+        return Ok(Err(format!("it has no front matter{}", near_miss(&text))));
     };
     let limits = Limits {
         bytes: file_limit(),
@@ -127,8 +128,25 @@ fn front_matter_of(bytes: &[u8]) -> Result<Option<Node>, String> {
     let parsed = yaml::parse(&lines.join("\n"), limits);
     let parsed = parsed.or_else(|_| yaml::parse(&forgiven(lines), limits));
     parsed
-        .map(Some)
+        .map(Ok)
         .map_err(|error| format!("its front matter is not YAML: {error}"))
+}
+
+/// Why a host does not see front matter that its author may well see.
+pub(crate) fn near_miss(text: &str) -> &'static str {
+    let unmarked = text.trim_start_matches('\u{feff}');
+    let has_spaced_fence = unmarked.lines().any(|it| it != "---" && it.trim() == "---");
+    match unmarked.strip_prefix("---") {
+        None if unmarked.trim_start().starts_with("---") => {
+            ": nothing may come before the first `---`"
+        }
+        None => "",
+        Some(_) if !text.contains('\n') && text.contains('\r') => ": its lines end in CR alone",
+        Some(_) if has_spaced_fence => ": a `---` line has spaces in it",
+        Some(rest) if !rest.contains("\n---") => ": no second `---` closes it",
+        Some(_) if unmarked.len() < text.len() => ": it starts with a byte order mark",
+        Some(_) => "",
+    }
 }
 
 /// What hosts let pass: a bare value with punctuation in it, tabs, and a key that comes again.
@@ -171,7 +189,11 @@ mod tests {
         let text = |rng: &mut _| format!("---\ndescription: {}\n---\nText.", soup(rng, pieces, 6));
         let description = |text: &str| {
             let fields = super::front_matter_of(text.as_bytes())?;
-            Ok::<_, String>(fields.and_then(|it| Some(it.get("description")?.as_str()?.to_owned())))
+            Ok::<_, String>(
+                fields
+                    .ok()
+                    .and_then(|it| Some(it.get("description")?.as_str()?.to_owned())),
+            )
         };
         each(300, text, |text| {
             let read = description(text);

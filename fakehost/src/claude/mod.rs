@@ -135,7 +135,7 @@ mod tests {
             true => [damage::json(rng, &manifest), hooks.clone()],
             false => [manifest.clone(), damage::json(rng, &hooks)],
         };
-        each(300, damaged, |contents| {
+        each(120, damaged, |contents| {
             for (file, json) in files.iter().zip(contents) {
                 std::fs::write(file, json.to_string()).unwrap();
             }

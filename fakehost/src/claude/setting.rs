@@ -24,7 +24,7 @@ pub(crate) struct Setting {
     pub(crate) env: BTreeMap<OsString, OsString>,
     /// Only a plugin's commands have placeholders.
     has_placeholders: bool,
-    defaults: BTreeMap<String, String>,
+    defaults: BTreeMap<String, Option<String>>,
 }
 
 /// The test may itself run under an agent, whose credential and inbox are not for the plugin.
@@ -62,7 +62,7 @@ impl Setting {
         let cwd = (project.join(".").canonicalize())
             .context(|| format!("cannot use {} as the project", project.display()))?;
         let mut setting = Self {
-            env: crate::process::program(&Command::new(""), is_inherited).env,
+            env: Program::of(&Command::new(""), is_inherited).env,
             session: Session {
                 id: id.clone(),
                 transcript,
@@ -93,7 +93,7 @@ impl Setting {
     pub(crate) fn of_command(mut self, command: &Command) -> Self {
         self.env
             .retain(|name, _| !is_inherited(&name.to_string_lossy()));
-        (self.env).extend(crate::process::program(command, is_inherited).env);
+        (self.env).extend(Program::of(command, is_inherited).env);
         self.set("PWD", self.session.cwd.clone());
         for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
             self.env.remove(name);
@@ -113,7 +113,7 @@ impl Setting {
     pub(super) fn value_of(&self, name: &str) -> Option<String> {
         match name.strip_prefix(OPTION) {
             Some(key) => {
-                (self.variable(&option_variable(key))).or_else(|| self.defaults.get(key).cloned())
+                (self.variable(&option_variable(key))).or_else(|| self.defaults.get(key)?.clone())
             }
             None => self.variable(name),
         }

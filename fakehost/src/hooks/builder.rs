@@ -12,10 +12,11 @@ use rehearsal_support::{Error, Scratch, Wait, settings, wait};
 use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
 
 use super::{Hooks, Host};
+use crate::HostError;
+use crate::check::cannot_load;
 use crate::claude::{self, Setting, rules};
 use crate::log::Log;
 use crate::variables::{Variables, env_methods};
-use crate::{HostError, HostErrorKind};
 
 /// A [`Host`] with options.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +24,7 @@ use crate::{HostError, HostErrorKind};
 pub struct HostBuilder {
     dir: Option<PathBuf>,
     env: Variables,
+    settings: Vec<String>,
     timeout: Option<Duration>,
 }
 
@@ -41,8 +43,11 @@ impl HostBuilder {
     /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
     /// do not get even its default.
     #[doc(alias = "userConfig")]
-    pub fn setting(self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.env(claude::option_variable(&key.into()), value.into())
+    pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        let key = key.into();
+        let variable = claude::option_variable(&key);
+        self.settings.push(key);
+        self.env(variable, value.into())
     }
 
     /// The most that any hook gets. Claude Code's default is 10 minutes for most events.
@@ -67,11 +72,17 @@ impl HostBuilder {
     fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
         let (root, plugin) = match read(folder, settings::get()?.file_limit) {
             Ok(read) => read,
-            Err(cause) => {
-                let action = format_args!("cannot load {}", folder.display());
-                return Ok(Err(HostErrorKind::Manifest.because(cause).during(action)));
-            }
+            Err(cause) => return Ok(Err(cannot_load(folder, &claude::FORMAT, cause))),
         };
+        if let Some(key) = self
+            .settings
+            .iter()
+            .find(|it| !plugin.options.contains_key(*it))
+        {
+            let declared = Vec::from_iter(plugin.options.keys());
+            let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
+            return Ok(Err(cannot_load(folder, &claude::FORMAT, cause)));
+        }
         let log = Log::new(format!("hooks of {}", plugin.name))?;
         let bears_on_hooks = |it: &&Problem| match it.part {
             Part::Manifest => it.effect != Effect::Advice,

@@ -15,6 +15,7 @@ use super::launch::{self, Target};
 use super::link::Link;
 use super::session::{Row, Session};
 use super::{Catalog, Host};
+use crate::check::cannot_load;
 use crate::log::Log;
 use crate::{HostError, HostErrorKind};
 
@@ -156,9 +157,9 @@ impl HostBuilder {
         let (root, policy) = (root.as_ref().to_owned(), self.policy.clone());
         self.start(move || {
             let scan = Scan::of(&root, &policy.more_roots);
-            let (kind, target) = scan.choose(&policy).map_err(|why| {
-                HostErrorKind::Manifest.because(format!("cannot load {}: {why}", root.display()))
-            })?;
+            let (kind, target) = scan
+                .choose(&policy)
+                .map_err(|why| cannot_load(&root, &super::check::FORMAT, why))?;
             Ok((target, Some(kind)))
         })
     }

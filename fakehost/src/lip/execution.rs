@@ -1,7 +1,7 @@
 //! One Execute, from its first frame to its last.
 
 use std::future::pending;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::Wait;
@@ -28,8 +28,7 @@ use crate::log::Log;
 pub struct Execution {
     orders: mpsc::UnboundedSender<Order>,
     events: Arc<tokio::sync::Mutex<mpsc::Receiver<Event>>>,
-    /// In a mutex only so that the handle is `Sync`.
-    outcome: Mutex<Wait<Result<Answer, Failure>>>,
+    outcome: Wait<Result<Answer, Failure>>,
     log: Log,
     timeout: Duration,
 }
@@ -54,9 +53,7 @@ impl Execution {
         Self {
             orders,
             events: Arc::new(events.into()),
-            outcome: log
-                .act("the end of Execute", limits.timeout, attempt)
-                .into(),
+            outcome: log.act("the end of Execute", limits.timeout, attempt),
             log,
             timeout: limits.timeout,
         }
@@ -91,7 +88,7 @@ impl Execution {
     /// Reads to the end. The answer has all events, including those already taken.
     pub fn finish(self) -> Wait<Result<Answer, Failure>> {
         self.order(Order::Finish);
-        (self.outcome.into_inner()).unwrap_or_else(PoisonError::into_inner)
+        self.outcome
     }
 
     fn order(&self, order: Order) {

@@ -14,7 +14,7 @@ use rehearsal_wire::lip::CHANNEL_FD_VAR;
 
 use super::discovery;
 use crate::log::Log;
-use crate::process::{self, Output, Process, Wiring};
+use crate::process::{Output, Process, Wiring};
 use crate::{HostError, HostErrorKind};
 
 const OWN_FD: &str = "/proc/self/fd/4";
@@ -29,7 +29,7 @@ const REFUSED_IN_NAMES: [&str; 6] = [
 
 /// The plugin inherits no variable, so a bare name is looked up on the test's own `PATH`.
 pub(crate) fn program(command: &Command) -> Program {
-    let mut program = process::program(command, |_| false);
+    let mut program = Program::of(command, |_| false);
     let own = program.env.get(&OsString::from("PATH")).cloned();
     let dirs = own.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
     let mut candidates = std::env::split_paths(&dirs).map(|dir| dir.join(&program.path));
@@ -52,7 +52,7 @@ pub(super) struct Target {
 impl Target {
     pub(super) fn verified(path: PathBuf, executable: Arc<File>) -> Self {
         Self {
-            program: process::program(&Command::new(path), |_| false),
+            program: Program::of(&Command::new(path), |_| false),
             executable: Some(executable),
         }
     }

@@ -31,5 +31,5 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
 }
 
 pub(crate) fn program(command: &Command) -> Program {
-    crate::process::program(command, |_| true)
+    Program::of(command, |_| true)
 }

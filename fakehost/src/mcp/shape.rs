@@ -137,7 +137,8 @@ impl Shape {
                     Some((.., shape)) => shape.fit(value, version),
                     None => {
                         let names: Vec<_> = known.map(|(name, ..)| name).collect();
-                        Err(format!(".type is {}, not one of {names:?}", value["type"]))
+                        let kind = crate::excerpt::excerpt(&value["type"]);
+                        Err(format!(".type is {kind}, not one of {names:?}"))
                     }
                 };
             }

@@ -1,6 +1,5 @@
 //! A plugin's process, for every host: its start, its pipes, and its end.
 
-mod command;
 mod crew;
 mod input;
 mod output;
@@ -18,7 +17,6 @@ use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub(crate) use command::program;
 pub(crate) use crew::Crew;
 pub(crate) use output::{Frame, Frames, Output, Tail};
 
@@ -94,7 +92,14 @@ impl Process {
                     .flatten()
                     .map(|fd| Some(fd.as_fd())),
             );
-            program.spawn(&fds).map_err(cannot_start)
+            program
+                .spawn(&fds)
+                .map_err(|cause| match is_a_whole_line(program) {
+                    true => cannot_start(format!(
+                        "{cause}; its arguments have to be given apart from it"
+                    )),
+                    false => cannot_start(cause),
+                })
         })?;
         let (pid, argv) = (child.pid(), program.argv.iter());
         let argv = argv.map(|word| word.to_string_lossy().into()).collect();
@@ -244,6 +249,12 @@ impl Process {
             None => HostErrorKind::Exited.because("the plugin closed its output, and runs on"),
         })
     }
+}
+
+fn is_a_whole_line(program: &Program) -> bool {
+    let path = program.dir.clone().unwrap_or_default().join(&program.path);
+    let name = program.path.to_string_lossy();
+    program.argv.len() == 1 && name.contains(' ') && !name.starts_with('/') && !path.exists()
 }
 
 fn cannot_start(cause: impl ToString) -> HostError {

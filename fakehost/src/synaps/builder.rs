@@ -19,6 +19,7 @@ use super::folder::{Folder, project_root};
 use super::settings::{Settings, VERSION, release};
 use super::shared::{Plan, Shared};
 use super::{Declarations, Host, INHERITED, Memory, RestartPolicy};
+use crate::check::cannot_load;
 use crate::log::Log;
 use crate::variables::{Variables, env_methods};
 use crate::{HostError, HostErrorKind};
@@ -179,7 +180,7 @@ impl HostBuilder {
     #[doc(alias = "spawn_with_cwd")]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
         let command = command.borrow();
-        let mut program = crate::process::program(command, |name| self.passes(name));
+        let mut program = Program::of(command, |name| self.passes(name));
         let is_commands = |name: &OsStr| command.get_envs().any(|(own, _)| own == name);
         let ours = (self.env.iter())
             .filter(|(name, _)| self.passes(&name.to_string_lossy()) && !is_commands(name));
@@ -192,6 +193,7 @@ impl HostBuilder {
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
         let plan = Folder::read(folder.as_ref()).and_then(|folder| self.plan_folder(&folder));
+        let plan = plan.map_err(|why| cannot_load(folder.as_ref(), &super::check::FORMAT, why));
         self.start(folder.as_ref().display().to_string(), plan)
     }
 
@@ -277,7 +279,7 @@ impl HostBuilder {
     }
 
     #[track_caller]
-    fn start(self, shown: String, plan: Result<Plan, String>) -> Wait<Result<Host, HostError>> {
+    fn start(self, shown: String, plan: Result<Plan, HostError>) -> Wait<Result<Host, HostError>> {
         if let Some(mistake) = self.mistake {
             return wait::finished(Err(Error::setup(format!("synaps host: {mistake}"))));
         }
@@ -291,8 +293,7 @@ impl HostBuilder {
         let (ours, action) = (log.clone(), format!("cannot load {shown}"));
         log.act(format!("{shown} to load"), timeouts, async move {
             let failed = |error: HostError| error.during(&action);
-            let plan = plan.map_err(|why| failed(HostErrorKind::Manifest.because(why)))?;
-            let extension = Extension::launch(plan, ours.clone())
+            let extension = Extension::launch(plan?, ours.clone())
                 .await
                 .map_err(failed)?;
             if !self.skips_handshake

@@ -46,5 +46,5 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
 const INHERITED: [&str; 5] = ["PATH", "HOME", "LANG", "TERM", "XDG_RUNTIME_DIR"];
 
 pub(crate) fn program(command: &Command) -> Program {
-    crate::process::program(command, |name| INHERITED.contains(&name))
+    Program::of(command, |name| INHERITED.contains(&name))
 }

@@ -36,3 +36,17 @@ fn with_a_journal_of(mib: &str, test: impl FnOnce()) {
     let shown = String::from_utf8_lossy(&output.stdout);
     assert!(shown.contains("ok. 1 passed"), "{shown}");
 }
+
+/// Each handle can be shared between threads.
+const _: () = {
+    use rehearsal_fakehost::{Checker, byob, hooks, mcp, synaps};
+
+    const fn is_shared<T: Send + Sync>() {}
+    is_shared::<(Checker, byob::Host, byob::Outbox, hooks::Host)>();
+    is_shared::<(mcp::Host, mcp::Call, synaps::Host, synaps::Subscription)>();
+    #[cfg(feature = "lip")]
+    is_shared::<(
+        rehearsal_fakehost::lip::Host,
+        rehearsal_fakehost::lip::Execution,
+    )>();
+};

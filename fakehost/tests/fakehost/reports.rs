@@ -117,7 +117,13 @@ fn a_known_failure_that_passes_is_reported() {
 
 #[test]
 fn a_mistake_in_the_list_is_named_with_its_line() {
-    let cases: [(&[u8], _); 4] = [
+    let cases: [(&[u8], _); 7] = [
+        (b"- ping", "there are mcp.ping"),
+        (b"- mcp.ping [a", "the `[` after mcp.ping is never closed"),
+        (
+            b"mcp.ping: a\nmcp.lists:\xc2\xa0b\n",
+            "line 2 has a no-break space",
+        ),
         (
             b"- mcp.ping\n- mcp.pong\n",
             r#"line 2: no check is named "mcp.pong"; there are mcp.starts"#,

@@ -131,3 +131,41 @@ fn a_check_gives_its_variables_as_each_host_would() {
     assert!(told("mcp.starts") && told("byob.starts"), "{report}");
     assert_eq!(report.get("synaps.config").unwrap().outcome, Outcome::Pass);
 }
+
+#[test]
+fn a_host_says_what_its_user_may_have_overlooked() {
+    use rehearsal_fakehost::{byob, hooks, mcp, synaps};
+
+    let (guard, tally) = (
+        crate::fixture("plugins/claude-guard"),
+        crate::fixture("plugins/byob-tally"),
+    );
+    let misspelt = hooks::Host::builder().setting("colour", "red");
+    for (error, hint) in [
+        (
+            byob::Host::load(&guard).block().err(),
+            "; it is a Claude Code plugin",
+        ),
+        (
+            synaps::Host::load(&tally).block().err(),
+            "; it is a byob plugin",
+        ),
+        (
+            hooks::Host::load("absent").block().err(),
+            "; the current directory is /",
+        ),
+        (
+            misspelt.load(&guard).block().err(),
+            r#"has no option "colour""#,
+        ),
+        (
+            mcp::Host::spawn(std::process::Command::new("sh server.sh"))
+                .block()
+                .err(),
+            "given apart from it",
+        ),
+    ] {
+        let error = error.expect(hint);
+        assert!(error.message.contains(hint), "{error}");
+    }
+}

@@ -70,15 +70,15 @@ fn option(field: &Field<'_>) -> Read<()> {
     field.get("description").string().map(drop)
 }
 
-/// The default of each option in `userConfig` that has one.
-pub(super) fn options(top: &Field<'_>) -> BTreeMap<String, String> {
+/// Each option in `userConfig`, with its default.
+pub(super) fn options(top: &Field<'_>) -> BTreeMap<String, Option<String>> {
     let default = |(key, option): (&str, Field<'_>)| {
-        let value = option.get("default").value?;
-        let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-        Some((key.to_owned(), text))
+        let value = option.get("default").value;
+        let text = value.map(|it| it.as_str().map_or_else(|| it.to_string(), Into::into));
+        (key.to_owned(), text)
     };
     let options = members(&top.get("userConfig"));
-    options.into_iter().filter_map(default).collect()
+    options.into_iter().map(default).collect()
 }
 
 /// Where the manifest says that a component is.

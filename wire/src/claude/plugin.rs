@@ -22,8 +22,8 @@ pub struct Plugin {
     pub hooks: Vec<Hook>,
     /// Those of `.mcp.json`, and those that the manifest adds.
     pub servers: BTreeMap<String, Server>,
-    /// The defaults of its `userConfig`, which reach its servers and not its hooks.
-    pub options: BTreeMap<String, String>,
+    /// The options of its `userConfig`, with the defaults, which reach its servers and not its hooks.
+    pub options: BTreeMap<String, Option<String>>,
     /// The other paths that the manifest names, within the folder, each with its key: `skills`,
     /// `commands`, `agents` and so on.
     pub components: Vec<(&'static str, PathBuf)>,

@@ -128,7 +128,7 @@ fn skill(file: &Path, folder: &str) -> Result<(), String> {
     {
         return Err(format!("it is over byob's limit of {SKILL_BYTES} bytes"));
     }
-    let fields = front_matter(file)?.ok_or("it has no front matter")?;
+    let fields = front_matter(file)??;
     let field = |key| fields.get(key).filter(|it| !it.is_null());
     let name = field("name").and_then(|it| it.as_str()).unwrap_or(folder);
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

@@ -5,6 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use crate::check::Run;
+use crate::claude::documents::near_miss;
 use crate::synaps::Declarations;
 use crate::synaps::folder::{Folder, read_file};
 use crate::synaps::rules::{CATALOG, DEFERRED, MANIFEST};
@@ -42,7 +43,7 @@ fn skill(path: &Path) -> Result<(), String> {
     let is_fence = |line: &&str| ["---\n", "---\r\n"].contains(line);
     let end = (lines.iter().skip(1).position(is_fence))
         .filter(|_| is_fence(&lines[0]))
-        .ok_or("it does not start with frontmatter between two `---` lines")?;
+        .ok_or_else(|| format!("it does not start with frontmatter{}", near_miss(text)))?;
     let (frontmatter, body) = lines.split_at(end + 2);
     let field = |key: &str| {
         let pairs = frontmatter.iter().filter_map(|line| line.split_once(':'));

@@ -107,10 +107,11 @@ fn each_skill_that_synaps_passes_over_is_named() {
     for (text, words) in [
         (sound.into(), ""),
         (String::new(), "does not start with frontmatter"),
-        (
-            format!("\u{feff}{sound}"),
-            "does not start with frontmatter",
-        ),
+        (format!("\u{feff}{sound}"), "starts with a byte order mark"),
+        (format!("\n{sound}"), "nothing may come before"),
+        (sound.replace('\n', ""), "end in CR alone"),
+        (sound.replace("---", "--- "), "has spaces in it"),
+        (sound.replace("\n---", "\n"), "no second `---`"),
         (sound.replace("name: a", "name:"), "no one-line `name`"),
         (sound.replace("Text.", " "), "no text after"),
         (sound.replace('b', &"b".repeat(9000)), "over 8 KiB"),

@@ -66,7 +66,8 @@ fn failure(cause: &str, was_retried: bool) -> Value {
 async fn ask(plugin: &FakePlugin, method: &str, params: &Value) -> Value {
     let mut reply = json!(plugin.request(method, params.clone()).await);
     forget_times(&mut reply);
-    // The engine's order within one millisecond is a matter of chance.
+    // The engine sorts memories by a time in whole milliseconds, and leaves ties to chance. So the
+    // next request has to come in a later one. No load can make this pause too short.
     tokio::time::sleep(std::time::Duration::from_millis(2)).await;
     reply
 }
