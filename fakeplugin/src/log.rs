@@ -2,10 +2,14 @@
 
 use std::fmt::{self, Display};
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
 use rehearsal_support::journal::{Entry, Journal};
 use rehearsal_support::standin::ProcessEvent;
-use rehearsal_support::{Ending, Error, Launch, Wait};
+use rehearsal_support::{Ending, Error, Launch, Wait, lock};
+
+use crate::Mode;
 
 /// What one kind of fake records beside its processes.
 pub(crate) trait Own: Display + Send + 'static {
@@ -67,12 +71,33 @@ impl<E: Own> Entry for Logged<E> {
 }
 
 #[derive(Debug)]
-pub(crate) struct Log<E>(Journal<Logged<E>>);
+pub(crate) struct Log<E> {
+    journal: Journal<Logged<E>>,
+    staged_at: Arc<Mutex<Option<PathBuf>>>,
+}
 
 impl<E: Own> Log<E> {
+    /// Its failures name `modes`, for a test that loops over them.
     #[track_caller]
-    pub(crate) fn new(name: String) -> Result<Self, Error> {
-        Journal::new(name).map(Self)
+    pub(crate) fn new(name: String, modes: &[Mode]) -> Result<Self, Error> {
+        let (journal, staged_at) = (
+            Journal::new(name)?,
+            Arc::<Mutex<Option<PathBuf>>>::default(),
+        );
+        for &mode in modes.iter().filter(|&&mode| mode != Mode::Valid) {
+            journal.exhibit(move || format!("It is in the mode `{mode}`."));
+        }
+        let place = staged_at.clone();
+        journal.exhibit(move || match &*lock(&place) {
+            Some(path) => format!("It was staged as {}.", path.display()),
+            None => String::new(),
+        });
+        Ok(Self { journal, staged_at })
+    }
+
+    /// Has its failures say where a host should have found it.
+    pub(crate) fn stage_at(&self, path: &Path) {
+        *lock(&self.staged_at) = Some(path.to_owned());
     }
 
     /// What `pick` makes of each of the protocol's entries.
@@ -125,7 +150,10 @@ fn launches<E>(entries: &[Logged<E>]) -> Vec<Launch> {
 
 impl<E> Clone for Log<E> {
     fn clone(&self) -> Self {
-        Self(self.0.clone())
+        Self {
+            journal: self.journal.clone(),
+            staged_at: self.staged_at.clone(),
+        }
     }
 }
 
@@ -133,7 +161,7 @@ impl<E> Deref for Log<E> {
     type Target = Journal<Logged<E>>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        &self.journal
     }
 }
 

@@ -105,8 +105,8 @@ async fn the_report_survives_the_exit_of_process_exit() {
     assert!(frames.is_empty() && status.is_some());
     assert_eq!(plugin.wait_exit().await.code(), Some(EXIT_CODE));
     assert_eq!(
-        report.entries("fault"),
-        [json!({"event": "fault", "rpc": 3, "mode": "process_exit"})]
+        report.entries("mode_fault"),
+        [json!({"event": "mode_fault", "rpc": 3, "mode": "process_exit"})]
     );
 }
 
@@ -180,7 +180,7 @@ async fn without_a_channel_it_says_where_it_listens_and_serves_until_a_signal() 
     );
     child.signal(SIGTERM);
     assert_eq!(wait_exit(&child).await.code(), Some(0));
-    assert_eq!(report.entries("fault")[0]["mode"], "shutdown");
+    assert_eq!(report.entries("mode_fault")[0]["mode"], "shutdown");
 }
 
 #[test]

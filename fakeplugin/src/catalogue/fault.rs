@@ -4,7 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use rehearsal_support::journal::quote;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 use serde_json::Value;
 
 use crate::Protocol;
@@ -16,6 +16,8 @@ use crate::Protocol;
 ///
 /// For LIP the reply to Execute is a stream. Faults of bytes spoil its terminal frame, and those of
 /// size add a text delta whose frame has that size as the host measures it.
+///
+/// Serialised, a time is in whole milliseconds.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -30,12 +32,13 @@ pub enum Fault {
     BareLf,
     /// Writes the reply in two parts with this pause between, cut inside its first multi-byte
     /// character if it has one.
-    Split(Duration),
+    Split(#[serde(serialize_with = "millis")] Duration),
     /// Writes the reply a few bytes at a time.
     Drip {
         /// The size of each write.
         bytes: usize,
         /// The time between writes.
+        #[serde(serialize_with = "millis")]
         pause: Duration,
     },
     /// Adds a string to the reply that is not UTF-8.
@@ -67,7 +70,7 @@ pub enum Fault {
     /// Never replies.
     NoReply,
     /// Replies this much later, even if the host has cancelled. At a launch, it is a slow start.
-    Delay(Duration),
+    Delay(#[serde(serialize_with = "millis")] Duration),
     /// Replies only once the host has cancelled.
     ReplyAfterCancel,
     /// Replies twice.
@@ -104,7 +107,7 @@ pub enum Fault {
     /// Reads no more input.
     StopReading,
     /// Reads no input for this long.
-    PauseReading(Duration),
+    PauseReading(#[serde(serialize_with = "millis")] Duration),
     /// Writes to stderr, and goes on only when the host has taken it all.
     StderrFlood {
         /// How much.
@@ -131,6 +134,10 @@ pub enum Fault {
     LeakSecrets,
     /// LIP only: replies with nothing but a reasoning part that needs minor 3 and its feature.
     ExactReasoning,
+}
+
+fn millis<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_u64(time.as_millis().try_into().unwrap_or(u64::MAX))
 }
 
 impl Fault {

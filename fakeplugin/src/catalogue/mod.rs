@@ -11,4 +11,4 @@ pub use mode::code;
 pub use mode::{EXIT_CODE, Mode, summary};
 pub(crate) use on::Moment;
 pub use on::{Message, On};
-pub(crate) use rules::{Due, Rules, check, expect};
+pub(crate) use rules::{Due, Rules, check, expect, reach_ahead};

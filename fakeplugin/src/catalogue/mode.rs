@@ -225,22 +225,32 @@ impl Mode {
     /// The modes that apply to `protocol`, [`Valid`](Self::Valid) first. For LIP, the rest of those
     /// that its own fake has come next.
     pub fn all(protocol: Protocol) -> Vec<Self> {
-        let is_possible = |(on, fault): &(On, Fault)| check(protocol, on, Some(fault)).is_ok();
-        let applies = |mode: &Self| {
-            mode.faults(protocol)
-                .is_some_and(|faults| faults.iter().all(is_possible))
-        };
         let first: &[Self] = match protocol {
             Protocol::Lip => &Self::UPSTREAM,
             _ => &[],
         };
         let rest = Self::EVERY.iter().filter(|mode| !first.contains(mode));
-        first.iter().chain(rest).copied().filter(applies).collect()
+        first
+            .iter()
+            .chain(rest)
+            .copied()
+            .filter(|mode| mode.applies_to(protocol))
+            .collect()
     }
 
     /// Finds a mode of `protocol` by its name. The error lists them.
     pub fn named(protocol: Protocol, name: &str) -> Result<Self, Error> {
-        crate::by_name("mode", name, &Self::all(protocol), Self::name)
+        let is_it = |mode: &&Self| mode.name() == name && mode.applies_to(protocol);
+        match Self::EVERY.iter().find(is_it) {
+            Some(&mode) => Ok(mode),
+            None => crate::by_name("mode", name, &Self::all(protocol), Self::name),
+        }
+    }
+
+    fn applies_to(self, protocol: Protocol) -> bool {
+        let is_possible = |(on, fault): &(On, Fault)| check(protocol, on, Some(fault)).is_ok();
+        self.faults(protocol)
+            .is_some_and(|faults| faults.iter().all(is_possible))
     }
 }
 

@@ -80,6 +80,12 @@ impl<A> Rules<A> {
     }
 }
 
+/// Counts the rules that follow a reply as reached, before that is out. A host that has its reply may
+/// end the process, and the test, before their turn.
+pub(crate) fn reach_ahead<A>(after_reply: &[Due<A>]) {
+    after_reply.iter().for_each(|due| due.expectation.reach());
+}
+
 /// Refuses a rule that could never act, or else has `journal` expect that it will. `what` names its
 /// action, and `unreached` is what to say of it if it never does.
 pub(crate) fn expect<E: Entry>(

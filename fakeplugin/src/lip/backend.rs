@@ -302,6 +302,7 @@ impl FakeBackend {
 /// Writes an executable that is `backend` at the new `path`, and beside it the file that leads it
 /// there.
 pub fn install(backend: &FakeBackend, path: &Path) -> Result<(), Error> {
+    backend.log().stage_at(path);
     backend.with_relay(|relay| relay.install(path))
 }
 

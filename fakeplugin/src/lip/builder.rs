@@ -174,7 +174,7 @@ impl FakeBackendBuilder {
             .map_err(|status| status.message)
             .context(|| &name)?;
 
-        let journal = Log::new(name.clone())?;
+        let journal = Log::new(name.clone(), &[mode])?;
         if self.allows_unreached {
             journal.allow_unreached();
         }

@@ -30,7 +30,6 @@ record! {
         Started { rpc: u64, instance_id: String, invocation: Box<Invocation> },
         /// The fake began to commit a mode of upstream's fake.
         #[non_exhaustive]
-        #[serde(rename = "fault")]
         ModeFault { rpc: u64, mode: Mode },
         /// Any other fault fired, in this launch or port, and in this call if it was aimed at one.
         #[non_exhaustive]

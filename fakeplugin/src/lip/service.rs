@@ -14,7 +14,7 @@ use super::execute::{Execution, Host};
 use super::misbehave::{Turn, turn};
 use super::plugin::Plugin;
 use super::{shape, unary};
-use crate::catalogue::{Due, Moment};
+use crate::catalogue::{Due, Moment, reach_ahead};
 use crate::{Fault, Message};
 
 enum Request {
@@ -54,6 +54,7 @@ pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exch
         .map(|wanted| Vec::from_iter(due.iter().filter(|due| turn(due) == wanted).cloned()));
 
     commit(&plugin, &connection, rpc, &first).await;
+    reach_ahead(&last);
     let under_way = plugin.real.as_ref().map(|real| real.under_way.subscribe());
     let outcome = reply(&plugin, rpc, method, request, &mut exchange, &on_reply).await;
     if under_way.is_some() && outcome == Err(connection_lost()) {

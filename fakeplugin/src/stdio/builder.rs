@@ -25,6 +25,7 @@ pub struct FakePluginBuilder {
     options: Options,
     tools: Vec<Tool>,
     rules: Vec<(On, Action)>,
+    modes: Vec<Mode>,
     allows_unreached: bool,
     /// The first setting that makes no sense.
     mistake: Option<String>,
@@ -38,6 +39,7 @@ impl FakePluginBuilder {
             options: Options::default(),
             tools: Vec::new(),
             rules: Vec::new(),
+            modes: Vec::new(),
             allows_unreached: false,
             mistake: None,
         }
@@ -95,6 +97,7 @@ impl FakePluginBuilder {
         if let Err(error) = Mode::named(self.protocol, mode.name()) {
             self.mistake.get_or_insert(error.to_string());
         }
+        self.modes.push(mode);
         mode.faults(self.protocol)
             .unwrap_or_default()
             .into_iter()
@@ -170,7 +173,7 @@ impl FakePluginBuilder {
             tools: Mutex::new(self.tools),
             rules: Rules::new(),
             wrapped: self.wrapped,
-            journal: Log::new(name)?,
+            journal: Log::new(name, &self.modes)?,
             observer,
             workers: Workers::start()?,
             launches: 0.into(),

@@ -15,7 +15,7 @@ use super::output::Output;
 use super::script::{Action, Answer};
 use super::session::Session;
 use super::{Call, shape};
-use crate::catalogue::{Due, Moment};
+use crate::catalogue::{Due, Moment, reach_ahead};
 use crate::{CallError, Fault, Message};
 
 pub(super) struct Exchange {
@@ -157,6 +157,7 @@ impl Session {
                         None => false,
                     };
                     if !last.is_empty() {
+                        reach_ahead(&last);
                         let _no_reading = session.after_reply.lock().await;
                         for due in &last {
                             session.commit(due).await;

@@ -55,7 +55,9 @@ pub(super) async fn write(
 
 async fn put(session: &Session, stdout: &mut Writer, bytes: &[u8]) -> bool {
     let written = async { stdout.write_all(bytes).await.and(stdout.flush().await) }.await;
-    written
-        .inspect_err(|error| session.note(format_args!("cannot write to stdout: {error}")))
-        .is_ok()
+    // A host that has its reply may kill the process before that confirms the write.
+    if let (Err(error), false) = (&written, session.process.has_ended()) {
+        session.note(format_args!("cannot write to stdout: {error}"));
+    }
+    written.is_ok()
 }

@@ -338,6 +338,7 @@ pub fn declared(plugin: &FakePlugin) -> Declared {
 
 /// Writes an executable that is `plugin` at the new `path`, and beside it the file that leads it there.
 pub fn install(plugin: &FakePlugin, path: &Path) -> Result<(), Error> {
+    plugin.log().stage_at(path);
     plugin.0.relay.install(path)
 }
 

@@ -37,7 +37,9 @@ fn a_fault_that_never_fired_fails_the_test_and_names_the_line_that_started_the_f
         "{text}"
     );
     assert!(
-        text.ends_with("the fault `oversize` never fired\n  Nothing arrived."),
+        text.ends_with(
+            "the fault `oversize` never fired\n  Nothing arrived.\n  It is in the mode `oversize`."
+        ),
         "{text}"
     );
 }
@@ -105,6 +107,7 @@ fn a_timeout_shows_the_whole_conversation_without_its_secrets() {
         "#3 sent 1: Terminal { status: Failure, error: Some(PluginError { code: Unavailable, message: \"provider \
          rejected api_key=[masked] Authorization: Bearer [masked] [masked]\", retryable: false, output_committed: false }) }",
         "#3 Execute succeeded",
+        "  It is in the mode `secret_terminal`.",
     ];
     assert_eq!(timeless(&error.to_string()), expected);
 }

@@ -1,4 +1,6 @@
-use rehearsal_fakeplugin::{FakePlugin, Mode, Protocol};
+use std::time::Duration;
+
+use rehearsal_fakeplugin::{FakePlugin, Fault, Mode, Protocol};
 use serde_json::json;
 
 use crate::STDIO;
@@ -29,6 +31,21 @@ fn every_mode_fires_for_a_host_that_opens_lists_and_calls() {
             );
         }
     }
+}
+
+#[test]
+fn a_time_in_a_report_is_in_milliseconds() {
+    let faults = [
+        Fault::Delay(Duration::from_secs(2)),
+        Fault::Drip {
+            bytes: 1,
+            pause: Duration::MAX,
+        },
+    ];
+    assert_eq!(
+        json!(faults),
+        json!([{"delay": 2000}, {"drip": {"bytes": 1, "pause": u64::MAX}}])
+    );
 }
 
 #[test]
