@@ -1,16 +1,15 @@
 //! Building a binary of the user's workspace, once for all the processes of a test run.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io;
 use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, Gate, Scratch, executable, random_hex, runtime};
+use rehearsal_support::{Error, Scratch, lock, random_hex, runtime};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -102,14 +101,13 @@ impl CargoBin {
         let (package, bin) = self.select(workspace)?;
         // Building in the tests' own target directory would swap binaries under running tests.
         let cache = workspace.target_directory.join("rehearsal");
-        let key = short_digest(&format!("{:?} {:?}", package.manifest_path, self.features));
+        let key = files::short_digest(
+            format!("{:?} {:?}", package.manifest_path, self.features).as_bytes(),
+        );
         let binary = cache.join(format!("{bin}-{key}"));
         let stamp_path = binary.with_added_extension("json");
 
-        let gate = format!("rehearsal-cargo-{}", short_digest(&cache.to_string_lossy()));
-        // The holder is compiling, which takes as long as it takes.
-        let turn = Gate::try_new(&gate, 1)?.acquire().within(Duration::MAX);
-        let _turn = turn.fallible().block()?;
+        let _turn = files::take_turn("cargo", &cache)?;
 
         let run = run_id()?;
         let stamp = fs::read(&stamp_path).ok();
@@ -121,7 +119,7 @@ impl CargoBin {
                 let _ = fs::remove_file(&stamp_path);
                 let _ = fs::remove_file(&binary);
                 let outcome = match self.build(package, bin, &cache)? {
-                    Ok(built) => Ok(files::copy_executable(&built, &binary)?),
+                    Ok(built) => Ok(files::copy_and_digest(&built, &binary)?),
                     Err(output) => Err(output),
                 };
                 let stamp = Stamp { run, outcome };
@@ -133,15 +131,23 @@ impl CargoBin {
             }
         };
         let digest = outcome.map_err(setup)?;
-        let mut source = files::open(&binary)?;
-        executable::create(to, |copy| io::copy(&mut source, copy))?;
-        Ok(digest)
+        files::copy_executable(&binary, to).map(|()| digest)
     }
 
-    fn workspace(&self) -> Result<Workspace, Error> {
+    /// Cargo is asked once a process, since that takes longer than all the rest of staging.
+    fn workspace(&self) -> Result<Arc<Workspace>, Error> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, Arc<Workspace>>> = Mutex::new(BTreeMap::new());
+        let manifest = self.manifest_path.as_deref();
+        let key = std::path::absolute(manifest.unwrap_or(".".as_ref()));
+        let (key, mut known) = (key.context(|| "cannot find its workspace")?, lock(&KNOWN));
+        if let Some(workspace) = known.get(&key) {
+            return Ok(workspace.clone());
+        }
         let args = ["metadata", "--no-deps", "--format-version=1"].map(OsString::from);
-        let json = cargo(args.into(), self.manifest_path.as_deref())?.map_err(setup)?;
-        serde_json::from_str(&json).context(|| "cannot understand `cargo metadata`")
+        let json = cargo(args.into(), manifest)?.map_err(setup)?;
+        let workspace =
+            serde_json::from_str(&json).context(|| "cannot understand `cargo metadata`")?;
+        Ok(known.entry(key).or_insert(Arc::new(workspace)).clone())
     }
 
     fn select<'w>(&self, workspace: &'w Workspace) -> Result<(&'w Package, &'w str), Error> {
@@ -280,8 +286,4 @@ fn run_id() -> Result<String, Error> {
         Ok(id) if !id.is_empty() => Ok(id),
         _ => random_hex(32).map(|fresh| OWN.get_or_init(|| fresh).clone()),
     }
-}
-
-fn short_digest(text: &str) -> String {
-    files::digest(text.as_bytes())[..16].to_owned()
 }

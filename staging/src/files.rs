@@ -4,9 +4,10 @@ use std::fs::{DirBuilder, File};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, executable, helper};
+use rehearsal_support::{Error, Gate, Slot, executable, helper, settings};
 use sha2::{Digest, Sha256};
 
 use crate::staged_fake;
@@ -67,8 +68,15 @@ pub(crate) fn write_private(path: &Path, bytes: &[u8]) -> Result<(), Error> {
     written.context(|| format!("cannot write {}", path.display()))
 }
 
-/// Copies a program to the new file `to`, and gives the digest of the bytes that it wrote.
-pub(crate) fn copy_executable(from: &Path, to: &Path) -> Result<String, Error> {
+/// Copies a program to the new file `to`.
+pub(crate) fn copy_executable(from: &Path, to: &Path) -> Result<(), Error> {
+    let mut source = open(from)?;
+    executable::create(to, |copy| io::copy(&mut source, copy)).map(drop)
+}
+
+/// As [`copy_executable`], and gives the digest of the bytes that it wrote. In a user's debug build
+/// that is many times slower.
+pub(crate) fn copy_and_digest(from: &Path, to: &Path) -> Result<String, Error> {
     let source = open(from)?;
     executable::create(to, |copy| digest_through(source, copy))
 }
@@ -93,11 +101,10 @@ pub(crate) fn carry_sidecars(
         .try_for_each(|(old, new)| carry(&old, &new))
 }
 
-/// As [`copy_executable`], for a program that may be one of our fakes.
-pub(crate) fn copy_with_sidecars(from: &Path, to: &Path) -> Result<String, Error> {
+/// Gives a copy of a program what it needs if that is one of our fakes.
+pub(crate) fn copy_sidecars(from: &Path, to: &Path) -> Result<(), Error> {
     let copied = carry_sidecars(from, to, |old, new| std::fs::copy(old, new).map(drop));
-    copied.context(|| format!("cannot copy the file beside {}", from.display()))?;
-    copy_executable(from, to)
+    copied.context(|| format!("cannot copy the file beside {}", from.display()))
 }
 
 /// A path as a JSON file can hold it.
@@ -111,6 +118,28 @@ pub(crate) fn digest(bytes: &[u8]) -> String {
     hex(&Sha256::digest(bytes))
 }
 
+/// Enough of a digest to tell names apart.
+pub(crate) fn short_digest(bytes: &[u8]) -> String {
+    digest(bytes)[..16].to_owned()
+}
+
+/// Waits until no other process of this user is at this `work` in `dir`. That may be compiling, and
+/// takes as long as it takes.
+pub(crate) fn take_turn(work: &str, dir: &Path) -> Result<Slot, Error> {
+    let place = short_digest(dir.as_os_str().as_encoded_bytes());
+    let turn = Gate::try_new(&format!("rehearsal-{work}-{place}"), 1)?.acquire();
+    turn.within(Duration::MAX).fallible().block()
+}
+
+/// The canonical form of as much of an absolute path as exists, and then the rest.
+pub(crate) fn resolve(path: &Path) -> PathBuf {
+    let resolved = path.ancestors().find_map(|known| {
+        let rest = path.strip_prefix(known).ok()?;
+        Some(known.canonicalize().ok()?.join(rest).components().collect())
+    });
+    resolved.unwrap_or_else(|| path.to_owned())
+}
+
 pub(crate) fn digest_of_file(path: &Path) -> Result<String, Error> {
     digest_through(open(path)?, &mut io::sink()).context(|| cannot_read(path))
 }
@@ -122,6 +151,21 @@ pub(crate) fn open(path: &Path) -> Result<File, Error> {
         false => Err(io::Error::other("it is not a regular file")),
     });
     opened.context(|| cannot_read(path))
+}
+
+/// All of a file of the user's, which has to be within `REHEARSAL_FILE_MIB`.
+pub(crate) fn read_limited(file: File) -> Result<Vec<u8>, String> {
+    let limit = settings::get()
+        .map_err(|error| error.to_string())?
+        .file_limit;
+    let mut bytes = Vec::new();
+    let read = file.take(limit as u64 + 1).read_to_end(&mut bytes);
+    match read.map_err(|error| error.to_string())? > limit {
+        true => Err(format!(
+            "it is longer than the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it"
+        )),
+        false => Ok(bytes),
+    }
 }
 
 pub(crate) fn cannot_read(path: &Path) -> String {

@@ -4,10 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, Gate, Slot};
+use rehearsal_support::{Error, Slot};
 use serde::{Deserialize, Serialize};
 
 use crate::files::{self, Relative};
@@ -19,6 +18,9 @@ const LEDGER: &str = ".rehearsal-staged.json";
 #[derive(Default, Deserialize, Serialize)]
 struct Ledger {
     files: BTreeMap<String, String>,
+    /// What a later release has added, which staging with this one must not lose.
+    #[serde(flatten)]
+    later: serde_json::Map<String, serde_json::Value>,
 }
 
 /// Files are drafted beside their places. Dropping this before [`commit`](Self::commit) removes
@@ -34,15 +36,15 @@ pub(crate) struct Folder {
 impl Folder {
     pub(crate) fn open(dir: &Path) -> Result<Self, Error> {
         let unusable = || format!("cannot stage into {}", dir.display());
-        // One gate for all directories, since this one may not exist, or may be inside another.
-        let turn = Gate::try_new("rehearsal-stage", 1)?.acquire();
+        let path = std::path::absolute(dir).context(unusable)?;
         let mut folder = Self {
-            path: std::path::absolute(dir).context(unusable)?,
+            _turn: files::take_turn("stage", &files::resolve(&path))?,
+            path,
             ledger: Ledger::default(),
             made_dirs: Vec::new(),
             drafted: Vec::new(),
-            _turn: turn.within(Duration::from_secs(600)).fallible().block()?,
         };
+        let _making = turn_at_directories()?;
         let missing: Vec<_> = folder
             .path
             .ancestors()
@@ -70,12 +72,13 @@ impl Folder {
     pub(crate) fn add_file(&mut self, name: &Relative, bytes: &[u8]) -> Result<(), Error> {
         let write =
             |draft: &Path| files::write_private(draft, bytes).map(|()| files::digest(bytes));
-        self.add(name, write).map(drop)
+        self.add(name, || Ok(files::digest(bytes)), write).map(drop)
     }
 
     /// Gives the digest of the copy.
     pub(crate) fn add_executable(&mut self, name: &Relative, from: &Path) -> Result<String, Error> {
-        self.add(name, |draft| files::copy_executable(from, draft))
+        let write = |draft: &Path| files::copy_and_digest(from, draft);
+        self.add(name, || files::digest_of_file(from), write)
     }
 
     /// Puts the files in place, in the order that they were added.
@@ -94,6 +97,7 @@ impl Folder {
     fn add(
         &mut self,
         name: &Relative,
+        digest: impl FnOnce() -> Result<String, Error>,
         write: impl FnOnce(&Path) -> Result<String, Error>,
     ) -> Result<String, Error> {
         for parent in name.parents() {
@@ -117,22 +121,21 @@ impl Folder {
             }
             _ => Some(files::digest_of_file(&path)?),
         };
-        let draft = self.start_draft(path.clone());
-        let digest = write(&draft)?;
-        if found.is_none() || found.as_ref() == self.ledger.files.get(name.as_str()) {
-            self.ledger
-                .files
-                .insert(name.as_str().to_owned(), digest.clone());
-        } else if found.as_ref() == Some(&digest) {
-            // It has the right content already, and stays the user's.
-            self.drafted.pop();
-            fs::remove_file(&draft).context(|| format!("cannot remove {}", draft.display()))?;
-        } else {
-            return Err(in_the_way(
-                &path,
-                "rehearsal did not write it, or it was changed since",
-            ));
+        let is_users = |found: &String| Some(found) != self.ledger.files.get(name.as_str());
+        if let Some(found) = found.filter(is_users) {
+            // With the right content already, it can stay theirs.
+            return match found == digest()? {
+                true => Ok(found),
+                false => Err(in_the_way(
+                    &path,
+                    "rehearsal did not write it, or it was changed since",
+                )),
+            };
         }
+        let digest = write(&self.start_draft(path))?;
+        self.ledger
+            .files
+            .insert(name.as_str().to_owned(), digest.clone());
         Ok(digest)
     }
 
@@ -150,10 +153,16 @@ impl Drop for Folder {
         for path in &self.drafted {
             let _ = fs::remove_file(draft_of(path));
         }
+        let _removing = (!self.made_dirs.is_empty()).then(turn_at_directories);
         for dir in self.made_dirs.iter().rev() {
             let _ = fs::remove_dir(dir);
         }
     }
+}
+
+/// Folders may share a parent that is new, which one must not remove as another moves in.
+fn turn_at_directories() -> Result<Slot, Error> {
+    files::take_turn("make-directories", "/".as_ref())
 }
 
 fn draft_of(path: &Path) -> PathBuf {

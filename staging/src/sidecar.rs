@@ -1,6 +1,5 @@
 //! JSON files that stay in a staged directory, and that every later release has to read.
 
-use std::fs;
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -8,8 +7,9 @@ use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::files::cannot_read;
+use crate::files::{self, cannot_read};
 
 /// Keys may be added within a format. Anything else needs a new one, read beside this one.
 const FORMAT: u64 = 1;
@@ -20,9 +20,6 @@ struct Versioned<T> {
     #[serde(flatten)]
     body: T,
 }
-
-#[derive(Deserialize)]
-struct AnyBody {}
 
 pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
     let file = Versioned {
@@ -35,14 +32,15 @@ pub(crate) fn encode(body: &impl Serialize) -> Vec<u8> {
 
 /// `None` if there is no such file.
 pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error> {
-    let bytes = match fs::read(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-        read => read.context(|| cannot_read(path))?,
-    };
-    let Versioned {
-        format,
-        body: AnyBody {},
-    } = serde_json::from_slice(&bytes).context(|| cannot_read(path))?;
+    if path
+        .metadata()
+        .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+    {
+        return Ok(None);
+    }
+    let bytes = files::read_limited(files::open(path)?).context(|| cannot_read(path))?;
+    let Versioned::<Value> { format, body } =
+        serde_json::from_slice(&bytes).context(|| cannot_read(path))?;
     if format != FORMAT {
         return Err(setup(format!(
             "{}: it has format {format}, and rehearsal {} reads format {FORMAT}; \
@@ -51,7 +49,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error>
             env!("CARGO_PKG_VERSION"),
         )));
     }
-    serde_json::from_slice(&bytes)
+    serde_json::from_value(body)
         .context(|| cannot_read(path))
         .map(Some)
 }

@@ -91,9 +91,11 @@ impl StagedFake {
     /// What the current executable was staged as, if anything.
     pub fn current() -> Result<Option<Self>, Error> {
         // Without /proc there is no such path, and the ordinary commands still have to work.
-        let Ok(executable) = std::env::current_exe() else {
-            return Ok(None);
-        };
+        std::env::current_exe().map_or(Ok(None), |executable| Self::at(&executable))
+    }
+
+    /// What `executable` was staged as, if anything.
+    pub fn at(executable: &Path) -> Result<Option<Self>, Error> {
         let path = executable.with_added_extension(EXTENSION);
         sidecar::read(&path)?
             .as_ref()

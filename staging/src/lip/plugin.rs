@@ -127,7 +127,9 @@ impl Plugin {
                 install_fake(FakeBackend::builder().connector(*connector).try_start()?)
             }
             Some(Source::Fake(backend)) => install_fake(backend.clone()),
-            Some(Source::Executable(path)) => files::copy_with_sidecars(path, to),
+            Some(Source::Executable(path)) => {
+                files::copy_sidecars(path, to).and_then(|()| files::copy_and_digest(path, to))
+            }
             Some(Source::Cargo(bin)) => bin.stage(to),
             None => Err(setup(
                 "it has no executable; call `executable`, `cargo` or `fake`",

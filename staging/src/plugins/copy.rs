@@ -84,7 +84,7 @@ impl Copy<'_> {
     fn link(&self, name: &Path) -> Result<Option<PathBuf>, Error> {
         let original = self.from.join(name);
         let text = fs::read_link(&original).context(|| cannot_read(&original))?;
-        let real = resolve(&original.with_file_name("").join(text));
+        let real = files::resolve(&original.with_file_name("").join(text));
         let inner = real.strip_prefix(self.from).ok().map(Path::to_owned);
         let target = inner.as_ref().map_or(real, |inner| {
             let climb = name.iter().skip(1).map(|_| "..");
@@ -123,15 +123,6 @@ fn file(from: &Path, to: &Path) -> Result<(), Error> {
         executable::create(to, |copy| io::copy(&mut source, copy))?;
     }
     fs::set_permissions(to, Permissions::from_mode(mode)).context(cannot_write)
-}
-
-/// The canonical form of as much of an absolute path as exists, and then the rest.
-fn resolve(path: &Path) -> PathBuf {
-    let resolved = path.ancestors().find_map(|known| {
-        let rest = path.strip_prefix(known).ok()?;
-        Some(known.canonicalize().ok()?.join(rest).components().collect())
-    });
-    resolved.unwrap_or_else(|| path.to_owned())
 }
 
 /// `None` if the relative `path` climbs above where it starts.

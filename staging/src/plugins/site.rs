@@ -54,7 +54,10 @@ impl Site<'_> {
                 )));
             }
             Program::Fake(fake) => internal::install(self.fakes.push_mut(fake.clone()), &path)?,
-            Program::Executable(from) => files::copy_with_sidecars(from, &path).map(drop)?,
+            Program::Executable(from) => {
+                files::copy_sidecars(from, &path)?;
+                files::copy_executable(from, &path)?;
+            }
             Program::Cargo(bin) => bin.stage(&path).map(drop)?,
         }
         Ok(path)

@@ -1,6 +1,5 @@
 //! One plugin of a root: what its builder was told, and how that becomes a folder.
 
-use std::io::Read;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -101,9 +100,8 @@ impl<H: Host> Spec<H> {
             }
         };
         let folder = path.canonicalize().context(|| "cannot open it")?;
-        let (file, mut bytes) = (folder.join(H::MANIFEST), Vec::new());
-        let read = files::open(&file)?.read_to_end(&mut bytes);
-        read.context(|| files::cannot_read(&file))?;
+        let file = folder.join(H::MANIFEST);
+        let bytes = files::read_limited(files::open(&file)?).context(|| H::MANIFEST)?;
         let manifest = H::decode(&bytes).map_err(|error| setup(error.to_string()))?;
         let name = path.file_name().or(folder.file_name()).unwrap_or_default();
         let id = H::id_of(&name.to_string_lossy(), &manifest);

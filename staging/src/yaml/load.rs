@@ -1,21 +1,16 @@
 //! A config file's text and tree, however it was saved or typed.
 
 use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use rehearsal_wire::yaml::{Node, parse};
 
 use super::limits;
+use crate::files;
 
 /// Reads UTF-8, or UTF-16 that starts with a byte order mark. Stops at the size limit.
 pub(crate) fn load(path: &Path) -> Result<String, String> {
-    let limits = limits()?;
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limits.bytes as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|error| error.to_string())?;
-    limits.check_size(bytes.len(), "it is longer than")?;
+    let bytes = files::read_limited(File::open(path).map_err(|error| error.to_string())?)?;
     let text = match bytes.as_slice() {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes)?,

@@ -3,6 +3,8 @@
 mod edit;
 mod lex;
 mod load;
+#[cfg(test)]
+mod properties;
 mod render;
 
 use rehearsal_support::settings;

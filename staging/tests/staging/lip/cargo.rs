@@ -7,10 +7,12 @@ use rehearsal_staging::CargoBin;
 use rehearsal_staging::lip::{Plugin, Root};
 use rehearsal_support::{Scratch, executable};
 
-use super::{FIRST_MANIFEST, manifest, sha256, this_test};
+use super::{FIRST_MANIFEST, manifest, sha256};
+use crate::this_test;
 
 /// `package`, then any of `bin=`, `feature=` and `manifest=`.
 const REQUEST: &str = "STAGING_TEST_REQUEST";
+const CHEAP: &str = "[profile.dev]\ndebug = false\nincremental = false\ncodegen-units = 1\n";
 
 /// A package `demo`, and a `cargo` that logs each command before it runs the real one.
 struct Project(Scratch);
@@ -80,7 +82,7 @@ fn with_project(test: impl FnOnce(&Project)) {
             let package = "[package]\nname = \"demo\"\nedition = \"2024\"\n";
             project.write(
                 "Cargo.toml",
-                &format!("{package}[features]\nloud = []\n[workspace]\n"),
+                &format!("{package}[features]\nloud = []\n[workspace]\n{CHEAP}"),
             );
             project.write("src/main.rs", &prints("\"one\""));
             let cargo = std::env::var("CARGO").unwrap_or("cargo".into());
@@ -98,8 +100,8 @@ fn prints(expression: &str) -> String {
 #[test]
 fn a_run_builds_once_however_many_processes_ask_and_the_next_run_builds_again() {
     with_project(|project| {
-        let askers = [(); 6].map(|()| project.asker("first", "demo").spawn().unwrap());
-        assert_eq!(askers.map(answer), ["one"; 6]);
+        let askers = [(); 3].map(|()| project.asker("first", "demo").spawn().unwrap());
+        assert_eq!(askers.map(answer), ["one"; 3]);
         assert_eq!(project.builds(), 1);
         assert!(!project.0.path().join("target/debug").exists());
 

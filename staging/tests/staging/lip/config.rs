@@ -8,7 +8,7 @@ use rehearsal_support::{Error, Scratch};
 use rehearsal_wire::yaml::{Node, Value};
 
 use super::{FIRST_MANIFEST, manifest, parse};
-use crate::{assert_says, mode};
+use crate::{assert_says, mode, with_variable};
 
 const STUB: &str = "plugins:\n  backends: [{id: local-stub}]\n";
 
@@ -175,31 +175,25 @@ fn a_bad_config_is_refused_with_its_name_and_the_cause() {
 
 #[test]
 fn size_is_limited_exactly() {
-    const LIMIT: usize = 16 << 20;
-    let padded =
-        |start: &str, length: usize| format!("{start}#{}", "x".repeat(length - start.len() - 1));
-    let too_long = "longer than the limit of 16777216 bytes";
-    assert!(
-        materialize(padded("a: 1\n", LIMIT))
-            .unwrap()
-            .root()
-            .is_none()
-    );
+    const LIMIT: usize = 1 << 20;
+    with_variable("REHEARSAL_FILE_MIB", "1", || {
+        let padded = |length: usize| format!("{STUB}#{}", "x".repeat(length - STUB.len() - 1));
+        let too_long = "longer than the limit of 1048576 bytes";
+        assert_says(materialize(padded(LIMIT + 1)), &format!("it is {too_long}"));
+        // It was read whole, to have got as far as being edited.
+        assert_says(
+            materialize(padded(LIMIT)),
+            &format!("it would grow {too_long}"),
+        );
+    });
+}
+
+#[test]
+fn an_endless_source_is_refused_at_the_limit() {
     assert_says(
-        materialize(padded("a: 1\n", LIMIT + 1)),
-        &format!("it is {too_long}"),
+        try_materialize_example_config("/dev/zero"),
+        "it is longer than the limit of 16777216 bytes; REHEARSAL_FILE_MIB raises it",
     );
-    assert!(
-        materialize(padded(STUB, LIMIT - 200))
-            .unwrap()
-            .root()
-            .is_some()
-    );
-    assert_says(
-        materialize(padded(STUB, LIMIT)),
-        &format!("it would grow {too_long}"),
-    );
-    assert_says(try_materialize_example_config("/dev/zero"), too_long);
 }
 
 #[test]

@@ -33,14 +33,3 @@ fn sha256(bytes: &[u8]) -> String {
         .map(|byte| format!("{byte:02x}"))
         .collect()
 }
-
-/// The current test, as a command that runs it alone in a new process.
-fn this_test() -> std::process::Command {
-    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
-    command.args([
-        "--exact",
-        "--nocapture",
-        std::thread::current().name().unwrap(),
-    ]);
-    command
-}

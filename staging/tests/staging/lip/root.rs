@@ -7,8 +7,8 @@ use rehearsal_staging::lip::{Config, Export, Plugin, Root};
 use rehearsal_support::{Scratch, StandIn};
 use rehearsal_wire::lip::manifest::Platform;
 
-use super::{FIRST_MANIFEST, manifest, sha256, this_test};
-use crate::{NATIVE, assert_says, mode};
+use super::{FIRST_MANIFEST, manifest, sha256};
+use crate::{NATIVE, assert_says, mode, this_test};
 
 fn demo() -> Plugin {
     Plugin::new("org.example.js")
@@ -151,6 +151,19 @@ fn a_root_keeps_its_fake_alive_and_is_gone_after_drop() {
     let path = root.path().to_owned();
     drop(root);
     assert!(!path.exists());
+}
+
+#[test]
+fn a_root_can_be_given_as_a_path_and_a_fake_that_nobody_found_says_where_it_was() {
+    let backend = FakeBackend::start(Mode::Killed);
+    let root = Root::builder().fake(&backend).build();
+    assert!(root.plugin_dir().join(FIRST_MANIFEST).is_file());
+    let staged = Path::join(root.as_ref(), "bin/lip-backendplugin-fake");
+    let text = format!(
+        "  It is in the mode `killed`.\n  It was staged as {}.",
+        staged.display()
+    );
+    assert_says(backend.try_verify(), &text);
 }
 
 #[test]

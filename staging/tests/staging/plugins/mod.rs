@@ -3,6 +3,7 @@
 mod broken;
 mod byob;
 mod folders;
+mod mangled;
 mod synaps;
 
 use std::fs;
