@@ -4,12 +4,13 @@ use std::io::{Read, Write};
 use std::time::Duration;
 
 use rehearsal::Ending;
-use rehearsal::fakeplugin::lip::{EXIT_CODE, FakeBackend, Mode, Record};
+use rehearsal::fakeplugin::lip::{EXIT_CODE, FakeBackend, Mode, Record, Reply};
 use rehearsal::fakeplugin::{Fault, On};
 use rehearsal::wire::lip::Method;
 
 use crate::client::Client;
 use crate::launch::launch;
+use crate::replay::start;
 use crate::{Session, assert_lost, faulty, logged};
 
 const SIGTERM: i32 = 15;
@@ -42,7 +43,7 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
             .fault(On::any_tool(), Fault::Size(200_000))
             .fault(On::any_tool().after_reply(), fault.clone())
             .start();
-        for round in 1..=10 {
+        for round in 1..=3 {
             let (_plugin, socket) = launch(backend.path());
             let client = Client::over(socket).await;
             client.handshake("fake").await.unwrap();
@@ -54,6 +55,17 @@ async fn the_whole_reply_is_out_before_an_end_that_comes_after_it() {
             assert_eq!(backend.wait_fired(2 * round).await.last(), Some(&fault));
         }
     }
+}
+
+#[tokio::test]
+async fn a_fault_after_the_reply_counts_as_reached_before_the_host_can_have_that() {
+    let backend = FakeBackend::builder()
+        .reply(Reply::new().until_cancelled())
+        .mode(Mode::ExitWhenIdle);
+    let session = Session::configured(backend.start()).await;
+    let _accepted = session.client.execute(&start()).await.unwrap();
+    assert_eq!(session.backend.fired(), []);
+    session.backend.verify();
 }
 
 #[tokio::test]

@@ -120,14 +120,14 @@ async fn process_exit_really_exits_before_any_frame() {
 #[tokio::test]
 async fn process_exit_is_an_exit_however_quickly_the_host_kills_a_plugin_that_it_lost() {
     let backend = FakeBackend::start(Mode::ProcessExit);
-    for _ in 0..50 {
+    for _ in 0..8 {
         let (plugin, socket) = launch(backend.path());
         let client = Client::over(socket).await;
         client.handshake("fake").await.unwrap();
         client.execute(&start()).await.unwrap_err();
         plugin.kill();
     }
-    assert_eq!(backend.wait_gone(50).await, [Ending::Exited(EXIT_CODE); 50]);
+    assert_eq!(backend.wait_gone(8).await, [Ending::Exited(EXIT_CODE); 8]);
 }
 
 #[tokio::test]

@@ -3,6 +3,8 @@
 
 #![allow(dead_code, reason = "each binary uses its own share of this")]
 
+use std::sync::LazyLock;
+
 use rehearsal_wire::lip::proto::{self, Protobuf};
 use tonic::Status;
 
@@ -10,15 +12,17 @@ use crate::client::Client;
 
 /// The bytes of each `message` of a scenario, in order.
 pub(crate) fn all_captured(scenario: &str, message: &str) -> Vec<Vec<u8>> {
-    let rows = include_str!("../../fixtures/lip/wire.tsv")
-        .lines()
-        .map(|row| row.split('\t').collect::<Vec<_>>());
+    static ROWS: LazyLock<Vec<Vec<&str>>> = LazyLock::new(|| {
+        let rows = include_str!("../../fixtures/lip/wire.tsv").lines();
+        rows.map(|row| row.split('\t').collect()).collect()
+    });
     let bytes = |hex: &str| {
         (0..hex.len() / 2)
             .map(|n| u8::from_str_radix(&hex[2 * n..][..2], 16).unwrap())
             .collect()
     };
-    let found: Vec<_> = rows
+    let found: Vec<_> = ROWS
+        .iter()
         .filter(|row| row[0] == scenario && row[2] == message)
         .map(|row| bytes(row[3]))
         .collect();

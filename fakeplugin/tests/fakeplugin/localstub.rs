@@ -1,6 +1,8 @@
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend};
 use rehearsal_wire::grpc::{Code, Status};
-use rehearsal_wire::lip::{Event, Frame, Usage};
+use rehearsal_wire::lip::{Event, Frame, Invocation, Usage};
 
 use crate::execute;
 
@@ -113,4 +115,76 @@ fn a_bad_kind_or_config_fails_configure() {
         let expected = Status::new(Code::Unknown, format!("local-stub: {problem}"));
         assert_eq!(backend.configure(kind, config).unwrap_err(), expected);
     }
+}
+
+#[test]
+fn any_config_is_played_or_refused() {
+    let keys = [
+        "text",
+        "tool_name",
+        "tool_args",
+        "input_tokens",
+        "output_tokens",
+        "stream_error_after_text_delta",
+        "<<",
+    ];
+    let values = [
+        "",
+        "~",
+        "7",
+        "-1",
+        "9223372036854775807",
+        "9223372036854775808",
+        "0x",
+        "1e9",
+        "yes",
+        "é",
+        "\"\\0\"",
+        "[a]",
+        "{text: a}",
+        "&a 1",
+        "*a",
+        "!!int a",
+        "|\n a",
+        "'",
+    ];
+    let (backend, mut played) = (localstub(), 0);
+    for seed in 0..150 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut line = |_| {
+            format!(
+                "{}: {}\n",
+                random.choice(keys).unwrap(),
+                random.choice(values).unwrap()
+            )
+        };
+        let config: String = (0..=seed % 3).map(&mut line).collect();
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            match backend.configure("local-stub", &config) {
+                Ok(instance) => {
+                    assert!(
+                        !instance
+                            .execute(Invocation::prompt("hi"))
+                            .block()
+                            .text()
+                            .is_empty()
+                    );
+                    played += 1;
+                }
+                Err(status) => assert!(status.message.starts_with("local-stub: "), "{status}"),
+            }
+        }));
+        assert!(outcome.is_ok(), "on {config:?}");
+    }
+    assert!(played > 15, "only {played} were played");
+}
+
+#[test]
+fn counts_of_tokens_may_be_as_large_as_their_type() {
+    let config = format!("input_tokens: {0}\noutput_tokens: {0}", i64::MAX);
+    let events = execute(&localstub(), &config).events();
+    assert!(
+        matches!(events[3], Event::UsageDelta(usage) if usage.output_tokens == Some(i64::MAX)),
+        "{events:?}"
+    );
 }

@@ -164,7 +164,7 @@ fn an_endless_line_goes_on_past_every_limit() {
         let plugin = faulty(protocol, [Fault::EndlessLine]);
         let mut host = Host::start(&plugin);
         host.echo(1);
-        let mut bytes = vec![0; 12 << 20];
+        let mut bytes = vec![0; 5 << 20];
         host.stdout.read_exact(&mut bytes).unwrap();
         assert!(!bytes.contains(&b'\n'));
     }

@@ -7,6 +7,9 @@ mod aiming;
 mod byob;
 mod bytes;
 mod host;
+mod intake;
+#[cfg(feature = "lip")]
+mod manual;
 mod mcp;
 mod messages;
 mod modes;

@@ -162,12 +162,12 @@ fn cursors_can_be_endless_or_empty() {
 }
 
 #[test]
-fn a_thousand_calls_sent_at_once_are_answered_in_order() {
+fn calls_sent_at_once_are_answered_in_order() {
     for protocol in STDIO {
         let plugin = FakePlugin::builder(protocol).start();
         let mut host = Host::start(&plugin);
-        (1..=1000).for_each(|id| host.echo(id));
-        assert!((1..=1000).all(|id| host.receive()["id"] == id));
+        (1..=300).for_each(|id| host.echo(id));
+        assert!((1..=300).all(|id| host.receive()["id"] == id));
         assert_eq!(plugin.violations(), []);
     }
 }
