@@ -85,6 +85,11 @@ fn main() -> ExitCode {
         ),
         ("staging a fake / copying it", staging::fake, AtMost(3.0)),
         (
+            "staged file: of 1,000 / of 100",
+            staging::ten_times_the_files,
+            AtMost(1.5),
+        ),
+        (
             "MCP first reply: ours / cat",
             mcp::launch_beside_cat,
             AtMost(2.5),

@@ -1,8 +1,10 @@
-//! Building a root from a fake, beside a plain copy of that fake's executable.
+//! Building a root: from a fake, beside a plain copy of that fake's executable, and from a folder,
+//! beside one with a tenth of the files.
 
 use rehearsal::Scratch;
 use rehearsal::fakeplugin::lip::{FakeBackend, Mode};
 use rehearsal::staging::lip::Root;
+use rehearsal::staging::synaps;
 
 use crate::measure::{Outcome, ratio, time};
 
@@ -20,4 +22,29 @@ pub(crate) fn fake() -> Outcome {
         elapsed
     };
     ratio((300, 1), [("staging", &mut ours), ("copy", &mut plain)])
+}
+
+pub(crate) fn ten_times_the_files() -> Outcome {
+    let for_each_of = |files: u32| {
+        let dir = plugin_folder(files);
+        move || time(|| synaps::Root::builder().folder(&dir).build()) / files
+    };
+    let (mut many, mut usual) = (for_each_of(1000), for_each_of(100));
+    ratio((30, 1), [("of 1,000", &mut many), ("of 100", &mut usual)])
+}
+
+/// A plugin with so many files of 2 KiB, ten to a directory.
+fn plugin_folder(files: u32) -> Scratch {
+    let dir = Scratch::new("bench");
+    let notes = (1..files).map(|n| (format!("notes/{}/{n}.md", n / 10), "note".repeat(512)));
+    let manifest = (
+        ".synaps-plugin/plugin.json".into(),
+        r#"{"name": "notes"}"#.into(),
+    );
+    for (name, content) in notes.chain([manifest]) {
+        let path = dir.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
+    }
+    dir
 }
