@@ -113,8 +113,7 @@ impl Exchange {
 
     /// The answer, if it is the script's to the agent itself.
     pub(crate) fn own_answer(&self) -> Option<&Answer> {
-        let is_own = self.received.is_main() && self.received.origin.subagent.is_none();
-        self.answer.as_deref().filter(|_| is_own)
+        self.answer.as_deref().filter(|_| self.received.is_own())
     }
 }
 

@@ -40,6 +40,11 @@ impl Received {
         self.origin.side.is_none() && matches!(self.route, Route::Generate(_))
     }
 
+    /// Whether it did so for the agent itself.
+    pub(crate) fn is_own(&self) -> bool {
+        self.is_main() && self.origin.subagent.is_none()
+    }
+
     pub(crate) fn request(&self) -> Request {
         let raw = self.body.raw();
         let body = serde_json::from_str(&raw).unwrap_or(Value::Null);

@@ -83,10 +83,10 @@ impl Core {
             }
             let is_quiet = changed.elapsed() > self.scaled(QUIET);
             let mut state = self.state();
-            let asked = (state.model.as_ref())
-                .map(|model| internal::progress(model, state.marks.0).requests);
+            let was_asked = (state.model.as_ref())
+                .is_some_and(|model| internal::was_asked(model, state.marks.0));
             let (has_begun, has_ended) = (state.progress.has_begun, state.progress.has_ended);
-            let is_local = !state.progress.has_answer && asked.unwrap_or(0) == 0;
+            let is_local = !state.progress.has_answer && !was_asked;
             let sent = state.sent.as_mut().map(|sent| {
                 sent.was_busy |= view.is_busy();
                 sent.clone()

@@ -226,7 +226,7 @@ fn a_subagent_takes_its_own_script_and_ends_no_turn() {
         let model = FakeModel::start([Reply::text("parent")]);
         model.script(When::subagent(), [Reply::text("child")]);
         captured(&format!("{agent}-subagent")).send(&model);
-        assert_eq!(internal::progress(&model, 0), internal::Progress::default());
+        assert!(!internal::was_asked(&model, 0));
         captured(agent).send(&model);
         assert_eq!(model.wait_turns(1).block(), ["parent"], "{agent}");
     }
@@ -256,17 +256,9 @@ fn a_driver_can_follow_a_turn_from_a_mark() {
     ]);
     captured("pi").send(&model);
     let mark = internal::mark(&model);
-    let over = internal::wait_progress(&model, mark, "the end", |so_far| so_far.is_turn_over);
-    let states = [(); 3].map(|()| {
-        captured("pi").send(&model);
-        let so_far = internal::progress(&model, mark);
-        (so_far.requests, so_far.is_faulty, so_far.is_turn_over)
-    });
-    assert_eq!(
-        states,
-        [(1, true, false), (2, false, false), (3, false, true)]
-    );
-    assert_eq!(over.block().last_reply.unwrap(), "new");
-    let requests = internal::requests_since(&model, mark);
-    assert_eq!(internal::tool_uses(&requests)[0].call.name, "bash");
+    assert!(!internal::was_asked(&model, mark));
+    let statuses = [(); 3].map(|()| captured("pi").send(&model).status);
+    assert_eq!(statuses, [500, 200, 200]);
+    assert!(internal::was_asked(&model, mark));
+    assert_eq!(internal::requests_since(&model, mark).len(), 3);
 }

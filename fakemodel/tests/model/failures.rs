@@ -199,13 +199,12 @@ fn keys_are_masked_in_failures() {
 }
 
 #[test]
-fn a_wait_that_times_out_shows_what_came_and_a_sessions_exhibit() {
+fn a_wait_that_times_out_shows_what_came() {
     let model = FakeModel::start([]);
-    internal::exhibit(&model, || "the screen".into());
     let text = panic_text(|| drop(model.wait_requests(1).within(Duration::ZERO).block()));
     assert_eq!(
         text,
-        "model: wanted 1 request within 0ns, got 0\n  Nothing arrived.\n  the screen"
+        "model: wanted 1 request within 0ns, got 0\n  Nothing arrived."
     );
     let text = panic_text(|| {
         drop(
