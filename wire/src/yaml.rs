@@ -45,8 +45,7 @@ impl Limits {
 }
 
 /// Why a text could not be read. Lines and columns count from 1.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}, column {column}: {problem}")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Error {
     /// The line of the fault.
@@ -56,6 +55,18 @@ pub struct Error {
     /// What is wrong there.
     pub problem: String,
 }
+
+impl std::fmt::Display for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "line {}, column {}: {}",
+            self.line, self.column, self.problem
+        )
+    }
+}
+
+impl std::error::Error for Error {}
 
 impl Error {
     fn at(marker: Marker, problem: impl Into<String>) -> Self {

@@ -7,6 +7,11 @@ use regex::Regex;
 const MARKER: &str = "[redacted]";
 const MAX_BYTES: usize = 256;
 
+/// Each shape has one of these, in some case. Compiling the shapes is slow in a debug build, and
+/// holds up every host of the process.
+const CUES: &str =
+    "key github_pat_ ghp_ sk- akia asia eyj bearer secret password token authorization";
+
 /// The order matters: a later shape may swallow the marker of an earlier one.
 static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let (word, alnum, edge) = ("[[:word:]-]", "[[:alnum:]]", r"(?-u:\b)");
@@ -35,7 +40,9 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
 pub(super) fn redact(text: &str) -> (String, bool) {
     let is_dropped = |c: char| c.is_ascii_control() && !matches!(c, '\t' | '\r' | '\n');
     let (mut text, mut had_secret) = (text.replace(is_dropped, ""), false);
-    for shape in SHAPES.iter() {
+    let lower = text.to_ascii_lowercase();
+    let may_have_one = !text.is_ascii() || CUES.split(' ').any(|cue| lower.contains(cue));
+    for shape in if may_have_one { &SHAPES[..] } else { &[] } {
         had_secret |= shape.is_match(&text);
         text = shape.replace_all(&text, MARKER).into_owned();
     }

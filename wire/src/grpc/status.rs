@@ -55,8 +55,7 @@ impl Code {
 }
 
 /// A failed call, as gRPC reports it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, thiserror::Error)]
-#[error("{message} ({code:?})")]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 #[doc(alias = "ModeError")]
 pub struct Status {
@@ -65,6 +64,14 @@ pub struct Status {
     /// The text of the failure.
     pub message: String,
 }
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({:?})", self.message, self.code)
+    }
+}
+
+impl std::error::Error for Status {}
 
 impl Status {
     /// A failure with this code and text.

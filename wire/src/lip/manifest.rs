@@ -137,8 +137,7 @@ impl Platform {
 }
 
 /// Why a host rejects a manifest.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{} {cause} ({class})", if .field.is_empty() { "the manifest" } else { .field })]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ManifestError {
     /// The error that the real host gives.
     pub class: ErrorClass,
@@ -147,6 +146,19 @@ pub struct ManifestError {
     /// What is wrong, as the rest of a sentence about the field.
     pub cause: String,
 }
+
+impl std::fmt::Display for ManifestError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let field = if self.field.is_empty() {
+            "the manifest"
+        } else {
+            &self.field
+        };
+        write!(f, "{field} {} ({})", self.cause, self.class)
+    }
+}
+
+impl std::error::Error for ManifestError {}
 
 /// The real host's ten manifest errors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

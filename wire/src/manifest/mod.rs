@@ -7,8 +7,7 @@ pub(crate) use field::{Field, Read};
 use serde_json::Value;
 
 /// Why a host rejects a manifest.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{file}: {} {cause}", if .field.is_empty() { "the file" } else { .field })]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ManifestError {
     /// The manifest's path within the plugin's folder.
     pub file: &'static str,
@@ -17,6 +16,19 @@ pub struct ManifestError {
     /// What is wrong, as the rest of a sentence about the field.
     pub cause: String,
 }
+
+impl std::fmt::Display for ManifestError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let field = if self.field.is_empty() {
+            "the file"
+        } else {
+            &self.field
+        };
+        write!(f, "{}: {field} {}", self.file, self.cause)
+    }
+}
+
+impl std::error::Error for ManifestError {}
 
 /// Decodes `file` as strictly as both hosts do: UTF-8 with no byte order mark, and plain JSON.
 pub(crate) fn decode(file: &'static str, bytes: &[u8]) -> Read<Value> {

@@ -51,15 +51,17 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
                 let step = async |session: &Session| unfit(session, &params, &why).await;
                 probe.step(&rules::VALIDATES_INPUT, step).await;
             }
-            _ => fitting(probe, tool, params).await,
+            Err(Unfit::Unknown(why)) => {
+                run.skip(&rules::VALIDATES_INPUT, why);
+                fitting(probe, tool, params).await;
+            }
+            Ok(()) => fitting(probe, tool, params).await,
         }
     }
     // Only now, since a server with one tool may run it whatever the name.
     probe.step(&rules::UNKNOWN_TOOL, unknown_tool).await;
-    run.skip(
-        &rules::VALIDATES_INPUT,
-        "no named call has arguments that break its schema",
-    );
+    let why = "no named call has arguments that break its schema";
+    run.skip_unjudged(&rules::VALIDATES_INPUT, why);
     for rule in OF_CALLS {
         run.skip_unjudged(rule, "no named call could show it");
     }

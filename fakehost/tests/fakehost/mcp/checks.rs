@@ -121,6 +121,8 @@ trips! { "mcp";
         check(legacy().fault(On::bad_input(), Fault::Exit(0)));
     no_server_info: "mcp.result_schema", "result.serverInfo is missing" =>
         without(legacy(), "initialize", "/result/serverInfo");
+    a_schema_of_text: "mcp.result_schema", "inputSchema.type" =>
+        set(legacy(), "tools/list", "/result/tools/0/inputSchema/type", json!("string"));
     a_null_cursor: "mcp.result_schema", "result.nextCursor is null" =>
         set(modern(), "tools/list", "/result/nextCursor", Value::Null);
     sampling_unasked: "mcp.capabilities", "no `sampling`" =>
