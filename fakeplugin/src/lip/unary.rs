@@ -102,7 +102,7 @@ fn pad(message: &mut Vec<u8>, size: usize) -> Result<(), String> {
         let more = |digit| if digit + 1 < DIGITS { 0x80 } else { 0 };
         message.extend(TAG);
         message.extend((0..DIGITS).map(|digit| (filler >> (7 * digit)) as u8 & 0x7f | more(digit)));
-        message.resize(size, 0);
+        message.extend_from_slice(&vec![0; filler]);
     }
     Ok(())
 }

@@ -183,14 +183,18 @@ impl From<Record> for Logged<Event> {
     }
 }
 
+/// In a debug build, a search for a set of characters is many times slower than one for each.
+fn one_line(text: &str) -> String {
+    let lines = text.split('\n').flat_map(|line| line.split('\r'));
+    Vec::from_iter(lines).join(" ")
+}
+
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Received { launch, text, .. } => write!(
-                f,
-                "launch {launch} got  {}",
-                text.replace(['\r', '\n'], " ")
-            ),
+            Self::Received { launch, text, .. } => {
+                write!(f, "launch {launch} got  {}", one_line(text))
+            }
             Self::Sent { launch, text } => write!(f, "launch {launch} sent {text}"),
             Self::Other(record) => record.fmt(f),
         }

@@ -138,13 +138,10 @@ fn a_reply_is_exactly_at_or_one_over_the_limit_and_means_the_same() {
         let mut host = Host::start(&plugin);
         host.echo(1);
         let body = host.body();
-        assert_eq!(
-            (
-                body.len(),
-                &serde_json::from_slice::<Value>(&body).unwrap()["id"]
-            ),
-            (len, &json!(1))
-        );
+        let (padding, rest) = body[1..].split_at(len - 200);
+        assert!(body.len() == len && padding == vec![b' '; len - 200]);
+        let reply: Value = serde_json::from_slice(&[&body[..1], rest].concat()).unwrap();
+        assert_eq!(reply["id"], 1);
         host.fence(2);
     }
 }

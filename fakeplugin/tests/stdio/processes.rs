@@ -11,6 +11,13 @@ use serde_json::json;
 use crate::host::Host;
 use crate::{STDIO, faulty};
 
+fn kill(args: &str) {
+    let status = Command::new("sh")
+        .args(["-c", &format!("kill {args}")])
+        .status();
+    assert!(status.unwrap().success());
+}
+
 #[test]
 fn it_answers_what_it_has_read_and_exits_when_its_input_ends() {
     for protocol in STDIO {
@@ -170,14 +177,7 @@ fn it_survives_the_end_of_its_input_and_sigterm() {
     let mut host = Host::start(&plugin);
     host.child.stdin.take();
     assert_eq!(host.line(), b"saw the end\n");
-    let kill = format!("kill -TERM {}", host.child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &kill])
-            .status()
-            .unwrap()
-            .success()
-    );
+    kill(&format!("-TERM {}", host.child.id()));
     plugin.send(json!("still here"));
     assert_eq!(host.receive(), "still here");
     drop(host);
@@ -206,14 +206,7 @@ fn a_child_that_it_left_is_not_gone_until_the_host_kills_the_group() {
         "{error}"
     );
 
-    let kill = format!("kill -9 -{}", child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &kill])
-            .status()
-            .unwrap()
-            .success()
-    );
+    kill(&format!("-9 -{}", child.id()));
     assert_eq!(plugin.wait_gone(1).block(), [Ending::Exited(0)]);
     assert_eq!(child.stdout.unwrap().read(&mut [0]).unwrap(), 0);
 }
