@@ -83,6 +83,7 @@ impl Core {
             }
             let is_quiet = changed.elapsed() > self.scaled(QUIET);
             let mut state = self.state();
+            let has_model = state.model.is_some();
             let was_asked = (state.model.as_ref())
                 .is_some_and(|model| internal::was_asked(model, state.marks.0));
             let (has_begun, has_ended) = (state.progress.has_begun, state.progress.has_ended);
@@ -106,7 +107,7 @@ impl Core {
             let has_reacted = sent.was_busy || view.text != sent.screen;
             let is_shown = was_sent
                 && !has_begun
-                && asked.is_none()
+                && !has_model
                 && match spec.log.files {
                     None => sent.was_busy || (has_reacted && is_quiet),
                     Some(_) => sent.was_busy && is_quiet,
