@@ -127,7 +127,7 @@ pub(crate) fn short_digest(bytes: &[u8]) -> String {
 /// takes as long as it takes.
 pub(crate) fn take_turn(work: &str, dir: &Path) -> Result<Slot, Error> {
     let place = short_digest(dir.as_os_str().as_encoded_bytes());
-    let turn = Gate::try_new(&format!("rehearsal-{work}-{place}"), 1)?.acquire();
+    let turn = Gate::try_new(format!("rehearsal-{work}-{place}"), 1)?.acquire();
     turn.within(Duration::MAX).fallible().block()
 }
 

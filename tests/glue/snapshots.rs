@@ -92,7 +92,7 @@ fn fake_plugins_and_their_hosts() {
         record("mcp", &(plugin.journal(), host.journal()));
 
         let plugin = FakePlugin::synaps().start();
-        let host = synaps::Host::builder().memory("seen", &["tag"]);
+        let host = synaps::Host::builder().memory("seen", ["tag"]);
         let host = host.spawn(Command::new(plugin.path())).block().unwrap();
         host.call_tool("echo", arguments()).block().unwrap();
         record(
