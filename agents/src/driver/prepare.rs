@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
 
 use rehearsal_staging::agents::{Layout, Staged, copy_folder};
 use rehearsal_support::error::{self, Context, setup};
@@ -30,7 +31,7 @@ const OWN_VARIABLES: [&str; 7] = [
 /// What has to outlive the agent.
 pub(super) struct Kept {
     pub(super) _plugins: Vec<Staged>,
-    pub(super) _scratch: Scratch,
+    pub(super) scratch: Arc<Scratch>,
 }
 
 /// It is the plugin that has failed, and not the test's set-up.
@@ -88,7 +89,7 @@ impl AgentBuilder {
         site.args.extend(self.args.iter().cloned());
         let kept = Kept {
             _plugins: staged,
-            _scratch: scratch,
+            scratch: Arc::new(scratch),
         };
         Ok((site, kept))
     }

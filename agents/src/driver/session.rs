@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex, mpsc};
 use rehearsal_fakemodel::internal;
 use rehearsal_support::error;
 use rehearsal_support::journal::Journal;
+use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, ErrorKind, Wait, lock, runtime, wait};
 
 use super::core::{Core, State};
@@ -61,6 +62,12 @@ impl AgentSession {
             model
                 .iter()
                 .for_each(|model| internal::name_plugin_server(model, plugin, server));
+        }
+        // The model may fail the test after the session is gone, as for a reply that was never used.
+        if let Some(model) = &model
+            && settings::get()?.keep == Keep::Failed
+        {
+            internal::hold_evidence(model, kept.scratch.clone());
         }
         let state = State {
             marks: (model.as_ref().map_or(0, internal::mark), 0),

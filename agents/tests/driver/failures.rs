@@ -224,6 +224,28 @@ fn one_report_shows_the_hooks_the_model_and_the_screen_without_secrets() {
 }
 
 #[test]
+fn a_sessions_files_are_kept_for_a_model_that_fails_the_test_after_it() {
+    crate::alone(&[("REHEARSAL_KEEP", "failed")], || {
+        let program = stand_in(agents::pi(), |_| Ok(0));
+        for replies in [0, 1] {
+            let model =
+                FakeModel::start(vec![rehearsal_fakemodel::Reply::text("Unused."); replies]);
+            let session = agents::pi()
+                .offline(&model)
+                .executable(program.path())
+                .headless()
+                .start();
+            let root = session.home().parent().unwrap().to_owned();
+            drop(session);
+            let judged = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| drop(model)));
+            let was_kept = root.join("work/.git").exists();
+            let _ = std::fs::remove_dir_all(root);
+            assert_eq!([judged.is_err(), was_kept], [replies == 1; 2]);
+        }
+    });
+}
+
+#[test]
 fn an_agent_that_fails_or_hangs_is_shown() {
     let program = stand_in(agents::pi(), |process| {
         writeln!(process.stderr(), "no such flag")?;
