@@ -17,11 +17,15 @@ fn run(checker: Checker, mode: Mode) -> Result<Report, Error> {
     checker.mcp(Command::new(plugin.path())).fallible().block()
 }
 
-fn with_known(contents: &[u8], mode: Mode) -> Result<Report, Error> {
+fn with_known(contents: &[u8]) -> Result<Report, Error> {
     let dir = Scratch::new("known");
     let file = dir.path().join("known.yaml");
     std::fs::write(&file, contents).unwrap();
-    run(Checker::new().known_failures(file), mode)
+    let checker = Checker::new().known_failures(file);
+    checker
+        .mcp(Command::new("/no/such/server"))
+        .fallible()
+        .block()
 }
 
 trips! { "check";
@@ -83,16 +87,16 @@ fn the_manual_lists_each_check_with_its_severity() {
 #[test]
 fn a_known_failure_warns_however_the_list_is_written() {
     let lists = [
-        r#"["mcp.clean_stdout"]"#,
-        "\u{feff}# why\r\n- mcp.clean_stdout\r\n",
-        "mcp.clean_stdout: the banner is upstream's\n",
-        "- mcp.clean_stdout: a reason\n- mcp.cancel\n",
-        r#"{"mcp.clean_stdout": "\ud83d\ude00"}"#,
-        "mcp.clean_stdout\nmcp.cancel\n",
+        r#"["mcp.starts"]"#,
+        "\u{feff}# why\r\n- mcp.starts\r\n",
+        "mcp.starts: it is not installed\n",
+        "- mcp.starts: a reason\n- mcp.cancel\n",
+        r#"{"mcp.starts": "\ud83d\ude00"}"#,
+        "mcp.starts\nmcp.cancel\n",
     ];
     for list in lists {
-        let report = with_known(list.as_bytes(), Mode::Banner).unwrap();
-        let check = report.get("mcp.clean_stdout").unwrap();
+        let report = with_known(list.as_bytes()).unwrap();
+        let check = report.get("mcp.starts").unwrap();
         assert_eq!(
             (check.outcome, check.known),
             (Outcome::Warn, true),
@@ -101,7 +105,7 @@ fn a_known_failure_warns_however_the_list_is_written() {
         report.assert_passed();
     }
     for empty in ["", "# none yet\n", "[]"] {
-        assert!(!with_known(empty.as_bytes(), Mode::Banner).unwrap().passed());
+        assert!(!with_known(empty.as_bytes()).unwrap().passed());
     }
 }
 
@@ -133,7 +137,7 @@ fn a_mistake_in_the_list_is_named_with_its_line() {
         (b"\xff\xfe-\0", "not UTF-8"),
     ];
     for (list, wanted) in cases {
-        let error = with_known(list, Mode::Valid).unwrap_err().to_string();
+        let error = with_known(list).unwrap_err().to_string();
         assert!(
             error.contains("known.yaml") && error.contains(wanted),
             "{error}"

@@ -17,7 +17,7 @@ use crate::process::Process;
 use crate::{HostError, HostErrorKind, Rule};
 
 const FENCE: &str = "rehearsal_ping";
-const TOGETHER: usize = 200;
+const TOGETHER: usize = 50;
 /// 150 kB, over twice what a pipe holds, of a character that reads will cut in two.
 const LARGE_CHARS: usize = 50_000;
 const WATCHERS: [&Rule; 6] = [

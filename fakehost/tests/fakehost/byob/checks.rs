@@ -77,7 +77,7 @@ trips! { "byob";
     banner: "byob.clean_stdout", "demo 1.0 ready" => with(On::launch(), Fault::Noise("demo 1.0 ready\n".into()));
     marked_message: "byob.clean_stdout", "byte order mark" => with(On::launch(), Fault::Noise("\u{feff}{}\n".into()));
     last_words: "byob.clean_stdout", "bye" => with(On::eof(), Fault::Noise("bye".into()));
-    long_line: "byob.line_limit", "over 1048576 bytes" => sending(json!({"type": "log", "text": "x".repeat(1 << 20)}));
+    long_line: "byob.line_limit", "over 1048576 bytes" => of_script(Checker::new(), "head -c 1048577 /dev/zero; echo");
     reply_to_an_event: "byob.reply_id", "without a numeric id" => with(On::method("rehearsal_news"), Fault::ReplyToNotification);
     id_as_text: "byob.reply_id", r#""id":"1""# => sending(json!({"type": "reply", "id": "1"}));
     second_reply: "byob.reply_id", "a second reply to request" => with(On::any_tool(), Fault::Duplicate);
@@ -87,7 +87,7 @@ trips! { "byob";
     large_notify: "byob.messages", "for a client" => sending(json!({"type": "notify", "msg": "x".repeat(256 << 10)}));
     exit_on_cancel: "byob.unknown_input", "exit code 4" => with(On::method("cancel"), Fault::Exit(4));
     exit_on_a_long_line: "byob.large_input", "exit code 4" => with(On::from_fn(|it| it.params["text"].is_string()), Fault::Exit(4));
-    exit_in_a_burst: "byob.many_requests", "exit code 4" => with(On::from_fn(|it| it.number == 100), Fault::Exit(4));
+    exit_in_a_burst: "byob.many_requests", "exit code 4" => with(On::from_fn(|it| it.number == 40), Fault::Exit(4));
     exit_on_a_bad_line: "byob.bad_input", "exit code 0" => with(On::bad_input().once(), Fault::Exit(0));
     failing_view: "byob.views", "pane: no" => {
         let plugin = FakePlugin::byob().fault(On::method("view"), Fault::Error(1, "no".into())).start();
