@@ -18,6 +18,8 @@ use super::{Code, Deframer, Status, frame};
 const LONGEST_TIMEOUT: u128 = 99_999_999;
 /// Far above that of a stream, so that a call which is not being read holds up no other.
 const CONNECTION_WINDOW: u32 = 16 << 20;
+/// A stream's whole window. A fake writes one frame for each turn of a thread that it shares.
+const FRAME_BYTES: u32 = 64 << 10;
 
 /// Makes calls on one connection.
 #[derive(Debug)]
@@ -41,6 +43,7 @@ impl Client {
     ) -> io::Result<(Self, impl Future<Output = ()> + use<S>)> {
         let (sender, connection) = h2::client::Builder::new()
             .initial_connection_window_size(CONNECTION_WINDOW)
+            .max_frame_size(FRAME_BYTES)
             .data_frame_budget(SMALL_FRAME_BUDGET)
             .handshake(stream)
             .await

@@ -86,17 +86,20 @@ fn a_unary_call_has_one_reply_that_can_be_read() {
 }
 
 #[test]
-fn a_message_may_have_4_mib() {
+fn a_message_may_be_as_long_as_the_limit_which_is_4_mib() {
+    // A whole 4 MiB would take hundreds of turns of the thread that all tests share. One that is
+    // too long is refused at its prefix.
     let backend = FakeBackend::builder()
-        .fault(On::method("Health").nth(1), Fault::AtLimit)
-        .fault(On::method("Health").nth(2), Fault::OverLimit)
+        .fault(On::method("Health").nth(1), Fault::Size(9000))
+        .fault(On::method("Health").nth(2), Fault::Size(9001))
+        .fault(On::method("Health").nth(3), Fault::OverLimit)
         .start();
-    let host = spawn(&backend);
+    let builder = Host::builder().kind("fake").message_limit(9000);
+    let host = builder.spawn(command(&backend)).block().unwrap();
     host.health().block().unwrap();
-    assert_has(
-        host.health().block().unwrap_err(),
-        "4194305 bytes is over the limit",
-    );
+    assert_has(host.health().block().unwrap_err(), "9001 bytes is over");
+    let refusal = spawn(&backend).health().block().unwrap_err();
+    assert_has(refusal, "4194305 bytes is over the limit of 4194304");
 }
 
 #[test]

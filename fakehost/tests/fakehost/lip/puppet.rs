@@ -1,6 +1,7 @@
 //! A plugin that sends any bytes. Unless told otherwise, they are those of the real localstub.
 
 use std::collections::HashMap;
+use std::io::BufReader;
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::process::Command;
@@ -179,7 +180,13 @@ fn relay(process: &Process, state: &Arc<Mutex<State>>) -> io::Result<()> {
             let _however_it_ends = io::copy(&mut process.fd3(), &mut &near);
             near.shutdown(Shutdown::Both)
         });
-        scope.spawn(|| io::copy(&mut &near, &mut process.fd3()));
+        // Each write takes a turn of the thread that all tests share, so they are few and large.
+        scope.spawn(|| {
+            io::copy(
+                &mut BufReader::with_capacity(64 << 10, &near),
+                &mut process.fd3(),
+            )
+        });
         runtime.block_on(async {
             let socket = tokio::net::UnixStream::from_std(far)?;
             let answer = |exchange| answer(exchange, state.clone());

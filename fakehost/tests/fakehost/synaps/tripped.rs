@@ -105,7 +105,7 @@ trips! { "synaps";
         "**message}).encode()\n    sys.stdout.buffer.write(b\"Content-Length: %d\\r\\n\\r\\n%b\" % (len(body),",
         "**message}, ensure_ascii=False).encode()\n    sys.stdout.buffer.write(b\"Content-Length: %d\\r\\n\\r\\n%b\" % (len(body.decode()),",
     );
-    huge_frame: "synaps.frame_size", "bytes" => call(WrongLength(5 << 20));
+    huge_frame: "synaps.frame_size", "4194304" => call(WrongLength(5 << 20));
     banner: "synaps.clean_stdout", "demo 1.0 ready" => command([(On::launch(), Noise("demo 1.0 ready\n".into()))]);
     log_line_like_a_header: "synaps.clean_stdout", "INFO: up" => call(Noise("INFO: up\n".into()));
     null_error: "synaps.message", "`error` fails a call" => call(set("/error", Value::Null));
