@@ -2,15 +2,15 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use rehearsal_fakehost::clock::expire_when;
 use rehearsal_fakehost::mcp::{self, Era};
-use rehearsal_fakehost::{Checker, Outcome, Report};
+use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
 use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, Mode, On, Protocol};
 use serde_json::{Value, json};
 
 use super::command;
+use super::failures::expected;
 use crate::tripping::trips;
-use crate::waits::each_mode;
+use crate::waits::{each_mode, never_after_fault};
 
 const SLOW: Duration = Duration::from_millis(250);
 
@@ -290,9 +290,16 @@ fn the_check_ends_under_every_mode() {
     // `endless_pages` has that one.
     modes.retain(|mode| *mode != Mode::EndlessCursor);
     each_mode(modes, |mode| {
-        // Whatever is cut short, by right or not, the run has to end.
-        let _expiry = expire_when(|wait| wait.elapsed > Duration::from_millis(200));
-        let report = check(legacy().mode(mode).allow_unreached());
+        let plugin = legacy().mode(mode).allow_unreached().start();
+        let endless: &[&str] = match (mode, expected(mode)) {
+            (Mode::StopsReading, _) => &["ping", "tools/list"],
+            (Mode::IgnoresEof, _) => &["mcp.exits_on_eof"],
+            (Mode::IgnoresSigterm, _) => &["mcp.exits_on_eof", "mcp.exits_on_sigterm"],
+            (_, Some((Some(HostErrorKind::TimedOut), _))) => &["tools/call"],
+            _ => &[],
+        };
+        let _expiry = never_after_fault(endless, &plugin, "");
+        let report = calling().mcp(command(&plugin)).block();
         let in_time = report.get("check.in_time").unwrap();
         assert_eq!(in_time.outcome, Outcome::Pass, "{report}");
     });

@@ -11,7 +11,7 @@ use crate::waits::{each_mode, never, never_after_fault};
 
 /// How a call ends in each mode, and the rules that are broken. `None` is a mode that another test
 /// covers, since it needs more than one call.
-fn expected(mode: Mode) -> Option<(Option<HostErrorKind>, &'static [&'static str])> {
+pub(super) fn expected(mode: Mode) -> Option<(Option<HostErrorKind>, &'static [&'static str])> {
     Some(match mode {
         Mode::Banner => (None, &["mcp.clean_stdout"]),
         Mode::Bom | Mode::Crlf => (None, &["mcp.framing"]),
