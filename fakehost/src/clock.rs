@@ -17,7 +17,8 @@ use crate::log::Log;
 
 const SLICES: u32 = 32;
 const SHORTEST_SLICE: Duration = Duration::from_millis(10);
-/// The most by which a limit is overrun, so that a wait still outlasts it.
+/// The most by which a host overruns a limit, so that its wait still outlasts it. A check has its
+/// deadline for that.
 const ALLOWANCE: Duration = Duration::from_secs(wait::DEFAULT_LIMIT.as_secs() / 2);
 
 pub(crate) fn slice_of(limit: Duration) -> Duration {
@@ -49,7 +50,7 @@ impl Log {
                 log: self,
             };
             if left.is_zero()
-                || waiting.elapsed >= limit.saturating_add(ALLOWANCE)
+                || !self.is_in_a_check() && waiting.elapsed >= limit.saturating_add(ALLOWANCE)
                 || self.hurry.as_ref().is_some_and(|it| it.ends(&waiting))
             {
                 return None;

@@ -162,6 +162,10 @@ impl Log {
         })
     }
 
+    pub(crate) fn is_in_a_check(&self) -> bool {
+        self.findings.is_some()
+    }
+
     pub(crate) fn push(&self, record: Record) {
         self.journal.push(Event::Other(Box::new(record)));
     }

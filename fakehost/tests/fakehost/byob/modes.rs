@@ -110,6 +110,7 @@ fn the_check_names_each() {
             _ => never(&Vec::from_iter(ends.iter().map(String::as_str))),
         };
         let report = Checker::new()
+            .grace(super::NEVER)
             .call("echo", json!({}))
             .byob(Command::new(plugin.path()))
             .block();
