@@ -159,7 +159,9 @@ impl Child {
         let started = async {
             channel.send(Tag::Spawn, group as i32, &program.encode()?);
             let answer = channel.receive().await;
-            let answer = answer.ok_or_else(|| io::Error::other("its keeper ended at once"))?;
+            // A host that kills a stand-in kills its keepers too, and that is no fault of the fake.
+            let gone = || io::Error::new(io::ErrorKind::BrokenPipe, "its keeper ended at once");
+            let answer = answer.ok_or_else(gone)?;
             match answer.tag {
                 Tag::Started => Ok(answer.number as u32),
                 _ => channel::outcome(answer.number).map(|()| 0),
@@ -241,5 +243,18 @@ impl Drop for Child {
     fn drop(&mut self) {
         self.kill();
         runtime::await_clean_up(self.gone());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_keeper_that_is_killed_before_it_answers_is_a_broken_pipe() {
+        let (ours, _) = UnixStream::pair().unwrap();
+        let (channel, program) = (Channel::new(ours).unwrap(), Program::new("true"));
+        let started = runtime::block_on(Child::start(channel, None, &program, Group::Own));
+        assert_eq!(started.unwrap_err().kind(), io::ErrorKind::BrokenPipe);
     }
 }
