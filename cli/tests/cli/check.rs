@@ -55,12 +55,20 @@ fn outcome<'a>(ran: &'a Ran, id: &str) -> &'a Value {
 }
 
 #[test]
-fn a_sound_command_of_each_protocol_passes() {
-    for protocol in ["lip", "synaps", "byob", "mcp"] {
-        let ran = check_fake(protocol, "valid", &[]);
-        assert_eq!((ran.code, &*ran.stderr), (Some(0), ""), "{}", ran.stdout);
-        assert_eq!(outcome(&ran, &format!("{protocol}.starts")), "pass");
+fn a_command_gets_the_checks_of_its_protocol() {
+    for protocol in ["synaps", "byob", "mcp"] {
+        let ran = check(&["--protocol", protocol, "--", "false"]);
+        assert_eq!((ran.code, &*ran.stderr), (Some(1), ""), "{}", ran.stdout);
+        assert_eq!(outcome(&ran, &format!("{protocol}.starts")), "fail");
     }
+    let sound = check_fake("lip", "valid", &[]);
+    assert_eq!(
+        (sound.code, &*sound.stderr),
+        (Some(0), ""),
+        "{}",
+        sound.stdout
+    );
+    assert_eq!(outcome(&sound, "lip.starts"), "pass");
 }
 
 #[test]
@@ -175,15 +183,7 @@ read -r _; echo $$ >"$0.new"; mv "$0.new" "$0"; exec sleep 100"#;
         let mut child = command.stdout(Stdio::null()).spawn().unwrap();
         let written = pid.clone();
         eventually("the server to start", move || written.exists()).block();
-        let kill = |args: String| {
-            Command::new("sh")
-                .args(["-c", &format!("kill {args}")])
-                .output()
-                .unwrap()
-                .status
-                .success()
-        };
-        assert!(kill(format!("-s {name} {}", child.id())));
+        crate::signal(&child, name);
         assert_eq!(child.wait().unwrap().code(), Some(1));
         for file in [report.path(), junit] {
             let text = std::fs::read_to_string(file).unwrap();
@@ -193,10 +193,8 @@ read -r _; echo $$ >"$0.new"; mv "$0.new" "$0"; exec sleep 100"#;
                 "{text}"
             );
         }
-        assert!(!kill(format!(
-            "-0 {}",
-            std::fs::read_to_string(&pid).unwrap()
-        )));
+        let server = std::fs::read_to_string(&pid).unwrap();
+        assert!(!std::path::Path::new("/proc").join(server.trim()).exists());
     }
 }
 

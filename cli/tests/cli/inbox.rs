@@ -6,7 +6,7 @@ use std::process::{Child, Command, Output, Stdio};
 use rehearsal_support::{Scratch, eventually};
 use serde_json::{Value, json};
 
-use crate::rehearsal;
+use crate::{rehearsal, signal};
 
 const POSTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/inbox/post.py");
 
@@ -38,20 +38,9 @@ fn first_lines<const N: usize>(child: &mut Child) -> [String; N] {
     std::array::from_fn(|_| lines.next().unwrap().unwrap())
 }
 
-fn signal(child: &Child, name: &str) {
-    let script = format!("kill -s {name} {}", child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &script])
-            .status()
-            .unwrap()
-            .success()
-    );
-}
-
 #[test]
 fn a_python_poster_is_in_the_report() {
-    let (output, report) = run(&["--", "python3", POSTER, "one", "two"]);
+    let (output, report) = run(&["--", "python3", "-S", POSTER, "one", "two"]);
     assert_eq!(
         (output.status.code(), stderr(&output)),
         (Some(0), String::new())
@@ -70,6 +59,7 @@ fn the_claude_profile_says_why_it_dropped_a_message() {
         "claude",
         "--",
         "python3",
+        "-S",
         POSTER,
         "same",
         "same",
@@ -80,11 +70,11 @@ fn the_claude_profile_says_why_it_dropped_a_message() {
 
 #[test]
 fn each_fault_flag_has_its_own_effect() {
-    let (_, stalled) = run(&["--stall", "--", "python3", POSTER, "hi"]);
+    let (_, stalled) = run(&["--stall", "--", "python3", "-S", POSTER, "hi"]);
     assert_eq!(stalled["connections"][0]["held"], true);
-    let (_, closed) = run(&["--close-at-once", "--", "python3", POSTER, "hi"]);
+    let (_, closed) = run(&["--close-at-once", "--", "python3", "-S", POSTER, "hi"]);
     assert_eq!(closed["connections"][0]["end"], "closed_at_once");
-    let (output, abandoned) = run(&["--abandon", "--", "python3", POSTER, "hi"]);
+    let (output, abandoned) = run(&["--abandon", "--", "python3", "-S", POSTER, "hi"]);
     assert!(stderr(&output).contains("Connection refused"), "{output:?}");
     assert_eq!(
         (output.status.code(), &abandoned["connections"]),
@@ -215,7 +205,7 @@ fn a_full_journal_fails_the_run_and_names_the_limit() {
     let mut command = inbox(&dir);
     command
         .env("REHEARSAL_JOURNAL_MIB", "1")
-        .args(["--", "python3", POSTER])
+        .args(["--", "python3", "-S", POSTER])
         .args([&text; 11]);
     let output = command.output().unwrap();
     assert_eq!(output.status.code(), Some(1));

@@ -24,8 +24,10 @@ mod launch;
 #[path = "../../../tests/lip/replay.rs"]
 mod replay;
 
-use std::process::Command;
+use std::process::{Child, Command};
 
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use rehearsal_support::Process;
 
 /// The binary, with none of this process's environment but `PATH`.
@@ -35,4 +37,10 @@ fn rehearsal() -> Command {
         .env_clear()
         .envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
     command
+}
+
+/// `name` is as for `kill -s`.
+fn signal(child: &Child, name: &str) {
+    let signal: Signal = format!("SIG{name}").parse().unwrap();
+    kill(Pid::from_raw(child.id() as i32), signal).unwrap();
 }

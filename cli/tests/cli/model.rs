@@ -55,7 +55,7 @@ fn run(script: &str, args: &[&str]) -> Run {
 fn a_command_is_served_the_script_and_reported() {
     let script =
         "- tool: {name: get_time, input: {zone: UTC}}\n- status: 429\n- text: I could not.";
-    let run = run(script, &["--", "python3", ASK, "one", "two", "three"]);
+    let run = run(script, &["--", "python3", "-S", ASK, "one", "two", "three"]);
     assert_eq!((run.code, &*run.stderr), (Some(0), ""));
     assert_eq!(run.stdout, "get_time\n429\nI could not.\n");
     let requests = run.report["requests"].as_array().unwrap();
@@ -94,7 +94,7 @@ fn the_command_gets_made_up_keys_in_place_of_the_users() {
 
 #[test]
 fn an_unanswered_request_or_an_unused_reply_is_exit_1() {
-    let unanswered = run("[]", &["--", "python3", ASK, "anyone?"]);
+    let unanswered = run("[]", &["--", "python3", "-S", ASK, "anyone?"]);
     assert_eq!((unanswered.code, &*unanswered.stdout), (Some(1), "400\n"));
     let expected = "model: request 2 has no reply: the script is empty";
     assert!(
@@ -148,7 +148,7 @@ fn no_secret_reaches_the_report_or_stderr() {
         "rehearsal-made-up-key",
         "sk-proj-ABCDEFGHIJKLMNOP",
     ];
-    let run = run("[]", &["--", "python3", ASK, &secrets.join(" ")]);
+    let run = run("[]", &["--", "python3", "-S", ASK, &secrets.join(" ")]);
     let shown = format!("{} {}", run.report, run.stderr);
     assert!(
         run.stderr.contains("[masked] [masked] [masked] [masked]"),
@@ -194,14 +194,7 @@ fn without_a_command_it_serves_until_a_signal_and_tells_of_a_failure_at_once() {
                     .contains("request 2 has no reply")
             );
         }
-        let kill = format!("kill -s {signal} {}", child.id());
-        assert!(
-            Command::new("sh")
-                .args(["-c", &kill])
-                .status()
-                .unwrap()
-                .success()
-        );
+        crate::signal(&child, signal);
         assert_eq!(child.wait().unwrap().code(), Some(code));
         assert_eq!(report(&dir)["requests"].as_array().unwrap().len(), requests);
     }

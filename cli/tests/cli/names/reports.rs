@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use rehearsal_fakehost::lip::Host;
 use rehearsal_support::Scratch;
@@ -66,9 +66,8 @@ fn report_of_serving(args: &[&str], visit: impl FnOnce(&str)) -> Value {
     let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
     let variables = std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
     visit(variables.lines().next().unwrap().split_once('=').unwrap().1);
-    let mut kill = Command::new("sh");
-    kill.args(["-c", &format!("kill {}", child.id())]);
-    assert!(kill.status().unwrap().success() && child.wait().unwrap().success());
+    crate::signal(&child, "TERM");
+    assert!(child.wait().unwrap().success());
     report.read()
 }
 
