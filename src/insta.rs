@@ -64,7 +64,7 @@ fn launch() -> Vec<Filter> {
     let braced =
         format!(r#"({EDGE}env"?: ?)(?:Object )?\{{(?:{variable})*\}}(,{SPACE}"?{next}"?:)"#);
     let indented =
-        format!(r"(argv:\n(?: +- .*\n)+(?: +dir: .*\n)? +env:)(?: \{{\}})?\n(?:.*\n)*?( +{next}:)");
+        format!(r"(argv:\n(?: +- .*\n)+(?: *dir: .*\n)? *env:)(?: \{{\}})?\n(?:.*\n)*?( *{next}:)");
     let fds = r#"(open_fds"?:)(?: ?(?:Array )?\[[^\]]*\]|(?:\n +- [0-9]+)+)"#;
     vec![
         (braced, "${1}[ENV]${2}"),

@@ -70,6 +70,12 @@ fn the_inbox_the_model_and_their_failures() {
     });
 }
 
+/// Left to find the era, a host changes its mind if the first reply is slow.
+fn modern(plugin: &FakePlugin) -> mcp::Host {
+    let host = mcp::Host::builder().era(mcp::Era::Modern);
+    host.spawn(Command::new(plugin)).block().unwrap()
+}
+
 #[test]
 fn fake_plugins_and_their_hosts() {
     let kept = [
@@ -83,17 +89,14 @@ fn fake_plugins_and_their_hosts() {
     is_stable(&kept, || {
         let arguments = || json!({"n": 40123, "env": {"MINE": "kept"}});
         let plugin = FakePlugin::mcp().start();
-        let host = mcp::Host::spawn(Command::new(plugin.path()))
-            .block()
-            .unwrap();
+        let host = modern(&plugin);
         host.call_tool("echo", arguments()).block().unwrap();
-        host.shutdown().block();
-        plugin.wait_gone(1).block();
+        record("launch", &plugin.launches()[0]);
         record("mcp", &(plugin.journal(), host.journal()));
 
         let plugin = FakePlugin::synaps().start();
         let host = synaps::Host::builder().memory("seen", ["tag"]);
-        let host = host.spawn(Command::new(plugin.path())).block().unwrap();
+        let host = host.spawn(Command::new(&plugin)).block().unwrap();
         host.call_tool("echo", arguments()).block().unwrap();
         record(
             "synaps",
@@ -101,18 +104,15 @@ fn fake_plugins_and_their_hosts() {
         );
 
         let plugin = FakePlugin::byob().start();
-        let host = byob::Host::spawn(Command::new(plugin.path()))
-            .block()
-            .unwrap();
+        let host = byob::Host::spawn(Command::new(&plugin)).block().unwrap();
         host.call_tool("echo", arguments()).block().unwrap();
         record("byob", &(plugin.journal(), host.journal(), host.status()));
 
         let plugin = FakePlugin::mcp().mode(Mode::ProcessExit).start();
-        let host = mcp::Host::spawn(Command::new(plugin.path()))
-            .block()
-            .unwrap();
+        let host = modern(&plugin);
         let error = host.call_tool("echo", arguments()).block().unwrap_err();
-        record("error", &error);
+        plugin.wait_gone(1).block();
+        record("error", &(&error, plugin.journal()));
         text("error", &error);
     });
 }
@@ -136,7 +136,7 @@ fn a_report_and_fired_hooks() {
     let kept = ["FAIL mcp.starts", "[UUID].jsonl", "CLAUDE_PID=[PID]"];
     is_stable(&kept, || {
         let plugin = FakePlugin::mcp().mode(Mode::CrashLoop).start();
-        let report = mcp::check(Command::new(plugin.path())).block();
+        let report = mcp::check(Command::new(&plugin)).block();
         record("report", &report);
         text("report", format!("{report}\n{}", report.junit()));
 
