@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::os::unix::net::UnixStream;
 
-use rehearsal_staging::internal::places;
 use rehearsal::agents::{self, Agent, Permissions, RealAgent};
 use rehearsal::fakemodel::{Reply, When};
 use rehearsal::staging::agents::{Decision, Event, Plugin};
+use rehearsal_staging::internal::places;
 use serde_json::json;
 
 use crate::pinned::{self, Mode, cells, offline};

@@ -1,10 +1,10 @@
 //! Plugins as people ship them, and what agents hide when they are broken.
 
-use rehearsal_staging::internal::places;
 use rehearsal::agents::{self, Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::staging::agents::{Event, Layout, Plugin};
 use rehearsal::{ErrorKind, StandIn};
+use rehearsal_staging::internal::places;
 use serde_json::json;
 
 use crate::pinned::{self, GUARD, Mode, cells, offline};

@@ -1,10 +1,10 @@
 //! One table of scenarios, on every agent.
 
-use rehearsal_staging::internal::places;
 use rehearsal::agents::{Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::fakeplugin::FakePlugin;
 use rehearsal::staging::agents::{Decision, Event, Layout, Plugin};
+use rehearsal_staging::internal::places;
 use serde_json::json;
 
 use crate::pinned::{self, Mode, cells, offline};
