@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWrite;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::watch;
+use tokio::task::JoinSet;
 
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
@@ -117,10 +118,12 @@ impl Link {
         let deadline = has_deadline.then_some(self.limits.metadata_timeout);
         let limit = deadline.unwrap_or(self.limits.timeout);
         (self.log).sent(&json!({"method": method, "request": shown}).to_string());
-        let exchange = async {
-            let mut call = self.begin(method, deadline).await?;
-            call.send(request);
-            call.end_input();
+        let (client, request) = (self.client.clone(), request.to_vec());
+        // Beside the connection, the request is one write and the reply one wake-up.
+        let mut task = JoinSet::new();
+        task.spawn(async move {
+            let mut call = client.call(&path_of(method), deadline).await?;
+            call.send_last(&request);
             let mut messages = Vec::new();
             while messages.len() < 2
                 && let Some(message) = call.recv().await?
@@ -128,7 +131,8 @@ impl Link {
                 messages.push(message);
             }
             Ok::<_, Status>(messages)
-        };
+        });
+        let exchange = async { task.join_all().await.remove(0) };
         // The plugin's clock and ours run out together, and its gRPC library may then reset the stream.
         let started = Instant::now();
         let is_late = |status: &Status| match status.code {

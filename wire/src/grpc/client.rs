@@ -22,7 +22,7 @@ const CONNECTION_WINDOW: u32 = 16 << 20;
 const FRAME_BYTES: u32 = 64 << 10;
 
 /// Makes calls on one connection.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Client {
     sender: SendRequest<Bytes>,
     authority: String,
@@ -98,6 +98,11 @@ impl Outgoing {
     /// Queues a message. If the call is over, [`recv`](Self::recv) says why.
     pub fn send(&mut self, message: &[u8]) {
         let _ = self.output.send_data(frame(message).into(), false);
+    }
+
+    /// Queues the last message, and closes our side in the same frame, as Go's client does.
+    pub fn send_last(&mut self, message: &[u8]) {
+        let _ = self.output.send_data(frame(message).into(), true);
     }
 
     /// Closes our side, unless it is closed.
