@@ -183,7 +183,7 @@ fn the_host_uses_the_rest_of_server_everything() {
     assert_eq!(long.wait_progress(2).block()[1]["progress"], 2);
     long.cancel();
     assert_eq!(
-        long.result().block().unwrap_err().kind,
+        long.finish().block().unwrap_err().kind,
         HostErrorKind::Cancelled
     );
     assert_eq!(host.violations(), []);
