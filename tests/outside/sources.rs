@@ -21,6 +21,7 @@ pub(crate) fn registry(dir: &Path) -> PathBuf {
     let flags = [
         "--workspace",
         "--exclude=lip-shout",
+        "--exclude=tiny-host",
         "--allow-dirty",
         "--no-verify",
     ];
