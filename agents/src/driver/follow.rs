@@ -70,7 +70,7 @@ impl Core {
     ) -> Result<Option<()>, Error> {
         let spec = self.site.spec;
         let (mut last, mut changed) = (String::new(), Instant::now());
-        let mut ran_hooks = false;
+        let (mut ran_hooks, mut undrawn_since) = (false, None);
         self.until(WANTED, gave_up, || {
             // In this order: a screen from before the log's end says nothing of what followed it.
             self.read_log();
@@ -87,6 +87,7 @@ impl Core {
             let was_asked = (state.model.as_ref())
                 .is_some_and(|model| internal::was_asked(model, state.marks.0));
             let (has_begun, has_ended) = (state.progress.has_begun, state.progress.has_ended);
+            let is_drawn = view.shows_end_of(&state.progress.turn.reply);
             let is_local = !state.progress.has_answer && !was_asked;
             let sent = state.sent.as_mut().map(|sent| {
                 sent.was_busy |= view.is_busy();
@@ -102,7 +103,11 @@ impl Core {
             }
             let is_settled = (spec.tui.end_is_final || sent.was_busy)
                 && !(sent.is_command && is_local && runs_hooks);
-            let is_logged = has_ended && (is_settled || is_quiet);
+            // The log can be ahead of the screen. Some Markdown is never drawn as it was written.
+            undrawn_since =
+                (has_ended && !is_drawn).then(|| undrawn_since.unwrap_or_else(Instant::now));
+            let is_behind = undrawn_since.is_some_and(|since| since.elapsed() < self.scaled(QUIET));
+            let is_logged = has_ended && !is_behind && (is_settled || is_quiet);
             // Without a log there is only the screen, and that has to show that something happened.
             let has_reacted = sent.was_busy || view.text != sent.screen;
             let is_shown = was_sent

@@ -53,6 +53,16 @@ impl View {
         self.count(mark) > 0
     }
 
+    /// Only letters and digits are compared, since an agent wraps and decorates a reply.
+    pub(super) fn shows_end_of(&self, reply: &str) -> bool {
+        const COMPARED: usize = 12;
+        fn backwards(text: &str) -> impl Iterator<Item = char> {
+            text.chars().rev().filter(|c| c.is_alphanumeric())
+        }
+        let end = String::from_iter(backwards(reply).take(COMPARED));
+        String::from_iter(backwards(&self.text)).contains(&end)
+    }
+
     pub(crate) fn is_busy(&self) -> bool {
         self.shows(self.tui.busy)
     }
@@ -83,5 +93,18 @@ impl View {
         }
         let shown = self.tui.dialogs.iter().find(|(mark, _)| self.shows(*mark));
         shown.map(|(_, keys)| *keys)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_reply_is_found_however_it_is_drawn_once_its_end_is_there() {
+        let shows = |screen, reply| View::new(&Tui::USUAL, screen).shows_end_of(reply);
+        assert!(shows("● Paris, of\n│ course.\n❯", "**Paris**, of course."));
+        assert!(!shows("● Paris, of\n❯", "Paris, of course."));
+        assert!(shows("❯", ""));
     }
 }
