@@ -1,20 +1,18 @@
-//! Telling when a turn is over, and what it did.
+//! Waiting for a turn, and gathering what it did.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rehearsal_fakemodel::internal;
 use rehearsal_support::{Error, ErrorKind, wait};
 
 use super::core::{Core, Event};
+use super::ending::{Ending, Look, QUIET};
 use super::recorder::Unloaded;
 use super::{HookRun, Turn};
 use crate::agent::Running;
 use crate::{Output, Terminal};
 
 const WANTED: &str = "the end of the turn";
-/// The quiet that ends a turn for which there is no better sign: a slash command that the agent
-/// handles alone, or a turn so quick that the screen never showed it as busy.
-const QUIET: Duration = Duration::from_secs(1);
 
 impl Core {
     /// Waits for the turn that is under way, or else for the next. `None` if `gave_up` holds first.
@@ -68,59 +66,35 @@ impl Core {
         terminal: &Terminal,
         gave_up: &dyn Fn() -> bool,
     ) -> Result<Option<()>, Error> {
-        let spec = self.site.spec;
-        let (mut last, mut changed) = (String::new(), Instant::now());
-        let (mut ran_hooks, mut undrawn_since) = (false, None);
+        let mut ending = Ending::new(self.site.spec, self.scaled(QUIET));
         self.until(WANTED, gave_up, || {
             // In this order: a screen from before the log's end says nothing of what followed it.
             self.read_log();
             let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
             let runs_hooks = !self.taps.running_hooks().is_empty();
-            // The last look may be long ago, and a hook may have run until now.
-            if view.text != last || runs_hooks || std::mem::take(&mut ran_hooks) {
-                ran_hooks = runs_hooks;
-                (last, changed) = (view.text.clone(), Instant::now());
-            }
-            let is_quiet = changed.elapsed() > self.scaled(QUIET);
             let mut state = self.state();
-            let has_model = state.model.is_some();
-            let was_asked = (state.model.as_ref())
-                .is_some_and(|model| internal::was_asked(model, state.marks.0));
-            let (has_begun, has_ended) = (state.progress.has_begun, state.progress.has_ended);
-            let is_drawn = view.shows_end_of(&state.progress.turn.reply);
-            let is_local = !state.progress.has_answer && !was_asked;
-            let sent = state.sent.as_mut().map(|sent| {
+            if let Some(sent) = &mut state.sent {
                 sent.was_busy |= view.is_busy();
-                sent.clone()
-            });
-            drop(state);
-            let (was_sent, sent) = (sent.is_some(), sent.unwrap_or_default());
+            }
             if is_dead {
-                return match sent.is_command || has_ended {
+                let is_command = state.sent.as_ref().is_some_and(|sent| sent.is_command);
+                let may_have_ended = is_command || state.progress.has_ended;
+                drop(state);
+                return match may_have_ended {
                     true => Ok(Some(())),
                     false => Err(self.death(WANTED, terminal)),
                 };
             }
-            let is_settled = (spec.tui.end_is_final || sent.was_busy)
-                && !(sent.is_command && is_local && runs_hooks);
-            // The log can be ahead of the screen. Some Markdown is never drawn as it was written.
-            undrawn_since =
-                (has_ended && !is_drawn).then(|| undrawn_since.unwrap_or_else(Instant::now));
-            let is_behind = undrawn_since.is_some_and(|since| since.elapsed() < self.scaled(QUIET));
-            let is_logged = has_ended && !is_behind && (is_settled || is_quiet);
-            // Without a log there is only the screen, and that has to show that something happened.
-            let has_reacted = sent.was_busy || view.text != sent.screen;
-            let is_shown = was_sent
-                && !has_begun
-                && !has_model
-                && match spec.log.files {
-                    None => sent.was_busy || (has_reacted && is_quiet),
-                    Some(_) => sent.was_busy && is_quiet,
-                };
-            let is_over =
-                view.is_idle() && (is_logged || is_shown || (sent.is_cut_short && is_quiet));
-            let is_handled = sent.is_command && is_local && is_quiet && !view.is_busy();
-            Ok((is_over || is_handled).then_some(()))
+            let was_asked = |model| internal::was_asked(model, state.marks.0);
+            let look = Look {
+                at: Instant::now(),
+                view: &view,
+                progress: &state.progress,
+                sent: state.sent.as_ref(),
+                model_was_asked: state.model.as_ref().map(was_asked),
+                runs_hooks,
+            };
+            Ok(ending.is_over(&look).then_some(()))
         })
     }
 

@@ -8,6 +8,7 @@ mod builder;
 pub(crate) mod config;
 mod controls;
 mod core;
+mod ending;
 mod follow;
 mod hooks;
 mod keyboard;
