@@ -38,12 +38,14 @@ def declaration(page: str) -> Iterator[str]:
     found = re.search(r'<pre class="rust item-decl"><code>(.*?)</code></pre>', page, re.DOTALL)
     if found is None:
         raise ValueError("the page has no declaration; has rustdoc's markup changed?")
-    shown = re.sub(r"\(/\* private fields \*/\);|; //.*", "", text(found[1]))
+    shown = text(found[1]).replace("(/* private fields */);", "")
+    shown = re.sub(r"// (Required|Provided) (methods?|associated types?)", "", shown)
+    # What is left of comments is the value of a constant.
+    shown = shown.partition("; //")[0]
     if shown.startswith("macro_rules!"):
         yield shown
         return
     head, _, body = shown.partition(" {")
-    body = re.sub(r"// (Required|Provided) (methods?|associated types?)", "", body)
     yield head
     depth, member = 0, ""
     for character in body.replace("->", "→").replace("{ ... }", "{…};").removesuffix("}"):

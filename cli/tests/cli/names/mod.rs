@@ -1,5 +1,6 @@
 //! Every name that suites and stored files depend on, held to `api/names.txt`.
 
+mod porting;
 mod reports;
 
 use std::collections::BTreeSet;
