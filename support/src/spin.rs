@@ -71,15 +71,18 @@ mod tests {
 
     use super::*;
 
+    #[derive(Default)]
+    struct Woken(AtomicBool);
+
+    impl Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Ordering::Relaxed);
+        }
+    }
+
     /// Polls a wait for a silent peer until it sleeps, and says whether it was one that may spin.
     fn tries(spinner: &mut Spinner) -> bool {
-        struct Woken(AtomicBool);
-        impl Wake for Woken {
-            fn wake(self: Arc<Self>) {
-                self.0.store(true, Ordering::Relaxed);
-            }
-        }
-        let woken = Arc::new(Woken(false.into()));
+        let woken = Arc::new(Woken::default());
         let waker = Waker::from(woken.clone());
         let was_due = spinner.waits_to_skip == 0;
         let mut wait = pin!(spinner.on(std::future::pending::<()>()));
@@ -92,6 +95,19 @@ mod tests {
             assert!(was_due);
         }
         was_due
+    }
+
+    #[test]
+    fn a_wait_that_may_spin_asks_to_be_polled_again_at_once() {
+        // A thread that loses the CPU for the whole of a spin has nothing left of it.
+        let spins = |_| {
+            let (woken, mut spinner) = (Arc::new(Woken::default()), Spinner::default());
+            let wait = pin!(spinner.on(std::future::pending::<()>()));
+            let (waker, began) = (Waker::from(woken.clone()), Instant::now());
+            assert!(wait.poll(&mut Context::from_waker(&waker)).is_pending());
+            (began.elapsed() <= LONGEST_SPIN).then(|| woken.0.load(Ordering::Relaxed))
+        };
+        assert_eq!((0..).find_map(spins), Some(true));
     }
 
     #[test]
