@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -15,7 +16,6 @@ use super::run::Terms;
 use super::target::Target;
 use super::{Probing, Report, Run, known};
 use crate::clock::Hurry;
-use crate::log::Log;
 use crate::variables::{Variables, env_methods};
 use crate::{byob, mcp, synaps};
 
@@ -219,11 +219,10 @@ impl Checker {
         run.judge(&IN_TIME, finished.map_err(|how| run.stopped(&how)));
         let mut checks = run.checks();
         // The plugin may repeat a secret, and a report may well be published.
-        let masks = Log::new("check")?.journal;
-        masks.mask_secret_variables(run.env());
-        masks.mask_secret_variables(&std::env::vars_os().collect());
+        let mut secrets = Secrets::of_environment();
+        secrets.add_variables(run.env());
         for check in &mut checks {
-            check.detail = masks.masked(&check.detail);
+            check.detail = secrets.masked(&check.detail);
         }
         known::apply(&known, &mut checks);
         Ok(Report { target, checks })
