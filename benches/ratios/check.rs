@@ -1,5 +1,5 @@
-//! A whole check of each sample plugin, beside as many bare launches: a start, a first reply and an
-//! end. Tests of `fakehost` pin how many launches a check makes.
+//! A whole check of each sample plugin, beside as many bare launches: a start, the host's handshake
+//! and an end. Tests of `fakehost` pin how many launches a check makes.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -9,10 +9,11 @@ use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use hyper::client::conn::http2::handshake;
-use hyper_util::rt::{TokioExecutor, TokioIo};
 use rehearsal::fakehost::Checker;
 use rehearsal::staging::lip::{Plugin, Root};
+use rehearsal_wire::grpc::Client;
+use rehearsal_wire::lip::proto::{self, Protobuf};
+use rehearsal_wire::lip::{Method, host_offer, path_of};
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
@@ -132,7 +133,8 @@ fn digest(path: &Path) -> impl Sized + use<> {
     hash.finalize()
 }
 
-/// The sample takes its channel on any fd, and stdin needs no `unsafe`.
+/// What the real host does for an instance that gets no request: its handshake of three calls, and
+/// its normal stop. The sample takes its channel on any fd, and stdin needs no `unsafe`.
 async fn launch_lip(executable: &Path) {
     let (ours, theirs) = UnixStream::pair().unwrap();
     let mut command = Command::new(executable);
@@ -141,17 +143,36 @@ async fn launch_lip(executable: &Path) {
         .stdin(OwnedFd::from(theirs));
     let mut plugin = command.spawn().unwrap();
     ours.set_nonblocking(true).unwrap();
-    let socket = TokioIo::new(tokio::net::UnixStream::from_std(ours).unwrap());
-    let (mut client, connection) = handshake(TokioExecutor::new(), socket).await.unwrap();
+    let socket = tokio::net::UnixStream::from_std(ours).unwrap();
+    let (client, connection) = Client::connect(socket, "plugin", 1 << 20).await.unwrap();
     let connection = tokio::spawn(connection);
-    let request =
-        hyper::Request::post("http://plugin/golip.backendplugin.v1.BackendPlugin/Negotiate");
-    let empty_offer = String::from("\0\0\0\0\0");
-    let reply = client
-        .send_request(request.body(empty_offer).unwrap())
-        .await;
-    assert!(reply.unwrap().status().is_success());
+
+    let terms = call(&client, Method::Negotiate, host_offer()).await;
+    let terms = proto::NegotiateResponse::decode(&terms[..]).unwrap();
+    let instance_id = || String::from("shout");
+    let configure = proto::ConfigureRequest {
+        instance_id: instance_id(),
+        factory_kind: "shout".into(),
+        negotiation_token: terms.negotiation_token,
+        ..Default::default()
+    };
+    call(&client, Method::Configure, configure).await;
+    let resolve = proto::ResolveProfileRequest {
+        instance_id: instance_id(),
+        model_id: None,
+    };
+    call(&client, Method::ResolveProfile, resolve).await;
+    let close = proto::CloseInstanceRequest {
+        instance_id: instance_id(),
+    };
+    call(&client, Method::CloseInstance, close).await;
     plugin.kill().unwrap();
     plugin.wait().unwrap();
     connection.abort();
+}
+
+async fn call(client: &Client, method: Method, request: impl Protobuf) -> Vec<u8> {
+    let mut call = client.call(&path_of(method), None).await.unwrap();
+    call.send_last(&request.encode_to_vec());
+    call.recv().await.unwrap().unwrap()
 }
