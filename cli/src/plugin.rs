@@ -86,8 +86,8 @@ fn serve_lip(mode: Mode, report: &SharedReport) -> Result<u8, Error> {
 fn serve_stdio(protocol: Protocol, mode: Mode, report: &SharedReport) -> Result<u8, Error> {
     // Left to its default action, a signal could end us half way through an entry of the report.
     let (mut interrupts, recorder) = (Interrupts::catch()?, recorder(report));
-    let serving =
-        runtime::handle()?.spawn_blocking(move || internal::serve(protocol, mode, recorder));
+    let _ours = runtime::handle()?.enter();
+    let serving = tokio::task::spawn_blocking(move || internal::serve(protocol, mode, recorder));
     runtime::block_on(async {
         tokio::select! {
             biased;

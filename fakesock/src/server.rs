@@ -20,7 +20,6 @@ use rehearsal_support::journal::{Expectation, Journal, count};
 use rehearsal_support::{Error, lock, runtime, sys};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use tokio::runtime::Handle;
 use tokio::task::AbortHandle;
 
 use crate::event::{Event, Seen};
@@ -51,7 +50,7 @@ pub(crate) struct Switches {
 
 #[derive(Debug)]
 struct State {
-    runtime: &'static Handle,
+    runtime: &'static runtime::Runtime,
     journal: Journal<Event>,
     judge: Judge,
     switches: Switches,

@@ -8,15 +8,44 @@ use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
-use tokio::runtime::{Builder, Handle};
+use tokio::runtime::{Builder, EnterGuard, Handle};
+use tokio::task::JoinHandle;
 
 use crate::error::Context as _;
 use crate::{Error, lock};
 
-static RUNTIME: OnceLock<(Handle, thread::ThreadId)> = OnceLock::new();
+static RUNTIME: OnceLock<(Runtime, thread::ThreadId)> = OnceLock::new();
+
+/// The way to the runtime from any thread.
+#[derive(Debug)]
+pub struct Runtime(Handle);
+
+/// A task of any kind. tokio's machinery is compiled anew for each type that it is given, which
+/// would be a good part of users' build time.
+type Task<T = ()> = Pin<Box<dyn Future<Output = T> + Send>>;
+
+impl Runtime {
+    /// Starts a task.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        task: impl Future<Output = T> + Send + 'static,
+    ) -> JoinHandle<T> {
+        self.0.spawn(Box::pin(task) as Task<T>)
+    }
+
+    /// Until the guard is dropped, this thread's new timers, sockets and tasks are the runtime's.
+    pub fn enter(&self) -> EnterGuard<'_> {
+        self.0.enter()
+    }
+}
+
+/// Starts a task on the runtime that this thread is in.
+pub fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {
+    Runtime(Handle::current()).spawn(task)
+}
 
 /// The runtime, started on first use. A failed start (too few fds, say) is tried again next time.
-pub fn handle() -> Result<&'static Handle, Error> {
+pub fn handle() -> Result<&'static Runtime, Error> {
     static STARTING: Mutex<()> = Mutex::new(());
     if let Some((handle, _)) = RUNTIME.get() {
         return Ok(handle);
@@ -32,7 +61,7 @@ pub fn handle() -> Result<&'static Handle, Error> {
         .enable_all()
         .build();
     let runtime = runtime.context(action)?;
-    let handle = runtime.handle().clone();
+    let handle = Runtime(runtime.handle().clone());
     let thread = thread::Builder::new()
         .name("rehearsal".into())
         .spawn(move || runtime.block_on(std::future::pending::<()>()))
@@ -77,10 +106,14 @@ pub fn block_within<T>(limit: Duration, future: impl Future<Output = T>) -> Opti
 
 /// Runs `future` on this thread until it first waits, and from its first wake-up on the runtime.
 /// Spawning it at once would wake the runtime's thread only for it to find nothing to do.
-pub fn start_here(runtime: &'static Handle, future: impl Future<Output = ()> + Send + 'static) {
+pub fn start_here(runtime: &'static Runtime, future: impl Future<Output = ()> + Send + 'static) {
+    start_boxed_here(runtime, Box::pin(future));
+}
+
+fn start_boxed_here(runtime: &'static Runtime, mut future: Task) {
     enum Stage {
         Polling,
-        Parked(Pin<Box<dyn Future<Output = ()> + Send>>),
+        Parked(Task),
         Woken,
     }
     struct Handover(&'static Handle, Mutex<Stage>);
@@ -92,8 +125,8 @@ pub fn start_here(runtime: &'static Handle, future: impl Future<Output = ()> + S
             }
         }
     }
-    let handover = Arc::new(Handover(runtime, Mutex::new(Stage::Polling)));
-    let (mut future, waker) = (Box::pin(future), Waker::from(handover.clone()));
+    let handover = Arc::new(Handover(&runtime.0, Mutex::new(Stage::Polling)));
+    let waker = Waker::from(handover.clone());
     let _ours = runtime.enter();
     let first = pin!(tokio::task::coop::unconstrained(future.as_mut()));
     if first.poll(&mut Context::from_waker(&waker)).is_pending() {

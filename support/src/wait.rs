@@ -1,6 +1,8 @@
 //! [`Wait`], and the ways in which the other crates make one.
 
+use std::any::Any;
 use std::fmt;
+use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Mutex, PoisonError};
@@ -142,14 +144,27 @@ pub fn eventually(
     })
 }
 
+/// A result of any type, so that its channel is compiled once, and not for each kind of wait.
+type Untyped = Result<Box<dyn Any + Send>, Error>;
+
+fn typed<T: 'static>(result: Untyped) -> Result<T, Error> {
+    Ok(*result?
+        .downcast()
+        .expect("a reply has the type of its wait"))
+}
+
 /// The end of a [`Wait`] that gives it its result.
 #[derive(Debug)]
-pub struct Reply<T>(oneshot::Sender<Result<T, Error>>);
+pub struct Reply<T>(oneshot::Sender<Untyped>, PhantomData<fn(T)>);
 
-impl<T> Reply<T> {
+impl<T: Send + 'static> Reply<T> {
     /// Gives the result. It comes back if the wait is gone.
     pub fn send(self, result: Result<T, Error>) -> Option<Result<T, Error>> {
-        self.0.send(result).err()
+        let untyped: Untyped = match result {
+            Ok(value) => Ok(Box::new(value)),
+            Err(error) => Err(error),
+        };
+        self.0.send(untyped).err().map(typed)
     }
 
     /// Whether the wait was dropped or has timed out.
@@ -168,12 +183,13 @@ pub fn pending<T: Send + 'static>(
     explain: impl Fn(Duration) -> String + Send + 'static,
 ) -> (Reply<T>, Wait<T>) {
     let (sender, receiver) = oneshot::channel();
+    let explain = Box::new(explain);
     let wait = Wait {
         source: Mutex::new(Box::new(Received { receiver, explain })),
         limit: DEFAULT_LIMIT,
         timer: None,
     };
-    (Reply(sender), wait)
+    (Reply(sender, PhantomData), wait)
 }
 
 /// A wait that is already over.
@@ -220,13 +236,14 @@ pub fn on_thread<T: Send + 'static>(
     work: impl FnOnce(&mut Reply<T>) -> Option<Result<T, Error>> + Send + 'static,
 ) -> Wait<T> {
     let (mut reply, wait) = pending(explain);
-    let spawned = thread::Builder::new().spawn(move || {
+    let work: Box<dyn FnOnce() + Send> = Box::new(move || {
         let result = catch_unwind(AssertUnwindSafe(|| work(&mut reply))).unwrap_or_else(|panic| {
             let text = format!("the condition panicked: {}", workers::panic_text(&*panic));
             Some(Err(error::new(ErrorKind::Impossible, text)))
         });
         result.map(|result| reply.send(result));
     });
+    let spawned = thread::Builder::new().spawn(work);
     match spawned.context(|| "cannot start a thread for a wait") {
         Ok(_) => wait,
         Err(error) => finished(Err(error)),
@@ -246,13 +263,23 @@ pub fn convert<T: Send + 'static, U>(
     }
 }
 
-struct Received<T, E> {
-    receiver: oneshot::Receiver<Result<T, Error>>,
-    explain: E,
+struct Received {
+    receiver: oneshot::Receiver<Untyped>,
+    explain: Box<dyn Fn(Duration) -> String + Send>,
 }
 
-impl<T: Send, E: Fn(Duration) -> String + Send> Source<T> for Received<T, E> {
+impl<T: 'static> Source<T> for Received {
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<T, Error>> {
+        self.poll_untyped(cx).map(typed)
+    }
+
+    fn give_up(&mut self, after: Result<Duration, Error>) -> Result<T, Error> {
+        typed(self.give_up_untyped(after))
+    }
+}
+
+impl Received {
+    fn poll_untyped(&mut self, cx: &mut Context<'_>) -> Poll<Untyped> {
         let lost = |_| {
             let text = "a wait's work ended without a result; this is a bug in rehearsal";
             Err(error::new(ErrorKind::Impossible, text))
@@ -261,7 +288,7 @@ impl<T: Send, E: Fn(Duration) -> String + Send> Source<T> for Received<T, E> {
         received.map(|received| received.unwrap_or_else(lost))
     }
 
-    fn give_up(&mut self, after: Result<Duration, Error>) -> Result<T, Error> {
+    fn give_up_untyped(&mut self, after: Result<Duration, Error>) -> Untyped {
         let limit = after?;
         self.receiver.close();
         (self.receiver.try_recv())

@@ -1,13 +1,12 @@
 //! One conformance run, as a format's probes see it.
 
-use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::ops::Deref;
-use std::rc::Rc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rehearsal_support::error::or_panic;
-use rehearsal_support::runtime;
+use rehearsal_support::{lock, runtime};
 use serde_json::Value;
 
 use super::Findings;
@@ -21,7 +20,7 @@ use crate::variables::Variables;
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     findings: Findings,
-    shared: Rc<Shared>,
+    shared: Arc<Shared>,
 }
 
 #[derive(Debug)]
@@ -37,23 +36,23 @@ pub(super) struct Terms {
 struct Shared {
     terms: Terms,
     /// The tools on offer, once any part of the plugin has listed its own.
-    offered: RefCell<Option<BTreeSet<String>>>,
-    crews: RefCell<Vec<Crew>>,
+    offered: Mutex<Option<BTreeSet<String>>>,
+    crews: Mutex<Vec<Crew>>,
     /// The plugin of a folder that is being checked, and those after it.
-    unfinished: RefCell<Vec<String>>,
+    unfinished: Mutex<Vec<String>>,
 }
 
 impl Run {
     pub(super) fn new(terms: Terms) -> Self {
         let shared = Shared {
             terms,
-            offered: RefCell::default(),
-            crews: RefCell::default(),
-            unfinished: RefCell::default(),
+            offered: Mutex::default(),
+            crews: Mutex::default(),
+            unfinished: Mutex::default(),
         };
         Self {
             findings: Findings::default(),
-            shared: Rc::new(shared),
+            shared: Arc::new(shared),
         }
     }
 
@@ -71,7 +70,7 @@ impl Run {
         // Only bad settings can fail it, and the run has read those.
         let (findings, hurry) = (self.findings.clone(), self.shared.terms.hurry.clone());
         let log = or_panic(Log::reporting_to("check", Some(findings), hurry));
-        self.shared.crews.borrow_mut().push(log.crew.clone());
+        lock(&self.shared.crews).push(log.crew.clone());
         log
     }
 
@@ -99,7 +98,9 @@ impl Run {
         let named = self.shared.terms.calls.iter();
         let calls = named.filter(|(tool, _)| offered.contains(tool)).cloned();
         let calls = calls.collect();
-        (self.shared.offered.borrow_mut().get_or_insert_default()).extend(offered);
+        lock(&self.shared.offered)
+            .get_or_insert_default()
+            .extend(offered);
         calls
     }
 
@@ -115,12 +116,12 @@ impl Run {
 
     pub(super) fn set_unfinished(&self, mut plugins: Vec<String>) {
         plugins.dedup();
-        self.shared.unfinished.replace(plugins);
+        *lock(&self.shared.unfinished) = plugins;
     }
 
     /// The evidence for a run that was cut short. `how` completes "it was stopped …".
     pub(super) fn stopped(&self, how: &str) -> String {
-        match &self.shared.unfinished.borrow()[..] {
+        match &lock(&self.shared.unfinished)[..] {
             [] => format!("it was stopped {how}"),
             [last] => format!("it was stopped {how}, in {last}"),
             [now, rest @ ..] => format!(
@@ -132,10 +133,11 @@ impl Run {
 
     /// Ends every process, and judges the named calls.
     pub(super) fn close(&self) {
-        for crew in self.shared.crews.take() {
+        let crews = std::mem::take(&mut *lock(&self.shared.crews));
+        for crew in crews {
             runtime::await_clean_up(crew.dismiss());
         }
-        let offered = self.shared.offered.borrow();
+        let offered = lock(&self.shared.offered);
         for (tool, _) in &self.shared.terms.calls {
             match &*offered {
                 None => self.skip(&CALLS_USED, "no tools were listed"),

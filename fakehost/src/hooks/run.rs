@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use rehearsal_support::Ending;
+use rehearsal_support::{Ending, runtime};
 use rehearsal_wire::claude::{Hook, HookOutput, HookStatus};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
@@ -23,7 +23,7 @@ pub(super) async fn all(
     hooks: Vec<Hook>,
     input: &Value,
 ) -> Vec<HookRun> {
-    let start = |hook| tokio::spawn(one(log.clone(), setting.clone(), hook, input.clone()));
+    let start = |hook| runtime::spawn(one(log.clone(), setting.clone(), hook, input.clone()));
     let mut runs = Vec::new();
     for task in Vec::from_iter(hooks.into_iter().map(start)) {
         runs.push(task.await.expect("running a hook does not panic"));
@@ -88,7 +88,7 @@ async fn process(
     }
     let (stdout, stderr) = (String::from_utf8_lossy(&stdout).into(), process.stderr());
     // Claude Code leaves alone what a hook starts in the background.
-    tokio::spawn(async move {
+    runtime::spawn(async move {
         tokio::join!(output.discard_rest(), process.gone());
         drop(process);
     });

@@ -8,6 +8,7 @@ use std::task::{Context, Poll};
 use std::time::{Duration, Instant};
 
 use rehearsal_support::journal::count;
+use rehearsal_support::runtime;
 use rehearsal_wire::grpc::{Client, Code, Outgoing, Status, connection_lost};
 use rehearsal_wire::jsonrpc::CallError;
 use rehearsal_wire::lip::proto::Protobuf;
@@ -17,7 +18,6 @@ use serde_json::{Value, json};
 use tokio::io::AsyncWrite;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::watch;
-use tokio::task::JoinSet;
 
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
@@ -51,21 +51,21 @@ impl Link {
     ) -> Result<Self, HostError> {
         let (process, stdout, socket) = target.launch(log, allowed_env).await?;
         let (total, stdout_bytes) = watch::channel(0);
-        tokio::spawn(drain(stdout, log.clone(), total));
+        runtime::spawn(drain(stdout, log.clone(), total));
         let connect = async {
             socket.set_nonblocking(true)?;
             let (copy, ended) = (socket.try_clone()?, process.ended());
             // A child may hold the other end for ever. What has arrived can still be read.
-            tokio::spawn(async move {
+            runtime::spawn(async move {
                 ended.await;
-                copy.shutdown(Shutdown::Read)
+                let _already_closed = copy.shutdown(Shutdown::Read);
             });
             let (reader, writer) = tokio::net::UnixStream::from_std(socket)?.into_split();
             let channel = tokio::io::join(reader, Lossy(writer));
             Client::connect(channel, "backendplugin", limits.message_bytes).await
         };
         let (client, connection) = connect.await.map_err(cannot_wire)?;
-        tokio::spawn(connection);
+        runtime::spawn(connection);
         Ok(Self {
             process,
             log: log.clone(),
@@ -118,12 +118,9 @@ impl Link {
         let deadline = has_deadline.then_some(self.limits.metadata_timeout);
         let limit = deadline.unwrap_or(self.limits.timeout);
         (self.log).sent(&json!({"method": method, "request": shown}).to_string());
-        let (client, request) = (self.client.clone(), request.to_vec());
-        // Beside the connection, the request is one write and the reply one wake-up.
-        let mut task = JoinSet::new();
-        task.spawn(async move {
-            let mut call = client.call(&path_of(method), deadline).await?;
-            call.send_last(&request);
+        let exchange = async {
+            let mut call = self.begin(method, deadline).await?;
+            call.send_last(request);
             let mut messages = Vec::new();
             while messages.len() < 2
                 && let Some(message) = call.recv().await?
@@ -131,8 +128,7 @@ impl Link {
                 messages.push(message);
             }
             Ok::<_, Status>(messages)
-        });
-        let exchange = async { task.join_all().await.remove(0) };
+        };
         // The plugin's clock and ours run out together, and its gRPC library may then reset the stream.
         let started = Instant::now();
         let is_late = |status: &Status| match status.code {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
-use rehearsal_support::{Ending, Wait, lock};
+use rehearsal_support::{Ending, Wait, lock, runtime};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
@@ -48,7 +48,7 @@ impl Host {
         let (weak, journal) = (Arc::downgrade(&session), session.log.journal.clone());
         let drained = session.drained();
         let period = clock::slice_of(session.options.timeout).max(Duration::from_secs(1));
-        tokio::spawn(async move {
+        runtime::spawn(async move {
             // While an earlier timer is set, a call can set its own without waking the runtime.
             let mut drained = pin!(drained);
             while timeout(period, &mut drained).await.is_err() {}

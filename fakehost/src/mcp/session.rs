@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rehearsal_support::child::Program;
 use rehearsal_support::journal::count;
-use rehearsal_support::lock;
+use rehearsal_support::{lock, runtime};
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, Message};
 use rehearsal_wire::mcp::{Era, MODERN, WITH_BATCHES};
@@ -68,7 +68,7 @@ impl Session {
             unframed: frames.unframed(),
             reading,
         });
-        tokio::spawn(read(Arc::downgrade(&session), frames, done));
+        runtime::spawn(read(Arc::downgrade(&session), frames, done));
         Ok(session)
     }
 
@@ -248,7 +248,7 @@ impl Session {
             }) => {
                 lock(&self.watch).request(&method);
                 let (answer, session) = (self.answer(&method, params), Arc::downgrade(self));
-                tokio::spawn(async move {
+                runtime::spawn(async move {
                     let response = jsonrpc::response(id, answer.await);
                     if let Some(session) = session.upgrade() {
                         session.process.send(Framing::Lines, &response);

@@ -7,13 +7,13 @@ use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use rehearsal_support::lock;
+use rehearsal_support::runtime::{self, Runtime};
 use tokio::net::unix::pipe::Sender;
-use tokio::runtime::Handle;
 
 #[derive(Debug)]
 pub(super) struct Input {
     state: Arc<Mutex<State>>,
-    runtime: Handle,
+    runtime: &'static Runtime,
 }
 
 #[derive(Debug)]
@@ -31,7 +31,7 @@ impl Input {
         };
         Ok(Self {
             state: Arc::new(Mutex::new(state)),
-            runtime: Handle::current(),
+            runtime: runtime::handle().map_err(io::Error::other)?,
         })
     }
 

@@ -70,9 +70,8 @@ impl Process {
         wiring: Wiring,
     ) -> Result<(Self, Output), HostError> {
         let (log, program) = (log.clone(), program.clone());
-        let runtime = runtime::handle().map_err(cannot_start)?;
         // Starting a keeper blocks on the runtime's thread.
-        let started = runtime.spawn_blocking(move || Self::start(log, &program, wiring));
+        let started = tokio::task::spawn_blocking(move || Self::start(log, &program, wiring));
         started.await.map_err(cannot_start)?
     }
 
@@ -118,7 +117,7 @@ impl Process {
             child,
         };
         let status = process.child.ended();
-        tokio::spawn(async move {
+        runtime::spawn(async move {
             while let Some(bytes) = errors.read().await {
                 tail.push(bytes);
             }

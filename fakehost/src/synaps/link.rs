@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::journal::quote;
-use rehearsal_support::{Ending, lock};
+use rehearsal_support::{Ending, lock, runtime};
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, CallError};
 use rehearsal_wire::synaps::events;
@@ -62,7 +62,7 @@ impl Link {
             replies: Replies::new(),
             state: Mutex::default(),
         });
-        tokio::spawn(link.clone().read(output));
+        runtime::spawn(link.clone().read(output));
         Ok(link)
     }
 

@@ -3,6 +3,8 @@
 use std::future::pending;
 use std::sync::atomic::Ordering;
 
+use rehearsal_support::runtime;
+
 use super::Record;
 use super::plugin::Plugin;
 use super::transport::Served;
@@ -98,7 +100,7 @@ impl Plugin {
             Fault::Delay(length) => tokio::time::sleep(length).await,
             Fault::PauseReading(length) => {
                 let pauses = self.pauses.clone();
-                tokio::spawn(async move {
+                runtime::spawn(async move {
                     tokio::time::sleep(length).await;
                     pauses.send_modify(|n| *n -= 1);
                 });

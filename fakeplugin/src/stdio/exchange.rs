@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Waker};
 
-use rehearsal_support::lock;
+use rehearsal_support::{lock, runtime};
 use rehearsal_wire::jsonrpc::INTERNAL_ERROR;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -370,6 +370,6 @@ fn start(work: impl Future<Output = ()> + Send + 'static) {
         .poll(&mut Context::from_waker(Waker::noop()))
         .is_pending()
     {
-        tokio::spawn(work);
+        runtime::spawn(work);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::quote;
-use rehearsal_support::{Error, lock};
+use rehearsal_support::{Error, lock, runtime};
 use rehearsal_wire::framing::{Decoder, Piece};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -90,7 +90,7 @@ impl Session {
         self.note(format_args!("runs the real plugin as pid {}", child.pid()));
 
         let mut queue = lock(&real.queue).take();
-        tokio::spawn(async move {
+        runtime::spawn(async move {
             while let Some(queue) = &mut queue
                 && let Some(Some(bytes)) = queue.recv().await
                 && stdin.write_all(&bytes).await.is_ok()

@@ -16,7 +16,6 @@ use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, Scratch, lock, runtime};
 use rehearsal_wire::byob::messages::MAX_LINE;
 use serde_json::Value;
-use tokio::runtime::Handle;
 use tokio::sync::Notify;
 
 use self::link::Link;
@@ -71,7 +70,7 @@ pub(super) struct Engine {
     plugin: Plugin,
     state: Mutex<State>,
     changed: Notify,
-    runtime: &'static Handle,
+    runtime: &'static runtime::Runtime,
     workers: Workers,
 }
 

@@ -7,7 +7,8 @@ mod unkind;
 use std::path::Path;
 
 use rehearsal_support::child::Program;
-use rehearsal_wire::lip::manifest::FILE_SUFFIX;
+use rehearsal_wire::lip::manifest::{FILE_SUFFIX, Manifest};
+use tokio::task::JoinSet;
 
 use self::trial::Trial;
 use super::catalog::{Found, Scan};
@@ -35,8 +36,7 @@ pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
         run.plan(&Vec::from_iter(
             rules::ALL.iter().copied().filter(is_planned),
         ));
-        let target = Target::bare(program.clone());
-        Trial::new(run, &target, None).of_kinds(Vec::new()).await;
+        try_out(run.clone(), Target::bare(program.clone()), None).await;
     })
 }
 
@@ -80,8 +80,17 @@ async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
     let (Some(manifest), Some(target)) = (found.manifest(), found.target()) else {
         return run.skip_rest("the host would not launch it");
     };
-    let kinds = manifest.exports.iter().map(|export| export.kind.clone());
-    Trial::new(run, &target, Some(manifest))
-        .of_kinds(kinds.collect())
-        .await;
+    try_out(run.clone(), target, Some(manifest.clone())).await;
+}
+
+/// On the connection's thread, since a native plugin answers sooner than a second thread wakes.
+async fn try_out(run: Run, target: Target, manifest: Option<Manifest>) {
+    let exports = manifest.iter().flat_map(|it| &it.exports);
+    let kinds = exports.map(|export| export.kind.clone()).collect();
+    let mut ends_with_the_run = JoinSet::new();
+    ends_with_the_run.spawn(async move {
+        let trial = Trial::new(&run, &target, manifest.as_ref());
+        trial.of_kinds(kinds).await;
+    });
+    ends_with_the_run.join_all().await;
 }
