@@ -10,6 +10,7 @@ use rehearsal_support::{Error, settings};
 use rehearsal_wire::claude::read_file;
 use serde_json::Value;
 
+use super::key_order::in_order_of;
 use super::view::compiled;
 
 const BOM: &str = "\u{feff}";
@@ -88,7 +89,7 @@ fn without_comments(text: &str, has_loose_commas: bool) -> String {
         });
         blanked.into_owned()
     };
-    if serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
+    if text.is_empty() || serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok() {
         return text.to_owned();
     }
     let text = blank(text, COMMENTS);
@@ -99,18 +100,24 @@ fn without_comments(text: &str, has_loose_commas: bool) -> String {
 }
 
 pub(crate) fn write(path: &Path, value: &Value) -> Result<(), Error> {
+    write_like(path, value, "")
+}
+
+/// Keys that the file does not yet have come as in the JSON text `source`.
+fn write_like(path: &Path, value: &Value, source: &str) -> Result<(), Error> {
+    let old = fs::read_to_string(path).unwrap_or_default();
+    // Some agents choke on a byte order mark, and a test has to see that.
+    let (mark, old) = old
+        .strip_prefix(BOM)
+        .map_or(("", &*old), |rest| (BOM, rest));
     let text = match is_toml(path) {
         true => toml::to_string(value).context(|| format!("cannot write {}", path.display()))?,
-        false => format!("{value:#}\n"),
+        false => {
+            let plain = |text: &str| without_comments(text.trim_start_matches(BOM), true);
+            in_order_of(&[&plain(old), &plain(source)], value) + "\n"
+        }
     };
-    // Some agents choke on a byte order mark, and a test has to see that.
-    let had_mark = fs::read(path).is_ok_and(|old| old.starts_with(BOM.as_bytes()));
-    let text = if had_mark {
-        format!("{BOM}{text}")
-    } else {
-        text
-    };
-    replace(path, text.as_bytes())
+    replace(path, format!("{mark}{text}").as_bytes())
 }
 
 /// Writes a private file whole or not at all. A link that was there is replaced, not followed.
@@ -133,13 +140,13 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 
 /// Lets `change` edit the file's object, which is empty if there is no file. It is written only if
 /// that changed it. A file that cannot be read is left alone.
-pub(crate) fn edit(path: &Path, change: impl FnOnce(&mut Value)) -> Result<(), Error> {
+fn edit(path: &Path, source: &str, change: impl FnOnce(&mut Value)) -> Result<(), Error> {
     let old = read(path)?;
     let mut new = old.clone().unwrap_or_else(|| serde_json::json!({}));
     change(&mut new);
     match old.as_ref() == Some(&new) {
         true => Ok(()),
-        false => write(path, &new),
+        false => write_like(path, &new, source),
     }
 }
 
@@ -148,10 +155,37 @@ pub(crate) fn edit_through_links(
     path: &Path,
     change: impl FnOnce(&mut Value),
 ) -> Result<(), Error> {
-    edit(
-        &path.canonicalize().unwrap_or_else(|_| path.to_owned()),
-        change,
-    )
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    edit(&path, "", change)
+}
+
+/// Values for a config file that does not say otherwise.
+pub(crate) struct Defaults {
+    values: Value,
+    /// The text that they were read from, if any.
+    source: String,
+}
+
+impl Defaults {
+    /// Those of another config file, if it exists.
+    pub(crate) fn read(path: &Path) -> Result<Option<Self>, Error> {
+        let Some(values) = read(path)? else {
+            return Ok(None);
+        };
+        let source = fs::read_to_string(path).context(|| path.display().to_string())?;
+        Ok(Some(Self { values, source }))
+    }
+
+    pub(super) fn add_to(&self, path: &Path) -> Result<(), Error> {
+        edit(path, &self.source, |old| fill(old, &self.values))
+    }
+}
+
+impl From<Value> for Defaults {
+    fn from(values: Value) -> Self {
+        let source = String::new();
+        Self { values, source }
+    }
 }
 
 /// Adds to `target` what it lacks of `defaults`: keys, and items of lists.
@@ -221,6 +255,20 @@ mod tests {
                 "{users} with {defaults}"
             );
         }
+    }
+
+    #[test]
+    fn an_edited_file_keeps_the_order_of_its_keys() {
+        let dir = rehearsal_support::Scratch::new("config");
+        let file = dir.path().join("opencode.jsonc");
+        let rules = r#""permission":{"git status":"allow","git *":"deny"},"agent":[{"z":1,"a":2}]"#;
+        fs::write(&file, format!("{BOM}// mine\r\n{{{rules},}}")).unwrap();
+        edit(&file, "", |config| config["added"] = true.into()).unwrap();
+        let bare = |text: &str| text.replace(char::is_whitespace, "");
+        assert_eq!(
+            bare(&fs::read_to_string(&file).unwrap()),
+            bare(&format!(r#"{BOM}{{{rules},"added":true}}"#))
+        );
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod core;
 mod ending;
 mod follow;
 mod hooks;
+mod key_order;
 mod keyboard;
 mod launch;
 mod prepare;

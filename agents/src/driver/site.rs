@@ -8,7 +8,6 @@ use std::time::Duration;
 use rehearsal_support::Error;
 use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, setup};
-use serde_json::Value;
 
 use super::{Run, Spec, config};
 use crate::agent::Running;
@@ -101,7 +100,7 @@ pub(crate) struct Site {
     pub(crate) servers: Vec<String>,
     /// Each with its plugin's name, where the names of its tools hold that.
     pub(crate) plugin_servers: Vec<(String, String)>,
-    pub(super) defaults: Vec<(PathBuf, Value)>,
+    pub(super) defaults: Vec<(PathBuf, config::Defaults)>,
     /// What set-up has left running.
     pub(super) commands: Vec<Running>,
 }
@@ -127,14 +126,12 @@ impl Site {
     }
 
     /// Has a config file hold these values, unless the test's files or set-up say otherwise.
-    pub(crate) fn default(&mut self, path: PathBuf, values: Value) {
-        self.defaults.push((path, values));
+    pub(crate) fn default(&mut self, path: PathBuf, values: impl Into<config::Defaults>) {
+        self.defaults.push((path, values.into()));
     }
 
     pub(super) fn write_defaults(&self) -> Result<(), Error> {
-        let fill =
-            |(path, values): &(PathBuf, Value)| config::edit(path, |old| config::fill(old, values));
-        self.defaults.iter().try_for_each(fill)
+        (self.defaults.iter()).try_for_each(|(path, defaults)| defaults.add_to(path))
     }
 
     /// Runs a step of set-up in the agent's environment. It has to succeed.

@@ -203,8 +203,9 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
     }
     for dir in &dirs {
         for name in ["opencode.json", "opencode.jsonc"] {
-            let values = config::read(&dir.join(name))?.unwrap_or(json!({}));
-            site.default(site.config.join("opencode.json"), values);
+            if let Some(values) = config::Defaults::read(&dir.join(name))? {
+                site.default(site.config.join("opencode.json"), values);
+            }
         }
         for kind in ["skills", "commands", "agents", "tools"] {
             for entry in config::find(dir, &format!("{kind}/*")) {

@@ -217,3 +217,17 @@ fn claudes_hooks_are_recorded_without_a_change_to_any_file() {
     assert_eq!((&*run.event, &*run.stdout), ("PreToolUse", "unset\n"));
     assert!(run.failure.as_ref().unwrap().contains("only 2 blocks"));
 }
+
+#[test]
+fn the_permission_rules_of_an_opencode_plugin_stay_in_their_order() {
+    let plugin = Scratch::new("plugin");
+    let rules = r#""bash":{"git status":"allow","git *":"deny"}"#;
+    let config = format!(r#"{{"permission":{{{rules}}}}}"#);
+    std::fs::write(plugin.path().join("opencode.json"), config).unwrap();
+    let program = stand_in(agents::opencode(), |_| Ok(0));
+    let builder = offline(agents::opencode(), &program).headless();
+    let session = builder.plugin(plugin.path()).start();
+    let written = std::fs::read_to_string(session.config_dir().join("opencode.json")).unwrap();
+    let bare = |text: &str| text.replace(char::is_whitespace, "");
+    assert!(bare(&written).contains(&bare(rules)), "{written}");
+}
