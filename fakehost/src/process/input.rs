@@ -10,7 +10,7 @@ use rehearsal_support::lock;
 use rehearsal_support::runtime::{self, Runtime};
 use tokio::net::unix::pipe::Sender;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) struct Input {
     state: Arc<Mutex<State>>,
     runtime: &'static Runtime,

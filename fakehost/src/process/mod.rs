@@ -105,6 +105,7 @@ impl Process {
         log.push(Record::Launched { pid, argv });
 
         let output = |pipe: io::PipeReader| Output::new(pipe.into(), &child).map_err(cannot_start);
+        let spare_reader = stdout.0.try_clone().map_err(cannot_start)?;
         let (stdout, mut errors) = (output(stdout.0)?, output(stderr.0)?);
         let tail = Tail::new(wiring.stderr_bytes);
         *lock(&log.stderr) = tail.clone();
@@ -117,11 +118,14 @@ impl Process {
             child,
         };
         let status = process.child.ended();
+        // A kill takes a moment, in which EOF or SIGPIPE could end it in another way.
+        let open_pipes = (process.input.clone(), spare_reader);
         runtime::spawn(async move {
             while let Some(bytes) = errors.read().await {
                 tail.push(bytes);
             }
             let status = status.await;
+            drop(open_pipes);
             let code = status.and_then(|status| status.code()).map(Ending::Exited);
             let signal = status.and_then(|status| status.signal());
             // There is no status if its keeper was killed.
@@ -258,4 +262,32 @@ fn is_a_whole_line(program: &Program) -> bool {
 
 fn cannot_start(cause: impl ToString) -> HostError {
     HostErrorKind::Spawn.because(cause.to_string())
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::fs::File;
+    use std::io::{Read, Write};
+    use std::os::unix::fs::OpenOptionsExt;
+
+    use super::*;
+
+    #[test]
+    fn a_process_that_is_let_go_has_its_pipes_until_the_kill_arrives() {
+        let (log, mut program) = (Log::new("test").unwrap(), Program::new("sleep"));
+        program.argv.push("1000".into());
+        let _ours = runtime::handle().unwrap().enter();
+        let (process, output) = Process::start(log, &program, Wiring::default()).unwrap();
+        let not_yet_killed = process.child.clone();
+        drop((process, output));
+
+        let mut options = File::options();
+        let options = options.custom_flags(nix::libc::O_NONBLOCK);
+        let fd = |number| format!("/proc/{}/fd/{number}", not_yet_killed.pid());
+        let mut stdin = options.clone().read(true).open(fd(0)).unwrap();
+        let read = stdin.read(&mut [0]).map_err(|error| error.kind());
+        assert_eq!(read, Err(io::ErrorKind::WouldBlock));
+        let mut stdout = options.write(true).open(fd(1)).unwrap();
+        stdout.write_all(b"heard").unwrap();
+    }
 }
