@@ -57,7 +57,13 @@ pub(crate) fn is_stable(kept: &[&str], scenario: impl FnOnce()) {
         );
     };
     let awkward = format!("{INHERITED} \"}},\n  dir: \\");
-    run("src", &[("INSTA_UPDATE", "always"), ("ODD", &awkward)]);
+    let storing = [
+        ("INSTA_UPDATE", "always"),
+        // To show a new snapshot, insta would start rustfmt.
+        ("INSTA_OUTPUT", "none"),
+        ("ODD", &awkward),
+    ];
+    run("src", &storing);
     let unlike = [
         ("INSTA_UPDATE", "no"),
         ("TMPDIR", temporary.to_str().unwrap()),
