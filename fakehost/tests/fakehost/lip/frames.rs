@@ -266,15 +266,14 @@ fn a_bad_event_is_a_transport_failure() {
 
 #[test]
 fn each_bound_takes_its_last_byte_and_no_more() {
-    let at_bounds = [
-        text(1_048_512),
-        diagnostic(65_536),
-        event(Event::ToolCallFinished {
-            id: "x".repeat(8192),
-        }),
-    ];
+    let longest_id = event(Event::ToolCallFinished {
+        id: "x".repeat(8192),
+    });
+    for at_bound in [text(1_048_512), diagnostic(65_536), longest_id] {
+        assert_clean(Act::around([at_bound]));
+    }
     let sideband = [vec![evidence(|_| {}); 1024], vec![observation(|_| {}); 16]].concat();
-    let answer = assert_clean(Act::around(at_bounds.into_iter().chain(sideband)));
+    let answer = assert_clean(Act::around(sideband));
     assert_eq!(
         (answer.accounting.len(), answer.cache_observations.len()),
         (1024, 16)
