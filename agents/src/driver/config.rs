@@ -48,18 +48,28 @@ fn is_toml(path: &Path) -> bool {
 
 /// The object that the file holds, or `None` if there is no such file.
 pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
+    text_of(path)?.map(|text| parse(path, &text)).transpose()
+}
+
+fn text_of(path: &Path) -> Result<Option<String>, Error> {
     let named = || path.display().to_string();
-    let bytes = match read_file(path, settings::get()?.file_limit) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-        read => read.context(named)?,
-    };
-    let text = String::from_utf8(bytes).context(named)?;
+    match read_file(path, settings::get()?.file_limit) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => String::from_utf8(read.context(named)?)
+            .map(Some)
+            .context(named),
+    }
+}
+
+/// The file's name tells its syntax.
+fn parse(path: &Path, text: &str) -> Result<Value, Error> {
+    let named = || path.display().to_string();
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // Claude Code takes no comments in its settings, and passes over such a file.
     let is_claudes = path.parent().is_some_and(|dir| dir.ends_with(".claude"));
     let allows_comments = (name == "settings.json" && !is_claudes) || name == "config.json";
     let value: Value = if is_toml(path) {
-        toml::from_str(&text).context(named)?
+        toml::from_str(text).context(named)?
     } else if name.starts_with("opencode.") || allows_comments {
         let has_loose_commas = name.starts_with("opencode.");
         let text = without_comments(text.trim_start_matches(BOM), has_loose_commas);
@@ -70,7 +80,7 @@ pub(crate) fn read(path: &Path) -> Result<Option<Value>, Error> {
         serde_json::from_str(text.trim_start_matches(BOM)).context(named)?
     };
     match value.is_object() {
-        true => Ok(Some(value)),
+        true => Ok(value),
         false => Err("it does not hold an object").context(named),
     }
 }
@@ -100,16 +110,14 @@ fn without_comments(text: &str, has_loose_commas: bool) -> String {
 }
 
 pub(crate) fn write(path: &Path, value: &Value) -> Result<(), Error> {
-    write_like(path, value, "")
+    let old = text_of(path).ok().flatten().unwrap_or_default();
+    write_like(path, value, &old, "")
 }
 
-/// Keys that the file does not yet have come as in the JSON text `source`.
-fn write_like(path: &Path, value: &Value, source: &str) -> Result<(), Error> {
-    let old = fs::read_to_string(path).unwrap_or_default();
+/// Keys come as in the file's `old` text, and those that it lacks as in the JSON text `source`.
+fn write_like(path: &Path, value: &Value, old: &str, source: &str) -> Result<(), Error> {
     // Some agents choke on a byte order mark, and a test has to see that.
-    let (mark, old) = old
-        .strip_prefix(BOM)
-        .map_or(("", &*old), |rest| (BOM, rest));
+    let mark = if old.starts_with(BOM) { BOM } else { "" };
     let text = match is_toml(path) {
         true => toml::to_string(value).context(|| format!("cannot write {}", path.display()))?,
         false => {
@@ -141,12 +149,13 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 /// Lets `change` edit the file's object, which is empty if there is no file. It is written only if
 /// that changed it. A file that cannot be read is left alone.
 fn edit(path: &Path, source: &str, change: impl FnOnce(&mut Value)) -> Result<(), Error> {
-    let old = read(path)?;
+    let text = text_of(path)?;
+    let old = text.as_ref().map(|text| parse(path, text)).transpose()?;
     let mut new = old.clone().unwrap_or_else(|| serde_json::json!({}));
     change(&mut new);
     match old.as_ref() == Some(&new) {
         true => Ok(()),
-        false => write_like(path, &new, source),
+        false => write_like(path, &new, &text.unwrap_or_default(), source),
     }
 }
 
@@ -169,10 +178,10 @@ pub(crate) struct Defaults {
 impl Defaults {
     /// Those of another config file, if it exists.
     pub(crate) fn read(path: &Path) -> Result<Option<Self>, Error> {
-        let Some(values) = read(path)? else {
+        let Some(source) = text_of(path)? else {
             return Ok(None);
         };
-        let source = fs::read_to_string(path).context(|| path.display().to_string())?;
+        let values = parse(path, &source)?;
         Ok(Some(Self { values, source }))
     }
 

@@ -63,7 +63,8 @@ pub(crate) struct Process {
 }
 
 impl Process {
-    /// Starts `program`, and gives its stdout too. Its stderr is always drained.
+    /// Starts `program`, and gives its stdout too. Its stderr is always drained. The caller has to
+    /// be in the toolkit's runtime.
     pub(crate) async fn spawn(
         log: &Log,
         program: &Program,

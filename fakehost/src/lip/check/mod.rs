@@ -83,7 +83,7 @@ async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
     try_out(run.clone(), target, Some(manifest.clone())).await;
 }
 
-/// On the connection's thread, since a native plugin answers sooner than a second thread wakes.
+/// One task on the connection's thread makes all the calls, in place of a task for each.
 async fn try_out(run: Run, target: Target, manifest: Option<Manifest>) {
     let exports = manifest.iter().flat_map(|it| &it.exports);
     let kinds = exports.map(|export| export.kind.clone()).collect();
