@@ -13,6 +13,9 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::waitpid;
+use nix::unistd::Pid;
 use tokio::sync::watch;
 
 use crate::channel::{self, Channel, Control};
@@ -83,40 +86,12 @@ impl Program {
     }
 
     fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
-        if let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) {
-            let (path, dir) = (&self.path, dir.display());
-            return Err(setup(format!(
-                "cannot start {path:?} in {dir}: no such directory"
-            )));
-        }
-        let lifeline = sweeper::lifeline()?;
-        let start = || {
-            let (ours, theirs) = UnixStream::pair()?;
-            let channel = Channel::new(ours)?;
-            let given = fds.len().max(3);
-            let mut fds: Vec<_> = (0..given)
-                .map(|n| (n as RawFd, fds.get(n).copied().flatten()))
-                .collect();
-            // The keeper's own keep their numbers, which no inherited fd can have.
-            let above = given as RawFd;
-            let own = [
-                sys::copy_above(theirs, above)?,
-                sys::copy_above(lifeline, above)?,
-            ];
-            fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
-            let in_foreground = group == Group::Inherited;
-            let first_foreign = if in_foreground { RawFd::MAX } else { above };
-            let [foreign, control, held] =
-                [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
-            let keeper = helper::spawn(
-                &[role::KEEPER, &foreign, &control, &held],
-                &fds,
-                !in_foreground,
-            )?;
-            drop(own);
-            runtime::block_on(Child::start(channel, Some(keeper), self, group))
-        };
-        start().context(|| format!("cannot start {:?}", self.path))
+        let keeper = Keeper::in_group(fds, group).context(|| self.cannot_start())?;
+        keeper.start(self)
+    }
+
+    fn cannot_start(&self) -> String {
+        format!("cannot start {:?}", self.path)
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {
@@ -138,6 +113,71 @@ impl Program {
     }
 }
 
+/// A keeper that has a program's fds, but not yet the program. Dropping it waits for its end.
+#[derive(Debug)]
+pub struct Keeper {
+    /// Taken by the program's start.
+    channel: Option<Channel>,
+    pid: Pid,
+    group: Group,
+}
+
+impl Keeper {
+    /// The first half of [`Program::spawn`], for a caller who has other work to do meanwhile.
+    pub fn new(fds: &[Option<BorrowedFd<'_>>]) -> io::Result<Self> {
+        Self::in_group(fds, Group::Own)
+    }
+
+    fn in_group(fds: &[Option<BorrowedFd<'_>>], group: Group) -> io::Result<Self> {
+        let lifeline = sweeper::lifeline().map_err(io::Error::other)?;
+        let (ours, theirs) = UnixStream::pair()?;
+        let channel = Some(Channel::new(ours)?);
+        let given = fds.len().max(3);
+        let mut fds: Vec<_> = (0..given)
+            .map(|n| (n as RawFd, fds.get(n).copied().flatten()))
+            .collect();
+        // The keeper's own keep their numbers, which no inherited fd can have.
+        let above = given as RawFd;
+        let own = [
+            sys::copy_above(theirs, above)?,
+            sys::copy_above(lifeline, above)?,
+        ];
+        fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
+        let in_foreground = group == Group::Inherited;
+        let first_foreign = if in_foreground { RawFd::MAX } else { above };
+        let [foreign, control, held] =
+            [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
+        let argv = [role::KEEPER, &foreign, &control, &held];
+        let pid = helper::spawn(&argv, &fds, !in_foreground)?;
+        Ok(Self {
+            channel,
+            pid,
+            group,
+        })
+    }
+
+    /// The second half.
+    pub fn start(mut self, program: &Program) -> Result<Child, Error> {
+        if let Some(dir) = program.dir.as_ref().filter(|dir| !dir.is_dir()) {
+            let (action, dir) = (program.cannot_start(), dir.display());
+            return Err(setup(format!("{action} in {dir}: no such directory")));
+        }
+        let channel = self.channel.take().expect("only this takes it");
+        let started = Child::start(channel, Some(self.pid), program, self.group);
+        runtime::block_on(started).context(|| program.cannot_start())
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        if self.channel.is_some() {
+            // It has nothing to clean up, and its pid is ours until it is reaped.
+            let _ = kill(self.pid, Signal::SIGKILL);
+            let _ = waitpid(self.pid, None);
+        }
+    }
+}
+
 /// A running program. Dropping it kills the program and all its descendants, and waits for that.
 #[derive(Debug)]
 pub struct Child {
@@ -151,7 +191,7 @@ impl Child {
     /// Has the keeper at the end of `channel` start `program`. `our_keeper` is for us to reap.
     pub(crate) async fn start(
         mut channel: Channel,
-        our_keeper: Option<nix::unistd::Pid>,
+        our_keeper: Option<Pid>,
         program: &Program,
         group: Group,
     ) -> io::Result<Self> {
@@ -179,7 +219,7 @@ impl Child {
                 if let Some(keeper) = our_keeper {
                     ExitWatch::new(keeper.as_raw()).ended().await;
                     // Even without a watch this is brief: only a keeper's end closes its socket.
-                    let _ = nix::sys::wait::waitpid(keeper, None);
+                    let _ = waitpid(keeper, None);
                 }
                 drop(report);
             });
@@ -256,5 +296,14 @@ mod tests {
         let (channel, program) = (Channel::new(ours).unwrap(), Program::new("true"));
         let started = runtime::block_on(Child::start(channel, None, &program, Group::Own));
         assert_eq!(started.unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+    }
+
+    #[test]
+    fn a_keeper_that_gets_no_program_is_reaped_with_its_drop() {
+        let keeper = Keeper::new(&[]).unwrap();
+        let pid = keeper.pid;
+        assert_eq!(kill(pid, None), Ok(()));
+        drop(keeper);
+        assert_eq!(kill(pid, None), Err(nix::Error::ESRCH));
     }
 }

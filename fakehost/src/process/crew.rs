@@ -23,17 +23,18 @@ struct State {
 
 impl Crew {
     /// Blocks, so it is for a thread of its own.
-    pub(super) fn enlist(
+    pub(super) fn enlist<T>(
         &self,
-        spawn: impl FnOnce() -> Result<Child, HostError>,
-    ) -> Result<Arc<Child>, HostError> {
+        spawn: impl FnOnce() -> Result<(Child, T), HostError>,
+    ) -> Result<(Arc<Child>, T), HostError> {
         let mut state = self.0.blocking_lock();
         if state.is_dismissed {
             return Err(HostErrorKind::Stopped.because("the host was dropped"));
         }
-        let child = Arc::new(spawn()?);
+        let (child, beside) = spawn()?;
+        let child = Arc::new(child);
         (state.members).push((Arc::downgrade(&child), Box::pin(child.gone())));
-        Ok(child)
+        Ok((child, beside))
     }
 
     /// Kills them all, waits until they are gone, and refuses any more.
