@@ -138,7 +138,9 @@ fn digest(path: &Path) -> impl Sized + use<> {
 async fn launch_lip(executable: &Path) {
     let (ours, theirs) = UnixStream::pair().unwrap();
     let mut command = Command::new(executable);
+    // As under the real host. Cargo's `LD_LIBRARY_PATH` would slow this side alone.
     command
+        .env_clear()
         .env("LIP_PLUGIN_CHANNEL_FD", "0")
         .stdin(OwnedFd::from(theirs));
     let mut plugin = command.spawn().unwrap();
