@@ -92,8 +92,9 @@ fn too_few_fds_is_a_clear_error_that_leaves_nothing() {
         let census = Census::at_rest();
         for kind in KINDS {
             assert_ne!(sweep_fds(kind), 0, "{}", kind.0);
+            // An fd that closed later would be one to spare for the next kind.
+            census.assert_regained();
         }
-        census.assert_regained();
     })());
 }
 
