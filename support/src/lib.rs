@@ -10,6 +10,7 @@ pub mod child;
 pub mod error;
 pub mod executable;
 pub mod helper;
+pub mod home;
 pub mod journal;
 pub mod runtime;
 pub mod scratch;

@@ -4,6 +4,7 @@
 
 mod child;
 mod gate;
+mod home;
 mod journal;
 mod scratch;
 mod stand_in;
