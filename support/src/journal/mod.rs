@@ -4,6 +4,7 @@
 //! stops, and calls [`Journal::finish`] from its `Drop`.
 
 mod mask;
+mod problem;
 mod text;
 mod verify;
 
@@ -20,6 +21,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 pub use mask::{MASKED, Secrets, is_secret_name};
+pub use problem::{Problem, ProblemKind};
 pub use text::{count, quote};
 pub use verify::Expectation;
 
@@ -30,6 +32,12 @@ use crate::{Error, Wait, lock, settings, wait};
 pub trait Entry: Display + Send + 'static {
     /// Roughly the bytes that it holds on the heap, to count against the journal's limit.
     fn heap_size(&self) -> usize;
+
+    /// What is wrong in it, each with its evidence. They are raised in the same step as the entry
+    /// is pushed, so a reader of the journal finds both or neither.
+    fn problems(&self) -> Vec<(ProblemKind, String)> {
+        Vec::new()
+    }
 }
 
 type Exhibit = Box<dyn Fn() -> String + Send>;
@@ -57,6 +65,7 @@ struct State<E> {
     failures: Vec<String>,
     expectations: Vec<Expectation>,
     allow_unreached: bool,
+    problems: problem::Problems,
     secrets: Secrets,
     exhibits: Arc<Mutex<Vec<Exhibit>>>,
     held: Vec<Box<dyn Any + Send>>,
@@ -77,6 +86,7 @@ impl<E: Entry> Journal<E> {
             failures: Vec::new(),
             expectations: Vec::new(),
             allow_unreached: false,
+            problems: problem::Problems::default(),
             secrets: Secrets::default(),
             exhibits: Arc::default(),
             held: Vec::new(),
@@ -112,6 +122,9 @@ impl<E: Entry> Journal<E> {
                 let line = state.secrets.masked(&entry.to_string());
                 let line = format!("[{}] +{now}ms {line}\n", self.0.name);
                 let _ = std::io::stderr().write_all(line.as_bytes());
+            }
+            for (kind, evidence) in entry.problems() {
+                state.problems.raise(kind, evidence);
             }
             state.entries.push(entry);
             state.times.push(now);

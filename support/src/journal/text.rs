@@ -72,7 +72,7 @@ impl Display for Happenings {
 }
 
 /// Keeps both ends of a long line: a verdict often stands last.
-fn cut(line: &str) -> String {
+pub(super) fn cut(line: &str) -> String {
     if line.len() <= LINE_BYTES {
         return line.to_owned();
     }

@@ -44,25 +44,24 @@ impl<E: Entry> Journal<E> {
         lock(&self.0.state).allow_unreached = true;
     }
 
-    /// Takes the failures and unreached expectations, so that they are reported once.
-    pub fn take_problems(&self) -> Vec<String> {
-        let mut state = lock(&self.0.state);
-        let mut problems = std::mem::take(&mut state.failures);
+    /// Takes all that fails the test, as one text, so that it is reported once.
+    fn take_verdict(&self) -> Option<String> {
+        let state = &mut *lock(&self.0.state);
+        let mut failures = std::mem::take(&mut state.failures);
         let expectations = std::mem::take(&mut state.expectations);
         let unreached = (expectations.iter()).filter(|expectation| {
             !state.allow_unreached && !expectation.0.1.load(Ordering::SeqCst)
         });
-        problems.extend(unreached.map(|expectation| expectation.0.0.clone()));
-        problems
+        failures.extend(unreached.map(|expectation| expectation.0.0.clone()));
+        let mut parts = Vec::from_iter((!failures.is_empty()).then(|| failures.join("; ")));
+        parts.extend(state.problems.take(&state.secrets));
+        (!parts.is_empty()).then(|| parts.join("\n"))
     }
 
     /// The check of [`finish`](Self::finish) as a value. What it reports is not reported again.
     pub fn verify(&self) -> Result<(), crate::Error> {
-        let problems = self.take_problems();
-        match problems.is_empty() {
-            true => Ok(()),
-            false => Err(self.error(ErrorKind::Impossible, problems.join("; "))),
-        }
+        self.take_verdict()
+            .map_or(Ok(()), |why| Err(self.error(ErrorKind::Impossible, why)))
     }
 
     /// Judges the test; call it from the fake's `Drop`, once the fake has stopped. If the thread
@@ -71,20 +70,19 @@ impl<E: Entry> Journal<E> {
     pub fn finish(&self) {
         // Dropped last, so that a scratch directory knows whether the test failed.
         let _held = std::mem::take(&mut lock(&self.0.state).held);
-        let problems = self.take_problems();
+        let verdict = self.take_verdict();
         let happenings = self.happenings();
-        let mut text = format!("{} (started at {}):", self.0.name, self.0.made_at);
-        for problem in &problems {
-            text += &format!(" {};", self.masked(problem));
+        let mut headline = format!("{} (started at {}):", self.0.name, self.0.made_at);
+        if let Some(why) = &verdict {
+            headline += &format!(" {}", self.masked(why));
         }
-        let headline = text.trim_end_matches(';').to_owned();
 
         if std::thread::panicking() {
             let happenings = happenings.to_string();
             if !already_shown(&format!("{}: ", self.0.name)) || !already_shown(&happenings) {
                 eprintln!("\n{headline}\n{happenings}");
             }
-        } else if problems.is_empty() {
+        } else if verdict.is_none() {
             let _ = FINISHED.try_with(|finished| {
                 let mut finished = finished.borrow_mut();
                 if finished.len() == REMEMBERED {

@@ -2,7 +2,7 @@ use std::fmt;
 use std::time::Duration;
 
 use rehearsal_support::ErrorKind;
-use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::journal::{Entry, Journal, ProblemKind};
 
 use crate::panic_of;
 
@@ -17,6 +17,11 @@ impl fmt::Display for Note {
 impl Entry for Note {
     fn heap_size(&self) -> usize {
         self.0.len()
+    }
+
+    fn problems(&self) -> Vec<(ProblemKind, String)> {
+        let evidence = self.0.strip_prefix("bad: ");
+        Vec::from_iter(evidence.map(|it| (ProblemKind::VIOLATION, it.to_owned())))
     }
 }
 
@@ -123,4 +128,57 @@ fn evidence_is_held_until_the_check() {
     assert!(path.exists());
     journal.finish();
     assert!(!path.exists());
+}
+
+#[test]
+fn a_problem_fails_once_with_its_evidence_and_its_waiver() {
+    let journal = journal("fake", &["fine", "bad: it said sesame"]);
+    journal.mask("sesame");
+    journal.close("it ended");
+    journal.raise(ProblemKind::FAILED_HOOK, "it crashed\nits stderr");
+    let text = journal.verify().unwrap_err().to_string();
+    let expected = "\
+fake: 1 violation, which `allow_violations` or `--allow-violations` would waive:
+  - it said [masked]
+1 failed hook, which `allow_failed_hooks` or `--allow-failed-hooks` would waive:
+  - it crashed
+    its stderr
+";
+    assert!(text.starts_with(expected), "{text}");
+    journal.finish();
+}
+
+#[test]
+fn a_waiver_covers_its_own_kind_early_and_late() {
+    let journal = journal("fake", &["bad: early"]);
+    journal.allow(ProblemKind::VIOLATION);
+    journal.push(Note("bad: late".into()));
+    journal.raise(ProblemKind::LOAD_FAILURE, "it died");
+    let text = panic_of(|| journal.finish());
+    assert!(
+        text.contains("): 1 load failure") && !text.contains("violation"),
+        "{text}"
+    );
+}
+
+#[test]
+fn reading_covers_only_what_was_there_to_read() {
+    let journal = journal("fake", &["bad: seen"]);
+    journal.raise(ProblemKind::FAILED_HOOK, "shown").mark_read();
+    journal.raise(ProblemKind::FAILED_HOOK, "not shown");
+    assert_eq!(journal.read_problems(ProblemKind::VIOLATION, <[_]>::len), 1);
+    journal.push(Note("bad: unseen".into()));
+    let text = journal.verify().unwrap_err().to_string();
+    let listed = Vec::from_iter(text.lines().filter_map(|it| it.strip_prefix("  - ")));
+    assert_eq!(listed, ["not shown", "unseen"]);
+}
+
+#[test]
+fn a_flood_of_problems_is_counted() {
+    let text = journal("fake", &["bad: again"; 25]).verify().unwrap_err();
+    let text = text.to_string();
+    assert!(
+        text.starts_with("fake: 25 violations") && text.contains("  - and 15 more\n"),
+        "{text}"
+    );
 }
