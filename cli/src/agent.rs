@@ -13,6 +13,7 @@ use rehearsal_support::{Error, ErrorKind};
 
 use crate::masking::{mask_keys, masked};
 use crate::output::{ListReport, ReportArgs, tell};
+use crate::overwrite::FilesInUse;
 use crate::progress;
 use crate::style::{STRONG, Stream, complain};
 use crate::values::{seconds, variable};
@@ -111,7 +112,8 @@ impl Teller {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let (report, stream) = self.report.open_or_take_stdout()?;
+        let files = &mut FilesInUse::inputs(&self.turns.script);
+        let (report, stream) = self.report.open_or_take_stdout(files)?;
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(self.turns.env.iter().cloned());
         let mut teller = Teller {

@@ -13,6 +13,7 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use crate::output::{Report, ReportArgs, print_line, tell};
+use crate::overwrite::FilesInUse;
 use crate::progress;
 use crate::serve::Interrupts;
 use crate::style::{BAD, DOUBTFUL, FAINT, GOOD};
@@ -88,8 +89,9 @@ impl Args {
         if self.list {
             return list(self.protocol).map(|()| ExitCode::SUCCESS);
         }
-        let junit = Report::create(self.junit.take())?;
-        let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout()?;
+        let files = &mut FilesInUse::inputs(self.path.iter().chain(&self.known_failures));
+        let junit = Report::create(self.junit.take(), files)?;
+        let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout(files)?;
         let mut interrupts = Interrupts::catch()?;
         let (stop, stopped) = watch::channel(None);
         let checking = self.start(Checker::new().stop_on(stopped)).fallible();

@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 
 use crate::masking::masked;
 use crate::output::{ReportArgs, tell};
+use crate::overwrite::FilesInUse;
 use crate::progress;
 use crate::serve::Interrupts;
 use crate::style::{BAD, STRONG, complain};
@@ -62,7 +63,8 @@ fn object(text: &str) -> Result<Map<String, Value>, String> {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let (report, stream) = self.report.open_or_take_stdout()?;
+        let files = &mut FilesInUse::default();
+        let (report, stream) = self.report.open_or_take_stdout(files)?;
         let mut interrupts = Interrupts::catch()?;
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(self.env.iter().cloned());

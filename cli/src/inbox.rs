@@ -8,6 +8,7 @@ use rehearsal_support::Error;
 use serde_json::json;
 
 use crate::output::ReportArgs;
+use crate::overwrite::FilesInUse;
 use crate::serve::serve;
 
 const EXAMPLES: &str = "\
@@ -52,7 +53,7 @@ enum ProfileName {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let report = self.report.open()?;
+        let report = self.report.open(&mut FilesInUse::default())?;
         let profile = match self.profile {
             ProfileName::Strict => Profile::Strict,
             ProfileName::Claude => Profile::Claude,

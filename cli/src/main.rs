@@ -26,6 +26,8 @@ mod model;
 #[cfg(unix)]
 mod output;
 #[cfg(unix)]
+mod overwrite;
+#[cfg(unix)]
 mod plugin;
 #[cfg(unix)]
 mod progress;

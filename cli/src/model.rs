@@ -11,6 +11,7 @@ use serde_json::json;
 
 use crate::masking::{mask_keys, masked};
 use crate::output::ReportArgs;
+use crate::overwrite::FilesInUse;
 use crate::serve::serve;
 
 const EXAMPLES: &str = "\
@@ -46,7 +47,7 @@ pub(crate) struct Args {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let report = self.report.open()?;
+        let report = self.report.open(&mut FilesInUse::inputs([&self.script]))?;
         let model = match FakeModel::builder().file(&self.script).try_start() {
             Ok(model) => model,
             Err(error) => {

@@ -10,7 +10,9 @@ use std::path::PathBuf;
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
 use serde::Serialize;
+use serde_json::{Map, Value};
 
+use crate::overwrite::FilesInUse;
 use crate::style::Stream;
 
 /// Prints a line at once and byte for byte. A reader that has left, as `head` does, is no error.
@@ -41,79 +43,94 @@ pub(crate) struct ReportArgs {
 }
 
 /// The report's file, if one was asked for.
-pub(crate) struct Report(Option<(PathBuf, File)>);
+pub(crate) struct Report(Option<Target>);
+
+struct Target {
+    path: PathBuf,
+    file: File,
+    /// Whether what was written can be taken back. That of a pipe or an inherited fd cannot.
+    is_rewritable: bool,
+}
+
+impl Target {
+    fn failure(&self) -> String {
+        cannot_write(&self.path)
+    }
+}
 
 impl ReportArgs {
     /// Call it before the run: a bad path should cost no work, and an earlier run's report must
     /// not pass for this one's.
-    pub(crate) fn open(self) -> Result<Report, Error> {
-        Report::create(self.report)
+    pub(crate) fn open(self, files: &mut FilesInUse) -> Result<Report, Error> {
+        Report::create(self.report, files)
     }
 
     /// The same for a command whose stdout is its own, so that `-` can name that. It also gives
     /// where the text for a person then goes.
-    pub(crate) fn open_or_take_stdout(self) -> Result<(Report, Stream), Error> {
+    pub(crate) fn open_or_take_stdout(
+        self,
+        files: &mut FilesInUse,
+    ) -> Result<(Report, Stream), Error> {
         match self.report {
             Some(path) if path.as_os_str() == "-" => {
                 let stdout = io::stdout().as_fd().try_clone_to_owned();
-                let stdout = stdout.context(|| cannot_write(&path))?;
-                Ok((Report(Some((path, stdout.into()))), Stream::Stderr))
+                let target = Target {
+                    file: stdout.context(|| cannot_write(&path))?.into(),
+                    path,
+                    is_rewritable: false,
+                };
+                Ok((Report(Some(target)), Stream::Stderr))
             }
-            path => Ok((Report::create(path)?, Stream::Stdout)),
+            path => Ok((Report::create(path, files)?, Stream::Stdout)),
         }
     }
 }
 
 impl Report {
-    pub(crate) fn create(path: Option<PathBuf>) -> Result<Self, Error> {
+    pub(crate) fn create(path: Option<PathBuf>, files: &mut FilesInUse) -> Result<Self, Error> {
         let open = |path: PathBuf| {
             if path.as_os_str() == "-" {
                 return Err(setup(
                     "stdout is in use, so `-` cannot name it; give a file",
                 ));
             }
-            let file = File::create(&path).context(|| cannot_write(&path))?;
-            Ok((path, file))
+            let (file, is_rewritable) = files.open_output(&path).context(|| cannot_write(&path))?;
+            Ok(Target {
+                path,
+                file,
+                is_rewritable,
+            })
         };
         path.map(open).transpose().map(Self)
     }
 
     pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {
-        let Some((path, mut file)) = self.0 else {
+        let Some(target) = self.0 else {
             return Ok(());
         };
-        file.write_all(text.as_bytes())
-            .context(|| cannot_write(&path))
+        (&target.file)
+            .write_all(text.as_bytes())
+            .context(|| target.failure())
     }
 
     pub(crate) fn write(self, report: &impl Serialize) -> Result<(), Error> {
-        let Some((path, file)) = self.0 else {
+        let Some(target) = self.0 else {
             return Ok(());
         };
-        let mut file = BufWriter::new(file);
+        let mut file = BufWriter::new(&target.file);
         let written = serde_json::to_writer_pretty(&mut file, report).map_err(io::Error::from);
         let written = written.and_then(|()| file.write_all(b"\n"));
         written
             .and_then(|()| file.flush())
-            .context(|| cannot_write(&path))
+            .context(|| target.failure())
     }
-}
 
-/// A report of one list, which is whole JSON after each entry, so that it survives SIGKILL.
-pub(crate) struct ListReport {
-    report: Report,
-    separator: &'static str,
-    outcome: Result<(), Error>,
-}
-
-const LIST_END: &str = "\n]}\n";
-
-impl Report {
     /// Starts the report `{"<key>": []}`.
     pub(crate) fn into_list(self, key: &str) -> ListReport {
         let mut list = ListReport {
             report: self,
             separator: "\n",
+            last_keys: Map::new(),
             outcome: Ok(()),
         };
         list.append(Ok(format!("{{{key:?}: [")));
@@ -121,12 +138,20 @@ impl Report {
     }
 }
 
+/// A report of one list, which is whole JSON after each change, so that it survives SIGKILL.
+/// A failure to write is kept for [`finish`](Self::finish).
+pub(crate) struct ListReport {
+    report: Report,
+    separator: &'static str,
+    last_keys: Map<String, Value>,
+    outcome: Result<(), Error>,
+}
+
 impl ListReport {
     pub(crate) fn is_wanted(&self) -> bool {
         self.report.0.is_some()
     }
 
-    /// A failure to write is kept for [`finish`](Self::finish).
     pub(crate) fn push(&mut self, entry: &impl Serialize) {
         if self.is_wanted() {
             let separator = std::mem::replace(&mut self.separator, ",\n");
@@ -134,32 +159,70 @@ impl ListReport {
         }
     }
 
-    /// Ends the list. Later entries are ignored.
+    /// Adds or replaces a key that follows the list, such as `error`. Entries may still be pushed.
+    pub(crate) fn set(&mut self, key: &str, value: impl Into<Value>) {
+        self.last_keys.insert(key.into(), value.into());
+        self.append(Ok(String::new()));
+    }
+
+    /// Ends the report. Later changes are ignored.
     pub(crate) fn finish(&mut self) -> Result<(), Error> {
         self.outcome.clone()?;
-        let Some((path, mut file)) = self.report.0.take() else {
-            return Ok(());
-        };
-        file.write_all(LIST_END.as_bytes())
-            .context(|| cannot_write(&path))
+        Report(self.report.0.take()).write_text(&self.ending())
+    }
+
+    fn ending(&self) -> String {
+        let member = |(key, value)| format!(",\n{key:?}: {value}");
+        let members = String::from_iter(self.last_keys.iter().map(member));
+        format!("\n]{members}}}\n")
     }
 
     fn append(&mut self, text: serde_json::Result<String>) {
-        let (Some((path, file)), Ok(())) = (&mut self.report.0, &self.outcome) else {
+        let (Some(target), Ok(())) = (&self.report.0, &self.outcome) else {
             return;
         };
         let write = || {
-            // A pipe cannot take the end back, nor can a stdout that appends. They get it from `finish`.
-            if path.as_os_str() == "-" || !file.metadata()?.is_file() {
+            let mut file = &target.file;
+            if !target.is_rewritable {
+                // It gets its ending from `finish`.
                 return file.write_all(text?.as_bytes());
             }
-            file.write_all((text? + LIST_END).as_bytes())?;
-            file.seek_relative(-(LIST_END.len() as i64))
+            let ending = self.ending();
+            file.write_all((text? + &ending).as_bytes())?;
+            // The ending may have become shorter.
+            let length = file.stream_position()?;
+            file.set_len(length)?;
+            file.seek_relative(-(ending.len() as i64))
         };
-        self.outcome = write().context(|| cannot_write(path));
+        self.outcome = write().context(|| target.failure());
     }
 }
 
 fn cannot_write(path: &std::path::Path) -> String {
     format!("cannot write the report {}", path.display())
+}
+
+#[cfg(test)]
+mod tests {
+    use rehearsal_support::Scratch;
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_list_is_whole_json_after_each_change() {
+        let dir = Scratch::new("list");
+        let path = dir.path().join("report.json");
+        let read = || serde_json::from_slice::<Value>(&std::fs::read(&path).unwrap()).unwrap();
+        let report = Report::create(Some(path.clone()), &mut FilesInUse::default());
+        let mut list = report.unwrap().into_list("turns");
+        list.set("error", "a long \"text\"");
+        assert_eq!(read(), json!({"turns": [], "error": "a long \"text\""}));
+        list.push(&1);
+        list.set("error", "short");
+        assert_eq!(read(), json!({"turns": [1], "error": "short"}));
+        list.push(&2);
+        list.finish().unwrap();
+        assert_eq!(read(), json!({"turns": [1, 2], "error": "short"}));
+    }
 }

@@ -13,6 +13,7 @@ use serde::Serialize;
 
 use crate::masking::masked;
 use crate::output::{ListReport, ReportArgs, print_line};
+use crate::overwrite::FilesInUse;
 use crate::serve::Interrupts;
 use crate::values::protocols;
 
@@ -52,13 +53,18 @@ impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
         let protocol = self.protocol;
         // A host ends its plugins with SIGKILL, so the report cannot wait for the end of the run.
-        let report = Arc::new(Mutex::new(self.report.open()?.into_list("journal")));
+        let report = self.report.open(&mut FilesInUse::default())?;
+        let report = Arc::new(Mutex::new(report.into_list("journal")));
         let served = Mode::named(protocol, &self.mode).and_then(|mode| match protocol {
             _ if self.list => list_modes(protocol).map(|()| 0),
             Protocol::Lip => serve_lip(mode, &report),
             _ => serve_stdio(protocol, mode, &report),
         });
-        lock(&report).finish()?;
+        let mut report = lock(&report);
+        if let Err(error) = &served {
+            report.set("error", error.to_string());
+        }
+        report.finish()?;
         served.map(ExitCode::from)
     }
 }

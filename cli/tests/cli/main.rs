@@ -9,6 +9,7 @@ mod hook;
 mod inbox;
 mod model;
 mod names;
+mod overwrite;
 mod plugin;
 mod plugin_on_stdio;
 mod stage;
