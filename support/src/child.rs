@@ -19,6 +19,7 @@ use nix::unistd::Pid;
 use tokio::sync::watch;
 
 use crate::channel::{self, Channel, Control};
+use crate::confinement::Confinement;
 use crate::error::{Context, setup};
 use crate::shared::protocol::{Group, Invocation, Tag, role};
 use crate::sys::{self, ExitWatch};
@@ -35,6 +36,8 @@ pub struct Program {
     pub env: BTreeMap<OsString, OsString>,
     /// The working directory, if not the parent's.
     pub dir: Option<PathBuf>,
+    /// Where it may write, if not everywhere.
+    pub confinement: Option<Confinement>,
 }
 
 impl Program {
@@ -46,6 +49,7 @@ impl Program {
             path,
             env: std::env::vars_os().collect(),
             dir: None,
+            confinement: None,
         }
     }
 
@@ -86,8 +90,12 @@ impl Program {
     }
 
     fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
-        let keeper = Keeper::in_group(fds, group).context(|| self.cannot_start())?;
-        keeper.start(self)
+        let confinement = self.confinement.as_ref();
+        let keeper = Keeper::in_group(fds, group, confinement).context(|| self.cannot_start())?;
+        match confinement {
+            Some(confinement) => keeper.start(&confinement.wrap(self)),
+            None => keeper.start(self),
+        }
     }
 
     fn cannot_start(&self) -> String {
@@ -123,12 +131,17 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// The first half of [`Program::spawn`], for a caller who has other work to do meanwhile.
+    /// The first half of [`Program::spawn`], for a caller who has other work to do meanwhile. Its
+    /// program is not confined.
     pub fn new(fds: &[Option<BorrowedFd<'_>>]) -> io::Result<Self> {
-        Self::in_group(fds, Group::Own)
+        Self::in_group(fds, Group::Own, None)
     }
 
-    fn in_group(fds: &[Option<BorrowedFd<'_>>], group: Group) -> io::Result<Self> {
+    fn in_group(
+        fds: &[Option<BorrowedFd<'_>>],
+        group: Group,
+        confinement: Option<&Confinement>,
+    ) -> io::Result<Self> {
         let lifeline = sweeper::lifeline().map_err(io::Error::other)?;
         let (ours, theirs) = UnixStream::pair()?;
         let channel = Some(Channel::new(ours)?);
@@ -148,7 +161,7 @@ impl Keeper {
         let [foreign, control, held] =
             [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
         let argv = [role::KEEPER, &foreign, &control, &held];
-        let pid = helper::spawn(&argv, &fds, !in_foreground)?;
+        let pid = helper::spawn(&argv, &fds, !in_foreground, confinement)?;
         Ok(Self {
             channel,
             pid,

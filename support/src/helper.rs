@@ -3,7 +3,7 @@
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -12,6 +12,7 @@ use nix::spawn::{PosixSpawnAttr, PosixSpawnFileActions, PosixSpawnFlags, posix_s
 use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
 
+use crate::confinement::Confinement;
 use crate::shared::protocol::{self, role};
 use crate::{Error, executable, scratch, sys};
 
@@ -76,34 +77,43 @@ pub(crate) fn spawn(
     argv: &[&str],
     fds: &[(RawFd, Option<BorrowedFd<'_>>)],
     own_group: bool,
+    confinement: Option<&Confinement>,
 ) -> io::Result<Pid> {
     // Every source is first moved above every target, so that no `dup2` overwrites one.
     let above = fds.iter().map(|(target, _)| target + 1).max().unwrap_or(0);
     let null = File::options().read(true).write(true).open("/dev/null")?;
-    let mut sources = Vec::new();
-    let mut actions = PosixSpawnFileActions::init()?;
+    let mut moves = Vec::new();
     for &(target, fd) in fds {
-        let source = match fd {
-            Some(fd) => sys::copy_above(fd, above)?,
-            None => sys::copy_above(&null, above)?,
-        };
-        actions.add_dup2(source.as_raw_fd(), target)?;
-        sources.push(source);
+        moves.push((sys::copy_above(fd.unwrap_or(null.as_fd()), above)?, target));
     }
-    let path = match image()? {
-        Image::Anonymous(file) => sys::path_of(sources.push_mut(sys::copy_above(file, above)?)),
-        Image::Cached(path) => path.clone(),
+    let (path, opened) = match image()? {
+        Image::Anonymous(file) => {
+            let copy = sys::copy_above(file, above)?;
+            (sys::path_of(&copy), Some(copy))
+        }
+        Image::Cached(path) => (path.clone(), None),
     };
-
-    let mut attributes = PosixSpawnAttr::init()?;
-    let mut flags =
-        PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK;
-    flags.set(PosixSpawnFlags::POSIX_SPAWN_SETPGROUP, own_group);
-    attributes.set_flags(flags)?;
-    attributes.set_sigdefault(&SigSet::all())?;
-    attributes.set_sigmask(&SigSet::empty())?;
     let argv = argv.iter().map(|&word| CString::new(word));
     let argv = argv.collect::<Result<Vec<_>, _>>()?;
-    let no_env: [CString; 0] = [];
-    Ok(posix_spawn(&path, &actions, &attributes, &argv, &no_env)?)
+
+    let start = move || {
+        let _opened = opened;
+        let mut actions = PosixSpawnFileActions::init()?;
+        for (source, target) in &moves {
+            actions.add_dup2(source.as_raw_fd(), *target)?;
+        }
+        let mut attributes = PosixSpawnAttr::init()?;
+        let mut flags =
+            PosixSpawnFlags::POSIX_SPAWN_SETSIGDEF | PosixSpawnFlags::POSIX_SPAWN_SETSIGMASK;
+        flags.set(PosixSpawnFlags::POSIX_SPAWN_SETPGROUP, own_group);
+        attributes.set_flags(flags)?;
+        attributes.set_sigdefault(&SigSet::all())?;
+        attributes.set_sigmask(&SigSet::empty())?;
+        let no_env: [CString; 0] = [];
+        Ok(posix_spawn(&path, &actions, &attributes, &argv, &no_env)?)
+    };
+    match confinement {
+        Some(confinement) => confinement.run(start),
+        None => start(),
+    }
 }

@@ -7,6 +7,7 @@
 #![cfg(unix)]
 
 pub mod child;
+pub mod confinement;
 pub mod error;
 pub mod executable;
 pub mod helper;

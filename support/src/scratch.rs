@@ -93,7 +93,7 @@ fn say(what: &str, path: &Path) {
 }
 
 /// `TMPDIR` if it is there, short and plain enough, else `/tmp`.
-fn base() -> &'static Path {
+pub(crate) fn base() -> &'static Path {
     static BASE: OnceLock<PathBuf> = OnceLock::new();
     BASE.get_or_init(|| {
         let usable = |dir: &PathBuf| {

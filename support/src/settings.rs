@@ -64,6 +64,21 @@ pub fn variable<T>(
     parsed(name, std::env::var_os(name), expected, parse)
 }
 
+/// Reads one variable that is on or off.
+pub(crate) fn switch(name: &str) -> Result<bool, Error> {
+    Ok(variable(name, ON_OR_OFF, is_on)?.unwrap_or(false))
+}
+
+const ON_OR_OFF: &str = "`1` or `0`";
+
+fn is_on(text: &str) -> Option<bool> {
+    match text {
+        "1" | "true" | "yes" | "on" => Some(true),
+        "0" | "false" | "no" | "off" => Some(false),
+        _ => None,
+    }
+}
+
 fn parsed<T>(
     name: &str,
     value: Option<OsString>,
@@ -97,11 +112,7 @@ fn read(value: impl Fn(&str) -> Option<OsString>) -> Result<Settings, Error> {
         },
     )?;
     let name = "REHEARSAL_LOG";
-    let log = parsed(name, value(name), "`1` or `0`", |text| match text {
-        "1" | "true" | "yes" | "on" => Some(true),
-        "0" | "false" | "no" | "off" => Some(false),
-        _ => None,
-    })?;
+    let log = parsed(name, value(name), ON_OR_OFF, is_on)?;
     let name = "REHEARSAL_NESTING";
     let depths = format!("a whole number from 1 to {DEEPEST_NESTING}, the deepest that is safe");
     let nesting = parsed(name, value(name), &depths, |text| {

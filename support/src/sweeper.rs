@@ -32,7 +32,7 @@ fn socket() -> Result<&'static UnixStream, Error> {
 fn start() -> io::Result<UnixStream> {
     let (ours, theirs) = UnixStream::pair()?;
     let fds = [(0, None), (1, None), (2, None), (3, Some(theirs.as_fd()))];
-    helper::spawn(&[role::SWEEPER], &fds, false)?;
+    helper::spawn(&[role::SWEEPER], &fds, false, None)?;
     drop(theirs);
     // Until it answers, it is still in the process group that a test runner would kill.
     protocol::receive(&ours)?;

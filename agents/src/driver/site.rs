@@ -66,6 +66,7 @@ impl Env {
             argv: std::iter::once(path.into()).chain(args).collect(),
             env: self.0.clone(),
             dir: Some(dir.to_owned()),
+            confinement: None,
         }
     }
 }

@@ -142,6 +142,7 @@ impl Setting {
             argv,
             env: self.env.clone(),
             dir: Some(self.session.cwd.clone()),
+            confinement: None,
         }
     }
 

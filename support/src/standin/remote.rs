@@ -115,6 +115,7 @@ impl Remote {
             path,
             env: self.0.hello.invocation.env.iter().cloned().collect(),
             dir: None,
+            confinement: None,
         }
     }
 
