@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::derived::{INITIALIZE, with_names};
 use super::{AN_ID, any, is_id, not_blank, read_object, whole_number};
 use crate::manifest::{Field, Read};
 
@@ -81,7 +82,7 @@ pub struct Capability {
 
 /// Reads the result of `initialize`.
 pub fn read(result: &Value) -> Result<Declarations, String> {
-    read_object(result, |top| {
+    read_object(&with_names(result, INITIALIZE), |top| {
         let version = top.get("protocol_version");
         if version.value.and_then(Value::as_u64) != Some(1) {
             return version.must_be("1");

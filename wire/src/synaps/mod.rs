@@ -1,5 +1,6 @@
 //! Synaps extensions. Each `read` accepts what the host accepts, and otherwise says what is wrong.
 
+mod derived;
 pub mod events;
 pub mod handshake;
 pub mod hook;

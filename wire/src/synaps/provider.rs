@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::derived::{COMPLETION, with_names};
 use super::{any, any_but_null, list, not_blank, read_object};
 use crate::manifest::Field;
 
@@ -68,7 +69,7 @@ impl Completion {
 
 /// Reads a result. Only a stream's may have no content.
 pub fn read(result: &Value, is_stream: bool) -> Result<Completion, String> {
-    read_object(result, |top| {
+    read_object(&with_names(result, COMPLETION), |top| {
         let content = list(&top.get("content"), |block| Ok(any(block)))?;
         if content.is_empty() && !is_stream {
             return top.get("content").must_be("a list of at least one block");
@@ -83,7 +84,7 @@ pub fn read(result: &Value, is_stream: bool) -> Result<Completion, String> {
 
 /// Looks at a result's `tool_use` blocks as the host does before it runs them.
 pub fn check_tool_uses(result: &Value) -> Result<(), String> {
-    read_object(result, |top| {
+    read_object(&with_names(result, COMPLETION), |top| {
         top.get("content").each(|block| {
             if any(&block.get("type")) == "tool_use" {
                 not_blank(&block.get("id"))?;

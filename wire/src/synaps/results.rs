@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::derived::{INFO, SIDECAR, with_names};
 use super::{list, read_object, strings, whole_number};
 use crate::manifest::Field;
 
@@ -19,7 +20,7 @@ pub struct SidecarArgs {
 
 /// Reads the result of `sidecar.spawn_args`.
 pub fn read_sidecar_args(result: &Value) -> Result<SidecarArgs, String> {
-    read_object(result, |top| {
+    read_object(&with_names(result, SIDECAR), |top| {
         Ok(SidecarArgs {
             args: top.get("args").each(Field::string)?,
             language: top.get("language").nullable(Field::string)?,
@@ -29,7 +30,7 @@ pub fn read_sidecar_args(result: &Value) -> Result<SidecarArgs, String> {
 
 /// Looks at the result of `info.get`.
 pub fn check_info(result: &Value) -> Result<(), String> {
-    read_object(result, |top| {
+    read_object(&with_names(result, INFO), |top| {
         top.get("build").nullable(|build| {
             strings(build, &["backend"], &[])?;
             build.get("version").optional(Field::string)?;

@@ -149,3 +149,15 @@ fn a_plugin_that_only_floods_its_stdout_is_checked_to_the_end() {
     let report = synaps::check(Command::new("yes").arg("y".repeat(150))).block();
     assert_eq!(findings(&report), ["synaps.starts", "synaps.clean_stdout"]);
 }
+
+#[test]
+fn an_empty_list_passes_for_empty_capabilities() {
+    let failed = |capabilities| {
+        let result = json!({"protocol_version": 1, "capabilities": capabilities});
+        let plugin = super::answering(On::handshake(), result);
+        let report = rehearsal_fakehost::synaps::check(Command::new(plugin.path())).block();
+        report.ids(Outcome::Fail).join(" ")
+    };
+    assert_eq!(failed(json!([])), "");
+    assert_eq!(failed(json!(["tools"])), "synaps.initialize");
+}

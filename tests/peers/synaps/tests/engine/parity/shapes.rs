@@ -20,15 +20,17 @@ async fn results_of_every_shape() {
     let completions = list![
         {"content": []}, {"content": [1], "stop_reason": null, "usage": {"n": 1}}, {}, null,
         {"content": "text"}, {"content": [{}], "stop_reason": 1}, {"content": [{"type": "tool_use"}]},
+        [], [[1], "stop"],
     ];
     // The first is for the load.
     let infos = list![
         {}, {}, null, {"build": null}, {"build": {}}, {"build": {"backend": "a", "version": null}},
         {"capabilities": [{"kind": "a", "name": "b", "modes": ["c"]}]}, {"capabilities": null},
         {"models": [{"id": "a", "display_name": null}]}, {"models": [{"id": "a", "installed": 1}]},
+        [], {"build": []}, [["a"], [["b", "c"]], [["d", null, true]]], [null, [], [], 1],
     ];
     let sidecars =
-        list![{}, null, {"args": ["a"], "language": "en"}, {"args": [1]}, {"args": null}];
+        list![{}, null, {"args": ["a"], "language": "en"}, {"args": [1]}, {"args": null}, [], [["a"], "en"]];
     for (method, step, results) in [
         ("provider.complete", Complete, &completions),
         ("provider.stream", Stream, &completions),
@@ -185,6 +187,9 @@ async fn declarations_of_every_shape() {
     let mut results = list![
         {"protocol_version": 1}, {}, null, {"protocol_version": "1"}, {"protocol_version": 1.0},
         {"protocol_version": 1, "capabilities": null}, {"protocol_version": 1, "capabilities": {"tools": null}},
+        {"protocol_version": 1, "capabilities": []}, {"protocol_version": 1, "capabilities": ["tools"]},
+        {"protocol_version": 1, "capabilities": [[], [], [], []]}, [],
+        [1, [[["t", "d", {}]], [["p", "P", "d", [["m", "M", null, 8]]]], [["k", "n"]]]],
     ];
     for (key, sound, changes) in cases {
         let declaring = |items| json!({"protocol_version": 1, "capabilities": {key: items}});
@@ -202,5 +207,5 @@ async fn declarations_of_every_shape() {
         let account = assert_same(fake, |it| it.setting("colour", "red"), &[]).await;
         loaded += usize::from(account[0] == "loaded");
     }
-    assert_eq!((loaded, results.len()), (12, 41));
+    assert_eq!((loaded, results.len()), (14, 46));
 }
