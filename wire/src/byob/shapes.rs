@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::manifest::View;
 use crate::manifest::excerpt;
 
 /// The most that is passed on to a UI client.
@@ -37,14 +38,27 @@ pub fn message(message: &Value, size: usize) -> Result<(), String> {
             "a string",
             Value::is_string,
         )),
-        "view" if !message["site"].is_string() && !message["id"].is_string() => {
-            needs("id", "a string", Value::is_string)
-        }
+        "view" if message.get("view").is_some() => tree(&message["view"]),
         "view" if message.get("patch").is_some() => Ok(()),
-        "view" => tree(&message["view"]),
+        "view" => needs("values", "an object", Value::is_object).or(tree(&Value::Null)),
         "channel_status" | "inbound" | "pair_claim" => Ok(()),
         _ => Err(format!("byob ignores this type of message: {}", shown())),
     }
+}
+
+/// Whether a `view` message is for one of the `declared` views, if those are known.
+pub fn addressed_view(message: &Value, declared: Option<&[View]>) -> Result<(), String> {
+    let Some(declared) = declared else {
+        return Ok(());
+    };
+    let is_declared = match message["id"].as_str() {
+        Some(id) => declared.iter().any(|view| view.id == id),
+        None => declared.len() == 1 || declared.iter().any(|view| message["site"] == *view.site),
+    };
+    let ids = Vec::from_iter(declared.iter().map(|view| &view.id));
+    let shown = || excerpt(&message.to_string());
+    (is_declared.then_some(()))
+        .ok_or_else(|| format!("a view message is for none of {ids:?}: {}", shown()))
 }
 
 /// A view's tree. Its nodes' own fields are not looked into.
@@ -66,17 +80,46 @@ pub fn tree(tree: &Value) -> Result<(), String> {
     }
 }
 
-/// The result of a hook of `event`.
+/// The result of a hook of `event`: an object, the name of an action alone, or null.
 pub fn verdict(event: &str, verdict: &Value) -> Result<(), String> {
-    let is_about_a_call = event == "before_tool_call";
-    match verdict.get("action").map(Value::as_str) {
+    let action = match verdict {
+        Value::Null => Some("continue"),
+        Value::Object(_) => verdict["action"].as_str().or(Some("modify")),
+        _ => verdict.as_str(),
+    };
+    match action {
         _ if event == "on_turn_end" => Ok(()),
-        None if verdict.is_null() || verdict.is_object() => Ok(()),
-        Some(Some("continue" | "modify" | "stop")) => Ok(()),
-        Some(Some("allow" | "deny" | "ask")) if is_about_a_call => Ok(()),
+        Some("continue" | "stop") => Ok(()),
+        Some("modify") => changes(event, verdict),
+        Some("allow" | "deny" | "ask") if event == "before_tool_call" => Ok(()),
         _ => Err(format!(
             "{} is no verdict of {event}",
             excerpt(&verdict.to_string())
         )),
+    }
+}
+
+/// byob leaves out a change of the wrong shape, and goes on.
+fn changes(event: &str, verdict: &Value) -> Result<(), String> {
+    let given = |key: &str, what: &str, fits: fn(&Value) -> bool| match verdict.get(key) {
+        Some(value) if !fits(value) => {
+            let shown = excerpt(&value.to_string());
+            Err(format!(
+                "the `{key}` of {event} must be {what}, not {shown}"
+            ))
+        }
+        _ => Ok(()),
+    };
+    let has_items = |it: &Value| it.is_null() || it.as_array().is_some_and(|it| !it.is_empty());
+    match event {
+        "before_prompt" => given("sections", "a list", Value::is_array),
+        "before_request" => given("messages", "a list of at least one", has_items).and(given(
+            "tools",
+            "a list",
+            Value::is_array,
+        )),
+        "before_tool_call" => given("args", "an object", Value::is_object),
+        "after_tool_call" if verdict["card"].is_object() => tree(&verdict["card"]),
+        _ => Ok(()),
     }
 }

@@ -98,11 +98,14 @@ impl Engine {
             return Ok(());
         };
         let named = result["card_view"].as_str();
-        let fits = |view: &View| view.site == "card" && named.is_none_or(|id| id == view.id);
-        match &self.plugin.manifest {
-            Some(manifest) if !manifest.views.iter().any(fits) => {
-                Err(format!("{FILE} has no view for its card"))
-            }
+        let fits = |view: &&View| view.site == "card" && named.is_none_or(|id| id == view.id);
+        let view = (self.plugin.manifest.as_ref()).map(|it| it.views.iter().find(fits));
+        match view {
+            Some(None) => Err(format!("{FILE} has no view for its card")),
+            // A page gets its card as plain data.
+            Some(Some(view)) if view.html.is_some() => Ok(()),
+            // With no manifest, what has no `type` may be meant for a page.
+            None if card.get("type").is_none() => Ok(()),
             _ => shapes::tree(card),
         }
     }
@@ -160,7 +163,9 @@ impl Engine {
             None => View::pane(id),
         };
         let params = messages::view(&view, &self.workspace);
-        let mut tree = self.request("view", params, self.options.timeout).await?;
+        let mut tree = self
+            .request("view", params, self.options.view_timeout)
+            .await?;
         if tree.get("type").is_none() && tree.get("view").is_some() {
             tree = tree["view"].take();
         }

@@ -97,6 +97,12 @@ impl Engine {
         if let Err(flaw) = shapes::message(&message, size) {
             self.log.violation(&MESSAGES, flaw);
         }
+        if message["type"] == "view" {
+            let declared = self.plugin.manifest.as_ref().map(|it| &*it.views);
+            if let Err(flaw) = shapes::addressed_view(&message, declared) {
+                self.breach(state, &MESSAGES, &flaw);
+            }
+        }
         match message["type"].as_str().unwrap_or_default() {
             "log" => self.remark("log", message["text"].as_str().unwrap_or_default()),
             "fault" => self.fault(state, &message.get("text").map(text_of).unwrap_or_default()),

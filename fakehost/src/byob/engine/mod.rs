@@ -32,6 +32,7 @@ const STDERR_BYTES: usize = 16 << 10;
 #[derive(Clone, Debug)]
 pub(super) struct Options {
     pub(super) timeout: Duration,
+    pub(super) view_timeout: Duration,
     pub(super) hook_timeout: Option<Duration>,
     pub(super) backoff: Duration,
     pub(super) crash_limit: u32,
@@ -48,6 +49,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(60),
+            view_timeout: Duration::from_secs(20),
             hook_timeout: None,
             backoff: Duration::from_millis(500),
             crash_limit: 5,

@@ -223,3 +223,55 @@ fn each_broken_root_fails_where_byob_would() {
         assert_eq!(started.err().map(|it| it.kind), expected, "{defect:?}");
     }
 }
+
+#[test]
+fn a_verdict_is_read_as_byob_reads_it() {
+    for (event, verdict, flaw) in [
+        ("before_tool_call", json!("deny"), ""),
+        ("before_prompt", json!("continue"), ""),
+        ("before_prompt", json!({"action": null, "add": "more"}), ""),
+        ("before_request", json!({"messages": null}), ""),
+        (
+            "before_prompt",
+            json!("deny"),
+            "is no verdict of before_prompt",
+        ),
+        (
+            "before_prompt",
+            json!({"sections": "a"}),
+            "`sections` of before_prompt must be a list",
+        ),
+        (
+            "before_request",
+            json!({"messages": []}),
+            "must be a list of at least one",
+        ),
+        (
+            "before_request",
+            json!({"tools": "a"}),
+            "`tools` of before_request must be a list",
+        ),
+        (
+            "before_tool_call",
+            json!({"action": "modify", "args": "a"}),
+            "must be an object",
+        ),
+        (
+            "after_tool_call",
+            json!({"card": {}}),
+            "a tree is an object",
+        ),
+    ] {
+        let plugin = FakePlugin::byob()
+            .answer(On::method("hook"), verdict.clone())
+            .start();
+        let host = super::hosting(patient().hook_timeout(super::NEVER), &plugin);
+        let outcome = host.hook(event, json!({})).block();
+        if flaw.is_empty() {
+            assert_eq!(outcome, Ok(verdict));
+        } else {
+            assert_fails(outcome, Protocol, flaw);
+            assert_eq!(violated(&host), ["byob.results"]);
+        }
+    }
+}
