@@ -1,7 +1,7 @@
 //! `rehearsal check`.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::time::Duration;
 
@@ -17,30 +17,21 @@ use crate::overwrite::FilesInUse;
 use crate::progress;
 use crate::serve::Interrupts;
 use crate::style::{BAD, DOUBTFUL, FAINT, GOOD};
-use crate::values::{protocols, seconds};
+use crate::values::{protocols, seconds, variable};
 
 const EXAMPLES: &str = r#"Examples:
   rehearsal check plugins/tally --junit checks.xml
   rehearsal check --protocol mcp --call 'add={"n":2}' -- python3 server.py
   rehearsal check plugins/tally --report - | jq '.checks[] | select(.outcome == "warn")'"#;
 
-/// An empty file would fail a CI system's parser, and one with no case would pass.
-const JUNIT_OF_NO_RUN: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
-<testsuites tests="1" failures="0" errors="1">
-  <testsuite name="rehearsal check" tests="1" failures="0" errors="1">
-    <testcase classname="rehearsal check" name="run"><error message="it could not be run; see its stderr"/></testcase>
-  </testsuite>
-</testsuites>
-"#;
-
 /// Check that a plugin keeps its protocol's rules
 ///
 /// Give it a plugin folder (Synaps, byob or Claude Code), a LIP root, or a protocol and a command.
-/// It exits with 1 if a check fails; warnings do not count.
+/// It exits with 1 if a check fails; warnings count only with --strict.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The folder to check. Its manifest tells its kind
+    /// The folder to check, its manifest, or a file of MCP servers named *mcp.json
     #[arg(required_unless_present_any = ["command", "list"], conflicts_with = "command")]
     path: Option<PathBuf>,
     /// The protocol that the command speaks
@@ -49,6 +40,13 @@ pub(crate) struct Args {
     /// Let it call this tool with these arguments. No other tool is called
     #[arg(long = "call", value_name = "TOOL=JSON", value_parser = call)]
     calls: Vec<(String, Value)>,
+    /// Set a variable, or pass one on. `--env HOME` gives the plugin your home in place of a
+    /// scratch one
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    env: Vec<(String, OsString)>,
+    /// Fail on warnings too, but for those of known failures
+    #[arg(long)]
+    strict: bool,
     /// A JSON or YAML list of the ids of checks that are expected to fail
     #[arg(long, value_name = "FILE")]
     known_failures: Option<PathBuf>,
@@ -89,7 +87,12 @@ impl Args {
         if self.list {
             return list(self.protocol).map(|()| ExitCode::SUCCESS);
         }
-        let files = &mut FilesInUse::inputs(self.path.iter().chain(&self.known_failures));
+        let paths = self
+            .path
+            .iter()
+            .chain(&self.known_failures)
+            .map(AsRef::<Path>::as_ref);
+        let files = &mut FilesInUse::inputs(paths.chain(self.command.iter().map(Path::new)));
         let junit = Report::create(self.junit.take(), files)?;
         let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout(files)?;
         let mut interrupts = Interrupts::catch()?;
@@ -110,7 +113,7 @@ impl Args {
             Ok(report) => report,
             Err(error) => {
                 json.write(&json!({"checks": [], "error": error.to_string()}))?;
-                junit.write_text(JUNIT_OF_NO_RUN)?;
+                junit.write_text(&rehearsal_fakehost::junit_of_no_run(&error.to_string()))?;
                 return Err(error);
             }
         };
@@ -127,6 +130,10 @@ impl Args {
     }
 
     fn start(self, mut checker: Checker) -> Wait<rehearsal_fakehost::Report> {
+        if self.strict {
+            checker = checker.strict();
+        }
+        checker = checker.envs(self.env);
         checker = (self.calls.into_iter()).fold(checker, |it, (tool, json)| it.call(tool, json));
         checker = (self.known_failures.into_iter()).fold(checker, Checker::known_failures);
         checker = self.timeout.into_iter().fold(checker, Checker::timeout);

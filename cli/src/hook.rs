@@ -27,8 +27,8 @@ const EXAMPLES: &str = r#"Examples:
 /// Run Claude Code hooks alone, and print its verdict
 ///
 /// Fires one event at a plugin's hooks or at a command, with a payload like the real one. A block
-/// is a verdict like any other. The exit status is 1 if a hook fails open, or if Claude Code would
-/// not load the plugin.
+/// is a verdict like any other. The exit status is 1 if a hook fails, if none runs, or if Claude
+/// Code would drop one.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("hooks").required(true), after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -44,12 +44,19 @@ pub(crate) struct Args {
     /// The project's directory, where hooks run
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
-    /// Set a variable, or pass one on. Those that start with CLAUDE or ANTHROPIC pass no other way
+    /// Set a variable, or pass one on. Those that start with CLAUDE or ANTHROPIC pass no other way.
+    /// `--env HOME` gives hooks your home in place of a scratch one
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, OsString)>,
     /// The most that any hook gets
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
+    /// Pass although a hook crashed, timed out or was not understood
+    #[arg(long)]
+    allow_failed_hooks: bool,
+    /// Pass although no hook ran, the event is not known, or Claude Code would drop a hook
+    #[arg(long)]
+    allow_no_hooks: bool,
     #[command(flatten)]
     report: ReportArgs,
     /// The command to run as the hook
@@ -61,18 +68,83 @@ fn object(text: &str) -> Result<Map<String, Value>, String> {
     serde_json::from_str(text).map_err(|cause| format!("it is not a JSON object: {cause}"))
 }
 
+/// What came of a plugin that loads.
+struct Outcome {
+    fired: Fired,
+    /// Why the run fails, if it does.
+    failure: Option<String>,
+}
+
 impl Args {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let files = &mut FilesInUse::default();
-        let (report, stream) = self.report.open_or_take_stdout(files)?;
-        let mut interrupts = Interrupts::catch()?;
+    pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
+        let files = &mut FilesInUse::inputs(&self.command);
+        let (report, stream) = std::mem::take(&mut self.report).open_or_take_stdout(files)?;
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(self.env.iter().cloned());
-        let mut builder = Host::builder().dir(self.dir).envs(self.env);
+        let outcome = self.fire();
+        let (mut result, failure) = match &outcome {
+            Ok(Ok(outcome)) => (masked(&secrets, &outcome.fired), outcome.failure.clone()),
+            Ok(Err(error)) => (no_run(), Some(error.to_string())),
+            Err(error) => (no_run(), Some(error.to_string())),
+        };
+        let failure = failure.map(|text| secrets.hidden(&text));
+        if let Some(text) = &failure {
+            result["error"] = text.as_str().into();
+        }
+        report.write(&result)?;
+        if let Ok(Outcome { fired, .. }) = outcome? {
+            let text = secrets.hidden(&fired.to_string());
+            let marks = [
+                (&*fired.event, STRONG),
+                ("  FAILS OPEN", BAD),
+                ("  FAILS CLOSED", BAD),
+            ];
+            tell(stream, &stream.paint_marks(&marks, &text))?;
+        }
+        Ok(failure.map_or(ExitCode::SUCCESS, |text| {
+            complain(text);
+            ExitCode::FAILURE
+        }))
+    }
+
+    /// The inner error is that Claude Code would not load the plugin.
+    fn fire(self) -> Result<Result<Outcome, HostError>, Error> {
+        let mut interrupts = Interrupts::catch()?;
+        let host = match self.host()? {
+            Ok(host) => host,
+            Err(error) => return Ok(Err(error)),
+        };
+        let fields = self.input.into_iter().flatten();
+        let event = fields.fold(Event::new(self.event), |it, (key, value)| {
+            it.field(key, value)
+        });
+        let firing = host.fire(event).fallible();
+        let finishing = async {
+            tokio::select! {
+                fired = firing => fired,
+                signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
+            }
+        };
+        let fired = progress::showing("running the hooks", || runtime::block_on(finishing));
+        let failure = host.into_verdict();
+        Ok(Ok(Outcome {
+            fired: fired?,
+            failure,
+        }))
+    }
+
+    fn host(&self) -> Result<Result<Host, HostError>, Error> {
+        let mut builder = Host::builder().dir(&self.dir).envs(self.env.clone());
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
         }
-        let host = match (&self.plugin, &*self.command) {
+        if self.allow_failed_hooks {
+            builder = builder.allow_failed_hooks();
+        }
+        if self.allow_no_hooks {
+            builder = builder.allow_no_hooks();
+        }
+        match (&self.plugin, &*self.command) {
             (Some(dir), _) if !dir.is_dir() => {
                 Err(setup(format!("{} is not a folder", dir.display())))
             }
@@ -82,49 +154,10 @@ impl Args {
                 host.fallible().block()
             }
             (None, []) => Err(setup("give --plugin DIR, or -- CMD")),
-        };
-        let fields = self.input.into_iter().flatten();
-        let event = fields.fold(Event::new(self.event), |it, (key, value)| {
-            it.field(key, value)
-        });
-        let fired = host.and_then(|host| fire(host, event, &mut interrupts));
-        let result = match &fired {
-            Ok(Ok(fired)) => masked(&secrets, fired),
-            _ => json!({"verdict": null, "hooks": []}),
-        };
-        report.write(&result)?;
-        match fired? {
-            Ok(fired) => {
-                let text = secrets.hidden(&fired.to_string());
-                let marks = [(&*fired.event, STRONG), ("  FAILS OPEN", BAD)];
-                tell(stream, &stream.paint_marks(&marks, &text))?;
-                Ok(u8::from(!fired.verdict.failed_open.is_empty()).into())
-            }
-            Err(error) => {
-                complain(error);
-                Ok(ExitCode::FAILURE)
-            }
         }
     }
 }
 
-fn fire(
-    host: Result<Host, HostError>,
-    event: Event,
-    interrupts: &mut Interrupts,
-) -> Result<Result<Fired, HostError>, Error> {
-    let host = match host {
-        Ok(host) => host,
-        Err(error) => return Ok(Err(error)),
-    };
-    for violation in host.violations() {
-        complain(violation.detail);
-    }
-    let firing = async {
-        tokio::select! {
-            fired = host.fire(event).fallible() => fired.map(Ok),
-            signal = interrupts.next() => Err(setup(format!("stopped by signal {signal}"))),
-        }
-    };
-    progress::showing("running the hooks", || runtime::block_on(firing))
+fn no_run() -> Value {
+    json!({"verdict": null, "hooks": []})
 }

@@ -6,6 +6,8 @@ use rehearsal_support::Ending;
 use rehearsal_wire::jsonrpc::CallError;
 use serde::Serialize;
 
+use crate::Rule;
+
 const STDERR_LINES_SHOWN: usize = 12;
 const STDERR_LINE_BYTES: usize = 240;
 
@@ -26,6 +28,9 @@ pub struct HostError {
     /// What happened, when no host is left to print it.
     #[serde(skip)]
     pub(crate) journal: String,
+    /// The rule under which it is a violation as well.
+    #[serde(skip)]
+    pub(crate) rule: Option<&'static Rule>,
 }
 
 /// The broad cause of a [`HostError`].
@@ -64,6 +69,7 @@ impl HostErrorKind {
             ending: None,
             stderr: String::new(),
             journal: String::new(),
+            rule: None,
         }
     }
 }
@@ -81,6 +87,11 @@ impl HostError {
             reply: Some(Box::new(reply)),
             ..HostErrorKind::Plugin.because(message)
         }
+    }
+
+    pub(crate) fn recorded_as(self, rule: &'static Rule) -> Self {
+        let rule = Some(rule);
+        Self { rule, ..self }
     }
 
     /// Puts `action: ` before the message.

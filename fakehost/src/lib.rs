@@ -25,6 +25,6 @@ mod replies;
 mod schema;
 mod variables;
 
-pub use check::{Check, Checker, Outcome, Report, Rule, Severity, check};
+pub use check::{Check, Checker, Outcome, Report, Rule, Severity, check, junit_of_no_run};
 pub use error::{HostError, HostErrorKind};
 pub use log::{Record, Violation};

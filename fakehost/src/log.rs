@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rehearsal_support::journal::{Entry, Journal, count};
+use rehearsal_support::journal::{Entry, Journal, ProblemKind, count};
+use rehearsal_support::standin::has_scripted_fault;
 use rehearsal_support::{Ending, Error, Wait, lock, runtime, settings, wait};
 use serde::Serialize;
 use serde_json::Value;
@@ -60,6 +62,8 @@ pub(crate) enum Event {
     Sent(Box<str>),
     Received(Box<str>),
     Other(Box<Record>),
+    /// A record that fails the test, unless the test reads or waives its kind.
+    Problem(ProblemKind, Box<Record>),
 }
 
 impl Event {
@@ -72,13 +76,17 @@ impl Event {
             Self::Received(text) => Record::Received {
                 message: parse(text),
             },
-            Self::Other(record) => Record::clone(record),
+            Self::Other(record) | Self::Problem(_, record) => Record::clone(record),
         }
     }
 
     fn violation(&self) -> Option<Violation> {
         match self {
-            Self::Other(record) if let Record::Violation(it) = &**record => Some(it.clone()),
+            Self::Other(record) | Self::Problem(_, record)
+                if let Record::Violation(it) = &**record =>
+            {
+                Some(it.clone())
+            }
             _ => None,
         }
     }
@@ -96,7 +104,7 @@ impl fmt::Display for Event {
         match self {
             Self::Sent(text) => write!(f, "sent {}", one_line(text)),
             Self::Received(text) => write!(f, "got  {}", one_line(text)),
-            Self::Other(record) => record.fmt(f),
+            Self::Other(record) | Self::Problem(_, record) => record.fmt(f),
         }
     }
 }
@@ -118,7 +126,16 @@ impl Entry for Event {
     fn heap_size(&self) -> usize {
         match self {
             Self::Sent(text) | Self::Received(text) => text.len(),
-            Self::Other(record) => size_of::<Record>() + record.to_string().len(),
+            Self::Other(record) | Self::Problem(_, record) => {
+                size_of::<Record>() + record.to_string().len()
+            }
+        }
+    }
+
+    fn problems(&self) -> Vec<(ProblemKind, String)> {
+        match self {
+            Self::Problem(kind, record) => vec![(*kind, record.to_string())],
+            _ => Vec::new(),
         }
     }
 }
@@ -134,6 +151,11 @@ pub(crate) struct Log {
     /// Those of the conformance run that this host is part of.
     findings: Option<Findings>,
     violation_counts: Arc<Mutex<HashMap<&'static str, usize>>>,
+    /// What a violation is to the test.
+    violation_kind: ProblemKind,
+    /// The latest process, and a time just before its start.
+    pub(crate) launch: Arc<Mutex<Option<(u32, Instant)>>>,
+    is_dropped: Arc<AtomicBool>,
 }
 
 impl Log {
@@ -159,7 +181,25 @@ impl Log {
             hurry,
             findings,
             violation_counts: Arc::default(),
+            violation_kind: ProblemKind::VIOLATION,
+            launch: Arc::default(),
+            is_dropped: Arc::default(),
         })
+    }
+
+    /// For a host whose violations have a waiver of their own.
+    pub(crate) fn with_violations_as(self, violation_kind: ProblemKind) -> Self {
+        Self {
+            violation_kind,
+            ..self
+        }
+    }
+
+    pub(crate) fn allowing_violations(self, is_allowed: bool) -> Self {
+        if is_allowed {
+            self.journal.allow(self.violation_kind);
+        }
+        self
     }
 
     pub(crate) fn is_in_a_check(&self) -> bool {
@@ -193,9 +233,20 @@ impl Log {
         settings::get().is_ok_and(|it| size <= it.journal_limit) || self.journal.reserve(size)
     }
 
-    /// In a conformance run, this also fails the rule's check.
+    /// It fails the test, or in a conformance run the rule's check.
     pub(crate) fn violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
-        let detail = self.journal.masked(detail.as_ref());
+        let is_scripted = lock(&self.launch).is_some_and(|(pid, at)| has_scripted_fault(pid, at));
+        let fails = !is_scripted && !self.is_dropped() && !self.is_in_a_check();
+        self.record_violation(rule, detail.as_ref(), fails);
+    }
+
+    /// One that the test has brought about itself, and that therefore does not fail it.
+    pub(crate) fn provoked_violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
+        self.record_violation(rule, detail.as_ref(), false);
+    }
+
+    fn record_violation(&self, rule: &'static Rule, detail: &str, fails: bool) {
+        let detail = self.journal.masked(detail);
         if let Some(findings) = &self.findings {
             findings.fail(rule, &detail);
         }
@@ -205,7 +256,11 @@ impl Log {
             .and_modify(|count| *count += 1)
             .or_insert(1);
         if count <= VIOLATIONS_PER_RULE {
-            self.push(Record::Violation(Violation { id, detail }));
+            let record = Box::new(Record::Violation(Violation { id, detail }));
+            self.journal.push(match fails {
+                true => Event::Problem(self.violation_kind, record),
+                false => Event::Other(record),
+            });
         } else if count == VIOLATIONS_PER_RULE + 1 {
             self.note(format!("from here on, violations of {id} are not marked"));
         }
@@ -215,8 +270,14 @@ impl Log {
         (self.journal).read(|events| events.iter().map(Event::record).collect())
     }
 
+    /// For the test, which thereby takes charge of them.
     pub(crate) fn violations(&self) -> Vec<Violation> {
-        (self.journal).read(|events| events.iter().filter_map(Event::violation).collect())
+        let all = |events: &[Event]| events.iter().filter_map(Event::violation).collect();
+        self.journal.read_problems(self.violation_kind, all)
+    }
+
+    pub(crate) fn last_violation(&self) -> Option<Violation> {
+        (self.journal).read(|events| events.iter().rev().find_map(Event::violation))
     }
 
     /// The end of what the latest process has written to stderr.
@@ -267,8 +328,18 @@ impl Log {
         wait.within(timeouts.saturating_add(wait::DEFAULT_LIMIT))
     }
 
+    /// From here on nothing is the plugin's fault: it may be killed in the middle of a message.
+    pub(crate) fn mark_dropped(&self) {
+        self.is_dropped.store(true, Ordering::SeqCst);
+    }
+
+    pub(crate) fn is_dropped(&self) -> bool {
+        self.is_dropped.load(Ordering::SeqCst)
+    }
+
     /// Call it from the host's `Drop`. It ends every process, and then judges the test.
     pub(crate) fn finish(&self) {
+        self.mark_dropped();
         self.journal.close("the host was dropped");
         runtime::await_clean_up(self.crew.dismiss());
         if self.findings.is_none() && !runtime::is_current() {

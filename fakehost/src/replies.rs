@@ -57,6 +57,10 @@ impl<K: Clone + Eq + Hash, T> Replies<K, T> {
         }
     }
 
+    pub(crate) fn has_open(&self) -> bool {
+        !lock(&self.0).open.is_empty()
+    }
+
     /// Why it was closed, if it was.
     pub(crate) fn closed(&self) -> Option<HostError> {
         lock(&self.0).closed.clone()

@@ -8,17 +8,36 @@ pub(crate) enum Unfit {
     #[cfg_attr(not(feature = "schema"), expect(dead_code))]
     Wrong(String),
     /// The fault, if there is one, cannot be told here.
+    #[cfg_attr(not(feature = "schema"), expect(dead_code))]
     Unknown(String),
+    #[cfg_attr(feature = "schema", expect(dead_code))]
+    NoValidator,
 }
+
+/// The evidence for [`Unfit::NoValidator`].
+pub(crate) const MISSING: &str = "it cannot be judged without rehearsal's feature `schema`";
 
 #[cfg(not(feature = "schema"))]
 pub(crate) fn judge(_: &Value, _: Option<&Value>) -> Result<(), Unfit> {
-    Err(Unfit::Unknown("it needs the feature `schema`".into()))
+    Err(Unfit::NoValidator)
 }
 
 /// With no value, judges the schema alone. A bad schema leaves a value unknown.
 #[cfg(feature = "schema")]
 pub(crate) fn judge(schema: &Value, value: Option<&Value>) -> Result<(), Unfit> {
+    let (mut schema, mut dropped) = (schema.clone(), Vec::new());
+    drop_unsupported_patterns(&mut schema, &mut dropped);
+    validate(schema, value)?;
+    match value.and(dropped.first()) {
+        Some(pattern) => Err(Unfit::Unknown(format!(
+            "the pattern {pattern} cannot be run here"
+        ))),
+        None => Ok(()),
+    }
+}
+
+#[cfg(feature = "schema")]
+fn validate(schema: Value, value: Option<&Value>) -> Result<(), Unfit> {
     use boon::{CompileError, Compiler, Draft, Schemas, SchemeUrlLoader};
 
     const URL: &str = "urn:schema";
@@ -26,8 +45,6 @@ pub(crate) fn judge(schema: &Value, value: Option<&Value>) -> Result<(), Unfit> 
     compiler.set_default_draft(Draft::V2020_12);
     // The default would follow a plugin's `$ref` into the user's files.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
-    let mut schema = schema.clone();
-    drop_backtracking_patterns(&mut schema);
     let compiled = match compiler.add_resource(URL, schema) {
         Ok(()) => compiler.compile(URL, &mut schemas),
         Err(error) => Err(error),
@@ -59,19 +76,25 @@ fn first_cause(error: &boon::ValidationError<'_, '_>) -> String {
     }
 }
 
-/// JSON Schema allows look-around and back-references, and the validator's engine has neither.
+/// JSON Schema's patterns are JavaScript's, and the validator's engine lacks look-around and
+/// back-references. Takes out the valid ones that it cannot run, and lists them in `dropped`.
 #[cfg(feature = "schema")]
-fn drop_backtracking_patterns(schema: &mut Value) {
-    const MARKS: [&str; 6] = ["(?=", "(?!", "(?<=", "(?<!", r"\1", r"\k<"];
-    match schema {
+fn drop_unsupported_patterns(schema: &mut Value, dropped: &mut Vec<Value>) {
+    let is_unsupported = |pattern: &Value| {
+        pattern
+            .as_str()
+            .is_some_and(rehearsal_wire::claude::is_a_pattern)
+            && validate(serde_json::json!({"pattern": pattern}), None).is_err()
+    };
+    let inner: Vec<_> = match schema {
         Value::Object(members) => {
-            let pattern = members.get("pattern").and_then(Value::as_str);
-            if pattern.is_some_and(|pattern| MARKS.iter().any(|mark| pattern.contains(mark))) {
-                members.remove("pattern");
+            if members.get("pattern").is_some_and(is_unsupported) {
+                dropped.extend(members.remove("pattern"));
             }
-            members.values_mut().for_each(drop_backtracking_patterns);
+            members.values_mut().collect()
         }
-        Value::Array(items) => items.iter_mut().for_each(drop_backtracking_patterns),
-        _ => {}
-    }
+        Value::Array(items) => items.iter_mut().collect(),
+        _ => return,
+    };
+    (inner.into_iter()).for_each(|it| drop_unsupported_patterns(it, dropped));
 }

@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
 use rehearsal_support::journal::{Entry, Journal};
-use rehearsal_support::standin::Remote;
+use rehearsal_support::standin::{Remote, record_scripted_fault};
 use rehearsal_support::sys;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Mutex, watch};
@@ -25,6 +25,13 @@ pub(crate) enum Process {
 }
 
 impl Process {
+    /// Tells a test host that what it sees next is the test's own doing.
+    pub(crate) fn announce_fault(&self) {
+        if let Self::StandIn(remote) = self {
+            record_scripted_fault(remote.launch().pid);
+        }
+    }
+
     pub(crate) fn take_stdio(&self) -> (Reader, Writer, Writer) {
         match self {
             Self::StandIn(remote) => (

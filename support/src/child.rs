@@ -56,13 +56,26 @@ impl Program {
     /// What `command` would run. `inherits` says which of this process's variables are passed on;
     /// those that the command sets always are. Its stdio settings are left out.
     pub fn of(command: &std::process::Command, inherits: impl Fn(&str) -> bool) -> Self {
+        let inherited = std::env::vars_os().filter(|(name, _)| inherits(&name.to_string_lossy()));
+        Self::inheriting(command, inherited.collect())
+    }
+
+    /// What `command` would run if this process's variables were `inherited`.
+    pub fn inheriting(
+        command: &std::process::Command,
+        inherited: BTreeMap<OsString, OsString>,
+    ) -> Self {
         let mut program = Self::new(command.get_program());
         program.argv.extend(command.get_args().map(Into::into));
         program.dir = command.get_current_dir().map(Into::into);
         // Stable Rust shows `env_clear` nowhere else. A string's own line breaks come out escaped.
         let description = format!("{command:#?}");
         let is_cleared = (description.lines()).any(|line| line.trim() == "clear: true,");
-        (program.env).retain(|name, _| !is_cleared && inherits(&name.to_string_lossy()));
+        program.env = if is_cleared {
+            BTreeMap::new()
+        } else {
+            inherited
+        };
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => program.env.insert(name.into(), value.into()),

@@ -86,40 +86,41 @@ pub fn prepare(home: &Path, outer: &Variables) -> Result<Variables, Error> {
         let failed = || format!("cannot prepare the scratch home {}", home.display());
         carry_over(&real, home).context(failed)?;
     }
+    Ok(variables(home, outer))
+}
+
+fn variables(home: &Path, outer: &Variables) -> Variables {
     let mut variables = locate(INSTALLED, outer);
     let versions = outer.iter().filter(|(name, _)| chooses_version(name));
     variables.extend(versions.map(|(name, value)| (name.clone(), value.clone())));
     variables.insert("HOME".into(), home.into());
-    Ok(variables)
+    variables
 }
 
 /// A scratch home for a program that is not confined. It is removed on drop.
 #[derive(Debug)]
-pub struct Home {
-    scratch: Scratch,
-    variables: Variables,
-}
+pub struct Home(Scratch);
 
 impl Home {
     /// Makes one for programs that would otherwise run with `outer`.
     pub fn try_new(outer: &Variables) -> Result<Self, Error> {
         let scratch = Scratch::try_new("home")?;
-        let mut variables = prepare(scratch.path(), outer)?;
-        variables.extend(locate(CACHES, outer));
-        Ok(Self { scratch, variables })
+        prepare(scratch.path(), outer)?;
+        Ok(Self(scratch))
     }
 
     /// Where it is.
     pub fn path(&self) -> &Path {
-        self.scratch.path()
+        self.0.path()
     }
 
-    /// Makes it the home of `env`, and takes out the variables that lead back to the real one.
+    /// Makes it the home of `env`, in which the programs that `env` could run keep working.
     pub fn apply(&self, env: &mut Variables) {
+        let added = [locate(CACHES, env), variables(self.path(), env)];
         for Base(name, _) in [CONFIG, DATA, STATE, CACHE] {
             env.remove(OsStr::new(name));
         }
-        env.extend(self.variables.clone());
+        env.extend(added.into_iter().flatten());
     }
 }
 

@@ -142,7 +142,8 @@ fn a_report_and_fired_hooks() {
 
         let mut hook = Command::new("/bin/sh");
         hook.args(["-c", "cat; echo CLAUDE_PID=$CLAUDE_PID $PWD >&2; exit 1"]);
-        let host = hooks::Host::spawn(hook).block().unwrap();
+        let host = hooks::Host::builder().allow_failed_hooks().spawn(hook);
+        let host = host.block().unwrap();
         let event = hooks::Event::new("PostToolUse").tool("Write", json!({"file_path": "a"}));
         let fired = host.fire(event).block();
         record("fired", &fired);

@@ -203,11 +203,100 @@ fn a_run_that_cannot_be_made_is_an_error_in_junit() {
     let dir = Scratch::new("junit");
     let file = dir.path().join("junit.xml");
     check(&["--junit", file.to_str().unwrap(), "/no/such/folder"]);
-    assert!(std::fs::read_to_string(file).unwrap().contains("<error "));
+    let error = r#"<error message="cannot check /no/such/folder: "#;
+    assert!(std::fs::read_to_string(file).unwrap().contains(error));
 }
 
 #[test]
 fn lists_the_checks_of_a_protocol() {
     let listed = check(&["--list", "--protocol", "mcp"]).stdout;
     assert!(listed.starts_with("mcp.starts ") && listed.lines().all(|it| it.starts_with("mcp.")));
+}
+
+/// A folder with these files, and the path of the first.
+fn folder(files: &[(&str, &str)]) -> (Scratch, String) {
+    let dir = Scratch::new("plugin");
+    for (name, text) in files {
+        let file = dir.path().join(name);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, text).unwrap();
+    }
+    let first = dir.path().join(files[0].0).to_str().unwrap().into();
+    (dir, first)
+}
+
+#[test]
+fn warnings_fail_a_strict_run_and_a_call_that_nothing_offers_fails_any() {
+    let (_dir, manifest) = folder(&[(".claude-plugin/plugin.json", r#"{"name": "a"}"#)]);
+    assert_eq!(check(&[&manifest]).code, Some(0));
+    for (flag, id) in [
+        ("--strict", "claude.metadata"),
+        ("--call=add", "check.named_tools"),
+    ] {
+        let ran = check(&[flag, &manifest]);
+        assert_eq!((ran.code, outcome(&ran, id)), (Some(1), &"fail".into()));
+    }
+}
+
+#[test]
+fn a_named_call_whose_result_is_an_error_fails() {
+    let server = concat!(
+        env!("CARGO_MANIFEST_DIR"),
+        "/../fixtures/plugins/mcp-notes/server.py"
+    );
+    let failing = r#""$0" | while read -r line; do
+        printf '%s\n' "$line" | sed 's/"structuredContent"/"isError": true, &/'; done"#;
+    let call = r#"--call=search={"text": "why"}"#;
+    let ran = check(&["--protocol=mcp", call, "--", "sh", "-c", failing, server]);
+    assert_eq!(
+        (ran.code, outcome(&ran, "mcp.named_calls")),
+        (Some(1), &"fail".into())
+    );
+    assert!(ran.stdout.contains("`search` failed: "), "{}", ran.stdout);
+}
+
+#[test]
+fn a_file_is_checked_or_refused_whatever_lies_beside_it() {
+    let beside = (
+        ".mcp.json",
+        r#"{"a": {"type": "http", "url": "http://localhost"}}"#,
+    );
+    for (name, code, cause) in [
+        (
+            "prod.mcp.json",
+            1,
+            "prod.mcp.json: the file is not valid JSON",
+        ),
+        ("package.json", 2, "package.json: it is none of"),
+    ] {
+        let (_dir, file) = folder(&[(name, "no JSON"), beside]);
+        let ran = check(&[&file]);
+        assert_eq!(ran.code, Some(code));
+        assert!(ran.report.to_string().contains(cause), "{}", ran.report);
+    }
+}
+
+#[test]
+fn a_plugin_writes_to_the_real_home_only_if_that_is_passed_on() {
+    let home = Scratch::new("real");
+    let is_written = |flags: &[&str]| {
+        let mut command = rehearsal();
+        command
+            .env("HOME", home.path())
+            .args(["check", "--protocol=mcp"])
+            .args(flags);
+        let output = command
+            .args(["--", "sh", "-c", "touch ~/a && echo written >&2"])
+            .output();
+        assert!(
+            String::from_utf8(output.unwrap().stdout)
+                .unwrap()
+                .contains("stderr: written")
+        );
+        home.path().join("a").exists()
+    };
+    assert_eq!(
+        [is_written(&[]), is_written(&["--env", "HOME"])],
+        [false, true]
+    );
 }

@@ -114,9 +114,10 @@ fn a_secret_that_a_hook_prints_is_masked() {
 #[test]
 fn a_plugin_that_would_not_load_fails_with_the_cause() {
     let ran = hook(&["Stop", "--plugin", "."]);
+    let error = ran.stderr.strip_prefix("rehearsal: ").unwrap().trim_end();
     assert_eq!(
         (ran.code, ran.report),
-        (1, json!({"verdict": null, "hooks": []}))
+        (1, json!({"verdict": null, "hooks": [], "error": error}))
     );
     assert!(
         ran.stderr
@@ -135,7 +136,11 @@ fn a_signal_still_leaves_a_report() {
         (ran.code, &*ran.stderr),
         (2, "rehearsal: stopped by signal 15\n")
     );
-    assert_eq!(ran.report, json!({"verdict": null, "hooks": []}));
+    let error = "stopped by signal 15";
+    assert_eq!(
+        ran.report,
+        json!({"verdict": null, "hooks": [], "error": error})
+    );
 }
 
 #[test]
@@ -155,6 +160,17 @@ fn wrong_usage_is_named() {
             &["Stop", "--input", "[]", "--", "true"],
             "not a JSON object",
         ),
+        (&["stop", "--", "true"], "stop is not an event; Stop is"),
+        (
+            &[
+                "PreToolUse",
+                "--input",
+                r#"{"toolInput": {}}"#,
+                "--",
+                "true",
+            ],
+            "; tool_input is",
+        ),
         (&["Stop", "--env", "UNSET", "--", "true"], "it is not set"),
         (&["Stop", "--timeout", "0", "--", "true"], "above 0"),
     ] {
@@ -171,4 +187,78 @@ fn a_dash_puts_the_report_on_stdout_and_the_text_on_stderr() {
     let report: Value = serde_json::from_slice(&output.stdout).unwrap();
     assert_eq!(report["verdict"]["decision"], "block");
     assert!(output.stderr.starts_with(b"Stop: block\n"));
+}
+
+#[test]
+fn each_kind_of_failure_is_in_the_report_and_has_its_own_waiver() {
+    let plugin = Scratch::new("plugin");
+    let hook_of = |command: &str| json!({"type": "command", "command": command});
+    let closed = json!({"type": "command", "command": "exit 1", "onFailure": "block"});
+    let (failed, none) = ("--allow-failed-hooks", "--allow-no-hooks");
+    fs::create_dir(plugin.path().join("hooks")).unwrap();
+    for (hooks, event, waiver, other, evidence) in [
+        (
+            json!([hook_of("exit 1")]),
+            "Stop",
+            failed,
+            none,
+            "FAILS OPEN",
+        ),
+        (json!([closed]), "Stop", failed, none, "FAILS CLOSED"),
+        (
+            json!([hook_of("true")]),
+            "SessionStart",
+            none,
+            failed,
+            "no hook ran",
+        ),
+        (
+            json!([hook_of("true")]),
+            "Tomorrow",
+            none,
+            failed,
+            "is not an event",
+        ),
+        (
+            json!([hook_of("true"), {"type": "command"}]),
+            "Stop",
+            none,
+            failed,
+            "command is missing",
+        ),
+    ] {
+        let hooks = json!({"hooks": {"Stop": [{"hooks": hooks}]}});
+        fs::write(plugin.path().join("hooks/hooks.json"), hooks.to_string()).unwrap();
+        let with = |flag| hook(&[event, flag, "--plugin", plugin.path().to_str().unwrap()]);
+        let ran = with(other);
+        let error = ran.report["error"].as_str().unwrap();
+        assert!(
+            error.contains(waiver) && error.contains(evidence),
+            "{error}"
+        );
+        assert_eq!((ran.code, ran.stderr), (1, format!("rehearsal: {error}\n")));
+        let ran = with(waiver);
+        assert_eq!((ran.code, ran.report.get("error")), (0, None));
+    }
+}
+
+#[test]
+fn a_hook_writes_to_the_real_home_only_if_that_is_passed_on() {
+    let home = Scratch::new("real");
+    let written = |flags: &[&str]| {
+        let mut command = rehearsal();
+        command
+            .env("HOME", home.path())
+            .env("XDG_STATE_HOME", home.path());
+        command.args(["hook", "Stop"]).args(flags);
+        command.args([
+            "--",
+            "sh",
+            "-c",
+            r#"touch ~/a "${XDG_STATE_HOME:-$HOME}/b""#,
+        ]);
+        assert!(command.output().unwrap().status.success());
+        fs::read_dir(home.path()).unwrap().count()
+    };
+    assert_eq!([written(&[]), written(&["--env", "HOME"])], [0, 2]);
 }

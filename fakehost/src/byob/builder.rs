@@ -8,7 +8,9 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, setup};
+use rehearsal_support::home::Home;
 use rehearsal_support::{Error, Wait, wait};
 use rehearsal_wire::byob::manifest::{EVENTS, FILE};
 use rehearsal_wire::byob::messages::merged;
@@ -20,6 +22,7 @@ use super::{Host, NativeBackend};
 use crate::HostError;
 use crate::check::cannot_load;
 use crate::log::Log;
+use crate::variables::{self, Variables, env_methods};
 
 pub(super) const PYTHON: &str = "python3";
 
@@ -33,6 +36,8 @@ pub struct HostBuilder {
     init: Map<String, Value>,
     python: Option<OsString>,
     natives: BTreeMap<String, Factory>,
+    env: Variables,
+    allows_violations: bool,
 }
 
 fn factory<B: NativeBackend + 'static>(make: impl Fn() -> B + Send + Sync + 'static) -> Factory {
@@ -44,6 +49,11 @@ impl HostBuilder {
     pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.insert(key.into(), value.into());
         self
+    }
+
+    env_methods! {
+        /// Sets a variable that a process inherits, such as `PYTHONPATH`. Its `HOME` is a scratch
+        /// one unless it is set here.
     }
 
     /// Subscribes it to an engine event from the start, as `backend.events` does in a manifest.
@@ -91,9 +101,9 @@ impl HostBuilder {
         self
     }
 
-    /// How long a request waits, its backend's start included, in place of 60 s.
+    /// How long a request waits, its backend's start included, in place of 60 s, or 20 s for a view.
     pub fn timeout(mut self, timeout: Duration) -> Self {
-        self.options.timeout = timeout;
+        (self.options.timeout, self.options.view_timeout) = (timeout, timeout);
         self
     }
 
@@ -141,10 +151,20 @@ impl HostBuilder {
         self
     }
 
+    /// Lets the test pass although the backend broke a rule, and the test never read
+    /// [`Host::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allows_violations = true;
+        self
+    }
+
     /// See [`Host::spawn`].
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        self.bare(Start::Process(super::program(command.borrow())))
+        wait::finished(self.host(|this, home| {
+            let start = Start::Process(this.program(command.borrow(), home));
+            Ok(Plugin::bare(start, this.settings.clone()))
+        }))
     }
 
     /// See [`Host::native`].
@@ -153,29 +173,23 @@ impl HostBuilder {
         self,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> Wait<Result<Host, HostError>> {
-        self.bare(Start::Native(factory(make)))
+        let start = Start::Native(factory(make));
+        wait::finished(self.host(|this, _| Ok(Plugin::bare(start, this.settings.clone()))))
     }
 
     /// See [`Host::load`].
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
-        wait::finished(match self.read(folder.as_ref()) {
-            Ok(plugin) => self.host(plugin).map(Ok),
-            Err(cause) => Ok(Err(cannot_load(
-                folder.as_ref(),
-                &super::check::FORMAT,
-                cause,
-            ))),
-        })
+        let folder = folder.as_ref();
+        let explain = |cause| cannot_load(folder, &super::check::FORMAT, cause);
+        wait::finished(self.host(|this, home| this.read(folder, home).map_err(explain)))
     }
 
-    #[track_caller]
-    fn bare(self, start: Start) -> Wait<Result<Host, HostError>> {
-        let plugin = Plugin::bare(start, self.settings.clone());
-        wait::finished(self.host(plugin).map(Ok))
+    fn program(&self, command: &Command, home: &Home) -> Program {
+        variables::program(command, super::passes, home, &self.env)
     }
 
-    fn read(&self, folder: &Path) -> Result<Plugin, String> {
+    fn read(&self, folder: &Path, home: &Home) -> Result<Plugin, String> {
         let dir = folder.canonicalize().map_err(|cause| cause.to_string())?;
         let manifest = plugin::read(&dir)?;
         let settings = plugin::settings(&manifest, self.settings.clone())?;
@@ -185,12 +199,28 @@ impl HostBuilder {
             true => std::path::absolute(python).map_err(|cause| cause.to_string())?,
             false => python.into(),
         };
-        Plugin::of_folder(&dir, manifest, settings, python.as_ref(), &self.natives)
-            .ok_or_else(|| format!("{FILE} declares no backend"))
+        let program = |command: &Command| self.program(command, home);
+        Plugin::of_folder(
+            &dir,
+            manifest,
+            settings,
+            python.as_ref(),
+            &self.natives,
+            program,
+        )
+        .ok_or_else(|| format!("{FILE} declares no backend"))
     }
 
     #[track_caller]
-    fn host(mut self, mut plugin: Plugin) -> Result<Host, Error> {
+    fn host(
+        mut self,
+        plugin: impl FnOnce(&Self, &Home) -> Result<Plugin, HostError>,
+    ) -> Result<Result<Host, HostError>, Error> {
+        let home = variables::scratch_home()?;
+        let mut plugin = match plugin(&self, &home) {
+            Ok(plugin) => plugin,
+            Err(error) => return Ok(Err(error)),
+        };
         if let Some(event) = self.events.iter().find(|it| !EVENTS.contains(&it.as_str())) {
             let known = EVENTS.join(", ");
             return Err(setup(format!(
@@ -203,7 +233,8 @@ impl HostBuilder {
         }
         plugin.events.extend(self.events);
         plugin.init = merged(plugin.init, self.init.into());
-        let log = Log::new("byob host")?;
-        Engine::new(log, plugin, self.options).map(Host::new)
+        let log = Log::new("byob host")?.allowing_violations(self.allows_violations);
+        log.journal.hold(home);
+        Engine::new(log, plugin, self.options).map(|engine| Ok(Host::new(engine)))
     }
 }

@@ -190,7 +190,8 @@ impl Host {
         self.engine.log.records()
     }
 
-    /// The rules that it has broken, also those that byob lets pass in silence.
+    /// The rules that it has broken, also those that byob lets pass in silence. Any that the test
+    /// has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.engine.log.violations()
     }
@@ -207,6 +208,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
+        self.engine.log.mark_dropped();
         self.engine.stop();
         if !runtime::is_current() {
             runtime::block_within(self.engine.options.stop_grace, self.engine.gone());

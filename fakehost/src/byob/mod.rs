@@ -1,5 +1,5 @@
-//! The host of a byob backend, which is a process or a [`NativeBackend`]. It rests on that host's
-//! source and guide: the host itself was never run.
+//! The host of a byob backend, which is a process or a [`NativeBackend`]. It follows the source of
+//! byob 0.3.
 
 mod builder;
 pub(crate) mod check;
@@ -14,7 +14,6 @@ use std::borrow::Borrow;
 use std::process::Command;
 
 use rehearsal_support::Wait;
-use rehearsal_support::child::Program;
 
 pub use self::builder::HostBuilder;
 pub use self::host::Host;
@@ -27,6 +26,6 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
     Checker::new().byob(command)
 }
 
-pub(crate) fn program(command: &Command) -> Program {
-    Program::of(command, |name| name != "BYOB_API_KEY")
+pub(crate) fn passes(name: &str) -> bool {
+    name != "BYOB_API_KEY"
 }

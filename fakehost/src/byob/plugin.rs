@@ -118,10 +118,10 @@ impl Plugin {
         settings: Settings,
         python: &OsStr,
         natives: &BTreeMap<String, Factory>,
+        program: impl Fn(&Command) -> Program,
     ) -> Option<Self> {
         let backend = manifest.backend.as_ref()?;
-        let process =
-            |command: &mut Command| Start::Process(super::program(command.args(&backend.args)));
+        let process = |command: &mut Command| Start::Process(program(command.args(&backend.args)));
         let start = match &backend.run {
             Run::Script(script) => {
                 process(Command::new(python).arg(dir.join(script)).current_dir(dir))

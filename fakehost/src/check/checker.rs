@@ -6,6 +6,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::home::Home;
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use serde_json::Value;
@@ -14,9 +15,9 @@ use tokio::sync::watch;
 use super::rule::IN_TIME;
 use super::run::Terms;
 use super::target::Target;
-use super::{Probing, Report, Run, known};
+use super::{Outcome, Probing, Report, Run, known};
 use crate::clock::Hurry;
-use crate::variables::{Variables, env_methods};
+use crate::variables::{self, Variables, env_methods};
 use crate::{byob, mcp, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
@@ -40,6 +41,8 @@ pub struct Checker {
     grace: Duration,
     deadline: Duration,
     env: Variables,
+    is_strict: bool,
+    file: Option<PathBuf>,
     stop: Option<watch::Receiver<Option<String>>>,
 }
 
@@ -53,6 +56,8 @@ impl Default for Checker {
             grace: Duration::from_secs(2),
             deadline: Duration::from_secs(120),
             env: Variables::new(),
+            is_strict: false,
+            file: None,
             stop: None,
         }
     }
@@ -72,7 +77,8 @@ impl Checker {
 
     env_methods! {
         /// Sets a variable of the host, which gives a plugin's setting its value or passes it on as
-        /// the real host would. A bare command gets it as its own.
+        /// the real host would. A bare command gets it as its own. `HOME` is a scratch one unless it
+        /// is set here.
     }
 
     /// Makes a failure of this check a warning, and its passing a failure. `id [subject]`, as the
@@ -85,6 +91,12 @@ impl Checker {
     /// Reads known failures from a JSON or YAML file: a list of ids, or a map from id to reason.
     pub fn known_failures(mut self, file: impl AsRef<Path>) -> Self {
         self.known_files.push(file.as_ref().into());
+        self
+    }
+
+    /// Makes each warning a failure, but for those of known failures.
+    pub fn strict(mut self) -> Self {
+        self.is_strict = true;
         self
     }
 
@@ -116,47 +128,60 @@ impl Checker {
     }
 
     /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for. In
-    /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`.
-    pub fn path(self, path: impl AsRef<Path>) -> Wait<Report> {
+    /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`. A
+    /// manifest stands for its own plugin, and a file named `*mcp.json` for the servers in it.
+    pub fn path(mut self, path: impl AsRef<Path>) -> Wait<Report> {
         let target = match Target::find(path.as_ref()) {
             Ok(target) => target,
             Err(error) => return wait::finished(Err(error)),
         };
-        self.start(target.to_string(), move |run| Box::pin(target.check(run)))
+        self.file = target.file();
+        match variables::scratch_home() {
+            Ok(home) => self.start(target.to_string(), home, |run| Box::pin(target.check(run))),
+            Err(error) => wait::finished(Err(error)),
+        }
     }
 
     /// Checks an MCP server on stdio.
     pub fn mcp(self, command: impl Borrow<Command>) -> Wait<Report> {
-        let program = mcp::program(command.borrow());
+        let program = inheriting(command.borrow(), mcp::passes);
         self.program("an MCP server", program, mcp::check::program)
     }
 
     /// Checks a Synaps extension that has no manifest.
     pub fn synaps(self, command: impl Borrow<Command>) -> Wait<Report> {
-        let program = synaps::program(command.borrow());
+        let program = inheriting(command.borrow(), synaps::passes);
         self.program("a Synaps extension", program, synaps::check::program)
     }
 
     /// Checks a byob backend that has no manifest.
     pub fn byob(self, command: impl Borrow<Command>) -> Wait<Report> {
-        let program = byob::program(command.borrow());
+        let program = inheriting(command.borrow(), byob::passes);
         self.program("a byob backend", program, byob::check::program)
     }
 
     /// Checks a LIP backend plugin that has no manifest.
     #[cfg(feature = "lip")]
     pub fn lip(self, command: impl Borrow<Command>) -> Wait<Report> {
-        let program = crate::lip::program(command.borrow());
+        let program = |_: &Home, given: &Variables| {
+            let mut program = crate::lip::program(command.borrow());
+            program.env.extend(given.clone());
+            program
+        };
         self.program("a LIP backend plugin", program, crate::lip::check::program)
     }
 
     fn program(
         mut self,
         kind: &str,
-        mut program: Program,
+        program: impl FnOnce(&Home, &Variables) -> Program,
         check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
     ) -> Wait<Report> {
-        program.env.extend(self.env);
+        let home = match variables::scratch_home() {
+            Ok(home) => home,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let program = program(&home, &self.env);
         self.env = program.env.clone();
         // A script says more than its interpreter, and any other argument may be a secret.
         let dir = program.dir.clone().unwrap_or_default();
@@ -165,7 +190,7 @@ impl Checker {
             .map(|it| format!(" {}", it.display()))
             .unwrap_or_default();
         let target = format!("{}{script}, {kind}", program.path.display());
-        self.start(target, move |run| {
+        self.start(target, home, move |run| {
             Box::pin(async move { check(run, &program).await })
         })
     }
@@ -173,18 +198,20 @@ impl Checker {
     fn start(
         self,
         target: String,
+        home: Home,
         probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a> + Send + 'static,
     ) -> Wait<Report> {
         let limit = self.deadline.saturating_add(wait::DEFAULT_LIMIT * 2);
         let shown = target.clone();
         let explain = move |limit| format!("wanted the check of {shown} to end within {limit:?}");
         let hurry = Hurry::of_this_thread();
-        wait::on_thread(explain, move |_| Some(self.run(target, hurry, probe))).within(limit)
+        wait::on_thread(explain, move |_| Some(self.run(target, home, hurry, probe))).within(limit)
     }
 
     fn run(
         self,
         target: String,
+        home: Home,
         hurry: Option<Hurry>,
         probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a>,
     ) -> Result<Report, Error> {
@@ -196,6 +223,8 @@ impl Checker {
         let run = Run::new(Terms {
             calls: self.calls,
             env: self.env,
+            home,
+            file: self.file,
             timeout,
             grace,
             hurry,
@@ -216,6 +245,11 @@ impl Checker {
             Err(how) => format!("the run was stopped {how}"),
         });
         run.close();
+        let has_failed = run
+            .checks()
+            .iter()
+            .any(|it| known::is_unwaived_failure(&known, it));
+        run.judge_named_tools(has_failed || finished.is_err());
         run.judge(&IN_TIME, finished.map_err(|how| run.stopped(&how)));
         let mut checks = run.checks();
         // The plugin may repeat a secret, and a report may well be published.
@@ -225,6 +259,18 @@ impl Checker {
             check.detail = secrets.masked(&check.detail);
         }
         known::apply(&known, &mut checks);
+        for check in checks.iter_mut().filter(|it| self.is_strict && !it.known) {
+            if check.outcome == Outcome::Warn {
+                check.outcome = Outcome::Fail;
+            }
+        }
         Ok(Report { target, checks })
     }
+}
+
+fn inheriting(
+    command: &Command,
+    passes: fn(&str) -> bool,
+) -> impl FnOnce(&Home, &Variables) -> Program {
+    move |home, given| variables::program(command, passes, home, given)
 }

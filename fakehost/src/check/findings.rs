@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use rehearsal_support::lock;
 
 use super::{Check, Outcome, Rule, Severity};
+use crate::schema;
 
 /// More pieces of evidence for one check are only counted.
 const EVIDENCE_KEPT: usize = 5;
@@ -78,6 +79,11 @@ impl Findings {
         let headline = evidence.lines().next().unwrap_or_default();
         let referral = format!("see {}: {headline}", cause.id);
         self.with_row(rule, |row| _ = row.referral.get_or_insert(referral));
+    }
+
+    /// Fails it whatever its severity, since the test has asked for what this build cannot do.
+    pub(crate) fn lacks_validator(&self, rule: &'static Rule) {
+        self.record(rule, Outcome::Fail, schema::MISSING);
     }
 
     /// For a breach of a "must" that the evidence makes only likely.

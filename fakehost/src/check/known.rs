@@ -129,6 +129,10 @@ fn keys_or_itself(node: &Node) -> Vec<&Node> {
     }
 }
 
+pub(super) fn is_unwaived_failure(known: &[Known], check: &Check) -> bool {
+    check.outcome == Outcome::Fail && !known.iter().any(|entry| entry.covers(check))
+}
+
 /// A known failure warns. An entry that covers a check that passes, and none that fails, is out of
 /// date.
 pub(super) fn apply(known: &[Known], checks: &mut [Check]) {

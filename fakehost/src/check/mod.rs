@@ -17,7 +17,7 @@ use rehearsal_support::Wait;
 
 pub use checker::Checker;
 pub(crate) use findings::Findings;
-pub use report::{Check, Outcome, Report};
+pub use report::{Check, Outcome, Report, junit_of_no_run};
 pub(crate) use rule::rules;
 pub use rule::{Rule, Severity};
 pub(crate) use run::Run;
@@ -35,10 +35,18 @@ pub(crate) struct Format {
     /// The file that marks it, for a person to read.
     pub(crate) mark: &'static str,
     pub(crate) recognises: fn(&Path) -> bool,
+    /// The folder whose check reads this file, if it is one of the format's.
+    pub(crate) folder_of: fn(&Path) -> Option<&Path>,
     /// Calls [`Run::plan`] first. The path is absolute, and may be a link.
     pub(crate) check: for<'a> fn(&'a Run, &'a Path) -> Probing<'a>,
     /// All of its own.
     pub(crate) rules: &'static [&'static Rule],
+}
+
+/// The folder in which `file` has the relative path `name`.
+pub(crate) fn holding<'a>(file: &'a Path, name: &str) -> Option<&'a Path> {
+    let depth = Path::new(name).components().count();
+    file.ancestors().nth(depth).filter(|_| file.ends_with(name))
 }
 
 /// The folder that a link leads to.

@@ -87,7 +87,8 @@ impl Check {
 }
 
 impl Report {
-    /// Whether no check failed. Warnings do not count.
+    /// Whether no check failed. Warnings do not count, unless the check was
+    /// [`strict`](crate::Checker::strict).
     pub fn passed(&self) -> bool {
         self.ids(Outcome::Fail).is_empty()
     }
@@ -176,6 +177,22 @@ impl fmt::Display for Report {
         }
         f.write_str(&self.findings())
     }
+}
+
+/// The JUnit XML of a run that could not be made. An empty file would fail a CI system's parser, and
+/// one with no case would pass.
+#[doc(hidden)]
+pub fn junit_of_no_run(error: &str) -> String {
+    let (counts, error) = (r#"tests="1" failures="0" errors="1""#, escape(error));
+    format!(
+        r#"<?xml version="1.0" encoding="UTF-8"?>
+<testsuites {counts}>
+  <testsuite name="rehearsal check" {counts}>
+    <testcase classname="rehearsal check" name="run"><error message="{error}"/></testcase>
+  </testsuite>
+</testsuites>
+"#
+    )
 }
 
 /// A plugin's stderr may hold what would upset a terminal, or that XML 1.0 forbids.

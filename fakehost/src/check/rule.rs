@@ -32,7 +32,7 @@ pub enum Severity {
 /// Defines a constant for each rule, and `ALL` in their order.
 macro_rules! rules {
     ($($name:ident $severity:ident $id:literal $text:literal $hint:literal;)*) => {
-        $(pub(super) const $name: Rule = Rule::$severity($id, $text, $hint);)*
+        $(pub(crate) const $name: Rule = Rule::$severity($id, $text, $hint);)*
         pub(super) const ALL: &[&Rule] = &[$(&$name),*];
     };
 }
@@ -46,8 +46,8 @@ pub(super) const IN_TIME: Rule = Rule::must(
 
 pub(super) const CALLS_USED: Rule = Rule::must(
     "check.named_tools",
-    "Each tool that the check was told to call is one that the plugin offers.",
-    "Check the tool's name against those that the plugin lists.",
+    "Each tool that the check was told to call is offered, and gets called.",
+    "Check the tool's name against those that the plugin lists, and mend what the check warns of.",
 );
 
 impl Rule {

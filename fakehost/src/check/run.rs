@@ -2,10 +2,14 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use rehearsal_support::child::Program;
 use rehearsal_support::error::or_panic;
+use rehearsal_support::home::Home;
 use rehearsal_support::{lock, runtime};
 use serde_json::Value;
 
@@ -14,7 +18,7 @@ use super::rule::CALLS_USED;
 use crate::clock::Hurry;
 use crate::log::Log;
 use crate::process::Crew;
-use crate::variables::Variables;
+use crate::variables::{self, Variables};
 
 /// Outcomes are given through its [`Findings`].
 #[derive(Clone, Debug)]
@@ -27,6 +31,8 @@ pub(crate) struct Run {
 pub(super) struct Terms {
     pub(super) calls: Vec<(String, Value)>,
     pub(super) env: Variables,
+    pub(super) home: Home,
+    pub(super) file: Option<PathBuf>,
     pub(super) timeout: Duration,
     pub(super) grace: Duration,
     pub(super) hurry: Option<Hurry>,
@@ -37,6 +43,8 @@ struct Shared {
     terms: Terms,
     /// The tools on offer, once any part of the plugin has listed its own.
     offered: Mutex<Option<BTreeSet<String>>>,
+    /// The named tools that have been called, or that have failed a rule for not being.
+    judged: Mutex<BTreeSet<String>>,
     crews: Mutex<Vec<Crew>>,
     /// The plugin of a folder that is being checked, and those after it.
     unfinished: Mutex<Vec<String>>,
@@ -47,6 +55,7 @@ impl Run {
         let shared = Shared {
             terms,
             offered: Mutex::default(),
+            judged: Mutex::default(),
             crews: Mutex::default(),
             unfinished: Mutex::default(),
         };
@@ -89,6 +98,20 @@ impl Run {
         &self.shared.terms.env
     }
 
+    pub(crate) fn home(&self) -> &Home {
+        &self.shared.terms.home
+    }
+
+    /// What `command` runs under a host that `passes` these of its variables on.
+    pub(crate) fn program(&self, command: &Command, passes: fn(&str) -> bool) -> Program {
+        variables::program(command, passes, self.home(), self.env())
+    }
+
+    /// The file that the user named, where it was not a folder. Others of its kind are left out.
+    pub(crate) fn file(&self) -> Option<&Path> {
+        self.shared.terms.file.as_deref()
+    }
+
     /// The calls, with their arguments, that the user named for these tools. No other may be made.
     pub(crate) fn calls<S: AsRef<str>>(
         &self,
@@ -102,6 +125,11 @@ impl Run {
             .get_or_insert_default()
             .extend(offered);
         calls
+    }
+
+    /// Says that a named call has an outcome. One that is left without fails the run.
+    pub(crate) fn mark_judged(&self, tool: &str) {
+        lock(&self.shared.judged).insert(tool.into());
     }
 
     /// For a plugin that has no way to list its own.
@@ -131,17 +159,29 @@ impl Run {
         }
     }
 
-    /// Ends every process, and judges the named calls.
+    /// Ends every process.
     pub(super) fn close(&self) {
         let crews = std::mem::take(&mut *lock(&self.shared.crews));
         for crew in crews {
             runtime::await_clean_up(crew.dismiss());
         }
+    }
+
+    /// `fails_anyway` says that another failure may be why a tool was not listed or called.
+    pub(super) fn judge_named_tools(&self, fails_anyway: bool) {
         let offered = lock(&self.shared.offered);
         for (tool, _) in &self.shared.terms.calls {
             match &*offered {
-                None => self.skip(&CALLS_USED, "no tools were listed"),
-                Some(offered) if offered.contains(tool) => self.pass(&CALLS_USED),
+                None if fails_anyway => self.skip(&CALLS_USED, "no tools were listed"),
+                None => {
+                    let evidence = format!("there is no tool {tool:?}: no tools were listed");
+                    self.fail(&CALLS_USED, evidence);
+                }
+                Some(offered) if offered.contains(tool) => {
+                    let is_fine = fails_anyway || lock(&self.shared.judged).contains(tool);
+                    let evidence = || format!("the check ended before {tool:?} could be called");
+                    self.judge(&CALLS_USED, is_fine.then_some(()).ok_or_else(evidence));
+                }
                 Some(offered) => {
                     let some: Vec<_> = offered.iter().take(30).collect();
                     let evidence = format!("there is no tool {tool:?}, only {some:?}");

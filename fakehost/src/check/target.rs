@@ -13,6 +13,8 @@ use crate::mcp;
 pub(super) struct Target {
     shown: String,
     folder: PathBuf,
+    /// The file in that folder that was named, if one was.
+    file: Option<PathBuf>,
     plugins: Vec<(PathBuf, &'static Format)>,
 }
 
@@ -20,8 +22,19 @@ impl Target {
     pub(super) fn find(path: &Path) -> Result<Self, Error> {
         let shown = path.display().to_string();
         let action = || format!("cannot check {shown}");
-        let folder = folder(path).map_err(|cause| format!("{cause}{}", whereabouts(path)));
-        let folder = folder.context(action)?;
+        let found = path.metadata().and_then(|_| std::path::absolute(path));
+        let found = found.map_err(|cause| format!("{cause}{}", whereabouts(path)));
+        let found = found.context(action)?;
+        if !found.is_dir() {
+            let (folder, format) = plugin_of(&found).context(action)?;
+            return Ok(Self {
+                plugins: vec![(folder.clone(), format)],
+                file: Some(found),
+                shown,
+                folder,
+            });
+        }
+        let folder = folder(&found).context(action)?;
         let mut plugins = Vec::from_iter(kinds(&folder));
         // A repository of plugins may well have servers of its own.
         if plugins
@@ -32,13 +45,18 @@ impl Target {
             plugins.extend(folders.iter().flat_map(|it| kinds(it)));
         }
         if plugins.is_empty() {
-            return Err(unrecognised()).context(action);
+            return Err(unrecognised("it has")).context(action);
         }
         Ok(Self {
             shown,
             folder,
+            file: None,
             plugins,
         })
+    }
+
+    pub(super) fn file(&self) -> Option<PathBuf> {
+        self.file.clone()
     }
 
     pub(super) async fn check(self, whole: &Run) {
@@ -94,31 +112,40 @@ fn inside(folder: &Path) -> Vec<PathBuf> {
     folders
 }
 
-/// People also name the manifest, or the hidden folder that holds it.
-fn folder(path: &Path) -> io::Result<PathBuf> {
-    path.metadata()?;
-    let mut path = std::path::absolute(path)?;
-    if path.is_file() && path.extension().is_some_and(|it| it == "json") {
-        path.pop();
+/// The plugin whose check reads `file`.
+fn plugin_of(file: &Path) -> io::Result<(PathBuf, &'static Format)> {
+    let mut owners = FORMATS
+        .iter()
+        .filter_map(|it| Some(((it.folder_of)(file)?, *it)));
+    let is_json = file.extension().is_some_and(|it| it == "json");
+    match owners.next() {
+        Some((owner, format)) => Ok((folder(owner)?, format)),
+        None if is_json => Err(io::Error::other(unrecognised("it is"))),
+        None => Err(io::Error::other(
+            "it is not a folder; to check a bare program, give its protocol",
+        )),
     }
+}
+
+/// People also name the hidden folder that holds the manifest.
+fn folder(path: &Path) -> io::Result<PathBuf> {
+    let mut path = path.to_owned();
     if path.ends_with(".synaps-plugin") || path.ends_with(".claude-plugin") {
         path.pop();
     }
-    let problem = "it is not a folder; to check a bare program, give its protocol";
     match (path.parent(), path.file_name()) {
-        _ if !path.is_dir() => Err(io::Error::other(problem)),
         // A link keeps its own name, which is the plugin's id to a host that finds it installed.
         (Some(parent), Some(name)) => Ok(parent.canonicalize()?.join(name)),
         _ => path.canonicalize(),
     }
 }
 
-fn unrecognised() -> String {
+fn unrecognised(start: &str) -> String {
     let marks = FORMATS
         .iter()
         .map(|it| format!("\n  {}, for {}", it.mark, it.name));
     let marks = String::from_iter(marks);
     format!(
-        "it has none of{marks}\nto check a bare program, such as an MCP server, give its protocol and its command"
+        "{start} none of{marks}\nto check a bare program, such as an MCP server, give its protocol and its command"
     )
 }

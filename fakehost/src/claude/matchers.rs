@@ -14,16 +14,14 @@ pub(super) fn check(run: &Run, plugin: &Plugin, hook: &Hook) {
     let (place, text) = (&hook.place, &hook.matcher);
     let about = |cause| format!("{place}: the matcher {text:?} {cause}");
     run.pass(&MATCHERS);
-    if hook.condition.is_some() && !event.is_about_a_tool() {
-        let cause = format!("has an `if`, so it never runs for {}", event.name);
-        run.fail(&MATCHERS, format!("{place} {cause}"));
+    if let Some(evidence) = never_matches(hook) {
+        run.fail(&MATCHERS, evidence);
     }
     match Matcher::new(text) {
         _ if ["", "*", ".*"].contains(&&**text) => {}
         _ if event.matched_field.is_none() => {
             run.warn(&MATCHERS, about(format!("is ignored for {}", event.name)));
         }
-        Err(why) => run.fail(&MATCHERS, about(format!("is not a valid pattern: {why}"))),
         Ok(matcher) if event.is_about_a_tool() => {
             let doubts = matcher.names().iter().filter_map(|it| doubt(it, &matcher));
             for doubt in doubts
@@ -33,8 +31,23 @@ pub(super) fn check(run: &Run, plugin: &Plugin, hook: &Hook) {
                 run.warn(&MATCHERS, about(doubt));
             }
         }
-        Ok(_) => {}
+        _ => {}
     }
+}
+
+/// Why a hook of a known event can never run, if so.
+pub(crate) fn never_matches(hook: &Hook) -> Option<String> {
+    let (event, place, text) = (known_event(&hook.event).ok()?, &hook.place, &hook.matcher);
+    if hook.condition.is_some() && !event.is_about_a_tool() {
+        return Some(format!(
+            "{place} has an `if`, so it never runs for {}",
+            event.name
+        ));
+    }
+    let why = event.matched_field.and(Matcher::new(text).err())?;
+    Some(format!(
+        "{place}: the matcher {text:?} is not a valid pattern: {why}"
+    ))
 }
 
 /// Why no tool is likely to have this name.

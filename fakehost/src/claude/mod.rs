@@ -9,20 +9,28 @@ mod setting;
 mod shell;
 
 use std::path::Path;
+use std::process::Command;
 
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Scratch, settings};
 use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SERVERS_FILE};
 
+pub(crate) use self::matchers::never_matches;
 use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, METADATA, SERVERS};
 pub(crate) use self::servers::check_servers;
-pub(crate) use self::setting::{Setting, option_variable};
-use crate::check::{Format, Run, resolved};
+pub(crate) use self::setting::{Setting, option_variable, passes};
+use crate::check::{Format, Run, holding, resolved};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a Claude Code plugin",
     mark: ".claude-plugin/plugin.json or hooks/hooks.json",
     recognises: is_a_plugin,
+    folder_of: |file| {
+        let mut folders = [MANIFEST_FILE, HOOKS_FILE, SERVERS_FILE]
+            .into_iter()
+            .filter_map(|name| holding(file, name));
+        folders.find(|folder| is_a_plugin(folder))
+    },
     check: |run, root| Box::pin(check(run, root)),
     rules: rules::ALL,
 };
@@ -60,7 +68,8 @@ async fn check(run: &Run, root: &Path) {
 
 fn setting(run: &Run, root: &Path, plugin: &Plugin, project: Option<&Path>) -> (Scratch, Setting) {
     let scratch = Scratch::new("check");
-    let mut setting = or_panic(Setting::new(scratch.path(), project));
+    let inherited = run.program(&Command::new(""), passes).env;
+    let mut setting = or_panic(Setting::new(scratch.path(), project, inherited));
     setting.env.extend(run.env().clone());
     (scratch, setting.of_plugin(root, plugin))
 }

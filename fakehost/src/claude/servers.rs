@@ -4,19 +4,23 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use rehearsal_wire::claude::{self, Plugin, SERVERS_FILE, Server};
+use rehearsal_wire::manifest::ManifestError;
 
 use super::rules::SERVERS;
 use super::{Setting, file_limit, setting};
 use crate::check::Run;
 use crate::mcp;
 
-/// Checks the servers of the `.mcp.json` in a project's folder.
+/// Checks the servers of the file that the user named, or else of the `.mcp.json` in `folder`.
 pub(crate) async fn check_servers(run: &Run, folder: &Path) {
-    let bytes = claude::read_file(&folder.join(SERVERS_FILE), file_limit());
-    let bytes = bytes.map_err(|cause| format!("{SERVERS_FILE}: the file cannot be read: {cause}"));
-    let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(|it| it.to_string()));
+    let file = run.file().map_or(folder.join(SERVERS_FILE), Into::into);
+    let name = file.file_name().unwrap_or_default().display();
+    let explain = |error| format!("{name}{}", ManifestError { file: "", ..error });
+    let bytes = claude::read_file(&file, file_limit());
+    let bytes = bytes.map_err(|cause| format!("{name}: the file cannot be read: {cause}"));
+    let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(explain));
     let declared = match declared {
-        Ok(declared) if declared.is_empty() => Err(format!("{SERVERS_FILE} declares no server")),
+        Ok(declared) if declared.is_empty() => Err(format!("{name} declares no server")),
         declared => declared,
     };
     run.judge(&SERVERS, declared.as_ref().map(drop).map_err(Clone::clone));
@@ -24,7 +28,7 @@ pub(crate) async fn check_servers(run: &Run, folder: &Path) {
     for (name, server) in declared.unwrap_or_default() {
         match server {
             Ok(server) => drop(servers.insert(name, server)),
-            Err(error) => run.fail(&SERVERS, error.to_string()),
+            Err(error) => run.fail(&SERVERS, explain(error)),
         }
     }
     let (_scratch, setting) = setting(run, folder, &Plugin::default(), Some(folder));

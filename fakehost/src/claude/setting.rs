@@ -11,6 +11,8 @@ use rehearsal_support::error::Context;
 use rehearsal_support::{Error, random_uuid};
 use rehearsal_wire::claude::{self, Action, Hook, Plugin, Session};
 
+use crate::variables::Variables;
+
 pub(super) const ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 const DATA: &str = "CLAUDE_PLUGIN_DATA";
 const PROJECT: &str = "CLAUDE_PROJECT_DIR";
@@ -21,14 +23,14 @@ const OPTION: &str = "user_config.";
 pub(crate) struct Setting {
     pub(crate) session: Session,
     pub(crate) data: PathBuf,
-    pub(crate) env: BTreeMap<OsString, OsString>,
+    pub(crate) env: Variables,
     /// Only a plugin's commands have placeholders.
     has_placeholders: bool,
     defaults: BTreeMap<String, Option<String>>,
 }
 
 /// The test may itself run under an agent, whose credential and inbox are not for the plugin.
-fn is_inherited(name: &str) -> bool {
+pub(crate) fn passes(name: &str) -> bool {
     !name.starts_with("CLAUDE") && !name.starts_with("ANTHROPIC") && name != "AI_AGENT"
 }
 
@@ -48,7 +50,11 @@ pub(super) fn has_no_option_for_a_shell(hook: &Hook) -> Result<(), String> {
 
 impl Setting {
     /// Makes its files in `scratch`, and the project's directory too if there is none.
-    pub(crate) fn new(scratch: &Path, project: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        scratch: &Path,
+        project: Option<&Path>,
+        inherited: Variables,
+    ) -> Result<Self, Error> {
         let id = random_uuid()?;
         let [config, data, empty] = ["config", "data", "project"].map(|it| scratch.join(it));
         let transcript = config.join(format!("{id}.jsonl"));
@@ -62,7 +68,7 @@ impl Setting {
         let cwd = (project.join(".").canonicalize())
             .context(|| format!("cannot use {} as the project", project.display()))?;
         let mut setting = Self {
-            env: Program::of(&Command::new(""), is_inherited).env,
+            env: inherited,
             session: Session {
                 id: id.clone(),
                 transcript,
@@ -89,14 +95,13 @@ impl Setting {
         self
     }
 
-    /// Applies what `command` does to its environment.
+    /// What `command` does to its environment goes over the session's variables too.
     pub(crate) fn of_command(mut self, command: &Command) -> Self {
-        self.env
-            .retain(|name, _| !is_inherited(&name.to_string_lossy()));
-        (self.env).extend(Program::of(command, is_inherited).env);
-        self.set("PWD", self.session.cwd.clone());
-        for (name, _) in command.get_envs().filter(|(_, value)| value.is_none()) {
-            self.env.remove(name);
+        for (name, value) in command.get_envs() {
+            match value {
+                Some(value) => self.env.insert(name.into(), value.into()),
+                None => self.env.remove(name),
+            };
         }
         self
     }

@@ -8,15 +8,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::error::Context;
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, Scratch, Wait, settings, wait};
 use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
 
+use super::judgement::{DROPPED, UNHEARD};
 use super::{Hooks, Host};
 use crate::HostError;
 use crate::check::cannot_load;
 use crate::claude::{self, Setting, rules};
 use crate::log::Log;
-use crate::variables::{Variables, env_methods};
+use crate::variables::{self, Variables, env_methods};
 
 /// A [`Host`] with options.
 #[derive(Clone, Debug, Default)]
@@ -26,6 +28,7 @@ pub struct HostBuilder {
     env: Variables,
     settings: Vec<String>,
     timeout: Option<Duration>,
+    allowed: Vec<ProblemKind>,
 }
 
 impl HostBuilder {
@@ -37,7 +40,7 @@ impl HostBuilder {
 
     env_methods! {
         /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
-        /// names start with `CLAUDE` or `ANTHROPIC`.
+        /// names start with `CLAUDE` or `ANTHROPIC`. `HOME` is a scratch one unless it is set here.
     }
 
     /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
@@ -53,6 +56,19 @@ impl HostBuilder {
     /// The most that any hook gets. Claude Code's default is 10 minutes for most events.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
+        self
+    }
+
+    /// Lets the test pass although a hook failed, and the test never read [`Host::failed_hooks`].
+    pub fn allow_failed_hooks(mut self) -> Self {
+        self.allowed.push(ProblemKind::FAILED_HOOK);
+        self
+    }
+
+    /// Lets the test pass although no hook ran for an event, the event is not known, or Claude Code
+    /// would drop a hook.
+    pub fn allow_no_hooks(mut self) -> Self {
+        self.allowed.extend([DROPPED, UNHEARD]);
         self
     }
 
@@ -83,7 +99,7 @@ impl HostBuilder {
             let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
             return Ok(Err(cannot_load(folder, &claude::FORMAT, cause)));
         }
-        let log = Log::new(format!("hooks of {}", plugin.name))?;
+        let log = Log::new(format!("hooks of {}", plugin.name))?.with_violations_as(DROPPED);
         let bears_on_hooks = |it: &&Problem| match it.part {
             Part::Manifest => it.effect != Effect::Advice,
             part => part == Part::Hooks,
@@ -91,7 +107,12 @@ impl HostBuilder {
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
             log.violation(rules::of(problem), &problem.text);
         }
-        let setting = self.surroundings(&log)?.of_plugin(&root, &plugin);
+        for evidence in plugin.hooks.iter().filter_map(claude::never_matches) {
+            log.violation(&rules::MATCHERS, evidence);
+        }
+        let setting = self
+            .surroundings(&log, &Command::new(""))?
+            .of_plugin(&root, &plugin);
         Ok(Ok(self.host(log, setting, Hooks::Plugin(plugin.hooks))))
     }
 
@@ -113,24 +134,27 @@ impl HostBuilder {
         let hooks = Hooks::Command(words.collect::<Result<_, _>>()?);
         self.dir.get_or_insert(here);
         let log = Log::new("hook")?;
-        let setting = self.surroundings(&log)?.of_command(command);
+        let setting = self.surroundings(&log, command)?.of_command(command);
         Ok(self.host(log, setting, hooks))
     }
 
-    fn surroundings(&self, log: &Log) -> Result<Setting, Error> {
-        let scratch = Scratch::try_new("hooks")?;
-        let setting = Setting::new(scratch.path(), self.dir.as_deref());
-        log.journal.hold(scratch);
+    fn surroundings(&self, log: &Log, command: &Command) -> Result<Setting, Error> {
+        let (scratch, home) = (Scratch::try_new("hooks")?, variables::scratch_home()?);
+        let inherited = variables::program(command, claude::passes, &home, &self.env).env;
+        let setting = Setting::new(scratch.path(), self.dir.as_deref(), inherited);
+        log.journal.hold((scratch, home));
         setting
     }
 
     fn host(self, log: Log, mut setting: Setting, hooks: Hooks) -> Host {
         setting.env.extend(self.env);
+        (self.allowed.into_iter()).for_each(|kind| log.journal.allow(kind));
         Host {
             log,
             setting: Arc::new(setting),
             hooks,
             longest: self.timeout.unwrap_or(Duration::MAX),
+            failed: Arc::default(),
         }
     }
 }

@@ -12,7 +12,8 @@ pub struct Event {
 }
 
 impl Event {
-    /// Any name will do, such as `PreToolUse` or one that is newer than this crate.
+    /// One such as `PreToolUse`. A name that is all but right, of the event or of a field, is a
+    /// mistake in the test, and [`Host::fire`](super::Host::fire) panics on it.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),

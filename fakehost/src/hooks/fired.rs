@@ -53,6 +53,27 @@ pub struct Skipped {
     pub reason: String,
 }
 
+impl HookRun {
+    pub(super) fn summary(&self) -> Vec<String> {
+        let mut lines = labelled("hook", &format!("`{}` {}", self.command, self.status));
+        let mut add = |label: &str, text: &str| lines.extend(labelled(label, text));
+        add("  stdout:", &self.stdout);
+        add("  stderr:", &self.stderr);
+        (self.verdict.failed_open.iter()).for_each(|why| add("  FAILS OPEN:", why));
+        (self.verdict.failed_closed.iter()).for_each(|why| add("  FAILS CLOSED:", why));
+        lines
+    }
+}
+
+impl Skipped {
+    pub(super) fn summary(&self) -> Vec<String> {
+        labelled(
+            "hook",
+            &format!("`{}` is skipped: {}", self.command, self.reason),
+        )
+    }
+}
+
 impl Fired {
     pub(super) fn new(
         event: String,
@@ -88,15 +109,8 @@ impl Fired {
         if self.hooks.is_empty() {
             add("no hook", "ran");
         }
-        for hook in &self.hooks {
-            add("hook", &format!("`{}` {}", hook.command, hook.status));
-            add("  stdout:", &hook.stdout);
-            add("  stderr:", &hook.stderr);
-            (hook.verdict.failed_open.iter()).for_each(|why| add("  FAILS OPEN:", why));
-        }
-        for Skipped { command, reason } in &self.skipped {
-            add("hook", &format!("`{command}` is skipped: {reason}"));
-        }
+        lines.extend(self.hooks.iter().flat_map(HookRun::summary));
+        lines.extend(self.skipped.iter().flat_map(Skipped::summary));
         lines
     }
 }

@@ -1,20 +1,23 @@
 //! Claude Code's hooks, run alone: no agent and no model.
 
 mod builder;
+mod choice;
 mod event;
 mod fired;
+mod judgement;
 mod run;
 
 use std::borrow::Borrow;
 use std::path::Path;
 use std::process::Command;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rehearsal_support::Wait;
+use rehearsal_support::error::setup;
+use rehearsal_support::journal::ProblemKind;
+use rehearsal_support::{Wait, lock, wait};
 use rehearsal_wire::claude::{self, Action, Hook};
 pub use rehearsal_wire::claude::{Decision, HookStatus, Verdict};
-use serde_json::Value;
 
 pub use self::builder::HostBuilder;
 pub use self::event::Event;
@@ -26,6 +29,7 @@ use crate::{HostError, Record, Violation};
 /// Fires events at a plugin's hooks, or at one command, and says what Claude Code would do.
 ///
 /// All its events belong to one session. What a hook leaves running lives until it is dropped.
+/// The test then fails if a hook failed, if no hook ran for an event, or if Claude Code would drop one.
 ///
 /// ```
 /// # use rehearsal_fakehost::hooks::{Decision, Event, Host};
@@ -42,6 +46,7 @@ pub struct Host {
     setting: Arc<Setting>,
     hooks: Hooks,
     longest: Duration,
+    failed: Arc<Mutex<Vec<HookRun>>>,
 }
 
 #[derive(Debug)]
@@ -70,18 +75,28 @@ impl Host {
     }
 
     /// Runs all the hooks that match, at the same time, and waits for them. A hook that fails is a
-    /// part of the result.
+    /// part of the result, and of [`failed_hooks`](Self::failed_hooks).
     pub fn fire(&self, event: impl Into<Event>) -> Wait<Fired> {
         let Event { name, fields } = event.into();
         let input = claude::payload(&name, &self.setting.session, &fields);
-        let (hooks, skipped) = self.choose(&name, &input);
+        let chosen = claude::check_spelling(&name, &self.setting.session, &fields)
+            .map_err(setup)
+            .and_then(|()| choice::choose(&self.log, self.declared(&name), &input));
+        let (hooks, skipped) = match chosen {
+            Ok(chosen) => chosen,
+            Err(error) => return wait::finished(Err(error)),
+        };
         let longest = hooks.iter().map(|hook| hook.timeout).max();
-        let (log, setting) = (self.log.clone(), self.setting.clone());
+        let (log, setting, failed) = (self.log.clone(), self.setting.clone(), self.failed.clone());
         let wanted = format!("the hooks of {name} to end");
         (self.log).act(wanted, longest.unwrap_or_default(), async move {
             let hooks = run::all(&log, &setting, hooks, &input).await;
             let fired = Fired::new(name, input, hooks, skipped);
             fired.summary().into_iter().for_each(|line| log.note(line));
+            // A hook that the host's drop has killed is not at fault.
+            if !log.is_dropped() {
+                judgement::record(&log, &fired, &mut lock(&failed));
+            }
             fired
         })
     }
@@ -106,35 +121,35 @@ impl Host {
         self.log.records()
     }
 
-    /// The hooks that Claude Code leaves out in silence when it loads the plugin.
+    /// The hooks that Claude Code leaves out in silence, or that can never match. Any that the test
+    /// has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.log.violations()
     }
 
-    fn choose(&self, event: &str, input: &Value) -> (Vec<Hook>, Vec<Skipped>) {
-        let declared = match &self.hooks {
-            Hooks::Plugin(hooks) => hooks.clone(),
+    /// Each run of a hook that crashed, timed out or was not understood. Any that the test has not
+    /// read here fails it on drop.
+    pub fn failed_hooks(&self) -> Vec<HookRun> {
+        let failed = lock(&self.failed);
+        (self.log.journal).read_problems(ProblemKind::FAILED_HOOK, |_| failed.clone())
+    }
+
+    /// What would fail the test on drop, for the command line.
+    #[doc(hidden)]
+    pub fn into_verdict(self) -> Option<String> {
+        self.log.mark_dropped();
+        self.log.journal.take_verdict()
+    }
+
+    fn declared(&self, event: &str) -> Vec<Hook> {
+        let mut hooks = match &self.hooks {
+            Hooks::Plugin(all) => {
+                Vec::from_iter(all.iter().filter(|it| it.event == event).cloned())
+            }
             Hooks::Command(words) => vec![Hook::new(event, Action::Exec(words.clone()))],
         };
-        let (mut chosen, mut skipped) = (Vec::<Hook>::new(), Vec::new());
-        for mut hook in declared.into_iter().filter(|hook| hook.event == event) {
-            let is_the_same =
-                |it: &Hook| it.action == hook.action && it.condition == hook.condition;
-            let applies = hook.applies(input).and_then(|()| match &hook.action {
-                Action::Other(kind) => Err(format!("only Claude Code can run a {kind} hook")),
-                _ if chosen.iter().any(is_the_same) => Err("the same hook runs already".into()),
-                _ => Ok(()),
-            });
-            hook.timeout = hook.timeout.min(self.longest);
-            match applies {
-                Ok(()) => chosen.push(hook),
-                Err(reason) => skipped.push(Skipped {
-                    command: hook.action.to_string(),
-                    reason,
-                }),
-            }
-        }
-        (chosen, skipped)
+        (hooks.iter_mut()).for_each(|hook| hook.timeout = hook.timeout.min(self.longest));
+        hooks
     }
 }
 

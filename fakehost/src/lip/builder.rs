@@ -31,6 +31,7 @@ pub struct HostBuilder {
     instance_id: Option<String>,
     config: String,
     allowed_env: Vec<String>,
+    allows_violations: bool,
     limits: Limits,
 }
 
@@ -64,6 +65,7 @@ impl HostBuilder {
             instance_id: None,
             config: String::new(),
             allowed_env: Vec::new(),
+            allows_violations: false,
             limits: Limits::REAL,
         }
     }
@@ -146,6 +148,13 @@ impl HostBuilder {
         self
     }
 
+    /// Lets the test pass although the plugin broke a rule, and the test never read
+    /// [`Host::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allows_violations = true;
+        self
+    }
+
     /// What the real host makes of `root` with these settings. It starts no process.
     pub fn catalog(&self, root: impl AsRef<Path>) -> Catalog {
         Scan::of(root.as_ref(), &self.policy.more_roots).catalog(&self.policy)
@@ -181,7 +190,7 @@ impl HostBuilder {
         let log = match (Log::new("lip host"), settings::get()) {
             (Ok(log), Ok(settings)) => {
                 self.limits.timeout = settings.scale(self.limits.timeout);
-                log
+                log.allowing_violations(self.allows_violations)
             }
             (Err(error), _) | (_, Err(error)) => return wait::finished(Err(error)),
         };

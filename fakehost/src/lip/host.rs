@@ -201,7 +201,8 @@ impl Host {
         self.log.records()
     }
 
-    /// The rules that the plugin has broken so far.
+    /// The rules that the plugin has broken so far. Any that the test has not read here fails it
+    /// on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.session().link.weigh_pipes();
         self.log.violations()
@@ -231,6 +232,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
+        self.session().link.weigh_pipes();
         self.log.finish();
     }
 }

@@ -7,6 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_support::child::Program;
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, Wait, settings};
@@ -18,6 +19,7 @@ use super::watch::ASKABLE;
 use super::{Era, Host, opening};
 use crate::HostError;
 use crate::log::Log;
+use crate::variables::{self, Variables};
 
 type Closure = Arc<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
 
@@ -29,6 +31,7 @@ pub struct HostBuilder {
     options: Options,
     closures: BTreeMap<String, Closure>,
     allows_unreached: bool,
+    allows_violations: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +128,13 @@ impl HostBuilder {
         self
     }
 
+    /// Lets the test pass although the server broke a rule, and the test never read
+    /// [`Host::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allows_violations = true;
+        self
+    }
+
     /// How long a request waits for its reply before it is cancelled, in place of 60 s.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.options.timeout = timeout;
@@ -158,8 +168,8 @@ impl HostBuilder {
     /// Starts the server, and opens a session with it.
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        let (program, era) = (super::program(command.borrow()), self.era);
-        let (log, options) = match self.prepare() {
+        let era = self.era;
+        let (log, program, options) = match self.prepare(command.borrow()) {
             Ok(prepared) => prepared,
             Err(error) => return Err(error).into(),
         };
@@ -179,8 +189,11 @@ impl HostBuilder {
     }
 
     #[track_caller]
-    fn prepare(self) -> Result<(Log, Options), Error> {
-        let (log, mut options) = (Log::new("MCP host")?, self.options);
+    fn prepare(self, command: &Command) -> Result<(Log, Program, Options), Error> {
+        let log = Log::new("MCP host")?.allowing_violations(self.allows_violations);
+        let (home, mut options) = (variables::scratch_home()?, self.options);
+        let program = variables::program(command, super::passes, &home, &Variables::new());
+        log.journal.hold(home);
         if self.allows_unreached {
             log.journal.allow_unreached();
         }
@@ -194,7 +207,7 @@ impl HostBuilder {
             let answer = (closure, log.journal.expect(unused), Workers::start()?);
             options.answers.0.insert(method, answer);
         }
-        Ok((log, options))
+        Ok((log, program, options))
     }
 }
 

@@ -213,7 +213,7 @@ impl Host {
         self.session.log.stderr()
     }
 
-    /// The rules that the server has broken. They fail no test by themselves.
+    /// The rules that the server has broken. Any that the test has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.session.log.violations()
     }

@@ -16,7 +16,6 @@ use std::borrow::Borrow;
 use std::process::Command;
 
 use rehearsal_support::Wait;
-use rehearsal_support::child::Program;
 
 pub use builder::HostBuilder;
 pub use host::{Call, Host};
@@ -30,6 +29,7 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
     Checker::new().mcp(command)
 }
 
-pub(crate) fn program(command: &Command) -> Program {
-    Program::of(command, |_| true)
+/// A server inherits every variable.
+pub(crate) fn passes(_name: &str) -> bool {
+    true
 }

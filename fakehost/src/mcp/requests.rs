@@ -251,6 +251,7 @@ impl Session {
             Some(output) => match schema::judge(schema, Some(output)) {
                 Ok(()) => return Ok(()),
                 Err(Unfit::Unknown(why)) => return Err(why),
+                Err(Unfit::NoValidator) => format!("the output of `{tool}`: {}", schema::MISSING),
                 Err(Unfit::Wrong(why)) => format!("the output of `{tool}` is wrong {why}"),
             },
         };

@@ -57,7 +57,7 @@ rules! {
         "MCP tools: the list has the same order each time."
         "Sort the tools; a hash map's order spoils the model's prompt cache.";
     NAMED_CALLS must "mcp.named_calls"
-        "MCP tools: a call with fitting arguments gets a result. One with `isError` is a warning."
+        "MCP tools: a call with fitting arguments gets a result, without `isError`."
         "Make the same call with the test host, and read the server's stderr.";
     VALIDATES_INPUT must "mcp.validates_input"
         "MCP tools: arguments that do not fit `inputSchema` are refused."

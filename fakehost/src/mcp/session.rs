@@ -22,7 +22,6 @@ use crate::process::{Frame, Frames, Process, Wiring};
 use crate::replies::{Replies, Ticket};
 use crate::{HostError, HostErrorKind};
 
-pub(super) const RETYPED: &str = "was answered as";
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
 #[derive(Debug)]
@@ -116,7 +115,7 @@ impl Session {
     }
 
     pub(super) fn write(&self, bytes: &[u8]) {
-        lock(&self.watch).was_sent_junk = true;
+        lock(&self.watch).sent_bytes(bytes);
         self.process.write(bytes);
     }
 
@@ -154,7 +153,7 @@ impl Session {
                 count(bytes, "byte")
             );
         }
-        if let Some(last) = self.log.violations().pop() {
+        if let Some(last) = self.log.last_violation() {
             error.message += &format!("; its last violation was {}: {}", last.id, last.detail);
         }
         error
@@ -227,8 +226,9 @@ impl Session {
                 let (key, outcome) = match addressee {
                     Addressee::Request(key) => (key, outcome.map_err(HostError::from_reply)),
                     Addressee::Retyped(key) => {
-                        let why = format!("the id {key} {RETYPED} {id}");
-                        (key, Err(HostErrorKind::Protocol.because(why)))
+                        let why = format!("the id {key} was answered as {id}");
+                        let error = HostErrorKind::Protocol.because(why);
+                        (key, Err(error.recorded_as(&rules::REPLY_ID)))
                     }
                     Addressee::Nobody => return,
                 };

@@ -49,7 +49,9 @@ pub(super) struct Watch {
     pub(super) version: &'static str,
     is_initialized: bool,
     /// Whether it was sent bytes that an error without an id may be about.
-    pub(super) was_sent_junk: bool,
+    was_sent_junk: bool,
+    /// Those of these bytes that no line break has followed yet.
+    unended_line: Vec<u8>,
     /// By the JSON text of their ids. A cancelled request stays, since its reply may cross.
     unanswered: HashMap<String, Asked>,
 }
@@ -80,6 +82,7 @@ impl Watch {
             version: LEGACY[0],
             is_initialized: false,
             was_sent_junk: false,
+            unended_line: Vec::new(),
             unanswered: HashMap::new(),
         }
     }
@@ -102,6 +105,23 @@ impl Watch {
             is_acknowledged: false,
         };
         self.unanswered.insert(key, asked);
+    }
+
+    /// A test may write a request by hand, and its reply is then due like any other.
+    pub(super) fn sent_bytes(&mut self, bytes: &[u8]) {
+        self.was_sent_junk = true;
+        self.unended_line.extend(bytes);
+        while let Some(end) = self.unended_line.iter().position(|byte| *byte == b'\n') {
+            let line = Vec::from_iter(self.unended_line.drain(..=end));
+            let messages = match serde_json::from_slice(&line).unwrap_or_default() {
+                Value::Array(batch) => batch,
+                message => vec![message],
+            };
+            for message in messages.iter().filter(|it| !it["id"].is_null()) {
+                let method = message["method"].as_str().unwrap_or_default();
+                self.sent_request(message["id"].to_string(), method, &message["params"]);
+            }
+        }
     }
 
     pub(super) fn sent_notification(&mut self, method: &str) {

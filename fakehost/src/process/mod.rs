@@ -8,7 +8,7 @@ mod output;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use rehearsal_support::child::{Child, Program};
@@ -70,6 +70,7 @@ impl Process {
         berth: Box<dyn FnOnce() -> io::Result<Berth> + Send>,
     ) -> Result<(Self, Output), HostError> {
         log.journal.mask_secret_variables(&program.env);
+        let launched = Instant::now();
         let (child, pipes) = log.crew.enlist(|| {
             let no_berth = |why| cannot_start(format!("cannot start {:?}: {why}", program.path));
             let Berth { keeper, pipes } = berth().map_err(no_berth)?;
@@ -83,6 +84,7 @@ impl Process {
         })?;
         let (pid, argv) = (child.pid(), program.argv.iter());
         let argv = argv.map(|word| word.to_string_lossy().into()).collect();
+        *lock(&log.launch) = Some((pid, launched));
         log.push(Record::Launched { pid, argv });
 
         let output = |pipe: io::PipeReader| Output::new(pipe.into(), &child).map_err(cannot_start);

@@ -9,6 +9,7 @@ use std::process::Command;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::home::Home;
 use rehearsal_support::{Error, Wait, wait};
 use rehearsal_wire::synaps::manifest::{self, ConfigEntry};
 use rehearsal_wire::synaps::{handshake, results};
@@ -18,10 +19,10 @@ use super::extension::{Extension, IfGone};
 use super::folder::{Folder, project_root};
 use super::settings::{Settings, VERSION, release};
 use super::shared::{Plan, Shared};
-use super::{Declarations, Host, INHERITED, Memory, RestartPolicy};
+use super::{Declarations, Host, Memory, RestartPolicy};
 use crate::check::cannot_load;
 use crate::log::Log;
-use crate::variables::{Variables, env_methods};
+use crate::variables::{self, Variables, env_methods};
 use crate::{HostError, HostErrorKind};
 
 /// Sets up a [`Host`]. Each default is Synaps's own.
@@ -36,6 +37,7 @@ pub struct HostBuilder {
     env: Variables,
     passed: Vec<String>,
     skips_handshake: bool,
+    allows_violations: bool,
     /// The first setting that makes no sense.
     mistake: Option<String>,
 }
@@ -84,10 +86,12 @@ impl HostBuilder {
 
     env_methods! {
         /// Sets a variable of the host, such as a setting's `secret_env`. The plugin itself gets only
-        /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`.
+        /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`, and what keeps its programs
+        /// working in a scratch home.
     }
 
     /// Passes one more variable to the plugin, which Synaps would not: `LLVM_PROFILE_FILE`, say.
+    /// With `HOME`, it gets the real home in place of a scratch one.
     pub fn pass_env(mut self, name: impl AsRef<OsStr>) -> Self {
         self.passed.push(name.as_ref().to_string_lossy().into());
         self
@@ -169,6 +173,13 @@ impl HostBuilder {
         self
     }
 
+    /// Lets the test pass although the plugin broke a rule, and the test never read
+    /// [`Host::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allows_violations = true;
+        self
+    }
+
     /// Only starts the process, and leaves [`Host::initialize`] to the test.
     pub fn uninitialized(mut self) -> Self {
         self.skips_handshake = true;
@@ -179,26 +190,34 @@ impl HostBuilder {
     #[track_caller]
     #[doc(alias = "spawn_with_cwd")]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        let command = command.borrow();
-        let mut program = Program::of(command, |name| self.passes(name));
-        let is_commands = |name: &OsStr| command.get_envs().any(|(own, _)| own == name);
-        let ours = (self.env.iter())
-            .filter(|(name, _)| self.passes(&name.to_string_lossy()) && !is_commands(name));
-        (program.env).extend(ours.map(|(name, value)| (name.into(), value.into())));
-        let plan = self.plan(program);
-        self.start(plan.id.clone(), Ok(plan))
+        let home = match variables::scratch_home() {
+            Ok(home) => home,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let plan = self.plan(self.program(command.borrow(), &home));
+        self.start(plan.id.clone(), Ok(plan), home)
     }
 
     /// Starts the extension in a plugin's folder, as its manifest says.
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
-        let plan = Folder::read(folder.as_ref()).and_then(|folder| self.plan_folder(&folder));
+        let home = match variables::scratch_home() {
+            Ok(home) => home,
+            Err(error) => return wait::finished(Err(error)),
+        };
+        let plan = Folder::read(folder.as_ref()).and_then(|it| self.plan_folder(&it, &home));
         let plan = plan.map_err(|why| cannot_load(folder.as_ref(), &super::check::FORMAT, why));
-        self.start(folder.as_ref().display().to_string(), plan)
+        self.start(folder.as_ref().display().to_string(), plan, home)
     }
 
-    fn passes(&self, name: &str) -> bool {
-        INHERITED.contains(&name) || self.passed.iter().any(|passed| passed == name)
+    fn program(&self, command: &Command, home: &Home) -> Program {
+        let passes = |name: &str| super::passes(name) || self.passed.iter().any(|it| it == name);
+        let named = (self.passed.iter()).filter_map(|it| Some((it.into(), env::var_os(it)?)));
+        let mut given = Variables::from_iter(named.chain(self.env.clone()));
+        given.retain(|name, _| {
+            passes(&name.to_string_lossy()) && command.get_envs().all(|(own, _)| own != name)
+        });
+        variables::program(command, passes, home, &given)
     }
 
     fn variable(&self, name: &str) -> Option<String> {
@@ -222,6 +241,7 @@ impl HostBuilder {
                 ..self.settings.clone()
             },
             permissions: self.permissions.clone().unwrap_or_else(all),
+            declared_permissions: Vec::new(),
             hooks: None,
             config: json!(self.config),
             stored_config: self.config.clone(),
@@ -230,17 +250,15 @@ impl HostBuilder {
         }
     }
 
-    pub(super) fn plan_folder(&self, folder: &Folder) -> Result<Plan, String> {
+    pub(super) fn plan_folder(&self, folder: &Folder, home: &Home) -> Result<Plan, String> {
         let no_extension = || format!("{} has no `extension` to start", manifest::FILE);
         let extension = (folder.manifest.extension.as_ref()).ok_or_else(no_extension)?;
-        let mut program = folder.program(extension);
-        let names = (INHERITED.into_iter()).chain(self.passed.iter().map(String::as_str));
-        let variables = names.filter_map(|name| Some((name.into(), self.variable(name)?.into())));
-        program.env.extend(variables);
+        let program = self.program(&folder.command(extension), home);
         let mut plan = Plan {
             id: self.id.as_ref().unwrap_or(&folder.id).clone(),
             is_id_made_up: false,
             permissions: (self.permissions.as_ref().unwrap_or(&extension.permissions)).clone(),
+            declared_permissions: extension.permissions.clone(),
             hooks: Some(extension.hooks.clone()),
             stored_config: folder.stored_config(),
             ..self.plan(program)
@@ -279,14 +297,20 @@ impl HostBuilder {
     }
 
     #[track_caller]
-    fn start(self, shown: String, plan: Result<Plan, HostError>) -> Wait<Result<Host, HostError>> {
+    fn start(
+        self,
+        shown: String,
+        plan: Result<Plan, HostError>,
+        home: Home,
+    ) -> Wait<Result<Host, HostError>> {
         if let Some(mistake) = self.mistake {
             return wait::finished(Err(Error::setup(format!("synaps host: {mistake}"))));
         }
         let log = match Log::new("synaps host") {
-            Ok(log) => log,
+            Ok(log) => log.allowing_violations(self.allows_violations),
             Err(error) => return wait::finished(Err(error)),
         };
+        log.journal.hold(home);
         let steps = ["initialize", "info.get", "shutdown", "shutdown"];
         let timeouts = (steps.into_iter().map(|step| self.settings.timeout(step)))
             .fold(Duration::ZERO, Duration::saturating_add);

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
-use rehearsal_support::child::Program;
 use rehearsal_support::settings;
 use rehearsal_wire::synaps::manifest::{self, Extension, FILE, Manifest};
 use serde_json::Value;
@@ -40,19 +40,17 @@ impl Folder {
         })
     }
 
-    /// It has no variables yet.
-    pub(super) fn program(&self, extension: &Extension) -> Program {
-        let mut program = match extension.command.contains('/') {
-            true => Program::new(self.path.join(&extension.command)),
-            false => Program::new(&extension.command),
+    pub(super) fn command(&self, extension: &Extension) -> Command {
+        let mut command = match extension.command.contains('/') {
+            true => Command::new(self.path.join(&extension.command)),
+            false => Command::new(&extension.command),
         };
-        program.argv.extend(extension.args.iter().map(|arg| {
+        command.args(extension.args.iter().map(|arg| {
             let file = self.path.join(arg).canonicalize().ok();
-            (file.filter(|file| file.starts_with(&self.path))).map_or(arg.into(), Into::into)
+            (file.filter(|file| file.starts_with(&self.path))).unwrap_or(arg.into())
         }));
-        program.dir = Some(self.path.clone());
-        program.env.clear();
-        program
+        command.current_dir(&self.path);
+        command
     }
 
     /// The `key = value` lines of its `config` file. The first line with a key wins.

@@ -4,7 +4,7 @@ use rehearsal_wire::synaps::hook;
 use serde_json::{Value, json};
 
 use super::extension::{Extension, IfGone};
-use super::rules::{HOOK_RESULT, PERMISSIONS};
+use super::rules::HOOK_RESULT;
 use super::settings::Settings;
 use super::shared::Shared;
 use super::{HookEvent, HookResult};
@@ -125,6 +125,6 @@ pub(super) fn judge(shared: &Shared, kind: &str, result: &Value) -> HookResult {
         "{kind} returned {}, which needs {needed:?}",
         result["action"]
     );
-    shared.violation(&PERMISSIONS, evidence);
+    shared.lacks(needed, evidence);
     HookResult::Continue
 }

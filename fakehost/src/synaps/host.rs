@@ -297,7 +297,8 @@ impl Host {
         self.shared().log.records()
     }
 
-    /// Each rule that the plugin has broken, up to 100 times a rule.
+    /// Each rule that the plugin has broken, up to 100 times a rule. Any that the test has not read
+    /// here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.shared().log.violations()
     }
@@ -364,6 +365,7 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
+        self.shared().log.mark_dropped();
         self.extension.abandon();
         self.shared().log.finish();
     }

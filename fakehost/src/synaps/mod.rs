@@ -20,7 +20,6 @@ use std::borrow::Borrow;
 use std::process::Command;
 
 use rehearsal_support::Wait;
-use rehearsal_support::child::Program;
 pub use rehearsal_wire::synaps::events::{CommandEvent, StreamEvent};
 pub use rehearsal_wire::synaps::handshake::{Capability, Declarations, Model, Provider, Tool};
 pub use rehearsal_wire::synaps::hook::{HookEvent, HookResult};
@@ -45,6 +44,6 @@ pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
 /// The only variables that Synaps passes on.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "LANG", "TERM", "XDG_RUNTIME_DIR"];
 
-pub(crate) fn program(command: &Command) -> Program {
-    Program::of(command, |name| INHERITED.contains(&name))
+pub(crate) fn passes(name: &str) -> bool {
+    INHERITED.contains(&name)
 }

@@ -8,7 +8,7 @@ use rehearsal_wire::jsonrpc::{CallError, INVALID_PARAMS, METHOD_NOT_FOUND};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::rules::{PERMISSIONS, REQUESTS};
+use super::rules::REQUESTS;
 use super::shared::Shared;
 use crate::excerpt::excerpt;
 
@@ -68,7 +68,7 @@ pub(super) fn serve(shared: &Shared, method: &str, params: &Value) -> Served {
     };
     if let Some(needed) = permission.filter(|needed| !shared.is_granted(needed)) {
         let evidence = format!("it requested {method}, which needs {needed:?}");
-        shared.violation(&PERMISSIONS, evidence);
+        shared.lacks(needed, evidence);
         return Err(invalid(format!("permission denied: {needed} required")));
     }
     handler(shared, params).inspect_err(|error| {

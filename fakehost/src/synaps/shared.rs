@@ -10,7 +10,7 @@ use rehearsal_wire::synaps::manifest::Hook;
 use serde_json::Value;
 
 use super::Memory;
-use super::rules::RESULTS;
+use super::rules::{PERMISSIONS, RESULTS};
 use super::settings::Settings;
 use super::subscription::Subscribers;
 use crate::Rule;
@@ -25,6 +25,8 @@ pub(super) struct Plan {
     pub(super) program: Program,
     pub(super) settings: Settings,
     pub(super) permissions: Vec<String>,
+    /// Those of its manifest. If it lacks one, the test has taken that away.
+    pub(super) declared_permissions: Vec<String>,
     /// With no manifest, it is asked about every event.
     pub(super) hooks: Option<Vec<Hook>>,
     /// The `config` of `initialize`.
@@ -74,6 +76,19 @@ impl Shared {
 
     pub(super) fn is_granted(&self, permission: &str) -> bool {
         lock(&self.permissions).iter().any(|it| it == permission)
+    }
+
+    /// It has used a permission that it does not have.
+    pub(super) fn lacks(&self, permission: &str, evidence: String) {
+        match self
+            .plan
+            .declared_permissions
+            .iter()
+            .any(|it| it == permission)
+        {
+            true => self.log.provoked_violation(&PERMISSIONS, evidence),
+            false => self.violation(&PERMISSIONS, evidence),
+        }
     }
 
     /// For a result that Synaps takes from the plugin, and then cannot use.

@@ -4,6 +4,7 @@
 
 mod byob;
 mod claude;
+mod homes;
 mod hooks;
 #[cfg(feature = "lip")]
 mod lip;
@@ -13,6 +14,7 @@ mod reports;
 mod synaps;
 mod targets;
 mod tripping;
+mod violations;
 mod waits;
 
 use std::path::PathBuf;
@@ -21,6 +23,14 @@ fn fixture(path: &str) -> PathBuf {
     [env!("CARGO_MANIFEST_DIR"), "../fixtures", path]
         .iter()
         .collect()
+}
+
+/// The text with which dropping `host` fails the test.
+#[track_caller]
+fn failure_on_drop(host: impl Sized) -> String {
+    let dropping = std::panic::AssertUnwindSafe(|| drop(host));
+    let panic = std::panic::catch_unwind(dropping).expect_err("the test would pass");
+    *panic.downcast().unwrap()
 }
 
 /// Settings are read once, so this runs the calling test again, in a process of its own.

@@ -148,5 +148,68 @@ fn endless_large_pages_end_before_they_fill_the_memory() {
         let error = host.tools().block().unwrap_err();
         assert_eq!(error.kind, HostErrorKind::Protocol);
         assert!(error.message.contains("which fill 1 MiB"), "{error}");
+        assert!(host.violations().iter().any(|it| it.id == "mcp.paging"));
     });
+}
+
+#[test]
+fn a_named_call_that_ends_in_an_error_fails_only_if_its_arguments_are_valid() {
+    let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
+    let raised = json!({"isError": true, "content": [{"type": "text", "text": "NameError: x"}]});
+    let plugin = FakePlugin::mcp()
+        .era(Era::Legacy)
+        .describe_tool("echo", "Echoes", schema);
+    let plugin = plugin.answer(On::tool("echo"), raised).start();
+    let calling = |n: serde_json::Value| Checker::new().call("echo", json!({"n": n}));
+    let check = |checker: Checker| checker.mcp(Command::new(plugin.path())).block();
+    let report = check(calling(1.into()));
+    assert_eq!(report.ids(Outcome::Fail), ["mcp.named_calls"]);
+    assert!(
+        report
+            .get("mcp.named_calls")
+            .unwrap()
+            .detail
+            .contains("NameError: x")
+    );
+    check(calling(1.into()).known_failure("mcp.named_calls")).assert_passed();
+    assert_findings(&check(calling("one".into())), &[]);
+}
+
+#[test]
+fn a_pattern_is_told_by_its_syntax_and_one_that_cannot_be_run_never_counts_as_kept() {
+    for (pattern, outcome) in [
+        (r"^(?!a)", Outcome::Skip),
+        (r"^(b)(c)\2", Outcome::Skip),
+        (r"^[(?=]", Outcome::Fail),
+        (r"^a", Outcome::Pass),
+    ] {
+        let schema = json!({"type": "object", "properties": {"s": {"pattern": pattern}}});
+        let tool =
+            json!({"name": "echo", "inputSchema": {"type": "object"}, "outputSchema": schema});
+        let report = legacy(|it| {
+            it.answer(On::method("tools/list"), json!({"tools": [tool]}))
+                .answer(
+                    On::tool("echo"),
+                    json!({"content": [], "structuredContent": {"s": "a"}}),
+                )
+        });
+        let outcomes =
+            ["mcp.tool_schemas", "mcp.structured_output"].map(|id| report.get(id).unwrap().outcome);
+        assert_eq!(outcomes, [Outcome::Pass, outcome], "{pattern}: {report}");
+    }
+}
+
+#[test]
+fn a_server_cannot_talk_one_fault_into_another() {
+    let handshake = json!({"protocolVersion": "1 was answered as 2", "capabilities": {}});
+    let stray = json!({"jsonrpc": "2.0", "id": 7, "result": {}});
+    let report = legacy(|it| {
+        it.answer(On::handshake(), handshake)
+            .fault(On::launch(), Fault::Send(stray))
+    });
+    let failed = report.ids(Outcome::Fail);
+    assert!(
+        failed.contains(&"mcp.starts") && failed.contains(&"mcp.reply_id"),
+        "{report}"
+    );
 }

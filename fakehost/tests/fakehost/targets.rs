@@ -169,3 +169,105 @@ fn a_host_says_what_its_user_may_have_overlooked() {
         assert!(error.message.contains(hint), "{error}");
     }
 }
+
+#[test]
+fn the_file_that_is_given_is_the_file_that_is_checked() {
+    let dir = Scratch::new("file");
+    let at = |file: &str| dir.path().join(file);
+    let serving = |name: &str| json!({"mcpServers": {name: {"command": "false"}}});
+    write(&at(".mcp.json"), serving("usual"));
+    write(&at("prod.mcp.json"), serving("prod"));
+    write(&at("bad.mcp.json"), json!([]));
+    write(&at("a/hooks/hooks.json"), json!({"hooks": 1}));
+    idle(dir.path());
+    let failed = |file: &str| {
+        let report = check(at(file)).block();
+        let failed = report
+            .checks
+            .into_iter()
+            .filter(|it| it.outcome == Outcome::Fail);
+        String::from_iter(failed.map(|it| format!("{} {:?}: {}", it.id, it.subject, it.detail)))
+    };
+    for (file, start) in [
+        (".mcp.json", r#"mcp.starts Some("usual")"#),
+        ("prod.mcp.json", r#"mcp.starts Some("prod")"#),
+        (
+            "bad.mcp.json",
+            "claude.servers None: bad.mcp.json: the file must be an object",
+        ),
+        (
+            "a/hooks/hooks.json",
+            "claude.hooks None: hooks/hooks.json: hooks must be",
+        ),
+    ] {
+        assert!(failed(file).starts_with(start), "{file}: {}", failed(file));
+    }
+    assert_eq!(failed("byob-plugin.json"), "");
+    for file in [
+        "package.json",
+        "hob-plugin.json",
+        "a/.claude-plugin/marketplace.json",
+    ] {
+        write(&at(file), json!({}));
+        let error = check(at(file)).fallible().block().unwrap_err().to_string();
+        assert!(error.contains(&format!("{file}: it is none of")), "{error}");
+    }
+}
+
+#[cfg(feature = "lip")]
+#[test]
+fn one_manifest_of_a_lip_root_is_checked_alone() {
+    let dir = Scratch::new("root");
+    let [a, b] = ["a", "b"].map(|name| dir.path().join(format!("{name}.backendplugin.json")));
+    [&a, &b].iter().for_each(|file| write(file, json!({})));
+    let report = check(b).block();
+    assert_eq!(report.ids(Outcome::Fail), ["lip.manifest"]);
+    assert!(report.get("lip.manifest [b]").is_some(), "{report}");
+}
+
+#[test]
+fn a_named_call_that_is_never_made_fails_unless_that_is_known() {
+    let dir = Scratch::new("calls");
+    let at = |file: &str| dir.path().join(file);
+    write(
+        &at("no tools/.claude-plugin/plugin.json"),
+        json!({"name": "a"}),
+    );
+    let byob = |folder: &str, run: &str, backend: Value| {
+        let tools = json!([{"name": "add", "description": "A", "run": run}]);
+        let manifest = json!({"id": "a", "name": "A", "backend": backend, "tools": tools});
+        write(&at(folder).join("byob-plugin.json"), manifest);
+    };
+    byob("native", "backend", json!({"native": "a"}));
+    byob("script", "byob-plugin.json", json!({"native": "a"}));
+    for (folder, id) in [
+        ("no tools", "check.named_tools"),
+        ("native", "check.named_tools"),
+        ("script", "byob.named_calls"),
+    ] {
+        let calling = || Checker::new().call("add", json!({}));
+        assert_eq!(calling().path(at(folder)).block().ids(Outcome::Fail), [id]);
+        calling()
+            .known_failure(id)
+            .path(at(folder))
+            .block()
+            .assert_passed();
+    }
+}
+
+#[test]
+fn a_strict_check_fails_on_each_warning_that_is_not_known() {
+    let dir = Scratch::new("strict");
+    write(
+        &dir.path().join(".claude-plugin/plugin.json"),
+        json!({"name": "a"}),
+    );
+    let found = |checker: Checker| {
+        let report = checker.path(dir.path()).block();
+        [Outcome::Fail, Outcome::Warn].map(|it| report.ids(it).join(" "))
+    };
+    let (id, strict) = ("claude.metadata", || Checker::new().strict());
+    assert_eq!(found(Checker::new()), ["", id]);
+    assert_eq!(found(strict()), [id, ""]);
+    assert_eq!(found(strict().known_failure(id)), ["", id]);
+}

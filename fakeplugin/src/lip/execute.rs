@@ -95,6 +95,7 @@ impl Execution {
             plugin.script.record(started)?;
         }
         if is_fault {
+            plugin.announce_fault();
             plugin.script.fire_fault(rpc)?;
         }
         for due in due {

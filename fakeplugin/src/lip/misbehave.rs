@@ -67,9 +67,16 @@ impl Plugin {
         }
     }
 
+    pub(super) fn announce_fault(&self) {
+        if let Some((process, _)) = &self.process {
+            process.announce_fault();
+        }
+    }
+
     /// Records that a fault takes effect.
     pub(super) fn fire<'d>(&self, rpc: Option<u64>, due: &'d Due<Fault>) -> &'d Fault {
         due.expectation.reach();
+        self.announce_fault();
         // A full journal has already failed the test.
         let _ = self.script.record(Record::Fault {
             launch: self.launch,

@@ -53,6 +53,7 @@ impl Session {
     pub(super) fn fire<'d>(&self, due: &'d Due<Action>) -> Option<&'d Fault> {
         due.expectation.reach();
         let fault = fault_of(due)?;
+        self.process.announce_fault();
         self.script.record(Record::Fault {
             launch: self.launch,
             fault: fault.clone(),

@@ -45,7 +45,7 @@ impl<E: Entry> Journal<E> {
     }
 
     /// Takes all that fails the test, as one text, so that it is reported once.
-    fn take_verdict(&self) -> Option<String> {
+    pub fn take_verdict(&self) -> Option<String> {
         let state = &mut *lock(&self.0.state);
         let mut failures = std::mem::take(&mut state.failures);
         let expectations = std::mem::take(&mut state.expectations);

@@ -4,6 +4,7 @@
 //! Whoever launches it, with whatever environment, it reports how it was launched and relays its
 //! fds 0 to 3. Fakes build on [`Relay`] and [`Remote`]; users get [`StandIn`].
 
+mod faults;
 mod fd;
 mod process;
 mod record;
@@ -16,6 +17,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, Weak};
 
+pub use faults::{has_scripted_fault, record_scripted_fault};
 pub use fd::RemoteFd;
 pub use process::{Process, Stream};
 pub use record::{Ending, Launch, ProcessEvent, own_launch};

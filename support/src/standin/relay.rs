@@ -236,6 +236,7 @@ async fn follow(channel: &mut Channel, remote: &Remote, board: &Switchboard) -> 
             message = channel.receive() => message,
             () = board.stopped(), if !hung_up => {
                 hung_up = true;
+                super::record_scripted_fault(pid);
                 channel.control().hang_up();
                 // A stopped process would not notice. Pid 0 is one in another namespace.
                 let _ = (pid != 0).then(|| kill(Pid::from_raw(pid as i32), Signal::SIGCONT));

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::spelling::meant;
+
 /// What a hook's refusal does: exit status 2, or `"decision": "block"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Refusal {
@@ -30,7 +32,7 @@ const fn kind(name: &'static str, field: &'static str, refusal: Refusal) -> Even
     }
 }
 
-const KINDS: &[EventKind] = {
+pub(super) const KINDS: &[EventKind] = {
     use Refusal::{Blocks, Ignored, TellsModel};
     &[
         kind("Setup", "trigger", Ignored),
@@ -71,12 +73,11 @@ const KINDS: &[EventKind] = {
 
 /// The event of that name. The error completes a sentence about the name.
 pub fn known_event(name: &str) -> Result<EventKind, String> {
-    let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
-    match KINDS.iter().find(|it| letters(it.name) == letters(name)) {
-        Some(kind) if kind.name == name => Ok(*kind),
-        Some(kind) => Err(format!("is not an event; {} is", kind.name)),
-        None => Err("is not an event that Claude Code is known to fire".into()),
-    }
+    let known = KINDS.iter().find(|kind| kind.name == name);
+    (known.copied()).ok_or_else(|| match meant(name, KINDS.iter().map(|kind| kind.name)) {
+        Some(real) => format!("is not an event; {real} is"),
+        None => "is not an event that Claude Code is known to fire".into(),
+    })
 }
 
 impl EventKind {

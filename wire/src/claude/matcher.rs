@@ -17,6 +17,11 @@ enum Form {
     Pattern(Box<Regex>),
 }
 
+/// Whether `text` is a regular expression in JavaScript's dialect.
+pub fn is_a_pattern(text: &str) -> bool {
+    Regex::new(text).is_ok()
+}
+
 impl Matcher {
     /// The error says why it is no regular expression. Claude Code lets such a one match nothing.
     pub fn new(text: &str) -> Result<Self, String> {

@@ -13,15 +13,17 @@ mod payload;
 mod plugin;
 mod problem;
 mod servers;
+mod spelling;
 mod verdict;
 
 pub use event::{EventKind, known_event};
 pub use hooks::{Action, HOOKS_FILE, Hook};
 pub use manifest::MANIFEST_FILE;
 #[cfg(feature = "matcher")]
-pub use matcher::Matcher;
+pub use matcher::{Matcher, is_a_pattern};
 pub use payload::{Session, payload};
 pub use plugin::{Plugin, read_file};
 pub use problem::{Effect, Part, Problem};
 pub use servers::{SERVERS_FILE, Server, Servers, expand, servers};
+pub use spelling::check_spelling;
 pub use verdict::{Decision, HookOutput, HookStatus, Verdict, combine};

@@ -9,6 +9,16 @@ const PROMPT_ID: &str = "5d1c7a52-93e4-4b0f-8a67-2c9e41f0b3d8";
 const TOOL_USE_ID: &str = "toolu_01";
 const AGENT_ID: &str = "a3f09c27d51e8b640";
 
+/// The fields of the inputs of those tools that are told by their input.
+pub(super) const TOOL_FIELDS: [&str; 6] = [
+    "command",
+    "content",
+    "file_path",
+    "new_string",
+    "old_string",
+    "skill",
+];
+
 /// What every payload says of its session.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Session {

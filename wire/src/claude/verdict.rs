@@ -48,6 +48,8 @@ pub struct Verdict {
     pub ends_turn: bool,
     /// Each way in which a hook failed, or was not understood, while Claude Code went on.
     pub failed_open: Vec<String>,
+    /// Each failure of a hook that Claude Code turned into a block, as `"onFailure": "block"` asks.
+    pub failed_closed: Vec<String>,
 }
 
 /// How a hook's process ended.
@@ -88,7 +90,10 @@ impl Hook {
         // Only this event has no way to go on without its hook.
         let fails_closed = self.fails_closed || kind.name == "WorktreeCreate";
         match failure {
-            Some(why) if fails_closed && can_block => verdict.decide(Decision::Block, why),
+            Some(why) if fails_closed && can_block => {
+                verdict.failed_closed.push(why.clone());
+                verdict.decide(Decision::Block, why);
+            }
             failure => verdict.failed_open.extend(failure),
         }
         if self.is_async {
@@ -108,6 +113,7 @@ pub fn combine<'a>(event: &str, verdicts: impl IntoIterator<Item = &'a Verdict>)
         all.user_messages.extend(one.user_messages);
         all.ends_turn |= one.ends_turn;
         all.failed_open.extend(one.failed_open);
+        all.failed_closed.extend(one.failed_closed);
     }
     all.settle(EventKind::of(event))
 }
@@ -213,6 +219,7 @@ impl Verdict {
         }
         (self.decision, self.updated_input, self.ends_turn) = Default::default();
         self.reason.clear();
+        self.failed_open.append(&mut self.failed_closed);
     }
 
     fn settle(mut self, kind: EventKind) -> Self {

@@ -119,7 +119,10 @@ fn model() -> Value {
 fn lip(mode: &str) -> Value {
     let (report, mut plugin) = (ReportFile::new(), rehearsal());
     plugin.args(["plugin", "--protocol", "lip", "--mode", mode, "--report"]);
-    let host = Host::spawn(&*plugin.arg(report.path())).block().unwrap();
+    let host = Host::builder()
+        .allow_violations()
+        .spawn(&*plugin.arg(report.path()));
+    let host = host.block().unwrap();
     let answer = host.execute(host.invocation("fake-model", "hi")).block();
     assert_eq!(answer.is_ok(), mode == "valid");
     drop(host);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
+use std::process::Command;
 
 use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
 use rehearsal_wire::claude::expand;
@@ -21,9 +22,6 @@ const SKILL_BYTES: usize = 256 << 10;
 pub(super) async fn check(run: &Run, dir: &Path) {
     run.plan(rules::ALL);
     let dir = &*resolved(dir);
-    let skip_backend = |why: &str| {
-        (rules::OF_THE_BACKEND.iter()).for_each(|rule| run.skip_unjudged(rule, why));
-    };
     skills(run, dir);
     let manifest = match plugin::read(dir) {
         Ok(manifest) => manifest,
@@ -36,6 +34,9 @@ pub(super) async fn check(run: &Run, dir: &Path) {
     run.pass(&MANIFEST);
     let has_its_script = files(run, dir, &manifest);
     let calls = tools(run, &manifest);
+    let skip_backend = |why: &str| {
+        (rules::OF_THE_BACKEND.iter()).for_each(|rule| run.skip_unjudged(rule, why));
+    };
     let given = |setting: &manifest::Setting| {
         let inherited = || std::env::var_os(&setting.key).filter(|_| setting.required);
         let value = (run.env().get(OsStr::new(&setting.key)).cloned()).or_else(inherited)?;
@@ -44,17 +45,27 @@ pub(super) async fn check(run: &Run, dir: &Path) {
     let given = manifest.settings.iter().filter_map(given).collect();
     let settings = match plugin::settings(&manifest, given) {
         Ok(settings) => settings,
-        Err(cause) => return skip_backend(&format!("{cause}; set it as a variable")),
+        Err(cause) => {
+            if manifest.backend.is_some() || !manifest.connectors.is_empty() {
+                run.fail(&rules::STARTS, format!("{cause}; set it as a variable"));
+            }
+            return skip_backend("byob keeps a plugin off until its required settings have values");
+        }
     };
     let (python, natives) = (PYTHON.as_ref(), &BTreeMap::new());
-    match Plugin::of_folder(dir, manifest.clone(), settings.clone(), python, natives) {
+    let program = |command: &Command| run.program(command, crate::byob::passes);
+    match Plugin::of_folder(
+        dir,
+        manifest.clone(),
+        settings.clone(),
+        python,
+        natives,
+        program,
+    ) {
         None => skip_backend("it has no backend"),
         Some(_) if !has_its_script => skip_backend("its script is missing"),
-        Some(mut plugin) => match &mut plugin.start {
-            Start::Process(program) => {
-                program.env.extend(run.env().clone());
-                probe::all(run, &plugin, calls).await;
-            }
+        Some(plugin) => match plugin.start {
+            Start::Process(_) => probe::all(run, &plugin, calls).await,
             _ => skip_backend("its backend is native code"),
         },
     }
@@ -93,6 +104,7 @@ fn tools(run: &Run, manifest: &Manifest) -> Vec<(String, serde_json::Value)> {
             Ok(()) => run.pass(&TOOL_SCHEMAS),
             Err(Unfit::Wrong(why)) => run.fail(&TOOL_SCHEMAS, format!("{}: {why}", tool.name)),
             Err(Unfit::Unknown(why)) => run.skip(&TOOL_SCHEMAS, why),
+            Err(Unfit::NoValidator) => run.lacks_validator(&TOOL_SCHEMAS),
         }
     }
     let mut calls = run.calls(manifest.tools.iter().map(|tool| &tool.name));
@@ -100,7 +112,8 @@ fn tools(run: &Run, manifest: &Manifest) -> Vec<(String, serde_json::Value)> {
         let mut named = manifest.tools.iter().filter(|tool| tool.name == *name);
         let is_served = named.any(|tool| tool.run == manifest::Run::Backend);
         if !is_served {
-            run.warn(
+            run.mark_judged(name);
+            run.fail(
                 &NAMED_CALLS,
                 format!("{name} was not called: the backend does not serve it"),
             );
@@ -155,8 +168,11 @@ async fn connectors(run: &Run, dir: &Path, manifest: &Manifest, settings: &Setti
             continue;
         };
         let mut command = plugin::command(dir, &filled(command));
-        command.args(args.iter().map(filled)).envs(run.env());
-        command.envs(env.iter().map(|(key, value)| (key, filled(value))));
-        mcp::check::program(&run, &crate::byob::program(&command)).await;
+        let mut program = run.program(command.args(args.iter().map(filled)), crate::byob::passes);
+        (program.env).extend(
+            env.iter()
+                .map(|(key, value)| (key.into(), filled(value).into())),
+        );
+        mcp::check::program(&run, &program).await;
     }
 }

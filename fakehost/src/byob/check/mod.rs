@@ -3,12 +3,14 @@
 mod folder;
 mod probe;
 
+use std::path::Path;
+
 use rehearsal_support::child::Program;
 use rehearsal_wire::byob::manifest::FILE;
 
 use super::plugin::{OLD_FILE, Plugin, Settings, Start};
 use super::rules;
-use crate::check::{Format, Probing, Run};
+use crate::check::{Format, Probing, Run, holding};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a byob plugin",
@@ -17,6 +19,10 @@ pub(crate) const FORMAT: Format = Format {
         [FILE, OLD_FILE]
             .iter()
             .any(|it| dir.join(it).symlink_metadata().is_ok())
+    },
+    folder_of: |file| {
+        let has_no_other = |dir: &&Path| !dir.join(FILE).exists();
+        holding(file, FILE).or(holding(file, OLD_FILE).filter(has_no_other))
     },
     check: |run, dir| Box::pin(folder::check(run, dir)),
     rules: rules::ALL,

@@ -110,7 +110,10 @@ impl Call {
     fn judge(&self, run: &Run, engine: &Engine, outcome: &Result<Value, HostError>) {
         let (rule, name) = match self {
             Self::View(id) => (&VIEWS, id),
-            Self::Tool(name, _) => (&NAMED_CALLS, name),
+            Self::Tool(name, _) => {
+                run.mark_judged(name);
+                (&NAMED_CALLS, name)
+            }
         };
         match outcome {
             // A result of the wrong shape has failed a rule of its own.
@@ -276,6 +279,7 @@ impl Probe<'_> {
         let usual = Options::default();
         let options = Options {
             timeout: usual.timeout.min(self.run.timeout()),
+            view_timeout: usual.view_timeout.min(self.run.timeout()),
             crash_limit: 1,
             close_grace: self.run.grace(),
             workspace: Some(self.workspace.path().into()),

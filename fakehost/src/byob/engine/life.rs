@@ -191,6 +191,10 @@ impl Engine {
             if state.phase != Phase::Running {
                 return;
             }
+            // With no request to fail, the test would never hear of it. A check has its own probes.
+            if !state.replies.has_open() && !self.log.is_in_a_check() {
+                self.log.violation(&STAYS_UP, error.brief());
+            }
             let was_stable = state.started_at.elapsed() >= self.options.stable_after;
             state.crashes = if was_stable { 1 } else { state.crashes + 1 };
             if state.crashes >= self.options.crash_limit {

@@ -17,7 +17,13 @@ const SPARE_SLOTS: usize = 2;
 
 impl Engine {
     pub(in crate::byob) fn send(self: &Arc<Self>, message: Value) -> Result<(), HostError> {
-        self.change(|state| self.deliver(state, message))
+        // A test may write a request by hand, and its reply is then due like any other.
+        let id = (message["id"].as_u64()).filter(|_| message["type"] == "request");
+        self.change(|state| {
+            self.deliver(state, message)?;
+            state.unanswered.extend(id);
+            Ok(())
+        })
     }
 
     /// The request is on its way when this returns.

@@ -22,6 +22,10 @@ pub(crate) const FORMAT: Format = Format {
     name: "a LIP root",
     mark: "*.backendplugin.json",
     recognises: |root| discovery::manifests(&resolved(root)).is_ok_and(|paths| !paths.is_empty()),
+    folder_of: |file| {
+        file.parent()
+            .filter(|_| file.to_string_lossy().ends_with(FILE_SUFFIX))
+    },
     check: |run, root| Box::pin(check_root(run, root)),
     rules: rules::ALL,
 };
@@ -48,6 +52,9 @@ async fn check_root(run: &Run, root: &Path) {
     let scan = scan.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     for found in &scan.found {
         let name = found.id.rsplit('/').next().unwrap_or_default();
+        if run.file().is_some_and(|file| !file.ends_with(name)) {
+            continue;
+        }
         let run = match scan.found.len() {
             1 => run.clone(),
             _ => run.about(name.trim_end_matches(FILE_SUFFIX)),

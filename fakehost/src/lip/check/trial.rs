@@ -159,6 +159,7 @@ impl<'a> Trial<'a> {
             }
             health => _ = self.step(subject, &HEALTH, health).await?,
         }
+        self.run.mark_judged(kind);
         match named.filter(|named| named.reaches_provider) {
             Some(named) => named::probe(self, subject, &named).await?,
             None => named::skip(self.run, kind),

@@ -45,6 +45,9 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
         } else {
             arguments.clone()
         };
+        if probe.session.is_some() {
+            run.mark_judged(&name);
+        }
         let params = named(&name, arguments);
         match schema::judge(&tool.input_schema, Some(&given)) {
             Err(Unfit::Wrong(why)) => {
@@ -54,6 +57,12 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
             Err(Unfit::Unknown(why)) => {
                 run.skip(&rules::VALIDATES_INPUT, why);
                 fitting(probe, tool, params).await;
+            }
+            // Without a validator, nobody can say whether a result or a refusal is due.
+            Err(Unfit::NoValidator) => {
+                for rule in [&rules::NAMED_CALLS, &rules::VALIDATES_INPUT] {
+                    run.lacks_validator(rule);
+                }
             }
             Ok(()) => fitting(probe, tool, params).await,
         }
@@ -96,7 +105,7 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
                     is_error: true,
                     text,
                     ..
-                } => Err(Miss::Doubt(format!(
+                } => Err(Miss::Broke(format!(
                     "`{}` failed: {}",
                     tool.name,
                     excerpt(Value::from(text))

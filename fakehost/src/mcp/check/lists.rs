@@ -111,6 +111,7 @@ fn judge_schemas(run: &Run, tools: &[Tool]) {
         match schema::judge(schema, None) {
             Ok(()) => run.pass(&rules::TOOL_SCHEMAS),
             Err(Unfit::Unknown(why)) => run.skip(&rules::TOOL_SCHEMAS, why),
+            Err(Unfit::NoValidator) => run.lacks_validator(&rules::TOOL_SCHEMAS),
             Err(Unfit::Wrong(why)) => {
                 run.fail(
                     &rules::TOOL_SCHEMAS,

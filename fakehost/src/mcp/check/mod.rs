@@ -19,6 +19,10 @@ pub(crate) const FORMAT: Format = Format {
     mark: ".mcp.json",
     // A Claude Code plugin's check covers its servers.
     recognises: |folder| folder.join(".mcp.json").is_file() && !claude::is_a_plugin(folder),
+    folder_of: |file| {
+        file.parent()
+            .filter(|_| file.to_string_lossy().ends_with("mcp.json"))
+    },
     check: |run, folder| Box::pin(claude::check_servers(run, folder)),
     rules: rules::ALL,
 };

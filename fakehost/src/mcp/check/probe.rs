@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::check::Run;
 use crate::mcp::builder::Options;
-use crate::mcp::session::{RETYPED, Session};
+use crate::mcp::session::Session;
 use crate::mcp::{Era, opening, rules};
 use crate::{HostError, HostErrorKind, Rule};
 
@@ -161,12 +161,9 @@ impl<'a> Probe<'a> {
     }
 }
 
-/// A reply under an id of another type is a violation by itself.
+/// An error that is a violation by itself is one finding.
 pub(super) fn blame(run: &Run, rule: &'static Rule, error: &HostError, evidence: &str) {
-    match error.kind == HostErrorKind::Protocol && error.message.contains(RETYPED) {
-        true => run.fail_unless(&[&rules::REPLY_ID], rule, evidence),
-        false => run.fail(rule, evidence),
-    }
+    run.fail_unless(error.rule.as_slice(), rule, evidence);
 }
 
 /// The server's own answer, a result or an error. The outer error is that there was none.

@@ -187,7 +187,9 @@ async fn named_calls(subject: &mut Subject<'_>) -> Probed {
     for (tool, input) in calls {
         let origin = Origin::session("session-1");
         let params = origin.tool_call(&tool, input, subject.shared().settings());
-        match subject.call("tool.call", &params).await? {
+        let outcome = subject.call("tool.call", &params).await?;
+        run.mark_judged(&tool);
+        match outcome {
             Ok(_) => run.pass(&rules::NAMED_CALLS),
             Err(error) => blame(
                 run,

@@ -15,12 +15,13 @@ use super::builder::{lacking_config, lacking_permissions};
 use super::folder::Folder;
 use super::shared::Plan;
 use super::{HostBuilder, rules};
-use crate::check::{Format, Probing, Run};
+use crate::check::{Format, Probing, Run, holding};
 
 pub(crate) const FORMAT: Format = Format {
     name: "a Synaps plugin",
     mark: FILE,
     recognises: |path| path.join(FILE).symlink_metadata().is_ok(),
+    folder_of: |file| holding(file, FILE),
     check: |run, path| Box::pin(folder(run, path)),
     rules: rules::ALL,
 };
@@ -54,7 +55,7 @@ async fn folder(run: &Run, path: &Path) {
     if folder.manifest.extension.is_none() {
         return run.skip_rest("the manifest has no `extension`");
     }
-    match builder(run).plan_folder(&folder) {
+    match builder(run).plan_folder(&folder, run.home()) {
         Ok(plan) => {
             run.pass(&rules::CONFIG);
             probe(run, plan, Some(&folder)).await;

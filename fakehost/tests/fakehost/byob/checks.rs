@@ -71,6 +71,10 @@ trips! { "byob";
     missing_page: "byob.files", "the view pane names a.html" => of_files(declaring(json!({"views": [{"site": "pane", "html": "a.html"}]})));
     undescribed_skill: "byob.skills", "it has no description" => of_files(declaring(json!({})).file(SKILL, "---\nname: a\n---\n"));
     misnamed_skill: "byob.skills", r#"its name "A b""# => of_files(declaring(json!({})).file(SKILL, "---\nname: A b\n---\n"));
+    unset_setting: "byob.starts", "NO_SUCH_SETTING has no value" => {
+        let required = json!([{"key": "NO_SUCH_SETTING", "label": "A", "required": true}]);
+        of_files(declaring(json!({"backend": {"command": "cat"}, "settings": required})))
+    };
     exit_at_once: "byob.starts", "(exit code 0)\nstderr: no module" => of_script(Checker::new(), "echo no module >&2");
     silence: "byob.answers", "didn't answer within" => of_script(Checker::new().timeout(BRIEF), "exec sleep 60");
     one_reply_only: "byob.stays_up", "after its first reply" => of_script(Checker::new(), r#"read a; read b; echo '{"type":"reply","id":1}'"#);
@@ -97,6 +101,12 @@ trips! { "byob";
     view_as_text: "byob.results", "a tree is an object" => answering(On::method("view"), json!("hi"), pane());
     deep_view: "byob.results", "more than 32 deep" => answering(On::method("view"), nested(33), pane());
     card_without_a_view: "byob.results", "no view for its card" => answering(On::any_tool(), json!({"card": nested(1)}), pane());
+    card_that_is_no_tree: "byob.results", "a tree is an object" => answering(On::any_tool(), json!({"card": {"tins": 3}}), json!({"views": [{"site": "card"}]}));
+    update_of_no_view: "byob.messages", "is for none of" => {
+        let update = Fault::Send(json!({"type": "view", "id": "other", "view": nested(1)}));
+        let plugin = FakePlugin::byob().fault(On::handshake(), update).start();
+        of_files(backed_by(&plugin, json!({})))
+    };
     escaping_file: "byob.results", "within the workspace" => answering(On::any_tool(), json!({"files": ["/bin/sh"]}), pane());
     deaf_to_shutdown: "byob.exits_on_shutdown", "after shutdown" => lingering(&[Fault::IgnoreShutdown, Fault::IgnoreEof]);
     deaf_to_eof: "byob.exits_on_eof", "stdin was closed" => lingering(&[Fault::IgnoreEof]);
@@ -159,14 +169,9 @@ fn a_flood_of_noise_ends_the_check() {
 
 #[test]
 fn a_backend_that_cannot_be_run_here_is_skipped_with_the_reason() {
-    let required = json!([{"key": "NO_SUCH_SETTING", "label": "A", "required": true}]);
     for (fields, why) in [
         (json!({}), "it has no backend"),
         (json!({"backend": {"native": "a"}}), "native code"),
-        (
-            json!({"backend": {"command": "cat"}, "settings": required}),
-            "NO_SUCH_SETTING has no value",
-        ),
     ] {
         let report = of_files(declaring(fields));
         assert_only(&report, &[], &[]);
@@ -186,4 +191,37 @@ fn its_mcp_servers_are_checked_with_its_settings() {
     })));
     assert_eq!(report.ids(Outcome::Fail), ["mcp.clean_stdout"], "{report}");
     assert_eq!(server.launches()[0].args(), ["kg", "${OTHER}"]);
+}
+
+#[test]
+fn a_card_for_a_page_is_plain_data_and_the_first_card_view_is_the_default() {
+    let (page, drawn) = (
+        json!({"site": "card", "id": "page", "html": "byob-plugin.json"}),
+        json!({"site": "card", "id": "drawn"}),
+    );
+    for (views, named, failed) in [
+        ([&drawn, &page], json!("page"), &[][..]),
+        ([&page, &drawn], Value::Null, &[]),
+        ([&page, &drawn], json!("drawn"), &["byob.results"]),
+        ([&drawn, &page], Value::Null, &["byob.results"]),
+    ] {
+        let result = json!({"card": {"tins": 3}, "card_view": named});
+        let report = answering(On::any_tool(), result, json!({"views": views}));
+        assert_only(&report, failed, &[]);
+    }
+}
+
+#[test]
+fn an_update_of_the_only_view_need_not_name_it_and_may_hold_values_alone() {
+    let plugin = [
+        json!({"type": "view", "view": nested(1)}),
+        json!({"type": "view", "values": {}}),
+    ]
+    .into_iter()
+    .fold(FakePlugin::byob(), |it, update| {
+        it.fault(On::handshake(), Fault::Send(update))
+    })
+    .start();
+    let report = of_files(backed_by(&plugin, json!({"views": [{"site": "card"}]})));
+    assert_only(&report, &[], &[]);
 }

@@ -224,6 +224,7 @@ fn a_process_that_does_not_read_is_refused_more_once_pipe_and_queue_are_full() {
     let taken = events.take(40).take_while(Result::is_ok).count();
     assert!((6..6 + 16).contains(&taken), "{taken}");
     assert_fails(echo(&host), Refused, "isn't reading its input");
+    assert_eq!(violated(&host), ["byob.answers"; 2]);
 }
 
 #[test]

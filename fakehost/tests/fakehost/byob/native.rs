@@ -158,6 +158,7 @@ fn a_stuck_backend_takes_only_so_many_messages() {
     assert_eq!(taken.take_while(Result::is_ok).count(), 258);
     assert!(host.status().faults[0].contains("isn't reading its input"));
     drop(release);
+    assert_eq!(violated(&host), ["byob.answers"]);
 }
 
 #[test]

@@ -122,6 +122,7 @@ fn live(
         assert_fails(outcome, HostErrorKind::Stopped, "stopped");
     }
     assert_eq!(host.wait_exits(1).block().len(), 1);
+    assert_eq!(violated(&host), ["byob.subscriptions"; 2]);
     (broke, host)
 }
 

@@ -1,6 +1,7 @@
 //! The lone-hook runner. The expected values are what Claude Code 2.1.358 did.
 
 mod choosing;
+mod failures;
 mod payloads;
 mod processes;
 mod verdicts;
@@ -18,8 +19,10 @@ fn sh(script: &str) -> Command {
     command
 }
 
+/// For tests of what Claude Code would do, which fail by their own assertions alone.
 fn fire(folder: &Folder, event: impl Into<Event>) -> Fired {
-    Host::load(folder).block().unwrap().fire(event).block()
+    let builder = Host::builder().allow_failed_hooks().allow_no_hooks();
+    builder.load(folder).block().unwrap().fire(event).block()
 }
 
 /// Fires `event` at a plugin that has these hooks for it.

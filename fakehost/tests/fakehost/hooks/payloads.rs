@@ -1,6 +1,7 @@
 use std::fs;
 
 use rehearsal_fakehost::hooks::{Event, Host};
+use rehearsal_support::ErrorKind;
 use serde_json::{Value, json};
 
 use super::sh;
@@ -56,18 +57,74 @@ fn each_payload_has_the_shape_of_the_captured_one() {
 
 #[test]
 fn any_event_and_any_field_can_be_given() {
-    let host = Host::spawn(sh("cat")).block().unwrap();
+    let host = Host::builder()
+        .allow_no_hooks()
+        .spawn(sh("cat"))
+        .block()
+        .unwrap();
     let event = Event::new("Tomorrow")
         .field("session_id", 7)
         .field("new", json!([null]));
     let input = read(&host, event);
     let fields = ["hook_event_name", "session_id", "new"].map(|key| &input[key]);
     assert_eq!(json!(fields), json!(["Tomorrow", 7, [null]]));
-    let shown = host.fire("preToolUse").block().to_string();
-    assert!(
-        shown.contains("preToolUse is not an event; PreToolUse is"),
-        "{shown}"
-    );
+}
+
+#[test]
+fn a_name_that_is_all_but_right_is_refused_before_any_hook_runs() {
+    let host = Host::spawn(sh("cat")).block().unwrap();
+    let pre = || Event::new("PreToolUse");
+    for (event, why) in [
+        (Event::new("stop"), "stop is not an event; Stop is"),
+        (Event::new("pre_tool_use"), "; PreToolUse is"),
+        (Event::new("PreToolsUse"), "; PreToolUse is"),
+        (Event::new("SessionStrat"), "; SessionStart is"),
+        (
+            pre().field("toolInput", json!({})),
+            "toolInput is not a field of PreToolUse; tool_input is",
+        ),
+        (pre().field("tool_nam", "Bash"), "; tool_name is"),
+        (
+            Event::new("UserPromptSubmit").field("Prompt", ""),
+            "; prompt is",
+        ),
+        (
+            Event::new("FileChanged").field("filePath", ""),
+            "; file_path is",
+        ),
+        (
+            pre().tool("Bash", json!({"comand": "ls"})),
+            "of the tool's input; command is",
+        ),
+        (
+            pre().field("tool_input", json!({"filePath": "a"})),
+            "; file_path is",
+        ),
+    ] {
+        let error = host.fire(event).fallible().block().unwrap_err();
+        assert_eq!(error.kind(), ErrorKind::Setup);
+        assert!(error.to_string().ends_with(why), "{error}");
+    }
+    assert_eq!(host.journal(), []);
+    for event in [
+        pre().tool("mcp__files__read", json!({"filePath": "a"})),
+        pre().field("model", "a").field("mode", "b"),
+        Event::new("Elicitation").field("mode", "form"),
+    ] {
+        assert_eq!(host.fire(event).block().hooks.len(), 1);
+    }
+}
+
+#[test]
+fn each_captured_payload_can_be_given_whole() {
+    let host = Host::spawn(sh("cat")).block().unwrap();
+    for file in fs::read_dir(fixture("claude/hooks")).unwrap() {
+        let real: Value = serde_json::from_slice(&fs::read(file.unwrap().path()).unwrap()).unwrap();
+        let event = Event::new(real["hook_event_name"].as_str().unwrap());
+        let fields = real.as_object().unwrap().clone().into_iter();
+        let event = fields.fold(event, |event, (name, value)| event.field(name, value));
+        assert_eq!(read(&host, event)["session_id"], real["session_id"]);
+    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use rehearsal_fakehost::hooks::{Event, HookStatus, Host};
 use rehearsal_support::{Scratch, eventually};
 use serde_json::json;
 
-use super::{sh, through};
+use super::{fire, sh, through};
 use crate::claude::folder::{Folder, unit_option};
 
 fn is_alive(pid: &str) -> bool {
@@ -39,7 +39,7 @@ fn a_hook_runs_in_the_project_with_the_variables_of_its_session() {
     assert_eq!(fired.input["transcript_path"], json!(host.transcript()));
     assert!(host.transcript().is_file() && host.data_dir().is_dir());
 
-    let unset = Host::load(&folder).block().unwrap().fire("Stop").block();
+    let unset = fire(&folder, "Stop");
     assert!(unset.hooks[0].stdout.ends_with(" 1\n"), "{unset}");
     let why = "it did not start: the option unit is not set";
     assert_eq!(unset.verdict.failed_open, [why]);
@@ -97,7 +97,9 @@ fn large_input_and_output_do_not_stall_a_hook() {
 
 #[test]
 fn a_hook_is_killed_at_the_timeout_of_the_host() {
-    let host = Host::builder().timeout(Duration::from_millis(50));
+    let host = Host::builder()
+        .timeout(Duration::from_millis(50))
+        .allow_failed_hooks();
     let host = host.spawn(sh("trap '' TERM; yes")).block().unwrap();
     assert_eq!(
         host.fire("Stop").block().hooks[0].status,

@@ -148,7 +148,8 @@ fn each_way_of_failing_open_is_called_out() {
 
 #[test]
 fn a_hook_can_ask_to_fail_closed() {
-    let expected = json!({"decision": "block", "reason": "it exited with 1, and only 2 blocks"});
+    let why = "it exited with 1, and only 2 blocks";
+    let expected = json!({"decision": "block", "reason": why, "failed_closed": [why]});
     assert_eq!(
         verdict(PRE, json!([{"command": "exit 1", "onFailure": "block"}])),
         expected

@@ -317,7 +317,11 @@ fn each_bound_takes_its_last_byte_and_no_more() {
 fn the_bounds_can_be_moved() {
     let puppet = Puppet::start().on(Method::Execute, Act::around([text(256)]));
     let code = |builder: rehearsal_fakehost::lip::HostBuilder| {
-        let host = builder.spawn(puppet.command()).block().unwrap();
+        let host = builder
+            .allow_violations()
+            .spawn(puppet.command())
+            .block()
+            .unwrap();
         ask(&host).err().map(|failure| failure.code)
     };
     assert_eq!(code(Host::builder().frame_limit(320)), None);

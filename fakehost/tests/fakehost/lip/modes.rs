@@ -97,8 +97,8 @@ modes! {
     commit_then_fail CommitThenFail "transport by Plugin, killed, lip.event_order, lip.terminal", "named_calls terminal event_order |";
     duplicate_terminal DuplicateTerminal "protocol by Protocol, retryable, killed, lip.event_order, lip.terminal", "terminal event_order |";
     oversize Oversize "protocol by Protocol, retryable, killed, lip.frame_size", "frame_size |";
-    shutdown Shutdown "handshake_failed by Plugin", "| configure";
-    unauthorized_peer UnauthorizedPeer "handshake_failed by Plugin", "| configure";
+    shutdown Shutdown "handshake_failed by Plugin", "check.named_tools | configure";
+    unauthorized_peer UnauthorizedPeer "handshake_failed by Plugin", "check.named_tools | configure";
     unknown_event_kind UnknownEventKind "protocol by Protocol, retryable, killed, lip.frame_shape", "frame_shape |";
     secret_terminal SecretTerminal "unavailable by Plugin, lip.no_secrets", "named_calls | no_secrets";
     exact_reasoning_event ExactReasoningEvent "clean, lip.event_order", "event_order | usage shows_capabilities";

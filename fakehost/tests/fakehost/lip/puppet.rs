@@ -159,8 +159,8 @@ impl Puppet {
 
     #[track_caller]
     pub(super) fn host(&self) -> Host {
-        let host = Host::builder().kind("local-stub").spawn(self.command());
-        host.block().unwrap()
+        let host = Host::builder().kind("local-stub").allow_violations();
+        host.spawn(self.command()).block().unwrap()
     }
 
     /// Every message from the host so far.

@@ -55,7 +55,9 @@ fn cases() -> Vec<(String, String)> {
 fn secrets_and_control_characters_go_before_the_text_is_cut() {
     let (sent, shown): (Vec<_>, Vec<_>) = cases().into_iter().unzip();
     let backend = replying(Reply::new().events(sent.into_iter().map(Event::Warning)));
-    let events = ask(&spawn(&backend)).unwrap().events;
+    let host = spawn(&backend);
+    let events = ask(&host).unwrap().events;
+    assert!(super::violated(&host).contains(&"lip.no_secrets"));
     assert_eq!(
         events,
         Vec::from_iter(shown.into_iter().map(Event::Warning))

@@ -162,6 +162,7 @@ fn events_come_ahead_of_the_error_whose_text_is_kept() {
         ("transport_death", events)
     );
     assert_eq!(failure.cause.message, "Execute: disk full (Internal)");
+    assert_eq!(violated(&host), ["lip.terminal"]);
 }
 
 #[test]

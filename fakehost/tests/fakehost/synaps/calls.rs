@@ -308,7 +308,10 @@ fn permissions_hold_for_the_plugins_requests_and_can_change() {
 #[test]
 fn memory_is_refused_over_its_limit_and_under_another_backend() {
     for (builder, words) in [
-        (builder().memory_limit(2), "3 bytes (max 2)"),
+        (
+            builder().memory_limit(2).allow_violations(),
+            "3 bytes (max 2)",
+        ),
         (builder().exclusive_memory(), "disabled"),
     ] {
         let plugin = FakePlugin::synaps().start();

@@ -166,6 +166,7 @@ fn a_timeout_keeps_the_process_and_says_how_far_a_frame_has_come() {
         error,
         "timed out after 120s; 5 of a frame's 42 bytes have come",
     );
+    assert_eq!(broken(&host), ["answers"]);
 }
 
 #[test]

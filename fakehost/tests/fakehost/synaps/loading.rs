@@ -47,7 +47,10 @@ fn only_five_variables_reach_the_plugin_unless_more_are_passed() {
     let plugin = FakePlugin::synaps().start();
     let root = stage(&plugin, |it| it);
     let builder = builder().env("LANG", "fr").env("SECRET", "no");
-    let builder = builder.env("EXTRA", "yes").pass_env("EXTRA");
+    let builder = builder
+        .env("EXTRA", "yes")
+        .pass_env("EXTRA")
+        .pass_env("HOME");
     let _loaded = builder.clone().load(root.plugin_dir()).block().unwrap();
     let _spawned = start(builder, &plugin);
     for launch in plugin.wait_launches(2).block() {

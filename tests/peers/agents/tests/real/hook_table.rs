@@ -46,7 +46,8 @@ fn plugin(event: &str, script: &str) -> Staged {
 }
 
 fn predicted(plugin: &Staged, event: &str, asks: bool) -> Effects {
-    let host = Host::load(plugin).block().unwrap();
+    let host = Host::builder().allow_failed_hooks().load(plugin);
+    let host = host.block().unwrap();
     let mut fired = Event::new(event);
     if event.contains("Tool") || event == "PermissionRequest" {
         fired = fired.tool(

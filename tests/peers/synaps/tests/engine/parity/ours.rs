@@ -18,7 +18,7 @@ pub(super) async fn take(root: Root, plugin: &FakePlugin, steps: &[Step]) -> Vec
         }
         _ => Host::builder(),
     };
-    let Ok(host) = builder.load(root.plugin_dir()).await else {
+    let Ok(host) = builder.allow_violations().load(root.plugin_dir()).await else {
         return vec![json!("not loaded"), seen_by(plugin)];
     };
     let mut account = vec![json!("loaded")];
