@@ -57,6 +57,7 @@ impl Inbox {
     pub(crate) fn listen(judge: Judge, token: String, session_id: String) -> Result<Self, Error> {
         let journal = Journal::new("inbox")?;
         journal.mask(&token);
+        journal.mask_own_variables();
         let scratch = Scratch::try_new("inbox")?;
         let path = scratch.path().join(SOCKET_NAME);
         let server = Server::new(journal.clone(), judge)?;

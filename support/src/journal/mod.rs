@@ -182,6 +182,11 @@ impl<E: Entry> Journal<E> {
         lock(&self.0.state).secrets.add_variables(env);
     }
 
+    /// Hides the secret variables of this process, which the fake's peer is likely to inherit.
+    pub fn mask_own_variables(&self) {
+        (lock(&self.0.state).secrets).add_variables(std::env::vars_os());
+    }
+
     /// Adds a text, such as a screen or a staged root's path, to every failure's.
     pub fn exhibit(&self, text: impl Fn() -> String + Send + 'static) {
         let exhibits = lock(&self.0.state).exhibits.clone();

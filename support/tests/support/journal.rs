@@ -182,3 +182,28 @@ fn a_flood_of_problems_is_counted() {
         "{text}"
     );
 }
+
+/// Prints the variable `DB_PASSWORD` as Python's own encoders write it.
+const PRINT: &str = r#"
+import html, json, os, shlex, urllib.parse as url
+it = os.environ["DB_PASSWORD"]
+for text in [it, json.dumps(it), json.dumps(json.dumps(it)), json.dumps(it, ensure_ascii=False),
+             repr(it), ascii(it), repr(it.encode()), shlex.quote(it), html.escape(it),
+             url.quote(it), url.quote_plus(it), url.quote(url.quote(it))]:
+    print(text)
+"#;
+const PASSWORD: &str = "\"madeup' <a&b>\\\n\t/é😀 madeup";
+
+#[test]
+fn a_secret_is_masked_however_another_program_escapes_it() {
+    let mut python = std::process::Command::new("python3");
+    python
+        .args(["-S", "-X", "utf8", "-c", PRINT])
+        .env("DB_PASSWORD", PASSWORD);
+    let printed = String::from_utf8(python.output().unwrap().stdout).unwrap();
+    let journal = journal("fake", &[]);
+    journal.mask(PASSWORD);
+    let masked = journal.masked(&format!("{printed}{PASSWORD:?}"));
+    assert_eq!(masked.matches("[masked]").count(), 13, "{masked}");
+    assert!(!masked.contains("madeup"), "{masked}");
+}

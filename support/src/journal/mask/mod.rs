@@ -1,21 +1,13 @@
 //! Hiding secrets in text that ends up in CI logs. Written out by hand, because `regex` would
 //! double the build time of the smallest feature.
 
+mod escaped;
+mod shapes;
+
 use std::ffi::OsStr;
 
 /// What stands in place of a secret.
 pub const MASKED: &str = "[masked]";
-const KEY_PREFIXES: [&str; 8] = [
-    "sk-",
-    "ghp_",
-    "gho_",
-    "github_pat_",
-    "AKIA",
-    "ASIA",
-    "AIza",
-    "eyJ",
-];
-const SHORTEST_KEY: usize = 16;
 const LABELS: [&str; 9] = [
     "token",
     "secret",
@@ -48,6 +40,8 @@ const NAME_ENDINGS: [&str; 15] = [
 const SCHEMES: [&str; 2] = ["bearer", "basic"];
 /// Shorter values are flags and counts far more often than secrets.
 const SHORTEST_VALUE: usize = 6;
+/// A line of a secret that is shorter than this is mostly punctuation.
+const SHORTEST_LINE: usize = 16;
 
 /// Values that are known to be secret. The longest come first, since one may hold another.
 #[derive(Clone, Default)]
@@ -61,12 +55,16 @@ impl Secrets {
         secrets
     }
 
-    /// Adds one value.
+    /// Adds one value. Its longer lines count on their own too, since output is often cut at lines.
     pub fn add(&mut self, secret: impl Into<String>) {
         let secret = secret.into();
-        if !secret.is_empty() && !self.0.contains(&secret) {
-            let place = self.0.partition_point(|other| other.len() > secret.len());
-            self.0.insert(place, secret);
+        let lines = secret.lines().map(str::trim);
+        let lines = lines.filter(|line| line.len() >= SHORTEST_LINE);
+        for part in [secret.trim()].into_iter().chain(lines) {
+            if !part.is_empty() && !self.0.iter().any(|known| known == part) {
+                let place = self.0.partition_point(|other| other.len() > part.len());
+                self.0.insert(place, part.to_owned());
+            }
         }
     }
 
@@ -83,15 +81,23 @@ impl Secrets {
         }
     }
 
-    /// `text` without these values, and otherwise as it is.
+    /// `text` without these values, however they are escaped, and without tokens of well-known
+    /// shapes, private keys and the passwords of URLs.
     pub fn hidden(&self, text: &str) -> String {
-        (self.0.iter()).fold(text.to_owned(), |text, secret| hide(&text, secret))
+        let hide = |text: String, secret: &String| {
+            if secret.len() < SHORTEST_VALUE {
+                hide_word(&text, secret)
+            } else {
+                escaped::hide(&text, secret).unwrap_or(text)
+            }
+        };
+        shapes::hide(self.0.iter().fold(text.to_owned(), hide))
     }
 
-    /// As [`hidden`](Self::hidden), and also without each word shaped like a vendor's key, and each
-    /// value that follows a label such as `token=` or `"api_key": `.
+    /// As [`hidden`](Self::hidden), and also without each value that follows a label such as
+    /// `token=` or `"api_key": `.
     pub fn masked(&self, text: &str) -> String {
-        hide_likely_secrets(&self.hidden(text))
+        hide_labelled(&self.hidden(text))
     }
 }
 
@@ -108,7 +114,7 @@ pub fn is_secret_name(name: &str) -> bool {
     words.any(|word| NAME_ENDINGS.iter().any(|ending| word.ends_with(ending)))
 }
 
-fn hide_likely_secrets(text: &str) -> String {
+fn hide_labelled(text: &str) -> String {
     let mut masked = String::with_capacity(text.len());
     let (mut previous, mut rest) = ("", text);
     loop {
@@ -126,8 +132,6 @@ fn hide_likely_secrets(text: &str) -> String {
         masked.push_str(gap);
         if labelled && value_len() >= SHORTEST_VALUE {
             len = value_len();
-            masked.push_str(MASKED);
-        } else if len >= SHORTEST_KEY && KEY_PREFIXES.iter().any(|key| word.starts_with(key)) {
             masked.push_str(MASKED);
         } else {
             masked.push_str(word);
@@ -150,13 +154,13 @@ fn run_len(text: &str, of_word: bool) -> usize {
 }
 
 /// A short secret is hidden only where it stands alone: it is part of too many other words.
-fn hide(text: &str, secret: &str) -> String {
+fn hide_word(text: &str, secret: &str) -> String {
     let (mut hidden, mut from) = (String::with_capacity(text.len()), 0);
     for (start, _) in text.match_indices(secret) {
         let end = start + secret.len();
         let is_in_word = text[..start].ends_with(char::is_alphanumeric)
             || text[end..].starts_with(char::is_alphanumeric);
-        if secret.len() >= SHORTEST_VALUE || !is_in_word {
+        if !is_in_word {
             hidden.extend([&text[from..start], MASKED]);
             from = end;
         }
@@ -227,6 +231,38 @@ mod tests {
     }
 
     #[test]
+    fn a_shape_gives_a_secret_away_and_its_look_alikes_stay() {
+        let random = "0aB".repeat(12);
+        for (text, expected) in [
+            (
+                "postgres://u:p@ss@db/x y@z",
+                "postgres://u:[masked]@db/x y@z",
+            ),
+            (r"redis:\/\/:pw@db", r"redis:\/\/:[masked]@db"),
+            ("\x1b[31mghs_RANDOM\x1b[0m", "\x1b[31m[masked]\x1b[0m"),
+            ("a%20glpat-RANDOM&b", "a%20[masked]&b"),
+            ("npm_RANDOM xoxb-1-RANDOM", "[masked] [masked]"),
+            (
+                r"-----BEGIN EC PRIVATE KEY-----\nRANDOM\n-----END EC PRIVATE KEY-----",
+                "-----BEGIN EC PRIVATE KEY-----[masked]-----END EC PRIVATE KEY-----",
+            ),
+        ] {
+            let text = text.replace("RANDOM", &random);
+            assert_eq!(Secrets::default().hidden(&text), expected);
+        }
+        let plain = "ssh://git@host:22/x http://host:80/a@b npm_config_user_agent_and_more_words \
+            task_test_of_a_long_name highs_and_lows_of_the_day risk-assessment-of-the-year";
+        assert_eq!(Secrets::default().hidden(plain), plain);
+    }
+
+    #[test]
+    fn one_line_of_a_secret_is_hidden_too() {
+        let mut secrets = Secrets::default();
+        secrets.add("the first long line\nthe second long line\n}\n");
+        assert_eq!(secrets.hidden("> the second long line }"), "> [masked] }");
+    }
+
+    #[test]
     fn text_without_a_label_or_key_is_unchanged() {
         let pieces = [
             "\\", "n", "é", " ", "=", ":", "\"", "abcdefgh", ".", "😀", "\n",
@@ -261,7 +297,9 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(7);
         for _ in 0..2000 {
             let text: String = (0..12).map(|_| pieces[rng.usize(..pieces.len())]).collect();
-            assert_eq!(secrets.hidden(&text), text.replace("sésame", MASKED));
+            if !text.contains("sk-") {
+                assert_eq!(secrets.hidden(&text), text.replace("sésame", MASKED));
+            }
             assert!(!secrets.masked(&text).contains("sésame"), "{text:?}");
         }
     }
