@@ -13,6 +13,7 @@ pub mod executable;
 pub mod helper;
 pub mod home;
 pub mod journal;
+pub mod parent;
 pub mod runtime;
 pub mod scratch;
 pub mod settings;

@@ -4,7 +4,7 @@ use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock};
 
 use nix::unistd::geteuid;
 
@@ -13,11 +13,14 @@ use crate::settings::{self, Keep};
 use crate::shared::protocol::Leftover;
 use crate::shared::remove::remove_tree;
 use crate::sweeper::Tracked;
-use crate::{Error, random_hex};
+use crate::{Error, lock, random_hex};
 
 /// With a directory's name this leaves 30 of the 103 bytes that macOS allows a socket's path.
 const LONGEST_BASE: usize = 44;
 const LONGEST_LABEL: usize = 12;
+
+/// During [`keeping_if_failed`], the directories that wait for its verdict.
+static UNDECIDED: Mutex<Option<Vec<PathBuf>>> = Mutex::new(None);
 
 /// A private directory (mode 0700) with a canonical path, short enough to hold a socket.
 ///
@@ -50,6 +53,9 @@ impl Scratch {
         made.context(|| format!("cannot make the scratch directory {}", path.display()))?;
         if keep == Keep::Failed {
             say("kept if this test fails", &path);
+            if let Some(undecided) = &mut *lock(&UNDECIDED) {
+                undecided.push(path.clone());
+            }
         }
         Ok(Self {
             path,
@@ -75,11 +81,28 @@ impl Drop for Scratch {
         if self.keep == Keep::Always || is_keeping_failure() {
             return say("kept", &self.path);
         }
+        if self.keep == Keep::Failed && lock(&UNDECIDED).is_some() {
+            return;
+        }
         // If a process is still writing there, the sweeper tries again when all are gone.
         if remove_tree(&self.path).is_err() {
             std::mem::forget(self.tracked.take());
         }
     }
+}
+
+/// Runs a whole command, which fails by its outcome where a test would panic. Under
+/// `REHEARSAL_KEEP=failed`, every directory that it makes stays until that outcome is known.
+pub fn keeping_if_failed<T>(command: impl FnOnce() -> T, has_failed: impl FnOnce(&T) -> bool) -> T {
+    *lock(&UNDECIDED) = Some(Vec::new());
+    let outcome = command();
+    let has_failed = has_failed(&outcome);
+    for path in lock(&UNDECIDED).take().unwrap_or_default() {
+        if has_failed || remove_tree(&path).is_err() {
+            say("kept", &path);
+        }
+    }
+    outcome
 }
 
 /// Whether this thread's test is failing, and its evidence is to stay.

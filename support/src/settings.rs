@@ -11,12 +11,16 @@ use crate::error::setup;
 /// stack of a test's thread.
 const DEEPEST_NESTING: usize = 255;
 
+/// A conformance check sets it for its plugin. Its probes break rules on purpose, so a fake of ours
+/// does not hold those against the test.
+pub const IN_A_CHECK: &str = "REHEARSAL_CHECK";
+
 /// When scratch directories stay for a person to look at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Keep {
     /// The default.
     Never,
-    /// Those of a test that panics or is killed.
+    /// Those of a test that panics, a command that fails, or either if it is killed.
     Failed,
     /// All of them.
     Always,
