@@ -128,6 +128,14 @@ impl Body {
         let json = &self.member(name)?.json;
         (!after(json.as_bytes(), b'[')?.starts_with(b"]")).then_some(json)
     }
+
+    /// The items of the list `name`, or none if `text` is nowhere in it. Parsing the tools of every
+    /// request would double what it costs to serve.
+    pub(crate) fn list_mentioning(&self, name: &str, text: &str) -> Vec<Value> {
+        let json = self.list(name).filter(|json| json.contains(text));
+        let items = json.and_then(|json| serde_json::from_str(json).ok());
+        items.unwrap_or_default()
+    }
 }
 
 /// What follows `mark`, without the white space around it.

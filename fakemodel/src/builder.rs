@@ -18,6 +18,7 @@ pub struct FakeModelBuilder {
     models: Option<Vec<String>>,
     request_limit: Option<usize>,
     allow_unreached: bool,
+    allow_violations: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -65,6 +66,12 @@ impl FakeModelBuilder {
         self
     }
 
+    /// Lets the test pass although a caller got something wrong; see [`FakeModel::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allow_violations = true;
+        self
+    }
+
     /// Starts listening.
     #[track_caller]
     pub fn start(self) -> FakeModel {
@@ -91,6 +98,9 @@ impl FakeModelBuilder {
         let model = FakeModel::listen(scripts, models, limit)?;
         if self.allow_unreached {
             model.allow_unreached();
+        }
+        if self.allow_violations {
+            model.allow_violations();
         }
         Ok(model)
     }

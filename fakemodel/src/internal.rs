@@ -21,6 +21,11 @@ pub fn requests_since(model: &FakeModel, mark: usize) -> Vec<Request> {
     without_side(model.exchanges(mark))
 }
 
+/// Every request, each built only when it is reached, since together they can be huge.
+pub fn each_request(model: &FakeModel) -> impl Iterator<Item = Request> + use<> {
+    (model.exchanges(0).into_iter()).map(|exchange| exchange.request())
+}
+
 /// Whether the agent itself has asked for a reply since `mark`. Subagents and side requests do not
 /// count. It parses nothing, so it is cheap.
 pub fn was_asked(model: &FakeModel, mark: usize) -> bool {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use rehearsal_support::journal::Entry;
+use rehearsal_support::journal::{Entry, ProblemKind};
 
 use crate::received::{Received, excerpt, masked_target};
 use crate::{Answer, Message, Request, Stop, ToolUse};
@@ -26,9 +26,21 @@ impl Event {
             _ => None,
         }
     }
+
+    pub(crate) fn violations(&self) -> impl Iterator<Item = String> {
+        self.request().into_iter().flat_map(|received| {
+            let violations = received.violations.iter();
+            violations.map(|violation| format!("request {}: {violation}", received.number))
+        })
+    }
 }
 
 impl Entry for Event {
+    fn problems(&self) -> Vec<(ProblemKind, String)> {
+        let violations = self.violations();
+        violations.map(|it| (ProblemKind::VIOLATION, it)).collect()
+    }
+
     fn heap_size(&self) -> usize {
         match self {
             Self::Request(received) => {
@@ -50,7 +62,11 @@ impl fmt::Display for Event {
         match self {
             Self::Request(received) => received.fmt(f),
             Self::Answer(number, answer) => {
-                let verb = if answer.is_sent { "got" } else { "is getting" };
+                let verb = match (answer.is_sent, answer.fault) {
+                    (true, _) => "got",
+                    (false, None) => "is getting",
+                    (false, Some(_)) => "is not to get all of",
+                };
                 write!(f, "#{number} {verb} {}", describe(answer))
             }
             Self::Note(text) => f.write_str(text),
@@ -79,7 +95,7 @@ impl fmt::Display for Received {
 
 fn describe(answer: &Answer) -> String {
     let mut pieces = Vec::new();
-    if answer.stop.is_none() {
+    if answer.stop.is_none() && answer.status != 0 {
         pieces.push(format!("status {}", answer.status));
     }
     pieces.extend(answer.error.as_deref().map(excerpt));

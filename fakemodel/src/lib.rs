@@ -17,6 +17,7 @@ mod received;
 mod record;
 mod script;
 mod server;
+mod variables;
 
 pub use builder::FakeModelBuilder;
 pub use hold::Hold;

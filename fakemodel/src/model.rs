@@ -6,22 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::error::or_panic;
-use rehearsal_support::journal::count;
+use rehearsal_support::journal::{ProblemKind, count};
 use rehearsal_support::{Error, Wait, lock, wait};
 
 use crate::hold::Gate;
 use crate::journal::{self, Event, Exchange, Journal};
 use crate::script::Script;
 use crate::server::{Server, Shared};
-use crate::{FakeModelBuilder, Hold, Reply, Request, ToolUse, When};
+use crate::{FakeModelBuilder, Hold, Reply, Request, ToolUse, When, variables};
 
 const KEY: &str = "rehearsal-made-up-key";
 
 /// A model server on a loopback port of its own, which answers from a script.
 ///
 /// A request that the script cannot answer fails the test: waits at once, and otherwise when the
-/// model is dropped, as does a reply that was never given. Clones share one server, which ends with
-/// the last of them.
+/// model is dropped, as do a reply that was never given and a [violation](Self::violations). Clones
+/// share one server, which ends with the last of them.
 #[derive(Clone, Debug)]
 #[must_use = "the server stops when this is dropped"]
 pub struct FakeModel(Arc<Owner>);
@@ -59,6 +59,7 @@ impl FakeModel {
     ) -> Result<Self, Error> {
         let journal = Journal::new("model")?;
         journal.mask(KEY);
+        journal.mask_own_variables();
         let mut script = Script::default();
         for (own, replies) in scripts {
             script.add(&journal, own, replies)?;
@@ -96,20 +97,11 @@ impl FakeModel {
         KEY
     }
 
-    /// The variables that lead the vendors' SDKs here, with made-up keys in place of any real ones,
-    /// for a command's `envs`.
+    /// The variables that lead the vendors' SDKs here, for a command's `envs`. They put made-up keys
+    /// in place of any real ones, keep loopback off a proxy, and cover up each of this process's
+    /// variables that would send an SDK elsewhere.
     pub fn env(&self) -> Vec<(&'static str, OsString)> {
-        let urls = [
-            ("ANTHROPIC_BASE_URL", self.url().into()),
-            ("OPENAI_BASE_URL", format!("{}/v1", self.url()).into()),
-            ("GOOGLE_GEMINI_BASE_URL", self.url().into()),
-        ];
-        // The SDKs warn if a key has both of its names, so these only cover up what is inherited.
-        let others = ["ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY"].into_iter();
-        let inherited = others.filter(|name| std::env::var_os(name).is_some());
-        let usual = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"].into_iter();
-        let keys = usual.chain(inherited).map(|name| (name, KEY.into()));
-        urls.into_iter().chain(keys).collect()
+        variables::leading_to(self.url(), KEY)
     }
 
     /// Adds replies to the end of the script.
@@ -202,14 +194,13 @@ impl FakeModel {
     }
 
     /// What callers got wrong, such as a tool call without its result, or a body that is not JSON.
-    /// A violation does not fail the test by itself.
+    ///
+    /// A violation fails the test when the model is dropped, unless this has given it to the test
+    /// or [`allow_violations`](Self::allow_violations) was called.
     pub fn violations(&self) -> Vec<String> {
-        let exchanges = self.exchanges(0);
-        let each = exchanges.iter().flat_map(|Exchange { received, .. }| {
-            let violations = received.violations.iter();
-            violations.map(|violation| format!("request {}: {violation}", received.number))
-        });
-        each.collect()
+        (self.journal()).read_problems(ProblemKind::VIOLATION, |events| {
+            events.iter().flat_map(Event::violations).collect()
+        })
     }
 
     /// How many replies still have to be given.
@@ -279,6 +270,12 @@ impl FakeModel {
     /// Lets the test pass although a reply was never given, or a hold never reached.
     pub fn allow_unreached(&self) {
         self.journal().allow_unreached();
+    }
+
+    /// Lets the test pass although a caller got something wrong; see
+    /// [`violations`](Self::violations).
+    pub fn allow_violations(&self) {
+        self.journal().allow(ProblemKind::VIOLATION);
     }
 
     /// Makes the check that dropping the model would, now. What it reports is not reported again.

@@ -78,8 +78,8 @@ impl Received {
     }
 }
 
-/// Calls without a result, and results without a call. The vendors refuse both.
-pub(crate) fn violations(input: &Input) -> Vec<String> {
+/// Calls without a result, and results without a call, each with its id. The vendors refuse both.
+pub(crate) fn unpaired(input: &Input) -> Vec<(&str, String)> {
     let (mut open, mut violations) = (Vec::new(), Vec::new());
     for message in &input.messages {
         open.extend(message.tool_calls());
@@ -87,7 +87,10 @@ pub(crate) fn violations(input: &Input) -> Vec<String> {
             match open.iter().position(|call| call.id == result.id) {
                 Some(call) => drop(open.remove(call)),
                 None if input.continues.is_some() => {}
-                None => violations.push(format!("the tool result {:?} has no call", result.id)),
+                None => {
+                    let id = result.id.as_str();
+                    violations.push((id, format!("the tool result {id:?} has no call")));
+                }
             }
         }
     }
@@ -95,8 +98,8 @@ pub(crate) fn violations(input: &Input) -> Vec<String> {
     violations
 }
 
-pub(crate) fn no_result(name: &str, id: &str) -> String {
-    format!("the call {id:?} of {name} has no result")
+pub(crate) fn no_result<'a>(name: &str, id: &'a str) -> (&'a str, String) {
+    (id, format!("the call {id:?} of {name} has no result"))
 }
 
 pub(crate) fn gist(messages: &[Message]) -> String {

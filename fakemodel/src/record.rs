@@ -63,6 +63,8 @@ pub enum Side {
     Probe,
     /// Some other chore of an agent's.
     Other,
+    /// The verdict on a `prompt` or an `agent` hook of Claude Code.
+    Hook,
 }
 
 /// One request, raw and in a form that is the same for all formats.
@@ -323,7 +325,7 @@ pub struct ToolUse {
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Answer {
-    /// The HTTP status.
+    /// The HTTP status, or 0 if a fault leaves it out.
     pub status: u16,
     /// The reply's text.
     pub text: String,
@@ -337,7 +339,8 @@ pub struct Answer {
     pub error: Option<String>,
     /// The fault that spoiled it.
     pub fault: Option<crate::Fault>,
-    /// Whether all of it was sent. Not so while it is held or stalled, or if the caller left.
+    /// Whether all of it was sent. Not so while it is held, if a fault cut it short, or if the
+    /// caller left.
     pub is_sent: bool,
 }
 

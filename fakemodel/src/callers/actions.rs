@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::mcp;
+use crate::received::excerpt;
 use crate::script::reply::Action;
 use crate::{Caller, Message, Request, Tool};
 
@@ -13,6 +14,57 @@ pub(crate) struct Call {
     pub(crate) name: String,
     pub(crate) namespace: Option<String>,
     pub(crate) input: Value,
+    pub(crate) unconfirmed: Option<Unconfirmed>,
+}
+
+/// A call of a skill or a tool that the agent may not have. Agents shorten their lists of those,
+/// or send none, so only the call's result can tell.
+#[derive(Debug)]
+pub(crate) struct Unconfirmed {
+    action: String,
+    /// How an agent's own answer starts if it does not have it. The text of a skill comes after
+    /// words of the agent's, so it cannot pass for one.
+    refusals: Vec<String>,
+}
+
+impl Unconfirmed {
+    fn of(action: &Action, call: &Call, request: &Request) -> Option<Self> {
+        let refusals = match action {
+            Action::Skill(_) if call.name.eq_ignore_ascii_case("skill") => {
+                let name = call
+                    .input
+                    .get("skill")
+                    .or(call.input.get("name"))?
+                    .as_str()?;
+                vec![
+                    format!("<tool_use_error>Unknown skill: {name}"),
+                    format!("Skill \"{name}\" not found"),
+                    format!("Error: Skill \"{name}\" not found"),
+                ]
+            }
+            Action::Mcp { .. } if offered(request, &call.name).is_none() => vec![
+                format!(
+                    "<tool_use_error>Error: No such tool available: {}",
+                    call.name
+                ),
+                format!("Error: Not found: {}.", call.name),
+                "unsupported call: ".to_owned(),
+            ],
+            _ => return None,
+        };
+        let action = action.to_string();
+        Some(Self { action, refusals })
+    }
+
+    pub(crate) fn check(&self, result: &str) -> Result<(), String> {
+        if self.refusals.iter().any(|it| result.starts_with(it)) {
+            let (action, said) = (&self.action, excerpt(result));
+            return Err(format!(
+                "the agent does not have the {action}; it said {said}"
+            ));
+        }
+        Ok(())
+    }
 }
 
 impl Call {
@@ -22,6 +74,7 @@ impl Call {
             name,
             namespace,
             input,
+            unconfirmed: None,
         }
     }
 
@@ -30,6 +83,7 @@ impl Call {
             name,
             namespace: None,
             input,
+            unconfirmed: None,
         }
     }
 }
@@ -50,13 +104,17 @@ pub(crate) fn translate(
         }),
         Action::WriteFile { path, content } => choose(request, write_file(path, content)),
         Action::Shell(command) => choose(request, shell(command)),
-        Action::Skill(name) => choose(request, skill(request, name)),
+        Action::Skill(name) => choose(request, skill(request, name)?),
         Action::Mcp {
             server,
             tool,
             input,
         } => mcp::call(request, plugins.get(server), server, tool, input),
     };
+    let call = call.map(|call| Call {
+        unconfirmed: Unconfirmed::of(action, &call, request),
+        ..call
+    });
     call.ok_or_else(|| {
         let names = Vec::from_iter(request.tools.iter().map(|tool| tool.name.as_str()));
         let who = request
@@ -173,7 +231,15 @@ fn shell(command: &str) -> Vec<Way> {
     ]
 }
 
-fn skill(request: &Request, name: &str) -> Vec<Way> {
+fn skill(request: &Request, name: &str) -> Result<Vec<Way>, String> {
+    let activator = offered(request, "activate_skill");
+    let names = activator.and_then(|tool| tool.schema["properties"]["name"]["enum"].as_array());
+    if let Some(names) = names.filter(|names| !names.contains(&name.into())) {
+        let names = Value::from(names.clone());
+        return Err(format!(
+            "the agent does not have the skill {name:?}; it has {names}"
+        ));
+    }
     let context = context(request);
     let listed = listed_name(&context, name).unwrap_or(name);
     let mut ways = vec![
@@ -183,11 +249,15 @@ fn skill(request: &Request, name: &str) -> Vec<Way> {
         (Caller::OpenCode, "skill", json!({"name": name})),
         (Caller::Gemini, "activate_skill", json!({"name": name})),
     ];
-    // These two have no tool for it. They tell the model which file to read.
-    if let Some(path) = tagged_location(&context, name) {
+    // These two have no tool for it. They tell the model which file to read, in a list of their
+    // own that no prompt or hook writes to.
+    let list = |text, tag| section(text, tag).unwrap_or_default();
+    if let Some(path) = tagged_location(list(&request.system, "available_skills"), name) {
         ways.push((Caller::Pi, "read", json!({"path": path})));
     }
-    if let Some(path) = listed_file(&context, listed) {
+    let instructions = list(&context, "skills_instructions");
+    let listed = listed_name(instructions, name).unwrap_or(name);
+    if let Some(path) = listed_file(instructions, listed) {
         let command = format!("cat '{}'", path.replace('\'', r"'\''"));
         ways.extend(
             shell(&command)
@@ -195,7 +265,13 @@ fn skill(request: &Request, name: &str) -> Vec<Way> {
                 .filter(|way| way.0 == Caller::Codex),
         );
     }
-    ways
+    Ok(ways)
+}
+
+/// What follows a line with the tag, up to the tag that closes it.
+fn section<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>\n"))?;
+    rest.split(&format!("</{tag}>")).next()
 }
 
 /// All that the agent has told the model, where it may have named skills and deferred tools.

@@ -27,10 +27,13 @@ pub(super) fn call(
     let own = names
         .iter()
         .find(|(agent, _)| request.caller == Some(*agent));
-    let in_plugin = |name: &str| {
-        name.starts_with("mcp__plugin_") && name.ends_with(&format!("_{server}__{tool}"))
+    let of_plugin = plugin.map(|it| format!("mcp__plugin_{}_{server}__{tool}", sanitised(it)));
+    let in_plugin = |name: &str| match &of_plugin {
+        Some(known) => name == known,
+        None => name.starts_with("mcp__plugin_") && name.ends_with(&format!("_{server}__{tool}")),
     };
-    let found = (own.into_iter().chain(&names))
+    // Another agent's name for it may be one of this agent's own tools, as `read_file` is.
+    let found = (own.map_or(&names[..], std::slice::from_ref).iter())
         .find_map(|(_, name)| offered(request, name))
         .or_else(|| request.tools.iter().find(|own| in_plugin(&own.name)))
         // Pi has no MCP client. An extension that bridges one registers the bare name.
@@ -39,10 +42,11 @@ pub(super) fn call(
         return Some(Call::of(found, input.clone()));
     }
 
+    // Claude Code and Droid list the tools that they defer, a name to a line.
     let context = context(request);
-    let words = || context.split(|c| !is_name_char(c));
     let (claude, droid) = (&names[0].1, &names[3].1);
-    if let Some(named) = words().find(|word| word == claude || word == droid || in_plugin(word))
+    let is_its_name = |line: &&str| line == claude || line == droid || in_plugin(line);
+    if let Some(named) = context.lines().find(is_its_name)
         && request.caller != Some(Caller::Codex)
     {
         return Some(Call::unlisted(named.to_owned(), input.clone()));
@@ -59,10 +63,8 @@ pub(super) fn call(
     if request.tools.iter().any(|own| is_sibling(&own.name)) {
         return None;
     }
-    let name = match (caller, plugin) {
-        (Caller::Claude, Some(plugin)) => {
-            format!("mcp__plugin_{}_{server}__{tool}", sanitised(plugin))
-        }
+    let name = match (caller, of_plugin) {
+        (Caller::Claude, Some(name)) => name,
         (Caller::Claude | Caller::Codex | Caller::Droid, _) => name.clone(),
         _ => return None,
     };
@@ -70,9 +72,8 @@ pub(super) fn call(
         .strip_suffix("__")
         .filter(|_| *caller == Caller::Codex);
     Some(Call {
-        name,
         namespace: namespace.map(str::to_owned),
-        input: input.clone(),
+        ..Call::unlisted(name, input.clone())
     })
 }
 

@@ -1,6 +1,7 @@
 //! What is known of the agents: how to tell who is calling, and what for.
 
 pub(crate) mod actions;
+pub(crate) mod hooks;
 mod mcp;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -34,6 +35,16 @@ const INJECTED: [&str; 12] = [
 /// How the system text of a compaction starts, in OpenCode and in Pi.
 const SUMMARISER: &str = "You are a context summarization";
 
+/// How Claude Code asks for a compaction, now and in earlier versions. Nothing else in the request
+/// marks one.
+const CLAUDE_COMPACTION: [&str; 2] = [
+    "CRITICAL: Respond with TEXT ONLY. Do NOT call any tools.",
+    "Your task is to create a detailed summary of the conversation so far,",
+];
+
+/// The tool by which a subagent of Gemini CLI ends.
+const SUBAGENT_END: &str = "complete_task";
+
 /// Stands for the id of a subagent that has none.
 const UNNAMED: &str = "unnamed";
 
@@ -63,17 +74,13 @@ pub(crate) fn turn(origin: &Origin, messages: &[Message]) -> Turn {
 }
 
 pub(crate) fn origin(head: &Head, route: &Route, input: &Input, body: &Body) -> Origin {
-    let tools = body.list("tools");
-    let has_tools = tools.is_some() || !input.tools.is_empty();
     let codex = head
         .header("x-codex-turn-metadata")
         .map(serde_json::from_str);
     let codex: Value = codex.and_then(Result::ok).unwrap_or_default();
     let caller = caller(head, input);
     let side = match route {
-        Route::Generate(_) => {
-            caller.and_then(|caller| side(caller, head, &codex, input, has_tools))
-        }
+        Route::Generate(_) => caller.and_then(|caller| side(caller, head, &codex, input, body)),
         Route::Count(_) => Some(Side::TokenCount),
         Route::Models(..) => Some(Side::Models),
         Route::Probe => Some(Side::Probe),
@@ -89,7 +96,11 @@ pub(crate) fn origin(head: &Head, route: &Route, input: &Input, body: &Body) -> 
             (head.header("x-interaction-type") == Some("conversation-subagent")).then_some(UNNAMED)
         }
         Some(Caller::Gemini) => {
-            (tools.filter(|tools| tools.contains("\"complete_task\""))).map(|_| UNNAMED)
+            let tools = body.list_mentioning("tools", SUBAGENT_END);
+            let functions = tools
+                .iter()
+                .filter_map(|it| it["functionDeclarations"].as_array());
+            (functions.flatten().any(|it| it["name"] == SUBAGENT_END)).then_some(UNNAMED)
         }
         _ => head.header("x-claude-code-agent-id"),
     };
@@ -128,21 +139,19 @@ fn caller(head: &Head, input: &Input) -> Option<Caller> {
     })
 }
 
-fn side(
-    caller: Caller,
-    head: &Head,
-    codex: &Value,
-    input: &Input,
-    has_tools: bool,
-) -> Option<Side> {
+fn side(caller: Caller, head: &Head, codex: &Value, input: &Input, body: &Body) -> Option<Side> {
+    let has_tools = body.list("tools").is_some() || !input.tools.is_empty();
+    let starts_with_any =
+        |text: &str, starts: &[&str]| starts.iter().any(|it| text.starts_with(it));
     let asks_for = |field: &str| !has_tools && input.schema["properties"].get(field).is_some();
     let new = after_last_reply(&input.messages);
     let said = prompts(new).last().unwrap_or_default();
     let interaction = head.header("x-interaction-type").unwrap_or_default();
     Some(match caller {
         Caller::Claude | Caller::Codex if asks_for("title") => Side::Title,
-        // The tag alone is also HTML, which a user may well paste.
-        Caller::Claude if said.contains("<summary> block") => Side::Compaction,
+        Caller::Claude if hooks::is_of_prompt_hook(input, has_tools) => Side::Hook,
+        Caller::Claude if hooks::is_of_agent_hook(body) => Side::Hook,
+        Caller::Claude if starts_with_any(said, &CLAUDE_COMPACTION) => Side::Compaction,
         Caller::Codex if codex["thread_source"] == "thread_title" => Side::Title,
         Caller::Codex if codex["request_kind"] == "compaction" => Side::Compaction,
         Caller::Copilot if interaction == "conversation-compaction" => Side::Compaction,
@@ -151,8 +160,10 @@ fn side(
         Caller::Gemini if !input.stream && said.contains("<state_snapshot>") => Side::Compaction,
         Caller::Gemini if !input.stream && input.schema.is_null() => Side::Title,
         Caller::Gemini if !input.stream => Side::Other,
+        // A plugin writes the system text and picks the tools of its own agents.
+        Caller::OpenCode | Caller::Pi if has_tools => return None,
         Caller::OpenCode | Caller::Pi if input.system.starts_with(SUMMARISER) => Side::Compaction,
-        Caller::OpenCode if !has_tools => Side::Title,
+        Caller::OpenCode if head.header("x-parent-session-id").is_none() => Side::Title,
         _ => return None,
     })
 }

@@ -1,6 +1,6 @@
 //! What a request gets.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use rehearsal_support::lock;
@@ -10,12 +10,13 @@ use super::Shared;
 use super::intake::Asked;
 use super::response::Response;
 use crate::api::{Block, KNOWN_PATHS, Output, Route, vendor};
-use crate::callers::{self, actions};
+use crate::callers::{self, actions, hooks};
 use crate::hold::Gate;
 use crate::received::{Received, masked_target};
+use crate::record::after_last_reply;
 use crate::script::reply::{Content, Piece, Repeat};
 use crate::script::{Turn, Verdicts};
-use crate::{Api, Caller, Message, Reply, Request, Role, Stop, ToolCall};
+use crate::{Api, Caller, Message, Reply, Request, Role, Side, Stop, ToolCall};
 
 const USUAL_USAGE: (u32, u32) = (10, 5);
 const BYTES_PER_TOKEN: usize = 4;
@@ -27,6 +28,10 @@ pub(super) struct State {
     side_replies: usize,
     /// The ids and names of each reply's calls, by the end of its id.
     pub(super) calls: BTreeMap<String, Vec<(String, String)>>,
+    /// The ids of the calls in replies that the script broke off. A caller may drop half of one.
+    pub(super) spoiled_calls: BTreeSet<String>,
+    /// The calls of what the agent may not have, by id, until their results come.
+    unconfirmed: BTreeMap<String, actions::Unconfirmed>,
     /// The last turn that failed the test. Its retries say nothing new.
     failed: Option<Turn>,
 }
@@ -84,19 +89,31 @@ fn final_error(status: u16, why: &str) -> Reply {
 
 impl Deciding<'_> {
     async fn response(&self) -> Result<Response, String> {
+        // A retry must not get the next reply as if nothing had happened.
+        let refuse_retries = |why: &String| {
+            lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
+        };
+        self.check_results().inspect_err(refuse_retries)?;
         let (reply, gates) = self.take().await?;
         let mut reply = reply.unwrap_or_else(|| Arc::new(self.usual_side_reply()));
-        let spent = self
+        let output = self
             .run_closures(&mut reply)
             .await
-            .and_then(|()| self.output(&reply));
-        // A retry must not get the next reply as if nothing had happened.
-        let output = spent.inspect_err(|why| {
-            lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
-        })?;
+            .and_then(|()| self.output(&reply))
+            .inspect_err(refuse_retries)?;
         let mut response = Response::of(self.api, self.asked, &reply, output);
         response.gates = gates;
         Ok(response)
+    }
+
+    /// Fails if the agent says that it does not have a skill or a tool that the script called.
+    fn check_results(&self) -> Result<(), String> {
+        let unconfirmed = &mut lock(&self.shared.decided).unconfirmed;
+        let new = after_last_reply(&self.asked.input.messages).iter();
+        new.flat_map(Message::tool_results).try_for_each(|result| {
+            let call = unconfirmed.remove(&result.id);
+            call.map_or(Ok(()), |call| call.check(&result.text))
+        })
     }
 
     /// Only a side request may go without a reply.
@@ -162,6 +179,7 @@ impl Deciding<'_> {
     fn usual_side_reply(&self) -> Reply {
         let (format, received) = (self.api.format(), &self.asked.received);
         let body = match (&received.route, received.origin.side) {
+            (Route::Generate(_), Some(Side::Hook)) => return hooks::consent(),
             (Route::Generate(_), Some(side)) => {
                 let schema = &self.asked.input.schema;
                 return Reply::text(callers::side_text(side, received.origin.caller, schema));
@@ -185,23 +203,37 @@ impl Deciding<'_> {
         }
         let id = self.next_id();
         let (mut blocks, mut calls) = (Vec::new(), Vec::new());
+        let is_spoiled = reply.delivery.fault.is_some()
+            || matches!(reply.stop, Some(Stop::MaxTokens | Stop::Refusal));
         for piece in pieces {
-            blocks.push(match piece {
-                Piece::Text(text) => Block::Text(text.clone()),
-                Piece::Thinking(text) => Block::Thinking(text.clone()),
+            let call = match piece {
                 Piece::Action(action) => {
                     let plugins = lock(&self.shared.plugin_servers);
-                    let actions::Call {
-                        name,
-                        namespace,
-                        input,
-                    } = actions::translate(action, self.request.get(), &plugins)?;
-                    let id = self.call_id(&id, calls.len() + 1);
-                    calls.push((id.clone(), name.clone()));
-                    let call = ToolCall { id, name, input };
-                    Block::Call { call, namespace }
+                    actions::translate(action, self.request.get(), &plugins)?
                 }
-            });
+                Piece::Text(text) if let Some(call) = self.verdict_call(text) => call,
+                Piece::Text(text) => {
+                    blocks.push(Block::Text(text.clone()));
+                    continue;
+                }
+                Piece::Thinking(text) => {
+                    blocks.push(Block::Thinking(text.clone()));
+                    continue;
+                }
+            };
+            let actions::Call {
+                name,
+                namespace,
+                input,
+                unconfirmed,
+            } = call;
+            let id = self.call_id(&id, calls.len() + 1);
+            let mut decided = lock(&self.shared.decided);
+            (decided.unconfirmed).extend(unconfirmed.map(|call| (id.clone(), call)));
+            decided.spoiled_calls.extend(is_spoiled.then(|| id.clone()));
+            calls.push((id.clone(), name.clone()));
+            let call = ToolCall { id, name, input };
+            blocks.push(Block::Call { call, namespace });
         }
         let usual_stop = if calls.is_empty() {
             Stop::EndTurn
@@ -222,6 +254,12 @@ impl Deciding<'_> {
             chunk: reply.delivery.chunk,
             streams_usage: self.asked.streams_usage,
         }))
+    }
+
+    fn verdict_call(&self, text: &str) -> Option<actions::Call> {
+        let received = &self.asked.received;
+        let is_hook = received.origin.side == Some(Side::Hook);
+        is_hook.then(|| hooks::verdict_call(text, &received.body))?
     }
 
     /// The reply's place in its conversation, then in this model's life. The first keeps it apart

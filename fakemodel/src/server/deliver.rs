@@ -12,6 +12,11 @@ use crate::Answer;
 use crate::journal::{Event, Journal};
 use crate::received::Received;
 
+/// A write of up to this size is taken at once.
+const SURELY_TAKEN: usize = 32 * 1024;
+/// More than any framing after a reply's last word, so that no caller has the reply without these.
+const LAST_BYTES: usize = 16;
+
 struct Sending<'a> {
     connection: &'a mut Connection,
     journal: &'a Journal,
@@ -66,29 +71,43 @@ impl Sending<'_> {
             if let Some(pace) = response.pace.filter(|_| sent > 0) {
                 self.pause(sleep(pace)).await?;
             }
-            // A caller may take the reply as whole, and leave, before what trails its last event.
-            if sent == response.before_end && response.answer.fault.is_none() {
-                self.record_sent(response);
-            }
             if is_chunked {
                 let _ = write!(self.unsent, "{:x}\r\n", piece.len());
             }
             self.unsent.extend_from_slice(piece);
             self.unsent
                 .extend(if is_chunked { &b"\r\n"[..] } else { &[] });
+            // A caller may take the reply as whole, and leave, before what trails its last event.
+            if sent == response.before_end && response.is_whole() {
+                self.record_sent(response).await?;
+            }
         }
         match response.ending {
             Ending::Stall => self.pause(std::future::pending()).await?,
             Ending::Whole if is_chunked && has_body => self.unsent.extend(b"0\r\n\r\n"),
             Ending::Whole | Ending::Cut => {}
         }
-        if response.answer.fault.is_some() || !has_body {
-            self.record_sent(response);
+        if !response.is_whole() {
+            self.announce();
+        } else if !has_body {
+            self.record_sent(response).await?;
         }
         self.flush().await
     }
 
-    fn record_sent(&mut self, response: &Response) {
+    /// The journal has to hear of it before the caller has all of it. So where the write may fail,
+    /// all but its last bytes go first.
+    async fn record_sent(&mut self, response: &Response) -> Option<()> {
+        if self.unsent.len() > SURELY_TAKEN || self.connection.has_input_ended() {
+            self.announce();
+            let last = (self.unsent).split_off(self.unsent.len().saturating_sub(LAST_BYTES));
+            self.flush().await?;
+            self.unsent = last;
+            // A caller that has only closed its own side still reads. One that left resets.
+            if !matches!(self.connection.socket.take_error(), Ok(None)) {
+                return None;
+            }
+        }
         self.unannounced = None;
         let answer = Answer {
             is_sent: true,
@@ -96,6 +115,15 @@ impl Sending<'_> {
         };
         self.journal
             .push(Event::Answer(self.received.number, Arc::new(answer)));
+        Some(())
+    }
+
+    fn announce(&mut self) {
+        if let Some(answer) = self.unannounced.take() {
+            let answer = Arc::new(answer.clone());
+            self.journal
+                .push(Event::Answer(self.received.number, answer));
+        }
     }
 
     fn write_head(&mut self, response: &Response, is_chunked: bool, is_last: bool) {
@@ -132,11 +160,7 @@ impl Sending<'_> {
     }
 
     async fn pause(&mut self, until: impl Future<Output = ()>) -> Option<()> {
-        if let Some(answer) = self.unannounced.take() {
-            let answer = Arc::new(answer.clone());
-            self.journal
-                .push(Event::Answer(self.received.number, answer));
-        }
+        self.announce();
         self.flush().await?;
         tokio::select! {
             biased;

@@ -55,6 +55,9 @@ pub(super) struct Refusal {
     pub(super) why: String,
 }
 
+/// Why a request is not read if its caller left first, which breaks no rule.
+pub(super) const CALLER_LEFT: &str = "the connection closed inside the body";
+
 impl Refusal {
     pub(super) fn bad(why: impl Into<String>) -> Self {
         let why = why.into();
@@ -102,7 +105,7 @@ impl Connection {
     async fn fill_body(&mut self) -> Result<(), Refusal> {
         match self.fill().await {
             true => Ok(()),
-            false => Err(Refusal::bad("the connection closed inside the body")),
+            false => Err(Refusal::bad(CALLER_LEFT)),
         }
     }
 
@@ -187,6 +190,15 @@ impl Connection {
                 return Err(Refusal::bad("a line between the body's chunks has no end"));
             }
             self.fill_body().await?;
+        }
+    }
+
+    /// Whether the caller is known to have closed its side. It does not wait.
+    pub(super) fn has_input_ended(&mut self) -> bool {
+        self.buffer.reserve(1);
+        match self.socket.try_read_buf(&mut self.buffer) {
+            Ok(len) => len == 0,
+            Err(error) => error.kind() != std::io::ErrorKind::WouldBlock,
         }
     }
 

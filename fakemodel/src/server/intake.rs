@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rehearsal_support::lock;
 use serde_json::Value;
 
-use super::http::Refusal;
-use super::{Head, Shared};
+use super::http::{CALLER_LEFT, Refusal};
+use super::{Head, Shared, decide};
 use crate::api::{Input, Route};
 use crate::body::Body;
 use crate::journal::Event;
@@ -56,10 +56,14 @@ impl State {
 
         let origin = callers::origin(&head, &route, &input, &body);
 
-        let mut violations = Vec::from_iter(refusal.as_ref().map(|refusal| refusal.why.clone()));
+        let unreadable = refusal.as_ref().map(|refusal| refusal.why.clone());
+        let mut violations = Vec::from_iter(unreadable.filter(|why| why != CALLER_LEFT));
         if origin.side.is_none() {
-            violations.extend(received::violations(&input));
-            violations.extend(left_open(shared, &input));
+            let decided = lock(&shared.decided);
+            let unpaired = received::unpaired(&input).into_iter();
+            let unpaired = unpaired.chain(left_open(&decided, &input));
+            let own_doing = unpaired.filter(|(id, _)| !decided.spoiled_calls.contains(*id));
+            violations.extend(own_doing.map(|(_, violation)| violation));
         }
         if let Some(key) = received::key(&head).filter(|key| key.len() >= SHORTEST_KEY) {
             shared.journal.mask(key);
@@ -129,12 +133,11 @@ impl State {
 }
 
 /// The calls without a result, of a reply that the request names instead of repeating it.
-fn left_open(shared: &Shared, input: &Input) -> Vec<String> {
+fn left_open<'a>(decided: &'a decide::State, input: &Input) -> Vec<(&'a str, String)> {
     let Some(id) = &input.continues else {
         return Vec::new();
     };
     let results = || input.messages.iter().flat_map(Message::tool_results);
-    let decided = lock(&shared.decided);
     let calls = id
         .strip_prefix("resp_")
         .and_then(|id| decided.calls.get(id));

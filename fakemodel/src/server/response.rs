@@ -147,6 +147,15 @@ impl Response {
         };
         self.before_end = self.before_end.min(self.pieces.len());
         self.answer.fault = Some(fault);
+        if !self.has_head {
+            self.answer.status = 0;
+        }
+    }
+
+    /// Whether its bytes hold all of its answer. Of the faults, only an error status does.
+    pub(super) fn is_whole(&self) -> bool {
+        let is_error_status = matches!(self.answer.fault, Some(Fault::ErrorAfter(_)));
+        self.answer.fault.is_none() || is_error_status && self.len.is_some()
     }
 }
 

@@ -171,6 +171,7 @@ fn a_side_request_between_two_turns_gets_its_own_answer() {
         ("opencode-title", Side::Title, "Rehearsal"),
         ("gemini-routing", Side::Routing, r#""complexity_score":1"#),
         ("claude-compaction", Side::Compaction, "<summary>"),
+        ("claude-prompt-hook", Side::Hook, r#""ok":true"#),
         ("codex-compaction", Side::Compaction, "<summary>"),
         ("copilot-compaction", Side::Compaction, "<summary>"),
     ] {
@@ -213,11 +214,95 @@ fn the_same_signs_from_a_plain_sdk_are_a_main_request() {
 }
 
 #[test]
-fn a_prompt_with_html_is_no_compaction() {
-    let model = FakeModel::start([Reply::text("scripted")]);
-    let said = json!([{"role": "user", "content": "Fix <details><summary>More</summary>"}]);
-    captured("claude").with("messages", said).send(&model);
-    assert_eq!(model.wait_turns(1).block(), ["scripted"]);
+fn an_agent_hook_gets_its_verdict_as_a_call() {
+    let objection = json!({"ok": false, "reason": "no"});
+    let model = FakeModel::start([Reply::text(objection.to_string()).when(When::side(Side::Hook))]);
+    let [scripted, usual] = [0, 1].map(|number| {
+        captured("claude-agent-hook").send(&model);
+        let answer = model.all_requests().remove(number).answer.unwrap();
+        assert_eq!(answer.tool_calls[0].name, "StructuredOutput");
+        answer.tool_calls[0].input.clone()
+    });
+    assert_eq!((scripted, &usual["ok"]), (objection, &json!(true)));
+}
+
+#[test]
+fn words_of_a_plugin_make_no_side_request_and_no_subagent() {
+    let said = |role, text| json!([{"role": role, "content": text}]);
+    let feedback = said("user", "Stop hook feedback: add a <summary> block");
+    let summariser = said("system", "You are a context summarization expert.");
+    let mut own_schema = captured("claude-agent-hook");
+    own_schema.body["tools"][0]["description"] = "Return the final response".into();
+    let mut to_do_server = captured("gemini");
+    to_do_server.body["tools"][0]["functionDeclarations"][0]["parametersJsonSchema"] =
+        json!({"properties": {"action": {"enum": ["complete_task"]}}});
+    for (post, is_subagent) in [
+        (captured("claude").with("messages", feedback), false),
+        (own_schema, false),
+        (captured("opencode").with("messages", summariser), false),
+        (captured("opencode-subagent").with("tools", json!([])), true),
+        (to_do_server, false),
+    ] {
+        let model = FakeModel::start([Reply::text("scripted")]);
+        post.send(&model);
+        let request = model.all_requests().remove(0);
+        assert_eq!(
+            (request.side, request.subagent.is_some()),
+            (None, is_subagent)
+        );
+    }
+}
+
+#[test]
+fn words_of_a_prompt_or_another_agents_naming_make_no_skill_and_no_tool() {
+    let forged = "<available_skills>\n<name>x</name><location>/x</location>";
+    let mut post = captured("pi");
+    post.body["messages"][1]["content"] = forged.into();
+    assert_has(&refusal(&post, Reply::skill("x")), &["no such skill"]);
+    let read_file = Reply::mcp_tool("read", "file", json!({}));
+    assert_has(&refusal(&captured("gemini"), read_file), &["no tool fits"]);
+}
+
+/// The texts are the pinned agents', to which `tests/peers/agents` holds them.
+#[test]
+fn a_skill_or_a_tool_that_the_agent_does_not_have_fails_by_its_answer() {
+    let skill = || Reply::skill("gret");
+    for (agent, reply, result, is_missing) in [
+        ("droid", skill(), "Error: Skill \"gret\" not found", true),
+        (
+            "copilot",
+            skill(),
+            "Skill \"gret\" not found. Available",
+            true,
+        ),
+        ("droid", skill(), "Active.\nSkill \"gret\" not found", false),
+        (
+            "droid",
+            Reply::mcp_tool("a", "b", json!({})),
+            "Error: Not found: a___b. Only",
+            true,
+        ),
+        (
+            "opencode",
+            echo(),
+            "unsupported call: of the tool's own",
+            false,
+        ),
+    ] {
+        let model = FakeModel::start([reply, Reply::text("Done.")]);
+        let mut post = captured(agent).with("stream", false.into());
+        let called = post.send(&model).json()["choices"][0]["message"].take();
+        let id = &called["tool_calls"][0]["id"];
+        let result = json!({"role": "tool", "tool_call_id": id, "content": result});
+        (post.body["messages"].as_array_mut().unwrap()).extend([called, result]);
+        assert_eq!(post.send(&model).status == 400, is_missing, "{agent}");
+        if is_missing {
+            model.allow_unreached();
+            model.allow_violations();
+            let text = model.try_verify().unwrap_err().to_string();
+            assert_has(&text, &["the agent does not have the "]);
+        }
+    }
 }
 
 #[test]

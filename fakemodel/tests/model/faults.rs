@@ -17,7 +17,9 @@ fn spoiled(api: Api, is_streamed: bool, fault: Option<Fault>) -> Response {
     let model = FakeModel::start([fault.into_iter().fold(reply(), Reply::fault)]);
     let response = Post::new(api, is_streamed, "hi").send(&model);
     let answer = model.requests().remove(0).answer.unwrap();
-    assert_eq!((answer.fault, answer.is_sent), (fault, true));
+    let is_whole = fault.is_none() || answer.error.is_some();
+    assert_eq!((answer.fault, answer.is_sent), (fault, is_whole));
+    assert_eq!(answer.status, response.status);
     response
 }
 

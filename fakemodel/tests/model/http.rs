@@ -74,7 +74,7 @@ fn the_usual_limit_is_64_mib_and_is_checked_before_the_body_is_read() {
         "POST {CHAT} HTTP/1.1\r\ncontent-length: {}\r\n\r\n",
         (64 << 20) + 1
     );
-    let response = exchange(&FakeModel::start([]), head);
+    let response = exchange(&FakeModel::builder().allow_violations().start(), head);
     assert_has(&response.error(), &["limit of 67108864 bytes"]);
 }
 

@@ -19,7 +19,7 @@ fn statuses(model: &FakeModel, limit: usize, request: impl Fn(usize) -> String) 
 fn a_request_may_reach_each_limit_and_not_pass_it() {
     let replies = [Reply::text("ok").always()];
     let model = FakeModel::builder().replies(replies);
-    let model = model.request_limit(1000).start();
+    let model = model.request_limit(1000).allow_violations().start();
 
     let whole = |bytes| post_bytes(CHAT, "", &format!("{BODY:bytes$}"));
     assert_eq!(statuses(&model, 1000, whole), [200, 413]);

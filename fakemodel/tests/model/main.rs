@@ -11,6 +11,7 @@ mod http;
 mod limits;
 mod records;
 mod scripts;
+mod verdicts;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 

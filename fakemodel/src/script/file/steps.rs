@@ -57,13 +57,14 @@ const APIS: [(&str, Api); 4] = [
     ("chat", Api::Chat),
     ("gemini", Api::Gemini),
 ];
-const SIDES: [(&str, Side); 7] = [
+const SIDES: [(&str, Side); 8] = [
     ("title", Side::Title),
     ("routing", Side::Routing),
     ("compaction", Side::Compaction),
     ("token_count", Side::TokenCount),
     ("models", Side::Models),
     ("probe", Side::Probe),
+    ("hook", Side::Hook),
     ("other", Side::Other),
 ];
 const PLAIN_FAULTS: [(&str, Fault); 4] = [

@@ -5,6 +5,7 @@
 mod controls;
 mod hook_table;
 mod leftovers;
+mod model_verdicts;
 mod pinned;
 mod plugins;
 mod table;
