@@ -13,6 +13,7 @@ mod process;
 mod protocol;
 mod stdio;
 mod synaps;
+mod verdict;
 mod wrapped;
 
 pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
@@ -25,7 +26,8 @@ pub use stdio::{Call, FakePlugin, FakePluginBuilder, Hold, Record, Violation, Vi
 #[doc(hidden)]
 pub mod internal {
     pub use crate::catalogue::summary;
-    pub use crate::stdio::{Declared, Tool, declared, hold, install, serve};
+    pub use crate::stdio::{Declared, Tool, declared, hold, install, serve, serve_until};
+    pub use crate::verdict::{Verdict, Waivers};
 }
 
 use rehearsal_support::Error;

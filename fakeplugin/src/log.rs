@@ -5,16 +5,18 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::journal::{Entry, Journal, ProblemKind};
 use rehearsal_support::standin::ProcessEvent;
 use rehearsal_support::{Ending, Error, Launch, Wait, lock};
 
-use crate::Mode;
+use crate::{Mode, Violation};
 
 /// What one kind of fake records beside its processes.
 pub(crate) trait Own: Display + Send + 'static {
     /// See [`Entry::heap_size`].
     fn heap_size(&self) -> usize;
+
+    fn violation(&self) -> Option<&Violation>;
 }
 
 #[derive(Debug)]
@@ -67,6 +69,12 @@ impl<E: Own> Entry for Logged<E> {
             Self::Process(event) => event.heap_size(),
             Self::Own(own) => own.heap_size(),
         }
+    }
+
+    fn problems(&self) -> Vec<(ProblemKind, String)> {
+        let evidence = |it: &Violation| format!("launch {}: {}", it.launch, it.detail);
+        let violation = self.own().and_then(Own::violation);
+        Vec::from_iter(violation.map(|it| (ProblemKind::VIOLATION, evidence(it))))
     }
 }
 
@@ -121,6 +129,13 @@ impl<E: Own> Log<E> {
     ) -> Wait<Vec<T>> {
         let counts = move |entry: &Logged<E>| entry.own().is_some_and(&counts);
         self.wait_count(n, noun, counts, |_| None, move |all| picked(all, &pick))
+    }
+
+    /// Those so far, which the test thereby takes charge of.
+    pub(crate) fn violations(&self) -> Vec<Violation> {
+        self.read_problems(ProblemKind::VIOLATION, |entries| {
+            picked(entries, |own| own.violation().cloned())
+        })
     }
 
     pub(crate) fn launches(&self) -> Vec<Launch> {

@@ -6,6 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, ExitStatus};
 
 use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::settings::IN_A_CHECK;
 use rehearsal_support::standin::{Remote, record_scripted_fault};
 use rehearsal_support::sys;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
@@ -29,6 +30,14 @@ impl Process {
     pub(crate) fn announce_fault(&self) {
         if let Self::StandIn(remote) = self {
             record_scripted_fault(remote.launch().pid);
+        }
+    }
+
+    /// Whether its host is a conformance check of ours, which breaks rules on purpose.
+    pub(crate) fn is_in_a_check(&self) -> bool {
+        match self {
+            Self::StandIn(remote) => remote.launch().env.contains_key(IN_A_CHECK),
+            Self::Current(_) => std::env::var_os(IN_A_CHECK).is_some(),
         }
     }
 

@@ -32,7 +32,7 @@ fn scripted(reply: Reply) -> FakeBackendBuilder {
 
 /// A call that the plugin has accepted.
 async fn accepted(builder: FakeBackendBuilder) -> (Session, Execute) {
-    let session = Session::configured(builder.start()).await;
+    let session = Session::configured(builder.allow_violations().start()).await;
     let mut execute = session.client.execute(&start()).await.unwrap();
     assert_eq!(
         execute.next().await.unwrap(),

@@ -208,6 +208,7 @@ async fn a_hang_up_and_bytes_that_are_not_http2_are_moments_of_their_own() {
     let backend = FakeBackend::builder()
         .fault(On::eof(), Fault::Exit(4))
         .fault(On::bad_input(), Fault::Exit(5))
+        .allow_violations()
         .start();
     let (plugin, mut socket) = launch(backend.path());
     socket

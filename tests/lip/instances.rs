@@ -1,6 +1,6 @@
 //! Tokens, instances, and the calls that a plugin refuses.
 
-use rehearsal::fakeplugin::lip::{FakeBackend, Mode};
+use rehearsal::fakeplugin::lip::FakeBackend;
 use rehearsal_wire::lip::MAX_MESSAGE_BYTES;
 use rehearsal_wire::lip::proto::{self, ExecuteClientFrame, Protobuf};
 use tonic::Code;
@@ -12,7 +12,7 @@ const UNKNOWN_TOKEN: &str = "backendplugin: unknown negotiation token";
 const NO_INSTANCE: &str = "backendplugin: invalid invocation: instance \"i1\"";
 
 async fn configured() -> Session {
-    Session::configured(FakeBackend::start(Mode::Valid)).await
+    Session::configured(FakeBackend::builder().allow_violations().start()).await
 }
 
 #[tokio::test]
@@ -49,7 +49,7 @@ async fn configure_needs_a_token_and_spends_it_unless_the_id_is_taken() {
 
 #[tokio::test]
 async fn a_bad_configure_spends_its_token() {
-    let session = Session::launch(FakeBackend::start(Mode::Valid)).await;
+    let session = Session::launch(FakeBackend::builder().allow_violations().start()).await;
     let token = session.client.negotiate().await.negotiation_token;
     let no_policy = session
         .client

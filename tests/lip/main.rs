@@ -16,6 +16,7 @@ mod modes;
 mod processes;
 mod prompt_cache;
 mod replay;
+mod violations;
 
 use rehearsal::fakeplugin::lip::FakeBackend;
 use rehearsal::fakeplugin::{Fault, On};

@@ -11,7 +11,13 @@ const RENEW: &[u8] = b"\x0a\x02i1\x12\x02h1\x1a\x02op";
 
 #[tokio::test]
 async fn with_the_setting_a_handle_can_be_renewed_and_released() {
-    let session = Session::configured(FakeBackend::builder().prompt_cache().start()).await;
+    let session = Session::configured(
+        FakeBackend::builder()
+            .prompt_cache()
+            .allow_violations()
+            .start(),
+    )
+    .await;
     let client = &session.client;
     let profile: proto::ResolveProfileResponse =
         decode(&client.replay("ResolveProfile").await.unwrap());

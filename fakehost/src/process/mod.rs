@@ -58,7 +58,12 @@ impl Process {
         program: &Program,
         berth: impl FnOnce() -> io::Result<Berth> + Send + 'static,
     ) -> Result<(Self, Output), HostError> {
-        let (log, program, berth) = (log.clone(), program.clone(), Box::new(berth));
+        let (log, mut program, berth) = (log.clone(), program.clone(), Box::new(berth));
+        if log.is_in_a_check() {
+            program
+                .env
+                .insert(rehearsal_support::settings::IN_A_CHECK.into(), "1".into());
+        }
         // Starting a keeper blocks on the runtime's thread.
         let started = tokio::task::spawn_blocking(move || Self::start(log, &program, berth));
         started.await.map_err(cannot_start)?

@@ -16,13 +16,14 @@ fn main() -> ExitCode {
     let run = || {
         let flags = Flags::parse(std::env::args_os().skip(1).map(text))?;
         if flags.help {
-            eprintln!("Usage: {BINARY_NAME} [-listen ADDRESS] [-mode MODE]\n");
+            eprintln!("Usage: {BINARY_NAME} [-listen ADDRESS] [-mode MODE] [-detach]\n");
             eprintln!(
                 "Serves the descriptor in LIP_PLUGIN_CHANNEL_FD, or else TCP (127.0.0.1:0 by default)."
             );
             eprintln!(
                 "With LIP_BACKENDPLUGIN_FAKE_READY set, it writes `READY <address>` to stderr."
             );
+            eprintln!("On TCP it ends with the process that started it, unless -detach is given.");
             eprintln!("The mode comes from -mode, or else from {MODE_VAR}:\n");
             for mode in Mode::all(Lip) {
                 eprintln!("  {mode:22} {}", summary(Lip, mode));
@@ -40,6 +41,7 @@ fn main() -> ExitCode {
             .map_or(Ok(Mode::Valid), |name| Mode::named(Lip, &name))?;
         serve(Standalone {
             listen: flags.listen,
+            is_detached: flags.detach,
             ..Standalone::new(Connector::Fake, mode)
         })
     };

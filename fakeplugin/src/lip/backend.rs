@@ -11,6 +11,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use rehearsal_support::error::{or_panic, setup};
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, Launch, Wait, lock, runtime};
 use rehearsal_wire::grpc::Status;
@@ -22,9 +23,9 @@ use super::plugin::Plugin;
 use super::script::Script;
 use super::transport::{Port, Served};
 use super::{Connector, FakeBackendBuilder, Mode, Record};
-use crate::Fault;
 use crate::log::{Log, Logged};
 use crate::wrapped::Wrapped;
+use crate::{Fault, Violation};
 
 pub(super) const ONLY_LAUNCHED: &str =
     "a fake that wraps a real plugin has to be launched, from its executable or a staged root";
@@ -38,7 +39,7 @@ pub(super) const ONLY_LAUNCHED: &str =
 ///
 /// Clones share one fake. Dropping the last ends its processes and closes its ports. That fails the
 /// test if a fault never fired or a scripted reply was never used, unless
-/// [`FakeBackendBuilder::allow_unreached`] was set.
+/// [`FakeBackendBuilder::allow_unreached`] was set. So does a [violation](Self::violations).
 ///
 /// ```
 /// # use rehearsal_fakeplugin::lip::{FakeBackend, Mode, code};
@@ -184,6 +185,14 @@ impl FakeBackend {
         self.log().picked(self.fault_of())
     }
 
+    /// Each rule of the protocol that the host has broken.
+    ///
+    /// A violation fails the test when the fake is dropped, unless this has given it to the test or
+    /// [`allow_violations`](Self::allow_violations) was called.
+    pub fn violations(&self) -> Vec<Violation> {
+        self.log().violations()
+    }
+
     /// All that it has seen and done, in order.
     pub fn journal(&self) -> Vec<Record> {
         let record = |entry: &Logged<Record>| match entry {
@@ -241,6 +250,11 @@ impl FakeBackend {
     /// Lets the test pass although a fault never fired, or a reply was never used.
     pub fn allow_unreached(&self) {
         self.log().allow_unreached();
+    }
+
+    /// Lets the test pass although the host broke a rule; see [`violations`](Self::violations).
+    pub fn allow_violations(&self) {
+        self.log().allow(ProblemKind::VIOLATION);
     }
 
     /// Makes the check that dropping the fake would, now. What it reports is not reported again.

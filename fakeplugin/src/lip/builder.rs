@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, or_panic, setup};
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::workers::Workers;
 use rehearsal_wire::lip::{KnownFeature, Method, decode_descriptor, method_named, proto};
 
@@ -29,6 +30,7 @@ pub struct FakeBackendBuilder {
     replies: Vec<Reply>,
     faults: Vec<(On, Fault)>,
     allows_unreached: bool,
+    allows_violations: bool,
 }
 
 impl FakeBackendBuilder {
@@ -120,6 +122,14 @@ impl FakeBackendBuilder {
         }
     }
 
+    /// Lets the test pass although the host broke a rule; see [`FakeBackend::violations`].
+    pub fn allow_violations(self) -> Self {
+        Self {
+            allows_violations: true,
+            ..self
+        }
+    }
+
     /// Starts the fake.
     #[track_caller]
     pub fn start(self) -> FakeBackend {
@@ -177,6 +187,9 @@ impl FakeBackendBuilder {
         let journal = Log::new(name.clone(), &[mode])?;
         if self.allows_unreached {
             journal.allow_unreached();
+        }
+        if self.allows_violations {
+            journal.allow(ProblemKind::VIOLATION);
         }
         let rules = Rules::new();
         for (on, fault) in as_rules.into_iter().chain(self.faults) {

@@ -14,6 +14,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 use super::plugin::Plugin;
 use super::service;
+use crate::ViolationKind;
 use crate::catalogue::Moment;
 
 /// A call's way to learn that what it sent has left. HTTP/2 only queues it.
@@ -58,10 +59,13 @@ pub(super) async fn converse(plugin: Arc<Plugin>, stream: impl AsyncRead + Async
             _ = pauses.changed() => {}
         }
     };
-    plugin.script.note(match &ended {
-        Ok(()) => "a connection closed".to_owned(),
-        Err(error) => format!("a connection broke the rules of HTTP/2: {error}"),
-    });
+    match &ended {
+        Ok(()) => plugin.script.note("a connection closed".to_owned()),
+        Err(error) => plugin.record_violation(
+            ViolationKind::Framing,
+            format!("a connection broke the rules of HTTP/2: {error}"),
+        ),
+    }
     if ended.is_err() {
         plugin.reach(Moment::BadInput).await;
     } else if !flow.is_process_dead.load(Ordering::SeqCst) {

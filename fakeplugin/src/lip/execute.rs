@@ -69,9 +69,9 @@ impl Execution {
                 (next, real.frame_limit.load(Ordering::SeqCst), None)
             }
             None => {
-                let call = canonical_call(&invocation)?;
+                let call = canonical_call(&invocation).map_err(plugin.malformed(rpc))?;
                 let instance = plugin.instance(&instance_id)?;
-                instance.agreement.admit(&call)?;
+                (instance.agreement.admit(&call)).map_err(plugin.malformed(rpc))?;
                 let next = plugin
                     .script
                     .next_reply(|| instance.persona.reply(), &mut faults);
@@ -250,7 +250,8 @@ impl Execution {
                 .await?
                 .as_deref()
                 .map(decode_host_frame)
-                .transpose()?
+                .transpose()
+                .map_err(self.plugin.malformed(rpc))?
             {
                 Some(HostFrame::Cancel(reason)) => {
                     script.record(Record::CancelRequested { rpc, reason })?;

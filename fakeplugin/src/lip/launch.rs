@@ -35,6 +35,8 @@ pub struct Flags {
     pub listen: Option<String>,
     /// `-mode`.
     pub mode: Option<String>,
+    /// `-detach`, which upstream's do not have.
+    pub detach: bool,
     /// `-h` or `-help`.
     pub help: bool,
 }
@@ -55,6 +57,10 @@ impl Flags {
             let slot = match name {
                 "listen" => &mut flags.listen,
                 "mode" => &mut flags.mode,
+                "detach" if value.is_none() => {
+                    flags.detach = true;
+                    continue;
+                }
                 "h" | "help" => {
                     return Ok(Self {
                         help: true,
@@ -63,7 +69,7 @@ impl Flags {
                 }
                 _ => {
                     return Err(setup(format!(
-                        "unexpected argument {arg:?}; the flags are -listen and -mode"
+                        "unexpected argument {arg:?}; the flags are -listen, -mode and -detach"
                     )));
                 }
             };

@@ -17,8 +17,11 @@ use super::script::Script;
 use super::transport::Served;
 use super::wrap::Real;
 use crate::process::{Process, Writer};
+use crate::{Violation, ViolationKind};
 
 const TOKEN_DIGITS: usize = 32;
+/// The number of the plugin that is no launch.
+const IN_PROCESS: usize = 0;
 
 pub(super) struct Plugin {
     pub(super) script: Arc<Script>,
@@ -76,7 +79,7 @@ impl Plugin {
 
     /// No fault is aimed at this one, so it takes no number.
     pub(super) fn in_process(script: &Arc<Script>) -> Arc<Self> {
-        Self::new(script, 0, None, None)
+        Self::new(script, IN_PROCESS, None, None)
     }
 
     fn new(
@@ -102,6 +105,34 @@ impl Plugin {
             ignores_shutdown: false.into(),
             stopping: watch::Sender::new(None),
         })
+    }
+
+    pub(super) fn record_violation(&self, kind: ViolationKind, detail: String) {
+        let is_in_a_check = self.process.as_ref().is_some_and(|it| it.0.is_in_a_check());
+        // In process the test itself is the host, and has the refusal in its hands.
+        if self.launch != IN_PROCESS && !is_in_a_check {
+            let launch = self.launch;
+            // A full journal has already failed the test.
+            let _ = (self.script).record(Record::Violation(Violation {
+                launch,
+                kind,
+                detail,
+            }));
+        }
+    }
+
+    /// Records the refusal of a call that no state of a plugin would make right, and gives it back.
+    fn violation(&self, rpc: u64, kind: ViolationKind, refusal: Status) -> Status {
+        self.record_violation(
+            kind,
+            format!("call #{rpc} was refused: {}", refusal.message),
+        );
+        refusal
+    }
+
+    /// For `map_err`: the [`violation`](Self::violation) of a message that is not valid.
+    pub(super) fn malformed(&self, rpc: u64) -> impl Fn(Status) -> Status + Copy {
+        move |refusal| self.violation(rpc, ViolationKind::Malformed, refusal)
     }
 
     pub(super) fn negotiate(
@@ -139,7 +170,7 @@ impl Plugin {
                 answer.reject_reason.clone_from(&reason);
                 self.script.record(Record::Rejected { rpc, reason })?;
             }
-            Err(Disagreement::Malformed(status)) => return Err(status),
+            Err(Disagreement::Malformed(status)) => return Err(self.malformed(rpc)(status)),
         }
         Ok(answer)
     }
@@ -156,10 +187,8 @@ impl Plugin {
         );
         self.script.record(Record::configuring(rpc, request))?;
         if token.is_empty() {
-            return Err(refusal(
-                Code::FailedPrecondition,
-                "negotiation token required",
-            ));
+            let refusal = refusal(Code::FailedPrecondition, "negotiation token required");
+            return Err(self.violation(rpc, ViolationKind::TooEarly, refusal));
         }
         let mut state = lock(&self.state);
         // A taken id is the one failure that leaves the token unspent.
@@ -172,7 +201,7 @@ impl Plugin {
         self.script.allow_configure(rpc)?;
         let instance = Configured {
             agreement,
-            frame_limit: check_configure(request)?,
+            frame_limit: check_configure(request).map_err(self.malformed(rpc))?,
             persona: Persona::configure(self.script.connector, kind, &request.config_yaml)?,
             leases: watch::Sender::new(()),
             closers: AtomicUsize::new(0),

@@ -7,7 +7,7 @@ use rehearsal_wire::grpc::Status;
 use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method, proto};
 
 use crate::log::{Own, record};
-use crate::{Fault, Mode};
+use crate::{Fault, Mode, Violation};
 
 record! {
     /// One thing that a [`FakeBackend`](super::FakeBackend) saw or did. `rpc` numbers its calls,
@@ -43,6 +43,8 @@ record! {
         /// A call ended. One that the host reset has the code `Cancelled`.
         #[non_exhaustive]
         Finished { rpc: u64, method: Method, error: Option<Status> },
+        /// The host broke a rule of the protocol.
+        Violation(Violation),
     }
     |f| {
         Self::Called { rpc, method } => write!(f, "#{rpc} {method:?} called"),
@@ -65,6 +67,7 @@ record! {
         Self::Finished { rpc, method, error: None } => write!(f, "#{rpc} {method:?} succeeded"),
         Self::Finished { rpc, method, error: Some(error) } =>
             write!(f, "#{rpc} {method:?} failed: {error}"),
+        Self::Violation(violation) => violation.fmt(f),
     }
 }
 
@@ -98,6 +101,13 @@ fn outline(invocation: &Invocation) -> String {
 }
 
 impl Own for Record {
+    fn violation(&self) -> Option<&Violation> {
+        match self {
+            Self::Violation(violation) => Some(violation),
+            _ => None,
+        }
+    }
+
     /// The length of its `Debug` text, which has every string in it.
     fn heap_size(&self) -> usize {
         struct Length(usize);

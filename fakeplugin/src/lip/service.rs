@@ -35,7 +35,7 @@ pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exch
     };
     let rpc = script.begin(method);
     let number = plugin.calls_read.fetch_add(1, Ordering::SeqCst) + 1;
-    let request = match Request::read(method, &mut exchange).await {
+    let request = match Request::read(method, &mut exchange, plugin.malformed(rpc)).await {
         Ok(request) => request,
         Err(status) => return exchange.finish(script.finish(rpc, method, Err(status))),
     };
@@ -109,16 +109,21 @@ async fn reply(
 }
 
 impl Request {
-    async fn read(method: Method, exchange: &mut Exchange) -> Result<Self, Status> {
+    async fn read(
+        method: Method,
+        exchange: &mut Exchange,
+        malformed: impl Fn(Status) -> Status + Copy,
+    ) -> Result<Self, Status> {
         let first = exchange.recv().await?;
         if method != Method::Execute {
             let (Some(request), None) = (first, exchange.recv().await?) else {
                 let problem = format!("{method:?} takes exactly one message");
-                return Err(Status::new(Code::Internal, problem));
+                return Err(malformed(Status::new(Code::Internal, problem)));
             };
             return Ok(Self::Unary(request));
         }
-        match first.as_deref().map(decode_host_frame).transpose()? {
+        let frame = first.as_deref().map(decode_host_frame).transpose();
+        match frame.map_err(malformed)? {
             Some(HostFrame::Start {
                 instance_id,
                 invocation,
@@ -127,10 +132,10 @@ impl Request {
                 invocation,
                 frame: first.unwrap_or_default(),
             }),
-            _ => Err(refusal(
+            _ => Err(malformed(refusal(
                 Code::InvalidArgument,
                 "invalid frame payload: execute requires start frame",
-            )),
+            ))),
         }
     }
 

@@ -8,8 +8,8 @@ use std::os::unix::net::UnixStream;
 use std::pin::Pin;
 use std::sync::atomic::Ordering;
 
-use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, runtime, sys};
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, parent, runtime, sys};
 use rehearsal_wire::lip::CHANNEL_FD_VAR;
 
 use super::launch::{banner, channel_fd};
@@ -18,6 +18,7 @@ use super::script::Observer;
 use super::transport::{Port, Served, serve_stream};
 use super::{Connector, FakeBackend, Mode};
 use crate::process::Process;
+use crate::verdict::{Verdict, Waivers};
 
 type Stop = Pin<Box<dyn Future<Output = ()> + Send>>;
 type Announcer = Box<dyn FnOnce(SocketAddr) -> Result<(), Error>>;
@@ -38,6 +39,8 @@ pub struct Standalone {
     /// Makes the future that ends serving early. It is called once the channel is taken, so it may
     /// open descriptors.
     pub stop: fn() -> Result<Stop, Error>,
+    /// Whether a port is served on after the process that started this one has ended.
+    pub is_detached: bool,
 }
 
 impl Standalone {
@@ -51,6 +54,7 @@ impl Standalone {
             on_listening: None,
             on_record: None,
             stop,
+            is_detached: false,
         }
     }
 }
@@ -64,6 +68,12 @@ impl fmt::Debug for Standalone {
 /// Serves the descriptor that the environment names until the host closes it, or else TCP. Gives
 /// the code that the process should exit with at once.
 pub fn serve(standalone: Standalone) -> Result<u8, Error> {
+    serve_and_judge(standalone, Waivers::ALL).map(|verdict| verdict.code)
+}
+
+/// As [`serve`], and judges the run.
+pub fn serve_and_judge(standalone: Standalone, waivers: Waivers) -> Result<Verdict, Error> {
+    let orphaned = parent::ended();
     let Standalone {
         connector,
         mode,
@@ -71,6 +81,7 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         on_listening,
         on_record,
         stop,
+        is_detached,
     } = standalone;
     let env = |name: &str| {
         Some(std::env::var_os(name)?.to_string_lossy().into_owned()).filter(|text| !text.is_empty())
@@ -84,6 +95,7 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         .connector(connector)
         .mode(mode)
         .script(on_record)?;
+    script.journal.mask_own_variables();
     let plugin = Plugin::launch(&script, Some(Process::Current(Default::default())), None);
     let runtime = runtime::handle()?;
     let (mut stop, _ours) = (stop()?, runtime.enter());
@@ -110,6 +122,13 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
                 drop(std::io::stderr().write_all(banner(connector, port.address, &env).as_bytes()))
             }
         }
+        // A channel ends with its host, and a port does not.
+        let mut stop = Box::pin(async move {
+            tokio::select! {
+                () = stop => {}
+                () = orphaned, if !is_detached => {}
+            }
+        });
         runtime.spawn(async move {
             let served = port.serve(plugin, &mut stop).await;
             if served == Served::Closed {
@@ -119,11 +138,11 @@ pub fn serve(standalone: Standalone) -> Result<u8, Error> {
         })
     };
     let served = runtime::block_on(serving).context(|| "the server stopped")?;
-    match (script.journal.failure(), served) {
-        (Some(failure), _) => Err(setup(failure)),
-        (None, Served::Exit(code)) => Ok(code),
-        (None, _) => Ok(0),
-    }
+    let code = match served {
+        Served::Exit(code) => code,
+        Served::Out | Served::Closed => 0,
+    };
+    Verdict::of(&script.journal, code, waivers)
 }
 
 fn adopt(fd: RawFd) -> std::io::Result<UnixStream> {

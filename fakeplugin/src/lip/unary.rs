@@ -118,17 +118,20 @@ async fn answer(
     if let Some(real) = &plugin.real {
         return real.ask(script, rpc, method, request, exchange).await;
     }
+    let malformed = plugin.malformed(rpc);
     Ok(match method {
-        Method::Negotiate => plugin.negotiate(rpc, &decode(request)?)?.encode_to_vec(),
+        Method::Negotiate => plugin
+            .negotiate(rpc, &decode(request).map_err(malformed)?)?
+            .encode_to_vec(),
         Method::Describe => {
-            decode::<proto::Empty>(request)?;
+            decode::<proto::Empty>(request).map_err(malformed)?;
             proto::DescribeResponse {
                 descriptor: Some(script.descriptor.clone()),
             }
             .encode_to_vec()
         }
         Method::Configure => {
-            let request = decode(request)?;
+            let request = decode(request).map_err(malformed)?;
             plugin.configure(rpc, &request)?;
             proto::ConfigureResponse {
                 instance_id: request.instance_id,
@@ -136,14 +139,14 @@ async fn answer(
             .encode_to_vec()
         }
         Method::CloseInstance => {
-            let request: proto::CloseInstanceRequest = decode(request)?;
+            let request: proto::CloseInstanceRequest = decode(request).map_err(malformed)?;
             plugin
                 .close(rpc, &request.instance_id, exchange.interrupted())
                 .await?;
             Vec::new()
         }
         Method::ResolveProfile => {
-            let request: proto::ResolveProfileRequest = decode(request)?;
+            let request: proto::ResolveProfileRequest = decode(request).map_err(malformed)?;
             let profile = plugin
                 .instance(&request.instance_id)?
                 .persona
@@ -154,7 +157,7 @@ async fn answer(
             .encode_to_vec()
         }
         Method::ListModels => {
-            let request: proto::ListModelsRequest = decode(request)?;
+            let request: proto::ListModelsRequest = decode(request).map_err(malformed)?;
             plugin
                 .instance(&request.instance_id)?
                 .persona
@@ -162,34 +165,35 @@ async fn answer(
                 .encode_to_vec()
         }
         Method::CountTokens => {
-            let request: proto::CountTokensRequest = decode(request)?;
+            let request: proto::CountTokensRequest = decode(request).map_err(malformed)?;
             let instance = plugin.instance(&request.instance_id)?;
             instance.persona.require_accounting("count_tokens")?;
-            let invocation = decode_invocation(request.invocation.unwrap_or_default())?;
-            canonical_call(&invocation)?;
+            let invocation =
+                decode_invocation(request.invocation.unwrap_or_default()).map_err(malformed)?;
+            canonical_call(&invocation).map_err(malformed)?;
             instance.persona.count_tokens(&invocation).encode_to_vec()
         }
         Method::FinalizeBilling => {
-            let request: proto::FinalizeBillingRequest = decode(request)?;
+            let request: proto::FinalizeBillingRequest = decode(request).map_err(malformed)?;
             let instance = plugin.instance(&request.instance_id)?;
             instance.persona.require_accounting("finalize_billing")?;
-            check_billing(&request)?;
+            check_billing(&request).map_err(malformed)?;
             instance.persona.billing().encode_to_vec()
         }
         Method::RenewPromptCache => {
-            let request: proto::RenewPromptCacheRequest = decode(request)?;
+            let request: proto::RenewPromptCacheRequest = decode(request).map_err(malformed)?;
             require_prompt_cache(plugin, &request.instance_id)?;
-            check_cache_request(&request.handle, Some(&request.operation_id))?;
+            check_cache_request(&request.handle, Some(&request.operation_id)).map_err(malformed)?;
             persona::renew_cache(request).encode_to_vec()
         }
         Method::ReleasePromptCache => {
-            let request: proto::ReleasePromptCacheRequest = decode(request)?;
+            let request: proto::ReleasePromptCacheRequest = decode(request).map_err(malformed)?;
             require_prompt_cache(plugin, &request.instance_id)?;
-            check_cache_request(&request.handle, None)?;
+            check_cache_request(&request.handle, None).map_err(malformed)?;
             Vec::new()
         }
         Method::Health => {
-            decode::<proto::Empty>(request)?;
+            decode::<proto::Empty>(request).map_err(malformed)?;
             let serving = plugin.is_serving.load(Ordering::SeqCst);
             proto::HealthResponse {
                 serving,
@@ -198,7 +202,7 @@ async fn answer(
             .encode_to_vec()
         }
         Method::GracefulShutdown => {
-            decode::<proto::GracefulShutdownRequest>(request)?;
+            decode::<proto::GracefulShutdownRequest>(request).map_err(malformed)?;
             plugin.is_serving.store(false, Ordering::SeqCst);
             proto::GracefulShutdownResponse { accepted: true }.encode_to_vec()
         }

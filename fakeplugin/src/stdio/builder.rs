@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{or_panic, setup};
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::workers::Workers;
 use serde_json::Value;
 
@@ -27,6 +28,7 @@ pub struct FakePluginBuilder {
     rules: Vec<(On, Action)>,
     modes: Vec<Mode>,
     allows_unreached: bool,
+    allows_violations: bool,
     /// The first setting that makes no sense.
     mistake: Option<String>,
 }
@@ -41,6 +43,7 @@ impl FakePluginBuilder {
             rules: Vec::new(),
             modes: Vec::new(),
             allows_unreached: false,
+            allows_violations: false,
             mistake: None,
         }
     }
@@ -107,6 +110,12 @@ impl FakePluginBuilder {
     /// Lets the test pass although a fault never fired, or an answer, hold or push was never reached.
     pub fn allow_unreached(mut self) -> Self {
         self.allows_unreached = true;
+        self
+    }
+
+    /// Lets the test pass although the host broke a rule; see [`FakePlugin::violations`].
+    pub fn allow_violations(mut self) -> Self {
+        self.allows_violations = true;
         self
     }
 
@@ -182,6 +191,9 @@ impl FakePluginBuilder {
         };
         if self.allows_unreached {
             script.journal.allow_unreached();
+        }
+        if self.allows_violations {
+            script.journal.allow(ProblemKind::VIOLATION);
         }
         for (on, action) in self.rules {
             script.add_rule(on, action)?;

@@ -117,6 +117,9 @@ impl Session {
         batch: Option<Arc<Batch>>,
     ) {
         let due = self.due(&Moment::Message(message.clone())).await;
+        if message.is_handshake && due.iter().any(|due| !due.is_after_reply()) {
+            lock(&self.provoked).has_spoiled_handshake = true;
+        }
         let at = |wanted| {
             Vec::from_iter(
                 due.iter()

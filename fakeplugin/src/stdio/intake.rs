@@ -38,6 +38,7 @@ impl Session {
                 return self.leave().await;
             }
         }
+        self.has_input_ended.store(true, Ordering::SeqCst);
         if let Some(piece) = decoder.finish() {
             self.take(piece).await;
         }
@@ -145,6 +146,8 @@ impl Session {
             Some(Inbound::Response(id, outcome)) => match (self.take_asked(&id), &self.real) {
                 (Some(asked), _) => drop(asked.response.send(outcome)),
                 (None, Some(real)) => real.forward(&piece.raw),
+                // It has forgotten its requests by then.
+                (None, None) if self.is_over() => {}
                 (None, None) => self.record_flaws(
                     vec![(
                         ViolationKind::UnknownId,
@@ -174,6 +177,13 @@ impl Session {
         for (kind, mut detail) in flaws {
             if let Some(input) = input {
                 detail += &format!(", in {}", quote(&input[..input.len().min(1000)]));
+            }
+            let is_cut_off = self.has_input_ended.load(Ordering::SeqCst);
+            if self.process.is_in_a_check() || lock(&self.provoked).explains(kind, is_cut_off) {
+                self.note(format_args!(
+                    "excuses what the test itself caused: {detail}"
+                ));
+                continue;
             }
             let launch = self.launch;
             self.script.record(Record::Violation(Violation {

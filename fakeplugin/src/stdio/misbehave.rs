@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::sync::atomic::Ordering;
 
+use rehearsal_support::lock;
 use serde_json::Value;
 
 use super::output::Output;
@@ -54,6 +55,7 @@ impl Session {
         due.expectation.reach();
         let fault = fault_of(due)?;
         self.process.announce_fault();
+        lock(&self.provoked).note(fault);
         self.script.record(Record::Fault {
             launch: self.launch,
             fault: fault.clone(),

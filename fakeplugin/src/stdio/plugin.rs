@@ -10,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::error::or_panic;
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
 use serde_json::Value;
@@ -25,7 +26,8 @@ use crate::{CallError, Fault, Message, On, Protocol};
 /// A plugin on stdio that behaves well until it is told not to, and records all that happens.
 ///
 /// [`path`](Self::path) is a real executable that needs no argument or variable. Clones share one
-/// fake. Dropping the last ends its processes, and fails the test if a fault never fired.
+/// fake. Dropping the last ends its processes, and fails the test if a fault never fired or the host
+/// broke a rule.
 #[derive(Clone)]
 #[must_use = "the fake stops when this is dropped"]
 pub struct FakePlugin(Arc<Owner>);
@@ -139,9 +141,10 @@ impl FakePlugin {
 
     /// Like [`notify`](Self::notify), for any message as it is.
     pub fn send(&self, message: Value) {
-        self.0
-            .script
-            .push(&message.to_string(), move |session| session.send(&message));
+        self.0.script.push(&message.to_string(), move |session| {
+            lock(&session.provoked).has_written_oddly = true;
+            session.send(&message);
+        });
     }
 
     /// Like [`notify`](Self::notify), for a request. Waits for the host's response.
@@ -191,11 +194,11 @@ impl FakePlugin {
     }
 
     /// Each rule of the protocol that the host has broken.
+    ///
+    /// A violation fails the test when the fake is dropped, unless this has given it to the test or
+    /// [`allow_violations`](Self::allow_violations) was called.
     pub fn violations(&self) -> Vec<Violation> {
-        self.log().picked(|event| match event.other()? {
-            Record::Violation(violation) => Some(violation.clone()),
-            _ => None,
-        })
+        self.log().violations()
     }
 
     /// Waits for `n` launches in all, and gives all so far.
@@ -233,6 +236,11 @@ impl FakePlugin {
     /// Lets the test pass although a fault never fired, or an answer, hold or push was never reached.
     pub fn allow_unreached(&self) {
         self.log().allow_unreached();
+    }
+
+    /// Lets the test pass although the host broke a rule; see [`violations`](Self::violations).
+    pub fn allow_violations(&self) {
+        self.log().allow(ProblemKind::VIOLATION);
     }
 
     /// Makes the check that dropping the fake would, now. What it reports is not reported again.

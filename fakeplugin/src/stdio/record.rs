@@ -202,6 +202,13 @@ impl fmt::Display for Event {
 }
 
 impl Own for Event {
+    fn violation(&self) -> Option<&Violation> {
+        match self.other()? {
+            Record::Violation(violation) => Some(violation),
+            _ => None,
+        }
+    }
+
     fn heap_size(&self) -> usize {
         match self {
             Self::Received { text, .. } => size_of::<Message>() + text.len(),

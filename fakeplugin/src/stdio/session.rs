@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::dialect::{Asking, Dialect, Outcome};
 use super::exchange::Exchange;
 use super::output::{self, Output};
+use super::provoked::Provoked;
 use super::record::{Event, Record};
 use super::script::Script;
 use super::wrap::Real;
@@ -43,6 +44,8 @@ pub(super) struct Session {
     pub(super) is_leaving: watch::Sender<bool>,
     pub(super) ignores_eof: AtomicBool,
     pub(super) ignores_shutdown: AtomicBool,
+    pub(super) provoked: Mutex<Provoked>,
+    pub(super) has_input_ended: AtomicBool,
 }
 
 pub(super) struct Asked {
@@ -76,6 +79,8 @@ pub(super) async fn run(script: Arc<Script>, process: Process) {
         is_leaving: watch::Sender::new(false),
         ignores_eof: false.into(),
         ignores_shutdown: false.into(),
+        provoked: Mutex::default(),
+        has_input_ended: false.into(),
     });
     // Also when this future is dropped, so that no closure stays blocked.
     struct Farewell(Arc<Session>);

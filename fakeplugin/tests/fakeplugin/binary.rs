@@ -123,7 +123,7 @@ fn other_start_up_errors_exit_1_and_say_why() {
         (
             &["valid"],
             vec![],
-            "unexpected argument \"valid\"; the flags are -listen and -mode",
+            "unexpected argument \"valid\"; the flags are -listen, -mode and -detach",
         ),
         (
             &["-listen", &address],
@@ -156,7 +156,7 @@ fn help_is_not_an_error() {
     let (plugin, line) = run(binary(), &["-h"], &[]);
     assert_eq!(
         line,
-        "Usage: lip-backendplugin-fake [-listen ADDRESS] [-mode MODE]"
+        "Usage: lip-backendplugin-fake [-listen ADDRESS] [-mode MODE] [-detach]"
     );
     assert!(wait_exit(&plugin).block().success());
 }

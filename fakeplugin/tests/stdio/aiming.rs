@@ -63,6 +63,7 @@ fn a_server_that_is_strict_about_its_handshake_can_be_written() {
             Fault::Error(-32600, "not initialized".into()),
         )
         .fault(On::bad_input(), Fault::Exit(0))
+        .allow_violations()
         .start();
     let mut probing = Host::launch(&plugin);
     probing.request(1, "server/discover", json!({}));

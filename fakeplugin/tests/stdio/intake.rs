@@ -151,7 +151,7 @@ fn a_message_may_announce_64_mib_but_no_more() {
 #[test]
 fn a_message_may_nest_127_deep_but_no_deeper() {
     for depth in [127, 128] {
-        let plugin = FakePlugin::byob().start();
+        let plugin = FakePlugin::byob().allow_violations().start();
         let mut host = Host::start(&plugin);
         let [open, close] = ["[", "]"].map(|bracket| bracket.repeat(depth - 1));
         host.write(format!("{{\"type\":\"deep\",\"a\":{open}{close}}}\n"));

@@ -11,7 +11,10 @@ fn every_mode_fires_for_a_host_that_opens_lists_and_calls() {
     for protocol in STDIO {
         for mode in Mode::all(protocol) {
             // Dropping it checks that each of the mode's faults fired.
-            let plugin = FakePlugin::builder(protocol).mode(mode).start();
+            let plugin = FakePlugin::builder(protocol)
+                .mode(mode)
+                .allow_violations()
+                .start();
             let mut host = Host::launch(&plugin);
             host.open();
             if protocol == Protocol::Mcp {

@@ -47,6 +47,7 @@ fn it_exits_or_dies_at_any_point() {
         ] {
             let plugin = FakePlugin::builder(protocol)
                 .fault(on.clone(), Fault::Exit(7))
+                .allow_violations()
                 .start();
             let mut host = Host::launch(&plugin);
             host.open();

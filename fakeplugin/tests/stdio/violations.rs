@@ -2,11 +2,11 @@ use rehearsal_fakeplugin::Protocol::{Byob, Mcp, Synaps};
 use rehearsal_fakeplugin::ViolationKind::{
     Framing, Malformed, Other, ReusedId, TooEarly, UnknownId,
 };
-use rehearsal_fakeplugin::{FakePlugin, Protocol, ViolationKind};
+use rehearsal_fakeplugin::{FakePlugin, Fault, On, Protocol, ViolationKind};
 use serde_json::json;
 
-use crate::STDIO;
 use crate::host::Host;
+use crate::{STDIO, faulty, panic_of};
 
 /// The one violation of a host that does `mistake` after a clean handshake.
 #[track_caller]
@@ -136,4 +136,67 @@ fn initialize_may_not_be_cancelled() {
         .0,
         Other
     );
+}
+
+#[test]
+fn a_violation_fails_on_drop_unless_it_is_waived_or_was_read() {
+    for protocol in STDIO {
+        let plugin = FakePlugin::builder(protocol).allow_violations().start();
+        Host::launch(&plugin).fence(1);
+        drop(plugin);
+
+        let plugin = FakePlugin::builder(protocol).start();
+        Host::launch(&plugin).fence(1);
+        assert_eq!(plugin.violations().len(), 1);
+        Host::launch(&plugin).fence(1);
+        let text = panic_of(|| drop(plugin));
+        assert!(
+            text.contains("1 violation, which `allow_violations`")
+                && text.contains("- launch 2: ")
+                && text.contains("came before the handshake"),
+            "{text}"
+        );
+    }
+}
+
+/// The kinds of violation that `plugin` has seen by the time that `host` is done.
+fn kinds(plugin: &FakePlugin, host: Host) -> Vec<ViolationKind> {
+    assert!(host.finish().1.success());
+    plugin.violations().iter().map(|it| it.kind).collect()
+}
+
+#[test]
+fn an_answer_to_what_the_script_wrote_is_no_violation_but_other_mistakes_are() {
+    let ping = json!({"jsonrpc": "2.0", "id": "odd", "method": "ping"});
+    for fault in [Fault::Send(ping), Fault::Noise("junk\n".into())] {
+        let plugin = faulty(Mcp, [fault]);
+        let mut host = Host::start(&plugin);
+        host.echo(1);
+        host.line();
+        host.send(&json!({"jsonrpc": "2.0", "id": "odd", "result": {}}));
+        host.write("nope\n");
+        assert_eq!(kinds(&plugin, host), [Malformed]);
+    }
+}
+
+#[test]
+fn trying_a_handshake_again_that_the_script_refused_is_no_violation() {
+    let refusal = Fault::Error(-32603, "busy".into());
+    let plugin = FakePlugin::synaps()
+        .fault(On::handshake().once(), refusal)
+        .start();
+    let mut host = Host::launch(&plugin);
+    let [first, second] = [1, 2].map(|id| host.ask(id, "initialize", json!({})));
+    assert!(first["error"].is_object() && second["result"].is_object());
+    assert_eq!(kinds(&plugin, host), []);
+}
+
+#[test]
+fn giving_up_inside_a_message_that_the_script_left_unread_is_no_violation() {
+    let pause = Fault::PauseReading(std::time::Duration::from_millis(1));
+    let plugin = faulty(Mcp, [pause]);
+    let mut host = Host::start(&plugin);
+    host.echo(1);
+    host.write("{\"jsonrpc\":");
+    assert_eq!(kinds(&plugin, host), []);
 }

@@ -72,15 +72,17 @@ pub(crate) fn serve_staged(connector: Connector, mode: Mode) -> Result<u8, Error
         listen,
         mode: None,
         help: false,
+        detach,
     }) = flags
     else {
         return Err(setup(format!(
             "this copy was staged as the LIP plugin `{connector}` in the mode `{mode}`, \
-             and takes only -listen ADDRESS"
+             and takes only -listen ADDRESS and -detach"
         )));
     };
     serve(Standalone {
         listen,
+        is_detached: detach,
         ..Standalone::new(connector, mode)
     })
 }
