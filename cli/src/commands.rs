@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
 use rehearsal_staging::internal::StagedFake;
-use rehearsal_support::{Error, settings};
+use rehearsal_support::{Error, scratch, settings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -38,6 +38,11 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
     }
     let command = Command::parse();
     settings::get()?;
+    let has_failed = |outcome: &Result<_, _>| *outcome != Ok(ExitCode::SUCCESS);
+    scratch::keeping_if_failed(|| dispatch(command), has_failed)
+}
+
+fn dispatch(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::Inbox(args) => args.run(),
         Command::Plugin(args) => args.run(),

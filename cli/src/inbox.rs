@@ -1,15 +1,16 @@
 //! `rehearsal inbox`.
 
-use std::ffi::OsString;
 use std::process::ExitCode;
 
 use rehearsal_fakesock::{Inbox, Profile};
 use rehearsal_support::Error;
+use rehearsal_support::journal::Secrets;
 use serde_json::json;
 
+use crate::masking::masked;
 use crate::output::ReportArgs;
 use crate::overwrite::FilesInUse;
-use crate::serve::serve;
+use crate::serve::{Outcome, ServeArgs};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -20,7 +21,7 @@ Examples:
 ///
 /// With a command, runs it with CLAUDE_CODE_MESSAGING_SOCKET and CLAUDE_CODE_MESSAGING_TOKEN set,
 /// and exits with its status. Without one, prints them as NAME=value lines and serves until SIGINT
-/// or SIGTERM.
+/// or SIGTERM, or until the process that started it ends.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -38,9 +39,8 @@ pub(crate) struct Args {
     abandon: bool,
     #[command(flatten)]
     report: ReportArgs,
-    /// The command to run against the inbox
-    #[arg(last = true, value_name = "CMD")]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    serving: ServeArgs,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -52,19 +52,27 @@ enum ProfileName {
 }
 
 impl Args {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let report = self.report.open(&mut FilesInUse::default())?;
+    pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
+        let report = std::mem::take(&mut self.report).open(&mut FilesInUse::default())?;
         let profile = match self.profile {
             ProfileName::Strict => Profile::Strict,
             ProfileName::Claude => Profile::Claude,
         };
-        let inbox = match Inbox::builder().profile(profile).try_start() {
-            Ok(inbox) => inbox,
-            Err(error) => {
-                report.write(&json!({"frames": [], "connections": []}))?;
-                return Err(error);
-            }
+        let (outcome, frames, connections) = match Inbox::builder().profile(profile).try_start() {
+            Ok(inbox) => (self.serve(&inbox), inbox.frames(), inbox.connections()),
+            Err(error) => (Outcome::of_no_run(error), Vec::new(), Vec::new()),
         };
+        if report.is_wanted() {
+            let mut record = json!({"frames": frames, "connections": connections});
+            if let Some(error) = outcome.error() {
+                record["error"] = error.into();
+            }
+            report.write(&masked(&Secrets::of_environment(), &record))?;
+        }
+        outcome.exit()
+    }
+
+    fn serve(&self, inbox: &Inbox) -> Outcome {
         if self.stall {
             inbox.stall(true);
         } else if self.close_at_once {
@@ -72,17 +80,9 @@ impl Args {
         } else if self.abandon {
             inbox.abandon();
         }
-
-        let code = serve(inbox.env(), &self.command);
+        let status = self.serving.serve(inbox.env());
         inbox.close();
         let verdict = inbox.try_verify();
-        report.write(&json!({"frames": inbox.frames(), "connections": inbox.connections()}))?;
-        match verdict {
-            Ok(()) => code,
-            Err(error) => {
-                eprintln!("{error}");
-                code.map(|_| ExitCode::FAILURE)
-            }
-        }
+        Outcome { status, verdict }
     }
 }

@@ -1,18 +1,15 @@
 //! `rehearsal model`.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use rehearsal_fakemodel::{FakeModel, internal};
-use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, runtime};
-use serde_json::json;
 
-use crate::masking::{mask_keys, masked};
+use crate::masking::Masker;
 use crate::output::ReportArgs;
 use crate::overwrite::FilesInUse;
-use crate::serve::serve;
+use crate::serve::{Outcome, ServeArgs};
 
 const EXAMPLES: &str = "\
 A script is a list of replies:
@@ -28,7 +25,9 @@ Examples:
 ///
 /// With a command, runs it with ANTHROPIC_BASE_URL, OPENAI_BASE_URL, GOOGLE_GEMINI_BASE_URL and
 /// made-up keys set, and passes on its failure status. Without one, prints them as NAME=value lines
-/// and serves until SIGINT or SIGTERM. Exits 1 if a request had no reply, or a reply no request.
+/// and serves until SIGINT or SIGTERM, or until the process that started it ends.
+///
+/// Exits 1 if a request had no reply, a reply had no request, or a request broke a rule.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -38,52 +37,54 @@ pub(crate) struct Args {
     /// Pass although a reply was never given
     #[arg(long)]
     allow_unreached: bool,
+    /// Pass although a request broke a rule, as with bad JSON or a tool call that has no result
+    #[arg(long)]
+    allow_violations: bool,
     #[command(flatten)]
     report: ReportArgs,
-    /// The command to run against the model
-    #[arg(last = true, value_name = "CMD")]
-    command: Vec<OsString>,
+    #[command(flatten)]
+    serving: ServeArgs,
 }
 
 impl Args {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let report = self.report.open(&mut FilesInUse::inputs([&self.script]))?;
-        let model = match FakeModel::builder().file(&self.script).try_start() {
-            Ok(model) => model,
-            Err(error) => {
-                report.write(&json!({"requests": []}))?;
-                return Err(error);
+    pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
+        let files = &mut FilesInUse::inputs([&self.script]);
+        let mut report = std::mem::take(&mut self.report)
+            .open(files)?
+            .into_list("requests");
+        let outcome = match FakeModel::builder().file(&self.script).try_start() {
+            Ok(model) => {
+                let outcome = self.serve(&model);
+                if report.is_wanted() {
+                    let mut masker = Masker::new(|text| internal::masked(&model, text));
+                    internal::each_request(&model).for_each(|it| report.push(&masker.json_of(&it)));
+                }
+                outcome
             }
+            Err(error) => Outcome::of_no_run(error),
         };
+        if let Some(error) = outcome.error() {
+            report.set("error", error);
+        }
+        report.finish()?;
+        outcome.exit()
+    }
+
+    fn serve(&self, model: &FakeModel) -> Outcome {
         if self.allow_unreached {
             model.allow_unreached();
         }
-        if self.command.is_empty() {
+        if self.allow_violations {
+            model.allow_violations();
+        }
+        if !self.serving.has_command() {
             // The verdict may be hours away.
-            let failed = internal::failed(&model);
+            let failed = internal::failed(model);
             std::thread::spawn(|| runtime::block_on(failed).map(|why| eprintln!("model: {why}")));
         }
-
-        let code = serve(model.env(), &self.command);
+        let status = self.serving.serve(model.env());
         model.close();
         let verdict = model.try_verify();
-        let secrets = Secrets::of_environment();
-        let mut requests = masked(&secrets, &model.all_requests());
-        mask_keys(&model, &mut requests);
-        report.write(&json!({"requests": requests}))?;
-
-        let code = code?;
-        let tell = |text: String| eprintln!("{}", secrets.hidden(&internal::masked(&model, &text)));
-        for violation in model.violations() {
-            tell(format!("model: violation in {violation}"));
-        }
-        let Err(error) = verdict else {
-            return Ok(code);
-        };
-        tell(error.to_string());
-        Ok(match code == ExitCode::SUCCESS {
-            true => ExitCode::FAILURE,
-            false => code,
-        })
+        Outcome { status, verdict }
     }
 }

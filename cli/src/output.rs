@@ -29,7 +29,8 @@ pub(crate) fn print_line(line: impl AsRef<OsStr>) -> Result<(), Error> {
 pub(crate) fn tell(stream: Stream, text: &str) -> Result<(), Error> {
     match stream {
         Stream::Stdout => return print_line(text),
-        Stream::Stderr => eprintln!("{text}"),
+        // Its reader may be a suite that has been killed.
+        Stream::Stderr => drop(writeln!(io::stderr(), "{text}")),
     }
     Ok(())
 }
@@ -104,6 +105,10 @@ impl Report {
         path.map(open).transpose().map(Self)
     }
 
+    pub(crate) fn is_wanted(&self) -> bool {
+        self.0.is_some()
+    }
+
     pub(crate) fn write_text(self, text: &str) -> Result<(), Error> {
         let Some(target) = self.0 else {
             return Ok(());
@@ -149,7 +154,7 @@ pub(crate) struct ListReport {
 
 impl ListReport {
     pub(crate) fn is_wanted(&self) -> bool {
-        self.report.0.is_some()
+        self.report.is_wanted()
     }
 
     pub(crate) fn push(&mut self, entry: &impl Serialize) {

@@ -3,18 +3,20 @@
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
+use rehearsal_fakeplugin::internal::{Verdict, Waivers};
 use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_fakeplugin::lip::internal::Standalone;
 use rehearsal_fakeplugin::{Mode, Protocol, internal, lip};
-use rehearsal_support::error::Context;
-use rehearsal_support::journal::Secrets;
-use rehearsal_support::{Error, lock, runtime};
+use rehearsal_support::journal::{MASKED, Secrets, is_secret_name};
+use rehearsal_support::{Error, lock};
 use serde::Serialize;
+use serde_json::Value;
 
 use crate::masking::masked;
-use crate::output::{ListReport, ReportArgs, print_line};
+use crate::output::{ListReport, ReportArgs, print_line, tell};
 use crate::overwrite::FilesInUse;
 use crate::serve::Interrupts;
+use crate::style::Stream;
 use crate::values::protocols;
 
 const EXAMPLES: &str = "\
@@ -28,9 +30,11 @@ Examples:
 /// ends or it is told to shut down.
 ///
 /// A LIP backend serves the socket that LIP_PLUGIN_CHANNEL_FD names, until the host closes it.
-/// Without that variable it listens on loopback and prints its address.
+/// Without that variable it listens on loopback and prints its address, and ends with the process
+/// that started it.
 ///
-/// SIGINT or SIGTERM ends any of them with 0. A mode that crashes exits with 3.
+/// SIGINT or SIGTERM ends any of them. It exits with 1 if the host broke a rule or the mode never
+/// fired, and with 3 in a mode that crashes.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -43,29 +47,101 @@ pub(crate) struct Args {
     /// Print the protocol's modes, a line each, and exit
     #[arg(long)]
     list: bool,
+    /// Pass although the mode never fired
+    #[arg(long)]
+    allow_unreached: bool,
+    /// Pass although the host broke a rule of the protocol
+    #[arg(long)]
+    allow_violations: bool,
+    /// On loopback, serve on after the process that started this one has ended
+    #[arg(long)]
+    detach: bool,
     #[command(flatten)]
     report: ReportArgs,
+    /// Put this variable's value in the report, which otherwise has only names; may be repeated
+    #[arg(long, value_name = "NAME", requires = "report")]
+    report_env: Vec<String>,
 }
 
 type SharedReport = Arc<Mutex<ListReport>>;
+type Recorder<R> = Box<dyn Fn(&R) + Send + Sync>;
 
 impl Args {
-    pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let protocol = self.protocol;
+    pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
         // A host ends its plugins with SIGKILL, so the report cannot wait for the end of the run.
-        let report = self.report.open(&mut FilesInUse::default())?;
+        let report = std::mem::take(&mut self.report).open(&mut FilesInUse::default())?;
         let report = Arc::new(Mutex::new(report.into_list("journal")));
-        let served = Mode::named(protocol, &self.mode).and_then(|mode| match protocol {
-            _ if self.list => list_modes(protocol).map(|()| 0),
-            Protocol::Lip => serve_lip(mode, &report),
-            _ => serve_stdio(protocol, mode, &report),
-        });
+        let served = self.serve(&report);
+        let error = served.as_ref().map_or_else(Some, |it| it.failure.as_ref());
         let mut report = lock(&report);
-        if let Err(error) = &served {
+        if let Some(error) = error {
             report.set("error", error.to_string());
         }
         report.finish()?;
-        served.map(ExitCode::from)
+        let Verdict { code, failure } = served?;
+        if let Some(failure) = failure {
+            tell(Stream::Stderr, &failure.to_string())?;
+        }
+        Ok(code.into())
+    }
+
+    fn serve(&self, report: &SharedReport) -> Result<Verdict, Error> {
+        let mode = Mode::named(self.protocol, &self.mode)?;
+        if self.list {
+            let (code, failure) = (0, None);
+            return list_modes(self.protocol).map(|()| Verdict { code, failure });
+        }
+        let waivers = Waivers {
+            unreached: self.allow_unreached,
+            violations: self.allow_violations,
+        };
+        if self.protocol != Protocol::Lip {
+            // Left to its default action, a signal could end us half way through an entry.
+            let mut interrupts = Interrupts::catch()?;
+            let stop = async move { _ = interrupts.next().await };
+            return internal::serve_until(
+                self.protocol,
+                mode,
+                self.recorder(report),
+                waivers,
+                stop,
+            );
+        }
+        let standalone = Standalone {
+            on_listening: Some(Box::new(|address| print_line(address.to_string()))),
+            on_record: self.recorder(report),
+            stop: || {
+                let mut interrupts = Interrupts::catch()?;
+                Ok(Box::pin(async move { _ = interrupts.next().await }))
+            },
+            is_detached: self.detach,
+            ..Standalone::new(Connector::Fake, mode)
+        };
+        lip::internal::serve_and_judge(standalone, waivers)
+    }
+
+    /// `None` if no report was asked for.
+    fn recorder<R: Serialize>(&self, report: &SharedReport) -> Option<Recorder<R>> {
+        lock(report).is_wanted().then(|| {
+            let (report, shown) = (report.clone(), self.report_env.clone());
+            let secrets = Secrets::of_environment();
+            Box::new(move |record: &R| {
+                let mut record = masked(&secrets, record);
+                hide_variables(&mut record, &shown);
+                lock(&report).push(&record);
+            }) as Recorder<R>
+        })
+    }
+}
+
+/// No rule can tell which of a whole environment's values are secret, so a launch's record keeps
+/// only those that were asked for.
+fn hide_variables(record: &mut Value, shown: &[String]) {
+    let env = record.get_mut("env").and_then(Value::as_object_mut);
+    for (name, value) in env.into_iter().flatten() {
+        if !shown.contains(name) || is_secret_name(name) {
+            *value = MASKED.into();
+        }
     }
 }
 
@@ -75,40 +151,4 @@ fn list_modes(protocol: Protocol) -> Result<(), Error> {
         .into_iter()
         .map(line)
         .try_for_each(print_line)
-}
-
-fn serve_lip(mode: Mode, report: &SharedReport) -> Result<u8, Error> {
-    lip::internal::serve(Standalone {
-        on_listening: Some(Box::new(|address| print_line(address.to_string()))),
-        on_record: recorder(report),
-        stop: || {
-            let mut interrupts = Interrupts::catch()?;
-            Ok(Box::pin(async move { _ = interrupts.next().await }))
-        },
-        ..Standalone::new(Connector::Fake, mode)
-    })
-}
-
-fn serve_stdio(protocol: Protocol, mode: Mode, report: &SharedReport) -> Result<u8, Error> {
-    // Left to its default action, a signal could end us half way through an entry of the report.
-    let (mut interrupts, recorder) = (Interrupts::catch()?, recorder(report));
-    let _ours = runtime::handle()?.enter();
-    let serving = tokio::task::spawn_blocking(move || internal::serve(protocol, mode, recorder));
-    runtime::block_on(async {
-        tokio::select! {
-            biased;
-            served = serving => served.context(|| "the fake stopped")?,
-            _ = interrupts.next() => Ok(0),
-        }
-    })
-}
-
-type Recorder<R> = Box<dyn Fn(&R) + Send + Sync>;
-
-/// `None` if no report was asked for.
-fn recorder<R: Serialize>(report: &SharedReport) -> Option<Recorder<R>> {
-    lock(report).is_wanted().then(|| {
-        let (report, secrets) = (report.clone(), Secrets::of_environment());
-        Box::new(move |record: &R| lock(&report).push(&masked(&secrets, record))) as Recorder<R>
-    })
 }

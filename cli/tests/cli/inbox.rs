@@ -90,7 +90,11 @@ fn the_commands_output_and_status_are_passed_on() {
         (output.status.code(), &*output.stdout, &*output.stderr),
         (Some(7), &b"out\n"[..], &b"err\n"[..])
     );
-    assert_eq!(report, json!({"frames": [], "connections": []}));
+    let error = "the command exited with 7";
+    assert_eq!(
+        report,
+        json!({"frames": [], "connections": [], "error": error})
+    );
     assert_eq!(
         run(&["--", "sh", "-c", "kill -9 $$"]).0.status.code(),
         Some(128 + 9)

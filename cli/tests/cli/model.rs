@@ -119,12 +119,14 @@ fn an_unanswered_request_or_an_unused_reply_is_exit_1() {
 #[test]
 fn the_commands_own_failure_comes_first() {
     let run = run("- text: spare", &["--", "sh", "-c", "exit 7"]);
-    assert_eq!((run.code, run.report), (Some(7), json!({"requests": []})));
+    assert_eq!((run.code, &run.report["requests"]), (Some(7), &json!([])));
+    let error = run.report["error"].as_str().unwrap();
+    assert!(error.starts_with("the command exited with 7\nmodel: reply 1"));
     assert!(run.stderr.contains("was never given"));
 }
 
 #[test]
-fn a_bad_script_or_command_is_exit_2_with_an_empty_report() {
+fn a_bad_script_or_command_is_exit_2_with_the_error_in_the_report() {
     for (script, command, expected) in [
         (
             "- text: a\n- txt: b",
@@ -136,7 +138,8 @@ fn a_bad_script_or_command_is_exit_2_with_an_empty_report() {
         let run = run(script, &["--", command]);
         assert_eq!((run.code, &*run.stdout), (Some(2), ""));
         assert!(run.stderr.contains(expected), "{}", run.stderr);
-        assert_eq!(run.report, json!({"requests": []}));
+        assert_eq!(run.report["requests"], json!([]));
+        assert!(run.report["error"].as_str().unwrap().contains(expected));
     }
 }
 
@@ -198,4 +201,64 @@ fn without_a_command_it_serves_until_a_signal_and_tells_of_a_failure_at_once() {
         assert_eq!(child.wait().unwrap().code(), Some(code));
         assert_eq!(report(&dir)["requests"].as_array().unwrap().len(), requests);
     }
+}
+
+/// Posts its argument to the model, and passes whatever comes of that.
+const POST: &str = "import os, sys, urllib.request as u
+try: u.urlopen(os.environ['OPENAI_BASE_URL'] + '/chat/completions', sys.argv[1].encode())
+except OSError: pass";
+
+#[test]
+fn a_violation_is_exit_1_unless_it_is_waived() {
+    let orphan = r#"{"messages": [{"role": "tool", "tool_call_id": "c1", "content": "x"}]}"#;
+    for (script, body, why) in [
+        ("- text: hi", orphan, "the tool result \"c1\" has no call"),
+        ("[]", "{", "the body is not a JSON object"),
+    ] {
+        let command = ["--", "python3", "-S", "-c", POST, body];
+        let failed = run(script, &command);
+        assert_eq!(failed.code, Some(1));
+        for text in [&failed.stderr, failed.report["error"].as_str().unwrap()] {
+            assert!(
+                text.contains(why) && text.contains("--allow-violations"),
+                "{text}"
+            );
+        }
+        let waived = run(script, &[&["--allow-violations"], &command[..]].concat());
+        assert_eq!((waived.code, waived.report.get("error")), (Some(0), None));
+        assert_ne!(waived.report["requests"][0]["violations"], json!([]));
+    }
+}
+
+#[test]
+fn a_reply_that_was_never_sent_is_not_reported_as_sent() {
+    let command = ["--", "python3", "-S", "-c", POST, r#"{"messages": []}"#];
+    let run = run("- fault: disconnect", &command);
+    let answer = &run.report["requests"][0]["answer"];
+    assert_eq!(
+        json!([answer["fault"], answer["status"], answer["is_sent"]]),
+        json!(["disconnect", 0, false])
+    );
+}
+
+#[test]
+fn requests_pass_by_the_users_proxy_and_no_variable_leads_elsewhere() {
+    let proxy = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let elsewhere = format!("http://{}", proxy.local_addr().unwrap());
+    drop(proxy);
+    let dir = Scratch::new("cli");
+    let mut command = model(&dir, "- text: direct");
+    command.envs([
+        ("http_proxy", &*elsewhere),
+        ("OPENAI_API_BASE", &elsewhere),
+        ("NO_PROXY", "a.test, localhost"),
+        ("GOOGLE_GENAI_USE_VERTEXAI", "true"),
+    ]);
+    let ask = "import os, urllib.request as u
+u.urlopen(os.environ['OPENAI_API_BASE'] + '/chat/completions', b'{\"messages\": []}')
+print([os.environ.get(it) for it in ('no_proxy', 'GOOGLE_GENAI_USE_VERTEXAI', 'AZURE_API_BASE')])";
+    let output = command.args(["--", "python3", "-S", "-c", ask]).output();
+    let output = output.unwrap();
+    assert!(output.status.success(), "{output:?}");
+    assert_eq!(output.stdout, b"['a.test,localhost,127.0.0.1', '', None]\n");
 }

@@ -29,6 +29,8 @@ impl Plugin {
         let args = ["plugin", "--protocol", protocol, "--mode", mode, "--report"];
         program.argv.extend(args.map(Into::into));
         program.argv.push(report.path().into());
+        let shown = ["--report-env=KEYBOARD", "--report-env=db_password"];
+        program.argv.extend(shown.map(Into::into));
         program.env = env
             .iter()
             .map(|(name, value)| (name.into(), value.into()))
@@ -235,6 +237,7 @@ fn the_report_has_no_secret_of_the_environment_though_the_host_gets_it_back() {
         ("STRIPE_KEY", "made-up-key"),
         ("db_password", "abc"),
         ("KEYBOARD", "dvorak"),
+        ("DSN", "made-up-and-plainly-named"),
     ];
     let mut plugin = Plugin::called("valid", &env, "use made-up-key");
     assert!(
@@ -246,10 +249,49 @@ fn the_report_has_no_secret_of_the_environment_though_the_host_gets_it_back() {
     );
     assert_eq!(
         plugin.report.entries("launched")[0]["env"],
-        json!({"STRIPE_KEY": "[masked]", "db_password": "[masked]", "KEYBOARD": "dvorak"})
+        json!({"STRIPE_KEY": "[masked]", "db_password": "[masked]", "KEYBOARD": "dvorak", "DSN": "[masked]"})
     );
     let text = std::fs::read_to_string(plugin.report.path()).unwrap();
     assert!(!text.contains("made-up"), "{text}");
     let call = &plugin.report.entries("received")[2]["message"];
     assert_eq!(call["params"]["arguments"]["text"], "use [masked]");
+}
+
+#[test]
+fn a_violation_or_a_mode_that_never_fired_is_exit_1_unless_that_is_waived() {
+    let (violation, unreached) = ("it is not JSON", "never fired");
+    for (flags, code, told) in [
+        (&[][..], 1, [true, true]),
+        (&["--allow-violations"], 1, [false, true]),
+        (&["--allow-unreached"], 1, [true, false]),
+        (
+            &["--allow-violations", "--allow-unreached"],
+            0,
+            [false, false],
+        ),
+    ] {
+        let (report, mut command) = (ReportFile::new(), rehearsal());
+        command.args(["plugin", "--protocol", "mcp", "--mode", "wrong_id"]);
+        command.args(flags).arg("--report").arg(report.path());
+        let mut command = assert_cmd::Command::from_std(command);
+        let output = command.write_stdin("nope\n").output().unwrap();
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(code), "{stderr}");
+        // The journal follows, and has the violation whether or not it is waived.
+        let verdict = stderr.split("ms ").next().unwrap();
+        assert_eq!([violation, unreached].map(|it| verdict.contains(it)), told);
+        let error = report.read()["error"].take();
+        assert_eq!(error.as_str().unwrap_or_default(), stderr.trim_end());
+    }
+}
+
+#[test]
+fn an_interrupt_does_not_hide_a_mode_that_never_fired() {
+    let mut plugin = Plugin::launch("mcp", "wrong_id", &[]);
+    plugin.send(request(1, "ping", json!({})));
+    plugin.receive().unwrap();
+    plugin.child.signal(SIGTERM);
+    assert_eq!(plugin.status().code(), Some(1));
+    let report = plugin.report.read();
+    assert!(report["error"].as_str().unwrap().contains("never fired"));
 }

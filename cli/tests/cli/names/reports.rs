@@ -138,6 +138,11 @@ pub(super) fn keys(names: &mut Names) {
     };
     add("inbox", inbox());
     add("model", model());
+    add("inbox", report_of(&["inbox", "--", "false"], ""));
+    add(
+        "model",
+        report_of(&["model", "--script", "/no/such/file"], ""),
+    );
 
     let call =
         json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "echo"}});
