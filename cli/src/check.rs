@@ -97,6 +97,7 @@ impl Args {
         let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout(files)?;
         let mut interrupts = Interrupts::catch()?;
         let (stop, stopped) = watch::channel(None);
+        let protocol = self.protocol;
         let checking = self.start(Checker::new().stop_on(stopped)).fallible();
         let finishing = async {
             // The first signal leaves time to report what was found, and the second does not.
@@ -109,7 +110,8 @@ impl Args {
                 signal = signals => Err(setup(format!("stopped by signal {signal}"))),
             }
         };
-        let report = match progress::showing("checking", || runtime::block_on(finishing)) {
+        let outcome = progress::showing("checking", || runtime::block_on(finishing));
+        let report = match outcome.and_then(|report| of_protocol(report, protocol)) {
             Ok(report) => report,
             Err(error) => {
                 json.write(&json!({"checks": [], "error": error.to_string()}))?;
@@ -156,6 +158,23 @@ impl Args {
             Protocol::Mcp => checker.mcp(command),
             other => Err(setup(format!("there are no checks for {other}"))).into(),
         }
+    }
+}
+
+/// A folder is checked as what it is, which need not be what `--protocol` has asked for.
+fn of_protocol(
+    report: rehearsal_fakehost::Report,
+    protocol: Option<Protocol>,
+) -> Result<rehearsal_fakehost::Report, Error> {
+    let is_checked = |protocol: &Protocol| {
+        (report.checks.iter()).any(|check| check.id.split('.').next() == Some(protocol.name()))
+    };
+    match protocol.filter(|it| report.passed() && !is_checked(it)) {
+        Some(protocol) => Err(setup(format!(
+            "nothing was checked as {protocol} in {}",
+            report.target
+        ))),
+        None => Ok(report),
     }
 }
 

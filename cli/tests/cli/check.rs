@@ -2,8 +2,9 @@
 
 use std::process::{Command, Stdio};
 
+use rehearsal_fakeplugin::{FakePlugin, On};
 use rehearsal_support::{Scratch, eventually};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::plugin::ReportFile;
 use crate::rehearsal;
@@ -298,5 +299,50 @@ fn a_plugin_writes_to_the_real_home_only_if_that_is_passed_on() {
     assert_eq!(
         [is_written(&[]), is_written(&["--env", "HOME"])],
         [false, true]
+    );
+}
+
+#[test]
+fn a_folder_does_not_pass_for_a_protocol_that_it_has_nothing_of() {
+    let (dir, _) = folder(&[("byob-plugin.json", r#"{"id": "a", "name": "A"}"#)]);
+    let as_a = |protocol| check(&["--protocol", protocol, dir.path().to_str().unwrap()]);
+    assert_eq!(as_a("byob").code, Some(0));
+    let ran = as_a("synaps");
+    assert_eq!(ran.code, Some(2));
+    assert!(
+        ran.stderr.contains("nothing was checked as synaps"),
+        "{}",
+        ran.stderr
+    );
+}
+
+#[test]
+fn empty_synaps_capabilities_and_a_byob_card_for_a_page_pass() {
+    let declared = json!({"protocol_version": 1, "capabilities": []});
+    let synaps = FakePlugin::synaps()
+        .answer(On::handshake(), declared)
+        .start();
+    let ran = check(&["--protocol=synaps", synaps.path().to_str().unwrap()]);
+    assert_eq!(
+        (ran.code, outcome(&ran, "synaps.initialize")),
+        (Some(0), &"pass".into())
+    );
+
+    let byob = FakePlugin::byob()
+        .answer(On::any_tool(), json!({"card": {"tins": 3}}))
+        .start();
+    let manifest = json!({
+        "id": "a", "name": "A", "backend": {"command": byob.path()},
+        "views": [{"site": "card", "html": "card.html"}],
+        "tools": [{"name": "echo", "description": "A", "run": "backend"}],
+    });
+    let (_dir, manifest) = folder(&[
+        ("byob-plugin.json", &manifest.to_string()),
+        ("card.html", ""),
+    ]);
+    let ran = check(&["--call=echo", &manifest]);
+    assert_eq!(
+        (ran.code, outcome(&ran, "byob.results")),
+        (Some(0), &"pass".into())
     );
 }

@@ -262,3 +262,22 @@ fn a_hook_writes_to_the_real_home_only_if_that_is_passed_on() {
     };
     assert_eq!([written(&[]), written(&["--env", "HOME"])], [0, 2]);
 }
+
+#[test]
+fn a_matcher_that_backtracks_without_end_fails_the_run() {
+    let plugin = Scratch::new("plugin");
+    let group = json!({"matcher": "^(a+)*!", "hooks": [{"type": "command", "command": "true"}]});
+    let hooks = json!({"hooks": {"PreToolUse": [group]}});
+    fs::create_dir(plugin.path().join("hooks")).unwrap();
+    fs::write(plugin.path().join("hooks/hooks.json"), hooks.to_string()).unwrap();
+    let input = json!({"tool_name": "a".repeat(64)}).to_string();
+    let ran = hook(&[
+        "PreToolUse",
+        "--input",
+        &input,
+        "--plugin",
+        plugin.path().to_str().unwrap(),
+    ]);
+    assert_eq!(ran.code, 1);
+    assert!(ran.stderr.contains("was cut off"), "{}", ran.stderr);
+}
