@@ -52,6 +52,8 @@ impl Args {
         let mut report = std::mem::take(&mut self.report)
             .open(files)?
             .into_list("requests");
+        // What SIGKILL leaves must not read as a run without requests.
+        report.set("error", "the run has not ended");
         let outcome = match FakeModel::builder().file(&self.script).try_start() {
             Ok(model) => {
                 let outcome = self.serve(&model);
@@ -63,8 +65,9 @@ impl Args {
             }
             Err(error) => Outcome::of_no_run(error),
         };
-        if let Some(error) = outcome.error() {
-            report.set("error", error);
+        match outcome.error() {
+            Some(error) => report.set("error", error),
+            None => report.remove("error"),
         }
         report.finish()?;
         outcome.exit()

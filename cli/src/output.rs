@@ -170,6 +170,12 @@ impl ListReport {
         self.append(Ok(String::new()));
     }
 
+    /// Takes back a key that [`set`](Self::set) added.
+    pub(crate) fn remove(&mut self, key: &str) {
+        self.last_keys.remove(key);
+        self.append(Ok(String::new()));
+    }
+
     /// Ends the report. Later changes are ignored.
     pub(crate) fn finish(&mut self) -> Result<(), Error> {
         self.outcome.clone()?;

@@ -262,3 +262,13 @@ print([os.environ.get(it) for it in ('no_proxy', 'GOOGLE_GENAI_USE_VERTEXAI', 'A
     assert!(output.status.success(), "{output:?}");
     assert_eq!(output.stdout, b"['a.test,localhost,127.0.0.1', '', None]\n");
 }
+
+#[test]
+fn the_report_of_a_killed_run_has_an_error() {
+    let dir = Scratch::new("cli");
+    let mut child = model(&dir, "[]").stdout(Stdio::piped()).spawn().unwrap();
+    std::io::read_to_string(child.stdout.take().unwrap()).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(report(&dir)["error"], "the run has not ended");
+}
