@@ -90,6 +90,11 @@ fn main() -> ExitCode {
             AtMost(1.5),
         ),
         (
+            "30,000 files staged / cp -r and rm -r",
+            staging::node_modules,
+            AtMost(1.5),
+        ),
+        (
             "MCP first reply: ours / cat",
             mcp::launch_beside_cat,
             AtMost(2.5),

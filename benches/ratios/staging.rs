@@ -1,5 +1,5 @@
 //! Building a root: from a fake, beside a plain copy of that fake's executable, and from a folder,
-//! beside one with a tenth of the files.
+//! beside one with a tenth of the files and beside `cp -r`.
 
 use rehearsal::Scratch;
 use rehearsal::fakeplugin::lip::{FakeBackend, Mode};
@@ -31,6 +31,20 @@ pub(crate) fn ten_times_the_files() -> Outcome {
     };
     let (mut many, mut usual) = (for_each_of(1000), for_each_of(100));
     ratio((30, 1), [("of 1,000", &mut many), ("of 100", &mut usual)])
+}
+
+/// Agents get their copy of a plugin in the same way.
+pub(crate) fn node_modules() -> Outcome {
+    let dir = plugin_folder(30_000);
+    let mut ours = || time(|| drop(synaps::Root::builder().folder(&dir).build()));
+    let mut plain = || {
+        let to = Scratch::new("bench");
+        let mut shell = std::process::Command::new("sh");
+        shell.args(["-c", r#"cp -r "$0" "$1/copy" && rm -r "$1/copy""#]);
+        shell.args([dir.path(), to.path()]);
+        time(|| assert!(shell.status().unwrap().success()))
+    };
+    ratio((7, 1), [("ours", &mut ours), ("cp and rm", &mut plain)])
 }
 
 /// A plugin with so many files of 2 KiB, ten to a directory.

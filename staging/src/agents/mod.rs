@@ -18,7 +18,8 @@ pub use plugin::{Plugin, Staged};
 use crate::files;
 use crate::plugins::copy::Copy;
 
-/// Copies the folder `from`, less `.git` and cargo's `target`, to the new directory `to`.
+/// Copies the folder `from`, less `.git` and what cargo keeps only in order to build,
+/// to the new directory `to`.
 pub fn copy_folder(from: &Path, to: &Path) -> Result<(), Error> {
     let from = &from.canonicalize().context(|| files::cannot_read(from))?;
     files::make_dir(to)?;

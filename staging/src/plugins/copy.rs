@@ -1,6 +1,7 @@
 //! Copying a plugin's folder of the user's, which is only ever read.
 
-use std::fs::{self, Permissions};
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
@@ -17,7 +18,7 @@ pub(crate) struct Copy<'p> {
 }
 
 impl Copy<'_> {
-    /// Copies all but `.git` and cargo's `target`.
+    /// Copies all but `.git`, and what cargo keeps only in order to build.
     pub(crate) fn everything(&self) -> Result<(), Error> {
         if self.to.starts_with(self.from) {
             return Err(setup("it holds the scratch directory that it is copied to"));
@@ -58,25 +59,32 @@ impl Copy<'_> {
             let entry = entry.context(|| cannot_read(&dir))?;
             let kind = entry.file_type().context(|| cannot_read(&entry.path()))?;
             let name = name.join(entry.file_name());
-            if self.is_left_out(&name) {
+            let (original, copy) = (entry.path(), self.to.join(&name));
+            if is_left_out(&dir, &entry.file_name()) {
                 continue;
+            } else if kind.is_dir() || (kind.is_symlink() && self.is_shared_target(&name)) {
+                files::make_dir(&copy)?;
+                self.directory(&name, links)?;
             } else if kind.is_symlink() {
                 links.push(name);
-            } else if kind.is_dir() {
-                files::make_dir(&self.to.join(&name))?;
-                self.directory(&name, links)?;
+            } else if kind.is_file() {
+                let source = File::open(&original).context(|| cannot_read(&original))?;
+                file(source, &copy)?;
             } else {
-                file(&entry.path(), &self.to.join(name))?;
+                file(files::open(&original)?, &copy)?;
             }
         }
         Ok(())
     }
 
-    /// Deeper down, `target` may as well be a module or a skill.
-    fn is_left_out(&self, name: &Path) -> bool {
+    /// Some hosts refuse a command that is outside its plugin, so this link is copied as a directory.
+    fn is_shared_target(&self, name: &Path) -> bool {
         let path = self.from.join(name);
         let is_cargos = || name == "target" || path.with_file_name("Cargo.toml").exists();
-        name.ends_with(".git") || (name.ends_with("target") && path.is_dir() && is_cargos())
+        let is_apart = |real: PathBuf| {
+            real.is_dir() && !real.starts_with(self.from) && !self.from.starts_with(real)
+        };
+        name.ends_with("target") && is_cargos() && path.canonicalize().is_ok_and(is_apart)
     }
 
     /// A link stays a link, since hosts treat those differently. One that leads into the folder
@@ -106,23 +114,36 @@ impl Copy<'_> {
         if original.is_dir() {
             return files::make_dir(&copy).map(drop);
         }
-        file(&original, &copy)
+        file(files::open(&original)?, &copy)
+    }
+}
+
+/// Cargo's own files are gigabytes, and no plugin runs them. It marks the directories that hold them.
+fn is_left_out(dir: &Path, name: &OsStr) -> bool {
+    let is_profile = || dir.join(".cargo-lock").exists();
+    let is_target = || dir.ends_with("target") && dir.join("CACHEDIR.TAG").exists();
+    match name.as_encoded_bytes() {
+        b".git" => true,
+        b".fingerprint" | b"build" | b"deps" | b"incremental" => is_profile(),
+        b"doc" | b"package" | b"rehearsal" | b"tmp" => is_target(),
+        name => name.ends_with(b".rlib") && is_profile(),
     }
 }
 
 /// The owner can write to the copy, whatever the original's mode.
-fn file(from: &Path, to: &Path) -> Result<(), Error> {
-    let mut source = files::open(from)?;
-    let found = source.metadata().context(|| cannot_read(from))?;
-    let mode = found.permissions().mode() & 0o777 | 0o600;
+fn file(mut source: File, to: &Path) -> Result<(), Error> {
     let cannot_write = || format!("cannot write {}", to.display());
-    if mode & 0o111 == 0 {
-        let copied = fs::File::create_new(to).and_then(|mut copy| io::copy(&mut source, &mut copy));
-        copied.context(cannot_write)?;
-    } else {
+    let found = source.metadata().context(cannot_write)?;
+    let mode = Permissions::from_mode(found.permissions().mode() & 0o777 | 0o600);
+    if mode.mode() & 0o111 != 0 {
         executable::create(to, |copy| io::copy(&mut source, copy))?;
+        return fs::set_permissions(to, mode).context(cannot_write);
     }
-    fs::set_permissions(to, Permissions::from_mode(mode)).context(cannot_write)
+    let copied = File::create_new(to).and_then(|mut copy| {
+        io::copy(&mut source, &mut copy)?;
+        copy.set_permissions(mode)
+    });
+    copied.context(cannot_write)
 }
 
 /// `None` if the relative `path` climbs above where it starts.

@@ -84,37 +84,46 @@ fn run(dir: &Path) -> String {
 }
 
 #[test]
-fn the_copy_has_the_same_bytes_and_modes_but_no_git_and_no_target() {
+fn the_copy_has_the_same_bytes_and_modes_but_no_git() {
     let kept = Project::running("./run", &[])
         .with("run", SCRIPT)
         .with("private", SCRIPT)
         .with(".gitignore", "target")
         .with("src/target/mod.rs", "")
+        .with("target/build/tally.jar", "")
         .with("helper/Cargo.toml", "");
     fs::set_permissions(kept.dir.join("private"), fs::Permissions::from_mode(0o700)).unwrap();
     let expected = tree(&kept.dir);
     let project = kept
         .with(".git/HEAD", "")
-        .with("helper/.git", "gitdir: elsewhere")
-        .with("target/debug/tally", SCRIPT)
-        .with("helper/target/debug/helper", SCRIPT);
+        .with("helper/.git", "gitdir: elsewhere");
     let look = |dir: &Path| (tree(dir), run(dir), dir.ends_with("plugins/tally"));
     let seen = project.stage(|plugin| plugin, look).unwrap();
     assert_eq!(seen, (expected, "ran\n".into(), true));
 }
 
 #[test]
-fn of_target_only_what_the_manifest_names_is_copied() {
-    let project = Project::running("./target/debug/tally", &["target/data", "--fast"])
-        .with("target/debug/tally", SCRIPT)
-        .with("target/debug/big.rlib", "")
-        .with("target/data", "");
+fn of_cargos_target_only_what_it_has_built_is_copied() {
+    let wrapper = "#!/bin/sh\nexec \"${0%/*}/target/release/tally\"\n";
+    let project = Project::running("./run", &["target/tmp/named"])
+        .with("run", wrapper)
+        .with("target/CACHEDIR.TAG", "")
+        .with("target/doc/index.html", "")
+        .with("target/tmp/named", "")
+        .with("target/release/.cargo-lock", "")
+        .with("target/release/tally", SCRIPT)
+        .with("target/release/libtally.rlib", "")
+        .with("target/release/deps/tally-0123", SCRIPT);
     let seen = project.stage(|plugin| plugin, |dir| (names(dir), run(dir)));
     let (names, said) = seen.unwrap();
-    assert_eq!(
-        names,
-        [SYNAPS_MANIFEST, "target/data", "target/debug/tally"]
-    );
+    let kept = [
+        "CACHEDIR.TAG",
+        "release/.cargo-lock",
+        "release/tally",
+        "tmp/named",
+    ];
+    assert_eq!(names[..2], [SYNAPS_MANIFEST, "run"]);
+    assert_eq!(names[2..], kept.map(|name| format!("target/{name}")));
     assert_eq!(said, "ran\n");
 }
 
