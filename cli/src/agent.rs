@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rehearsal_agents::{Agent, AgentBuilder, Options, Permissions, RealAgent, Turn};
+use rehearsal_agents::{
+    Agent, AgentBuilder, AgentSession, HookRun, Options, Permissions, RealAgent, Turn,
+};
 use rehearsal_fakemodel::FakeModel;
 use rehearsal_support::error::{self, setup};
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind};
+use serde_json::json;
 
 use crate::masking::{mask_keys, masked};
 use crate::output::{ListReport, ReportArgs, tell};
@@ -25,8 +28,9 @@ Examples:
 
 /// Run prompts in a coding agent, and print each turn
 ///
-/// The agent gets a scratch home and a fresh git workspace. Exits 1 if a plugin did not load, a
-/// turn ended in an error, or the script and the requests did not match.
+/// The agent gets a scratch home and a fresh git workspace. Offline, it can write only there and in
+/// the temporary directory. Exits 1 if a plugin did not load, a hook failed, a server died, a turn
+/// ended in an error, or the script and the requests did not match.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -73,6 +77,21 @@ struct Turns {
     /// One turn's prompt, or a slash command; repeat it for more turns
     #[arg(long, value_name = "TEXT", required = true, allow_hyphen_values = true)]
     prompt: Vec<String>,
+    /// Let an offline agent write to this file or directory too; may be repeated
+    #[arg(long, value_name = "PATH")]
+    writable: Vec<PathBuf>,
+    /// Let an offline agent reach more than loopback
+    #[arg(long)]
+    allow_network: bool,
+    /// Do not fail when a hook crashes, times out or prints what cannot be read
+    #[arg(long)]
+    allow_failed_hooks: bool,
+    /// Do not fail when a plugin does not load, or its server dies or cannot be reached
+    #[arg(long)]
+    allow_load_failures: bool,
+    /// Do not fail when a request to the model breaks a rule of its API
+    #[arg(long)]
+    allow_violations: bool,
 }
 
 /// Prints turns, and keeps the report up to date.
@@ -81,7 +100,10 @@ struct Teller {
     stream: Stream,
     secrets: Secrets,
     model: Option<FakeModel>,
-    has_failed: bool,
+    /// Why the run has failed.
+    errors: Vec<Error>,
+    /// How many hooks the turns so far have shown.
+    hooks_told: usize,
 }
 
 impl Teller {
@@ -96,9 +118,10 @@ impl Teller {
         }
         record["prompt"] = self.masked(prompt).into();
         self.report.push(&record);
-        self.has_failed |= turn.error.is_some();
-        for hook in turn.failed_hooks() {
-            complain(self.masked(hook));
+        self.hooks_told += turn.hooks.len();
+        if let Some(why) = &turn.error {
+            let text = format!("the turn ended in an error: {why}");
+            self.errors.push(error::new(ErrorKind::Impossible, text));
         }
         let prompt = self
             .stream
@@ -107,6 +130,27 @@ impl Teller {
             self.stream,
             format!("{prompt}\n{}", self.masked(turn)).trim_end(),
         )
+    }
+
+    /// What belongs to no turn.
+    fn tell_the_rest(&mut self, session: &AgentSession) -> Result<(), Error> {
+        let (hooks, attempts) = (session.hooks(), session.network_attempts());
+        let last: &[HookRun] = hooks.get(self.hooks_told..).unwrap_or_default();
+        self.report.set("exit_hooks", masked(&self.secrets, &last));
+        (self.report).set("network_attempts", masked(&self.secrets, &attempts));
+        let not_recorded = session.not_recorded();
+        (self.report).set("not_recorded", masked(&self.secrets, &not_recorded));
+        for what in not_recorded {
+            complain(self.masked(format!("not recorded, and so not judged: {what}")));
+        }
+        if !attempts.is_empty() {
+            complain(self.masked(format!(
+                "refused connections to {}; --allow-network would not",
+                attempts.join(", ")
+            )));
+        }
+        let show = |hook| tell(self.stream, &self.masked(format!("  {hook}")));
+        last.iter().try_for_each(show)
     }
 }
 
@@ -121,16 +165,24 @@ impl Args {
             stream,
             secrets,
             model: None,
-            has_failed: false,
+            errors: Vec::new(),
+            hooks_told: 0,
         };
         let outcome = self.turns.run(&mut teller);
+        // After another failure, the replies that were never used would only distract.
         let verdict = teller.model.as_ref().map_or(Ok(()), FakeModel::try_verify);
+        let mut errors = std::mem::take(&mut teller.errors);
+        errors.splice(..0, outcome.and(verdict).err());
+        let text = Vec::from_iter(errors.iter().map(|error| teller.masked(error))).join("\n");
+        teller
+            .report
+            .set("error", (!errors.is_empty()).then_some(&*text));
         teller.report.finish()?;
-        match outcome.and(verdict) {
-            Ok(()) => Ok(ExitCode::from(u8::from(teller.has_failed))),
-            Err(error) if error.kind() == ErrorKind::Setup => Err(setup(teller.masked(error))),
-            Err(error) => {
-                eprintln!("{}", teller.masked(error));
+        match errors.first().map(Error::kind) {
+            None => Ok(ExitCode::SUCCESS),
+            Some(ErrorKind::Setup) => Err(setup(text)),
+            Some(_) => {
+                eprintln!("{text}");
                 Ok(ExitCode::FAILURE)
             }
         }
@@ -147,11 +199,13 @@ impl Turns {
             return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, teller);
         };
         let builder = match &self.script {
-            Some(script) => agent.offline(
-                teller
-                    .model
-                    .insert(FakeModel::builder().file(script).try_start()?),
-            ),
+            Some(script) => {
+                let model = FakeModel::builder().file(script).try_start()?;
+                if self.allow_violations {
+                    model.violations(); //TODO
+                }
+                agent.offline(teller.model.insert(model))
+            }
             None if self.live => agent.live(),
             None => {
                 return Err(setup(
@@ -160,14 +214,42 @@ impl Turns {
             }
         };
         let starting = format!("starting {}", agent.name());
-        let session = progress::showing(&starting, || self.configure(builder).try_start())?;
-        for (label, prompt) in self.labelled_prompts() {
-            let turn = match prompt.starts_with('/') {
-                true => session.command(prompt),
-                false => session.prompt(prompt),
+        let session = progress::showing(&starting, || self.configure(builder).try_start());
+        let outcome = match &session {
+            Ok(session) => self.converse(session, teller),
+            Err(error) => Err(error.clone()),
+        };
+        if teller.report.is_wanted() {
+            let version = match &session {
+                Ok(session) => session.version(),
+                Err(_) => agent.version().fallible().block().ok(),
             };
-            let turn = progress::showing(&label, || turn.fallible().block())?;
-            teller.tell(prompt, &turn)?;
+            (teller.report).set("agent", json!({"name": agent.name(), "version": version}));
+        }
+        let session = session?;
+        // Closed first, so that nothing can fail between the verdict and the drop.
+        session.close();
+        teller.errors.extend(session.try_verify().err());
+        outcome.and(teller.tell_the_rest(&session))
+    }
+
+    fn converse(&self, session: &AgentSession, teller: &mut Teller) -> Result<(), Error> {
+        for (label, prompt) in self.labelled_prompts() {
+            let turn = if prompt.starts_with('/') {
+                session.command(prompt)
+            } else {
+                session.prompt(prompt)
+            };
+            match progress::showing(&label, || turn.fallible().block()) {
+                Ok(turn) => teller.tell(prompt, &turn)?,
+                Err(error) => {
+                    let so_far = session.unfinished_turn();
+                    so_far
+                        .iter()
+                        .try_for_each(|turn| teller.tell(prompt, turn))?;
+                    return Err(error);
+                }
+            }
         }
         // So that the hooks of its end run.
         progress::showing("exiting", || session.exit().fallible().block().map(drop))
@@ -205,11 +287,15 @@ impl Turns {
             .into_iter()
             .fold(builder, AgentBuilder::prompt_timeout);
         let builder = builder.envs(self.env.iter().cloned());
-        if self.headless {
-            builder.headless()
-        } else {
-            builder
-        }
+        let builder = self.writable.iter().fold(builder, AgentBuilder::writable);
+        let switches: [(bool, fn(AgentBuilder) -> AgentBuilder); 4] = [
+            (self.headless, AgentBuilder::headless),
+            (self.allow_network, AgentBuilder::allow_network),
+            (self.allow_failed_hooks, AgentBuilder::allow_failed_hooks),
+            (self.allow_load_failures, AgentBuilder::allow_load_failures),
+        ];
+        let on = switches.into_iter().filter(|(is_on, _)| *is_on);
+        on.fold(builder, |builder, (_, switch)| switch(builder))
     }
 
     /// A built-in agent has no model or plugins, so its turns have only a reply.
@@ -219,6 +305,7 @@ impl Turns {
             ("--plugin", !self.plugin.is_empty()),
             ("--env", !self.env.is_empty()),
             ("--setup", !self.setup.is_empty()),
+            ("--writable", !self.writable.is_empty()),
         ];
         if let Some((flag, _)) = given.iter().find(|(_, is_given)| *is_given) {
             return Err(setup(format!("{} cannot honour {flag}", agent.name())));

@@ -5,6 +5,7 @@
 
 pub mod byob;
 pub mod claude;
+pub mod crash;
 pub mod framing;
 #[cfg(feature = "lip")]
 pub mod grpc;

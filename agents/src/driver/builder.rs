@@ -33,7 +33,10 @@ pub struct AgentBuilder {
     pub(super) on_path: Vec<PathBuf>,
     pub(super) setups: Vec<String>,
     pub(super) plugins: Vec<Source>,
+    pub(super) writable: Vec<PathBuf>,
+    pub(super) allows_network: bool,
     pub(super) allows_load_failures: bool,
+    pub(super) allows_failed_hooks: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -63,7 +66,10 @@ impl AgentBuilder {
             on_path: Vec::new(),
             setups: Vec::new(),
             plugins: Vec::new(),
+            writable: Vec::new(),
+            allows_network: false,
             allows_load_failures: false,
+            allows_failed_hooks: false,
         }
     }
 
@@ -169,9 +175,29 @@ impl AgentBuilder {
         self
     }
 
-    /// Goes on when a plugin, a hook file or an MCP server does not load, as the agent itself would.
+    /// Lets an offline agent write to this file or directory too, which has to exist. Otherwise it
+    /// can write only to its workspace, its home and the temporary directory.
+    pub fn writable(mut self, path: impl AsRef<Path>) -> Self {
+        self.writable.push(path.as_ref().into());
+        self
+    }
+
+    /// Lets an offline agent reach more than loopback, such as for a server that `npx` fetches.
+    pub fn allow_network(mut self) -> Self {
+        self.allows_network = true;
+        self
+    }
+
+    /// Goes on, as the agent itself would, when a plugin, a hook file or an MCP server does not
+    /// load, and when a server dies or cannot be reached.
     pub fn allow_load_failures(mut self) -> Self {
         self.allows_load_failures = true;
+        self
+    }
+
+    /// Keeps hooks that have a [`failure`](super::HookRun::failure) from failing the test.
+    pub fn allow_failed_hooks(mut self) -> Self {
+        self.allows_failed_hooks = true;
         self
     }
 

@@ -159,15 +159,6 @@ fn edit(path: &Path, source: &str, change: impl FnOnce(&mut Value)) -> Result<()
     }
 }
 
-/// As [`edit`], for a file of the user's, which may be a link into their dotfiles.
-pub(crate) fn edit_through_links(
-    path: &Path,
-    change: impl FnOnce(&mut Value),
-) -> Result<(), Error> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    edit(&path, "", change)
-}
-
 /// Values for a config file that does not say otherwise.
 pub(crate) struct Defaults {
     values: Value,

@@ -15,6 +15,7 @@ type GaveUp<'a> = &'a dyn Fn() -> bool;
 
 impl Core {
     fn cut_short(&self) {
+        self.taps.set_cancelling(true);
         self.state()
             .sent
             .iter_mut()
@@ -111,6 +112,7 @@ impl Core {
             if !terminal.has_exited() {
                 self.await_idle(&terminal, self.limit)?;
                 self.note("asked it to exit");
+                self.taps.set_cancelling(false);
                 self.state().progress = Default::default();
                 self.submit(&terminal, self.site.spec.tui.exit)?;
             }
@@ -131,7 +133,7 @@ impl Core {
                 Ok(None)
             })?
         };
-        self.until(wanted, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
+        self.await_records(gave_up)?;
         self.read_log();
         Ok(status)
     }

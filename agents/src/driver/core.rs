@@ -5,29 +5,43 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use rehearsal_fakemodel::{FakeModel, internal};
-use rehearsal_support::journal::{Entry, Journal};
+use rehearsal_support::journal::{Entry, Journal, Problem, ProblemKind};
 use rehearsal_support::{Error, ErrorKind, lock, settings};
 
 use super::progress::Progress;
-use super::real_agent::version_note;
+use super::real_agent::{ask_version, version_note};
 use super::recorder::Taps;
 use super::signs::Follower;
 use super::view::{View, compiled};
 use super::watch::Bell;
-use super::{HookRun, Sign, Site, config};
+use super::{HookRun, Sign, Site, Turn, config};
 use crate::agent::Running;
 use crate::{Backend, Terminal};
 
 pub(super) enum Event {
     Note(String),
-    Hook(Box<HookRun>),
+    Hook(Box<HookRun>, Option<Problem>),
+    /// The proxy has refused a request for this host and port.
+    Refused(String),
+}
+
+impl Event {
+    pub(super) fn record_hook(journal: &Journal<Self>, run: HookRun) {
+        let raise = |_| journal.raise(ProblemKind::FAILED_HOOK, run.evidence());
+        let problem = run.failure.as_ref().map(raise);
+        journal.push(Self::Hook(Box::new(run), problem));
+    }
 }
 
 impl fmt::Display for Event {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Note(text) => f.write_str(text),
-            Self::Hook(run) => run.fmt(f),
+            Self::Hook(run, _) => run.fmt(f),
+            Self::Refused(address) => write!(
+                f,
+                "refused a connection to {address}; `allow_network` or `--allow-network` would not"
+            ),
         }
     }
 }
@@ -35,9 +49,9 @@ impl fmt::Display for Event {
 impl Entry for Event {
     fn heap_size(&self) -> usize {
         match self {
-            Self::Note(text) => text.len(),
+            Self::Note(text) | Self::Refused(text) => text.len(),
             // The recorder has counted its bytes.
-            Self::Hook(_) => 0,
+            Self::Hook(..) => 0,
         }
     }
 }
@@ -53,7 +67,8 @@ pub(super) struct Core {
     pub(super) allows_load_failures: bool,
     /// Held by whoever types or launches.
     pub(super) keyboard: Mutex<()>,
-    pub(super) version_note: OnceLock<String>,
+    /// `None` if it does not tell.
+    pub(super) version: OnceLock<Option<String>>,
     pub(super) state: Mutex<State>,
 }
 
@@ -74,6 +89,8 @@ pub(super) struct State {
     pub(super) broken: Vec<String>,
     /// The input whose turn has not been given out yet.
     pub(super) sent: Option<Sent>,
+    /// A turn that was over, but that failed in place of being given out.
+    pub(super) failed_turn: Option<Turn>,
     /// Where the next turn starts, among the model's requests and in the journal.
     pub(super) marks: (usize, usize),
     pub(super) is_closed: bool,
@@ -119,16 +136,30 @@ impl Core {
             let state = core.state();
             let shown = (state.terminal.as_ref().map(|terminal| terminal.framed()))
                 .or_else(|| state.run.as_ref().map(|run| run.to_string()));
-            let note = core.version_note.get().cloned().unwrap_or_default();
-            format!("{}\n{note}", shown.unwrap_or_default())
-                .trim()
-                .to_owned()
+            let note = (core.version.get()).map(|found| version_note(core.site.spec, found));
+            let parts = [shown, Some(core.site.limits()), note]
+                .into_iter()
+                .flatten();
+            Vec::from_iter(parts.filter(|part| !part.is_empty())).join("\n")
         });
     }
 
-    pub(super) fn learn_version(&self) {
+    /// Asks a new process only if this one has not told.
+    pub(super) fn learn_version(&self) -> Option<String> {
         let site = &self.site;
-        (self.version_note).get_or_init(|| version_note(site.spec, &site.executable, &site.env));
+        let ask = || ask_version(&site.executable, &site.env).ok();
+        let learn = || self.version_in_requests().or_else(ask);
+        self.version.get_or_init(learn).clone()
+    }
+
+    fn version_in_requests(&self) -> Option<String> {
+        let product = self.site.spec.log.user_agent?;
+        let requests = internal::requests_since(self.state().model.as_ref()?, 0);
+        let mut agents = requests
+            .iter()
+            .filter_map(|it| it.headers.get("user-agent"));
+        let rest = agents.find_map(|agent| agent.strip_prefix(product))?;
+        rest.split(['/', ' ']).next().map(Into::into)
     }
 
     pub(super) fn fail(&self, kind: ErrorKind, headline: impl fmt::Display) -> Error {
@@ -194,6 +225,7 @@ impl Core {
         for sign in state.follower.read() {
             match sign {
                 Sign::Session(id) => state.id = Some(id),
+                Sign::Version(version) => drop(self.version.set(Some(version))),
                 Sign::Broken(why) => state.broken.push(why),
                 Sign::Hook {
                     event,
@@ -204,7 +236,7 @@ impl Core {
                     is_failure,
                     ms,
                 } => {
-                    self.journal.push(Event::Hook(Box::new(HookRun {
+                    let run = HookRun {
                         event,
                         command: file,
                         input,
@@ -213,7 +245,8 @@ impl Core {
                         stderr: thrown,
                         exit_code: None,
                         duration: Duration::try_from_secs_f64(ms / 1e3).unwrap_or_default(),
-                    })));
+                    };
+                    Event::record_hook(&self.journal, run);
                 }
                 sign => state.progress.take_in(sign),
             }
@@ -245,14 +278,17 @@ impl Core {
             let one_line = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join(" ");
             complaints.extend(found.map(|found| one_line(found.as_str())));
         }
+        // An agent also prints what its tools, its hooks and the model have said.
+        let quoted = self.state().failed_turn.clone().unwrap_or_default();
+        complaints.retain(|complaint| !quoted.holds(complaint));
         complaints.sort();
         complaints.dedup();
-        match complaints.is_empty() {
-            true => Ok(()),
-            false => Err(self.fail(
-                ErrorKind::Impossible,
-                format!("something did not load: {}", complaints.join("; ")),
-            )),
+        if complaints.is_empty() {
+            return Ok(());
         }
+        Err(self.load_failure(&format!(
+            "something did not load: {}",
+            complaints.join("; ")
+        )))
     }
 }

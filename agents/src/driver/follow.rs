@@ -3,12 +3,13 @@
 use std::time::Instant;
 
 use rehearsal_fakemodel::internal;
-use rehearsal_support::{Error, ErrorKind, wait};
+use rehearsal_support::Error;
+use rehearsal_support::journal::ProblemSet;
 
 use super::core::{Core, Event};
 use super::ending::{Ending, Look, QUIET};
 use super::recorder::Unloaded;
-use super::{HookRun, Turn};
+use super::{HookRun, Turn, hooks};
 use crate::agent::Running;
 use crate::{Output, Terminal};
 
@@ -33,21 +34,47 @@ impl Core {
         let Some(output) = output else {
             return Ok(None);
         };
-        self.until(WANTED, gave_up, || Ok((!self.taps.lag()).then_some(())))?;
+        self.await_records(gave_up)?;
         // A turn that nobody waits for is left to the next who does.
         if gave_up() {
             return Ok(None);
         }
         self.check_alive(WANTED)?;
         self.read_log();
-        let turn = self.take_turn(output.as_ref());
-        self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
-        let turn = turn?;
+        let (turn, was_taken) = self.take_turn(output.as_ref());
         // A turn that never reached the model may have ended before any server was needed.
-        if !turn.reply.is_empty() || !turn.tools.is_empty() {
+        let needs_servers = !turn.reply.is_empty() || !turn.tools.is_empty();
+        self.state().failed_turn = Some(turn);
+        self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
+        if !was_taken {
+            self.check_servers_that_failed()?;
+            return Err(self.impossible("a turn", "the agent failed before it took the prompt"));
+        }
+        if needs_servers {
             self.check_servers(terminal.is_some_and(|terminal| !terminal.has_exited()))?;
         }
-        Ok(Some(turn))
+        Ok(self.state().failed_turn.take())
+    }
+
+    /// Waits until each hook and server that has ended is on record.
+    pub(super) fn await_records(&self, gave_up: &dyn Fn() -> bool) -> Result<(), Error> {
+        let is_recorded = || Ok((!self.taps.lag()).then_some(()));
+        self.until(WANTED, gave_up, is_recorded).map(drop)
+    }
+
+    /// The turn that is under way, or that has failed.
+    pub(super) fn unfinished_turn(&self) -> Option<Turn> {
+        self.read_log();
+        let state = self.state();
+        if state.sent.is_none() {
+            return state.failed_turn.clone();
+        }
+        let mut turn = state.progress.turn.clone();
+        if let Some(model) = &state.model {
+            turn.requests = internal::requests_since(model, state.marks.0);
+        }
+        (turn.hooks, turn.problems, _) = self.hooks_from(state.marks.1);
+        Some(turn)
     }
 
     fn await_exit(
@@ -98,7 +125,9 @@ impl Core {
         })
     }
 
-    fn take_turn(&self, output: Option<&Output>) -> Result<Turn, Error> {
+    /// Also says whether the agent took the prompt at all.
+    fn take_turn(&self, output: Option<&Output>) -> (Turn, bool) {
+        self.taps.set_cancelling(false);
         let mut state = self.state();
         let progress = std::mem::take(&mut state.progress);
         let (mut turn, sent) = (progress.turn, state.sent.take().unwrap_or_default());
@@ -106,7 +135,7 @@ impl Core {
             turn.requests = internal::requests_since(model, state.marks.0);
             state.marks.0 = internal::mark(model);
         }
-        (turn.hooks, state.marks.1) = self.hooks_from(state.marks.1);
+        (turn.hooks, turn.problems, state.marks.1) = self.hooks_from(state.marks.1);
         drop(state);
         turn.interrupted |= sent.is_cut_short;
         let unanswered = turn
@@ -115,10 +144,9 @@ impl Core {
             .filter(|tool| sent.has_refused && tool.result.is_none());
         unanswered.for_each(|tool| (tool.denied, tool.is_error) = (true, true));
 
-        let blocker = turn
-            .hooks
-            .iter()
-            .find(|hook| hook.exit_code == Some(2) || hook.stdout.contains("\"block\""));
+        let layout = self.site.spec.layout;
+        let refuses = |hook: &&HookRun| layout.is_some_and(|it| hooks::refuses_prompt(it, hook));
+        let blocker = turn.hooks.iter().find(refuses);
         if let Some(hook) = blocker
             .filter(|_| !progress.has_answer && turn.requests.is_empty() && !turn.interrupted)
         {
@@ -130,13 +158,7 @@ impl Core {
                 output.success(),
                 progress.has_begun || !turn.requests.is_empty(),
             ) {
-                (false, false) => {
-                    self.check_complaints(&output.stderr)?;
-                    self.check_servers_that_failed()?;
-                    return Err(
-                        self.impossible("a turn", "the agent failed before it took the prompt")
-                    );
-                }
+                (false, false) => return (turn, false),
                 (false, true) => turn.error = Some(complaint_of(output)),
                 (true, _) => turn.error = (self.site.spec.hidden_failure)(output),
             }
@@ -152,45 +174,20 @@ impl Core {
             Some(error) => format!("the turn failed: {error:?}"),
             None => format!("the turn ended: {:?}", turn.reply),
         });
-        Ok(turn)
+        (turn, true)
     }
 
-    /// The hooks from this place in the journal on, and the place after them.
-    pub(super) fn hooks_from(&self, start: usize) -> (Vec<HookRun>, usize) {
+    /// The hooks from this place in the journal on, their problems, and the place after them.
+    pub(super) fn hooks_from(&self, start: usize) -> (Vec<HookRun>, ProblemSet, usize) {
         self.journal.read(|events| {
             let hooks = events[start..].iter().filter_map(|event| match event {
-                Event::Hook(run) => Some((**run).clone()),
-                Event::Note(_) => None,
+                Event::Hook(run, problem) => Some((run, problem)),
+                _ => None,
             });
-            (hooks.collect(), events.len())
+            let problems = hooks.clone().filter_map(|(_, problem)| problem.clone());
+            let runs = hooks.map(|(run, _)| (**run).clone());
+            (runs.collect(), problems.collect(), events.len())
         })
-    }
-
-    /// A quick turn can be over before a server has answered, so one that still can is waited for.
-    fn check_servers(&self, can_still_load: bool) -> Result<(), Error> {
-        if self.allows_load_failures {
-            return Ok(());
-        }
-        let unloaded = || self.taps.unloaded(&self.site.servers);
-        let is_settled = || !can_still_load || !matches!(unloaded(), Some(Unloaded::Yet(_)));
-        self.within("its MCP servers", wait::DEFAULT_LIMIT, || {
-            Ok(is_settled().then_some(()))
-        })?;
-        match unloaded() {
-            Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => {
-                Err(self.fail(ErrorKind::Impossible, why))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// For an agent that has ended early, which a server that it needs may explain.
-    pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
-        self.until(WANTED, &|| false, || Ok((!self.taps.lag()).then_some(())))?;
-        match self.taps.unloaded(&[]) {
-            Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
-            _ => Ok(()),
-        }
     }
 
     /// What a turn that is late may be waiting for.
@@ -201,6 +198,9 @@ impl Core {
         }
         if let Some(hook) = self.taps.running_hooks().first() {
             return format!("; the hook `{hook}` is still running");
+        }
+        if let Some(death) = self.taps.take_death() {
+            return format!("; {death}");
         }
         match self.taps.unloaded(&[]) {
             Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => format!("; {why}"),

@@ -6,7 +6,9 @@ use std::process::ExitStatus;
 use rehearsal_staging::agents::{Event, Layout};
 use rehearsal_staging::internal::places;
 use rehearsal_wire::claude::{self, HookOutput, HookStatus};
+use rehearsal_wire::crash::interpreter_error;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::HookRun;
 
@@ -88,6 +90,11 @@ pub(super) fn failure(
     let Some(code) = status.code() else {
         return Some(how_it_ended(status));
     };
+    if code == 2 && interpreter_error(&run.command, &run.stderr).is_some() {
+        return Some(
+            "it crashed, and its interpreter exited with 2, the status that blocks".into(),
+        );
+    }
     if layout == Some(Layout::Claude) {
         let action = claude::Action::Exec(vec![run.command.clone()]);
         let verdict = claude::Hook::new(&run.event, action).verdict(HookOutput {
@@ -105,9 +112,30 @@ pub(super) fn failure(
         (0, Err(error)) if looks_like_json => {
             Some(format!("its output is not one JSON value: {error}"))
         }
+        (2, _) if lacks_reason(layout, run) => {
+            Some("it exited with 2 but gave no reason on stderr, so the agent went on".into())
+        }
         (0 | 2, _) => None,
         _ => Some(how_it_ended(status)),
     }
+}
+
+fn lacks_reason(layout: Option<Layout>, run: &HookRun) -> bool {
+    let is_heard = match layout {
+        Some(Layout::Codex) => false,
+        Some(Layout::Gemini) => !run.stdout.trim().is_empty(),
+        _ => true,
+    };
+    !is_heard && run.stderr.trim().is_empty()
+}
+
+/// Whether the run is of a prompt's hook that refuses the prompt.
+pub(super) fn refuses_prompt(layout: Layout, run: &HookRun) -> bool {
+    let answer: Value = serde_json::from_str(&run.stdout).unwrap_or_default();
+    let refuses = run.exit_code == Some(2)
+        || matches!(answer["decision"].as_str(), Some("block" | "deny"))
+        || answer["continue"] == false;
+    refuses && places(layout).event_name(Event::Prompt) == Some(&run.event)
 }
 
 pub(crate) fn how_it_ended(status: ExitStatus) -> String {

@@ -58,8 +58,9 @@ impl Core {
             "{} {text:?}",
             if is_command { "command" } else { "prompt" }
         ));
+        self.taps.set_cancelling(false);
         let mut state = self.state();
-        state.progress = Progress::default();
+        (state.progress, state.failed_turn) = (Progress::default(), None);
         state.sent = Some(Sent {
             is_command,
             ..Sent::default()

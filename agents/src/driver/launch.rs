@@ -43,7 +43,7 @@ impl Core {
         let builder = builder
             .size(SIZE.0, SIZE.1)
             .enter_gap(self.site.spec.tui.enter_gap);
-        let terminal = Arc::new(builder.for_agent().try_start()?);
+        let terminal = Arc::new(builder.for_agent(program.confinement).try_start()?);
         let old = self.state().terminal.replace(terminal.clone());
         drop(old);
         self.await_idle(

@@ -6,17 +6,19 @@ use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
 use rehearsal_staging::agents::{Layout, Staged, copy_folder};
+use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{self, Context, setup};
-use rehearsal_support::{Error, ErrorKind, Scratch, executable};
+use rehearsal_support::{Error, ErrorKind, Scratch, executable, home};
 
 use super::builder::{AgentBuilder, Place, Source};
+use super::proxy::{self, Proxy};
 use super::site::make_dirs;
 use super::{Env, Site, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
 
-/// All that an offline agent gets of the test's environment.
-const PASSED_ON: [&str; 1] = ["PATH"];
+/// A test that sets one of these means the directory to be written to.
+const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
 /// Each says where an agent's config is, which is ours to say.
 const OWN_VARIABLES: [&str; 7] = [
     "HOME",
@@ -42,9 +44,16 @@ fn not_loaded(text: String) -> Error {
 impl AgentBuilder {
     /// `recorder` is the executable that is to stand before hooks and servers.
     #[track_caller]
-    pub(super) fn prepare(&self, recorder: Option<&Path>) -> Result<(Site, Kept), Error> {
+    pub(super) fn prepare(
+        &self,
+        recorder: Option<&Path>,
+        proxy: Option<&Proxy>,
+    ) -> Result<(Site, Kept), Error> {
         let scratch = Scratch::try_new(self.spec.binary)?;
         let mut site = self.site(scratch.path(), recorder.is_some())?;
+        if site.url.is_some() {
+            self.isolate(&mut site, proxy)?;
+        }
         (self.spec.configure)(&mut site)?;
         self.apply_variables(&mut site)?;
         self.write_files(&site)?;
@@ -160,10 +169,8 @@ impl AgentBuilder {
             .as_ref()
             .map(|model| model.url().to_string());
         if url.is_some() {
-            env.0
-                .retain(|name, _| PASSED_ON.iter().any(|passed| name == passed));
+            env.0.retain(|name, _| name == "PATH");
             env.set("LANG", "C.UTF-8");
-            env.set("HOME", &home);
             env.set("TMPDIR", &tmp);
             env.set("XDG_RUNTIME_DIR", &tmp);
         }
@@ -178,6 +185,10 @@ impl AgentBuilder {
             home,
             logs: None,
             dir,
+            has_network: self.allows_network || url.is_none(),
+            writable: Vec::new(),
+            confinement: None,
+            has_own_sandbox: false,
             url,
             is_headless: self.is_headless,
             is_observed,
@@ -187,12 +198,36 @@ impl AgentBuilder {
             permissions,
             outer,
             env,
+            for_servers: Env::default(),
             args: Vec::new(),
+            remotes: Vec::new(),
+            not_recorded: Vec::new(),
             servers: Vec::new(),
             plugin_servers: Vec::new(),
             defaults: Vec::new(),
             commands: Vec::new(),
         })
+    }
+
+    /// Gives an offline agent its scratch home, and keeps it from the user's files and the network.
+    fn isolate(&self, site: &mut Site, proxy: Option<&Proxy>) -> Result<(), Error> {
+        site.for_servers = proxy::variables(proxy);
+        (site.for_servers.0).extend(home::prepare(&site.home, &site.outer.0)?);
+        site.env.0.extend(site.for_servers.0.clone());
+
+        let given = WRITTEN_TO.map(|name| self.env.get(OsStr::new(name)));
+        let given = given.into_iter().flatten().map(|dir| site.dir.join(dir));
+        let mut paths = self.writable.clone();
+        for dir in given {
+            make_dirs(paths.push_mut(dir))?;
+        }
+        for path in paths {
+            let action = || format!("cannot let it write to {}", path.display());
+            site.writable.push(path.canonicalize().context(action)?);
+        }
+        let own = [site.root.clone(), site.dir.clone()];
+        site.confinement = Confinement::new([&own, &site.writable[..]].concat())?;
+        Ok(())
     }
 
     /// It comes after `configure`, so that a need for a login is told before a missing executable.
@@ -201,6 +236,9 @@ impl AgentBuilder {
         for (name, value) in &self.env {
             if !OWN_VARIABLES.iter().any(|own| name == own) {
                 site.env.0.insert(name.clone(), value.clone());
+                if let Some(ours) = site.for_servers.0.get_mut(name) {
+                    ours.clone_from(value);
+                }
             } else if site.url.is_some() {
                 return Err(setup(format!(
                     "offline, {name:?} cannot be set: the agent has a scratch home, which `home_file` writes to"

@@ -9,8 +9,17 @@ pub(super) struct Progress {
     pub(super) has_answer: bool,
     pub(super) has_ended: bool,
     pub(super) turn: Turn,
-    /// That of each of the turn's tools.
-    ids: Vec<String>,
+    /// One for each of the turn's tools.
+    calls: Vec<Call>,
+    notice: Option<String>,
+}
+
+#[derive(Default)]
+struct Call {
+    id: String,
+    has_run: bool,
+    /// The reasons of the hooks that want it denied.
+    objections: Vec<String>,
 }
 
 impl Progress {
@@ -31,18 +40,35 @@ impl Progress {
             }
             Sign::Call { id, name, input } => {
                 (self.has_answer, self.has_ended) = (true, false);
-                let call = self.call(id);
-                (call.name, call.input) = (name, input);
+                let (_, tool) = self.call(id);
+                (tool.name, tool.input) = (name, input);
             }
             Sign::Result { id, text, is_error } => {
-                let call = self.call(id);
-                call.result = Some(text);
-                call.is_error |= is_error;
+                let (call, tool) = self.call(id);
+                if !call.objections.is_empty() {
+                    let is_given = |reason: &String| text.contains(reason.trim());
+                    tool.denied = is_error && call.objections.iter().any(is_given);
+                    tool.is_error = is_error;
+                }
+                tool.result = Some(text);
+                tool.is_error |= is_error;
             }
             Sign::Denied(id) => {
-                let call = self.call(id);
-                (call.denied, call.is_error) = (true, true);
+                let (call, tool) = self.call(id);
+                (tool.denied, tool.is_error) = (!call.has_run, true);
             }
+            // A command that was left running can end in a later turn.
+            Sign::Ran(id) if self.calls.iter().any(|call| call.id == id) => {
+                let (call, tool) = self.call(id);
+                (call.has_run, tool.denied) = (true, false);
+            }
+            Sign::Objected { id, reason } => {
+                let (call, tool) = self.call(id);
+                call.objections.push(reason);
+                (tool.denied, tool.is_error) = (true, true);
+            }
+            Sign::Notice(text) => self.notice = Some(text),
+            Sign::Failed => self.turn.error = self.notice.take().or(self.turn.error.take()),
             Sign::Error(text) => self.turn.error = Some(text),
             Sign::Interrupted => self.turn.interrupted = true,
             Sign::Ended => self.has_ended = true,
@@ -50,13 +76,13 @@ impl Progress {
         }
     }
 
-    fn call(&mut self, id: String) -> &mut ToolUse {
-        match self.ids.iter().position(|known| *known == id) {
-            Some(index) => &mut self.turn.tools[index],
-            None => {
-                self.ids.push(id);
-                self.turn.tools.push_mut(ToolUse::default())
-            }
-        }
+    fn call(&mut self, id: String) -> (&mut Call, &mut ToolUse) {
+        let known = self.calls.iter().position(|call| call.id == id);
+        let index = known.unwrap_or_else(|| {
+            self.calls.push_mut(Call::default()).id = id;
+            self.turn.tools.push(ToolUse::default());
+            self.calls.len() - 1
+        });
+        (&mut self.calls[index], &mut self.turn.tools[index])
     }
 }

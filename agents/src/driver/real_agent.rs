@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rehearsal_fakemodel::FakeModel;
 use rehearsal_support::error::setup;
-use rehearsal_support::{Error, Scratch, Wait, wait};
+use rehearsal_support::{Error, Scratch, Wait, home, wait};
 
 use super::view::compiled;
 use super::{AgentBuilder, Env, Spec};
@@ -22,7 +22,8 @@ pub struct RealAgent(pub(crate) &'static Spec);
 
 impl RealAgent {
     /// Has it talk to `model`. It gets a scratch home, a fresh git workspace, and none of the test's
-    /// variables but `PATH`. That is no jail: it can still reach your files and the network.
+    /// variables but those that find programs. It can write only there and in the temporary directory,
+    /// and whatever honours proxy variables reaches only loopback.
     pub fn offline(self, model: &FakeModel) -> AgentBuilder {
         AgentBuilder::new(self.0, Options::new().offline(model))
     }
@@ -48,16 +49,15 @@ impl RealAgent {
         let builder = AgentBuilder::new(self.0, Options::new());
         let name = self.0.name;
         let explain = move |limit| format!("{name}: wanted its version within {limit:?}");
-        let ask = move || version(&builder.find_executable()?, &builder.outer_env());
+        let ask = move || ask_version(&builder.find_executable()?, &builder.outer_env());
         wait::on_thread(explain, move |_| Some(ask())).within(VERSION_LIMIT + wait::DEFAULT_LIMIT)
     }
 }
 
-fn version(executable: &Path, outer: &Env) -> Result<String, Error> {
+pub(super) fn ask_version(executable: &Path, outer: &Env) -> Result<String, Error> {
     let home = Scratch::try_new("version")?;
-    let mut env = Env::default();
+    let mut env = Env(home::prepare(home.path(), &outer.0)?);
     env.set("PATH", outer.get("PATH").unwrap_or_default());
-    env.set("HOME", home.path());
     env.set("TMPDIR", home.path());
     let program = env.program(executable, &["--version"], home.path());
     let output = Running::start(&program, "")?.finish(VERSION_LIMIT)?;
@@ -70,10 +70,10 @@ fn version(executable: &Path, outer: &Env) -> Result<String, Error> {
         .ok_or_else(|| setup(format!("it did not tell its version: {output}")))
 }
 
-/// A line for a failure, unless the copy at `executable` is of the tested version.
-pub(super) fn version_note(spec: &Spec, executable: &Path, outer: &Env) -> String {
+/// A line for a failure, unless `found` is the tested version.
+pub(super) fn version_note(spec: &Spec, found: &Option<String>) -> String {
     let name = spec.name;
-    match (version(executable, outer).ok(), spec.tested) {
+    match (found, spec.tested) {
         (Some(found), Some(tested)) if found == tested => String::new(),
         (Some(found), Some(tested)) => {
             format!("This is {name} {found}, which is untested; the tested version is {tested}.")

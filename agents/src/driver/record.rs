@@ -4,11 +4,14 @@ use std::fmt;
 use std::time::Duration;
 
 use rehearsal_fakemodel::Request;
+use rehearsal_support::journal::ProblemSet;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
+const LINES_SHOWN: usize = 15;
+
 /// All that came of one prompt.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Turn {
     /// The agent's last message, or empty.
@@ -24,6 +27,8 @@ pub struct Turn {
     pub error: Option<String>,
     /// Whether it was cut short, by an interrupt or a refused permission.
     pub interrupted: bool,
+    #[serde(skip)]
+    pub(super) problems: ProblemSet,
 }
 
 /// One call of a tool.
@@ -61,8 +66,8 @@ pub struct HookRun {
     /// How long it took. Serialised, it is `duration_ms`, a whole number.
     #[serde(rename = "duration_ms", serialize_with = "whole_milliseconds")]
     pub duration: Duration,
-    /// How it failed: by a status that blocks nothing, a timeout, or output that cannot be read.
-    /// Agents go on after such a hook, mostly without a word.
+    /// How it failed: by a status that blocks nothing, a timeout, a crash, or output that cannot be
+    /// read. Agents go on after such a hook, mostly without a word, but it fails the test.
     pub failure: Option<String>,
 }
 
@@ -76,13 +81,51 @@ impl Turn {
         self.requests.iter().any(|request| request.saw(text))
     }
 
-    /// The hooks that have a [`failure`](HookRun::failure).
+    /// The hooks that have a [`failure`](HookRun::failure). The test has then taken charge of them,
+    /// so they no longer fail it when the session is dropped.
     #[doc(alias = "failed_open")]
     pub fn failed_hooks(&self) -> Vec<&HookRun> {
+        self.problems.mark_read();
         self.hooks
             .iter()
             .filter(|hook| hook.failure.is_some())
             .collect()
+    }
+
+    /// Whether a tool, a hook or the model has said `text`.
+    pub(super) fn holds(&self, text: &str) -> bool {
+        let results = self.tools.iter().flat_map(|tool| &tool.result);
+        let printed = (self.hooks.iter()).flat_map(|hook| [&hook.stdout, &hook.stderr]);
+        let mut said = results.chain(printed).chain([&self.reply]);
+        said.any(|said| said.contains(text))
+    }
+}
+
+impl HookRun {
+    /// How it failed, with its output on lines of its own.
+    pub(super) fn evidence(&self) -> String {
+        let why = self.failure.as_deref().unwrap_or_default();
+        let mut text = format!("{} `{}`: {why}", self.event, self.command);
+        for (name, printed) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
+            let lines = Vec::from_iter(printed.trim_end().lines());
+            for line in &lines[lines.len().saturating_sub(LINES_SHOWN)..] {
+                text += &format!("\n{name}: {line}");
+            }
+        }
+        text
+    }
+}
+
+impl fmt::Debug for Turn {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Turn")
+            .field("reply", &self.reply)
+            .field("tools", &self.tools)
+            .field("hooks", &self.hooks)
+            .field("requests", &self.requests)
+            .field("error", &self.error)
+            .field("interrupted", &self.interrupted)
+            .finish()
     }
 }
 

@@ -4,26 +4,26 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
-use std::sync::{Arc, Mutex};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use rehearsal_staging::agents::Layout;
-use rehearsal_support::journal::Journal;
+use rehearsal_support::journal::{Journal, Problem, ProblemKind};
 use rehearsal_support::standin::{ProcessEvent, Relay, Remote};
 use rehearsal_support::{Error, Scratch, lock};
 use serde_json::Value;
 
 use super::core::Event;
+use super::exchange::Exchange;
 use super::signs::json_of;
 use super::tap::{self, Witness};
 use super::watch::Bell;
-use super::{HookRun, hooks};
+use super::{Env, HookRun, hooks};
 
 /// Its name is its event's.
 pub(super) const HOOK: &str = "hook";
 pub(super) const SERVER: &str = "server";
-/// Enough of a server's traffic to tell how its start went.
-const SERVER_BYTES: usize = 256 << 10;
 
 pub(super) struct Recorder {
     pub(super) path: PathBuf,
@@ -33,24 +33,41 @@ pub(super) struct Recorder {
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Taps(Arc<Mutex<Vec<Arc<Tap>>>>);
+pub(super) struct Taps {
+    all: Arc<Mutex<Vec<Arc<Tap>>>>,
+    shared: Arc<Shared>,
+}
+
+/// What the session tells the taps.
+#[derive(Default)]
+struct Shared {
+    /// The test is stopping the agent's work, so what that kills has not failed.
+    is_cancelling: AtomicBool,
+    for_servers: OnceLock<Env>,
+}
 
 struct Tap {
     remote: Remote,
     layout: Option<Layout>,
     journal: Journal<Event>,
     bell: Bell,
+    shared: Arc<Shared>,
     started: Instant,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// By fd.
+    /// A hook's, by fd.
     bytes: [Vec<u8>; 3],
-    has_answered: bool,
+    /// Only a server has one.
+    exchange: Option<Exchange>,
     /// The inner `None` is an end at the agent's hands.
     end: Option<Option<ExitStatus>>,
+    /// Whether it ended by itself.
+    has_quit: bool,
+    /// A server's death, until a turn has failed for it.
+    death: Option<(String, Problem)>,
 }
 
 /// How the servers stand, when not all have loaded.
@@ -69,16 +86,25 @@ impl Recorder {
         let (taps, journal, dir) = (Taps::default(), journal.clone(), fifos.path().to_owned());
         let (known, bell) = (taps.clone(), bell.clone());
         let relay = Relay::start(&Journal::<ProcessEvent>::new("recorder")?, move |remote| {
-            let (journal, started, state) = (journal.clone(), Instant::now(), Mutex::default());
+            let is_server = remote
+                .launch()
+                .args()
+                .first()
+                .is_some_and(|kind| kind == SERVER);
+            let state = State {
+                exchange: is_server.then(Exchange::default),
+                ..State::default()
+            };
             let tap = Arc::new(Tap {
                 remote,
                 layout,
-                journal,
+                journal: journal.clone(),
                 bell: bell.clone(),
-                started,
-                state,
+                shared: known.shared.clone(),
+                started: Instant::now(),
+                state: Mutex::new(state),
             });
-            let mut known = lock(&known.0);
+            let mut known = lock(&known.all);
             let stem = dir.join(known.len().to_string());
             known.push(tap.clone());
             bell.ring();
@@ -96,14 +122,34 @@ impl Recorder {
 }
 
 impl Taps {
+    pub(super) fn set_cancelling(&self, is_cancelling: bool) {
+        (self.shared.is_cancelling).store(is_cancelling, Ordering::SeqCst);
+    }
+
+    /// Gives each server these variables, unless the agent sets them.
+    pub(super) fn give_servers(&self, env: Env) {
+        let _ = self.shared.for_servers.set(env);
+    }
+
+    /// A server's death, for the caller to fail with. The session's end then does not.
+    pub(super) fn take_death(&self) -> Option<String> {
+        let taps = lock(&self.all);
+        let (why, problem) = taps.iter().find_map(|tap| lock(&tap.state).death.take())?;
+        problem.mark_read();
+        Some(why)
+    }
+
     /// How many hooks have started.
     pub(super) fn hooks(&self) -> usize {
-        lock(&self.0).iter().filter(|tap| !tap.is_server()).count()
+        lock(&self.all)
+            .iter()
+            .filter(|tap| !tap.is_server())
+            .count()
     }
 
     /// The commands of the hooks that are under way.
     pub(super) fn running_hooks(&self) -> Vec<String> {
-        let taps = lock(&self.0);
+        let taps = lock(&self.all);
         let running =
             (taps.iter()).filter(|tap| !tap.is_server() && lock(&tap.state).end.is_none());
         running.map(|tap| tap.command()).collect()
@@ -115,14 +161,14 @@ impl Taps {
             let pid = nix::unistd::Pid::from_raw(tap.remote.launch().pid as i32);
             nix::sys::signal::kill(pid, None).is_err()
         };
-        lock(&self.0)
+        lock(&self.all)
             .iter()
             .any(|tap| lock(&tap.state).end.is_none() && is_gone(tap))
     }
 
-    /// What is amiss with the first server, of those `declared` or started, that has never answered.
+    /// What is amiss with the first server, of those `declared` or started, that has not loaded.
     pub(super) fn unloaded(&self, declared: &[String]) -> Option<Unloaded> {
-        let servers: Vec<_> = lock(&self.0)
+        let servers: Vec<_> = lock(&self.all)
             .iter()
             .filter(|tap| tap.is_server())
             .cloned()
@@ -133,29 +179,28 @@ impl Taps {
             .chain(servers.iter().map(|tap| tap.name()));
         names.find_map(|name| {
             let launches = || servers.iter().filter(|tap| tap.name() == name);
-            if launches().any(|tap| lock(&tap.state).has_answered) {
-                return None;
-            }
             let head = format!("the MCP server {name:?} did not load");
             let Some(last) = launches().next_back() else {
                 return Some(Unloaded::Yet(format!("{head}: the agent never started it")));
             };
+            let has_answered = |tap: &Arc<Tap>| {
+                (lock(&tap.state).exchange.as_ref()).is_some_and(|it| it.has_answered)
+            };
+            let (has_ever_loaded, has_loaded) = (launches().any(has_answered), has_answered(last));
             let (command, state) = (last.command(), lock(&last.state));
-            let mut said = String::new();
-            for (fd, name) in [(1, "stdout"), (2, "stderr")] {
-                let text = String::from_utf8_lossy(&state.bytes[fd]);
-                let text = text.trim();
-                if !text.is_empty() {
-                    let tail = text.ceil_char_boundary(text.len().saturating_sub(600));
-                    said += &format!("; {name}: {:?}", &text[tail..]);
-                }
-            }
-            Some(match state.end {
-                None => Unloaded::Yet(format!("{head}: `{command}` has not answered{said}")),
-                Some(None) => Unloaded::Failed(format!(
+            let exchange = state.exchange.as_ref()?;
+            let said = exchange.printed();
+            Some(match (&exchange.refusal, state.end) {
+                (Some(error), _) => Unloaded::Failed(format!(
+                    "{head}: `{command}` answered tools/list with {error}{said}"
+                )),
+                // An agent may well end a launch that it turns out not to need.
+                _ if has_loaded || (has_ever_loaded && !state.has_quit) => return None,
+                (_, None) => Unloaded::Yet(format!("{head}: `{command}` has not answered{said}")),
+                (_, Some(None)) => Unloaded::Failed(format!(
                     "{head}: the agent ended `{command}` before it had answered{said}"
                 )),
-                Some(Some(status)) => Unloaded::Failed(format!(
+                (_, Some(Some(status))) => Unloaded::Failed(format!(
                     "{head}: `{command}` ended ({status}) without an answer{said}"
                 )),
             })
@@ -165,12 +210,14 @@ impl Taps {
 
 impl Tap {
     async fn run(&self, stem: &Path) {
-        if let Err(error) = tap::run(&self.remote, stem, self.argv(), self).await {
+        let defaults = self.shared.for_servers.get().filter(|_| self.is_server());
+        let command = (self.argv(), defaults.cloned().unwrap_or_default());
+        if let Err(error) = tap::run(&self.remote, stem, command, self).await {
             self.journal.push(Event::Note(format!(
                 "could not run `{}`: {error}",
                 self.command()
             )));
-            self.ended(None);
+            self.ended(None, false);
             self.remote.exit(127);
             self.remote.ended().await;
         }
@@ -201,56 +248,21 @@ impl Tap {
             .map_or_else(|| self.command(), Into::into)
     }
 
-    /// One that is given no name may be either, and its first input tells.
     fn is_server(&self) -> bool {
-        self.is_server_given(&lock(&self.state))
+        lock(&self.state).exchange.is_some()
     }
 
-    fn is_server_given(&self, state: &State) -> bool {
-        let start = &state.bytes[0][..state.bytes[0].len().min(4096)];
-        let is_rpc = || {
-            let line = start
-                .split(|&byte| byte == b'\n')
-                .next()
-                .unwrap_or_default();
-            serde_json::from_slice::<Value>(line).is_ok_and(|first| first.get("jsonrpc").is_some())
-        };
-        self.word(0) == SERVER || (self.word(1).is_empty() && is_rpc())
-    }
-}
-
-impl Witness for Tap {
-    fn passed(&self, fd: usize, bytes: &[u8]) {
-        let mut state = lock(&self.state);
-        let is_server = self.is_server_given(&state);
-        let has_room = match is_server {
-            true => !state.has_answered && state.bytes[fd].len() < SERVER_BYTES,
-            false => self.journal.reserve(bytes.len()),
-        };
-        if has_room {
-            state.bytes[fd].extend(bytes);
-            let is_answer = || String::from_utf8_lossy(&state.bytes[1]).contains(r#""result""#);
-            state.has_answered = is_server && is_answer();
-            if state.has_answered {
-                self.bell.ring();
-            }
-        }
+    /// One that is given no name may be a hook or a server, and its first line of input tells.
+    fn turns_out_a_server(&self, input: &[u8]) -> bool {
+        let start = &input[..input.len().min(4096)];
+        let line = start.split(|&byte| byte == b'\n').next();
+        let first = || serde_json::from_slice::<Value>(line?).ok();
+        self.word(1).is_empty() && first().is_some_and(|first| first.get("jsonrpc").is_some())
     }
 
-    fn lacks_input(&self) -> bool {
-        self.word(0) != SERVER && !lock(&self.state).bytes[0].ends_with(b"\n")
-    }
-
-    fn ended(&self, status: Option<ExitStatus>) {
-        let mut state = lock(&self.state);
-        // Whoever wakes finds the state locked until the hook is in the journal.
-        self.bell.ring();
-        if state.end.replace(status).is_some() || self.is_server_given(&state) {
-            return;
-        }
-        let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        let [input, stdout, stderr] = std::mem::take(&mut state.bytes).map(text);
-        let input = json_of(input.as_bytes()).unwrap_or(Value::String(input));
+    fn record_hook(&self, bytes: [Vec<u8>; 3], status: Option<ExitStatus>, is_cancelled: bool) {
+        let [input, stdout, stderr] = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into());
+        let input = json_of(String::as_bytes(&input)).unwrap_or(Value::String(input));
         let named = Some(self.word(1)).filter(|event| !event.is_empty());
         // What has no event is some other command of the agent's, such as a status line.
         let Some(event) = named
@@ -269,7 +281,66 @@ impl Witness for Tap {
             duration: self.started.elapsed(),
             failure: None,
         };
-        run.failure = hooks::failure(self.layout, &run, status);
-        self.journal.push(Event::Hook(Box::new(run)));
+        if !is_cancelled {
+            run.failure = hooks::failure(self.layout, &run, status);
+        }
+        Event::record_hook(&self.journal, run);
+    }
+}
+
+impl Witness for Tap {
+    fn passed(&self, fd: usize, bytes: &[u8]) {
+        let state = &mut *lock(&self.state);
+        if let Some(exchange) = &mut state.exchange {
+            let had_answered = exchange.has_answered;
+            exchange.passed(fd, bytes);
+            if exchange.has_answered != had_answered {
+                self.bell.ring();
+            }
+        } else if self.journal.reserve(bytes.len()) {
+            state.bytes[fd].extend(bytes);
+            if fd == 0 && self.turns_out_a_server(&state.bytes[0]) {
+                let exchange = state.exchange.insert(Exchange::default());
+                for (fd, bytes) in std::mem::take(&mut state.bytes).iter().enumerate() {
+                    exchange.passed(fd, bytes);
+                }
+            }
+        }
+    }
+
+    fn input_closed(&self) {
+        if let Some(exchange) = &mut lock(&self.state).exchange {
+            exchange.is_input_closed = true;
+        }
+    }
+
+    fn lacks_input(&self) -> bool {
+        let state = lock(&self.state);
+        state.exchange.is_none() && !state.bytes[0].ends_with(b"\n")
+    }
+
+    fn ended(&self, status: Option<ExitStatus>, is_own: bool) {
+        let state = &mut *lock(&self.state);
+        // Whoever wakes finds the state locked until the hook is in the journal.
+        self.bell.ring();
+        if state.end.replace(status).is_some() {
+            return;
+        }
+        let is_cancelling = self.shared.is_cancelling.load(Ordering::SeqCst);
+        let Some(exchange) = &state.exchange else {
+            let has_exited = is_own && status.is_some_and(|status| status.code().is_some());
+            let bytes = std::mem::take(&mut state.bytes);
+            return self.record_hook(bytes, status, is_cancelling && !has_exited);
+        };
+        state.has_quit = is_own && !is_cancelling && !exchange.is_input_closed;
+        let status = status.filter(|_| state.has_quit);
+        if let Some(how) = status.and_then(|status| exchange.death(status)) {
+            let (name, command) = (self.name(), self.command());
+            let why = format!("the MCP server {name:?} died: `{command}` {how}");
+            self.journal
+                .push(Event::Note(format!("the MCP server {name:?} died")));
+            let problem = self.journal.raise(ProblemKind::LOAD_FAILURE, &*why);
+            state.death = Some((why, problem));
+        }
     }
 }

@@ -11,6 +11,7 @@ use rehearsal_wire::claude;
 use serde_json::{Value, json};
 
 use super::recorder::{HOOK, SERVER};
+use super::servers::Remote;
 use super::{Site, config};
 use crate::agent::quoted;
 
@@ -93,7 +94,8 @@ pub(super) fn all(
             .collect()
     };
     let mut rewiring = Rewiring::new(layout, Some((site, recorder.to_string_lossy().into())));
-    let mut plugins = copies.to_vec();
+    // One that was moved is found among the installed ones.
+    let mut plugins = Vec::from_iter(copies.iter().filter(|copy| copy.exists()).cloned());
     let mut files = find(&site.dir, configs.project);
     if site.owns(&site.config) {
         plugins.extend(find(&site.config, configs.plugins));
@@ -101,8 +103,11 @@ pub(super) fn all(
     }
     plugins.iter().for_each(|root| rewiring.plugin(root));
     let servers = std::mem::take(&mut rewiring.servers);
+    let remotes = std::mem::take(&mut rewiring.remotes);
     files.iter().for_each(|file| drop(rewiring.file(file)));
-    let problems = rewiring.problems;
+    let (problems, not_recorded) = (rewiring.problems, rewiring.not_recorded);
+    site.not_recorded.extend(not_recorded);
+    site.remotes = remotes;
     site.servers = servers.into_iter().collect();
     Ok(problems)
 }
@@ -113,17 +118,21 @@ struct Rewiring<'a> {
     target: Option<(&'a Site, String)>,
     done: BTreeSet<PathBuf>,
     servers: BTreeSet<String>,
+    remotes: Vec<Remote>,
+    not_recorded: BTreeSet<String>,
     problems: Vec<String>,
 }
 
 impl<'a> Rewiring<'a> {
     fn new(layout: Layout, target: Option<(&'a Site, String)>) -> Self {
-        let (done, servers, problems) = Default::default();
+        let (done, servers, remotes, not_recorded, problems) = Default::default();
         Self {
             layout,
             target,
             done,
             servers,
+            remotes,
+            not_recorded,
             problems,
         }
     }
@@ -224,8 +233,17 @@ impl<'a> Rewiring<'a> {
             let written = config::write(path, &new);
             self.problems
                 .extend(written.err().map(|error| error.to_string()));
+        } else if new != old && !self.sees_every_command() {
+            self.not_recorded.insert(format!(
+                "the hooks and servers in {}, since a file of yours is never changed",
+                path.display()
+            ));
         }
         Some(old)
+    }
+
+    fn sees_every_command(&self) -> bool {
+        (self.target.as_ref()).is_none_or(|(site, _)| site.spec.configs.observes_shell_hooks)
     }
 
     fn events(&mut self, events: &mut Value) {
@@ -258,6 +276,7 @@ impl<'a> Rewiring<'a> {
             if hook["command"].is_string() || hook["bash"].is_string() {
                 self.problems.push(format!("a hook of {event} has a command, so its type has to be \"command\", not {kind:?}"));
             }
+            (self.not_recorded).insert(format!("a hook of {event} whose type is {kind:?}"));
             return;
         }
         let key = ["bash", "command", "exec", "powershell"]
@@ -283,16 +302,24 @@ impl<'a> Rewiring<'a> {
         }
     }
 
+    fn remote(&mut self, name: &str, url: &str) {
+        let remote = (self.target.as_ref()).and_then(|(site, _)| Remote::new(site, name, url));
+        if remote.is_none() {
+            (self.not_recorded).insert(format!("the remote MCP server {name:?}"));
+        }
+        self.remotes.extend(remote);
+    }
+
     fn servers(&mut self, servers: &mut Value) {
         for (name, server) in servers.as_object_mut().into_iter().flatten() {
-            let is_remote = ["url", "httpUrl", "tcp"]
+            if !server.is_object() || server["disabled"] == true || server["enabled"] == false {
+                continue;
+            }
+            let url = ["url", "httpUrl", "tcp"]
                 .iter()
-                .any(|key| server.get(key).is_some());
-            if !server.is_object()
-                || is_remote
-                || server["disabled"] == true
-                || server["enabled"] == false
-            {
+                .find_map(|key| server.get(key));
+            if let Some(url) = url {
+                self.remote(name, url.as_str().unwrap_or_default());
                 continue;
             }
             if !server["command"].is_string() && !server["command"][0].is_string() {

@@ -7,15 +7,16 @@ use std::process::ExitStatus;
 use std::sync::{Arc, Mutex, mpsc};
 
 use rehearsal_fakemodel::internal;
-use rehearsal_support::error;
-use rehearsal_support::journal::Journal;
+use rehearsal_support::error::{self, or_panic};
+use rehearsal_support::journal::{Journal, ProblemKind};
 use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, ErrorKind, Wait, lock, runtime, wait};
 
-use super::core::{Core, State};
+use super::core::{Core, Event, State};
 use super::keyboard::Input;
 use super::prepare::Kept;
-use super::real_agent::version_note;
+use super::proxy::Proxy;
+use super::real_agent::{ask_version, version_note};
 use super::recorder::Recorder;
 use super::signs::Follower;
 use super::watch::Bell;
@@ -24,14 +25,16 @@ use crate::Terminal;
 
 /// One conversation with a real agent, in a terminal or headless.
 ///
-/// Dropping it ends the agent and all that it started, and so does a kill of the test. Every
-/// failure shows the hooks, the model's requests and the screen together.
+/// Dropping it ends the agent and all that it started, and so does a kill of the test. It then fails
+/// the test if a hook has failed or a server has died. Every failure shows the hooks, the model's
+/// requests and the screen together.
 #[must_use = "the agent is ended when this is dropped"]
 pub struct AgentSession {
     pub(super) core: Arc<Core>,
     /// Disconnects when the last turn, exit or resume that was asked for is over.
     last_in_line: Mutex<Option<mpsc::Receiver<()>>>,
     recorder: Option<Recorder>,
+    _proxy: Option<Proxy>,
     _kept: Kept,
 }
 
@@ -42,19 +45,30 @@ impl AgentSession {
         let journal = Journal::new(spec.name)?;
         let outer = builder.outer_env();
         journal.mask_secret_variables(&outer.0);
+        if builder.allows_failed_hooks {
+            journal.allow(ProblemKind::FAILED_HOOK);
+        }
+        if builder.allows_load_failures {
+            journal.allow(ProblemKind::LOAD_FAILURE);
+        }
         let bell = Bell::default();
         let recorder = is_observed
             .then(|| Recorder::start(spec.layout, &journal, &bell))
             .transpose()?;
-        let prepared = builder.prepare(recorder.as_ref().map(|recorder| &*recorder.path));
+        let is_cut_off = builder.options.offline.is_some() && !builder.allows_network;
+        let proxy = is_cut_off.then(|| Proxy::start(&journal)).transpose()?;
+        let recorder_path = recorder.as_ref().map(|recorder| &*recorder.path);
+        let prepared = builder.prepare(recorder_path, proxy.as_ref());
         let (mut site, kept) = prepared.map_err(|error| {
             let mut text = format!("{}: {error}", spec.name);
             // Another version may well have other rules for plugins.
             if let (ErrorKind::Impossible, Ok(executable)) =
                 (error.kind(), builder.find_executable())
             {
-                text = format!("{text}\n{}", version_note(spec, &executable, &outer));
+                let found = ask_version(&executable, &outer).ok();
+                text = format!("{text}\n{}", version_note(spec, &found));
             }
+            journal.read(|events| events.iter().for_each(|it| text += &format!("\n{it}")));
             error::new(error.kind(), journal.masked(text.trim_end()))
         })?;
         let model = builder.options.offline.clone();
@@ -81,6 +95,7 @@ impl AgentSession {
             has_history: false,
             broken: Vec::new(),
             sent: None,
+            failed_turn: None,
             is_closed: false,
         };
         let core = Arc::new(Core {
@@ -95,14 +110,19 @@ impl AgentSession {
             limit: builder.prompt_limit()?,
             allows_load_failures: builder.allows_load_failures,
             keyboard: Mutex::default(),
-            version_note: Default::default(),
+            version: Default::default(),
             state: Mutex::new(state),
         });
+        core.taps.give_servers(core.site.for_servers.clone());
+        for sentence in &core.site.not_recorded {
+            core.note(format!("not recorded: {sentence}"));
+        }
         core.exhibit();
         let session = Self {
             core,
             last_in_line: Mutex::default(),
             recorder,
+            _proxy: proxy,
             _kept: kept,
         };
         if !builder.is_headless {
@@ -182,6 +202,54 @@ impl AgentSession {
         self.core.hooks_from(0).0
     }
 
+    /// Those of [`hooks`](Self::hooks) that have a [`failure`](HookRun::failure). The test has then
+    /// taken charge of them, so they no longer fail it when the session is dropped.
+    pub fn failed_hooks(&self) -> Vec<HookRun> {
+        self.core.read_log();
+        let (mut hooks, problems, _) = self.core.hooks_from(0);
+        problems.mark_read();
+        hooks.retain(|hook| hook.failure.is_some());
+        hooks
+    }
+
+    /// What a turn has done so far, if it is under way or its wait has failed.
+    pub fn unfinished_turn(&self) -> Option<Turn> {
+        self.core.unfinished_turn()
+    }
+
+    /// Each `host:port` that the agent or a descendant was kept from reaching.
+    pub fn network_attempts(&self) -> Vec<String> {
+        let address = |event: &Event| match event {
+            Event::Refused(address) => Some(address.clone()),
+            _ => None,
+        };
+        (self.core.journal).read(|events| events.iter().filter_map(address).collect())
+    }
+
+    /// A sentence for each hook and server that cannot be recorded, and so is not judged.
+    pub fn not_recorded(&self) -> Vec<String> {
+        self.core.site.not_recorded.clone()
+    }
+
+    /// The agent's version, if it tells one.
+    pub fn version(&self) -> Option<String> {
+        self.core.read_log();
+        self.core.learn_version()
+    }
+
+    /// Makes the check that dropping the session would, now: that no hook has failed and no server
+    /// has died. What it reports is not reported again.
+    #[track_caller]
+    pub fn verify(&self) {
+        or_panic(self.try_verify());
+    }
+
+    /// The fallible form of [`verify`](Self::verify).
+    pub fn try_verify(&self) -> Result<(), Error> {
+        self.core.read_log();
+        self.core.journal.verify()
+    }
+
     /// The agent's id for the conversation, once it has begun.
     pub fn id(&self) -> Option<String> {
         self.core.read_log();
@@ -221,6 +289,7 @@ impl AgentSession {
     }
 
     fn end(&self, close: fn(&Terminal)) {
+        self.core.taps.set_cancelling(true);
         self.core.state().is_closed = true;
         self.core.bell.ring();
         // A launch that is under way ends at once now, and has left its process here by then.
@@ -281,8 +350,8 @@ impl Drop for AgentSession {
     fn drop(&mut self) {
         // Before the end, so that a report which the panic has shown already is recognised.
         let is_failing = std::thread::panicking();
+        self.core.read_log();
         if is_failing {
-            self.core.read_log();
             self.core.learn_version();
             self.core.journal.finish();
         }

@@ -18,6 +18,8 @@ use super::{Log, config};
 pub(crate) enum Sign {
     /// The conversation's id.
     Session(String),
+    /// The agent's own.
+    Version(String),
     /// The conversation's directory. A log that names another is someone else's.
     Dir(PathBuf),
     /// This log is a subagent's.
@@ -36,7 +38,19 @@ pub(crate) enum Sign {
         text: String,
         is_error: bool,
     },
+    /// This call was kept from running.
     Denied(String),
+    /// This call has run, whatever its result says.
+    Ran(String),
+    /// A hook wants this call denied. It was, unless a result follows that is no error with this
+    /// reason.
+    Objected {
+        id: String,
+        reason: String,
+    },
+    /// A message to the user, which is the error if the turn has `Failed`.
+    Notice(String),
+    Failed,
     Error(String),
     Interrupted,
     Ended,

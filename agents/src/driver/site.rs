@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::child::Program;
+use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
 
+use super::servers::Remote;
 use super::{Run, Spec, config};
 use crate::agent::Running;
 use crate::{Output, Permissions};
@@ -89,16 +91,29 @@ pub(crate) struct Site {
     /// Whether turns are recorded. If not, it is launched with nothing of ours that it can lack.
     pub(crate) is_observed: bool,
     pub(crate) has_plugins: bool,
+    /// Whether it may reach more than loopback.
+    pub(crate) has_network: bool,
+    /// The paths that the test lets it write to.
+    pub(crate) writable: Vec<PathBuf>,
+    /// `None` live, and if the user has opted out.
+    pub(super) confinement: Option<Confinement>,
+    /// It confines its tools by a sandbox of its own, which cannot start inside ours.
+    pub(crate) has_own_sandbox: bool,
     pub(crate) model: Option<String>,
     pub(crate) model_was_chosen: bool,
     pub(crate) permissions: Permissions,
     /// The test's own environment, with the variables that it gave.
     pub(crate) outer: Env,
     pub(crate) env: Env,
+    /// The part of `env` that has to reach a server, even if the agent passes on nothing.
+    pub(super) for_servers: Env,
     /// They follow the spec's.
     pub(crate) args: Vec<OsString>,
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: Vec<String>,
+    pub(super) remotes: Vec<Remote>,
+    /// A sentence for each hook and server that cannot be recorded, and so is not judged.
+    pub(crate) not_recorded: Vec<String>,
     /// Each with its plugin's name, where the names of its tools hold that.
     pub(crate) plugin_servers: Vec<(String, String)>,
     pub(super) defaults: Vec<(PathBuf, config::Defaults)>,
@@ -137,13 +152,25 @@ impl Site {
 
     /// Runs a step of set-up in the agent's environment. It has to succeed.
     pub(crate) fn run(&mut self, path: &Path, args: &[impl AsRef<OsStr>]) -> Result<Output, Error> {
-        let running = Running::start(&self.env.program(path, args, &self.dir), "")?;
+        let mut program = self.env.program(path, args, &self.dir);
+        program.confinement = self.confinement.clone();
+        let running = Running::start(&program, "")?;
         let output = running.finish(COMMAND_LIMIT)?;
         self.commands.push(running);
-        match output.success() {
-            true => Ok(output),
-            false => Err(setup(output.to_string())),
+        if output.success() {
+            return Ok(output);
         }
+        Err(setup(format!("{output}\n{}", self.limits())))
+    }
+
+    /// A line for a failure, which one of its limits may explain.
+    pub(super) fn limits(&self) -> String {
+        let Some(confinement) = &self.confinement else {
+            return String::new();
+        };
+        let paths = confinement.writable().iter();
+        let paths = Vec::from_iter(paths.map(|path| path.to_string_lossy())).join(", ");
+        format!("It can write only to {paths}; `writable` or `--writable` adds a path.")
     }
 
     pub(crate) fn run_agent(&mut self, args: &[&str]) -> Result<(), Error> {
@@ -166,10 +193,11 @@ impl Site {
         let is_given = as_argument.is_some_and(|prompt| args.iter().any(|arg| arg == prompt));
         let mut program = self.env.program(&self.executable, &args, &self.dir);
         program.argv.extend(self.args.iter().cloned());
+        program.confinement = self.confinement.clone().filter(|_| !self.has_own_sandbox);
         (program, if is_given { "" } else { prompt })
     }
 }
 
-pub(super) fn make_dirs(path: &Path) -> Result<(), Error> {
+pub(crate) fn make_dirs(path: &Path) -> Result<(), Error> {
     std::fs::create_dir_all(path).context(|| format!("cannot make {}", path.display()))
 }

@@ -33,7 +33,7 @@ pub(crate) struct Spec {
     pub(crate) layout: Option<Layout>,
     /// Sets its variables and config, or says why it cannot run as asked.
     pub(crate) configure: fn(&mut Site) -> Result<(), Error>,
-    /// Makes it load the plugin in this folder, which is ours to change.
+    /// Makes it load the plugin in this folder, which is ours to change or move.
     pub(crate) load_plugin: fn(&mut Site, &Path) -> Result<(), Error>,
     pub(crate) args: fn(&Site, &Run<'_>) -> Vec<String>,
     /// Whether it has a mode without a terminal that runs all its hooks.
@@ -185,6 +185,8 @@ pub(crate) struct Log {
     /// that did not load.
     pub(crate) complaint: Option<&'static str>,
     pub(crate) complaint_files: Option<&'static str>,
+    /// What comes before its version in its `User-Agent`, if the log does not have the version.
+    pub(crate) user_agent: Option<&'static str>,
 }
 
 impl Log {
@@ -193,6 +195,7 @@ impl Log {
         read: |_| Vec::new(),
         complaint: None,
         complaint_files: None,
+        user_agent: None,
     };
 }
 

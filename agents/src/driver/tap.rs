@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::ExitStatus;
 use std::sync::Arc;
 
-use nix::libc::SIGKILL;
+use nix::libc::{SIGKILL, SIGURG};
 use nix::sys::stat::Mode;
 use rehearsal_support::Ending;
 use rehearsal_support::child::Child;
@@ -15,6 +15,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe::{OpenOptions, Receiver, Sender};
 use tokio::sync::watch;
 
+use super::Env;
+
 /// Moves to the three FIFOs, says so with one byte, and becomes the command.
 const SCRIPT: &str = r#"exec <"$0.0" >"$0.1" 2>"$0.2"; printf .; exec "$@""#;
 const CHUNK: usize = 64 << 10;
@@ -22,20 +24,24 @@ const CHUNK: usize = 64 << 10;
 /// Is told what passes.
 pub(super) trait Witness: Sync {
     fn passed(&self, fd: usize, bytes: &[u8]);
+    /// It comes before the command can see that.
+    fn input_closed(&self);
     /// Whether the command's end has to wait until more of its input has been read.
     fn lacks_input(&self) -> bool;
     /// It comes before the agent can see the end. `None`: the agent ended the stand-in first.
-    fn ended(&self, status: Option<ExitStatus>);
+    /// `is_own` says that the agent had not begun to.
+    fn ended(&self, status: Option<ExitStatus>, is_own: bool);
 }
 
-/// Runs `argv`, and ends the stand-in as it ends. The FIFOs' names start with `stem`.
+/// Runs `argv`, and ends the stand-in as it ends. The FIFOs' names start with `stem`. The
+/// command gets those of `defaults` that the agent has not set.
 pub(super) async fn run(
     remote: &Remote,
     stem: &Path,
-    argv: &[String],
+    (argv, defaults): (&[String], Env),
     witness: &impl Witness,
 ) -> io::Result<()> {
-    let (child, input, [stdout, stderr]) = start(remote, stem, argv).await?;
+    let (child, input, [stdout, stderr]) = start(remote, stem, argv, defaults).await?;
     let (has_input, mut wait_input) = watch::channel(false);
     let feed = async {
         feed(remote.take_fd(0), input, witness, &has_input).await;
@@ -52,17 +58,19 @@ pub(super) async fn run(
         if witness.lacks_input() {
             let _ = wait_input.wait_for(|&has| has).await;
         }
-        (status, is_held != (false, false))
+        // A stand-in that got a signal along with the command no longer answers.
+        let is_own = remote.ignore(SIGURG).await.is_ok();
+        (status, is_held != (false, false), is_own)
     };
     let (status, is_held) = tokio::select! {
         biased;
         ending = remote.ended() => {
-            witness.ended(child.status());
+            witness.ended(child.status(), false);
             child.signal(if let Ending::Signalled(signal) = ending { signal } else { SIGKILL });
             (None, false)
         }
-        (status, is_held) = follow => {
-            witness.ended(status);
+        (status, is_held, is_own) = follow => {
+            witness.ended(status, is_own);
             (status, is_held)
         }
         never = feed => never,
@@ -89,6 +97,7 @@ async fn start(
     remote: &Remote,
     stem: &Path,
     argv: &[String],
+    mut defaults: Env,
 ) -> io::Result<(Arc<Child>, Sender, [Receiver; 2])> {
     // Both ends are held until the shell has opened its own, so that no open blocks.
     let open = |fd: &str| -> io::Result<(Receiver, Sender)> {
@@ -106,6 +115,8 @@ async fn start(
         .argv
         .extend(["-c".into(), SCRIPT.into(), stem.into()]);
     program.argv.extend(argv.iter().map(Into::into));
+    defaults.0.append(&mut program.env);
+    program.env = defaults.0;
     let child = remote.spawn(&program).await?;
     tokio::select! {
         biased;
@@ -128,6 +139,7 @@ async fn feed(
         has_input.send_replace(!witness.lacks_input());
         let _ = to.write_all(&chunk[..len]).await;
     }
+    witness.input_closed();
 }
 
 /// Passes on all that the command itself writes. Says whether something still holds the pipe.

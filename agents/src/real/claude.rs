@@ -9,15 +9,18 @@ use serde_json::{Value, json};
 use super::{Args, EVERY_MODE, blocks, link, load_with_flag, string, text};
 use crate::Permissions;
 use crate::agent::quoted;
-use crate::driver::{
-    Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
-};
+use crate::driver::{Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, text_of};
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
 /// once, so all others are left out.
 const LOG_FILTER: &str = "--debug=plugin loading errors";
 /// How the last record of a slash command starts, if it handles that alone.
 const COMMAND_OUTPUT: &str = "<local-command-std";
+
+const INTERRUPTIONS: [&str; 2] = [
+    "[Request interrupted by user]",
+    "[Request interrupted by user for tool use]",
+];
 
 pub(super) static SPEC: Spec = Spec {
     name: "claude-code",
@@ -43,7 +46,7 @@ pub(super) static SPEC: Spec = Spec {
         markers: &[Transience::USUAL],
     },
     hidden_failure: |_| None,
-    bootstrap,
+    bootstrap: |_, _, _| Ok(()),
     layout: Some(Layout::Claude),
     configure,
     load_plugin,
@@ -73,6 +76,7 @@ pub(super) static SPEC: Spec = Spec {
         read,
         complaint: Some(r"Plugin loading errors: .*|These settings did not load.*(\n  .*)*"),
         complaint_files: Some("debug.txt"),
+        user_agent: Some("claude-cli/"),
     },
     configs: Configs {
         user: &["settings.json", ".claude.json", "../.claude.json"],
@@ -86,16 +90,6 @@ pub(super) static SPEC: Spec = Spec {
         ..Configs::NONE
     },
 };
-
-fn bootstrap(env: &Env, _: &Path, _: Option<&str>) -> Result<(), Error> {
-    let (Some(_), Some(key)) = (env.get("CI"), env.get("ANTHROPIC_API_KEY")) else {
-        return Ok(());
-    };
-    config::edit_through_links(&env.home()?.join(".claude/.claude.json"), |state| {
-        state["primaryApiKey"] = key.into();
-        state["hasCompletedOnboarding"] = true.into();
-    })
-}
 
 fn configure(site: &mut Site) -> Result<(), Error> {
     site.configure_in_home(".claude")?;
@@ -139,7 +133,10 @@ fn configure_live(site: &mut Site) -> Result<(), Error> {
         site.model = None;
     }
     let state = site.config.join(".claude.json");
-    if site.outer.get("CI").is_some() {
+    // On CI nobody has logged in, or could approve a key that is only in a variable.
+    if let (Some(_), Some(key)) = (site.outer.get("CI"), site.outer.get("ANTHROPIC_API_KEY")) {
+        site.default(state.clone(), json!({"primaryApiKey": key}));
+    } else if site.outer.get("CI").is_some() {
         link(&site.outer.home()?.join(".claude/.claude.json"), &state)?;
     }
     site.default(state, json!({"hasCompletedOnboarding": true}));
@@ -165,7 +162,7 @@ fn observe(site: &mut Site, recorder: &Path) -> Result<(), Error> {
 unset CLAUDE_CODE_SHELL_PREFIX
 case $1 in
 *{recorder}*) exec /bin/sh -c "exec $1" ;;
-*'pwd -P >'*) exec "${{SHELL:-bash}}" -c "$1" ;;
+*' && pwd -P >| '*-cwd | *' && pwd -P >| '*-cwd\') exec "${{SHELL:-bash}}" -c "$1" ;;
 esac
 exec {recorder} hook '' /bin/sh -c "$1"
 "#
@@ -205,7 +202,7 @@ fn read(line: &Value) -> Vec<Sign> {
         }
         // Such as "No response requested.", which it makes up when it resumes.
         (Some("assistant"), _) if message["model"] == "<synthetic>" => Vec::new(),
-        (Some("user"), _) if said().starts_with("[Request interrupted") => {
+        (Some("user"), _) if INTERRUPTIONS.contains(&&*said()) => {
             vec![Sign::Interrupted, Sign::Ended]
         }
         (Some("user"), _) if said().starts_with(COMMAND_OUTPUT) => {

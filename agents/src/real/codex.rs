@@ -7,11 +7,12 @@ use rehearsal_support::Error;
 use serde_json::{Value, json};
 
 use super::{
-    Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, link, marketplace, result, string, text,
+    Args, EVERY_MODE, FAKE_MODEL, NOWHERE, ONE_MINUTE, call, link, marketplace, result, string,
+    text, version,
 };
 use crate::Permissions;
 use crate::driver::{
-    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, make_dirs, text_of,
 };
 
 pub(super) static SPEC: Spec = Spec {
@@ -74,6 +75,7 @@ pub(super) static SPEC: Spec = Spec {
         read,
         complaint: Some("failed to (parse|read|load) (plugin )?hooks config .*"),
         complaint_files: None,
+        user_agent: None,
     },
     configs: Configs {
         user: &["hooks.json", "config.toml"],
@@ -84,15 +86,14 @@ pub(super) static SPEC: Spec = Spec {
     },
 };
 
-/// How it words a result when the tool was not allowed to run.
-const DENIALS: [&str; 7] = [
-    "approval request failed",
-    "blocked by PreToolUse hook",
-    "rejected by user",
-    "aborted by user",
+/// How its own text starts when it stands in place of a tool's result.
+const DENIALS: [&str; 6] = [
+    "Command blocked by PreToolUse hook",
+    "Tool call blocked by PreToolUse hook",
     "patch rejected",
     "MCP tool call cancelled",
     "user cancelled MCP tool call",
+    "user rejected MCP tool call",
 ];
 
 fn configure(site: &mut Site) -> Result<(), Error> {
@@ -120,6 +121,10 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         return link(&users.join("auth.json"), &auth);
     };
     site.env.set("FAKE_MODEL_KEY", Site::KEY);
+    site.has_own_sandbox = site.permissions != Permissions::AllowAll;
+    // Its only switch for fetching OpenAI's marketplace turns all plugins off. But it gives the
+    // fetch up if it cannot open this lock.
+    make_dirs(&site.config.join(".tmp/plugins.sync.lock"))?;
     let provider = json!({
         "name": "fake",
         "base_url": format!("{url}/v1"),
@@ -134,7 +139,12 @@ fn configure(site: &mut Site) -> Result<(), Error> {
             "model_provider": "fake",
             "model_providers": {"fake": provider},
             "check_for_update_on_startup": false,
+            "chatgpt_base_url": NOWHERE,
             "analytics": {"enabled": false},
+            "sandbox_workspace_write": {
+                "writable_roots": Vec::from_iter(site.writable.iter().map(|path| text(path))),
+                "network_access": site.has_network,
+            },
             "feedback": {"enabled": false},
             "tui": {"animations": false, "show_tooltips": false},
         }),
@@ -193,7 +203,13 @@ fn read(line: &Value) -> Vec<Sign> {
         item["type"].as_str().unwrap_or_default(),
     ) {
         ("session_meta", _) if item["source"].is_object() => vec![Sign::Foreign],
-        ("session_meta", _) => vec![Sign::Session(string(&item["id"]))],
+        ("session_meta", _) => {
+            let session = Sign::Session(string(&item["id"]));
+            version(&item["cli_version"])
+                .into_iter()
+                .chain([session])
+                .collect()
+        }
         ("event_msg", "task_started") => vec![Sign::Began],
         ("event_msg", "turn_aborted") => vec![Sign::Interrupted, Sign::Ended],
         ("event_msg", "task_complete") => {
@@ -221,23 +237,42 @@ fn read(line: &Value) -> Vec<Sign> {
             )]
         }
         ("response_item", "function_call_output" | "custom_tool_call_output") => {
-            let text = text_of(&item["output"]);
-            // What a command printed follows this line, and could say anything.
-            let (head, printed) = text.split_once("\nOutput:").unwrap_or((&text, ""));
-            let is_mcp = item["output"].is_array() || !head.contains(" code");
-            let is_denied = DENIALS
-                .iter()
-                .any(|words| head.contains(words) || (is_mcp && printed.contains(words)));
-            let failed =
-                |line: &str| line.starts_with("Process exited with code") && !line.ends_with(" 0");
-            let is_error = head.lines().any(failed) || head.starts_with("unsupported ");
-            result(&item["call_id"], text.clone(), is_error, is_denied)
+            output(&item["call_id"], &item["output"])
         }
-        ("event_msg", "item_completed")
-            if item["item"]["status"] == "failed" && item["item"]["type"] == "McpToolCall" =>
-        {
-            result(&item["item"]["id"], String::new(), true, false)
+        ("event_msg", "item_completed") => completed(&item["item"]),
+        _ => Vec::new(),
+    }
+}
+
+fn is_denial(text: &Value) -> bool {
+    DENIALS.iter().any(|start| string(text).starts_with(start))
+}
+
+/// What the model is told of a call. A hook's block is on record only here.
+fn output(id: &Value, output: &Value) -> Vec<Sign> {
+    let text = text_of(output);
+    // What a command printed follows this line, and could say anything.
+    let head = text.split("\nOutput:").next().unwrap_or_default();
+    if head.lines().any(|line| line.starts_with("aborted by user")) {
+        return Vec::new();
+    }
+    let failed = |line: &str| line.starts_with("Process exited with code") && !line.ends_with(" 0");
+    let is_error = head.lines().any(failed) || head.starts_with("unsupported ");
+    result(id, text.clone(), is_error, is_denial(output))
+}
+
+/// Its own record of a call that got past the hooks.
+fn completed(item: &Value) -> Vec<Sign> {
+    let (id, status) = (string(&item["id"]), &item["status"]);
+    match item["type"].as_str().unwrap_or_default() {
+        "CommandExecution" | "FileChange" if status == "declined" => vec![Sign::Denied(id)],
+        // An error that the server gave comes after words of Codex's.
+        "McpToolCall" if is_denial(&item["error"]["message"]) => vec![Sign::Denied(id)],
+        "McpToolCall" if status == "failed" => {
+            let failed = result(&item["id"], String::new(), true, false);
+            [vec![Sign::Ran(id)], failed].concat()
         }
+        "CommandExecution" | "FileChange" | "McpToolCall" => vec![Sign::Ran(id)],
         _ => Vec::new(),
     }
 }

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, load_with_flag, result, string, text,
+    version,
 };
 use crate::driver::{
     Configs, Log, Mark, Models, Remedy, Run, Sign, Site, Spec, Transience, Tui, config,
@@ -79,6 +80,7 @@ pub(super) static SPEC: Spec = Spec {
         read,
         complaint: Some("(Invalid hooks config|Failed to load (plugin|hook)).*"),
         complaint_files: Some("logs/*.log"),
+        user_agent: None,
     },
     configs: Configs {
         user: &["hooks/*.json", "settings.json", "mcp-config.json"],
@@ -148,7 +150,11 @@ fn read(line: &Value) -> Vec<Sign> {
     match line["type"].as_str().unwrap_or_default() {
         "session.start" => {
             let dir = Sign::Dir(string(&data["context"]["cwd"]).into());
-            vec![dir, Sign::Session(string(&data["sessionId"]))]
+            let signs = [dir, Sign::Session(string(&data["sessionId"]))];
+            signs
+                .into_iter()
+                .chain(version(&data["copilotVersion"]))
+                .collect()
         }
         "user.message" => vec![Sign::Began],
         "assistant.message" => {

@@ -8,13 +8,19 @@ use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use serde_json::{Value, json};
 
-use super::{Args, FAKE_MODEL, blocks, items, marketplace, qualify_model, string};
+use super::{Args, FAKE_MODEL, NOWHERE, blocks, items, marketplace, qualify_model, string};
 use crate::Permissions;
 use crate::driver::{
-    Configs, Env, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
 };
 
 const DEFAULT_MODEL: &str = "custom:claude-haiku-4-5-20251001";
+/// How its own text starts when it lacks a permission. A tool's error starts with other words of its.
+const REFUSALS: [&str; 3] = [
+    "Error: Exec ended early: ",
+    "Error: Tool execution cancelled by user",
+    "Tool execution cancelled by user",
+];
 const CUSTOM: &str = "custom:";
 
 pub(super) static SPEC: Spec = Spec {
@@ -42,7 +48,7 @@ pub(super) static SPEC: Spec = Spec {
         markers: &[Transience::USUAL],
     },
     hidden_failure: |_| None,
-    bootstrap,
+    bootstrap: |_, _, _| Ok(()),
     layout: Some(Layout::Droid),
     configure,
     load_plugin,
@@ -60,6 +66,7 @@ pub(super) static SPEC: Spec = Spec {
     log: Log {
         files: Some("sessions/*/*.jsonl"),
         read,
+        user_agent: Some("factory-cli/"),
         ..Log::NONE
     },
     configs: Configs {
@@ -99,23 +106,6 @@ fn custom_model(key: &str) -> Value {
     })
 }
 
-fn bootstrap(env: &Env, _: &Path, _: Option<&str>) -> Result<(), Error> {
-    let Some(entry) = env.get("ANTHROPIC_API_KEY").map(|key| custom_model(&key)) else {
-        return Ok(());
-    };
-    config::edit_through_links(&env.home()?.join(".factory/settings.json"), |settings| {
-        let mut models = items(&settings["customModels"]).to_vec();
-        match models
-            .iter_mut()
-            .find(|old| old["displayName"] == entry["displayName"])
-        {
-            Some(old) => *old = entry,
-            None => models.push(entry),
-        }
-        settings["customModels"] = models.into();
-    })
-}
-
 fn configure(site: &mut Site) -> Result<(), Error> {
     let Some(url) = site.url.clone() else {
         return configure_live(site);
@@ -126,7 +116,12 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         ));
     }
     site.configure_in_home(".factory")?;
-    site.env.set("FACTORY_DROID_AUTO_UPDATE_ENABLED", "false");
+    site.env.set_all(&[
+        ("FACTORY_DROID_AUTO_UPDATE_ENABLED", "false"),
+        ("FACTORY_API_BASE_URL", NOWHERE),
+        ("FACTORY_TELEMETRY_INGEST_BASE_URL", NOWHERE),
+        ("OTEL_CUSTOMER_ENDPOINT", NOWHERE),
+    ]);
     let name = qualify_model(site, CUSTOM);
     let model = json!({
         "model": name,
@@ -151,6 +146,11 @@ fn configure_live(site: &mut Site) -> Result<(), Error> {
             "live, it would install a plugin in your own home, so it takes none",
         ));
     }
+    if let Some(key) = site.outer.get("ANTHROPIC_API_KEY") {
+        let file = site.root.join("settings.json");
+        site.default(file.clone(), json!({"customModels": [custom_model(&key)]}));
+        site.args.extend(["--settings".into(), file.into()]);
+    }
     if site.is_headless {
         return Ok(());
     }
@@ -168,12 +168,7 @@ fn configure_live(site: &mut Site) -> Result<(), Error> {
     } else {
         "auto-low"
     };
-    let models = Vec::from_iter(
-        site.outer
-            .get("ANTHROPIC_API_KEY")
-            .map(|key| custom_model(&key)),
-    );
-    let settings = json!({"customModels": models, "model": site.model, "autonomyMode": autonomy, "completionSound": "off"});
+    let settings = json!({"model": site.model, "autonomyMode": autonomy, "completionSound": "off"});
     site.default(site.dir.join(".factory/settings.json"), settings);
     config::replace(
         &site.dir.join(".git/info/exclude"),
@@ -221,25 +216,44 @@ fn read(line: &Value) -> Vec<Sign> {
             Sign::Dir(string(&line["cwd"]).into()),
             Sign::Session(string(&line["id"])),
         ],
-        "agent_turn_outcome" => vec![Sign::Ended],
-        "message" if message["hookEventName"].is_string() => {
-            let denies =
-                |run: &Value| run["exitCode"] == 2 || string(&run["stdout"]).contains("\"deny\"");
-            let is_denied = message["hookEventName"] == "PreToolUse"
-                && items(&message["hookResults"]).iter().any(denies);
-            Vec::from_iter(is_denied.then(|| Sign::Denied(string(&message["hookToolCallId"]))))
+        "agent_turn_outcome" if line["reason"] == "completed" => vec![Sign::Ended],
+        "agent_turn_outcome" => vec![Sign::Failed, Sign::Ended],
+        "message" if message["hookEventName"] == "PreToolUse" => {
+            let id = string(&message["hookToolCallId"]);
+            let objected = |reason| Sign::Objected {
+                id: id.clone(),
+                reason,
+            };
+            let reasons = items(&message["hookResults"]).iter().flat_map(objections);
+            reasons.map(objected).collect()
         }
+        "message" if message["hookEventName"].is_string() => Vec::new(),
         "message" if message["visibility"] == "user_only" => {
             let said = text_of(&message["content"]);
-            let first = said.lines().next().unwrap_or_default();
-            Vec::from_iter(first.contains("Error").then(|| Sign::Error(first.into())))
+            Vec::from_iter(said.lines().next().map(|first| Sign::Notice(first.into())))
         }
         "message" if message["role"] == "user" && message["content"][0]["type"] == "text" => {
             vec![Sign::Began]
         }
         "message" => blocks(message, |text| {
-            text.contains("insufficient permission") || text.contains("cancelled by user")
+            REFUSALS.iter().any(|start| text.starts_with(start))
         }),
         _ => Vec::new(),
     }
+}
+
+/// The reason for each way in which this run of a hook asks it to deny the tool.
+fn objections(run: &Value) -> Vec<String> {
+    let answer: Value = serde_json::from_str(&string(&run["stdout"])).unwrap_or_default();
+    let specific = &answer["hookSpecificOutput"];
+    let ways = [
+        (answer["continue"] == false, &answer["stopReason"]),
+        (run["exitCode"] == 2 || run["exitCode"] == 3, &run["stderr"]),
+        (
+            specific["permissionDecision"] == "deny",
+            &specific["permissionDecisionReason"],
+        ),
+    ];
+    let taken = ways.into_iter().filter(|(is_taken, _)| *is_taken);
+    taken.map(|(_, reason)| string(reason)).collect()
 }

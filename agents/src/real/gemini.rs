@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rehearsal_staging::agents::{Layout, copy_folder};
+use rehearsal_staging::agents::Layout;
 use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
@@ -85,6 +85,7 @@ pub(super) static SPEC: Spec = Spec {
             "(Skipping extension in|Invalid hook event name|Discarding invalid hook|Failed to load extension hooks).*",
         ),
         complaint_files: None,
+        user_agent: Some("GeminiCLI/"),
     },
     configs: Configs {
         user: &["settings.json"],
@@ -94,6 +95,14 @@ pub(super) static SPEC: Spec = Spec {
         ..Configs::NONE
     },
 };
+
+/// How its own text starts when it has kept a tool from running.
+const DENIALS: [&str; 4] = [
+    "Tool execution blocked: ",
+    "Agent execution stopped by hook: ",
+    "Tool execution denied by policy",
+    "Tool execution for \"",
+];
 
 /// After a stream that is cut or empty it says so, and exits with 0.
 fn hidden_failure(output: &Output) -> Option<String> {
@@ -162,7 +171,8 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
     let extensions = site.config.join("extensions");
     std::fs::create_dir_all(&extensions)
         .context(|| format!("cannot make {}", extensions.display()))?;
-    copy_folder(folder, &extensions.join(name.replace(['/', '.'], "_")))
+    let installed = extensions.join(name.replace(['/', '.'], "_"));
+    std::fs::rename(folder, &installed).context(|| format!("cannot make {}", installed.display()))
 }
 
 /// In a terminal it takes prompts before its `SessionStart` hooks have run, and their context is then
@@ -244,23 +254,27 @@ fn read(line: &Value) -> Vec<Sign> {
 fn tool(tool: &Value) -> Vec<Sign> {
     let mut signs = vec![call(&tool["id"], &tool["name"], tool["args"].clone())];
     let response = &tool["result"][0]["functionResponse"]["response"];
-    if response.is_object() {
-        let error = response["error"].as_str();
-        let denials = [
-            "Tool execution blocked",
-            "denied by policy",
-            "[Operation Cancelled]",
-        ];
-        // Headless, it withholds the tools that it would have to ask about.
-        let would_ask = ["write_file", "replace", "run_shell_command"]
-            .iter()
-            .any(|name| tool["name"] == *name);
-        let is_withheld = |text: &str| would_ask && text.starts_with("Tool \"");
-        let is_denied = error.is_some_and(|text| {
-            is_withheld(text) || denials.iter().any(|words| text.contains(words))
-        });
+    let error = response["error"].as_str();
+    let is_denied = error.is_some_and(|text| is_denial(tool, text));
+    // It was cut short, and may or may not have begun.
+    let is_cancelled = tool["status"] == "cancelled" && !is_denied;
+    if response.is_object() && !is_cancelled {
         let text = error.map_or_else(|| text_of(&response["output"]), Into::into);
         signs.extend(result(&tool["id"], text, error.is_some(), is_denied));
     }
     signs
+}
+
+fn is_denial(tool: &Value, error: &str) -> bool {
+    if tool["status"] == "cancelled" {
+        return error.ends_with("User denied execution.");
+    }
+    // Headless, it withholds the tools that it would have to ask about.
+    let would_ask = ["write_file", "replace", "run_shell_command"]
+        .iter()
+        .any(|name| tool["name"] == *name);
+    let is_withheld = would_ask && error.starts_with("Tool \"");
+    // For a call that has run, it shows the user more than the error that the model gets.
+    let never_ran = tool["resultDisplay"] == error;
+    never_ran && (is_withheld || DENIALS.iter().any(|start| error.starts_with(start)))
 }

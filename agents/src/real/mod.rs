@@ -61,6 +61,8 @@ const EVERY_MODE: &[Permissions] = &[
     Permissions::AllowAll,
 ];
 const FAKE_MODEL: &str = "fake-model";
+/// A closed port, for the calls home that have no switch.
+const NOWHERE: &str = "http://127.0.0.1:1";
 const ONE_MINUTE: fn() -> Result<Option<Duration>, Error> = || Ok(Some(Duration::from_secs(60)));
 
 /// A command's arguments, as they are put together.
@@ -122,6 +124,10 @@ fn blocks(message: &Value, is_denial: impl Fn(&str) -> bool) -> Vec<Sign> {
         _ => Vec::new(),
     };
     items(&message["content"]).iter().flat_map(signs).collect()
+}
+
+fn version(value: &Value) -> Option<Sign> {
+    value.as_str().map(|version| Sign::Version(version.into()))
 }
 
 fn call(id: &Value, name: &Value, input: Value) -> Sign {

@@ -17,6 +17,15 @@ function json(value) {
 /** @param {Theirs} error */
 const messageOf = (error) => String(error?.message ?? error);
 
+// No guard throws these to refuse: the engine or the system does, when the guard itself goes wrong.
+const CRASHES = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
+const CRASH_FIELDS = ["errno", "syscall", "exitCode", "signal", "specifier"];
+
+/** @param {Theirs} error */
+const isCrash = (error) =>
+  CRASHES.some((kind) => error instanceof kind) ||
+  (typeof error === "object" && error !== null && CRASH_FIELDS.some((field) => field in error));
+
 class Log {
   /** @param {string} path */
   constructor(path) {
@@ -32,22 +41,24 @@ class Log {
    * Runs a hook, and records it. `judge` sees how it ended, and says whether that is a failure.
    * @param {{event: string, file: string, given: unknown}} hook
    * @param {() => unknown} run
-   * @param {(value: Theirs, thrown: string) => boolean} judge
+   * @param {(value: Theirs, thrown: string, hasCrashed: boolean) => boolean} judge
    */
   async record({ event, file, given }, run, judge) {
     const input = JSON.parse(json(given) || "null");
     const started = performance.now();
     let value;
     let thrown = "";
+    let hasCrashed = false;
     try {
       value = await run();
       return value;
     } catch (error) {
       thrown = messageOf(error) || "an error";
+      hasCrashed = isCrash(error);
       throw error;
     } finally {
       const ms = performance.now() - started;
-      const is_failure = judge(value, thrown);
+      const is_failure = judge(value, thrown, hasCrashed);
       this.sign({ hook: { event, file, input, output: json(value), thrown, is_failure, ms } });
     }
   }
@@ -66,13 +77,13 @@ function recordedInPi(log, event, file, handler) {
       { event, file, given },
       () => handler(given, context),
       (value, thrown) => {
-        // A throw blocks a tool too.
+        // A throw blocks a tool too, but a guard that means to returns `block`.
         if (event === "tool_call" && (value?.block || thrown))
           log.sign({ denied: given.toolCallId });
         if (event === "input" && value?.action === "handled") {
           log.sign("began", { error: `the prompt was blocked by ${file}` }, "ended");
         }
-        return thrown !== "" && event !== "tool_call";
+        return thrown !== "";
       },
     );
   return Object.assign(wrapper, { [OURS]: true });
@@ -101,10 +112,11 @@ function onPiMessage(log, message) {
 /**
  * An extension for Pi.
  * @param {string} path
- * @param {Theirs} ExtensionRunner
+ * @param {Theirs} exported What its package exports.
  */
-export function observePi(path, { prototype: runner }) {
+export function observePi(path, { ExtensionRunner: { prototype: runner }, VERSION: version }) {
   const log = new Log(path);
+  log.sign({ version });
   if (!runner[OURS]) {
     runner[OURS] = true;
     const { createContext, emit } = runner;
@@ -141,6 +153,9 @@ export function observePi(path, { prototype: runner }) {
  */
 const running = new Set();
 
+// No event tells of this.
+const DENIED_BY_RULE = "The user has specified a rule which prevents you from using this";
+
 /**
  * @param {Log} log
  * @param {Theirs} part
@@ -150,7 +165,7 @@ function onOpenCodeTool(log, { callID: id, tool: name, state: { status, input, o
   if (status === "completed") log.sign({ result: { id, text: output ?? "", is_error: false } });
   if (status !== "error") return;
   log.sign({ result: { id, text: error, is_error: true } });
-  if (/rejected permission|rule which prevents/.test(error)) log.sign({ denied: id });
+  if (error.startsWith(DENIED_BY_RULE)) log.sign({ denied: id });
 }
 
 /**
@@ -161,6 +176,7 @@ export function observeOpenCode(path) {
   const log = new Log(path);
   const subagents = new Set();
   const prompts = new Set();
+  const askingCalls = new Map();
   /** @param {Theirs} given */
   async function event({ event: { type, properties } }) {
     const { sessionID, info, part, error } = properties ?? {};
@@ -175,6 +191,11 @@ export function observeOpenCode(path) {
       const isReply = part.type === "text" && part.time?.end && !prompts.has(part.messageID);
       if (isReply && part.text) log.sign({ text: part.text });
       if (part.type === "tool") onOpenCodeTool(log, part);
+    } else if (type === "permission.asked") {
+      askingCalls.set(properties.id, properties.tool?.callID);
+    } else if (type === "permission.replied" && properties.reply === "reject") {
+      const id = askingCalls.get(properties.requestID);
+      if (id) log.sign({ denied: id });
     } else if (type === "session.error") {
       const isAborted = error?.name === "MessageAbortedError";
       log.sign(isAborted ? "interrupted" : { error: error?.data?.message ?? json(error) });
@@ -205,13 +226,13 @@ function recordedInOpenCode(log, name, file, handler) {
     const call = () => handler(input, output);
     if (name === "config" || (name === "event" && !RECORDED.test(event))) return call();
     const given = name === "event" ? input.event : { ...input, ...output };
-    const run = log.record({ event, file, given }, call, (_, thrown) => {
+    const run = log.record({ event, file, given }, call, (_, thrown, hasCrashed) => {
       if (!thrown) return false;
       if (name === "tool.execute.before") log.sign({ denied: input.callID });
       else if (name === "chat.message")
         log.sign("began", { error: `the prompt was blocked: ${thrown}` }, "ended");
       else return true;
-      return false;
+      return hasCrashed;
     });
     const forget = () => running.delete(run);
     running.add(run);

@@ -67,6 +67,7 @@ pub(super) static SPEC: Spec = Spec {
     log: Log {
         files: Some(OBSERVER_LOG),
         read: read_observer,
+        user_agent: Some("opencode/"),
         ..Log::NONE
     },
     configs: Configs {
@@ -153,8 +154,11 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
         ("OPENCODE_DISABLE_DEFAULT_PLUGINS", "1"),
         // Otherwise any plugin stalls it for 70 s, until a download has failed.
-        ("npm_config_offline", "true"),
+        ("npm_config_fetch_retries", "0"),
     ]);
+    if !site.has_network {
+        site.env.set("npm_config_offline", "true");
+    }
     let model = qualify_model(site, "fake/");
     let options = json!({"baseURL": format!("{url}/v1"), "apiKey": Site::KEY});
     site.default(file, json!({
@@ -226,10 +230,14 @@ fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
         path.file_name()
             .is_some_and(|name| name.to_string_lossy().starts_with("rehearsal"))
     };
-    for path in found
-        .iter()
-        .filter(|path| !is_ours(path) && path.parent().is_some_and(|dir| site.owns(dir)))
-    {
+    for path in found.iter().filter(|path| !is_ours(path)) {
+        if !path.parent().is_some_and(|dir| site.owns(dir)) {
+            site.not_recorded.push(format!(
+                "the hooks in {}, since a file of yours is never changed",
+                path.display()
+            ));
+            continue;
+        }
         let is_typescript = path.extension().is_some_and(|extension| extension == "ts");
         let aside = path.with_added_extension(if is_typescript { "mts" } else { "mjs" });
         std::fs::rename(path, &aside).context(|| format!("cannot move {}", path.display()))?;

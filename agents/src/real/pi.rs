@@ -68,6 +68,7 @@ pub(super) static SPEC: Spec = Spec {
         read: read_observer,
         complaint: Some("Failed to load extension.*"),
         complaint_files: None,
+        user_agent: None,
     },
     configs: Configs::NONE,
 };
@@ -75,12 +76,12 @@ pub(super) static SPEC: Spec = Spec {
 fn configure(site: &mut Site) -> Result<(), Error> {
     site.configure_in_home(".pi/agent")?;
     site.logs = Some(site.root.clone());
-    let runner = r#"(await import("@mariozechner/pi-coding-agent")).ExtensionRunner"#;
+    let package = r#"await import("@mariozechner/pi-coding-agent")"#;
     write_observer(
         site,
         &site.config.join("extensions/rehearsal.js"),
         "observePi",
-        &[runner.into()],
+        &[package.into()],
     )?;
     let Some(url) = site.url.clone() else {
         let users = site.outer.get("PI_CODING_AGENT_DIR").map(Into::into);

@@ -9,6 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, or_panic, setup};
 use rehearsal_support::journal::Journal;
 use rehearsal_support::{Error, runtime};
@@ -46,6 +47,7 @@ pub struct TerminalBuilder {
     backend: Option<Backend>,
     enter_gap: Option<Duration>,
     is_for_agent: bool,
+    confinement: Option<Confinement>,
 }
 
 impl TerminalBuilder {
@@ -61,6 +63,7 @@ impl TerminalBuilder {
             backend: None,
             enter_gap: None,
             is_for_agent: false,
+            confinement: None,
         }
     }
 
@@ -129,7 +132,8 @@ impl TerminalBuilder {
     }
 
     /// Leaves the report of a failure to the agent's session.
-    pub(crate) fn for_agent(mut self) -> Self {
+    pub(crate) fn for_agent(mut self, confinement: Option<Confinement>) -> Self {
+        self.confinement = confinement;
         self.is_for_agent = true;
         self
     }
@@ -188,6 +192,7 @@ impl TerminalBuilder {
         let mut program = Program::new(&self.program);
         program.argv.extend(self.args.iter().cloned());
         program.dir = self.dir.clone();
+        program.confinement = self.confinement.clone();
         let env = &mut program.env;
         env.retain(|name, _| self.inherit_env && !OUTER_TERMINAL.iter().any(|outer| name == outer));
         env.insert("TERM".into(), "xterm-256color".into());

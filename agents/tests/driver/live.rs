@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_agents::{self as agents, Agent, Options, Output, RealAgent};
 use rehearsal_support::{Launch, Scratch};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{alone, assert_says, stand_in};
 
@@ -235,42 +235,26 @@ fn each_has_its_own_variables_and_home() {
 }
 
 #[test]
-fn bootstraps_repeat_and_keep_the_users_settings() {
+fn a_key_reaches_its_agent_and_none_of_the_users_files() {
     alone(&[("CI", "1"), ("ANTHROPIC_API_KEY", "made-up")], || {
-        let (claude, droid) = (
-            home().join(".claude/.claude.json"),
-            home().join(".factory/settings.json"),
-        );
-        write(claude.clone(), r#"{"theme": "dark"}"#);
-        let models = json!([{"displayName": "mine"}, {"displayName": "claude-haiku-custom", "apiKey": "old"}]);
-        write(
-            home().join("dotfiles/droid.json"),
-            &json!({"sound": "on", "customModels": models}).to_string(),
-        );
-        std::fs::create_dir(home().join(".factory")).unwrap();
-        std::os::unix::fs::symlink("../dotfiles/droid.json", &droid).unwrap();
-        for agent in [agents::claude(), agents::droid()].repeat(2) {
+        for agent in [agents::claude(), agents::droid()] {
             agent.bootstrap().unwrap();
         }
+        let droid = stand_in(agents::droid(), |process| {
+            let [.., flag, file] = process.launch().args() else {
+                panic!("it has no arguments")
+            };
+            assert_eq!(flag, "--settings");
+            assert_eq!(read(file)["customModels"][0]["apiKey"], "made-up");
+            Ok(0)
+        });
+        let builder = agents::droid().live().executable(droid.path());
+        builder.headless().start().prompt("say hi").block();
         assert_eq!(
-            read(&claude),
-            json!({"theme": "dark", "primaryApiKey": "made-up", "hasCompletedOnboarding": true})
-        );
-        let settings = read(&droid);
-        let [mine, ours] = &settings["customModels"].as_array().unwrap()[..] else {
-            panic!("{settings}")
-        };
-        assert_eq!((&settings["sound"], mine), (&json!("on"), &models[0]));
-        assert!(
-            ours["apiKey"] == "made-up" && ours["maxOutputTokens"] == 8192 && droid.is_symlink()
+            (droid.launches().len(), home().read_dir().unwrap().count()),
+            (1, 0)
         );
 
-        write(claude.clone(), "{broken");
-        assert_says(
-            agents::claude().bootstrap(),
-            &["cannot bootstrap claude-code", ".claude.json", "line 1"],
-        );
-        assert_eq!(std::fs::read_to_string(claude).unwrap(), "{broken");
         assert_says(agents::codex().bootstrap(), &["OPENAI_API_KEY"]);
         assert_says(agents::cursor().bootstrap(), &["CURSOR_API_KEY"]);
     });

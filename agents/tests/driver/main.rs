@@ -5,12 +5,14 @@
 
 #![cfg(unix)]
 
+mod confined;
 mod failures;
 mod headless;
 mod live;
 mod recording;
 mod registry;
 mod terminal;
+mod verdicts;
 
 use std::io::{self, Read, Write};
 use std::os::unix::fs::symlink;

@@ -62,6 +62,7 @@ fn recorded(script: &str, play: impl Fn(&Process) + Send + Sync + 'static) -> Ho
     });
     let session = offline(agents::gemini(), &program)
         .headless()
+        .allow_failed_hooks()
         .file(SETTINGS, settings(script))
         .start();
     let mut turn = session.prompt("go on").block();
@@ -206,11 +207,8 @@ fn claudes_hooks_are_recorded_without_a_change_to_any_file() {
         let script = r#"echo '{"hook_event_name":"PreToolUse"}' | "$CLAUDE_CODE_SHELL_PREFIX" 'echo ${CLAUDE_CODE_SHELL_PREFIX-unset}; exit 1'"#;
         process.run("sh", ["-c", script]).map(|code| code - 1)
     });
-    let turn = offline(agents::claude(), &program)
-        .headless()
-        .start()
-        .prompt("go on")
-        .block();
+    let session = offline(agents::claude(), &program).headless().start();
+    let turn = session.prompt("go on").block();
     let [run] = &turn.failed_hooks()[..] else {
         panic!("{turn}")
     };

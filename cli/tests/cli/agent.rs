@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use rehearsal_staging::agents::{Layout, Plugin, Staged};
 use rehearsal_support::{Scratch, StandIn, executable};
 use serde_json::{Value, json};
 
@@ -18,6 +19,10 @@ pub(crate) struct Run {
 
 /// The `PATH` holds only the stand-in and a few system tools.
 fn run(script: &str, args: &[&str]) -> Run {
+    run_with(script, args, &[])
+}
+
+fn run_with(script: &str, args: &[&str], variables: &[(&str, &Path)]) -> Run {
     let (agent, dir) = (StandIn::start("claude", claude), Scratch::new("agent"));
     let bin = agent.path().parent().unwrap();
     for tool in ["git", "sh", "grep"] {
@@ -30,7 +35,8 @@ fn run(script: &str, args: &[&str]) -> Run {
     command
         .current_dir(&dir)
         .env("PATH", bin)
-        .env("HOME", dir.path());
+        .env("HOME", dir.path())
+        .envs(variables.iter().copied());
     let output = command
         .args(["agent", "--report", "report.json"])
         .args(args)
@@ -112,7 +118,7 @@ fn it_prints_each_turn_and_reports_it() {
 fn what_fails_under_test_is_1_with_a_report() {
     let rows: [(&str, &[&str], &str, usize); 4] = [
         ("- text: One\n- text: Unused", &[], "Unused", 1),
-        ("[]", &[], "has no reply", 0),
+        ("[]", &[], "has no reply", 1),
         (
             "- text: One",
             &["--plugin", "."],
@@ -123,19 +129,115 @@ fn what_fails_under_test_is_1_with_a_report() {
     ];
     for (script, args, reason, turns) in rows {
         let run = headless(script, args);
-        let said = run.stdout + &run.stderr;
+        let said = format!("{}{}", run.stdout, run.stderr);
         assert!(
             run.code == 1 && said.contains(reason),
             "{}: {said}",
             run.code
         );
         assert_eq!(run.report["turns"].as_array().unwrap().len(), turns);
+        assert_eq!(run.report["error"].as_str(), Some(run.stderr.trim_end()));
+        let agent = json!({"name": "claude-code", "version": "2.1.358"});
+        assert_eq!(run.report["agent"], agent);
+    }
+}
+
+/// A plugin with these files. The stand-in runs its `hooks/guard.sh`.
+fn plugin(files: &[(&str, &str)]) -> Staged {
+    let add = |plugin: Plugin, (name, content): &(&str, &str)| plugin.file(name, *content);
+    files
+        .iter()
+        .fold(Plugin::new("demo"), add)
+        .stage(Layout::Claude)
+}
+
+#[test]
+fn each_kind_of_trouble_is_1_until_its_own_flag_waives_it() {
+    let working = ("hooks/guard.sh", "#!/bin/sh\n");
+    let remote = r#"{"mcpServers": {"s": {"type": "http", "url": "https://s.invalid/mcp"}}}"#;
+    let rows = [
+        (
+            plugin(&[("hooks/guard.sh", "#!/bin/sh\nif true; then\n")]),
+            "it crashed",
+            "--allow-failed-hooks",
+        ),
+        (plugin(&[]), "it exited with 127", "--allow-failed-hooks"),
+        (
+            plugin(&[working, (".mcp.json", remote)]),
+            "cannot be reached",
+            "--allow-load-failures",
+        ),
+    ];
+    for (plugin, cause, waiver) in rows {
+        for flag in [
+            "--allow-failed-hooks",
+            "--allow-load-failures",
+            "--allow-violations",
+        ] {
+            let run = headless(
+                "- text: Done",
+                &["--plugin", plugin.path().to_str().unwrap(), flag],
+            );
+            let is_waived = flag == waiver;
+            assert_eq!(run.code, i32::from(!is_waived), "{flag}: {}", run.stderr);
+            let error = run.report["error"].as_str();
+            let is_told = error.is_some_and(|it| it.contains(cause) && it.contains(waiver));
+            assert_eq!(is_told, !is_waived, "{flag}: {error:?}");
+            assert_eq!(run.report["turns"][0]["reply"], "Done");
+        }
     }
 }
 
 #[test]
+fn it_writes_only_where_it_may_and_reaches_only_loopback() {
+    let dir = Scratch::new("user");
+    let [tmp, mine] = ["tmp", "mine"].map(|name| dir.path().join(name));
+    [&tmp, &mine]
+        .iter()
+        .for_each(|dir| std::fs::create_dir(dir).unwrap());
+    let guard = format!(
+        "#!/bin/sh\necho x > '{}/new'; git ls-remote http://git.invalid/a 2>&1; exit 0\n",
+        mine.display()
+    );
+    let plugin = plugin(&[("hooks/guard.sh", &guard)]);
+    let run = |more: &[&str], variables: &[(&str, &Path)]| {
+        let args = [
+            "claude",
+            "--script",
+            "script.yaml",
+            "--headless",
+            "--prompt",
+            "Save it",
+        ];
+        let args = [
+            &args,
+            &["--plugin", plugin.path().to_str().unwrap()][..],
+            more,
+        ]
+        .concat();
+        let run = run_with(
+            "- text: Done",
+            &args,
+            &[&[("TMPDIR", &*tmp)], variables].concat(),
+        );
+        assert_eq!(run.code, 0, "{}", run.stderr);
+        (std::fs::remove_file(mine.join("new")).is_ok(), run)
+    };
+    let (has_written, confined) = run(&[], &[]);
+    assert!(!has_written && confined.stdout.contains("Permission denied"));
+    assert_eq!(
+        confined.report["network_attempts"],
+        json!(["git.invalid:80"])
+    );
+    assert!(confined.stderr.contains("git.invalid:80; --allow-network"));
+
+    assert!(run(&["--writable", mine.to_str().unwrap()], &[]).0);
+    assert!(run(&[], &[("REHEARSAL_UNCONFINED", Path::new("1"))]).0);
+}
+
+#[test]
 fn wrong_usage_is_2() {
-    let rows: [(&[&str], &str); 9] = [
+    let rows: [(&[&str], &str); 10] = [
         (&["claude"], "--script FILE, or --live"),
         (&["clod", "--live"], "expected one of claude-code"),
         (
@@ -158,6 +260,10 @@ fn wrong_usage_is_2() {
         (
             &["cursor", "--script", "script.yaml"],
             "needs a Cursor login",
+        ),
+        (
+            &["claude", "--script", "script.yaml", "--writable", "nowhere"],
+            "cannot let it write to nowhere",
         ),
         (&["vogon", "--plugin", "."], "vogon cannot honour --plugin"),
     ];

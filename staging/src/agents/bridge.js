@@ -24,7 +24,11 @@ async function run(hooks, event, fields) {
       child.on("close", resolve).on("error", reject),
     );
     if (status === 2) return stderr.trim() || "blocked";
-    if (status !== 0) throw new Error(`${command} exited with ${status}: ${stderr}`);
+    if (status !== 0) {
+      // The field tells this from the throw that denies a tool in OpenCode.
+      const failure = new Error(`${command} exited with ${status}: ${stderr}`);
+      throw Object.assign(failure, { exitCode: status });
+    }
   }
 }
 

@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use tokio::sync::Notify;
 
 pub use mask::{MASKED, Secrets, is_secret_name};
-pub use problem::{Problem, ProblemKind};
+pub use problem::{Problem, ProblemKind, ProblemSet};
 pub use text::{count, quote};
 pub use verify::Expectation;
 

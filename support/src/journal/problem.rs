@@ -58,6 +58,29 @@ impl Problem {
     }
 }
 
+/// The problems that a record shows. They are no part of its value, so all sets are equal.
+#[derive(Clone, Debug, Default)]
+pub struct ProblemSet(Vec<Problem>);
+
+impl ProblemSet {
+    /// Marks each as read.
+    pub fn mark_read(&self) {
+        self.0.iter().for_each(Problem::mark_read);
+    }
+}
+
+impl FromIterator<Problem> for ProblemSet {
+    fn from_iter<I: IntoIterator<Item = Problem>>(problems: I) -> Self {
+        Self(Vec::from_iter(problems))
+    }
+}
+
+impl PartialEq for ProblemSet {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Problems {
     raised: Vec<Problem>,

@@ -21,7 +21,7 @@ fn whatever_a_config_holds_it_is_rewired_or_has_a_problem_that_the_check_finds_t
         .offline(&model)
         .executable("/bin/sh")
         .dir(&dir);
-    let (site, _kept) = builder.prepare(None).unwrap();
+    let (site, _kept) = builder.prepare(None, None).unwrap();
     let mut rewired = 0;
     for &layout in Layout::ALL.iter().cycle().take(700) {
         let given = [&events, &servers].map(|whole| damaged(&mut rng, WORDS, whole));

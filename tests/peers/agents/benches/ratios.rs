@@ -9,69 +9,145 @@ mod pinned;
 #[path = "../../../../benches/ratios/table.rs"]
 mod table;
 
+use std::fs;
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use measure::{Outcome, Target, ratio, time};
 use pinned::{GUARD, Mode};
-use rehearsal::agents;
+use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
 use rehearsal::fakemodel::Reply;
+use rehearsal::staging::agents::{Event, Plugin, copy_folder};
 
 const PROMPT: &str = "Save the key";
+const REASON: &str = "secrets stay out of the repository";
 
-/// The guard scenario in Claude Code, so that ours pays for recording a hook. Each side has a fresh
-/// home, which is made before the clock starts.
-fn headless_turn() -> Outcome {
-    let session = || {
+/// The README's scenario. Ours is confined, and records the hook. Each side has a fresh home with
+/// the plugin in it, which is made before the clock starts.
+fn headless_turn(agent: RealAgent, turns: usize) -> Outcome {
+    let guard = format!("! grep -q KEY=1 || {{ echo {REASON} >&2; exit 2; }}");
+    let guard = Plugin::new("guard").hook_command(Event::BeforeTool, guard);
+    let staged = guard.stage(agent.binary().parse().unwrap());
+    let (plugin, file) = match agent.binary() {
+        "claude" => (Path::new(GUARD), ".env"),
+        // Gemini refuses `.env` before any hook is asked.
+        _ => (staged.path(), "secret.txt"),
+    };
+    let builder = || {
         let model = pinned::model();
         model.add([
-            Reply::write_file(".env", "KEY=1"),
+            Reply::write_file(file, "KEY=1"),
             Reply::text("I could not."),
         ]);
-        let builder = pinned::offline(agents::claude(), Mode::Headless, &model);
-        (builder.plugin(GUARD).start(), model)
+        (pinned::offline(agent, Mode::Headless, &model), model)
     };
     let mut ours = || {
-        let (session, _model) = session();
+        let (builder, _model) = builder();
+        let session = builder.plugin(plugin).start();
         time(|| assert!(session.prompt(PROMPT).block().tools[0].denied))
     };
     let mut by_hand = || {
-        let (session, model) = session();
-        let mut claude = Command::new(pinned::bin().join("claude"));
-        claude.args([
-            "-p",
-            PROMPT,
-            "--dangerously-skip-permissions",
-            "--plugin-dir",
-            GUARD,
-        ]);
-        claude
-            .current_dir(session.dir())
-            .stdin(Stdio::null())
-            .env_clear();
-        claude.envs(["HOME", "TMPDIR", "XDG_RUNTIME_DIR"].map(|name| (name, session.home())));
-        claude.env("PATH", pinned::path()).envs([
-            ("LANG", "C.UTF-8"),
-            ("ANTHROPIC_BASE_URL", model.url()),
-            ("ANTHROPIC_AUTH_TOKEN", model.key()),
-            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
-            ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
-            ("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1"),
-            ("CLAUDE_CODE_MAX_RETRIES", "0"),
-            ("ENABLE_TOOL_SEARCH", "false"),
-            ("IS_SANDBOX", "1"),
-        ]);
-        let taken = time(|| assert!(claude.output().unwrap().status.success()));
-        assert!(model.saw("secrets stay out of the repository"));
+        let (builder, model) = builder();
+        let session = builder.setup("env -0 > \"$HOME/variables\"").start();
+        let mut command = plain_command(agent, &session, plugin);
+        let taken = time(|| assert!(command.output().unwrap().status.success()));
+        assert!(model.requests().len() == 2 && !session.dir().join(file).exists());
         taken
     };
-    // The agent's own time varies by more than the margin from one run to the next.
-    ratio((81, 1), [("ours", &mut ours), ("by hand", &mut by_hand)])
+    ratio((turns, 1), [("ours", &mut ours), ("by hand", &mut by_hand)])
+}
+
+/// Of the session it takes only the home and the variables that lead to the model.
+fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Command {
+    let mut command = Command::new(pinned::bin().join(agent.binary()));
+    let variables = fs::read_to_string(session.home().join("variables")).unwrap();
+    let variables = variables
+        .split('\0')
+        .filter_map(|pair| pair.split_once('='));
+    command
+        .env_clear()
+        .current_dir(session.dir())
+        .stdin(Stdio::null());
+    command.envs(variables.filter(|(name, _)| !name.to_uppercase().ends_with("_PROXY")));
+
+    let config = session.config_dir();
+    let copy = |from, to| {
+        fs::copy(plugin.join(from), config.join(to))
+            .map(drop)
+            .unwrap()
+    };
+    let args = match agent.binary() {
+        "claude" => "--dangerously-skip-permissions --plugin-dir PLUGIN -p",
+        "copilot" => "--allow-all --model fake-model --plugin-dir PLUGIN -p",
+        "codex" => {
+            copy("hooks/hooks.json", "hooks.json");
+            "exec --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust"
+        }
+        "droid" => {
+            copy("hooks/hooks.json", "hooks.json");
+            "exec --skip-permissions-unsafe --model custom:fake-model"
+        }
+        "gemini" => {
+            fs::create_dir(config.join("extensions")).unwrap();
+            copy_folder(plugin, &config.join("extensions/guard")).unwrap();
+            "-y --model fake-model -p"
+        }
+        "opencode" => {
+            fs::remove_dir_all(config.join("plugins")).unwrap();
+            copy_folder(plugin, &config.join("guard")).unwrap();
+            std::os::unix::fs::symlink("guard/plugins", config.join("plugins")).unwrap();
+            "run --model fake/fake-model"
+        }
+        _ => {
+            fs::remove_dir_all(config.join("extensions")).unwrap();
+            "--model fake/fake-model -e PLUGIN -p"
+        }
+    };
+    let args = args
+        .split(' ')
+        .map(|arg| arg.replace("PLUGIN", plugin.to_str().unwrap()));
+    command.args(args).arg(PROMPT);
+    command
 }
 
 fn main() -> ExitCode {
-    table::run(&[(
-        "real agent's turn: ours / by hand",
-        headless_turn,
-        Target::AtMost(1.1),
-    )])
+    let target = Target::AtMost(1.15);
+    // An agent's own time varies by more than the margin from one run to the next.
+    table::run(&[
+        (
+            "Claude Code's turn: ours / by hand",
+            || headless_turn(agents::claude(), 81),
+            target,
+        ),
+        (
+            "Codex's turn: ours / by hand",
+            || headless_turn(agents::codex(), 41),
+            target,
+        ),
+        (
+            "Copilot's turn: ours / by hand",
+            || headless_turn(agents::copilot(), 21),
+            target,
+        ),
+        (
+            "Droid's turn: ours / by hand",
+            || headless_turn(agents::droid(), 15),
+            target,
+        ),
+        (
+            "Gemini's turn: ours / by hand",
+            || headless_turn(agents::gemini(), 15),
+            target,
+        ),
+        (
+            "OpenCode's turn: ours / by hand",
+            || headless_turn(agents::opencode(), 15),
+            target,
+        ),
+        (
+            "Pi's turn: ours / by hand",
+            || headless_turn(agents::pi(), 15),
+            target,
+        ),
+    ])
 }

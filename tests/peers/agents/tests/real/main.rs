@@ -2,10 +2,13 @@
 
 #![cfg(target_os = "linux")]
 
+mod confined;
 mod controls;
+mod denials;
 mod hook_table;
 mod leftovers;
 mod model_verdicts;
 mod pinned;
 mod plugins;
 mod table;
+mod verdicts;

@@ -184,14 +184,14 @@ fn installed_code_is_recorded(agent: RealAgent, mode: Mode) {
     model.add([Reply::shell("echo hi"), Reply::text("Done.")]);
     let session = offline(agent, mode, &model).file(path, code).start();
     let turn = session.prompt("Do it").block();
-    let [hook] = &turn.hooks[..] else {
+    let [hook] = turn.failed_hooks()[..] else {
         panic!("{turn}")
     };
     assert_eq!(
         (&*hook.event, hook.exit_code, &*hook.stderr),
         (event, None, "oops")
     );
-    assert!(hook.command.ends_with(path) && hook.failure.is_some());
+    assert!(hook.command.ends_with(path) && turn.hooks.len() == 1);
     assert!(hook.input.to_string().contains("echo hi"));
 }
 

@@ -1,0 +1,98 @@
+//! Judging the plugins' MCP servers: each has to load, stay alive and be within reach.
+
+use std::net::{IpAddr, TcpStream, ToSocketAddrs};
+
+use rehearsal_support::{Error, ErrorKind, wait};
+
+use super::core::Core;
+use super::proxy::address_in;
+use super::recorder::Unloaded;
+use super::view::compiled;
+use super::{Env, Site};
+
+const WAIVER: &str = "`allow_load_failures` or `--allow-load-failures` would waive that";
+
+/// A server that a plugin names by its URL.
+pub(super) struct Remote {
+    name: String,
+    host: String,
+    port: u16,
+}
+
+impl Remote {
+    /// `None` unless it is known where the server is, and a connection can tell whether it is there.
+    pub(super) fn new(site: &Site, name: &str, url: &str) -> Option<Self> {
+        let (host, port) = address_in(&expanded(url, &site.env)?)?;
+        let host = host.trim_matches(['[', ']']).to_owned();
+        let name = name.to_owned();
+        let remote = Self { name, host, port };
+        (remote.is_loopback() || !site.has_network).then_some(remote)
+    }
+
+    fn is_loopback(&self) -> bool {
+        let is_local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
+        self.host.rsplit('.').next() == Some("localhost") || self.host.parse().is_ok_and(is_local)
+    }
+
+    fn why_unreachable(&self) -> Option<String> {
+        let Self { name, host, port } = self;
+        let why = if self.is_loopback() {
+            let host = if host.ends_with(".localhost") {
+                "localhost"
+            } else {
+                host
+            };
+            let addresses = (host, *port).to_socket_addrs();
+            let connected = addresses.and_then(|all| TcpStream::connect(all.as_slice()));
+            connected.err()?.to_string()
+        } else {
+            "an offline agent reaches only loopback, unless `allow_network` or `--allow-network` lifts that".into()
+        };
+        Some(format!(
+            "the MCP server {name:?} cannot be reached at {host}:{port}: {why}"
+        ))
+    }
+}
+
+/// Fills in `${NAME}` and `${NAME:-default}`.
+fn expanded(url: &str, env: &Env) -> Option<String> {
+    let mut text = url.to_owned();
+    for found in compiled(r"\$\{(\w+)(?::-([^}]*))?\}").captures_iter(url) {
+        let default = found.get(2).map(|default| default.as_str().to_owned());
+        text = text.replace(&found[0], &env.get(&found[1]).or(default)?);
+    }
+    Some(text)
+}
+
+impl Core {
+    /// A quick turn can be over before a server has answered, so one that still can is waited for.
+    pub(super) fn check_servers(&self, can_still_load: bool) -> Result<(), Error> {
+        if self.allows_load_failures {
+            return Ok(());
+        }
+        let unloaded = || self.taps.unloaded(&self.site.servers);
+        let is_settled = || !can_still_load || !matches!(unloaded(), Some(Unloaded::Yet(_)));
+        self.within("its MCP servers", wait::DEFAULT_LIMIT, || {
+            Ok(is_settled().then_some(()))
+        })?;
+        let unreachable = || self.site.remotes.iter().find_map(Remote::why_unreachable);
+        let why = (self.taps.take_death())
+            .or_else(|| unloaded().map(|(Unloaded::Yet(why) | Unloaded::Failed(why))| why))
+            .or_else(unreachable);
+        why.map_or(Ok(()), |why| Err(self.load_failure(&why)))
+    }
+
+    /// For an agent that has ended early, which a server that it needs may explain.
+    pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
+        self.await_records(&|| false)?;
+        match self.taps.unloaded(&[]) {
+            Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn load_failure(&self, why: &str) -> Error {
+        let text = format!("{}\n{WAIVER}", why.trim_end());
+        self.fail(ErrorKind::Impossible, text)
+    }
+}
