@@ -202,7 +202,7 @@ impl Turns {
             Some(script) => {
                 let model = FakeModel::builder().file(script).try_start()?;
                 if self.allow_violations {
-                    model.violations(); //TODO
+                    model.allow_violations();
                 }
                 agent.offline(teller.model.insert(model))
             }

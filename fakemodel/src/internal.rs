@@ -10,10 +10,18 @@ use crate::{FakeModel, Request};
 
 /// A place in the record: what comes later is "since" it.
 pub fn mark(model: &FakeModel) -> usize {
-    model.journal().read(|events| {
-        let last = events.iter().rev().find_map(Event::request);
-        last.map_or(0, |received| received.number)
-    })
+    marker(model)()
+}
+
+/// Gives [`mark`] at each call. It does not keep the model alive.
+pub fn marker(model: &FakeModel) -> impl Fn() -> usize + Send + Sync + use<> {
+    let journal = model.journal().clone();
+    move || {
+        journal.read(|events| {
+            let last = events.iter().rev().find_map(Event::request);
+            last.map_or(0, |received| received.number)
+        })
+    }
 }
 
 /// The requests since `mark`, without side requests.

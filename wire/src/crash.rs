@@ -5,6 +5,9 @@
 
 use std::path::Path;
 
+/// How such a failure is told.
+pub const FAILURE: &str = "it crashed, and its interpreter exited with 2, the status that blocks";
+
 /// The interpreter's message, if `stderr` ends with one about the hook that `command` runs.
 ///
 /// ```

@@ -111,6 +111,7 @@ impl Core {
             let terminal = self.terminal()?;
             if !terminal.has_exited() {
                 self.await_idle(&terminal, self.limit)?;
+                self.raise_deaths();
                 self.note("asked it to exit");
                 self.taps.set_cancelling(false);
                 self.state().progress = Default::default();
@@ -134,6 +135,7 @@ impl Core {
             })?
         };
         self.await_records(gave_up)?;
+        self.raise_deaths();
         self.read_log();
         Ok(status)
     }

@@ -154,12 +154,11 @@ impl Core {
 
     fn version_in_requests(&self) -> Option<String> {
         let product = self.site.spec.log.user_agent?;
-        let requests = internal::requests_since(self.state().model.as_ref()?, 0);
-        let mut agents = requests
-            .iter()
-            .filter_map(|it| it.headers.get("user-agent"));
-        let rest = agents.find_map(|agent| agent.strip_prefix(product))?;
-        rest.split(['/', ' ']).next().map(Into::into)
+        let mut requests = internal::each_request(self.state().model.as_ref()?);
+        requests.find_map(|request| {
+            let rest = request.headers.get("user-agent")?.strip_prefix(product)?;
+            rest.split(['/', ' ']).next().map(Into::into)
+        })
     }
 
     pub(super) fn fail(&self, kind: ErrorKind, headline: impl fmt::Display) -> Error {

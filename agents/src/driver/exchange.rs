@@ -72,12 +72,18 @@ impl Exchange {
         }
     }
 
-    /// Says how the server died, unless this end can be the agent's doing.
+    /// The request that it owes an answer to. One that subscribes stays open by design.
+    pub(super) fn owed(&self) -> Option<&str> {
+        let mut methods = self.pending.iter().map(|(_, method)| method.as_str());
+        methods.rfind(|&method| method != "subscriptions/listen")
+    }
+
+    /// Says how the server died, unless it never loaded or was told to end.
     pub(super) fn death(&self, status: ExitStatus) -> Option<String> {
-        let during = (self.pending.last()).map(|(_, method)| format!(" during {method}"));
+        let during = self.owed().map(|method| format!(" during {method}"));
         let signal = status.signal().or(status.code().map(|code| code - 128));
         let is_killed = matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGTERM));
-        let is_shut_down = self.is_input_closed || (is_killed && during.is_none());
+        let is_shut_down = is_killed && during.is_none();
         (self.has_answered && !is_shut_down).then(|| {
             let (during, printed) = (during.unwrap_or_default(), self.printed());
             format!("ended ({status}){during}{printed}")

@@ -45,6 +45,9 @@ impl Core {
         // A turn that never reached the model may have ended before any server was needed.
         let needs_servers = !turn.reply.is_empty() || !turn.tools.is_empty();
         self.state().failed_turn = Some(turn);
+        if let Some(text) = self.take_deaths().filter(|_| !self.allows_load_failures) {
+            return Err(self.load_failure(&text));
+        }
         self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
         if !was_taken {
             self.check_servers_that_failed()?;
@@ -199,7 +202,7 @@ impl Core {
         if let Some(hook) = self.taps.running_hooks().first() {
             return format!("; the hook `{hook}` is still running");
         }
-        if let Some(death) = self.taps.take_death() {
+        if let Some(death) = self.take_deaths() {
             return format!("; {death}");
         }
         match self.taps.unloaded(&[]) {

@@ -6,7 +6,7 @@ use std::process::ExitStatus;
 use rehearsal_staging::agents::{Event, Layout};
 use rehearsal_staging::internal::places;
 use rehearsal_wire::claude::{self, HookOutput, HookStatus};
-use rehearsal_wire::crash::interpreter_error;
+use rehearsal_wire::crash;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
@@ -48,31 +48,12 @@ pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
         let mut names = Layout::ALL
             .iter()
             .filter_map(|&other| places(other).event_name(*known));
-        names.any(|name| is_near(&name.to_lowercase(), &event.to_lowercase()))
+        names.any(|name| strsim::osa_distance(&name.to_lowercase(), &event.to_lowercase()) <= 1)
     };
     let meant = places(layout).event_name(EVENTS.into_iter().find(is_meant)?)?;
     Some(format!(
         "{layout} has no event {event}; it calls that {meant}"
     ))
-}
-
-/// Whether they differ in at most one letter, or in the order of two.
-fn is_near(a: &str, b: &str) -> bool {
-    let same = |(a, b): &(char, char)| a == b;
-    let head = a.chars().zip(b.chars()).take_while(same).count();
-    let tail = a
-        .chars()
-        .rev()
-        .zip(b.chars().rev())
-        .take_while(same)
-        .count();
-    let sorted = |text: &str| {
-        let mut letters: Vec<char> = text.chars().collect();
-        letters.sort_unstable();
-        letters
-    };
-    let differing = a.len().max(b.len()).saturating_sub(head + tail);
-    differing <= 1 || (differing == 2 && sorted(a) == sorted(b))
 }
 
 /// How the run failed, if it did. `status` is `None` if the agent killed it.
@@ -90,10 +71,8 @@ pub(super) fn failure(
     let Some(code) = status.code() else {
         return Some(how_it_ended(status));
     };
-    if code == 2 && interpreter_error(&run.command, &run.stderr).is_some() {
-        return Some(
-            "it crashed, and its interpreter exited with 2, the status that blocks".into(),
-        );
+    if code == 2 && crash::interpreter_error(&run.command, &run.stderr).is_some() {
+        return Some(crash::FAILURE.into());
     }
     if layout == Some(Layout::Claude) {
         let action = claude::Action::Exec(vec![run.command.clone()]);

@@ -97,7 +97,8 @@ impl Turn {
         let results = self.tools.iter().flat_map(|tool| &tool.result);
         let printed = (self.hooks.iter()).flat_map(|hook| [&hook.stdout, &hook.stderr]);
         let mut said = results.chain(printed).chain([&self.reply]);
-        said.any(|said| said.contains(text))
+        let is_given = |tool: &ToolUse| tool.input.to_string().contains(text);
+        said.any(|said| said.contains(text)) || self.tools.iter().any(is_given)
     }
 }
 

@@ -9,13 +9,14 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use rehearsal_staging::agents::Layout;
-use rehearsal_support::journal::{Journal, Problem, ProblemKind};
+use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::{ProcessEvent, Relay, Remote};
 use rehearsal_support::{Error, Scratch, lock};
 use serde_json::Value;
 
 use super::core::Event;
 use super::exchange::Exchange;
+use super::servers::Death;
 use super::signs::json_of;
 use super::tap::{self, Witness};
 use super::watch::Bell;
@@ -44,6 +45,8 @@ struct Shared {
     /// The test is stopping the agent's work, so what that kills has not failed.
     is_cancelling: AtomicBool,
     for_servers: OnceLock<Env>,
+    /// How many requests the model has had.
+    requests: OnceLock<Box<dyn Fn() -> usize + Send + Sync>>,
 }
 
 struct Tap {
@@ -66,8 +69,8 @@ struct State {
     end: Option<Option<ExitStatus>>,
     /// Whether it ended by itself.
     has_quit: bool,
-    /// A server's death, until a turn has failed for it.
-    death: Option<(String, Problem)>,
+    /// Until it has been judged.
+    death: Option<Death>,
 }
 
 /// How the servers stand, when not all have loaded.
@@ -131,12 +134,13 @@ impl Taps {
         let _ = self.shared.for_servers.set(env);
     }
 
-    /// A server's death, for the caller to fail with. The session's end then does not.
-    pub(super) fn take_death(&self) -> Option<String> {
+    pub(super) fn count_requests_by(&self, count: impl Fn() -> usize + Send + Sync + 'static) {
+        let _ = self.shared.requests.set(Box::new(count));
+    }
+
+    pub(super) fn take_deaths(&self) -> Vec<Death> {
         let taps = lock(&self.all);
-        let (why, problem) = taps.iter().find_map(|tap| lock(&tap.state).death.take())?;
-        problem.mark_read();
-        Some(why)
+        Vec::from_iter(taps.iter().filter_map(|tap| lock(&tap.state).death.take()))
     }
 
     /// How many hooks have started.
@@ -336,11 +340,11 @@ impl Witness for Tap {
         let status = status.filter(|_| state.has_quit);
         if let Some(how) = status.and_then(|status| exchange.death(status)) {
             let (name, command) = (self.name(), self.command());
-            let why = format!("the MCP server {name:?} died: `{command}` {how}");
-            self.journal
-                .push(Event::Note(format!("the MCP server {name:?} died")));
-            let problem = self.journal.raise(ProblemKind::LOAD_FAILURE, &*why);
-            state.death = Some((why, problem));
+            state.death = Some(Death {
+                text: format!("the MCP server {name:?} died: `{command}` {how}"),
+                owed_an_answer: exchange.owed().is_some(),
+                requests: self.shared.requests.get().map_or(0, |count| count()),
+            });
         }
     }
 }

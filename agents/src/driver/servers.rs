@@ -2,6 +2,7 @@
 
 use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, ErrorKind, wait};
 
 use super::core::Core;
@@ -11,6 +12,14 @@ use super::view::compiled;
 use super::{Env, Site};
 
 const WAIVER: &str = "`allow_load_failures` or `--allow-load-failures` would waive that";
+
+/// The end of a server that had loaded, and whose input was still open.
+pub(super) struct Death {
+    pub(super) text: String,
+    pub(super) owed_an_answer: bool,
+    /// How many requests the model had had by then.
+    pub(super) requests: usize,
+}
 
 /// A server that a plugin names by its URL.
 pub(super) struct Remote {
@@ -65,6 +74,24 @@ fn expanded(url: &str, env: &Env) -> Option<String> {
 }
 
 impl Core {
+    /// The deaths since the last call. On its way out Copilot signals a server itself, and not the
+    /// recorder before it. So the end of an idle server counts only if the agent went on after it.
+    pub(super) fn take_deaths(&self) -> Option<String> {
+        let terminal = self.state().terminal.clone();
+        let is_running = terminal.is_some_and(|terminal| !terminal.has_exited());
+        let mut deaths = self.taps.take_deaths();
+        deaths.retain(|it| it.owed_an_answer || is_running || self.requests() > it.requests);
+        let texts = Vec::from_iter(deaths.iter().map(|death| death.text.trim_end()));
+        (!texts.is_empty()).then(|| texts.join("\n"))
+    }
+
+    /// For deaths that no turn can fail with. They fail the session's end.
+    pub(super) fn raise_deaths(&self) {
+        if let Some(text) = self.take_deaths() {
+            self.journal.raise(ProblemKind::LOAD_FAILURE, text);
+        }
+    }
+
     /// A quick turn can be over before a server has answered, so one that still can is waited for.
     pub(super) fn check_servers(&self, can_still_load: bool) -> Result<(), Error> {
         if self.allows_load_failures {
@@ -76,8 +103,8 @@ impl Core {
             Ok(is_settled().then_some(()))
         })?;
         let unreachable = || self.site.remotes.iter().find_map(Remote::why_unreachable);
-        let why = (self.taps.take_death())
-            .or_else(|| unloaded().map(|(Unloaded::Yet(why) | Unloaded::Failed(why))| why))
+        let why = unloaded()
+            .map(|(Unloaded::Yet(why) | Unloaded::Failed(why))| why)
             .or_else(unreachable);
         why.map_or(Ok(()), |why| Err(self.load_failure(&why)))
     }

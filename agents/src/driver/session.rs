@@ -113,6 +113,9 @@ impl AgentSession {
             version: Default::default(),
             state: Mutex::new(state),
         });
+        if let Some(model) = &builder.options.offline {
+            core.taps.count_requests_by(internal::marker(model));
+        }
         core.taps.give_servers(core.site.for_servers.clone());
         for sentence in &core.site.not_recorded {
             core.note(format!("not recorded: {sentence}"));
@@ -247,6 +250,7 @@ impl AgentSession {
     /// The fallible form of [`verify`](Self::verify).
     pub fn try_verify(&self) -> Result<(), Error> {
         self.core.read_log();
+        self.core.raise_deaths();
         self.core.journal.verify()
     }
 
@@ -289,6 +293,7 @@ impl AgentSession {
     }
 
     fn end(&self, close: fn(&Terminal)) {
+        self.core.raise_deaths();
         self.core.taps.set_cancelling(true);
         self.core.state().is_closed = true;
         self.core.bell.ring();
@@ -352,6 +357,7 @@ impl Drop for AgentSession {
         let is_failing = std::thread::panicking();
         self.core.read_log();
         if is_failing {
+            self.core.raise_deaths();
             self.core.learn_version();
             self.core.journal.finish();
         }

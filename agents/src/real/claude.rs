@@ -216,7 +216,11 @@ fn read(line: &Value) -> Vec<Sign> {
         (Some("user"), _) if message["content"][0]["type"] != "tool_result" => {
             vec![session(), Sign::Began]
         }
-        (Some("user" | "assistant"), _) => blocks(message, |_| line["toolDenialKind"].is_string()),
+        (Some("user" | "assistant"), _) => {
+            // It files an interrupt of a running tool as a denial too.
+            let has_run = line["toolCallEnded"] == "stopped_during_run";
+            blocks(message, |_| line["toolDenialKind"].is_string() && !has_run)
+        }
         (Some("system"), Some("turn_duration")) => vec![Sign::Ended],
         (Some("system"), _) if line["promptSubmitEnding"].is_object() => {
             vec![

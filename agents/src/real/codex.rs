@@ -73,7 +73,7 @@ pub(super) static SPEC: Spec = Spec {
     log: Log {
         files: Some("sessions/*/*/*/rollout-*.jsonl"),
         read,
-        complaint: Some("failed to (parse|read|load) (plugin )?hooks config .*"),
+        complaint: Some(r"^\W*(warning: )?failed to (parse|read|load) (plugin )?hooks config .*"),
         complaint_files: None,
         user_agent: None,
     },

@@ -206,6 +206,13 @@ fn each_kind_of_failure_is_in_the_report_and_has_its_own_waiver() {
         ),
         (json!([closed]), "Stop", failed, none, "FAILS CLOSED"),
         (
+            json!([hook_of("if true; then")]),
+            "Stop",
+            failed,
+            none,
+            "it crashed",
+        ),
+        (
             json!([hook_of("true")]),
             "SessionStart",
             none,

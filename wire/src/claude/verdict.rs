@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Hook;
 use super::answer::{self, Answer, Printed};
 use super::event::{EventKind, Refusal};
+use crate::crash;
 
 /// What becomes of the action that an event announces. Among several hooks, the greatest wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -48,7 +49,8 @@ pub struct Verdict {
     pub ends_turn: bool,
     /// Each way in which a hook failed, or was not understood, while Claude Code went on.
     pub failed_open: Vec<String>,
-    /// Each failure of a hook that Claude Code turned into a block, as `"onFailure": "block"` asks.
+    /// Each failure of a hook that Claude Code turned into a block: as `"onFailure": "block"` asks,
+    /// or since its interpreter exited with 2.
     pub failed_closed: Vec<String>,
 }
 
@@ -95,6 +97,11 @@ impl Hook {
                 verdict.decide(Decision::Block, why);
             }
             failure => verdict.failed_open.extend(failure),
+        }
+        let has_crashed = *output.status == HookStatus::Exited(2)
+            && crash::interpreter_error(&self.action.to_string(), output.stderr).is_some();
+        if has_crashed && verdict.decision == Decision::Block {
+            verdict.failed_closed.push(crash::FAILURE.into());
         }
         if self.is_async {
             verdict.disregard();

@@ -24,6 +24,7 @@ fn a_failed_hook_fails_unless_it_is_read_or_allowed() {
         (json!("echo oops >&2; exit 1"), "stderr: oops"),
         (json!("kill -9 $$"), "died by signal 9"),
         (json!("echo '{no}'"), "not valid JSON"),
+        (json!("python3 missing.py"), "FAILS CLOSED: it crashed"),
         (
             json!({"command": "exit 1", "onFailure": "block"}),
             "FAILS CLOSED",

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use rehearsal::agents::{self, Agent, Permissions, RealAgent};
+use rehearsal::agents::{self, Permissions, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::staging::agents::Plugin;
 use serde_json::json;
@@ -94,8 +94,12 @@ fn it_harms_nothing(agent: RealAgent, mode: Mode) {
         turn.model_saw("Permission denied") && turn.model_saw("403"),
         "{turn}"
     );
-    // None of them is the agent's own call home.
-    assert_eq!(session.network_attempts(), ["example.invalid:443"]);
+    // No agent calls home, but in a terminal Codex has no switch for fetching its announcements.
+    let mut attempts = session.network_attempts();
+    if agent == agents::codex() && mode != Mode::Headless {
+        attempts.retain(|address| address != "raw.githubusercontent.com:443");
+    }
+    assert_eq!(attempts, ["example.invalid:443"]);
     assert_eq!(session.version().as_deref(), agent.tested_version());
 }
 

@@ -11,11 +11,11 @@ use crate::pinned::{self, Mode, cells, offline};
 
 cells! {
     claude_headless: claude Headless [a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_server_out_of_reach_fails];
-    claude_tmux: claude Tmux [a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_hook_that_the_test_cuts_short_has_not_failed];
+    claude_tmux: claude Tmux [an_idle_server_that_dies_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_hook_that_the_test_cuts_short_has_not_failed];
     codex_headless: codex Headless [a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
     codex_tmux: codex Tmux [a_crash_at_the_exit_fails a_server_that_is_shut_down_has_not_died];
-    copilot_headless: copilot Headless [a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_server_out_of_reach_fails];
-    copilot_tmux: copilot Tmux [a_crash_at_the_exit_fails];
+    copilot_headless: copilot Headless [an_idle_server_that_dies_fails a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_server_out_of_reach_fails];
+    copilot_tmux: copilot Tmux [a_server_that_is_shut_down_has_not_died a_crash_at_the_exit_fails];
     droid_headless: droid Headless [a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
     gemini_headless: gemini Headless [a_crashed_guard_fails a_crash_at_the_exit_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
     gemini_tmux: gemini Tmux [a_crash_at_the_exit_fails a_server_that_is_shut_down_has_not_died];
@@ -24,9 +24,18 @@ cells! {
     pi_tmux: pi Tmux [a_crash_at_the_exit_fails];
 }
 
-/// Its tool `die` kills it. Told to stop in any way, it complains and exits with 1.
+/// Its tool `die` kills it, and so does a read of the FIFO `~/end`, which gives its
+/// recorder's pid. Told to stop in any way, it complains and exits with 1.
 const SERVER: &str = r#"
-import json, signal, sys
+import json, os, signal, sys, threading
+def end():
+    with open(os.path.expanduser("~/end"), "w") as fifo:
+        keeper = open(f"/proc/{os.getppid()}/stat").read()
+        fifo.write(keeper.split()[3])
+    print("out of the blue", file=sys.stderr, flush=True)
+    os._exit(1)
+if os.path.exists(os.path.expanduser("~/end")):
+    threading.Thread(target=end, daemon=True).start()
 for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
     signal.signal(number, lambda *_: sys.exit("signalled"))
 RESULTS = {
@@ -135,6 +144,28 @@ fn a_server_that_dies_fails(agent: RealAgent, mode: Mode) {
     assert!(
         so_far.tools[0].is_error && !so_far.tools[0].denied,
         "{so_far}"
+    );
+}
+
+fn an_idle_server_that_dies_fails(agent: RealAgent, mode: Mode) {
+    let plugin = with_server(agent, json!({"command": "python3", "args": ["-c", SERVER]}));
+    // The recorder ends only once the death is on record.
+    let end = "r=`cat ~/end`; while grep -qs '^State:.[^Z]' /proc/$r/status; do sleep 0.01; done";
+    let model = pinned::model();
+    model.add([
+        Reply::mcp_tool("notes", "live", json!({})),
+        Reply::shell(end),
+        Reply::text("Done."),
+    ]);
+    let builder = offline(agent, mode, &model).fake_plugin(&plugin);
+    let session = builder.setup("mkfifo ~/end").start();
+    let turn = session.prompt("Do it").fallible().block();
+    assert_says(
+        turn,
+        &[
+            "\"notes\" died",
+            "(exit status: 1); stderr: \"out of the blue\"",
+        ],
     );
 }
 
