@@ -235,6 +235,38 @@ fn it_writes_only_where_it_may_and_reaches_only_loopback() {
     assert!(run(&[], &[("REHEARSAL_UNCONFINED", Path::new("1"))]).0);
 }
 
+/// Runs its arguments under a seccomp filter that answers system call 444 as an older kernel would.
+const WITHOUT_LANDLOCK: &str = r#"
+import ctypes, os, struct, sys
+LOAD, IF_EQUAL, RETURN, ENOSYS, ALLOW = 0x20, 0x15, 0x06, 0x50026, 0x7FFF0000
+steps = [(LOAD, 0, 0, 0), (IF_EQUAL, 0, 1, 444), (RETURN, 0, 0, ENOSYS), (RETURN, 0, 0, ALLOW)]
+code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+libc, program = ctypes.CDLL(None), struct.pack("HP", len(steps), ctypes.addressof(code))
+assert libc.prctl(38, 1, 0, 0, 0) == 0 and libc.prctl(22, 2, program, 0, 0) == 0
+os.execv(sys.argv[1], sys.argv[1:])
+"#;
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it needs seccomp")]
+fn where_nothing_can_confine_it_it_refuses_to_start() {
+    let dir = Scratch::new("agent");
+    std::fs::write(dir.path().join("script.yaml"), "[]").unwrap();
+    let mut command = std::process::Command::new("python3");
+    command.current_dir(&dir).env_remove("REHEARSAL_UNCONFINED");
+    command
+        .args(["-c", WITHOUT_LANDLOCK])
+        .arg(crate::rehearsal().get_program());
+    // No agent is on this `PATH`, so none can start whatever happens.
+    command.args("agent claude --env PATH=/nowhere --script script.yaml --prompt Go".split(' '));
+    let output = command.output().unwrap();
+    let said = String::from_utf8(output.stderr).unwrap();
+    assert_eq!(output.status.code(), Some(2), "{said}");
+    assert!(
+        said.contains("no Landlock") && said.contains("REHEARSAL_UNCONFINED=1"),
+        "{said}"
+    );
+}
+
 #[test]
 fn wrong_usage_is_2() {
     let rows: [(&[&str], &str); 10] = [

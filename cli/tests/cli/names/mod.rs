@@ -15,7 +15,7 @@ use crate::rehearsal;
 
 const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 const HEADER: &str = "\
-# The names that suites and stored files depend on. Lines may be added; none may change or go.
+# The names that suites and stored files depend on. One that changes or goes needs an upgrade step.
 # To rewrite it: REHEARSAL_BLESS=1 cargo nextest run --test cli names
 ";
 

@@ -1,7 +1,7 @@
 //! What goes wrong in a session without a word from the agent, and fails the test all the same.
 
 use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
-use rehearsal::fakemodel::{FakeModel, Reply};
+use rehearsal::fakemodel::{FakeModel, Reply, When};
 use rehearsal::staging::agents::{Event, Layout, Plugin};
 use rehearsal::{Error, eventually};
 use rehearsal_staging::internal::places;
@@ -149,17 +149,23 @@ fn a_server_that_dies_fails(agent: RealAgent, mode: Mode) {
 
 fn an_idle_server_that_dies_fails(agent: RealAgent, mode: Mode) {
     let plugin = with_server(agent, json!({"command": "python3", "args": ["-c", SERVER]}));
-    // The recorder ends only once the death is on record.
-    let end = "r=`cat ~/end`; while grep -qs '^State:.[^Z]' /proc/$r/status; do sleep 0.01; done";
     let model = pinned::model();
     model.add([
         Reply::mcp_tool("notes", "live", json!({})),
-        Reply::shell(end),
+        Reply::shell("true"),
         Reply::text("Done."),
     ]);
     let builder = offline(agent, mode, &model).fake_plugin(&plugin);
     let session = builder.setup("mkfifo ~/end").start();
-    let turn = session.prompt("Do it").fallible().block();
+    let (hold, turn) = (model.hold(When::tool_result()), session.prompt("Do it"));
+    hold.wait_held(1).within(pinned::PATIENCE).block();
+    // The recorder ends only once the death is on record.
+    let recorder = std::fs::read_to_string(session.home().join("end")).unwrap();
+    let status = move || std::fs::read_to_string(format!("/proc/{recorder}/status"));
+    let has_ended = move || status().map_or(true, |text| text.contains("zombie"));
+    eventually("the recorder's end", has_ended).block();
+    hold.release();
+    let turn = turn.fallible().block();
     assert_says(
         turn,
         &[
