@@ -1,6 +1,6 @@
 //! Keeps secrets out of a report, which may well be published.
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 
 use rehearsal_fakemodel::{FakeModel, internal};
 use rehearsal_support::journal::Secrets;
@@ -9,58 +9,92 @@ use serde_json::{Value, json};
 
 /// `record` as JSON, without what `secrets` hides.
 pub(crate) fn masked(secrets: &Secrets, record: &impl Serialize) -> Value {
-    Masker::new(|text| secrets.hidden(text)).json_of(record)
+    let mut record = value_of(record);
+    rewrite(&mut record, &|text| secrets.hidden(text));
+    record
 }
 
 /// Hides the keys that were sent to `model`, and anything shaped like one.
 pub(crate) fn mask_keys(model: &FakeModel, requests: &mut Value) {
-    Masker::new(|text| internal::masked(model, text)).rewrite(requests);
+    rewrite(requests, &|text| internal::masked(model, text));
 }
 
-/// Masks each string and each key. It looks at a text once, since every request of a conversation
-/// repeats the one before.
-pub(crate) struct Masker<F> {
-    mask: F,
-    /// `None` for a text that stays as it is.
-    seen: HashMap<String, Option<String>>,
+fn value_of(record: &impl Serialize) -> Value {
+    // A directory whose name is not UTF-8 has no JSON.
+    serde_json::to_value(record).unwrap_or_else(
+        |error| json!({"event": "note", "text": format!("an entry is left out: {error}")}),
+    )
 }
 
-impl<F: Fn(&str) -> String> Masker<F> {
-    pub(crate) fn new(mask: F) -> Self {
-        let seen = HashMap::new();
-        Self { mask, seen }
-    }
-
-    pub(crate) fn json_of(&mut self, record: &impl Serialize) -> Value {
-        // A directory whose name is not UTF-8 has no JSON.
-        let mut record = serde_json::to_value(record).unwrap_or_else(
-            |error| json!({"event": "note", "text": format!("an entry is left out: {error}")}),
-        );
-        self.rewrite(&mut record);
-        record
-    }
-
-    fn rewrite(&mut self, value: &mut Value) {
-        match value {
-            Value::String(text) if let Some(masked) = self.changed(text) => *text = masked,
-            Value::Array(items) => items.iter_mut().for_each(|item| self.rewrite(item)),
-            Value::Object(members) => {
-                members.values_mut().for_each(|it| self.rewrite(it));
-                if members.keys().any(|key| self.changed(key).is_some()) {
-                    let rename = |(key, it): (String, _)| (self.changed(&key).unwrap_or(key), it);
-                    *members = std::mem::take(members).into_iter().map(rename).collect();
-                }
+/// Masks each string and each key.
+fn rewrite(value: &mut Value, mask: &impl Fn(&str) -> String) {
+    match value {
+        Value::String(text) => *text = mask(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, mask)),
+        Value::Object(members) => {
+            for (key, mut member) in std::mem::take(members) {
+                rewrite(&mut member, mask);
+                members.insert(mask(&key), member);
             }
-            _ => {}
+        }
+        _ => {}
+    }
+}
+
+/// Gives the masked JSON text of each of a model's requests.
+pub(crate) fn masked_requests(model: &FakeModel) -> impl Iterator<Item = String> {
+    let mut writer = RequestWriter {
+        model,
+        quoted: BTreeMap::new(),
+        json: String::new(),
+    };
+    internal::each_request(model).map(move |request| {
+        writer.write(&value_of(&request));
+        std::mem::take(&mut writer.json)
+    })
+}
+
+/// Every request of a conversation repeats the one before, so this masks and escapes a text once.
+struct RequestWriter<'a> {
+    model: &'a FakeModel,
+    /// Comparing a long text is faster than hashing it.
+    quoted: BTreeMap<String, String>,
+    json: String,
+}
+
+impl RequestWriter<'_> {
+    fn write(&mut self, value: &Value) {
+        let comma = |index| if index > 0 { "," } else { "" };
+        match value {
+            Value::String(text) => self.write_text(text),
+            Value::Array(items) => {
+                self.json += "[";
+                for (index, item) in items.iter().enumerate() {
+                    self.json += comma(index);
+                    self.write(item);
+                }
+                self.json += "]";
+            }
+            Value::Object(members) => {
+                self.json += "{";
+                for (index, (key, member)) in members.iter().enumerate() {
+                    self.json += comma(index);
+                    self.write_text(key);
+                    self.json += ":";
+                    self.write(member);
+                }
+                self.json += "}";
+            }
+            other => self.json += &other.to_string(),
         }
     }
 
-    fn changed(&mut self, text: &str) -> Option<String> {
-        if let Some(known) = self.seen.get(text) {
-            return known.clone();
+    fn write_text(&mut self, text: &str) {
+        if let Some(quoted) = self.quoted.get(text) {
+            return self.json.push_str(quoted);
         }
-        let masked = Some((self.mask)(text)).filter(|masked| masked != text);
-        self.seen.insert(text.to_owned(), masked.clone());
-        masked
+        let quoted = Value::from(internal::masked(self.model, text)).to_string();
+        self.json += &quoted;
+        self.quoted.insert(text.to_owned(), quoted);
     }
 }

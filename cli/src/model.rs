@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use rehearsal_fakemodel::{FakeModel, internal};
 use rehearsal_support::{Error, runtime};
 
-use crate::masking::Masker;
+use crate::masking::masked_requests;
 use crate::output::ReportArgs;
 use crate::overwrite::FilesInUse;
 use crate::serve::{Outcome, ServeArgs};
@@ -58,8 +58,7 @@ impl Args {
             Ok(model) => {
                 let outcome = self.serve(&model);
                 if report.is_wanted() {
-                    let mut masker = Masker::new(|text| internal::masked(&model, text));
-                    internal::each_request(&model).for_each(|it| report.push(&masker.json_of(&it)));
+                    masked_requests(&model).for_each(|json| report.push_json(Ok(json)));
                 }
                 outcome
             }
