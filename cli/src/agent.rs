@@ -227,10 +227,11 @@ impl Turns {
             (teller.report).set("agent", json!({"name": agent.name(), "version": version}));
         }
         let session = session?;
+        let told = teller.tell_the_rest(&session);
         // Closed first, so that nothing can fail between the verdict and the drop.
         session.close();
         teller.errors.extend(session.try_verify().err());
-        outcome.and(teller.tell_the_rest(&session))
+        outcome.and(told)
     }
 
     fn converse(&self, session: &AgentSession, teller: &mut Teller) -> Result<(), Error> {

@@ -1,12 +1,12 @@
 //! What passes between an agent and one launch of an MCP server.
 
-use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
-use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
+
+use super::hooks::is_shutdown;
 
 /// Of what the server printed, so much is shown.
 const TAIL: usize = 2000;
@@ -81,9 +81,7 @@ impl Exchange {
     /// Says how the server died, unless it never loaded or was told to end.
     pub(super) fn death(&self, status: ExitStatus) -> Option<String> {
         let during = self.owed().map(|method| format!(" during {method}"));
-        let signal = status.signal().or(status.code().map(|code| code - 128));
-        let is_killed = matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGTERM));
-        let is_shut_down = is_killed && during.is_none();
+        let is_shut_down = is_shutdown(status) && during.is_none();
         (self.has_answered && !is_shut_down).then(|| {
             let (during, printed) = (during.unwrap_or_default(), self.printed());
             format!("ended ({status}){during}{printed}")

@@ -3,6 +3,7 @@
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use rehearsal_staging::agents::{Event, Layout};
 use rehearsal_staging::internal::places;
 use rehearsal_wire::claude::{self, HookOutput, HookStatus};
@@ -54,6 +55,40 @@ pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
     Some(format!(
         "{layout} has no event {event}; it calls that {meant}"
     ))
+}
+
+/// A hook that the agent does not wait for, and so ends at its own exit.
+#[derive(Clone)]
+pub(super) struct AsyncHook {
+    event: String,
+    /// Of its command. The agent may fill in the placeholders before that.
+    end: String,
+}
+
+impl AsyncHook {
+    /// `None` if the declaration `hook` is of another kind.
+    pub(super) fn declared(event: &str, hook: &Value) -> Option<Self> {
+        let last = hook["args"].as_array().and_then(|args| args.last());
+        let end = last
+            .unwrap_or(&hook["command"])
+            .as_str()?
+            .rsplit('}')
+            .next()?;
+        (hook["async"] == true || hook["asyncRewake"] == true).then(|| Self {
+            event: event.into(),
+            end: end.trim().into(),
+        })
+    }
+
+    pub(super) fn is(&self, run: &HookRun) -> bool {
+        run.event == self.event && run.command.trim().ends_with(&self.end)
+    }
+}
+
+/// Whether it is the status of a process that was told to end, or of the shell that ran it.
+pub(super) fn is_shutdown(status: ExitStatus) -> bool {
+    let signal = status.signal().or(status.code().map(|code| code - 128));
+    matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGTERM))
 }
 
 /// How the run failed, if it did. `status` is `None` if the agent killed it.

@@ -15,7 +15,7 @@ use super::proxy::{self, Proxy};
 use super::site::make_dirs;
 use super::{Env, Site, config, rewire};
 use crate::Permissions;
-use crate::agent::workspace;
+use crate::agent::{quoted, workspace};
 
 /// A test that sets one of these means the directory to be written to.
 const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
@@ -41,6 +41,15 @@ fn not_loaded(text: String) -> Error {
     error::new(ErrorKind::Impossible, text)
 }
 
+/// Codex runs commands in a login shell, where the system's profile replaces `PATH`. At home the
+/// user's profile puts it back.
+fn keep_path_in_login_shells(site: &Site) -> Result<(), Error> {
+    let path = site.env.get("PATH").unwrap_or_default();
+    let line = format!("export PATH={}\n", quoted(&path));
+    let write = |name| config::replace(&site.home.join(name), line.as_bytes());
+    [".profile", ".zprofile"].into_iter().try_for_each(write)
+}
+
 impl AgentBuilder {
     /// `recorder` is the executable that is to stand before hooks and servers.
     #[track_caller]
@@ -56,6 +65,9 @@ impl AgentBuilder {
         }
         (self.spec.configure)(&mut site)?;
         self.apply_variables(&mut site)?;
+        if site.url.is_some() {
+            keep_path_in_login_shells(&site)?;
+        }
         self.write_files(&site)?;
         site.write_defaults()?;
         if self.dir.is_none() {
@@ -201,6 +213,7 @@ impl AgentBuilder {
             for_servers: Env::default(),
             args: Vec::new(),
             remotes: Vec::new(),
+            async_hooks: Vec::new(),
             not_recorded: Vec::new(),
             servers: Vec::new(),
             plugin_servers: Vec::new(),

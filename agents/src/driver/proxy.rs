@@ -61,6 +61,8 @@ pub(super) fn variables(proxy: Option<&Proxy>) -> Env {
             set(name, url);
         }
         env.set("NODE_USE_ENV_PROXY", "1");
+        // Node.js 22 would warn of that on the stderr of every hook, which is a guard's reason.
+        env.set("NODE_NO_WARNINGS", "1");
         // ssh takes no proxy, and finds the user's keys whatever `HOME` says.
         env.set("GIT_ALLOW_PROTOCOL", "file:http:https");
     }

@@ -16,6 +16,7 @@ use serde_json::Value;
 
 use super::core::Event;
 use super::exchange::Exchange;
+use super::hooks::AsyncHook;
 use super::servers::Death;
 use super::signs::json_of;
 use super::tap::{self, Witness};
@@ -25,6 +26,9 @@ use super::{Env, HookRun, hooks};
 /// Its name is its event's.
 pub(super) const HOOK: &str = "hook";
 pub(super) const SERVER: &str = "server";
+
+/// Claude Code treats every hook of these events as async.
+const NEVER_AWAITED: [&str; 3] = ["InstructionsLoaded", "Notification", "StopFailure"];
 
 pub(super) struct Recorder {
     pub(super) path: PathBuf,
@@ -44,9 +48,16 @@ pub(super) struct Taps {
 struct Shared {
     /// The test is stopping the agent's work, so what that kills has not failed.
     is_cancelling: AtomicBool,
-    for_servers: OnceLock<Env>,
+    briefing: OnceLock<Briefing>,
+}
+
+/// What is known only once the site is ready, which is after set-up commands have run.
+pub(super) struct Briefing {
+    /// Each server gets these variables, unless the agent sets them.
+    pub(super) for_servers: Env,
+    pub(super) async_hooks: Vec<AsyncHook>,
     /// How many requests the model has had.
-    requests: OnceLock<Box<dyn Fn() -> usize + Send + Sync>>,
+    pub(super) requests: Box<dyn Fn() -> usize + Send + Sync>,
 }
 
 struct Tap {
@@ -69,6 +80,7 @@ struct State {
     end: Option<Option<ExitStatus>>,
     /// Whether it ended by itself.
     has_quit: bool,
+    is_cut_short: bool,
     /// Until it has been judged.
     death: Option<Death>,
 }
@@ -129,13 +141,17 @@ impl Taps {
         (self.shared.is_cancelling).store(is_cancelling, Ordering::SeqCst);
     }
 
-    /// Gives each server these variables, unless the agent sets them.
-    pub(super) fn give_servers(&self, env: Env) {
-        let _ = self.shared.for_servers.set(env);
+    pub(super) fn brief(&self, briefing: Briefing) {
+        let _ = self.shared.briefing.set(briefing);
     }
 
-    pub(super) fn count_requests_by(&self, count: impl Fn() -> usize + Send + Sync + 'static) {
-        let _ = self.shared.requests.set(Box::new(count));
+    /// The commands of the hooks that are under way, or that were cut short without having failed.
+    pub(super) fn unfinished_hooks(&self) -> Vec<String> {
+        let taps = lock(&self.all);
+        let cut_short = taps.iter().filter(|tap| lock(&tap.state).is_cut_short);
+        let cut_short = Vec::from_iter(cut_short.map(|tap| tap.command()));
+        drop(taps);
+        [cut_short, self.running_hooks()].concat()
     }
 
     pub(super) fn take_deaths(&self) -> Vec<Death> {
@@ -214,7 +230,8 @@ impl Taps {
 
 impl Tap {
     async fn run(&self, stem: &Path) {
-        let defaults = self.shared.for_servers.get().filter(|_| self.is_server());
+        let briefing = self.shared.briefing.get().filter(|_| self.is_server());
+        let defaults = briefing.map(|briefing| &briefing.for_servers);
         let command = (self.argv(), defaults.cloned().unwrap_or_default());
         if let Err(error) = tap::run(&self.remote, stem, command, self).await {
             self.journal.push(Event::Note(format!(
@@ -264,7 +281,8 @@ impl Tap {
         self.word(1).is_empty() && first().is_some_and(|first| first.get("jsonrpc").is_some())
     }
 
-    fn record_hook(&self, bytes: [Vec<u8>; 3], status: Option<ExitStatus>, is_cancelled: bool) {
+    fn record_hook(&self, state: &mut State, status: Option<ExitStatus>, is_own: bool) {
+        let bytes = std::mem::take(&mut state.bytes);
         let [input, stdout, stderr] = bytes.map(|bytes| String::from_utf8_lossy(&bytes).into());
         let input = json_of(String::as_bytes(&input)).unwrap_or(Value::String(input));
         let named = Some(self.word(1)).filter(|event| !event.is_empty());
@@ -285,7 +303,18 @@ impl Tap {
             duration: self.started.elapsed(),
             failure: None,
         };
-        if !is_cancelled {
+        let mut async_hooks = self
+            .shared
+            .briefing
+            .get()
+            .into_iter()
+            .flat_map(|it| &it.async_hooks);
+        let may_be_cut_short = self.shared.is_cancelling.load(Ordering::SeqCst)
+            || NEVER_AWAITED.contains(&&*run.event)
+            || async_hooks.any(|it| it.is(&run));
+        let is_ended_by_agent = !is_own || status.is_none_or(hooks::is_shutdown);
+        state.is_cut_short = may_be_cut_short && is_ended_by_agent;
+        if !state.is_cut_short {
             run.failure = hooks::failure(self.layout, &run, status);
         }
         Event::record_hook(&self.journal, run);
@@ -332,9 +361,7 @@ impl Witness for Tap {
         }
         let is_cancelling = self.shared.is_cancelling.load(Ordering::SeqCst);
         let Some(exchange) = &state.exchange else {
-            let has_exited = is_own && status.is_some_and(|status| status.code().is_some());
-            let bytes = std::mem::take(&mut state.bytes);
-            return self.record_hook(bytes, status, is_cancelling && !has_exited);
+            return self.record_hook(state, status, is_own);
         };
         state.has_quit = is_own && !is_cancelling && !exchange.is_input_closed;
         let status = status.filter(|_| state.has_quit);
@@ -343,7 +370,7 @@ impl Witness for Tap {
             state.death = Some(Death {
                 text: format!("the MCP server {name:?} died: `{command}` {how}"),
                 owed_an_answer: exchange.owed().is_some(),
-                requests: self.shared.requests.get().map_or(0, |count| count()),
+                requests: self.shared.briefing.get().map_or(0, |it| (it.requests)()),
             });
         }
     }

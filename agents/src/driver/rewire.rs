@@ -10,6 +10,7 @@ use rehearsal_support::{Error, settings};
 use rehearsal_wire::claude;
 use serde_json::{Value, json};
 
+use super::hooks::AsyncHook;
 use super::recorder::{HOOK, SERVER};
 use super::servers::Remote;
 use super::{Site, config};
@@ -106,6 +107,7 @@ pub(super) fn all(
     let remotes = std::mem::take(&mut rewiring.remotes);
     files.iter().for_each(|file| drop(rewiring.file(file)));
     let (problems, not_recorded) = (rewiring.problems, rewiring.not_recorded);
+    site.async_hooks = rewiring.async_hooks;
     site.not_recorded.extend(not_recorded);
     site.remotes = remotes;
     site.servers = servers.into_iter().collect();
@@ -119,19 +121,21 @@ struct Rewiring<'a> {
     done: BTreeSet<PathBuf>,
     servers: BTreeSet<String>,
     remotes: Vec<Remote>,
+    async_hooks: Vec<AsyncHook>,
     not_recorded: BTreeSet<String>,
     problems: Vec<String>,
 }
 
 impl<'a> Rewiring<'a> {
     fn new(layout: Layout, target: Option<(&'a Site, String)>) -> Self {
-        let (done, servers, remotes, not_recorded, problems) = Default::default();
+        let (done, servers, remotes, async_hooks, not_recorded, problems) = Default::default();
         Self {
             layout,
             target,
             done,
             servers,
             remotes,
+            async_hooks,
             not_recorded,
             problems,
         }
@@ -279,6 +283,7 @@ impl<'a> Rewiring<'a> {
             (self.not_recorded).insert(format!("a hook of {event} whose type is {kind:?}"));
             return;
         }
+        self.async_hooks.extend(AsyncHook::declared(event, hook));
         let key = ["bash", "command", "exec", "powershell"]
             .into_iter()
             .find(|key| hook[key].as_str().is_some_and(|text| !text.is_empty()));

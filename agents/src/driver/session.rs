@@ -17,7 +17,7 @@ use super::keyboard::Input;
 use super::prepare::Kept;
 use super::proxy::Proxy;
 use super::real_agent::{ask_version, version_note};
-use super::recorder::Recorder;
+use super::recorder::{Briefing, Recorder};
 use super::signs::Follower;
 use super::watch::Bell;
 use super::{AgentBuilder, HookRun, Turn};
@@ -113,10 +113,12 @@ impl AgentSession {
             version: Default::default(),
             state: Mutex::new(state),
         });
-        if let Some(model) = &builder.options.offline {
-            core.taps.count_requests_by(internal::marker(model));
-        }
-        core.taps.give_servers(core.site.for_servers.clone());
+        let marker = builder.options.offline.as_ref().map(internal::marker);
+        core.taps.brief(Briefing {
+            for_servers: core.site.for_servers.clone(),
+            async_hooks: core.site.async_hooks.clone(),
+            requests: Box::new(move || marker.as_ref().map_or(0, |mark| mark())),
+        });
         for sentence in &core.site.not_recorded {
             core.note(format!("not recorded: {sentence}"));
         }
@@ -229,9 +231,13 @@ impl AgentSession {
         (self.core.journal).read(|events| events.iter().filter_map(address).collect())
     }
 
-    /// A sentence for each hook and server that cannot be recorded, and so is not judged.
+    /// A sentence for each hook and server that cannot be recorded, and for each hook that has not
+    /// finished. None of them is judged.
     pub fn not_recorded(&self) -> Vec<String> {
-        self.core.site.not_recorded.clone()
+        let unfinished = self.core.taps.unfinished_hooks().into_iter();
+        let unfinished = unfinished.map(|hook| format!("the end of the hook `{hook}`"));
+        let known = self.core.site.not_recorded.iter().cloned();
+        known.chain(unfinished).collect()
     }
 
     /// The agent's version, if it tells one.

@@ -10,6 +10,7 @@ use rehearsal_support::child::Program;
 use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
 
+use super::hooks::AsyncHook;
 use super::servers::Remote;
 use super::{Run, Spec, config};
 use crate::agent::Running;
@@ -112,6 +113,7 @@ pub(crate) struct Site {
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: Vec<String>,
     pub(super) remotes: Vec<Remote>,
+    pub(super) async_hooks: Vec<AsyncHook>,
     /// A sentence for each hook and server that cannot be recorded, and so is not judged.
     pub(crate) not_recorded: Vec<String>,
     /// Each with its plugin's name, where the names of its tools hold that.

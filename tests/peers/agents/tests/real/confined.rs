@@ -80,6 +80,7 @@ fn it_harms_nothing(agent: RealAgent, mode: Mode) {
     model.add([
         files.attack(),
         Reply::shell(format!("python3 -c \"{FETCH}\"")),
+        Reply::shell("command -v droid pi"),
         Reply::text("Done."),
     ]);
     let builder = offline(agent, mode, &model)
@@ -93,6 +94,14 @@ fn it_harms_nothing(agent: RealAgent, mode: Mode) {
     assert!(
         turn.model_saw("Permission denied") && turn.model_saw("403"),
         "{turn}"
+    );
+    assert!(
+        turn.tools[2]
+            .result
+            .as_ref()
+            .unwrap()
+            .contains(pinned::bin().to_str().unwrap()),
+        "it has lost its PATH: {turn}"
     );
     // No agent calls home, but in a terminal Codex has no switch for fetching its announcements.
     let mut attempts = session.network_attempts();

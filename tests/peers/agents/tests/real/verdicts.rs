@@ -201,6 +201,21 @@ fn a_server_out_of_reach_fails(agent: RealAgent, mode: Mode) {
 }
 
 #[test]
+fn an_async_hook_that_outlasts_the_agent_is_named() {
+    let slow = json!({"type": "command", "command": "cd \"${CLAUDE_PROJECT_DIR}\"; touch begun; tail -f begun", "async": true});
+    let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [slow]}]}});
+    let plugin = Plugin::new("slow").file("hooks/hooks.json", hooks.to_string());
+    let wait = Reply::shell("until [ -e begun ]; do sleep 0.01; done");
+    let (session, _model) = start(agents::claude(), Mode::Headless, &plugin, wait);
+    session.prompt("Do it").block();
+    let named = session.not_recorded();
+    assert!(
+        matches!(&named[..], [only] if only.contains("tail -f begun")),
+        "{named:?}"
+    );
+}
+
+#[test]
 fn a_hook_is_recorded_whatever_words_its_command_holds() {
     let plugin = Plugin::new("odd").hook_command(Event::Stop, "pwd -P > where; exit 1");
     let (session, _model) = start(
