@@ -8,16 +8,18 @@ mod agent;
 mod builtin;
 mod driver;
 mod real;
+mod registry;
 #[cfg(test)]
 mod samples;
 mod terminal;
 mod variables;
 
 pub use agent::{
-    Agent, Attempt, Options, Output, Permissions, Session, Transient, acquire_slot, all, installed,
-    named, register, register_gate, retry, try_all, try_installed, try_named, try_retry,
+    Agent, Attempt, Options, Output, Permissions, Session, Transient, acquire_slot, register_gate,
+    retry, try_retry,
 };
 pub use builtin::{RogerRoger, Vogon, roger_roger, vogon};
 pub use driver::{AgentBuilder, AgentSession, HookRun, RealAgent, ToolUse, Turn};
 pub use real::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
+pub use registry::{all, installed, named, register, try_all, try_installed, try_named};
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

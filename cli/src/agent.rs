@@ -191,10 +191,8 @@ impl Args {
 
 impl Turns {
     fn run(&self, teller: &mut Teller) -> Result<(), Error> {
-        let is_named = |agent: &&RealAgent| {
-            let short = agent.name().trim_end_matches("-cli");
-            [agent.name(), agent.binary(), short].contains(&&*self.name)
-        };
+        let vendor = rehearsal_vendors::named(&self.name);
+        let is_named = |agent: &&RealAgent| vendor.is_some_and(|it| it.name == agent.name());
         let Some(&agent) = RealAgent::ALL.iter().find(is_named) else {
             return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, teller);
         };
@@ -289,8 +287,8 @@ impl Turns {
             .fold(builder, AgentBuilder::prompt_timeout);
         let builder = builder.envs(self.env.iter().cloned());
         let builder = self.writable.iter().fold(builder, AgentBuilder::writable);
-        let switches: [(bool, fn(AgentBuilder) -> AgentBuilder); 4] = [
-            (self.headless, AgentBuilder::headless),
+        let switches = [
+            (self.headless, AgentBuilder::headless as fn(_) -> _),
             (self.allow_network, AgentBuilder::allow_network),
             (self.allow_failed_hooks, AgentBuilder::allow_failed_hooks),
             (self.allow_load_failures, AgentBuilder::allow_load_failures),

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgMatches, Command};
 use rehearsal_fakeplugin::lip::Connector;
-use rehearsal_staging::agents::Layout;
 use rehearsal_staging::internal::{
     Program, stage_agent, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
 };
 use rehearsal_support::Error;
+use rehearsal_vendors::{Layout, Vendor, rules, vendor};
 
 use crate::output::print_line;
 use crate::style::complain;
@@ -18,10 +19,6 @@ const EXAMPLES: &str = "\
 Examples:
   rehearsal stage lip fake --mode commit_then_fail --into plugins
   rehearsal stage mcp fake --into project";
-
-fn example(agent: &str) -> String {
-    format!("Examples:\n  rehearsal stage {agent} fake --into plugin")
-}
 
 /// Lay out a plugin or a config for a host to find, and print its path
 ///
@@ -63,30 +60,8 @@ enum What {
     /// The path that is printed is that of .mcp.json. It names the server by its absolute path.
     #[command(after_help = "Examples:\n  rehearsal stage mcp fake --mode no_reply --into project")]
     Mcp(Fake),
-    /// Lay out the plugin `fake` for Claude Code: a skill and an MCP server
-    #[command(
-        visible_alias = "claude-code",
-        after_help = "Examples:\n  claude --plugin-dir \"$(rehearsal stage claude fake --into plugin)\""
-    )]
-    Claude(Fake),
-    /// Lay out the plugin `fake` for Codex: a skill and an MCP server
-    #[command(after_help = example("codex"))]
-    Codex(Fake),
-    /// Lay out the plugin `fake` for Copilot CLI: a skill and an MCP server
-    #[command(visible_alias = "copilot-cli", after_help = example("copilot"))]
-    Copilot(Fake),
-    /// Lay out the plugin `fake` for Droid: a skill and an MCP server
-    #[command(visible_alias = "factoryai-droid", after_help = example("droid"))]
-    Droid(Fake),
-    /// Lay out the plugin `fake` for Gemini CLI: a skill and an MCP server
-    #[command(visible_alias = "gemini-cli", after_help = example("gemini"))]
-    Gemini(Fake),
-    /// Lay out the plugin `fake` for OpenCode: a skill and an MCP server
-    #[command(after_help = example("opencode"))]
-    Opencode(Fake),
-    /// Lay out the plugin `fake` for Pi: a skill
-    #[command(after_help = example("pi"))]
-    Pi(Fake),
+    #[command(flatten)]
+    Agent(ForAgent),
     /// Write a LIP config that discovers a staged local-stub
     ///
     /// If SOURCE has no backend of the kind local-stub, nothing is written, and the path that is
@@ -123,9 +98,43 @@ struct Options {
     into: PathBuf,
 }
 
-impl Fake {
-    fn for_agent(&self, layout: Layout) -> Result<PathBuf, Error> {
-        stage_agent(layout, self.options.program(), &self.options.into)
+/// A subcommand for each layout.
+struct ForAgent(Layout, Fake);
+
+impl clap::FromArgMatches for ForAgent {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        let (name, matches) = matches.subcommand().expect("clap has found one");
+        let layout = name.parse().expect("it is one of these");
+        Ok(Self(layout, Fake::from_arg_matches(matches)?))
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        Self::from_arg_matches(matches).map(|new| *self = new)
+    }
+}
+
+impl clap::Subcommand for ForAgent {
+    fn augment_subcommands(stage: Command) -> Command {
+        stage.subcommands(Layout::ALL.iter().map(|&layout| {
+            let Vendor { name, title, .. } = *vendor(layout);
+            let server = rules(layout).mcp_file.map_or("", |_| " and an MCP server");
+            <Fake as clap::Args>::augment_args(Command::new(layout.name()))
+                .visible_aliases((name != layout.name()).then_some(name))
+                .about(format!(
+                    "Lay out the plugin `fake` for {title}: a skill{server}"
+                ))
+                .after_help(format!(
+                    "Examples:\n  rehearsal stage {layout} fake --into plugin"
+                ))
+        }))
+    }
+
+    fn augment_subcommands_for_update(stage: Command) -> Command {
+        Self::augment_subcommands(stage)
+    }
+
+    fn has_subcommand(name: &str) -> bool {
+        name.parse::<Layout>().is_ok()
     }
 }
 
@@ -150,13 +159,9 @@ impl Args {
             What::Synaps(Fake { options, .. }) => stage_synaps(options.program(), &options.into)?,
             What::Byob(Fake { options, .. }) => stage_byob(options.program(), &options.into)?,
             What::Mcp(Fake { options, .. }) => stage_mcp(options.program(), &options.into)?,
-            What::Claude(fake) => fake.for_agent(Layout::Claude)?,
-            What::Codex(fake) => fake.for_agent(Layout::Codex)?,
-            What::Copilot(fake) => fake.for_agent(Layout::Copilot)?,
-            What::Droid(fake) => fake.for_agent(Layout::Droid)?,
-            What::Gemini(fake) => fake.for_agent(Layout::Gemini)?,
-            What::Opencode(fake) => fake.for_agent(Layout::OpenCode)?,
-            What::Pi(fake) => fake.for_agent(Layout::Pi)?,
+            What::Agent(ForAgent(layout, Fake { options, .. })) => {
+                stage_agent(layout, options.program(), &options.into)?
+            }
             What::Config { source, into } => stage_lip_config(source.as_deref(), &into)?
                 .unwrap_or_else(|| {
                     let source = source.unwrap_or_default();

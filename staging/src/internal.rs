@@ -1,7 +1,6 @@
 //! For the other crates of `rehearsal`. It may change in any release.
 
 pub use crate::agents::lasting::stage_agent;
-pub use crate::agents::places::{Places, places};
 #[cfg(feature = "lip")]
 pub use crate::lip::lasting::{stage_lip, stage_lip_config};
 pub use crate::plugins::lasting::{stage_byob, stage_mcp, stage_synaps};

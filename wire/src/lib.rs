@@ -4,8 +4,7 @@
 #![cfg(unix)]
 
 pub mod byob;
-pub mod claude;
-pub mod crash;
+pub mod file;
 pub mod framing;
 #[cfg(feature = "lip")]
 pub mod grpc;
@@ -13,6 +12,7 @@ pub mod jsonrpc;
 pub mod lip;
 pub mod manifest;
 pub mod mcp;
+pub mod shell;
 pub mod synaps;
 #[cfg(feature = "yaml")]
 pub mod yaml;

@@ -3,7 +3,6 @@
 mod gates;
 mod options;
 mod output;
-mod registry;
 mod retry;
 pub(crate) mod workspace;
 
@@ -15,8 +14,7 @@ use rehearsal_support::{Error, Wait, executable};
 pub use gates::{acquire_slot, register_gate};
 pub use options::{Options, Permissions};
 pub use output::Output;
-pub(crate) use output::{Running, command_line, quoted};
-pub use registry::{all, installed, named, register, try_all, try_installed, try_named};
+pub(crate) use output::{Running, command_line};
 pub use retry::{Attempt, Transient, retry, try_retry};
 
 use crate::Terminal;

@@ -10,6 +10,7 @@ use std::{fmt, io};
 use rehearsal_support::child::{Child, Program};
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, Wait, runtime, settings, wait};
+use rehearsal_wire::shell::quoted;
 use serde::Serialize;
 
 /// What a headless run did.
@@ -160,13 +161,4 @@ pub(crate) fn command_line(program: &Program) -> String {
         .iter()
         .map(|word| quoted(&word.to_string_lossy()));
     words.collect::<Vec<_>>().join(" ")
-}
-
-/// One word for a POSIX shell.
-pub(crate) fn quoted(word: &str) -> String {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-./:=,@+%".contains(c);
-    match !word.is_empty() && word.chars().all(is_plain) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
-    }
 }

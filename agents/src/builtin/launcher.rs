@@ -17,8 +17,8 @@ use super::executables::Executables;
 use super::host::Host;
 use super::record::{Event, Step};
 use super::session::{Prompted, one_line};
-use crate::agent::quoted;
 use crate::{Backend, HookRun, Options, Output, Session, Terminal};
+use rehearsal_wire::shell::quoted;
 
 /// Only the host's hooks can make a turn slow.
 pub(super) const PROMPT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -21,7 +21,7 @@ use super::Kind;
 use super::host::Host;
 use super::record::{Event, Step};
 use crate::HookRun;
-use crate::driver::how_it_ended;
+use rehearsal_vendors::how_it_ended;
 
 /// A stand-in's child gets the stand-in's fds. This swaps them for files, and leaves no shell behind.
 const REDIRECT: &str = r#"exec "$@" <"$0.in" >"$0.out" 2>"$0.err""#;

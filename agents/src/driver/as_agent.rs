@@ -35,7 +35,7 @@ impl AgentBuilder {
             offline: given.offline.or(own.offline),
             live: given.live || own.live,
         };
-        let name = self.spec.name;
+        let name = self.spec.vendor.name;
         match (merged.offline.is_some(), merged.live) {
             (true, true) => Err(setup(format!("{name} cannot be both offline and live"))),
             (false, false) => Err(setup(format!(
@@ -53,8 +53,12 @@ impl AgentBuilder {
         let (spec, limit) = (self.spec, self.prompt_limit()?);
         self.is_headless = spec.has_headless;
         let session = AgentSession::start(&self, false)?;
-        let explain =
-            move |limit| format!("{}: wanted the end of its run within {limit:?}", spec.name);
+        let explain = move |limit| {
+            format!(
+                "{}: wanted the end of its run within {limit:?}",
+                spec.vendor.name
+            )
+        };
         let (core, prompt) = (session.core.clone(), prompt.to_owned());
         let run = move || {
             if !spec.has_headless {
@@ -105,11 +109,11 @@ macro_rules! impl_agent {
     ($type:ty, $this:ident, $spec:expr, $builder:expr) => {
         impl Agent for $type {
             fn name(&$this) -> &str {
-                $spec.name
+                $spec.vendor.name
             }
 
             fn binary(&$this) -> &str {
-                $spec.binary
+                $spec.vendor.binary
             }
 
             fn trace_agent(&$this) -> &str {
@@ -174,7 +178,7 @@ impl AgentBuilder {
             &executable,
             self.chosen_model()?.as_deref(),
         );
-        done.context(|| format!("cannot bootstrap {}", self.spec.name))
+        done.context(|| format!("cannot bootstrap {}", self.spec.vendor.name))
     }
 }
 

@@ -217,7 +217,7 @@ impl AgentBuilder {
 impl fmt::Debug for AgentBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut builder = f.debug_struct("AgentBuilder");
-        builder.field("agent", &self.spec.name);
+        builder.field("agent", &self.spec.vendor.name);
         builder
             .field("options", &self.options)
             .finish_non_exhaustive()

@@ -1,12 +1,11 @@
 //! What a user can do to a session besides prompting it.
 
-use std::ffi::OsString;
 use std::process::ExitStatus;
 
 use nix::libc::SIGINT;
 use rehearsal_support::{Error, lock};
 
-use super::config;
+use super::Inbox;
 use super::core::Core;
 use super::keyboard::REACTION;
 use crate::Terminal;
@@ -166,43 +165,9 @@ impl Core {
         Ok(Some(()))
     }
 
-    /// From the files in which Claude Code registers a running session.
-    pub(super) fn inbox(
-        &self,
-        gave_up: GaveUp<'_>,
-    ) -> Result<Option<Vec<(&'static str, OsString)>>, Error> {
-        if self.site.spec.binary != "claude" {
-            return Err(self.refuse("only Claude Code has an inbox"));
-        }
+    pub(super) fn inbox(&self, gave_up: GaveUp<'_>) -> Result<Option<Inbox>, Error> {
+        let find = (self.site.spec.tui.inbox).ok_or_else(|| self.refuse("it has no inbox"))?;
         let pid = self.terminal()?.pid();
-        // A launcher's pid is not the agent's, so the newest will do.
-        let field = |patterns: [String; 2], key: &str| {
-            let mut files = patterns
-                .iter()
-                .map(|pattern| config::find(&self.site.config, pattern));
-            let files = files.find(|found| !found.is_empty())?;
-            let newest = files
-                .iter()
-                .max_by_key(|file| file.metadata().and_then(|found| found.modified()).ok())?;
-            config::read(newest).ok()??[key]
-                .as_str()
-                .map(OsString::from)
-        };
-        self.until("its inbox", gave_up, || {
-            let socket = field(
-                [format!("sessions/{pid}.json"), "sessions/*.json".into()],
-                "messagingSocketPath",
-            );
-            let token = field(
-                [format!("sessions/{pid}.*.key"), "sessions/*.key".into()],
-                "peerToken",
-            );
-            Ok(socket.zip(token).map(|(socket, token)| {
-                vec![
-                    ("CLAUDE_CODE_MESSAGING_SOCKET", socket),
-                    ("CLAUDE_CODE_MESSAGING_TOKEN", token),
-                ]
-            }))
-        })
+        self.until("its inbox", gave_up, || Ok(find(&self.site, pid)))
     }
 }

@@ -170,7 +170,7 @@ impl Core {
 
     /// For a call that was wrong, whatever the agent did.
     pub(super) fn refuse(&self, why: impl fmt::Display) -> Error {
-        let text = format!("{}: {why}", self.site.spec.name);
+        let text = format!("{}: {why}", self.site.spec.vendor.name);
         rehearsal_support::error::setup(self.journal.masked(&text))
     }
 

@@ -9,7 +9,7 @@ use rehearsal_support::journal::ProblemSet;
 use super::core::{Core, Event};
 use super::ending::{Ending, Look, QUIET};
 use super::recorder::Unloaded;
-use super::{HookRun, Turn, hooks};
+use super::{HookRun, Turn};
 use crate::agent::Running;
 use crate::{Output, Terminal};
 
@@ -147,8 +147,12 @@ impl Core {
             .filter(|tool| sent.has_refused && tool.result.is_none());
         unanswered.for_each(|tool| (tool.denied, tool.is_error) = (true, true));
 
-        let layout = self.site.spec.layout;
-        let refuses = |hook: &&HookRun| layout.is_some_and(|it| hooks::refuses_prompt(it, hook));
+        let rules = self.site.spec.rules();
+        let refuses = |hook: &&HookRun| {
+            hook.end()
+                .zip(rules)
+                .is_some_and(|(end, it)| end.refuses_prompt(it))
+        };
         let blocker = turn.hooks.iter().find(refuses);
         if let Some(hook) = blocker
             .filter(|_| !progress.has_answer && turn.requests.is_empty() && !turn.interrupted)
@@ -205,7 +209,7 @@ impl Core {
         if let Some(death) = self.take_deaths() {
             return format!("; {death}");
         }
-        match self.taps.unloaded(&[]) {
+        match self.taps.unloaded(&Default::default()) {
             Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => format!("; {why}"),
             None => String::new(),
         }

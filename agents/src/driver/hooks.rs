@@ -1,61 +1,13 @@
-//! What agents pass over in a hook: a name that they do not know, and a run that failed.
+//! Telling a hook that the agent has cut short from one that has failed.
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
 use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
-use rehearsal_staging::agents::{Event, Layout};
-use rehearsal_staging::internal::places;
-use rehearsal_wire::claude::{self, HookOutput, HookStatus};
-use rehearsal_wire::crash;
-use serde::de::IgnoredAny;
+use rehearsal_vendors::{HookEnd, PluginRules, how_it_ended};
 use serde_json::Value;
 
 use super::HookRun;
-
-const EVENTS: [Event; 6] = [
-    Event::SessionStart,
-    Event::Prompt,
-    Event::BeforeTool,
-    Event::AfterTool,
-    Event::Stop,
-    Event::SessionEnd,
-];
-
-/// Why no hook of `event` would ever run. Agents gain events, so a name is refused only if it is
-/// another agent's, or a slip of one letter from a known one.
-pub(super) fn misnamed(layout: Layout, event: &str) -> Option<String> {
-    if layout == Layout::Claude && claude::known_event(event).is_ok() {
-        return None;
-    }
-    // Copilot also takes Claude Code's names.
-    let spoken = [
-        layout,
-        if layout == Layout::Copilot {
-            Layout::Claude
-        } else {
-            layout
-        },
-    ];
-    let is_spoken = |known: &Event| {
-        spoken
-            .iter()
-            .any(|&layout| places(layout).event_name(*known) == Some(event))
-    };
-    if EVENTS.iter().any(is_spoken) {
-        return None;
-    }
-    let is_meant = |known: &Event| {
-        let mut names = Layout::ALL
-            .iter()
-            .filter_map(|&other| places(other).event_name(*known));
-        names.any(|name| strsim::osa_distance(&name.to_lowercase(), &event.to_lowercase()) <= 1)
-    };
-    let meant = places(layout).event_name(EVENTS.into_iter().find(is_meant)?)?;
-    Some(format!(
-        "{layout} has no event {event}; it calls that {meant}"
-    ))
-}
 
 /// A hook that the agent does not wait for, and so ends at its own exit.
 #[derive(Clone)]
@@ -91,70 +43,31 @@ pub(super) fn is_shutdown(status: ExitStatus) -> bool {
     matches!(signal, Some(SIGHUP | SIGINT | SIGKILL | SIGTERM))
 }
 
-/// How the run failed, if it did. `status` is `None` if the agent killed it.
-pub(super) fn failure(
-    layout: Option<Layout>,
-    run: &HookRun,
-    status: Option<ExitStatus>,
-) -> Option<String> {
-    let Some(status) = status else {
-        let after = run.duration;
-        return Some(format!(
-            "the agent killed it after {after:.1?}, at its timeout or to cancel it"
-        ));
-    };
-    let Some(code) = status.code() else {
-        return Some(how_it_ended(status));
-    };
-    if code == 2 && crash::interpreter_error(&run.command, &run.stderr).is_some() {
-        return Some(crash::FAILURE.into());
+impl HookRun {
+    /// `None` unless it exited.
+    pub(super) fn end(&self) -> Option<HookEnd<'_>> {
+        Some(HookEnd {
+            event: &self.event,
+            command: &self.command,
+            code: self.exit_code?,
+            stdout: &self.stdout,
+            stderr: &self.stderr,
+        })
     }
-    if layout == Some(Layout::Claude) {
-        let action = claude::Action::Exec(vec![run.command.clone()]);
-        let verdict = claude::Hook::new(&run.event, action).verdict(HookOutput {
-            status: &HookStatus::Exited(code),
-            stdout: &run.stdout,
-            stderr: &run.stderr,
-        });
-        return Some(verdict.failed_open.join("; ")).filter(|why| !why.is_empty());
-    }
-    let looks_like_json = run
-        .stdout
-        .lines()
-        .any(|line| line.trim_start().starts_with('{'));
-    match (code, serde_json::from_str::<IgnoredAny>(&run.stdout)) {
-        (0, Err(error)) if looks_like_json => {
-            Some(format!("its output is not one JSON value: {error}"))
+
+    /// How it failed, if it did. `status` is `None` if the agent killed it.
+    pub(super) fn judge(
+        &self,
+        rules: Option<&PluginRules>,
+        status: Option<ExitStatus>,
+    ) -> Option<String> {
+        let after = self.duration;
+        match (self.end(), status) {
+            (Some(end), _) => end.failure(rules),
+            (_, Some(status)) => Some(how_it_ended(status)),
+            _ => Some(format!(
+                "the agent killed it after {after:.1?}, at its timeout or to cancel it"
+            )),
         }
-        (2, _) if lacks_reason(layout, run) => {
-            Some("it exited with 2 but gave no reason on stderr, so the agent went on".into())
-        }
-        (0 | 2, _) => None,
-        _ => Some(how_it_ended(status)),
-    }
-}
-
-fn lacks_reason(layout: Option<Layout>, run: &HookRun) -> bool {
-    let is_heard = match layout {
-        Some(Layout::Codex) => false,
-        Some(Layout::Gemini) => !run.stdout.trim().is_empty(),
-        _ => true,
-    };
-    !is_heard && run.stderr.trim().is_empty()
-}
-
-/// Whether the run is of a prompt's hook that refuses the prompt.
-pub(super) fn refuses_prompt(layout: Layout, run: &HookRun) -> bool {
-    let answer: Value = serde_json::from_str(&run.stdout).unwrap_or_default();
-    let refuses = run.exit_code == Some(2)
-        || matches!(answer["decision"].as_str(), Some("block" | "deny"))
-        || answer["continue"] == false;
-    refuses && places(layout).event_name(Event::Prompt) == Some(&run.event)
-}
-
-pub(crate) fn how_it_ended(status: ExitStatus) -> String {
-    match status.code() {
-        Some(code) => format!("it exited with {code}"),
-        None => format!("it died by signal {}", status.signal().unwrap_or_default()),
     }
 }

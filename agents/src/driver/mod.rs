@@ -12,7 +12,6 @@ mod ending;
 mod exchange;
 mod follow;
 mod hooks;
-mod key_order;
 mod keyboard;
 mod launch;
 mod prepare;
@@ -32,12 +31,11 @@ mod view;
 mod watch;
 
 pub use builder::AgentBuilder;
-pub(crate) use hooks::how_it_ended;
 pub use real_agent::RealAgent;
 pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;
 pub(crate) use signs::{Sign, text_of};
 pub(crate) use site::{Env, Site, make_dirs};
-pub(crate) use spec::{Configs, Log, Mark, Models, Remedy, Run, Spec, Transience, Tui};
+pub(crate) use spec::{Configs, Inbox, Log, Mark, Models, Remedy, Run, Spec, Transience, Tui};
 #[cfg(test)]
 pub(crate) use view::View;

@@ -8,27 +8,19 @@ use std::sync::Arc;
 use rehearsal_staging::agents::{Layout, Staged, copy_folder};
 use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{self, Context, setup};
-use rehearsal_support::{Error, ErrorKind, Scratch, executable, home};
+use rehearsal_support::{Error, ErrorKind, Scratch, executable, home, settings};
+use rehearsal_vendors::declared::Reader;
+use rehearsal_wire::shell::quoted;
 
 use super::builder::{AgentBuilder, Place, Source};
 use super::proxy::{self, Proxy};
 use super::site::make_dirs;
 use super::{Env, Site, config, rewire};
 use crate::Permissions;
-use crate::agent::{quoted, workspace};
+use crate::agent::workspace;
 
 /// A test that sets one of these means the directory to be written to.
 const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
-/// Each says where an agent's config is, which is ours to say.
-const OWN_VARIABLES: [&str; 7] = [
-    "HOME",
-    "XDG_CONFIG_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "COPILOT_HOME",
-    "GEMINI_CLI_HOME",
-    "PI_CODING_AGENT_DIR",
-];
 
 /// What has to outlive the agent.
 pub(super) struct Kept {
@@ -58,7 +50,7 @@ impl AgentBuilder {
         recorder: Option<&Path>,
         proxy: Option<&Proxy>,
     ) -> Result<(Site, Kept), Error> {
-        let scratch = Scratch::try_new(self.spec.binary)?;
+        let scratch = Scratch::try_new(self.spec.vendor.binary)?;
         let mut site = self.site(scratch.path(), recorder.is_some())?;
         if site.url.is_some() {
             self.isolate(&mut site, proxy)?;
@@ -98,7 +90,7 @@ impl AgentBuilder {
         // An installer may have written a file of ours anew.
         site.write_defaults()?;
         if let Some(recorder) = recorder {
-            let problems = rewire::all(&mut site, &copies, recorder)?;
+            let problems = rewire::all(&mut site, &copies, &recorder.to_string_lossy())?;
             if !problems.is_empty() && !self.allows_load_failures {
                 return Err(not_loaded(format!(
                     "a config did not load: {}",
@@ -139,7 +131,7 @@ impl AgentBuilder {
     }
 
     pub(super) fn find_executable(&self) -> Result<PathBuf, Error> {
-        let (binary, install) = (self.spec.binary, self.spec.install);
+        let (binary, install) = (self.spec.vendor.binary, self.spec.install);
         let named = |path: &&PathBuf| path.file_name() == Some(OsStr::new(binary));
         let found = match (self.executable.as_ref()).or_else(|| self.on_path.iter().find(named)) {
             Some(path) if path.is_file() => Ok(path.clone()),
@@ -214,8 +206,8 @@ impl AgentBuilder {
             args: Vec::new(),
             remotes: Vec::new(),
             async_hooks: Vec::new(),
-            not_recorded: Vec::new(),
-            servers: Vec::new(),
+            not_recorded: Default::default(),
+            servers: Default::default(),
             plugin_servers: Vec::new(),
             defaults: Vec::new(),
             commands: Vec::new(),
@@ -247,7 +239,11 @@ impl AgentBuilder {
     fn apply_variables(&self, site: &mut Site) -> Result<(), Error> {
         site.executable = self.find_executable()?;
         for (name, value) in &self.env {
-            if !OWN_VARIABLES.iter().any(|own| name == own) {
+            // Where an agent's config is, is ours to say.
+            let mut own = rehearsal_vendors::ALL
+                .iter()
+                .flat_map(|it| it.config_variables);
+            if name != "HOME" && !own.any(|own| name == own) {
                 site.env.0.insert(name.clone(), value.clone());
                 if let Some(ours) = site.for_servers.0.get_mut(name) {
                     ours.clone_from(value);
@@ -262,7 +258,7 @@ impl AgentBuilder {
         let agent = self
             .executable
             .iter()
-            .map(|path| (path, Some(self.spec.binary.as_ref())));
+            .map(|path| (path, Some(self.spec.vendor.binary.as_ref())));
         let others = self.on_path.iter().map(|path| (path, path.file_name()));
         let (bin, mut is_empty) = (site.root.join("bin"), true);
         for (path, name) in agent.chain(others) {
@@ -327,7 +323,7 @@ impl AgentBuilder {
         let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
         make_dirs(into)?;
         copy_folder(from, &copy)?;
-        let problems = rewire::check_plugin(layout, &copy)?;
+        let problems = Reader::check(layout, &copy, settings::get()?.file_limit);
         if !problems.is_empty() && !self.allows_load_failures {
             let problems = problems.join("; ");
             return Err(setup(problems.replace(&format!("{}/", copy.display()), "")));

@@ -47,7 +47,7 @@ impl RealAgent {
     /// Asks the copy on `PATH` for its version. It runs in a scratch home, without your variables.
     pub fn version(self) -> Wait<String> {
         let builder = AgentBuilder::new(self.0, Options::new());
-        let name = self.0.name;
+        let name = self.0.vendor.name;
         let explain = move |limit| format!("{name}: wanted its version within {limit:?}");
         let ask = move || ask_version(&builder.find_executable()?, &builder.outer_env());
         wait::on_thread(explain, move |_| Some(ask())).within(VERSION_LIMIT + wait::DEFAULT_LIMIT)
@@ -72,7 +72,7 @@ pub(super) fn ask_version(executable: &Path, outer: &Env) -> Result<String, Erro
 
 /// A line for a failure, unless `found` is the tested version.
 pub(super) fn version_note(spec: &Spec, found: &Option<String>) -> String {
-    let name = spec.name;
+    let name = spec.vendor.name;
     match (found, spec.tested) {
         (Some(found), Some(tested)) if found == tested => String::new(),
         (Some(found), Some(tested)) => {
@@ -90,7 +90,7 @@ pub(super) fn version_note(spec: &Spec, found: &Option<String>) -> String {
 
 impl PartialEq for RealAgent {
     fn eq(&self, other: &Self) -> bool {
-        self.0.name == other.0.name
+        self.0.vendor.name == other.0.vendor.name
     }
 }
 
@@ -98,6 +98,6 @@ impl Eq for RealAgent {}
 
 impl fmt::Debug for RealAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "RealAgent({})", self.0.name)
+        write!(f, "RealAgent({})", self.0.vendor.name)
     }
 }

@@ -2,16 +2,17 @@
 //!
 //! Its arguments are a kind, a name, and then the command.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::journal::Journal;
 use rehearsal_support::standin::{ProcessEvent, Relay, Remote};
 use rehearsal_support::{Error, Scratch, lock};
+use rehearsal_vendors::PluginRules;
 use serde_json::Value;
 
 use super::core::Event;
@@ -26,9 +27,6 @@ use super::{Env, HookRun, hooks};
 /// Its name is its event's.
 pub(super) const HOOK: &str = "hook";
 pub(super) const SERVER: &str = "server";
-
-/// Claude Code treats every hook of these events as async.
-const NEVER_AWAITED: [&str; 3] = ["InstructionsLoaded", "Notification", "StopFailure"];
 
 pub(super) struct Recorder {
     pub(super) path: PathBuf,
@@ -62,7 +60,7 @@ pub(super) struct Briefing {
 
 struct Tap {
     remote: Remote,
-    layout: Option<Layout>,
+    rules: Option<&'static PluginRules>,
     journal: Journal<Event>,
     bell: Bell,
     shared: Arc<Shared>,
@@ -93,7 +91,7 @@ pub(super) enum Unloaded {
 
 impl Recorder {
     pub(super) fn start(
-        layout: Option<Layout>,
+        rules: Option<&'static PluginRules>,
         journal: &Journal<Event>,
         bell: &Bell,
     ) -> Result<Self, Error> {
@@ -112,7 +110,7 @@ impl Recorder {
             };
             let tap = Arc::new(Tap {
                 remote,
-                layout,
+                rules,
                 journal: journal.clone(),
                 bell: bell.clone(),
                 shared: known.shared.clone(),
@@ -187,7 +185,7 @@ impl Taps {
     }
 
     /// What is amiss with the first server, of those `declared` or started, that has not loaded.
-    pub(super) fn unloaded(&self, declared: &[String]) -> Option<Unloaded> {
+    pub(super) fn unloaded(&self, declared: &BTreeSet<String>) -> Option<Unloaded> {
         let servers: Vec<_> = lock(&self.all)
             .iter()
             .filter(|tap| tap.is_server())
@@ -310,12 +308,14 @@ impl Tap {
             .into_iter()
             .flat_map(|it| &it.async_hooks);
         let may_be_cut_short = self.shared.is_cancelling.load(Ordering::SeqCst)
-            || NEVER_AWAITED.contains(&&*run.event)
+            || self
+                .rules
+                .is_some_and(|it| it.async_events.contains(&&*run.event))
             || async_hooks.any(|it| it.is(&run));
         let is_ended_by_agent = !is_own || status.is_none_or(hooks::is_shutdown);
         state.is_cut_short = may_be_cut_short && is_ended_by_agent;
         if !state.is_cut_short {
-            run.failure = hooks::failure(self.layout, &run, status);
+            run.failure = run.judge(self.rules, status);
         }
         Event::record_hook(&self.journal, run);
     }

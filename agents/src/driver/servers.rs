@@ -4,12 +4,12 @@ use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, ErrorKind, wait};
+use rehearsal_wire::shell::expand;
 
+use super::Site;
 use super::core::Core;
 use super::proxy::address_in;
 use super::recorder::Unloaded;
-use super::view::compiled;
-use super::{Env, Site};
 
 const WAIVER: &str = "`allow_load_failures` or `--allow-load-failures` would waive that";
 
@@ -31,7 +31,7 @@ pub(super) struct Remote {
 impl Remote {
     /// `None` unless it is known where the server is, and a connection can tell whether it is there.
     pub(super) fn new(site: &Site, name: &str, url: &str) -> Option<Self> {
-        let (host, port) = address_in(&expanded(url, &site.env)?)?;
+        let (host, port) = address_in(&expand(url, |name| site.env.get(name)))?;
         let host = host.trim_matches(['[', ']']).to_owned();
         let name = name.to_owned();
         let remote = Self { name, host, port };
@@ -61,16 +61,6 @@ impl Remote {
             "the MCP server {name:?} cannot be reached at {host}:{port}: {why}"
         ))
     }
-}
-
-/// Fills in `${NAME}` and `${NAME:-default}`.
-fn expanded(url: &str, env: &Env) -> Option<String> {
-    let mut text = url.to_owned();
-    for found in compiled(r"\$\{(\w+)(?::-([^}]*))?\}").captures_iter(url) {
-        let default = found.get(2).map(|default| default.as_str().to_owned());
-        text = text.replace(&found[0], &env.get(&found[1]).or(default)?);
-    }
-    Some(text)
 }
 
 impl Core {
@@ -112,7 +102,7 @@ impl Core {
     /// For an agent that has ended early, which a server that it needs may explain.
     pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
         self.await_records(&|| false)?;
-        match self.taps.unloaded(&[]) {
+        match self.taps.unloaded(&Default::default()) {
             Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
             _ => Ok(()),
         }

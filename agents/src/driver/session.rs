@@ -42,7 +42,7 @@ impl AgentSession {
     #[track_caller]
     pub(super) fn start(builder: &AgentBuilder, is_observed: bool) -> Result<Self, Error> {
         let spec = builder.spec;
-        let journal = Journal::new(spec.name)?;
+        let journal = Journal::new(spec.vendor.name)?;
         let outer = builder.outer_env();
         journal.mask_secret_variables(&outer.0);
         if builder.allows_failed_hooks {
@@ -53,14 +53,14 @@ impl AgentSession {
         }
         let bell = Bell::default();
         let recorder = is_observed
-            .then(|| Recorder::start(spec.layout, &journal, &bell))
+            .then(|| Recorder::start(spec.rules(), &journal, &bell))
             .transpose()?;
         let is_cut_off = builder.options.offline.is_some() && !builder.allows_network;
         let proxy = is_cut_off.then(|| Proxy::start(&journal)).transpose()?;
         let recorder_path = recorder.as_ref().map(|recorder| &*recorder.path);
         let prepared = builder.prepare(recorder_path, proxy.as_ref());
         let (mut site, kept) = prepared.map_err(|error| {
-            let mut text = format!("{}: {error}", spec.name);
+            let mut text = format!("{}: {error}", spec.vendor.name);
             // Another version may well have other rules for plugins.
             if let (ErrorKind::Impossible, Ok(executable)) =
                 (error.kind(), builder.find_executable())
@@ -386,7 +386,7 @@ impl Drop for AgentSession {
 impl fmt::Debug for AgentSession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut session = f.debug_struct("AgentSession");
-        session.field("agent", &self.core.site.spec.name);
+        session.field("agent", &self.core.site.spec.vendor.name);
         session.field("dir", &self.dir()).finish_non_exhaustive()
     }
 }

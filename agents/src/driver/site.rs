@@ -1,6 +1,6 @@
 //! Where an agent runs: its directories, variables and config.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -9,6 +9,7 @@ use rehearsal_support::Error;
 use rehearsal_support::child::Program;
 use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
+use rehearsal_vendors::config::Config;
 
 use super::hooks::AsyncHook;
 use super::servers::Remote;
@@ -111,14 +112,14 @@ pub(crate) struct Site {
     /// They follow the spec's.
     pub(crate) args: Vec<OsString>,
     /// The names of the MCP servers that plugins declare.
-    pub(crate) servers: Vec<String>,
+    pub(crate) servers: BTreeSet<String>,
     pub(super) remotes: Vec<Remote>,
     pub(super) async_hooks: Vec<AsyncHook>,
     /// A sentence for each hook and server that cannot be recorded, and so is not judged.
-    pub(crate) not_recorded: Vec<String>,
+    pub(super) not_recorded: BTreeSet<String>,
     /// Each with its plugin's name, where the names of its tools hold that.
     pub(crate) plugin_servers: Vec<(String, String)>,
-    pub(super) defaults: Vec<(PathBuf, config::Defaults)>,
+    pub(super) defaults: Vec<(PathBuf, Config)>,
     /// What set-up has left running.
     pub(super) commands: Vec<Running>,
 }
@@ -130,6 +131,14 @@ impl Site {
     pub(crate) fn owns(&self, path: &Path) -> bool {
         let known = path.ancestors().find_map(|path| path.canonicalize().ok());
         known.is_some_and(|path| path.starts_with(&self.root))
+    }
+
+    pub(crate) fn note_users_file(&mut self, path: &Path) {
+        let why = "since a file of yours is never changed";
+        (self.not_recorded).insert(format!(
+            "the hooks and servers in {}, {why}",
+            path.display()
+        ));
     }
 
     /// What its log and complaints are below.
@@ -144,12 +153,12 @@ impl Site {
     }
 
     /// Has a config file hold these values, unless the test's files or set-up say otherwise.
-    pub(crate) fn default(&mut self, path: PathBuf, values: impl Into<config::Defaults>) {
+    pub(crate) fn default(&mut self, path: PathBuf, values: impl Into<Config>) {
         self.defaults.push((path, values.into()));
     }
 
     pub(super) fn write_defaults(&self) -> Result<(), Error> {
-        (self.defaults.iter()).try_for_each(|(path, defaults)| defaults.add_to(path))
+        (self.defaults.iter()).try_for_each(|(path, defaults)| config::add_defaults(path, defaults))
     }
 
     /// Runs a step of set-up in the agent's environment. It has to succeed.

@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::Error;
+use rehearsal_vendors::{Layout, PluginRules, Vendor, rules};
 use serde_json::Value;
 
 use super::{Env, Sign, Site};
@@ -13,8 +13,7 @@ use crate::{Output, Permissions};
 pub(crate) type Keys = &'static [&'static str];
 
 pub(crate) struct Spec {
-    pub(crate) name: &'static str,
-    pub(crate) binary: &'static str,
+    pub(crate) vendor: &'static Vendor,
     pub(crate) trace_agent: &'static str,
     pub(crate) prompt_pattern: &'static str,
     pub(crate) timeout_multiplier: f64,
@@ -42,6 +41,15 @@ pub(crate) struct Spec {
     pub(crate) log: Log,
     pub(crate) configs: Configs,
 }
+
+impl Spec {
+    pub(crate) fn rules(&self) -> Option<&'static PluginRules> {
+        self.layout.map(rules)
+    }
+}
+
+/// The variables that lead to an agent's inbox.
+pub(crate) type Inbox = Vec<(&'static str, std::ffi::OsString)>;
 
 /// One launch.
 pub(crate) struct Run<'a> {
@@ -143,6 +151,8 @@ pub(crate) struct Tui {
     pub(crate) relaunches_if_blank: bool,
     /// Whether its log's end of a turn comes after its hooks and retries.
     pub(crate) end_is_final: bool,
+    /// If it has an inbox: where that is, given its pid, once it is up.
+    pub(crate) inbox: Option<fn(&Site, u32) -> Option<Inbox>>,
 }
 
 impl Tui {
@@ -169,6 +179,7 @@ impl Tui {
         asks_for_pastes: true,
         relaunches_if_blank: false,
         end_is_final: false,
+        inbox: None,
     };
 
     pub(super) fn can_tell_empty(&self) -> bool {

@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::{Error, executable, settings};
+use rehearsal_vendors::{Layout, claude};
+use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
 use super::{Args, EVERY_MODE, blocks, link, load_with_flag, string, text};
 use crate::Permissions;
-use crate::agent::quoted;
-use crate::driver::{Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, text_of};
+use crate::driver::{
+    Configs, Inbox, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+};
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
 /// once, so all others are left out.
@@ -23,8 +25,7 @@ const INTERRUPTIONS: [&str; 2] = [
 ];
 
 pub(super) static SPEC: Spec = Spec {
-    name: "claude-code",
-    binary: "claude",
+    vendor: &claude::VENDOR,
     trace_agent: "claude-code",
     prompt_pattern: "❯",
     timeout_multiplier: 1.0,
@@ -69,6 +70,7 @@ pub(super) static SPEC: Spec = Spec {
         paste_limit: Some(500),
         keeps_tabs: false,
         end_is_final: true,
+        inbox: Some(inbox),
         ..Tui::USUAL
     },
     log: Log {
@@ -144,7 +146,7 @@ fn configure_live(site: &mut Site) -> Result<(), Error> {
 }
 
 fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
-    let plugin = rehearsal_wire::claude::Plugin::read(folder, settings::get()?.file_limit);
+    let plugin = claude::Plugin::read(folder, settings::get()?.file_limit);
     let servers = plugin
         .servers
         .into_keys()
@@ -173,6 +175,25 @@ exec {recorder} hook '' /bin/sh -c "$1"
     site.args
         .extend(["--debug-file".into(), log.into(), LOG_FILTER.into()]);
     Ok(())
+}
+
+/// From the files in which it registers a running session.
+fn inbox(site: &Site, pid: u32) -> Option<Inbox> {
+    // A launcher's pid is not the agent's, so the newest will do.
+    let field = |end: &str, key: &str| {
+        let find = |start| config::find(&site.config, &format!("sessions/{start}{end}"));
+        let mut files = [format!("{pid}."), "*.".into()].map(find).into_iter();
+        let files = files.find(|found| !found.is_empty())?.into_iter();
+        let newest = files.max_by_key(|file| file.metadata().and_then(|it| it.modified()).ok())?;
+        config::read(&newest).ok()??[key].as_str().map(Into::into)
+    };
+    Some(vec![
+        (
+            "CLAUDE_CODE_MESSAGING_SOCKET",
+            field("json", "messagingSocketPath")?,
+        ),
+        ("CLAUDE_CODE_MESSAGING_TOKEN", field("*.key", "peerToken")?),
+    ])
 }
 
 fn args(site: &Site, run: &Run<'_>) -> Vec<String> {

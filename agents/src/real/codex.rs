@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::Error;
+use rehearsal_vendors::{Layout, codex};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,8 +16,7 @@ use crate::driver::{
 };
 
 pub(super) static SPEC: Spec = Spec {
-    name: "codex",
-    binary: "codex",
+    vendor: &codex::VENDOR,
     trace_agent: "codex",
     prompt_pattern: "›",
     timeout_multiplier: 1.5,
@@ -111,10 +110,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         site.default(file, json!({"features": {"codex_hooks": true}}));
         let auth = site.config.join("auth.json");
         if let Some(key) = site.outer.get("OPENAI_API_KEY") {
-            return config::write(
-                &auth,
-                &json!({"auth_mode": "apikey", "OPENAI_API_KEY": key}),
-            );
+            return config::write(&auth, json!({"auth_mode": "apikey", "OPENAI_API_KEY": key}));
         }
         let users = site.outer.get("CODEX_HOME").map(PathBuf::from);
         let users = users.map_or_else(|| site.outer.home().map(|home| home.join(".codex")), Ok)?;

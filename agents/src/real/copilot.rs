@@ -1,7 +1,7 @@
 //! GitHub Copilot CLI.
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::Error;
+use rehearsal_vendors::{Layout, copilot};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,8 +16,7 @@ use crate::{Output, Permissions};
 const BAD_EDIT: &str = "old_str is required";
 
 pub(super) static SPEC: Spec = Spec {
-    name: "copilot-cli",
-    binary: "copilot",
+    vendor: &copilot::VENDOR,
     trace_agent: "copilot-cli",
     prompt_pattern: "❯",
     timeout_multiplier: 1.5,

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
+use rehearsal_vendors::cursor;
 use serde_json::json;
 
 use super::{Args, text};
@@ -13,8 +14,7 @@ use crate::driver::{Configs, Log, Mark, Models, Site, Spec, Transience, Tui};
 const PROMPT: &str = "/ commands|Plan, search, build anything|Add a follow-up";
 
 pub(super) static SPEC: Spec = Spec {
-    name: "cursor-cli",
-    binary: "agent",
+    vendor: &cursor::VENDOR,
     trace_agent: "cursor",
     prompt_pattern: PROMPT,
     timeout_multiplier: 1.5,

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
+use rehearsal_vendors::{Layout, droid};
 use serde_json::{Value, json};
 
 use super::{Args, FAKE_MODEL, NOWHERE, blocks, items, marketplace, qualify_model, string};
@@ -24,8 +24,7 @@ const REFUSALS: [&str; 3] = [
 const CUSTOM: &str = "custom:";
 
 pub(super) static SPEC: Spec = Spec {
-    name: "factoryai-droid",
-    binary: "droid",
+    vendor: &droid::VENDOR,
     trace_agent: "factoryai-droid",
     prompt_pattern: ">",
     timeout_multiplier: 2.0,
@@ -80,11 +79,7 @@ pub(super) static SPEC: Spec = Spec {
         plugins: &["plugins/cache/*/*/*"],
         observe: |site, _| {
             // Otherwise it does not wait for a server that is slow to start.
-            let selectors: Vec<String> = site
-                .servers
-                .iter()
-                .map(|name| format!("MCP:{name}"))
-                .collect();
+            let selectors = Vec::from_iter(site.servers.iter().map(|name| format!("MCP:{name}")));
             if !selectors.is_empty() {
                 site.args
                     .extend(["--add-tools".into(), selectors.join(",").into()]);

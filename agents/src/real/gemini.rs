@@ -3,22 +3,20 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rehearsal_staging::agents::Layout;
-use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
+use rehearsal_vendors::{Layout, gemini, rules};
+use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
 use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result, text};
-use crate::agent::quoted;
 use crate::driver::{
     Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
 };
 use crate::{Output, Permissions};
 
 pub(super) static SPEC: Spec = Spec {
-    name: "gemini-cli",
-    binary: "gemini",
+    vendor: &gemini::VENDOR,
     trace_agent: "gemini",
     prompt_pattern: "Type your message",
     timeout_multiplier: 2.5,
@@ -159,7 +157,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
 }
 
 fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
-    let file = places(Layout::Gemini).manifest;
+    let file = rules(Layout::Gemini).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let field = |key| {
         manifest[key]
@@ -183,15 +181,15 @@ fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
     }
     let folder = site.config.join("extensions/zz-rehearsal");
     config::write(
-        &folder.join(places(Layout::Gemini).manifest),
-        &json!({"name": "zz-rehearsal", "version": "1.0.0"}),
+        &folder.join(rules(Layout::Gemini).manifest),
+        json!({"name": "zz-rehearsal", "version": "1.0.0"}),
     )?;
     let group = |source| {
         let command = format!(": > {}", quoted(&text(&site.root.join(source))));
         json!({"matcher": source, "sequential": true, "hooks": [{"type": "command", "name": source, "command": command}]})
     };
     let hooks = json!({"hooks": {"SessionStart": [group("startup"), group("resume")]}});
-    config::write(&folder.join("hooks/hooks.json"), &hooks)
+    config::write(&folder.join("hooks/hooks.json"), hooks)
 }
 
 /// A prompt that comes before the old conversation is back on the screen starts a new one.

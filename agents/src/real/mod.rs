@@ -14,7 +14,6 @@ mod screens;
 use std::path::Path;
 use std::time::Duration;
 
-use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::Value;
@@ -163,12 +162,7 @@ fn marketplace(
     path: &str,
     entry: fn(String) -> Value,
 ) -> Result<[String; 2], Error> {
-    let manifests = site
-        .spec
-        .layout
-        .iter()
-        .map(|&layout| places(layout).manifest);
-    let mut manifests = manifests.chain([rehearsal_wire::claude::MANIFEST_FILE]);
+    let mut manifests = site.spec.rules().into_iter().flat_map(|it| it.manifests());
     let manifest = manifests
         .find_map(|name| config::read(&plugin.join(name)).ok()?)
         .unwrap_or_default();
@@ -184,7 +178,7 @@ fn marketplace(
         serde_json::json!({"name": name, "source": entry(format!("./{}", file_name(plugin)))});
     let listing =
         serde_json::json!({"name": market, "owner": {"name": "rehearsal"}, "plugins": [listed]});
-    config::write(&root.join(path), &listing)?;
+    config::write(&root.join(path), listing)?;
     Ok([text(root), format!("{name}@{market}")])
 }
 

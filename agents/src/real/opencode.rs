@@ -3,9 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rehearsal_staging::agents::Layout;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, settings};
+use rehearsal_vendors::config::Config;
+use rehearsal_vendors::{Layout, opencode};
 use serde_json::json;
 
 use super::{
@@ -20,8 +21,7 @@ const CONFIG: &str = ".config/opencode";
 const OBSERVER: &str = "plugins/rehearsal.js";
 
 pub(super) static SPEC: Spec = Spec {
-    name: "opencode",
-    binary: "opencode",
+    vendor: &opencode::VENDOR,
     trace_agent: "opencode",
     prompt_pattern: "Ask anything|▣",
     timeout_multiplier: 2.0,
@@ -207,7 +207,7 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
     }
     for dir in &dirs {
         for name in ["opencode.json", "opencode.jsonc"] {
-            if let Some(values) = config::Defaults::read(&dir.join(name))? {
+            if let Some(values) = Config::read(&dir.join(name))? {
                 site.default(site.config.join("opencode.json"), values);
             }
         }
@@ -232,10 +232,7 @@ fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
     };
     for path in found.iter().filter(|path| !is_ours(path)) {
         if !path.parent().is_some_and(|dir| site.owns(dir)) {
-            site.not_recorded.push(format!(
-                "the hooks in {}, since a file of yours is never changed",
-                path.display()
-            ));
+            site.note_users_file(path);
             continue;
         }
         let is_typescript = path.extension().is_some_and(|extension| extension == "ts");

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use rehearsal_staging::agents::Layout;
-use rehearsal_staging::internal::places;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
+use rehearsal_vendors::{Layout, pi, rules};
 use serde_json::{Value, json};
 
 use super::{
@@ -16,8 +15,7 @@ use crate::Permissions;
 use crate::driver::{Configs, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
 
 pub(super) static SPEC: Spec = Spec {
-    name: "pi",
-    binary: "pi",
+    vendor: &pi::VENDOR,
     trace_agent: "pi",
     prompt_pattern: r"\$\d",
     timeout_multiplier: 1.5,
@@ -113,7 +111,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
 
 /// Pi passes over a path in the manifest that is not there.
 fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
-    let file = places(Layout::Pi).manifest;
+    let file = rules(Layout::Pi).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let named = ["extensions", "skills", "prompts"]
         .iter()

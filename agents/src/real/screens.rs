@@ -17,7 +17,7 @@ fn each_captured_screen_is_read_as_its_name_says() {
         };
         let agent = RealAgent::ALL
             .iter()
-            .find(|agent| agent.0.binary == binary)
+            .find(|agent| agent.0.vendor.binary == binary)
             .unwrap();
         let view = View::new(&agent.0.tui, &std::fs::read_to_string(&path).unwrap());
         let state = match view.dialog() {

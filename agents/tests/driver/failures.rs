@@ -6,8 +6,8 @@ use std::time::Duration;
 use rehearsal_agents::{self as agents, RealAgent};
 use rehearsal_fakemodel::FakeModel;
 use rehearsal_staging::agents::{Layout, Plugin};
-use rehearsal_staging::internal::places;
 use rehearsal_support::Scratch;
+use rehearsal_vendors::rules;
 use serde_json::json;
 
 use crate::{assert_says, log, offline, stand_in};
@@ -30,16 +30,16 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
     ] {
         let layout: Layout = agents::Agent::binary(&agent).parse().unwrap();
         let (hooks, servers) = (
-            places(layout).hooks_file.unwrap(),
-            places(layout).mcp_file.unwrap(),
+            rules(layout).hooks_file.unwrap(),
+            rules(layout).mcp_file.unwrap(),
         );
-        let event = places(layout)
+        let event = rules(layout)
             .event_name(rehearsal_staging::agents::Event::BeforeTool)
             .unwrap();
         let with = |event: &str, hook| json!({"hooks": {event: [{"hooks": [hook]}]}}).to_string();
         let typo = event.replace("Tool", "Tol");
         let rows = [
-            (places(layout).manifest, "{\"name\": ".to_owned(), "line 1"),
+            (rules(layout).manifest, "{\"name\": ".to_owned(), "line 1"),
             (hooks, "{\n\"hooks\": {},}".into(), "line 2"),
             (hooks, with(event, json!({"type": "command"})), "command"),
             (

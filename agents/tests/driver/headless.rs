@@ -253,10 +253,7 @@ fn what_cannot_be_honoured_is_refused_before_anything_runs() {
     );
     assert_says(session.allow().fallible().block(), &["has no terminal"]);
     assert_says(session.resume().fallible().block(), &["no conversation"]);
-    assert_says(
-        session.inbox_env().fallible().block(),
-        &["only Claude Code"],
-    );
+    assert_says(session.inbox_env().fallible().block(), &["it has no inbox"]);
     session.close();
     assert_says(
         session.prompt("hi").fallible().block(),

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rehearsal_support::child::Program;
 use rehearsal_wire::byob::manifest::{self, FILE, MAX_BYTES, Manifest, Run};
 use rehearsal_wire::byob::messages;
-use rehearsal_wire::claude::read_file;
+use rehearsal_wire::file;
 use serde_json::{Value, json};
 
 use super::NativeBackend;
@@ -58,7 +58,7 @@ pub(super) struct Plugin {
 /// Reads the manifest in `dir`.
 pub(super) fn read(dir: &Path) -> Result<Manifest, String> {
     let file = dir.join(FILE);
-    match read_file(&file, MAX_BYTES) {
+    match file::read(&file, MAX_BYTES) {
         Ok(bytes) => Manifest::parse(&bytes).map_err(|error| error.to_string()),
         Err(_) if !file.exists() && dir.join(OLD_FILE).exists() => Err(format!(
             "byob does not read {OLD_FILE}; rename it to {FILE}"

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_support::error::or_panic;
 use rehearsal_support::settings;
-use rehearsal_wire::claude::{Plugin, read_file};
+use rehearsal_vendors::claude::Plugin;
+use rehearsal_wire::file;
 use rehearsal_wire::yaml::{self, Limits, Node};
 
 use super::file_limit;
@@ -100,7 +101,7 @@ fn is_described(file: &Path) -> Result<Result<(), String>, String> {
 /// The YAML between two lines of `---` at the start of a file. The inner error is that there is none.
 pub(crate) fn front_matter(file: &Path) -> Result<Result<Node, String>, String> {
     let bytes =
-        read_file(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
+        file::read(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
     front_matter_of(&bytes)
 }
 

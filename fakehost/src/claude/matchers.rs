@@ -1,6 +1,6 @@
 //! Finding the hooks that can never run.
 
-use rehearsal_wire::claude::{Hook, Matcher, Plugin, known_event};
+use rehearsal_vendors::claude::{Hook, Matcher, Plugin, known_event};
 
 use super::rules::MATCHERS;
 use crate::check::Run;

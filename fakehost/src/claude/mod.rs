@@ -13,7 +13,7 @@ use std::process::Command;
 
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Scratch, settings};
-use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SERVERS_FILE};
+use rehearsal_vendors::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, SERVERS_FILE};
 
 pub(crate) use self::matchers::never_matches;
 use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, METADATA, SERVERS};

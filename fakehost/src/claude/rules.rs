@@ -1,6 +1,6 @@
 //! What a Claude Code plugin is held to.
 
-use rehearsal_wire::claude::{Effect, Part, Problem};
+use rehearsal_vendors::claude::{Effect, Part, Problem};
 
 use crate::Rule;
 use crate::check::rules;

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rehearsal_support::executable::on_path;
-use rehearsal_wire::claude::{Action, Hook};
+use rehearsal_vendors::claude::{Action, Hook};
 
 use super::Setting;
 use super::rules::{HOOK_QUOTING, HOOK_SCRIPTS};
@@ -95,7 +95,7 @@ pub(super) fn check(run: &Run, root: &Path, setting: &Setting, hook: &Hook) {
 }
 
 fn word(text: &str, root_of: impl Fn(&str) -> Option<String>) -> Word {
-    let text = rehearsal_wire::claude::expand(text, root_of);
+    let text = rehearsal_wire::shell::expand(text, root_of);
     Word {
         is_uncertain: text.contains("${"),
         text,

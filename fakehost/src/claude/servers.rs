@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use rehearsal_wire::claude::{self, Plugin, SERVERS_FILE, Server};
+use rehearsal_vendors::claude::{self, Plugin, SERVERS_FILE, Server};
 use rehearsal_wire::manifest::ManifestError;
 
 use super::rules::SERVERS;
@@ -16,7 +16,7 @@ pub(crate) async fn check_servers(run: &Run, folder: &Path) {
     let file = run.file().map_or(folder.join(SERVERS_FILE), Into::into);
     let name = file.file_name().unwrap_or_default().display();
     let explain = |error| format!("{name}{}", ManifestError { file: "", ..error });
-    let bytes = claude::read_file(&file, file_limit());
+    let bytes = rehearsal_wire::file::read(&file, file_limit());
     let bytes = bytes.map_err(|cause| format!("{name}: the file cannot be read: {cause}"));
     let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(explain));
     let declared = match declared {
@@ -43,9 +43,10 @@ pub(super) async fn launch(run: &Run, setting: &Setting, servers: &BTreeMap<Stri
             continue;
         };
         let expand = |text: &String| {
-            let expanded = claude::expand(text, |variable| setting.value_of(variable));
+            let expanded =
+                rehearsal_wire::shell::expand(text, |variable| setting.value_of(variable));
             // What is still a placeholder had no value and no default.
-            claude::expand(&expanded, |variable| {
+            rehearsal_wire::shell::expand(&expanded, |variable| {
                 let is_a_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
                 if variable.chars().all(is_a_name) && text.contains(&format!("${{{variable}}}")) {
                     let evidence = format!("{name} uses ${{{variable}}}, which is not set here");

@@ -9,7 +9,7 @@ use std::process::Command;
 use rehearsal_support::child::Program;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, random_uuid};
-use rehearsal_wire::claude::{self, Action, Hook, Plugin, Session};
+use rehearsal_vendors::claude::{Action, Hook, Plugin, Session};
 
 use crate::variables::Variables;
 
@@ -127,7 +127,7 @@ impl Setting {
     /// A word of a hook that has `args`. Here an option's default does not count.
     fn filled(&self, word: &str) -> Result<String, String> {
         let mut unset = None;
-        let filled = claude::expand(word, |name| match name.strip_prefix(OPTION) {
+        let filled = rehearsal_wire::shell::expand(word, |name| match name.strip_prefix(OPTION) {
             Some(key) => self.variable(&option_variable(key)).or_else(|| {
                 unset = Some(format!("the option {key} is not set"));
                 None

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, Scratch, Wait, settings, wait};
-use rehearsal_wire::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
+use rehearsal_vendors::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
 
 use super::judgement::{DROPPED, UNHEARD};
 use super::{Hooks, Host};

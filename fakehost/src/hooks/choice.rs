@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::{Error, ErrorKind, wait};
-use rehearsal_wire::claude::{Action, Hook};
+use rehearsal_vendors::claude::{Action, Hook};
 use serde_json::Value;
 
 use super::Skipped;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use rehearsal_wire::claude::{self, HookStatus, Verdict};
+use rehearsal_vendors::claude::{self, HookStatus, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 

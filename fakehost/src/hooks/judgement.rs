@@ -1,7 +1,7 @@
 //! What about an event fails the test.
 
 use rehearsal_support::journal::ProblemKind;
-use rehearsal_wire::claude::known_event;
+use rehearsal_vendors::claude::known_event;
 
 use super::{Fired, HookRun, Skipped};
 use crate::log::Log;

@@ -16,8 +16,8 @@ use std::time::Duration;
 use rehearsal_support::error::setup;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Wait, lock, wait};
-use rehearsal_wire::claude::{self, Action, Hook};
-pub use rehearsal_wire::claude::{Decision, HookStatus, Verdict};
+use rehearsal_vendors::claude::{self, Action, Hook};
+pub use rehearsal_vendors::claude::{Decision, HookStatus, Verdict};
 
 pub use self::builder::HostBuilder;
 pub use self::event::Event;

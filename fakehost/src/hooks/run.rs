@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rehearsal_support::{Ending, runtime};
-use rehearsal_wire::claude::{Hook, HookOutput, HookStatus};
+use rehearsal_vendors::claude::{Hook, HookOutput, HookStatus};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 

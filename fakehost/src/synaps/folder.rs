@@ -66,7 +66,7 @@ impl Folder {
 /// Reads only a regular file, since a pipe or a device might never end.
 pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let limit = settings::get().map_err(io::Error::other)?.file_limit;
-    rehearsal_wire::claude::read_file(path, limit)
+    rehearsal_wire::file::read(path, limit)
 }
 
 /// The nearest folder at or above `start` that is marked as a project, or else `start`.

@@ -4,31 +4,9 @@ use std::io::{self, Read, Write};
 
 use rehearsal_support::Process;
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::Layout;
-
-/// A moment at which agents run hooks. Each layout has its own name for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[non_exhaustive]
-pub enum Event {
-    /// A conversation starts, or is resumed.
-    SessionStart,
-    /// The user has submitted a prompt.
-    #[doc(alias = "UserPromptSubmit", alias = "BeforeAgent")]
-    Prompt,
-    /// A tool is about to run.
-    #[doc(alias = "PreToolUse")]
-    BeforeTool,
-    /// A tool has run.
-    #[doc(alias = "PostToolUse")]
-    AfterTool,
-    /// The agent has finished its reply.
-    #[doc(alias = "AfterAgent")]
-    Stop,
-    /// The agent exits.
-    SessionEnd,
-}
+use rehearsal_vendors::{Event, Layout, rules};
 
 /// What a hook's closure is told.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -80,13 +58,8 @@ pub(super) fn play(
     let Decision::Block(reason) = decide(&call) else {
         return Ok(0);
     };
-    // Copilot blocks on the status too, but then keeps the reason from the model.
-    let answer = match (layout, event) {
-        (Layout::Copilot, Event::BeforeTool) => {
-            json!({"permissionDecision": "deny", "permissionDecisionReason": reason})
-        }
-        (Layout::Copilot, _) => json!({"decision": "block", "reason": reason}),
-        _ => return writeln!(process.stderr(), "{reason}").map(|()| BLOCK),
-    };
-    writeln!(process.stdout(), "{answer}").map(|()| 0)
+    match (rules(layout).refusal)(event, &reason) {
+        Some(answer) => writeln!(process.stdout(), "{answer}").map(|()| 0),
+        None => writeln!(process.stderr(), "{reason}").map(|()| BLOCK),
+    }
 }

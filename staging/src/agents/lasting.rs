@@ -4,10 +4,8 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_fakeplugin::Protocol;
 use rehearsal_support::Error;
+use rehearsal_vendors::{Layout, Parts, rules};
 
-use super::Layout;
-use super::layout::Parts;
-use super::places::places;
 use crate::files::{self, Relative};
 use crate::folder::Folder;
 use crate::plugins::lasting::FAKE_ID;
@@ -30,14 +28,14 @@ pub fn stage_agent(layout: Layout, program: Program<'_>, into: &Path) -> Result<
         ..Parts::default()
     };
     // With anything but the default, a layout without servers has to say that it has none.
-    if places(layout).mcp_file.is_some() || !matches!(program, Program::Fake("valid")) {
+    if rules(layout).mcp_file.is_some() || !matches!(program, Program::Fake("valid")) {
         let server = Relative::new("bin/mcp-fake")?;
         program.add_to(&mut folder, &server, Protocol::Mcp, None)?;
         let command = folder.path().join(server.as_str());
         (parts.servers).push((FAKE_ID.into(), files::as_text(&command)?.into()));
     }
-    for (name, content) in layout.files(&parts)? {
-        folder.add_file(&Relative::new(name)?, &content)?;
+    for [name, content] in parts.laid_out(layout)? {
+        folder.add_file(&Relative::new(name)?, content.as_bytes())?;
     }
     let path = folder.path().to_owned();
     folder.commit().map(|()| path)

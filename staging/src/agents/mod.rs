@@ -2,8 +2,6 @@
 
 mod hook;
 pub(crate) mod lasting;
-mod layout;
-pub(crate) mod places;
 mod plugin;
 
 use std::path::Path;
@@ -11,9 +9,9 @@ use std::path::Path;
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 
-pub use hook::{Decision, Event, HookCall};
-pub use layout::Layout;
+pub use hook::{Decision, HookCall};
 pub use plugin::{Plugin, Staged};
+pub use rehearsal_vendors::{Event, Layout};
 
 use crate::files;
 use crate::plugins::copy::Copy;

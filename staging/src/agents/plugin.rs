@@ -8,8 +8,9 @@ use std::sync::Arc;
 use rehearsal_fakeplugin::{FakePlugin, Protocol};
 use rehearsal_support::error::{Context, or_panic, setup};
 use rehearsal_support::{Error, Scratch, StandIn, executable};
+use rehearsal_vendors::Parts;
+use rehearsal_wire::shell::quoted;
 
-use super::layout::Parts;
 use super::{Decision, Event, HookCall, Layout, hook};
 use crate::files::{self, Relative};
 
@@ -119,9 +120,7 @@ impl Plugin {
                     let stand_in = StandIn::try_start("hook", move |process| {
                         hook::play(process, layout, event, &*decide)
                     })?;
-                    let path = files::as_text(stand_in.path())?.replace('\'', r"'\''");
-                    stand_ins.push(stand_in);
-                    format!("'{path}'")
+                    quoted(files::as_text(stand_ins.push_mut(stand_in).path())?)
                 }
             };
             parts.hooks.push((event, command));
@@ -132,9 +131,9 @@ impl Plugin {
         let scratch = Scratch::try_new("plugin")?;
         let path = scratch.path().join(&parts.name);
         files::make_dir(&path)?;
-        let own = layout.files(&parts)?.into_iter();
+        let own = parts.laid_out(layout)?.into_iter();
         let all = own
-            .map(|(name, content)| (name.into(), content))
+            .map(|[name, text]| (name.into(), text.into()))
             .chain(self.files.clone());
         for (name, content) in all.collect::<BTreeMap<_, _>>() {
             let file = Relative::new(name)?.prepare(&path)?;

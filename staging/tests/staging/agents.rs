@@ -5,7 +5,7 @@ use std::process::{Command, Stdio};
 
 use rehearsal_fakeplugin::FakePlugin;
 use rehearsal_staging::agents::{Decision, Event, Layout, Plugin};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::{Value, json};
 
 use crate::{assert_says, mode};
@@ -64,7 +64,7 @@ fn a_closure_denies_as_each_agent_expects() {
     });
     let run = |layout: Layout, pointer: &str, input: Value| {
         let staged = plugin.stage(layout);
-        let hooks = std::fs::read(staged.path().join(places(layout).hooks_file.unwrap())).unwrap();
+        let hooks = std::fs::read(staged.path().join(rules(layout).hooks_file.unwrap())).unwrap();
         let hooks: Value = serde_json::from_slice(&hooks).unwrap();
         let mut shell = Command::new("sh");
         shell.args(["-c", hooks.pointer(pointer).unwrap().as_str().unwrap()]);

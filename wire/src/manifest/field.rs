@@ -1,5 +1,10 @@
 //! A place in a manifest, which knows its own name and so can say what is wrong there.
 
+#![allow(
+    missing_docs,
+    reason = "each reader is named for the value that it wants"
+)]
+
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
@@ -7,23 +12,23 @@ use serde_json::Value;
 
 use super::{ManifestError, excerpt};
 
-pub(crate) type Read<T> = Result<T, ManifestError>;
+pub type Read<T> = Result<T, ManifestError>;
 
 /// A key or an item, which may be absent.
-#[derive(Clone)]
-pub(crate) struct Field<'j> {
+#[derive(Clone, Debug)]
+pub struct Field<'j> {
     file: &'static str,
     path: String,
-    pub(crate) value: Option<&'j Value>,
+    pub value: Option<&'j Value>,
 }
 
 impl<'j> Field<'j> {
-    pub(crate) fn top(file: &'static str, value: &'j Value) -> Read<Self> {
+    pub fn top(file: &'static str, value: &'j Value) -> Read<Self> {
         let (path, value) = (String::new(), Some(value));
         Self { file, path, value }.object()
     }
 
-    pub(crate) fn get(&self, key: &str) -> Self {
+    pub fn get(&self, key: &str) -> Self {
         let dot = if self.path.is_empty() { "" } else { "." };
         let step = format!("{dot}{}", excerpt(key).escape_debug());
         self.child(&step, self.value.and_then(|value| value.get(key)))
@@ -34,7 +39,7 @@ impl<'j> Field<'j> {
         Self { file, path, value }
     }
 
-    pub(crate) fn fail<T>(&self, cause: impl Into<String>) -> Read<T> {
+    pub fn fail<T>(&self, cause: impl Into<String>) -> Read<T> {
         Err(ManifestError {
             file: self.file,
             field: self.path.clone(),
@@ -43,29 +48,29 @@ impl<'j> Field<'j> {
     }
 
     /// Fails with what was wanted, and what is there instead.
-    pub(crate) fn must_be<T>(&self, wanted: impl Display) -> Read<T> {
+    pub fn must_be<T>(&self, wanted: impl Display) -> Read<T> {
         self.fail(match self.value {
             None => format!("is missing; it must be {wanted}"),
             Some(found) => format!("must be {wanted}, not {}", excerpt(&found.to_string())),
         })
     }
 
-    pub(crate) fn is_given(&self) -> bool {
+    pub fn is_given(&self) -> bool {
         self.value.is_some()
     }
 
     /// Reads it if it is there. `null` is there, and so has to pass `read`.
-    pub(crate) fn optional<T>(&self, read: impl FnOnce(&Self) -> Read<T>) -> Read<Option<T>> {
+    pub fn optional<T>(&self, read: impl FnOnce(&Self) -> Read<T>) -> Read<Option<T>> {
         self.value.map(|_| read(self)).transpose()
     }
 
     /// Reads it if it is there and not `null`.
-    pub(crate) fn nullable<T>(&self, read: impl FnOnce(&Self) -> Read<T>) -> Read<Option<T>> {
+    pub fn nullable<T>(&self, read: impl FnOnce(&Self) -> Read<T>) -> Read<Option<T>> {
         let value = self.value.filter(|value| !value.is_null());
         value.map(|_| read(self)).transpose()
     }
 
-    pub(crate) fn object(&self) -> Read<Self> {
+    pub fn object(&self) -> Read<Self> {
         match self.value {
             Some(Value::Object(_)) => Ok(self.clone()),
             _ => self.must_be("an object"),
@@ -73,11 +78,11 @@ impl<'j> Field<'j> {
     }
 
     /// A copy of an object that is not looked into.
-    pub(crate) fn schema(&self) -> Read<Value> {
+    pub fn schema(&self) -> Read<Value> {
         Ok(self.object()?.value.cloned().unwrap_or_default())
     }
 
-    pub(crate) fn string(&self) -> Read<String> {
+    pub fn string(&self) -> Read<String> {
         match self.value {
             Some(Value::String(text)) => Ok(text.clone()),
             _ => self.must_be("a string"),
@@ -85,7 +90,7 @@ impl<'j> Field<'j> {
     }
 
     /// A string, as it is written, that `accept` accepts.
-    pub(crate) fn string_that(
+    pub fn string_that(
         &self,
         wanted: impl Display,
         accept: impl FnOnce(&str) -> bool,
@@ -96,16 +101,16 @@ impl<'j> Field<'j> {
         }
     }
 
-    pub(crate) fn one_of(&self, names: &[&str]) -> Read<String> {
+    pub fn one_of(&self, names: &[&str]) -> Read<String> {
         self.string_that(Choice(names), |text| names.contains(&text))
     }
 
-    pub(crate) fn flag(&self) -> Read<bool> {
+    pub fn flag(&self) -> Read<bool> {
         let flag = self.value.and_then(Value::as_bool);
         flag.map_or_else(|| self.must_be("true or false"), Ok)
     }
 
-    pub(crate) fn integer(&self, range: RangeInclusive<i64>) -> Read<i64> {
+    pub fn integer(&self, range: RangeInclusive<i64>) -> Read<i64> {
         match self.value.and_then(Value::as_i64) {
             Some(number) if range.contains(&number) => Ok(number),
             _ => self.must_be(format_args!(
@@ -117,11 +122,11 @@ impl<'j> Field<'j> {
     }
 
     /// Reads each item of a list. An absent list is empty.
-    pub(crate) fn each<T>(&self, read: impl FnMut(&Self) -> Read<T>) -> Read<Vec<T>> {
+    pub fn each<T>(&self, read: impl FnMut(&Self) -> Read<T>) -> Read<Vec<T>> {
         self.each_of_at_most(usize::MAX, read)
     }
 
-    pub(crate) fn each_of_at_most<T>(
+    pub fn each_of_at_most<T>(
         &self,
         limit: usize,
         mut read: impl FnMut(&Self) -> Read<T>,
@@ -140,7 +145,7 @@ impl<'j> Field<'j> {
     }
 
     /// Reads each member of an object. An absent object is empty.
-    pub(crate) fn members<T, C: FromIterator<(String, T)>>(
+    pub fn members<T, C: FromIterator<(String, T)>>(
         &self,
         mut read: impl FnMut(&Self) -> Read<T>,
     ) -> Read<C> {
@@ -152,7 +157,7 @@ impl<'j> Field<'j> {
     }
 
     /// Refuses a `name` that is in `seen`, and otherwise adds it.
-    pub(crate) fn unique(&self, name: String, seen: &mut Vec<String>) -> Read<String> {
+    pub fn unique(&self, name: String, seen: &mut Vec<String>) -> Read<String> {
         if seen.contains(&name) {
             return self.fail(format!("repeats {name:?}"));
         }

@@ -1,9 +1,9 @@
-//! What the JSON manifests of Synaps and byob have in common: the file's syntax, and its errors.
+//! What JSON manifests have in common: the file's syntax, and its errors.
 
 mod field;
 mod syntax;
 
-pub(crate) use field::{Field, Read};
+pub use field::{Field, Read};
 use serde_json::Value;
 
 /// Why a host rejects a manifest.
@@ -30,8 +30,8 @@ impl std::fmt::Display for ManifestError {
 
 impl std::error::Error for ManifestError {}
 
-/// Decodes `file` as strictly as both hosts do: UTF-8 with no byte order mark, and plain JSON.
-pub(crate) fn decode(file: &'static str, bytes: &[u8]) -> Read<Value> {
+/// Decodes `file` as strictly as hosts do: UTF-8 with no byte order mark, and plain JSON.
+pub fn decode(file: &'static str, bytes: &[u8]) -> Read<Value> {
     serde_json::from_slice(bytes).map_err(|error| ManifestError {
         file,
         field: String::new(),

@@ -94,3 +94,18 @@ fn oddity(rng: &mut Rng) -> Value {
         _ => soup(rng, "a A é / ./ ../ \\ ␣ \n \0 ${ } : - _ . 1 * (", 4).into(),
     }
 }
+
+/// Damages it as JSON or as bytes, and wants the same verdict with CRLF for each line's end.
+#[track_caller]
+#[allow(dead_code, reason = "not all who include this module read files")]
+pub(crate) fn file(sound: &Value, read: impl Fn(&[u8]) -> Result<(), String>) {
+    let text = format!("{sound:#}");
+    assert_eq!(read(text.as_bytes()), Ok(()));
+    let as_json = |rng: &mut _| format!("{:#}", json(rng, sound));
+    each(150, as_json, |text| {
+        let outcome = read(text.as_bytes());
+        assert_eq!(outcome, read(text.replace('\n', "\r\n").as_bytes()));
+        outcome.is_ok()
+    });
+    each(60, |rng| bytes(rng, text.as_bytes()), |it| read(it).is_ok());
+}

@@ -3,34 +3,15 @@
 use std::fs;
 use std::path::Path;
 
-use rehearsal_wire::claude::{self, Action, Decision, Hook, HookOutput, HookStatus};
 use rehearsal_wire::jsonrpc::{self, Message};
-use rehearsal_wire::{byob, synaps};
+use rehearsal_wire::{byob, shell, synaps};
 use serde_json::{Value, json};
 
-use crate::damage::{self, each, soup};
+use crate::damage::{self, each, file, soup};
 
 fn sample(file: &str) -> Value {
     let plugins = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/plugins");
     serde_json::from_slice(&fs::read(plugins.join(file)).unwrap()).unwrap()
-}
-
-/// Damages it as JSON or as bytes, and wants the same verdict with CRLF for each line's end.
-#[track_caller]
-fn file(sound: &Value, read: impl Fn(&[u8]) -> Result<(), String>) {
-    let text = format!("{sound:#}");
-    assert_eq!(read(text.as_bytes()), Ok(()));
-    let as_json = |rng: &mut _| format!("{:#}", damage::json(rng, sound));
-    each(150, as_json, |text| {
-        let outcome = read(text.as_bytes());
-        assert_eq!(outcome, read(text.replace('\n', "\r\n").as_bytes()));
-        outcome.is_ok()
-    });
-    each(
-        60,
-        |rng| damage::bytes(rng, text.as_bytes()),
-        |it| read(it).is_ok(),
-    );
 }
 
 #[track_caller]
@@ -58,17 +39,6 @@ fn a_synaps_manifest() {
     file(&sound, |it| {
         let manifest = synaps::manifest::Manifest::parse(it, "tally");
         manifest.map(drop).map_err(|it| it.to_string())
-    });
-}
-
-#[test]
-fn a_file_of_mcp_servers() {
-    let local = json!({"command": "a", "args": ["${B:-c}"], "env": {"D": "e"}});
-    let sound = json!({"mcpServers": {"a": local, "b": {"type": "http", "url": "http://a/"}}});
-    file(&sound, |bytes| {
-        let servers = claude::servers(bytes).map_err(|it| it.to_string())?;
-        let mut each = servers.into_iter();
-        each.try_for_each(|(_, server)| server.map(drop).map_err(|it| it.to_string()))
     });
 }
 
@@ -163,67 +133,11 @@ fn a_json_rpc_message_is_read_or_has_a_flaw_and_survives_being_written() {
 }
 
 #[test]
-fn a_guard_blocks_by_exit_2_or_by_its_answer_and_space_around_that_does_not_matter() {
-    let inner = json!({
-        "hookEventName": "PreToolUse", "permissionDecision": "deny",
-        "permissionDecisionReason": "no", "updatedInput": {"a": 1}, "additionalContext": "b",
-    });
-    let sound = json!({"hookSpecificOutput": inner, "continue": true, "systemMessage": "c"});
-    let hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
-    let decision = |code, stdout: &str| {
-        let (status, stderr) = (&HookStatus::Exited(code), "");
-        hook.verdict(HookOutput {
-            status,
-            stdout,
-            stderr,
-        })
-        .decision
-    };
-    let printed = |rng: &mut fastrand::Rng| {
-        let text = damage::json(rng, &sound).to_string();
-        String::from_utf8_lossy(&damage::bytes(rng, text.as_bytes())).into_owned()
-    };
-    each(300, printed, |stdout| {
-        assert_eq!(decision(2, stdout), Decision::Block);
-        let decided = decision(0, stdout);
-        assert_eq!(decision(0, &format!("\u{feff} {stdout}\r\n")), decided);
-        decided == Decision::Block
-    });
-}
-
-#[test]
 fn text_without_a_known_variable_is_expanded_to_itself() {
     let text = |rng: &mut _| soup(rng, "${A} ${ $ { } A é ␣", 6);
     each(300, text, |text| {
-        assert_eq!(claude::expand(text, |_| None), *text);
-        claude::expand(text, |name| (name == "A").then(|| "€".into())).contains('€')
-    });
-}
-
-#[cfg(feature = "matcher")]
-#[test]
-fn any_matcher_and_condition_give_a_verdict() {
-    let pieces = "Bash Write | , ␣ . * ( ) [ ] { } \\ ^ $ ? + é git / ** ~ : mcp__";
-    let hook = |rng: &mut fastrand::Rng| {
-        let mut hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
-        match rng.usize(..3) {
-            0 => hook.matcher = soup(rng, pieces, 5),
-            n => {
-                hook.condition = Some(format!(
-                    "{}({})",
-                    ["Bash", "Write"][n - 1],
-                    soup(rng, pieces, 5)
-                ))
-            }
-        }
-        hook
-    };
-    let calls = [
-        json!({"tool_name": "Bash", "tool_input": {"command": "A=1 git é | b"}}),
-        json!({"tool_name": "Write", "cwd": "/a (b", "tool_input": {"file_path": "/a (b/git/é"}}),
-    ];
-    each(300, hook, |hook| {
-        calls.iter().filter(|it| hook.applies(it).is_ok()).count() > 0
+        assert_eq!(shell::expand(text, |_| None), *text);
+        shell::expand(text, |name| (name == "A").then(|| "€".into())).contains('€')
     });
 }
 

@@ -1,5 +1,7 @@
 use rehearsal_support::Scratch;
 
+use rehearsal_vendors::Layout;
+
 use super::*;
 use crate::samples::{damaged, text};
 
@@ -8,7 +10,7 @@ const WORDS: &[&str] = &[
 ];
 
 #[test]
-fn whatever_a_config_holds_it_is_rewired_or_has_a_problem_that_the_check_finds_too() {
+fn whatever_a_config_holds_rewiring_loses_no_command_and_adds_no_problem() {
     let mut rng = fastrand::Rng::with_seed(3);
     let hook = json!({"type": "command", "command": "mine"});
     let events = json!({"Stop": [{"hooks": [hook]}]});
@@ -21,23 +23,24 @@ fn whatever_a_config_holds_it_is_rewired_or_has_a_problem_that_the_check_finds_t
         .offline(&model)
         .executable("/bin/sh")
         .dir(&dir);
-    let (site, _kept) = builder.prepare(None, None).unwrap();
+    let (mut site, _kept) = builder.prepare(None, None).unwrap();
     let mut rewired = 0;
     for &layout in Layout::ALL.iter().cycle().take(700) {
-        let given = [&events, &servers].map(|whole| damaged(&mut rng, WORDS, whole));
-        let [(checked, found), (changed, problems)] =
-            [None, Some((&site, "/record".into()))].map(|target| {
-                let (mut rewiring, mut values) = (Rewiring::new(layout, target), given.clone());
-                rewiring.events(&mut values[0]);
-                rewiring.servers(&mut values[1]);
-                (values, rewiring.problems)
-            });
-        assert_eq!((&checked, found), (&given, problems), "{layout}: {given:?}");
-        let count = |values: &[Value; 2], word| json!(values).to_string().matches(word).count();
+        let [hooks, servers] = [&events, &servers].map(|it| damaged(&mut rng, WORDS, it));
+        let given = json!({"hooks": hooks, "mcpServers": servers});
+        let (path, mut changed) = (Path::new("settings.json"), given.clone());
+        let (found, problems) = entries(layout, path, &mut changed);
+        (found.into_iter()).for_each(|entry| rewire(&mut site, entry, "/record", true));
+        assert_eq!(
+            entries(layout, path, &mut changed).1,
+            problems,
+            "{layout}: {given}"
+        );
+        let count = |value: &Value, word| value.to_string().matches(word).count();
         assert_eq!(
             count(&changed, "mine"),
             count(&given, "mine"),
-            "{layout}: {given:?}"
+            "{layout}: {given}"
         );
         rewired += count(&changed, "/record");
     }

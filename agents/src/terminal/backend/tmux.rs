@@ -14,6 +14,7 @@ use rehearsal_support::child::{Child, Program};
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, Scratch, eventually, executable, helper, lock, runtime, wait};
+use rehearsal_wire::shell::quoted;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
@@ -221,10 +222,7 @@ impl Tmux {
     }
 
     fn attach_command(&self) -> String {
-        format!(
-            "tmux -S '{}' attach",
-            self.socket.display().to_string().replace('\'', r"'\''")
-        )
+        format!("tmux -S {} attach", quoted(&self.socket.to_string_lossy()))
     }
 
     pub(super) fn keep(mut self) -> String {

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
-use rehearsal_wire::claude::expand;
+use rehearsal_wire::shell::expand;
 
 use super::probe;
 use crate::byob::builder::PYTHON;

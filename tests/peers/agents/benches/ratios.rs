@@ -17,7 +17,8 @@ use measure::{Outcome, Target, ratio, time};
 use pinned::{GUARD, Mode};
 use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
 use rehearsal::fakemodel::Reply;
-use rehearsal::staging::agents::{Event, Plugin, copy_folder};
+use rehearsal::staging::agents::{Event, Plugin};
+use rehearsal_staging::agents::copy_folder;
 
 const PROMPT: &str = "Save the key";
 const REASON: &str = "secrets stay out of the repository";

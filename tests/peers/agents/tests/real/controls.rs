@@ -6,7 +6,7 @@ use std::os::unix::net::UnixStream;
 use rehearsal::agents::{self, Agent, Permissions, RealAgent};
 use rehearsal::fakemodel::{Reply, When};
 use rehearsal::staging::agents::{Decision, Event, Plugin};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::json;
 
 use crate::pinned::{self, Mode, cells, offline};
@@ -75,7 +75,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     let stop = name.parse::<rehearsal::staging::agents::Layout>().unwrap();
     assert_eq!(
         next.hooks.last().map(|hook| &*hook.event),
-        places(stop).event_name(Event::Stop)
+        rules(stop).event_name(Event::Stop)
     );
 
     if name != "codex" {
@@ -92,7 +92,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         );
     }
     assert!(session.exit().block().success());
-    if let Some(event) = places(stop).event_name(Event::SessionEnd) {
+    if let Some(event) = rules(stop).event_name(Event::SessionEnd) {
         assert_eq!(session.hooks().pop().unwrap().event, event);
     }
 }

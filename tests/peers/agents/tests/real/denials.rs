@@ -5,7 +5,7 @@ use rehearsal::eventually;
 use rehearsal::fakemodel::Reply;
 use rehearsal::fakeplugin::FakePlugin;
 use rehearsal::staging::agents::{Event, Layout, Plugin};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::json;
 
 use crate::pinned::{self, Mode, cells, offline};
@@ -99,7 +99,7 @@ fn guard(layout: Layout) -> (Plugin, usize) {
             ),
         ),
         _ => {
-            let answers = shell_answers(places(layout).event_name(Event::BeforeTool).unwrap());
+            let answers = shell_answers(rules(layout).event_name(Event::BeforeTool).unwrap());
             let cases = answers.iter().enumerate();
             let cases =
                 String::from_iter(cases.map(|(n, it)| format!("(*file-{n}.txt*) {it} ;;\n")));

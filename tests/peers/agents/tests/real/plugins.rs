@@ -4,7 +4,7 @@ use rehearsal::agents::{self, Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::staging::agents::{Event, Layout, Plugin};
 use rehearsal::{ErrorKind, StandIn};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::json;
 
 use crate::pinned::{self, GUARD, Mode, cells, offline};
@@ -237,7 +237,7 @@ fn a_dead_server_fails_the_test(agent: RealAgent, mode: Mode) {
         }
         _ => json!({"mcpServers": {"notes": {"command": "sh", "args": args}}}),
     };
-    let plugin = Plugin::new("dead").file(places(layout).mcp_file.unwrap(), config.to_string());
+    let plugin = Plugin::new("dead").file(rules(layout).mcp_file.unwrap(), config.to_string());
     let headline = load_failure(agent, mode, &plugin);
     let wanted = "ended (exit status: 3) without an answer; stderr: \"no database\"";
     assert!(
@@ -309,7 +309,7 @@ fn claudes_hooks_keep_their_shell_and_their_arguments() {
 #[test]
 fn claudes_own_complaint_fails_the_test() {
     let manifest = json!({"name": "needy", "dependencies": ["absent"]});
-    let plugin = Plugin::new("needy").file(places(Layout::Claude).manifest, manifest.to_string());
+    let plugin = Plugin::new("needy").file(rules(Layout::Claude).manifest, manifest.to_string());
     for mode in [Mode::Headless, Mode::Tmux] {
         let headline = load_failure(agents::claude(), mode, &plugin);
         assert!(

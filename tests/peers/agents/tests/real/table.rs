@@ -4,7 +4,7 @@ use rehearsal::agents::{Agent, RealAgent};
 use rehearsal::fakemodel::Reply;
 use rehearsal::fakeplugin::FakePlugin;
 use rehearsal::staging::agents::{Decision, Event, Layout, Plugin};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::json;
 
 use crate::pinned::{self, Mode, cells, offline};
@@ -98,7 +98,7 @@ fn write_and_guard(agent: RealAgent, mode: Mode) {
     assert_eq!(turn.reply, "I could not.");
 
     let layout: Layout = agent.binary().parse().unwrap();
-    let event = places(layout).event_name(Event::BeforeTool).unwrap();
+    let event = rules(layout).event_name(Event::BeforeTool).unwrap();
     let statuses: &[_] = match layout {
         Layout::OpenCode | Layout::Pi => &[None, None],
         Layout::Copilot => &[Some(0), Some(0)],

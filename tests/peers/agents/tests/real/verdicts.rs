@@ -4,7 +4,7 @@ use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
 use rehearsal::fakemodel::{FakeModel, Reply, When};
 use rehearsal::staging::agents::{Event, Layout, Plugin};
 use rehearsal::{Error, eventually};
-use rehearsal_staging::internal::places;
+use rehearsal_vendors::rules;
 use serde_json::{Value, json};
 
 use crate::pinned::{self, Mode, cells, offline};
@@ -122,7 +122,7 @@ fn with_server(agent: RealAgent, server: Value) -> Plugin {
         }
         _ => json!({"mcpServers": {"notes": server}}),
     };
-    Plugin::new("demo").file(places(layout).mcp_file.unwrap(), config.to_string())
+    Plugin::new("demo").file(rules(layout).mcp_file.unwrap(), config.to_string())
 }
 
 fn calling(agent: RealAgent, mode: Mode, tool: &str) -> (AgentSession, FakeModel) {

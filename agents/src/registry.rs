@@ -5,8 +5,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use rehearsal_support::error::{or_panic, setup};
 use rehearsal_support::{Error, lock, settings};
 
-use super::Agent;
-use crate::{RealAgent, builtin};
+use crate::{Agent, RealAgent, builtin};
 
 type Agents = Vec<Arc<dyn Agent>>;
 
@@ -63,7 +62,8 @@ pub fn try_installed() -> Result<Vec<Arc<dyn Agent>>, Error> {
     }
 }
 
-/// The registered agent of this name, whatever `E2E_AGENT` says.
+/// The registered agent of this name, whatever `E2E_AGENT` says. A real one also answers to the name
+/// of its executable.
 #[track_caller]
 pub fn named(name: &str) -> Arc<dyn Agent> {
     or_panic(try_named(name))
@@ -77,7 +77,8 @@ pub fn try_named(name: &str) -> Result<Arc<dyn Agent>, Error> {
 }
 
 fn find(agents: &Agents, name: &str) -> Option<Arc<dyn Agent>> {
-    agents.iter().find(|agent| agent.name() == name).cloned()
+    let called = |name: &str| agents.iter().find(|agent| agent.name() == name).cloned();
+    called(name).or_else(|| called(rehearsal_vendors::named(name)?.name))
 }
 
 fn choices(agents: &Agents) -> String {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::problem::members;
-use crate::manifest::{self, Field, ManifestError, Read};
+use rehearsal_wire::manifest::{self, Field, ManifestError, Read};
 
 /// Where the servers are, besides those that a manifest adds.
 pub const SERVERS_FILE: &str = ".mcp.json";
@@ -11,7 +11,7 @@ pub const SERVERS_FILE: &str = ".mcp.json";
 /// Each server by its name, or why Claude Code drops it.
 pub type Servers = BTreeMap<String, Result<Server, ManifestError>>;
 
-/// An MCP server. Its texts are still to be [`expand`]ed.
+/// An MCP server. Its texts are still to be [expanded](rehearsal_wire::shell::expand).
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Server {
     /// A process, which runs in the project's directory.
@@ -67,21 +67,4 @@ fn server(field: &Field<'_>) -> Read<Server> {
             env: field.get("env").members(Field::string)?,
         }),
     }
-}
-
-/// Replaces each `${NAME}` and `${NAME:-default}`. One that has no value stays as it is.
-pub fn expand(text: &str, mut value_of: impl FnMut(&str) -> Option<String>) -> String {
-    let (mut expanded, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once("${")
-        && let Some((inner, after)) = after.split_once('}')
-    {
-        let value = match inner.split_once(":-") {
-            Some((name, default)) => value_of(name).or(Some(default.into())),
-            None => value_of(inner),
-        };
-        expanded += before;
-        expanded += &value.unwrap_or_else(|| format!("${{{inner}}}"));
-        rest = after;
-    }
-    expanded + rest
 }

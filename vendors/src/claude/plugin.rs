@@ -1,8 +1,6 @@
 //! A plugin's folder, read as `--plugin-dir` reads it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::{self, File};
-use std::io::{self, Read as _};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -11,7 +9,7 @@ use super::hooks::{self, HOOKS_FILE, Hook};
 use super::manifest::{self, MANIFEST_FILE, Source};
 use super::problem::{Effect, Notes, Part, Problem};
 use super::servers::{self, SERVERS_FILE, Server, Servers};
-use crate::manifest::{Field, ManifestError, decode};
+use rehearsal_wire::manifest::{Field, ManifestError, decode};
 
 /// All that a plugin declares and that could be read, with all that is wrong with it.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -57,22 +55,6 @@ impl Plugin {
     }
 }
 
-/// Reads a regular file of at most `limit` bytes. Anything else might never end.
-pub fn read_file(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    if !fs::metadata(path)?.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    let mut bytes = Vec::new();
-    let most = (limit as u64).saturating_add(1);
-    File::open(path)?.take(most).read_to_end(&mut bytes)?;
-    match bytes.len() > limit {
-        false => Ok(bytes),
-        true => Err(io::Error::other(format!(
-            "it is over the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it"
-        ))),
-    }
-}
-
 struct Reader<'a> {
     root: &'a Path,
     limit: usize,
@@ -93,7 +75,7 @@ impl Reader<'_> {
         if path.symlink_metadata().is_err() || !self.seen.insert(path.clone()) {
             return None;
         }
-        let bytes = read_file(&path, self.limit).map_err(|cause| ManifestError {
+        let bytes = rehearsal_wire::file::read(&path, self.limit).map_err(|cause| ManifestError {
             file: "",
             field: String::new(),
             cause: format!("cannot be read: {cause}"),

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Decision;
-use crate::manifest::{Field, Read};
+use rehearsal_wire::manifest::{Field, Read};
 
 /// The keys that mean something at the top of an answer.
 const KEYS: [&str; 4] = [

@@ -1,6 +1,6 @@
 //! What is wrong with a plugin's files, and what Claude Code does about it.
 
-use crate::manifest::{Field, ManifestError, Read};
+use rehearsal_wire::manifest::{Field, ManifestError, Read};
 
 /// One fault in a plugin's files.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::event::{EventKind, known_event};
 use super::problem::{Effect, Notes, items, members};
-use crate::manifest::{Field, Read};
+use rehearsal_wire::manifest::{Field, Read};
 
 /// Where a plugin's hooks are, besides those that its manifest adds.
 pub const HOOKS_FILE: &str = "hooks/hooks.json";

@@ -6,18 +6,11 @@
 use std::path::Path;
 
 /// How such a failure is told.
-pub const FAILURE: &str = "it crashed, and its interpreter exited with 2, the status that blocks";
+pub(crate) const FAILURE: &str =
+    "it crashed, and its interpreter exited with 2, the status that blocks";
 
 /// The interpreter's message, if `stderr` ends with one about the hook that `command` runs.
-///
-/// ```
-/// use rehearsal_wire::crash::interpreter_error;
-///
-/// let said = "/p/guard.sh: 4: Syntax error: \"fi\" unexpected\n";
-/// assert!(interpreter_error("$ROOT/guard.sh", said).is_some());
-/// assert!(interpreter_error("$ROOT/lint-scripts.sh", said).is_none());
-/// ```
-pub fn interpreter_error<'a>(command: &str, stderr: &'a str) -> Option<&'a str> {
+pub(crate) fn interpreter_error<'a>(command: &str, stderr: &'a str) -> Option<&'a str> {
     let last = stderr.trim_end().lines().next_back()?;
     let (speaker, rest) = last.split_once(": ")?;
     let is_in_command = |path: &str| {

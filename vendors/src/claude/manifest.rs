@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::problem::{Effect, Notes, items, members};
-use crate::manifest::{Field, Read};
+use rehearsal_wire::manifest::{Field, Read};
 
 /// Where the manifest is. A plugin may have none.
 pub const MANIFEST_FILE: &str = ".claude-plugin/plugin.json";

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::Hook;
 use super::answer::{self, Answer, Printed};
 use super::event::{EventKind, Refusal};
-use crate::crash;
+use crate::base::crash;
 
 /// What becomes of the action that an event announces. Among several hooks, the greatest wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,0 +1,140 @@
+//! How an agent lays out a plugin, and what it makes of its hooks.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::{HookEnd, markdown_command};
+
+/// A moment at which agents run hooks. Each layout has its own name for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Event {
+    /// A conversation starts, or is resumed.
+    SessionStart,
+    /// The user has submitted a prompt.
+    #[doc(alias = "UserPromptSubmit", alias = "BeforeAgent")]
+    Prompt,
+    /// A tool is about to run.
+    #[doc(alias = "PreToolUse")]
+    BeforeTool,
+    /// A tool has run.
+    #[doc(alias = "PostToolUse")]
+    AfterTool,
+    /// The agent has finished its reply.
+    #[doc(alias = "AfterAgent")]
+    Stop,
+    /// The agent exits.
+    SessionEnd,
+}
+
+impl Event {
+    #[cfg(feature = "configs")]
+    pub(crate) const ALL: [Self; 6] = [
+        Self::SessionStart,
+        Self::Prompt,
+        Self::BeforeTool,
+        Self::AfterTool,
+        Self::Stop,
+        Self::SessionEnd,
+    ];
+}
+
+/// How hooks are declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookShape {
+    /// Under the key `hooks`, each event has a list of groups, and each group a list of hooks.
+    Grouped,
+    /// The same, but a `hooks.json` need not have the outer key.
+    Bare,
+    /// An event may list its hooks directly, each with its command under `bash`.
+    Flat,
+    /// They are modules in this folder. Ours export what this function of `bridge.js` gives.
+    Code(&'static str, &'static str),
+}
+
+/// One agent's rules for plugins. Paths are within the plugin's folder.
+#[derive(Debug)]
+pub struct PluginRules {
+    /// Its own manifest.
+    pub manifest: &'static str,
+    /// Those that it reads if that is missing.
+    pub other_manifests: &'static [&'static str],
+    /// Any of these makes a folder without a manifest a plugin.
+    pub marks: &'static [&'static str],
+    /// Whether a manifest needs a `name`.
+    pub needs_name: bool,
+    /// The JSON file that lists its hooks. `None` where hooks are code.
+    pub hooks_file: Option<&'static str>,
+    /// One more that it reads.
+    pub other_hooks_file: Option<&'static str>,
+    /// How hooks are declared.
+    pub hook_shape: HookShape,
+    /// Whether a hook with `args` is run without a shell.
+    pub has_hook_args: bool,
+    /// In the order of [`Event`]. An empty one is an event that it lacks.
+    pub events: [&'static str; 6],
+    /// Whether it takes this name too.
+    pub takes_event: fn(&str) -> bool,
+    /// The events whose hooks it never waits for.
+    pub async_events: &'static [&'static str],
+    /// The JSON file that lists its MCP servers, if it can have any.
+    pub mcp_file: Option<&'static str>,
+    /// The key that they are under.
+    pub mcp_key: &'static str,
+    /// The manifest of a plugin of this name.
+    pub new_manifest: fn(&str) -> Value,
+    /// The entry of a server with this executable.
+    pub new_server: fn(&str) -> Value,
+    /// The path and text of the slash command with this name and body, if it can have any.
+    pub new_command: fn(&str, &str) -> Option<[String; 2]>,
+    /// The JSON by which a hook blocks for this reason, where status 2 would not do.
+    pub refusal: fn(Event, &str) -> Option<Value>,
+    /// How a hook that exited has failed, if it has.
+    pub hook_failure: fn(&HookEnd<'_>) -> Option<String>,
+    /// What a reader of its own finds wrong in a folder, given the limit of a file's size.
+    pub problems: fn(&Path, usize) -> Vec<String>,
+}
+
+impl PluginRules {
+    /// What most agents have taken over from Claude Code.
+    pub(crate) const USUAL: Self = Self {
+        manifest: ".claude-plugin/plugin.json",
+        other_manifests: &[],
+        marks: &[],
+        needs_name: true,
+        hooks_file: Some("hooks/hooks.json"),
+        other_hooks_file: None,
+        hook_shape: HookShape::Grouped,
+        has_hook_args: false,
+        events: [
+            "SessionStart",
+            "UserPromptSubmit",
+            "PreToolUse",
+            "PostToolUse",
+            "Stop",
+            "SessionEnd",
+        ],
+        takes_event: |_| false,
+        async_events: &[],
+        mcp_file: Some(".mcp.json"),
+        mcp_key: "mcpServers",
+        new_manifest: |name| json!({"name": name, "version": "0.1.0", "description": "A plugin under test"}),
+        new_server: |command| json!({"command": command, "args": []}),
+        new_command: |name, body| markdown_command("commands", name, body),
+        refusal: |_, _| None,
+        hook_failure: |end| end.usual_failure(),
+        problems: |_, _| Vec::new(),
+    };
+
+    /// This agent's name for `event`, as a turn's hooks show it. `None` if it has no such hook.
+    pub fn event_name(&self, event: Event) -> Option<&'static str> {
+        Some(self.events[event as usize]).filter(|name| !name.is_empty())
+    }
+
+    /// The manifests that it reads, in the order that it prefers them.
+    pub fn manifests(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.manifest).chain(self.other_manifests.iter().copied())
+    }
+}

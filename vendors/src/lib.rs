@@ -1,0 +1,24 @@
+//! What is known of each coding agent: a module for each, and the one list of them. Nothing here
+//! starts a process.
+//!
+//! Depend on `rehearsal`. This crate is for its siblings, and may change in any release.
+
+#![cfg(unix)]
+
+mod base;
+pub mod claude;
+pub mod codex;
+#[cfg(feature = "configs")]
+pub mod config;
+pub mod copilot;
+pub mod cursor;
+#[cfg(feature = "configs")]
+pub mod declared;
+pub mod droid;
+pub mod gemini;
+mod list;
+pub mod opencode;
+pub mod pi;
+
+pub use base::{Event, HookEnd, HookShape, Parts, PluginRules, Vendor, how_it_ended};
+pub use list::{ALL, Layout, named, rules, vendor};

@@ -1,0 +1,95 @@
+//! The one list of agents.
+
+use std::fmt;
+use std::str::FromStr;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+
+use crate::base::{Parts, PluginRules, Vendor};
+use crate::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
+
+macro_rules! agents {
+    ($($(#[$doc:meta])* $variant:ident: $module:ident,)* ; $($other:ident)*) => {
+        /// Every agent. Those that have a [`Layout`] come first, in its order.
+        pub static ALL: &[&Vendor] = &[$(&$module::VENDOR,)* $(&$other::VENDOR,)*];
+
+        /// The agent that a plugin's folder is laid out for.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Layout { $($(#[$doc])* $variant,)* }
+
+        impl Layout {
+            /// Every layout.
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+        }
+
+        /// The rules of this layout.
+        pub fn rules(layout: Layout) -> &'static PluginRules {
+            [$(&$module::PLUGINS),*][layout as usize]
+        }
+    };
+}
+
+agents! {
+    /// A Claude Code plugin.
+    Claude: claude,
+    /// A Codex plugin. It has no commands.
+    Codex: codex,
+    /// A Copilot CLI plugin.
+    Copilot: copilot,
+    /// A Droid plugin.
+    Droid: droid,
+    /// A Gemini CLI extension.
+    Gemini: gemini,
+    /// An OpenCode config directory, such as a project's `.opencode`.
+    OpenCode: opencode,
+    /// A Pi package. It has no MCP servers.
+    Pi: pi,
+    ; cursor
+}
+
+/// The agent that answers to `name`.
+pub fn named(name: &str) -> Option<&'static Vendor> {
+    ALL.iter().copied().find(|it| it.names().contains(&name))
+}
+
+/// The agent that this layout is for.
+pub fn vendor(layout: Layout) -> &'static Vendor {
+    ALL[layout as usize]
+}
+
+impl Layout {
+    /// The name of the agent's executable.
+    pub fn name(self) -> &'static str {
+        vendor(self).binary
+    }
+}
+
+impl Parts {
+    /// The path and text of every file of the plugin, the manifest last.
+    pub fn laid_out(&self, layout: Layout) -> Result<Vec<[String; 2]>, Error> {
+        let lacks = |part| setup(format!("a plugin for {layout} can have no {part}"));
+        self.files(rules(layout)).map_err(lacks)
+    }
+}
+
+impl fmt::Display for Layout {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Layout {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        let is_named = |layout: &&Self| vendor(**layout).names().contains(&name);
+        Self::ALL.iter().find(is_named).copied().ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(|layout| layout.name())).join(", ");
+            setup(format!(
+                "no layout is called {name:?}; expected one of {names}"
+            ))
+        })
+    }
+}

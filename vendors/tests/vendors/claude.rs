@@ -1,0 +1,73 @@
+//! No input makes a reader of Claude Code's files or answers panic.
+
+use rehearsal_vendors::claude::{self, Action, Decision, Hook, HookOutput, HookStatus};
+use serde_json::json;
+
+use crate::damage::{self, each, file, soup};
+
+#[test]
+fn a_file_of_mcp_servers() {
+    let local = json!({"command": "a", "args": ["${B:-c}"], "env": {"D": "e"}});
+    let sound = json!({"mcpServers": {"a": local, "b": {"type": "http", "url": "http://a/"}}});
+    file(&sound, |bytes| {
+        let servers = claude::servers(bytes).map_err(|it| it.to_string())?;
+        let mut each = servers.into_iter();
+        each.try_for_each(|(_, server)| server.map(drop).map_err(|it| it.to_string()))
+    });
+}
+
+#[test]
+fn a_guard_blocks_by_exit_2_or_by_its_answer_and_space_around_that_does_not_matter() {
+    let inner = json!({
+        "hookEventName": "PreToolUse", "permissionDecision": "deny",
+        "permissionDecisionReason": "no", "updatedInput": {"a": 1}, "additionalContext": "b",
+    });
+    let sound = json!({"hookSpecificOutput": inner, "continue": true, "systemMessage": "c"});
+    let hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
+    let decision = |code, stdout: &str| {
+        let (status, stderr) = (&HookStatus::Exited(code), "");
+        hook.verdict(HookOutput {
+            status,
+            stdout,
+            stderr,
+        })
+        .decision
+    };
+    let printed = |rng: &mut fastrand::Rng| {
+        let text = damage::json(rng, &sound).to_string();
+        String::from_utf8_lossy(&damage::bytes(rng, text.as_bytes())).into_owned()
+    };
+    each(300, printed, |stdout| {
+        assert_eq!(decision(2, stdout), Decision::Block);
+        let decided = decision(0, stdout);
+        assert_eq!(decision(0, &format!("\u{feff} {stdout}\r\n")), decided);
+        decided == Decision::Block
+    });
+}
+
+#[test]
+#[cfg(feature = "matcher")]
+fn any_matcher_and_condition_give_a_verdict() {
+    let pieces = "Bash Write | , ␣ . * ( ) [ ] { } \\ ^ $ ? + é git / ** ~ : mcp__";
+    let hook = |rng: &mut fastrand::Rng| {
+        let mut hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
+        match rng.usize(..3) {
+            0 => hook.matcher = soup(rng, pieces, 5),
+            n => {
+                hook.condition = Some(format!(
+                    "{}({})",
+                    ["Bash", "Write"][n - 1],
+                    soup(rng, pieces, 5)
+                ))
+            }
+        }
+        hook
+    };
+    let calls = [
+        json!({"tool_name": "Bash", "tool_input": {"command": "A=1 git é | b"}}),
+        json!({"tool_name": "Write", "cwd": "/a (b", "tool_input": {"file_path": "/a (b/git/é"}}),
+    ];
+    each(300, hook, |hook| {
+        calls.iter().filter(|it| hook.applies(it).is_ok()).count() > 0
+    });
+}

@@ -1,0 +1,20 @@
+//! Reading a file of the user's.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::Path;
+
+/// Reads a regular file of at most `limit` bytes. Anything else might never end.
+pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    let mut bytes = Vec::new();
+    let most = (limit as u64).saturating_add(1);
+    File::open(path)?.take(most).read_to_end(&mut bytes)?;
+    if bytes.len() > limit {
+        let text = format!("it is over the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it");
+        return Err(io::Error::other(text));
+    }
+    Ok(bytes)
+}
