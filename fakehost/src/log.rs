@@ -6,6 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rehearsal_support::child::ChildSet;
 use rehearsal_support::journal::{Entry, Journal, ProblemKind, count};
 use rehearsal_support::standin::has_scripted_fault;
 use rehearsal_support::{Ending, Error, Wait, lock, runtime, settings, wait};
@@ -15,7 +16,7 @@ use serde_json::Value;
 use crate::check::Findings;
 use crate::clock::Hurry;
 use crate::error::last_lines;
-use crate::process::{Crew, Tail};
+use crate::process::Tail;
 use crate::{HostError, HostErrorKind, Rule};
 
 /// A flood of one fault must not bury the others, nor fill the journal.
@@ -144,7 +145,7 @@ impl Entry for Event {
 #[derive(Clone, Debug)]
 pub(crate) struct Log {
     pub(crate) journal: Journal<Event>,
-    pub(crate) crew: Crew,
+    pub(crate) children: ChildSet,
     /// That of the latest process.
     pub(crate) stderr: Arc<Mutex<Tail>>,
     pub(crate) hurry: Option<Hurry>,
@@ -176,7 +177,7 @@ impl Log {
         journal.exhibit(move || last_lines(&lock(&shown).text()));
         Ok(Self {
             journal,
-            crew: Crew::default(),
+            children: ChildSet::default(),
             stderr,
             hurry,
             findings,
@@ -341,7 +342,7 @@ impl Log {
     pub(crate) fn finish(&self) {
         self.mark_dropped();
         self.journal.close("the host was dropped");
-        runtime::await_clean_up(self.crew.dismiss());
+        runtime::await_clean_up(self.children.end());
         if self.findings.is_none() && !runtime::is_current() {
             self.journal.finish();
         }

@@ -4,13 +4,13 @@ use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::PathBuf;
 use std::process::{Command, ExitStatus};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use rehearsal_support::child::{Child, Program};
+use rehearsal_support::Error;
+use rehearsal_support::child::{Child, ChildSet, Program};
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::standin::Remote;
 use rehearsal_support::workers::Workers;
-use rehearsal_support::{Error, lock, runtime};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
 
@@ -56,13 +56,12 @@ impl Wrapped {
         &self,
         remote: &Remote,
         channel: Channel,
-        children: &Children,
+        children: &ChildSet,
         workers: &Workers,
     ) -> Result<(Running, [pipe::Receiver; 2]), Error> {
         let (program, children) = (self.program(remote), children.clone());
         let started = workers.run(move || {
-            let (child, output) = spawn(program, &channel)?;
-            let child = lock(&children.0).push_mut(Arc::new(child)).clone();
+            let (child, output) = spawn(&children, program, &channel)?;
             Ok((Running(child), output))
         });
         let (running, [stdout, stderr]) = started.await.map_err(setup).flatten()?;
@@ -97,19 +96,25 @@ pub(crate) enum Channel {
     Fd3(OwnedFd),
 }
 
-fn spawn(program: Program, channel: &Channel) -> Result<(Child, [OwnedFd; 2]), Error> {
+fn spawn(
+    children: &ChildSet,
+    program: Program,
+    channel: &Channel,
+) -> Result<(Arc<Child>, [OwnedFd; 2]), Error> {
     let pipe = || std::io::pipe().context(|| "cannot make a pipe");
     let ((from_stdout, stdout), (from_stderr, stderr)) = (pipe()?, pipe()?);
     let (stdout, stderr) = (Some(stdout.as_fd()), Some(stderr.as_fd()));
     let child = match channel {
-        Channel::Stdin(stdin) => program.spawn(&[Some(stdin.as_fd()), stdout, stderr])?,
+        Channel::Stdin(stdin) => {
+            children.spawn(&program, &[Some(stdin.as_fd()), stdout, stderr])?
+        }
         #[cfg(feature = "lip")]
         Channel::Fd3(socket) => {
             let mut program = program;
             program
                 .env
                 .insert(rehearsal_wire::lip::CHANNEL_FD_VAR.into(), "3".into());
-            program.spawn(&[None, stdout, stderr, Some(socket.as_fd())])?
+            children.spawn(&program, &[None, stdout, stderr, Some(socket.as_fd())])?
         }
     };
     Ok((child, [from_stdout.into(), from_stderr.into()]))
@@ -128,25 +133,6 @@ impl Running {
         // What it leaves running would keep its pipes open.
         self.0.kill();
         status
-    }
-}
-
-impl Drop for Running {
-    fn drop(&mut self) {
-        self.0.kill();
-    }
-}
-
-/// The real plugins of all of a fake's launches, for its drop to wait for.
-#[derive(Clone, Default)]
-pub(crate) struct Children(Arc<Mutex<Vec<Arc<Child>>>>);
-
-impl Children {
-    pub(crate) fn end(&self) {
-        for child in std::mem::take(&mut *lock(&self.0)) {
-            child.kill();
-            runtime::await_clean_up(child.gone());
-        }
     }
 }
 

@@ -12,18 +12,18 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
+use std::sync::{Arc, Weak};
 
-use nix::sys::signal::{Signal, kill};
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use crate::channel::{self, Channel, Control};
 use crate::confinement::Confinement;
-use crate::error::{Context, setup};
+use crate::error::{self, Context, setup};
 use crate::shared::protocol::{Group, Invocation, Tag, role};
 use crate::sys::{self, ExitWatch};
-use crate::{Error, helper, runtime, sweeper};
+use crate::{Error, ErrorKind, helper, runtime, sweeper};
 
 /// What to run.
 #[derive(Clone, Debug)]
@@ -69,6 +69,7 @@ impl Program {
         program.argv.extend(command.get_args().map(Into::into));
         program.dir = command.get_current_dir().map(Into::into);
         // Stable Rust shows `env_clear` nowhere else. A string's own line breaks come out escaped.
+        // That text is not promised, so a test in `tests/support/child.rs` holds it.
         let description = format!("{command:#?}");
         let is_cleared = (description.lines()).any(|line| line.trim() == "clear: true,");
         program.env = if is_cleared {
@@ -103,16 +104,16 @@ impl Program {
     }
 
     fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
-        let confinement = self.confinement.as_ref();
-        let keeper = Keeper::in_group(fds, group, confinement).context(|| self.cannot_start())?;
-        match confinement {
-            Some(confinement) => keeper.start(&confinement.wrap(self)),
-            None => keeper.start(self),
+        let action = || format!("cannot start {:?}", self.path);
+        if let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) {
+            let (action, dir) = (action(), dir.display());
+            return Err(setup(format!("{action} in {dir}: no such directory")));
         }
-    }
-
-    fn cannot_start(&self) -> String {
-        format!("cannot start {:?}", self.path)
+        let confinement = self.confinement.as_ref();
+        let (channel, keeper) = start_keeper(fds, group, confinement).context(action)?;
+        let confined = confinement.map(|confinement| confinement.wrap(self));
+        let program = confined.as_ref().unwrap_or(self);
+        runtime::block_on(Child::start(channel, Some(keeper), program, group)).context(action)
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {
@@ -134,74 +135,33 @@ impl Program {
     }
 }
 
-/// A keeper that has a program's fds, but not yet the program. Dropping it waits for its end.
-#[derive(Debug)]
-pub struct Keeper {
-    /// Taken by the program's start.
-    channel: Option<Channel>,
-    pid: Pid,
+/// Starts a keeper that has a program's fds, and waits to be told the program.
+fn start_keeper(
+    fds: &[Option<BorrowedFd<'_>>],
     group: Group,
-}
-
-impl Keeper {
-    /// The first half of [`Program::spawn`], for a caller who has other work to do meanwhile. Its
-    /// program is not confined.
-    pub fn new(fds: &[Option<BorrowedFd<'_>>]) -> io::Result<Self> {
-        Self::in_group(fds, Group::Own, None)
-    }
-
-    fn in_group(
-        fds: &[Option<BorrowedFd<'_>>],
-        group: Group,
-        confinement: Option<&Confinement>,
-    ) -> io::Result<Self> {
-        let lifeline = sweeper::lifeline().map_err(io::Error::other)?;
-        let (ours, theirs) = UnixStream::pair()?;
-        let channel = Some(Channel::new(ours)?);
-        let given = fds.len().max(3);
-        let mut fds: Vec<_> = (0..given)
-            .map(|n| (n as RawFd, fds.get(n).copied().flatten()))
-            .collect();
-        // The keeper's own keep their numbers, which no inherited fd can have.
-        let above = given as RawFd;
-        let own = [
-            sys::copy_above(theirs, above)?,
-            sys::copy_above(lifeline, above)?,
-        ];
-        fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
-        let in_foreground = group == Group::Inherited;
-        let first_foreign = if in_foreground { RawFd::MAX } else { above };
-        let [foreign, control, held] =
-            [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
-        let argv = [role::KEEPER, &foreign, &control, &held];
-        let pid = helper::spawn(&argv, &fds, !in_foreground, confinement)?;
-        Ok(Self {
-            channel,
-            pid,
-            group,
-        })
-    }
-
-    /// The second half.
-    pub fn start(mut self, program: &Program) -> Result<Child, Error> {
-        if let Some(dir) = program.dir.as_ref().filter(|dir| !dir.is_dir()) {
-            let (action, dir) = (program.cannot_start(), dir.display());
-            return Err(setup(format!("{action} in {dir}: no such directory")));
-        }
-        let channel = self.channel.take().expect("only this takes it");
-        let started = Child::start(channel, Some(self.pid), program, self.group);
-        runtime::block_on(started).context(|| program.cannot_start())
-    }
-}
-
-impl Drop for Keeper {
-    fn drop(&mut self) {
-        if self.channel.is_some() {
-            // It has nothing to clean up, and its pid is ours until it is reaped.
-            let _ = kill(self.pid, Signal::SIGKILL);
-            let _ = waitpid(self.pid, None);
-        }
-    }
+    confinement: Option<&Confinement>,
+) -> io::Result<(Channel, Pid)> {
+    let lifeline = sweeper::lifeline().map_err(io::Error::other)?;
+    let (ours, theirs) = UnixStream::pair()?;
+    let channel = Channel::new(ours)?;
+    let given = fds.len().max(3);
+    let mut fds: Vec<_> = (0..given)
+        .map(|n| (n as RawFd, fds.get(n).copied().flatten()))
+        .collect();
+    // The keeper's own keep their numbers, which no inherited fd can have.
+    let above = given as RawFd;
+    let own = [
+        sys::copy_above(theirs, above)?,
+        sys::copy_above(lifeline, above)?,
+    ];
+    fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
+    let in_foreground = group == Group::Inherited;
+    let first_foreign = if in_foreground { RawFd::MAX } else { above };
+    let [foreign, control, held] =
+        [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
+    let argv = [role::KEEPER, &foreign, &control, &held];
+    let pid = helper::spawn(&argv, &fds, !in_foreground, confinement)?;
+    Ok((channel, pid))
 }
 
 /// A running program. Dropping it kills the program and all its descendants, and waits for that.
@@ -312,6 +272,48 @@ impl Drop for Child {
     }
 }
 
+/// The children of one host or fake, so that its drop can see them all off. Dropping a child still
+/// kills it.
+#[derive(Clone, Debug, Default)]
+pub struct ChildSet(Arc<Mutex<Members>>);
+
+#[derive(Debug, Default)]
+struct Members {
+    /// A child's status outlives its handle, and closes once its descendants are gone too.
+    all: Vec<(Weak<Child>, watch::Receiver<Option<ExitStatus>>)>,
+    has_ended: bool,
+}
+
+impl ChildSet {
+    /// As [`Program::spawn`], which blocks. After [`end`](Self::end) it fails as
+    /// [`ErrorKind::Impossible`].
+    pub fn spawn(
+        &self,
+        program: &Program,
+        fds: &[Option<BorrowedFd<'_>>],
+    ) -> Result<Arc<Child>, Error> {
+        // Held across the start, so that no child can slip past the end.
+        let mut members = self.0.blocking_lock();
+        if members.has_ended {
+            return Err(error::new(ErrorKind::Impossible, "its owner was dropped"));
+        }
+        let child = Arc::new(program.spawn(fds)?);
+        (members.all).push((Arc::downgrade(&child), child.status.clone()));
+        Ok(child)
+    }
+
+    /// Kills them all, waits until they are gone, and refuses any more.
+    pub async fn end(&self) {
+        let mut members = self.0.lock().await;
+        members.has_ended = true;
+        let alive = members.all.iter().filter_map(|(child, _)| child.upgrade());
+        alive.for_each(|child| child.kill());
+        for (_, mut status) in members.all.drain(..) {
+            while status.changed().await.is_ok() {}
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -322,14 +324,5 @@ mod tests {
         let (channel, program) = (Channel::new(ours).unwrap(), Program::new("true"));
         let started = runtime::block_on(Child::start(channel, None, &program, Group::Own));
         assert_eq!(started.unwrap_err().kind(), io::ErrorKind::BrokenPipe);
-    }
-
-    #[test]
-    fn a_keeper_that_gets_no_program_is_reaped_with_its_drop() {
-        let keeper = Keeper::new(&[]).unwrap();
-        let pid = keeper.pid;
-        assert_eq!(kill(pid, None), Ok(()));
-        drop(keeper);
-        assert_eq!(kill(pid, None), Err(nix::Error::ESRCH));
     }
 }

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rehearsal_support::child::Program;
+use rehearsal_support::child::{ChildSet, Program};
 use rehearsal_support::error::or_panic;
 use rehearsal_support::home::Home;
 use rehearsal_support::{lock, runtime};
@@ -17,7 +17,6 @@ use super::Findings;
 use super::rule::CALLS_USED;
 use crate::clock::Hurry;
 use crate::log::Log;
-use crate::process::Crew;
 use crate::variables::{self, Variables};
 
 /// Outcomes are given through its [`Findings`].
@@ -45,7 +44,7 @@ struct Shared {
     offered: Mutex<Option<BTreeSet<String>>>,
     /// The named tools that have been called, or that have failed a rule for not being.
     judged: Mutex<BTreeSet<String>>,
-    crews: Mutex<Vec<Crew>>,
+    children: Mutex<Vec<ChildSet>>,
     /// The plugin of a folder that is being checked, and those after it.
     unfinished: Mutex<Vec<String>>,
 }
@@ -56,7 +55,7 @@ impl Run {
             terms,
             offered: Mutex::default(),
             judged: Mutex::default(),
-            crews: Mutex::default(),
+            children: Mutex::default(),
             unfinished: Mutex::default(),
         };
         Self {
@@ -79,7 +78,7 @@ impl Run {
         // Only bad settings can fail it, and the run has read those.
         let (findings, hurry) = (self.findings.clone(), self.shared.terms.hurry.clone());
         let log = or_panic(Log::reporting_to("check", Some(findings), hurry));
-        lock(&self.shared.crews).push(log.crew.clone());
+        lock(&self.shared.children).push(log.children.clone());
         log
     }
 
@@ -161,10 +160,8 @@ impl Run {
 
     /// Ends every process.
     pub(super) fn close(&self) {
-        let crews = std::mem::take(&mut *lock(&self.shared.crews));
-        for crew in crews {
-            runtime::await_clean_up(crew.dismiss());
-        }
+        let sets = std::mem::take(&mut *lock(&self.shared.children));
+        (sets.iter()).for_each(|children| runtime::await_clean_up(children.end()));
     }
 
     /// `fails_anyway` says that another failure may be why a tool was not listed or called.

@@ -165,7 +165,7 @@ impl HostBuilder {
     pub fn load(self, root: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
         let (root, policy) = (root.as_ref().to_owned(), self.policy.clone());
         self.start(move || {
-            let scan = Scan::before_a_launch(&root, &policy.more_roots);
+            let scan = Scan::of(&root, &policy.more_roots);
             let (kind, target) = scan
                 .choose(&policy)
                 .map_err(|why| cannot_load(&root, &super::check::FORMAT, why))?;

@@ -1,6 +1,7 @@
 //! Which of the discovered exports a host may use.
 
 use std::fmt;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -93,7 +94,7 @@ pub(super) struct Policy {
 pub(super) struct Found {
     pub(super) id: String,
     root: PathBuf,
-    parsed: Result<(Manifest, Result<Target, Rejection>), Rejection>,
+    parsed: Result<(Manifest, Result<Arc<File>, Rejection>), Rejection>,
 }
 
 /// Every manifest of some roots.
@@ -104,11 +105,11 @@ pub(super) struct Scan {
 }
 
 impl Found {
-    fn at(root: &Path, path: &Path, is_launched_next: bool) -> Self {
+    fn at(root: &Path, path: &Path) -> Self {
         let name = |path: &Path| path.file_name().unwrap_or_default().display().to_string();
         let parsed = discovery::read_manifest(path).map(|manifest| {
-            let target = trust(root, &manifest, is_launched_next);
-            (manifest, target)
+            let executable = discovery::verify(root, &manifest).map(Arc::new);
+            (manifest, executable)
         });
         Self {
             id: format!("{}/{}", name(root), name(path)),
@@ -127,33 +128,15 @@ impl Found {
 
     /// What to launch, if it is trusted.
     pub(super) fn target(&self) -> Option<Target> {
-        self.parsed.as_ref().ok()?.1.clone().ok()
+        let (manifest, executable) = self.parsed.as_ref().ok()?;
+        let path = self.root.join(&manifest.executable);
+        Some(Target::verified(path, executable.as_ref().ok()?.clone()))
     }
-}
-
-fn trust(root: &Path, manifest: &Manifest, is_launched_next: bool) -> Result<Target, Rejection> {
-    let file = Arc::new(discovery::open_executable(root, manifest)?);
-    let target = Target::staged(root.join(&manifest.executable), file.clone());
-    let verify = || discovery::verify_digest(&file, manifest);
-    match is_launched_next {
-        true => target.prepare_during(verify)?,
-        false => verify()?,
-    }
-    Ok(target)
 }
 
 impl Scan {
     /// It blocks, for as long as hashing the executables takes.
     pub(super) fn of(root: &Path, more_roots: &[PathBuf]) -> Self {
-        Self::new(root, more_roots, false)
-    }
-
-    /// Where there is only one plugin to choose, its keeper starts while it is hashed.
-    pub(super) fn before_a_launch(root: &Path, more_roots: &[PathBuf]) -> Self {
-        Self::new(root, more_roots, more_roots.is_empty())
-    }
-
-    fn new(root: &Path, more_roots: &[PathBuf], may_prepare: bool) -> Self {
         let (mut found, mut passed_over, mut seen) = (Vec::new(), Vec::new(), Vec::new());
         for given in [root].into_iter().chain(more_roots.iter().map(|it| &**it)) {
             // Without a slash at its end, through which a symlink would be followed.
@@ -161,8 +144,7 @@ impl Scan {
             match root.and_then(|root| Ok((discovery::manifests(&root)?, root))) {
                 Ok((_, root)) if seen.contains(&root) => {}
                 Ok((paths, root)) => {
-                    let is_next = may_prepare && paths.len() == 1;
-                    found.extend(paths.iter().map(|path| Found::at(&root, path, is_next)));
+                    found.extend(paths.iter().map(|path| Found::at(&root, path)));
                     seen.push(root);
                 }
                 Err(cause) => passed_over.push((given.to_owned(), cause.to_string())),

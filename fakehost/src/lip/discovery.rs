@@ -63,8 +63,8 @@ pub(super) fn status(reason: &str) -> &'static str {
     }
 }
 
-/// Verifies all but the digest. Gives the open file, since that is what gets executed.
-pub(super) fn open_executable(root: &Path, manifest: &Manifest) -> Result<File, Rejection> {
+/// Gives the open file, since that is what gets executed.
+pub(super) fn verify(root: &Path, manifest: &Manifest) -> Result<File, Rejection> {
     let (here, name) = (Platform::current(), &manifest.executable);
     if !manifest.platforms.contains(&here) {
         let cause = format!("platforms lacks {}/{}", here.os, here.arch);
@@ -92,17 +92,12 @@ pub(super) fn open_executable(root: &Path, manifest: &Manifest) -> Result<File, 
             format!("{name} is not an ELF file"),
         ));
     }
-    Ok(file)
-}
-
-pub(super) fn verify_digest(file: &File, manifest: &Manifest) -> Result<(), Rejection> {
-    let (name, listed) = (&manifest.executable, &manifest.sha256);
-    let found = digest(file).map_err(|error| ("open_failed", format!("{name}: {error}")))?;
+    let (found, listed) = (digest(&mut file).map_err(unreadable)?, &manifest.sha256);
     if found != *listed {
         let cause = format!("{name} has the sha256 {found}, but the manifest says {listed}");
         return Err(("digest_mismatch", cause));
     }
-    Ok(())
+    Ok(file)
 }
 
 pub(super) fn is_elf(file: &mut File) -> bool {
@@ -111,7 +106,7 @@ pub(super) fn is_elf(file: &mut File) -> bool {
     read.is_ok() && magic == *b"\x7fELF"
 }
 
-fn digest(mut file: &File) -> io::Result<String> {
+fn digest(file: &mut File) -> io::Result<String> {
     let (mut hash, mut buffer) = (Sha256::new(), vec![0; 64 << 10]);
     while let length @ 1.. = file.read(&mut buffer)? {
         hash.update(&buffer[..length]);

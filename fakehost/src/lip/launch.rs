@@ -6,16 +6,15 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Arc, Mutex};
-use std::thread;
+use std::sync::Arc;
 
 use rehearsal_support::child::Program;
-use rehearsal_support::lock;
+use rehearsal_support::executable::on_path;
 use rehearsal_wire::lip::CHANNEL_FD_VAR;
 
 use super::discovery;
 use crate::log::Log;
-use crate::process::{Berth, Output, Process, Wiring};
+use crate::process::{Output, Process, Wiring};
 use crate::{HostError, HostErrorKind};
 
 const OWN_FD: &str = "/proc/self/fd/4";
@@ -33,9 +32,8 @@ pub(crate) fn program(command: &Command) -> Program {
     let mut program = Program::of(command, |_| false);
     let own = program.env.get(&OsString::from("PATH")).cloned();
     let dirs = own.or_else(|| std::env::var_os("PATH")).unwrap_or_default();
-    let mut candidates = std::env::split_paths(&dirs).map(|dir| dir.join(&program.path));
     if !program.path.as_encoded_bytes().contains(&b'/')
-        && let Some(found) = candidates.find(|path| path.is_file())
+        && let Some(found) = on_path(&program.path.clone(), &dirs, Path::new("")).next()
     {
         program.path = found.into();
     }
@@ -48,16 +46,13 @@ pub(super) struct Target {
     program: Program,
     /// What is executed in place of the program's path.
     executable: Option<Arc<File>>,
-    /// For the first launch.
-    prepared: Arc<Mutex<Option<(Berth, UnixStream)>>>,
 }
 
 impl Target {
-    pub(super) fn staged(path: PathBuf, executable: Arc<File>) -> Self {
+    pub(super) fn verified(path: PathBuf, executable: Arc<File>) -> Self {
         Self {
             program: Program::of(&Command::new(path), |_| false),
             executable: Some(executable),
-            prepared: Arc::default(),
         }
     }
 
@@ -70,39 +65,7 @@ impl Target {
         Self {
             program,
             executable: executable.map(Arc::new),
-            prepared: Arc::default(),
         }
-    }
-
-    /// Does `work`, and meanwhile all of the first launch that runs none of the plugin. What fails
-    /// there is left to the launch, which can report it.
-    pub(super) fn prepare_during<T>(&self, work: impl FnOnce() -> T) -> T {
-        let prepare = || {
-            let (wiring, ours) = self.wire().ok()?;
-            Some((Berth::new(wiring).ok()?, ours))
-        };
-        thread::scope(|scope| {
-            let _ =
-                thread::Builder::new().spawn_scoped(scope, || *lock(&self.prepared) = prepare());
-            work()
-        })
-    }
-
-    fn by_fd(&self) -> Option<&File> {
-        (self.executable.as_deref()).filter(|_| cfg!(target_os = "linux"))
-    }
-
-    /// Also gives our end of the channel.
-    fn wire(&self) -> io::Result<(Wiring, UnixStream)> {
-        let (ours, theirs) = UnixStream::pair()?;
-        let fd4 = self.by_fd().map(File::try_clone).transpose()?;
-        let wiring = Wiring {
-            has_stdin: false,
-            fd3: Some(theirs.into()),
-            fd4: fd4.map(Into::into),
-            ..Wiring::default()
-        };
-        Ok((wiring, ours))
     }
 
     /// Gives the process, its stdout, and our end of its channel. `allowed_env` names the variables
@@ -122,20 +85,23 @@ impl Target {
             }
         }
         program.env.insert(CHANNEL_FD_VAR.into(), "3".into());
-        if self.by_fd().is_some() {
+        let executable = self.executable.as_ref();
+        let executable = executable.filter(|_| cfg!(target_os = "linux"));
+        if executable.is_some() {
             (program.path, program.argv) = (OWN_FD.into(), vec![OWN_FD.into()]);
         }
-        let prepared = lock(&self.prepared).take();
         let started = async {
-            let ((process, stdout), ours) = match prepared {
-                Some((berth, ours)) => {
-                    (Process::spawn_in(log, &program, || Ok(berth)).await?, ours)
-                }
-                None => {
-                    let (wiring, ours) = self.wire().map_err(cannot_wire)?;
-                    (Process::spawn(log, &program, wiring).await?, ours)
-                }
+            let (ours, theirs) = UnixStream::pair().map_err(cannot_wire)?;
+            let mut further_fds = vec![theirs.into()];
+            if let Some(file) = executable {
+                further_fds.push(file.try_clone().map_err(cannot_wire)?.into());
+            }
+            let wiring = Wiring {
+                has_stdin: false,
+                further_fds,
+                ..Wiring::default()
             };
+            let (process, stdout) = Process::spawn(log, &program, wiring).await?;
             Ok((process, stdout, ours))
         };
         started.await.map_err(|mut error: HostError| {
@@ -154,33 +120,4 @@ fn is_refused(name: &str) -> bool {
 
 pub(super) fn cannot_wire(cause: io::Error) -> HostError {
     HostErrorKind::Spawn.because(format!("cannot set up the channel: {cause}"))
-}
-
-#[cfg(test)]
-mod tests {
-    use rehearsal_support::{Ending, Scratch, runtime};
-
-    use super::*;
-
-    #[test]
-    fn a_prepared_launch_runs_nothing_until_it_is_made_and_is_made_once() {
-        let (dir, mut command) = (Scratch::new("launch"), Command::new("/bin/sh"));
-        command.args(["-c", "echo ran >>runs"]);
-        let target = Target::bare(program(command.current_dir(&dir)));
-        let runs = || std::fs::read_to_string(dir.path().join("runs")).unwrap_or_default();
-        assert_eq!(target.prepare_during(|| "done"), "done");
-        assert!(lock(&target.prepared).is_some());
-        assert_eq!(runs(), "");
-
-        let (log, _ours) = (
-            Log::new("test").unwrap(),
-            runtime::handle().unwrap().enter(),
-        );
-        for wanted in ["ran\n", "ran\nran\n"] {
-            let (process, ..) = runtime::block_on(target.launch(&log, &[])).unwrap();
-            assert_eq!(runtime::block_on(process.ended()), Ending::Exited(0));
-            assert_eq!(runs(), wanted);
-            assert!(lock(&target.prepared).is_none());
-        }
-    }
 }

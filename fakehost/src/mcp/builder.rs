@@ -181,7 +181,7 @@ impl HostBuilder {
                 match opening::open(&log, &program, &options, era).await {
                     Ok(opened) => Ok(Host::new(opened)),
                     Err(error) => {
-                        log.crew.dismiss().await;
+                        log.children.end().await;
                         Err(log.explain(error))
                     }
                 }

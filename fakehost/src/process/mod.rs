@@ -1,24 +1,22 @@
 //! A plugin's process, for every host: its start, its pipes, and its end.
 
-mod berth;
-mod crew;
 mod input;
 mod output;
 
 use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
 use rehearsal_support::child::{Child, Program};
-use rehearsal_support::{Ending, lock, runtime};
+use rehearsal_support::settings::IN_A_CHECK;
+use rehearsal_support::{Ending, Error, ErrorKind, lock, runtime};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub(crate) use berth::{Berth, Wiring};
-pub(crate) use crew::Crew;
 pub(crate) use output::{Frame, Frames, Output, Tail};
 
 use self::input::Input;
@@ -29,6 +27,27 @@ use crate::{HostError, HostErrorKind, Record};
 const EXIT_LAG: Duration = Duration::from_secs(1);
 /// The name of that wait.
 pub(crate) const EXIT: &str = "exit";
+
+/// What a process is given besides pipes for stdout and stderr.
+#[derive(Debug)]
+pub(crate) struct Wiring {
+    /// A pipe, or else `/dev/null`.
+    pub(crate) has_stdin: bool,
+    /// From fd 3 on.
+    pub(crate) further_fds: Vec<OwnedFd>,
+    /// How much of the end of stderr is kept.
+    pub(crate) stderr_bytes: usize,
+}
+
+impl Default for Wiring {
+    fn default() -> Self {
+        Self {
+            has_stdin: true,
+            further_fds: Vec::new(),
+            stderr_bytes: 16 << 10,
+        }
+    }
+}
 
 /// A running plugin. Dropping it kills the process and all its descendants.
 #[derive(Debug)]
@@ -49,57 +68,40 @@ impl Process {
         program: &Program,
         wiring: Wiring,
     ) -> Result<(Self, Output), HostError> {
-        Self::spawn_in(log, program, || Berth::new(wiring)).await
-    }
-
-    /// Like [`spawn`](Self::spawn), for a caller who may have its berth ready.
-    pub(crate) async fn spawn_in(
-        log: &Log,
-        program: &Program,
-        berth: impl FnOnce() -> io::Result<Berth> + Send + 'static,
-    ) -> Result<(Self, Output), HostError> {
-        let (log, mut program, berth) = (log.clone(), program.clone(), Box::new(berth));
+        let (log, mut program) = (log.clone(), program.clone());
         if log.is_in_a_check() {
-            program
-                .env
-                .insert(rehearsal_support::settings::IN_A_CHECK.into(), "1".into());
+            program.env.insert(IN_A_CHECK.into(), "1".into());
         }
         // Starting a keeper blocks on the runtime's thread.
-        let started = tokio::task::spawn_blocking(move || Self::start(log, &program, berth));
+        let started = tokio::task::spawn_blocking(move || Self::start(log, &program, wiring));
         started.await.map_err(cannot_start)?
     }
 
-    fn start(
-        log: Log,
-        program: &Program,
-        berth: Box<dyn FnOnce() -> io::Result<Berth> + Send>,
-    ) -> Result<(Self, Output), HostError> {
+    fn start(log: Log, program: &Program, wiring: Wiring) -> Result<(Self, Output), HostError> {
+        let pipe = || io::pipe().map_err(|cause| cannot_start(format!("no pipe: {cause}")));
+        let (stdin, stdout, stderr) = (pipe()?, pipe()?, pipe()?);
         log.journal.mask_secret_variables(&program.env);
+        let mut fds = vec![
+            wiring.has_stdin.then(|| stdin.0.as_fd()),
+            Some(stdout.1.as_fd()),
+            Some(stderr.1.as_fd()),
+        ];
+        fds.extend(wiring.further_fds.iter().map(|fd| Some(fd.as_fd())));
         let launched = Instant::now();
-        let (child, pipes) = log.crew.enlist(|| {
-            let no_berth = |why| cannot_start(format!("cannot start {:?}: {why}", program.path));
-            let Berth { keeper, pipes } = berth().map_err(no_berth)?;
-            match keeper.start(program) {
-                Ok(child) => Ok((child, pipes)),
-                Err(cause) if is_a_whole_line(program) => Err(cannot_start(format!(
-                    "{cause}; its arguments have to be given apart from it"
-                ))),
-                Err(cause) => Err(cannot_start(cause)),
-            }
-        })?;
+        let child = (log.children.spawn(program, &fds)).map_err(|it| not_started(program, it))?;
         let (pid, argv) = (child.pid(), program.argv.iter());
         let argv = argv.map(|word| word.to_string_lossy().into()).collect();
         *lock(&log.launch) = Some((pid, launched));
         log.push(Record::Launched { pid, argv });
 
         let output = |pipe: io::PipeReader| Output::new(pipe.into(), &child).map_err(cannot_start);
-        let spare_reader = pipes.stdout.try_clone().map_err(cannot_start)?;
-        let (stdout, mut errors) = (output(pipes.stdout)?, output(pipes.stderr)?);
-        let tail = Tail::new(pipes.stderr_bytes);
+        let spare_reader = stdout.0.try_clone().map_err(cannot_start)?;
+        let (stdout, mut errors) = (output(stdout.0)?, output(stderr.0)?);
+        let tail = Tail::new(wiring.stderr_bytes);
         *lock(&log.stderr) = tail.clone();
         let (report, ending) = watch::channel(None);
         let process = Self {
-            input: Input::new(pipes.stdin.into()).map_err(cannot_start)?,
+            input: Input::new(stdin.1.into()).map_err(cannot_start)?,
             stderr: tail.clone(),
             ending,
             log: log.clone(),
@@ -242,6 +244,18 @@ impl Process {
     }
 }
 
+fn not_started(program: &Program, cause: Error) -> HostError {
+    if cause.kind() == ErrorKind::Impossible {
+        HostErrorKind::Stopped.because("the host was dropped")
+    } else if is_a_whole_line(program) {
+        cannot_start(format!(
+            "{cause}; its arguments have to be given apart from it"
+        ))
+    } else {
+        cannot_start(cause)
+    }
+}
+
 fn is_a_whole_line(program: &Program) -> bool {
     let path = program.dir.clone().unwrap_or_default().join(&program.path);
     let name = program.path.to_string_lossy();
@@ -265,8 +279,7 @@ mod tests {
         let (log, mut program) = (Log::new("test").unwrap(), Program::new("sleep"));
         program.argv.push("1000".into());
         let _ours = runtime::handle().unwrap().enter();
-        let berth = Box::new(|| Berth::new(Wiring::default()));
-        let (process, output) = Process::start(log, &program, berth).unwrap();
+        let (process, output) = Process::start(log, &program, Wiring::default()).unwrap();
         let not_yet_killed = process.child.clone();
         drop((process, output));
 

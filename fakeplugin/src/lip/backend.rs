@@ -358,7 +358,7 @@ impl Drop for Owner {
             relay.close();
         }
         runtime::await_clean_up(self.stop.closed());
-        self.script.children.end();
+        runtime::await_clean_up(self.script.children.end());
         self.script.journal.finish();
     }
 }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use rehearsal_support::child::ChildSet;
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::lock;
 use rehearsal_support::workers::Workers;
@@ -15,7 +16,7 @@ use super::{Connector, Mode, Record, Reply, shape};
 use crate::Fault;
 use crate::catalogue::Rules;
 use crate::log::{Log, Logged};
-use crate::wrapped::{Children, Wrapped};
+use crate::wrapped::Wrapped;
 
 /// Sees each record before the peer can see its effect.
 pub(super) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -29,7 +30,7 @@ pub(super) struct Script {
     pub(super) upstream: Option<UpstreamMode>,
     pub(super) rules: Rules<Fault>,
     pub(super) wrapped: Option<Wrapped>,
-    pub(super) children: Children,
+    pub(super) children: ChildSet,
     /// For predicates, and to start a real plugin. `None` if there is neither.
     pub(super) workers: Option<Workers>,
     pub(super) launches: AtomicUsize,

@@ -12,7 +12,7 @@ use std::time::Duration;
 use rehearsal_support::error::or_panic;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::standin::Relay;
-use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, wait};
+use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, runtime, wait};
 use serde_json::Value;
 
 use super::record::{Event, Record, Violation};
@@ -306,7 +306,7 @@ impl Drop for Owner {
     fn drop(&mut self) {
         self.script.journal.close("the fake was dropped");
         self.relay.close();
-        self.script.children.end();
+        runtime::await_clean_up(self.script.children.end());
         std::mem::take(&mut *lock(&self.script.audience));
         self.script.journal.finish();
     }

@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, Weak};
 use std::{fmt, mem};
 
+use rehearsal_support::child::ChildSet;
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
@@ -17,7 +18,7 @@ use super::record::{Event, Record};
 use super::session::Session;
 use crate::catalogue::{Rules, expect};
 use crate::log::{Log, Logged};
-use crate::wrapped::{Children, Wrapped};
+use crate::wrapped::Wrapped;
 use crate::{Fault, On, Protocol};
 
 /// Sees each record before the host can see its effect.
@@ -84,7 +85,7 @@ pub(super) struct Script {
     pub(super) workers: Workers,
     pub(super) launches: AtomicUsize,
     pub(super) audience: Mutex<Audience>,
-    pub(super) children: Children,
+    pub(super) children: ChildSet,
 }
 
 /// Who gets what the test pushes.

@@ -3,9 +3,9 @@ use std::os::fd::AsFd;
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use rehearsal_support::child::{Child, Program};
+use rehearsal_support::child::{Child, ChildSet, Program};
 use rehearsal_support::runtime::block_on;
-use rehearsal_support::{Scratch, executable};
+use rehearsal_support::{ErrorKind, Scratch, executable};
 
 use crate::is_running;
 
@@ -137,4 +137,31 @@ fn sixteen_threads_each_write_and_run_an_executable_20_times() {
             });
         }
     });
+}
+
+#[test]
+fn env_clear_is_still_seen_in_the_debug_text_of_a_command() {
+    let mut command = Command::new("true");
+    let decoy = "\nclear: true,\n";
+    command.arg(decoy).env("DECOY", decoy);
+    let env = |command: &Command| Program::of(command, |_| true).env;
+    assert!(env(&command).contains_key(std::ffi::OsStr::new("PATH")));
+
+    command.env_clear().env("ONLY", "1");
+    assert_eq!(
+        Vec::from_iter(env(&command).into_keys()),
+        ["ONLY"],
+        "`Program::inheriting` has to learn how this release of Rust shows `env_clear`: {command:#?}"
+    );
+}
+
+#[test]
+fn a_set_ends_its_children_and_then_starts_no_more() {
+    let (children, mut program) = (ChildSet::default(), Program::new("sleep"));
+    program.argv.push("600".into());
+    let child = children.spawn(&program, &[]).unwrap();
+    block_on(children.end());
+    assert_eq!(child.status().unwrap().signal(), Some(9));
+    let refusal = children.spawn(&program, &[]).unwrap_err();
+    assert_eq!(refusal.kind(), ErrorKind::Impossible);
 }

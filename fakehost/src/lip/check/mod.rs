@@ -48,7 +48,7 @@ async fn check_root(run: &Run, root: &Path) {
     let is_a_link = root.is_symlink();
     // On another thread, since hashing a huge executable must not outlast the deadline.
     let root = resolved(root);
-    let scan = tokio::task::spawn_blocking(move || Scan::before_a_launch(&root, &[])).await;
+    let scan = tokio::task::spawn_blocking(move || Scan::of(&root, &[])).await;
     let scan = scan.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     for found in &scan.found {
         let name = found.id.rsplit('/').next().unwrap_or_default();

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ use rehearsal_fakehost::lip::Host;
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode};
 use rehearsal_fakeplugin::{Fault, On};
 use rehearsal_staging::lip::Root;
-use rehearsal_support::Ending;
+use rehearsal_support::{Ending, Scratch};
 use rehearsal_wire::lip::Method;
 
 use super::puppet::Puppet;
@@ -178,4 +179,15 @@ fn a_pipe_takes_64_kib_and_no_more() {
         host.shutdown().block().unwrap();
         assert_eq!(violated(&host), wanted);
     }
+}
+
+#[test]
+fn a_file_on_the_path_that_cannot_be_run_is_passed_over() {
+    let (backend, dir) = (FakeBackend::start(Mode::Valid), Scratch::new("path"));
+    let real = PathBuf::from(command(&backend).get_program());
+    let name = real.file_name().unwrap();
+    fs::write(dir.path().join(name), "notes").unwrap();
+    let path = std::env::join_paths([dir.path(), real.parent().unwrap()]).unwrap();
+    let host = Host::spawn(Command::new(name).env("PATH", path));
+    assert_eq!(host.block().unwrap().pid(), Some(backend.launches()[0].pid));
 }
