@@ -2,6 +2,7 @@
 
 use std::any::Any;
 
+use rehearsal_support::journal::cut;
 use rehearsal_support::lock;
 
 use crate::journal::Event;
@@ -69,16 +70,11 @@ pub fn lines(model: &FakeModel) -> impl Fn() -> String + Send + Sync + use<> {
             let last = &events[events.len().saturating_sub(SHOWN)..];
             Vec::from_iter(last.iter().map(Event::to_string))
         });
-        let cut = |line: &String| {
-            let line = journal.masked(line);
-            let end = line.floor_char_boundary(LINE_BYTES);
-            let more = if end < line.len() { "…" } else { "" };
-            format!("{}{more}", &line[..end])
-        };
-        match last.is_empty() {
-            true => "Nothing arrived.".into(),
-            false => Vec::from_iter(last.iter().map(cut)).join("\n"),
+        if last.is_empty() {
+            return "Nothing arrived.".into();
         }
+        let shown = |line: &String| cut(&journal.masked(line), LINE_BYTES);
+        Vec::from_iter(last.iter().map(shown)).join("\n")
     }
 }
 

@@ -9,6 +9,11 @@ pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
+    read_any(path, limit)
+}
+
+/// Like [`read`], for a path that the user typed, which may be a pipe such as `/dev/stdin`.
+pub fn read_any(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     let most = (limit as u64).saturating_add(1);
     File::open(path)?.take(most).read_to_end(&mut bytes)?;

@@ -14,5 +14,6 @@ pub mod manifest;
 pub mod mcp;
 pub mod shell;
 pub mod synaps;
+pub mod text;
 #[cfg(feature = "yaml")]
 pub mod yaml;

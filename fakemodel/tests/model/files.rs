@@ -109,6 +109,11 @@ fn a_script_is_read_as_people_type_and_save_it() {
             "\u{feff}# mine\r\n---\r\n- text: |\r\n    a\r\n    b\r\n...\r\n# end\r\n",
             "a\nb\n",
         ),
+        (
+            "// mine\n[{\"chunk\": 1, // why\n\"text\": \"a // b\",},]",
+            "a // b",
+        ),
+        ("[{text: http://a}]", "http://a"),
         ("- text: no", "no"),
         ("- {text: a, times: 1.0, stop: ' End_turn '}", "a"),
         ("- text: 1.10", "1.10"),
@@ -119,6 +124,26 @@ fn a_script_is_read_as_people_type_and_save_it() {
         assert_eq!(ask(&model, ""), expected, "{source}");
     }
     assert_eq!(load("[]").unwrap().remaining(), 0);
+}
+
+#[test]
+fn a_tools_input_has_the_numbers_of_yaml_1_2() {
+    let input = "[.5, +1, 0x10, 0o17, 1., -2e3, 007, '+1', 1_000, 0x-1, .inf, nan, 1.2.3]";
+    let model = load(format!("- tool: {{name: a, input: {{n: {input}}}}}")).unwrap();
+    Post::say("").send(&model);
+    assert_eq!(
+        last_answer(&model).tool_calls[0].input["n"],
+        json!([
+            0.5, 1, 16, 15, 1.0, -2000.0, 7, "+1", "1_000", "0x-1", ".inf", "nan", "1.2.3"
+        ])
+    );
+}
+
+#[test]
+fn a_script_may_be_saved_in_utf16() {
+    let units = "\u{feff}- text: é😀".encode_utf16();
+    let model = load(Vec::from_iter(units.flat_map(u16::to_le_bytes))).unwrap();
+    assert_eq!(ask(&model, ""), "é😀");
 }
 
 #[test]
@@ -199,7 +224,7 @@ fn a_mistake_has_its_line_and_the_valid_choices() {
         ),
         (
             b"- text: a\n- text: caf\xe9",
-            "line 2, column 12: this is not UTF-8",
+            "line 2, column 12: byte 0xe9 is not UTF-8",
         ),
         (
             b"- {text: a, times: always}\n- text: b",

@@ -2,16 +2,25 @@
 
 mod edit;
 mod lex;
-mod load;
 #[cfg(test)]
 mod properties;
 mod render;
 
+use std::path::Path;
+
 use rehearsal_support::settings;
-use rehearsal_wire::yaml::{Limits, Node, Value};
+use rehearsal_wire::yaml::{self, Limits, Node, Value};
 
 pub(crate) use edit::apply;
-pub(crate) use load::{load, parse_leniently};
+
+/// The host reads only a config's first document, and the copy keeps any others as they are.
+pub(crate) fn load(path: &Path) -> Result<String, String> {
+    yaml::load_text(path, limits()?)
+}
+
+pub(crate) fn parse_leniently(text: &mut String) -> Result<Node, String> {
+    yaml::parse_leniently(text, limits()?).map_err(|error| error.to_string())
+}
 
 pub(crate) fn limits() -> Result<Limits, String> {
     let settings = settings::get().map_err(|error| error.to_string())?;

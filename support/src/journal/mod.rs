@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 
 pub use mask::{MASKED, Secrets, is_secret_name};
 pub use problem::{Problem, ProblemKind, ProblemSet};
-pub use text::{count, quote};
+pub use text::{count, cut, quote};
 pub use verify::Expectation;
 
 use crate::error::{self, ErrorKind};

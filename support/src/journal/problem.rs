@@ -6,7 +6,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::text::cut;
+use super::text::both_ends;
 use super::{Entry, Journal, Secrets, count};
 use crate::lock;
 
@@ -122,7 +122,7 @@ fn describe(kind: ProblemKind, problems: &[Problem], secrets: &Secrets) -> Strin
     );
     for problem in problems.iter().take(SHOWN) {
         // Masked first, since half a secret is no longer recognised.
-        let lines = Vec::from_iter(secrets.masked(&problem.0.evidence).lines().map(cut));
+        let lines = Vec::from_iter(secrets.masked(&problem.0.evidence).lines().map(both_ends));
         text += &format!("\n  - {}", lines.join("\n    "));
     }
     if problems.len() > SHOWN {

@@ -57,7 +57,10 @@ impl Display for Happenings {
         }
         for (millis, entry) in &self.entries {
             // Masked first, since half a secret is no longer recognised.
-            let (time, line) = (format!("+{millis}ms"), cut(&self.secrets.masked(entry)));
+            let (time, line) = (
+                format!("+{millis}ms"),
+                both_ends(&self.secrets.masked(entry)),
+            );
             lines.push(format!("{time:>8} {line}"));
         }
         if self.left_out > 0 {
@@ -72,7 +75,7 @@ impl Display for Happenings {
 }
 
 /// Keeps both ends of a long line: a verdict often stands last.
-pub(super) fn cut(line: &str) -> String {
+pub(super) fn both_ends(line: &str) -> String {
     if line.len() <= LINE_BYTES {
         return line.to_owned();
     }
@@ -84,6 +87,14 @@ pub(super) fn cut(line: &str) -> String {
         tail - head,
         &line[tail..]
     )
+}
+
+/// The first `bytes` of `text`, and `…` if there is more. Mask it first, since half a secret
+/// is no longer recognised.
+pub fn cut(text: &str, bytes: usize) -> String {
+    let end = text.floor_char_boundary(bytes);
+    let more = if end < text.len() { "…" } else { "" };
+    format!("{}{more}", &text[..end])
 }
 
 /// `1 frame`, `2 frames`.

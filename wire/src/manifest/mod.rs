@@ -41,8 +41,5 @@ pub fn decode(file: &'static str, bytes: &[u8]) -> Read<Value> {
 
 /// A value for a message, cut so that a huge one does not bury the cause.
 pub(crate) fn excerpt(value: &str) -> String {
-    match value.char_indices().nth(80) {
-        Some((end, _)) => format!("{}…", &value[..end]),
-        None => value.to_owned(),
-    }
+    crate::text::cut(value, 80)
 }

@@ -159,10 +159,13 @@ fn a_bad_config_is_refused_with_its_name_and_the_cause() {
             "`plugins.backends` must be a list of mappings",
         ),
         (b"a: 1\nb: c: d", "line 2, column"),
-        (b"a: 1\n# caf\xe9", "line 2: byte 0xe9 is not UTF-8"),
+        (
+            b"a: 1\n# caf\xe9",
+            "line 2, column 6: byte 0xe9 is not UTF-8",
+        ),
         (
             b"a: 1\n\0plugins: {}",
-            "line 2: YAML cannot hold a NUL byte",
+            "line 2, column 1: YAML cannot hold a NUL byte",
         ),
         (
             b"\xff\xfea",
@@ -179,7 +182,10 @@ fn size_is_limited_exactly() {
     with_variable("REHEARSAL_FILE_MIB", "1", || {
         let padded = |length: usize| format!("{STUB}#{}", "x".repeat(length - STUB.len() - 1));
         let too_long = "longer than the limit of 1048576 bytes";
-        assert_says(materialize(padded(LIMIT + 1)), &format!("it is {too_long}"));
+        assert_says(
+            materialize(padded(LIMIT + 1)),
+            "it is over the limit of 1048576 bytes",
+        );
         // It was read whole, to have got as far as being edited.
         assert_says(
             materialize(padded(LIMIT)),
@@ -192,7 +198,7 @@ fn size_is_limited_exactly() {
 fn an_endless_source_is_refused_at_the_limit() {
     assert_says(
         try_materialize_example_config("/dev/zero"),
-        "it is longer than the limit of 16777216 bytes; REHEARSAL_FILE_MIB raises it",
+        "it is over the limit of 16777216 bytes; REHEARSAL_FILE_MIB raises it",
     );
 }
 

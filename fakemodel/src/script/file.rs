@@ -1,13 +1,16 @@
-//! What the keys of a script file mean.
+//! Script files, in JSON or YAML.
 
-use rehearsal_wire::yaml::{Node, Value as Shape};
-use serde_json::{Value, json};
+use std::path::Path;
 
-use super::Scripts;
-use super::node::{
+use rehearsal_support::error::Context;
+use rehearsal_support::{Error, settings};
+use rehearsal_wire::yaml::read::{
     Entry, Read, choice, duration, entries, expected, fields, json, mistake, number, one_or_more,
     record, text,
 };
+use rehearsal_wire::yaml::{self, Limits, Node, Value as Shape};
+use serde_json::{Value, json};
+
 use crate::script::reply::Repeat;
 use crate::{Api, Fault, Reply, Side, Stop, When};
 
@@ -81,7 +84,22 @@ const COUNTED_FAULTS: [(&str, Counted); 4] = [
     ("stall_after", Fault::StallAfter),
 ];
 
-pub(super) fn scripts(root: &Node) -> Read<Scripts> {
+/// The common replies, then each script of its own with its matcher.
+pub(crate) type Scripts = Vec<(Option<When>, Vec<Reply>)>;
+
+pub(crate) fn load(path: &Path) -> Result<Scripts, Error> {
+    let settings = settings::get()?;
+    let limits = Limits {
+        bytes: settings.file_limit,
+        depth: settings.nesting_limit,
+    };
+    let read = yaml::load(path, limits).and_then(|file| {
+        scripts(&file.root).map_err(|it| format!("{}: {}", file.place(it.at), it.problem))
+    });
+    read.context(|| format!("model: cannot read the script {}", path.display()))
+}
+
+fn scripts(root: &Node) -> Read<Scripts> {
     let mut scripts = vec![(None, Vec::new())];
     for step in list(root)? {
         if step.get("replies").is_none() {

@@ -1,28 +1,34 @@
-//! Reading values out of a script's nodes. Each mistake has its place.
+//! Reading typed values out of nodes. Each mistake has its place.
 
 use std::time::Duration;
 
-use rehearsal_wire::yaml::{Node, Value as Shape};
 use serde_json::{Map, Number, Value};
 
+use super::{Node, Value as Shape};
+
+/// A value that is not what its place calls for.
 #[derive(Debug)]
-pub(super) struct Mistake {
+pub struct Mistake {
     /// The byte in the source.
-    pub(super) at: usize,
-    pub(super) problem: String,
+    pub at: usize,
+    /// What is wrong there.
+    pub problem: String,
 }
 
-pub(super) type Read<T> = Result<T, Mistake>;
+/// A value, or the mistake in it.
+pub type Read<T> = Result<T, Mistake>;
 
-pub(super) fn mistake(node: &Node, problem: impl Into<String>) -> Mistake {
+/// A mistake at `node`.
+pub fn mistake(node: &Node, problem: impl Into<String>) -> Mistake {
     let (at, problem) = (node.span.start, problem.into());
     Mistake { at, problem }
 }
 
-pub(super) fn expected(node: &Node, what: &str) -> Mistake {
+/// A mistake that says what was expected at `node`, and what is there.
+pub fn expected(node: &Node, what: &str) -> Mistake {
     let found = match &node.value {
         _ if node.is_null() => "nothing".into(),
-        Shape::Scalar { text, .. } => crate::received::excerpt(text),
+        Shape::Scalar { text, .. } => format!("{:?}", crate::text::cut(text, 200)),
         Shape::Sequence(_) => "a list".into(),
         Shape::Mapping(_) => "a mapping".into(),
     };
@@ -30,15 +36,18 @@ pub(super) fn expected(node: &Node, what: &str) -> Mistake {
 }
 
 /// One entry of a mapping.
-#[derive(Clone, Copy)]
-pub(super) struct Entry<'a> {
-    pub(super) name: &'a str,
-    pub(super) key: &'a Node,
-    pub(super) value: &'a Node,
+#[derive(Clone, Copy, Debug)]
+pub struct Entry<'a> {
+    /// The key's text.
+    pub name: &'a str,
+    /// The key, for its place.
+    pub key: &'a Node,
+    /// What the key holds.
+    pub value: &'a Node,
 }
 
 /// A mapping's entries in order, with those of its merge keys that it does not override.
-pub(super) fn entries<'a>(node: &'a Node, what: &str) -> Read<Vec<Entry<'a>>> {
+pub fn entries<'a>(node: &'a Node, what: &str) -> Read<Vec<Entry<'a>>> {
     let Shape::Mapping(pairs) = &node.value else {
         return Err(expected(node, what));
     };
@@ -63,7 +72,7 @@ pub(super) fn entries<'a>(node: &'a Node, what: &str) -> Read<Vec<Entry<'a>>> {
 }
 
 /// Like [`entries`], for a mapping that may have only these `keys`.
-pub(super) fn fields<'a>(node: &'a Node, what: &str, keys: &[&str]) -> Read<Vec<Entry<'a>>> {
+pub fn fields<'a>(node: &'a Node, what: &str, keys: &[&str]) -> Read<Vec<Entry<'a>>> {
     let choices = keys.join(", ");
     let entries = entries(node, &format!("{what}, with keys among {choices}"))?;
     match entries.iter().find(|entry| !keys.contains(&entry.name)) {
@@ -76,7 +85,7 @@ pub(super) fn fields<'a>(node: &'a Node, what: &str, keys: &[&str]) -> Read<Vec<
 }
 
 /// The values of exactly these keys, of which the first `required` have to be there.
-pub(super) fn record<'a, const N: usize>(
+pub fn record<'a, const N: usize>(
     node: &'a Node,
     what: &str,
     keys: [&str; N],
@@ -90,7 +99,8 @@ pub(super) fn record<'a, const N: usize>(
     }
 }
 
-pub(super) fn one_or_more(node: &Node) -> &[Node] {
+/// A list's items, or else the node itself.
+pub fn one_or_more(node: &Node) -> &[Node] {
     match &node.value {
         Shape::Sequence(items) => items,
         _ => std::slice::from_ref(node),
@@ -98,18 +108,20 @@ pub(super) fn one_or_more(node: &Node) -> &[Node] {
 }
 
 /// Any scalar as it was typed, so that `text: 42` and `text: no` are text.
-pub(super) fn text(node: &Node) -> Read<&str> {
+pub fn text(node: &Node) -> Read<&str> {
     node.as_str().ok_or_else(|| expected(node, "text"))
 }
 
-pub(super) fn number<T: TryFrom<i64>>(node: &Node) -> Read<T> {
+/// A whole number that fits `T`, quoted or not.
+pub fn number<T: TryFrom<i64>>(node: &Node) -> Read<T> {
     // Generated JSON often has `429.0`.
     let as_text = || node.as_str()?.trim().trim_end_matches(".0").parse().ok();
     let whole = node.as_i64().or_else(as_text);
     (whole.and_then(|whole| whole.try_into().ok())).ok_or_else(|| expected(node, "a whole number"))
 }
 
-pub(super) fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
+/// The choice that the node names, in any case.
+pub fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
     let name = node.as_str().unwrap_or_default().trim();
     let found = choices
         .iter()
@@ -121,7 +133,7 @@ pub(super) fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
 }
 
 /// A number with `ms`, `s` or `m`. A bare number is in units of `bare` seconds, if that is given.
-pub(super) fn duration(node: &Node, bare: Option<f64>) -> Read<Duration> {
+pub fn duration(node: &Node, bare: Option<f64>) -> Read<Duration> {
     let parse = |text: &str| {
         let digits = text.trim_end_matches(char::is_alphabetic);
         let amount: f64 = digits.trim().parse().ok()?;
@@ -139,7 +151,7 @@ pub(super) fn duration(node: &Node, bare: Option<f64>) -> Read<Duration> {
 }
 
 /// By YAML 1.2, where `no` and `on` are text.
-pub(super) fn json(node: &Node) -> Read<Value> {
+pub fn json(node: &Node) -> Read<Value> {
     Ok(match &node.value {
         _ if node.is_null() => Value::Null,
         Shape::Scalar { text, plain } => {
@@ -148,7 +160,7 @@ pub(super) fn json(node: &Node) -> Read<Value> {
                 _ if is_text => text.as_str().into(),
                 "true" | "True" | "TRUE" => true.into(),
                 "false" | "False" | "FALSE" => false.into(),
-                _ => (text.parse::<Number>()).map_or_else(|_| text.as_str().into(), Value::Number),
+                _ => core_number(text).map_or_else(|| text.as_str().into(), Value::Number),
             }
         }
         Shape::Sequence(items) => items.iter().map(json).collect::<Read<_>>()?,
@@ -158,4 +170,17 @@ pub(super) fn json(node: &Node) -> Read<Value> {
             members.collect::<Read<Map<_, _>>>()?.into()
         }
     })
+}
+
+/// A number of YAML 1.2's core schema. JSON has no `.inf` or `.nan`, so those stay text.
+fn core_number(text: &str) -> Option<Number> {
+    let (digits, radix) = match text.split_at_checked(2) {
+        Some(("0x" | "0o", digits)) if digits.starts_with(['+', '-']) => return None,
+        Some(("0x", digits)) => (digits, 16),
+        Some(("0o", digits)) => (digits, 8),
+        _ => (text, 10),
+    };
+    let whole = || Number::from_i128(i128::from_str_radix(digits, radix).ok()?);
+    let fraction = || Number::from_f64(text.parse().ok()?);
+    text.parse().ok().or_else(whole).or_else(fraction)
 }

@@ -1,10 +1,15 @@
 //! A YAML reader that keeps each node's place in the source, with limits on size, depth and
 //! aliases.
 
+mod load;
+pub mod read;
+
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 use saphyr_parser::{Event, Marker, Parser, ScalarStyle, Tag};
+
+pub use load::{Document, load, load_text, parse_leniently};
 
 const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
@@ -78,11 +83,26 @@ impl Error {
     }
 }
 
-/// A likely cause of an error, which its author cannot see.
-fn unseen(source: &str) -> String {
-    let line = source.lines().position(|it| it.contains(":\u{a0}"));
-    let hint = |index| format!("; line {} has a no-break space after its colon", index + 1);
-    line.map(hint).unwrap_or_default()
+/// The likely cause of an error at `line`. The parser's own words for these do not say what to
+/// change, and may point a line too far.
+fn hint(source: &str, line: usize) -> String {
+    let cause = source.lines().zip(1..).find_map(|(text, number)| {
+        let cause = match text.trim_start() {
+            _ if text.contains(":\u{a0}") => "a no-break space",
+            _ if line.abs_diff(number) > 1 => return None,
+            rest if rest.starts_with("```") => "a Markdown fence",
+            rest if rest.starts_with("//") || rest.contains(" // ") => {
+                "a `//` comment; comments start with `#`"
+            }
+            _ if text.trim_start_matches(' ').starts_with('\t') => {
+                "a tab; YAML indents with spaces"
+            }
+            _ if text.contains('\u{a0}') => "a no-break space",
+            _ => return None,
+        };
+        Some(format!(" (line {number} has {cause})"))
+    });
+    cause.unwrap_or_default()
 }
 
 /// One value of a document.
@@ -245,7 +265,10 @@ pub fn parse(source: &str, limits: Limits) -> Result<Node, Error> {
         let (event, place) = event.map_err(|error| match error.info() {
             // The parser reads ahead, so it can reach its own limit before we see ours passed.
             "recursion limit exceeded" => Error::at(*error.marker(), limits.too_deep()),
-            problem => Error::at(*error.marker(), format!("{problem}{}", unseen(body))),
+            problem => {
+                let hint = hint(body, error.marker().line());
+                Error::at(*error.marker(), format!("{problem}{hint}"))
+            }
         })?;
         let span = offsets.of(place.start)..offsets.of(place.end);
         if let Some(root) = tree
