@@ -17,7 +17,6 @@ pub mod parent;
 pub mod runtime;
 pub mod scratch;
 pub mod settings;
-pub mod spin;
 pub mod standin;
 pub mod sys;
 pub mod wait;

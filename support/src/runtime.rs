@@ -104,37 +104,20 @@ pub fn block_within<T>(limit: Duration, future: impl Future<Output = T>) -> Opti
     }
 }
 
-/// Runs `future` on this thread until it first waits, and from its first wake-up on the runtime.
-/// Spawning it at once would wake the runtime's thread only for it to find nothing to do.
-pub fn start_here(runtime: &'static Runtime, future: impl Future<Output = ()> + Send + 'static) {
-    start_boxed_here(runtime, Box::pin(future));
+/// Runs `work` on this thread until it first waits, and the rest as a task. What needs no wait so
+/// keeps its order.
+pub fn start_here(runtime: &Runtime, work: impl Future<Output = ()> + Send + 'static) {
+    let (_ours, mut work) = (runtime.enter(), Box::pin(work) as Task);
+    let first = pin!(tokio::task::coop::unconstrained(work.as_mut()));
+    let mut context = Context::from_waker(Waker::noop());
+    if first.poll(&mut context).is_pending() {
+        runtime.0.spawn(work);
+    }
 }
 
-fn start_boxed_here(runtime: &'static Runtime, mut future: Task) {
-    enum Stage {
-        Polling,
-        Parked(Task),
-        Woken,
-    }
-    struct Handover(&'static Handle, Mutex<Stage>);
-    impl Wake for Handover {
-        fn wake(self: Arc<Self>) {
-            let stage = std::mem::replace(&mut *lock(&self.1), Stage::Woken);
-            if let Stage::Parked(future) = stage {
-                self.0.spawn(future);
-            }
-        }
-    }
-    let handover = Arc::new(Handover(&runtime.0, Mutex::new(Stage::Polling)));
-    let waker = Waker::from(handover.clone());
-    let _ours = runtime.enter();
-    let first = pin!(tokio::task::coop::unconstrained(future.as_mut()));
-    if first.poll(&mut Context::from_waker(&waker)).is_pending() {
-        let before = std::mem::replace(&mut *lock(&handover.1), Stage::Parked(future));
-        if matches!(before, Stage::Woken) {
-            waker.wake();
-        }
-    }
+/// Like [`start_here`], on the runtime that this thread is in.
+pub fn start(work: impl Future<Output = ()> + Send + 'static) {
+    start_here(&Runtime(Handle::current()), work);
 }
 
 /// Blocks until clean-up is `done`. It gives up after a wait's usual limit, since a `drop` that

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::{Mutex, PoisonError};
-use std::task::{Context, Poll, Waker, ready};
+use std::task::{Context, Poll, ready};
 use std::thread;
 use std::time::Duration;
 
@@ -14,7 +14,6 @@ use tokio::sync::oneshot;
 use tokio::time::Sleep;
 
 use crate::error::{self, Context as _, or_panic};
-use crate::spin::Spinner;
 use crate::{Error, ErrorKind, runtime, settings, workers};
 
 /// How long a wait lasts unless told otherwise.
@@ -50,7 +49,7 @@ impl<T: Send + 'static> Wait<T> {
         let limit = self.scaled_limit();
         let finished = limit.as_ref().ok().and_then(|&limit| {
             let result = std::future::poll_fn(|cx| self.source().poll(cx));
-            runtime::block_within(limit, Spinner::of_this_thread_on(result))
+            runtime::block_within(limit, result)
         });
         or_panic(finished.unwrap_or_else(|| self.source().give_up(limit)))
     }
@@ -209,19 +208,11 @@ pub fn observe<T: Send + 'static>(
         Ok(runtime) => runtime,
         Err(error) => return finished(Err(error)),
     };
-    // What already holds needs no other thread, and beats even a deadline of zero.
-    let mut future = Box::pin(future);
-    let first = {
-        let _ours = runtime.enter();
-        let once = std::pin::pin!(tokio::task::coop::unconstrained(future.as_mut()));
-        once.poll(&mut Context::from_waker(Waker::noop()))
-    };
-    if let Poll::Ready(result) = first {
-        return finished(result);
-    }
     let (mut reply, wait) = pending(explain);
-    runtime.spawn(async move {
+    // What already holds needs no other thread, and beats even a deadline of zero.
+    runtime::start_here(runtime, async move {
         tokio::select! {
+            biased;
             result = future => drop(reply.send(result)),
             () = reply.abandoned() => {}
         }

@@ -1,9 +1,7 @@
 //! Anthropic Messages.
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::object::object;
 use super::{
     Block, Events, Format, Input, Output, flat_text, items, named_event, parts, role, text,
     text_or_other, tool,
@@ -49,62 +47,52 @@ impl Format for Anthropic {
             }
             Block::Call { call, .. } => tool_use(call, &call.input),
         });
-        let content = Vec::from_iter(content);
-        json!(message(
-            output,
-            &content,
-            Some(output.stop),
-            output.output_tokens
-        ))
+        let mut whole = message(output, content.collect(), output.output_tokens);
+        whole["stop_reason"] = stop_reason(output.stop).into();
+        whole
     }
 
     fn stream(&self, output: &Output) -> Events {
         let mut events = Events::default();
-        let start = message(output, &[], None, output.output_tokens.min(1));
-        events.push(named_event("message_start", object!("message": start)));
+        let mut send = |name, data| events.push(named_event(name, data));
+        let start = message(output, Vec::new(), output.output_tokens.min(1));
+        send("message_start", json!({"message": start}));
         for (index, block) in output.blocks.iter().enumerate() {
-            let arguments;
             let (start, kind, key, whole) = match block {
-                Block::Text(text) => (
-                    json!({"type": "text", "text": ""}),
-                    "text_delta",
-                    "text",
-                    text,
-                ),
+                Block::Text(text) => {
+                    let start = json!({"type": "text", "text": ""});
+                    (start, "text_delta", "text", text)
+                }
                 Block::Thinking(text) => {
                     let start = json!({"type": "thinking", "thinking": "", "signature": ""});
                     (start, "thinking_delta", "thinking", text)
                 }
                 Block::Call { call, .. } => {
-                    arguments = call.input.to_string();
-                    let start = tool_use(call, &json!({}));
-                    (start, "input_json_delta", "partial_json", &arguments)
+                    let (start, input) = (tool_use(call, &json!({})), &call.input);
+                    (
+                        start,
+                        "input_json_delta",
+                        "partial_json",
+                        &input.to_string(),
+                    )
                 }
             };
-            let start = object!("index": index, "content_block": start);
-            events.push(named_event("content_block_start", start));
-            let deltas = output
-                .deltas(whole)
-                .into_iter()
-                .map(|piece| (kind, key, piece));
-            let signature = matches!(block, Block::Thinking(_)).then_some((
-                "signature_delta",
-                "signature",
-                SIGNATURE,
-            ));
-            for (kind, key, piece) in deltas.chain(signature) {
-                let delta = object!("index": index, "delta": object!("type": kind, key: piece));
-                events.push(named_event("content_block_delta", delta));
+            let start = json!({"index": index, "content_block": start});
+            send("content_block_start", start);
+            let delta = |kind, key: &str, piece| json!({"index": index, "delta": {"type": kind, key: piece}});
+            for piece in output.deltas(whole) {
+                send("content_block_delta", delta(kind, key, piece));
             }
-            events.push(named_event("content_block_stop", object!("index": index)));
+            if let Block::Thinking(_) = block {
+                let signature = delta("signature_delta", "signature", SIGNATURE);
+                send("content_block_delta", signature);
+            }
+            send("content_block_stop", json!({"index": index}));
         }
-        let delta = object!("stop_reason": stop_reason(output.stop), "stop_sequence": ());
-        let usage = object!("output_tokens": output.output_tokens);
-        events.push(named_event(
-            "message_delta",
-            object!("delta": delta, "usage": usage),
-        ));
-        events.push_end(named_event("message_stop", object!()));
+        let delta = json!({"stop_reason": stop_reason(output.stop), "stop_sequence": null});
+        let usage = json!({"output_tokens": output.output_tokens});
+        send("message_delta", json!({"delta": delta, "usage": usage}));
+        events.push_end(named_event("message_stop", json!({})));
         events
     }
 
@@ -129,10 +117,7 @@ impl Format for Anthropic {
     }
 
     fn error_event(&self, message: &str, _: usize) -> String {
-        named_event(
-            "error",
-            object!("error": &self.error(self.overloaded(), message)["error"]),
-        )
+        named_event("error", self.error(self.overloaded(), message))
     }
 
     fn token_count(&self, tokens: usize) -> Value {
@@ -171,22 +156,17 @@ fn tool_use(call: &ToolCall, input: &Value) -> Value {
     json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
 }
 
-fn message(
-    output: &Output,
-    content: &[Value],
-    stop: Option<Stop>,
-    output_tokens: u64,
-) -> impl Serialize {
-    object!(
+fn message(output: &Output, content: Vec<Value>, output_tokens: u64) -> Value {
+    json!({
         "id": format!("msg_{}", output.id),
         "type": "message",
         "role": "assistant",
-        "model": &output.model,
+        "model": output.model,
         "content": content,
-        "stop_reason": stop.map(stop_reason),
-        "stop_sequence": (),
-        "usage": object!("input_tokens": output.input_tokens, "output_tokens": output_tokens)
-    )
+        "stop_reason": null,
+        "stop_sequence": null,
+        "usage": {"input_tokens": output.input_tokens, "output_tokens": output_tokens},
+    })
 }
 
 fn stop_reason(stop: Stop) -> &'static str {

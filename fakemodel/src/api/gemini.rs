@@ -150,10 +150,10 @@ fn part(part: &Value) -> Part {
             is_error: !response["error"].is_null(),
         });
     }
-    match part["thought"] == true {
-        true => Part::Thinking(text(&part["text"])),
-        false => text_or_other(part),
+    if part["thought"] == true {
+        return Part::Thinking(text(&part["text"]));
     }
+    text_or_other(part)
 }
 
 /// Ids are optional here: without them, a result belongs to the first open call of its name.

@@ -3,14 +3,11 @@
 mod anthropic;
 mod chat;
 mod gemini;
-mod object;
 mod openai;
 mod responses;
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
-use self::object::{Members, Object};
 use crate::server::Head;
 use crate::{Api, Message, Part, Role, Stop, Tool, ToolCall};
 
@@ -228,26 +225,14 @@ impl Events {
     }
 }
 
-fn event(lead: &[&str], data: &impl Serialize) -> String {
-    let mut event = Vec::with_capacity(320);
-    lead.iter()
-        .for_each(|part| event.extend_from_slice(part.as_bytes()));
-    // Only a map whose keys are not text would fail.
-    let _ = serde_json::to_writer(&mut event, data);
-    event.extend_from_slice(b"\n\n");
-    String::from_utf8(event).unwrap_or_default()
-}
-
-fn data_event(data: &impl Serialize) -> String {
-    event(&["data: "], data)
+fn data_event(data: &Value) -> String {
+    format!("data: {data}\n\n")
 }
 
 /// An event whose name is also the `type` of its data.
-fn named_event(name: &str, data: Object<impl Members>) -> String {
-    event(
-        &["event: ", name, "\ndata: "],
-        &Object(("type", name, data.0)),
-    )
+fn named_event(name: &str, mut data: Value) -> String {
+    data["type"] = name.into();
+    format!("event: {name}\n{}", data_event(&data))
 }
 
 fn text(value: &Value) -> String {

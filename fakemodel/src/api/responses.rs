@@ -2,7 +2,6 @@
 
 use serde_json::{Value, json};
 
-use super::object::Object;
 use super::{
     Block, CREATED, Events, Format, Input, Output, flat_text, items, named_event, openai, parts,
     role, text, text_or_other, tool,
@@ -101,7 +100,8 @@ impl Format for Responses {
         for key in ["code", "message", "param"] {
             data[key] = data["error"][key].clone();
         }
-        named_event("error", Object(("sequence_number", sent, data)))
+        data["sequence_number"] = sent.into();
+        named_event("error", data)
     }
 }
 
@@ -173,10 +173,8 @@ fn item(output: &Output, index: usize, is_done: bool) -> Value {
     let (prefix, mut item) = match &output.blocks[index] {
         Block::Text(text) => {
             let content = once_done(output_text(text));
-            (
-                "msg",
-                json!({"type": "message", "role": "assistant", "content": content}),
-            )
+            let item = json!({"type": "message", "role": "assistant", "content": content});
+            ("msg", item)
         }
         Block::Thinking(text) => (
             "rs",
@@ -184,9 +182,10 @@ fn item(output: &Output, index: usize, is_done: bool) -> Value {
         ),
         Block::Call { call, namespace } => {
             let (is_custom, key, arguments) = openai::arguments(call);
-            let (prefix, kind) = match is_custom {
-                true => ("ctc", "custom_tool_call"),
-                false => ("fc", "function_call"),
+            let (prefix, kind) = if is_custom {
+                ("ctc", "custom_tool_call")
+            } else {
+                ("fc", "function_call")
             };
             let arguments = if is_done { &arguments } else { "" };
             let mut item = json!({"type": kind, "call_id": call.id, key: arguments});
@@ -228,36 +227,30 @@ fn steps(output: &Output, block: &Block) -> Vec<(String, Value)> {
         Block::Thinking(text) => {
             let fields = json!({"summary_index": 0});
             let steps = streamed("reasoning_summary_text", "text", text, fields);
-            (
-                steps,
-                "reasoning_summary_part",
-                "summary_index",
-                summary_text,
-                text,
-            )
+            let kind = "reasoning_summary_part";
+            (steps, kind, "summary_index", summary_text, text)
         }
         Block::Call { call, namespace } => {
             let (is_custom, key, arguments) = openai::arguments(call);
-            let kind = match is_custom {
-                true => "custom_tool_call_input",
-                false => "function_call_arguments",
+            let kind = if is_custom {
+                "custom_tool_call_input"
+            } else {
+                "function_call_arguments"
             };
             let fields = json!({"name": bare_name(&call.name, namespace.as_deref())});
             return streamed(kind, key, &arguments, fields);
         }
     };
     let edge = |stage, text| {
-        (
-            format!("{kind}.{stage}"),
-            json!({index: 0, "part": part(text)}),
-        )
+        let data = json!({index: 0, "part": part(text)});
+        (format!("{kind}.{stage}"), data)
     };
     steps.insert(0, edge("added", ""));
     steps.push(edge("done", text));
     steps
 }
 
-fn event(earlier: &Events, kind: &str, data: Value) -> String {
-    let numbered = Object(("sequence_number", earlier.all.len(), data));
-    named_event(&format!("response.{kind}"), numbered)
+fn event(earlier: &Events, kind: &str, mut data: Value) -> String {
+    data["sequence_number"] = earlier.all.len().into();
+    named_event(&format!("response.{kind}"), data)
 }

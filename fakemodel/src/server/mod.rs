@@ -11,7 +11,6 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::error::Context;
-use rehearsal_support::spin::Spinner;
 use rehearsal_support::{Error, lock, runtime};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
@@ -119,8 +118,7 @@ async fn accept(listener: &TcpListener, shared: &Arc<Shared>, connections: &mut 
 }
 
 async fn serve(mut connection: Connection, shared: Arc<Shared>) {
-    let mut spinner = Spinner::default();
-    while let Some(head) = spinner.on(connection.head()).await {
+    while let Some(head) = connection.head().await {
         let (head, body) = match head {
             Ok(head) => {
                 let body = connection.body(&head, shared.request_limit).await;

@@ -7,11 +7,11 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::journal::Entry;
+use crate::journal::{Entry, MASKED, Secrets, is_secret_name};
 use crate::shared::protocol::Hello;
 
-/// How a stand-in was started. Bytes that are not UTF-8 read as U+FFFD.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+/// How a stand-in was started. Bytes that are not UTF-8 read as U+FFFD. `Debug` masks secrets.
+#[derive(Clone, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Launch {
     /// Its process id.
@@ -44,6 +44,25 @@ impl Launch {
     /// The arguments after `argv[0]`.
     pub fn args(&self) -> &[String] {
         self.argv.get(1..).unwrap_or_default()
+    }
+}
+
+impl fmt::Debug for Launch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut secrets = Secrets::default();
+        secrets.add_variables(&self.env);
+        let argv = self.argv.iter().map(|word| secrets.masked(word));
+        let env = self.env.iter().map(|(name, value)| {
+            let value = if is_secret_name(name) { MASKED } else { value };
+            (name, secrets.masked(value))
+        });
+        f.debug_struct("Launch")
+            .field("pid", &self.pid)
+            .field("argv", &Vec::from_iter(argv))
+            .field("env", &BTreeMap::from_iter(env))
+            .field("dir", &self.dir)
+            .field("open_fds", &self.open_fds)
+            .finish()
     }
 }
 

@@ -402,3 +402,24 @@ fn a_copy_that_outlives_its_test_says_so() {
     assert_eq!(output.status.code(), Some(125));
     assert!(String::from_utf8_lossy(&output.stderr).contains("cannot reach the test that made it"));
 }
+
+#[test]
+fn a_launch_shows_no_secret_of_its_environment() {
+    let mut launch = rehearsal_support::standin::own_launch();
+    launch.argv = vec!["tool".into(), "open-sesame".into()];
+    let env = [
+        ("API_KEY", "open-sesame"),
+        ("DB_PASS", "pw"),
+        ("DB", "pg://me:hunter22@db"),
+        ("LANG", "C"),
+    ];
+    launch.env = env.map(|(name, value)| (name.into(), value.into())).into();
+    let shown = format!("{launch:?}");
+    for secret in ["open-sesame", "\"pw\"", "hunter22"] {
+        assert!(!shown.contains(secret), "{shown}");
+    }
+    assert!(
+        shown.contains(r#""DB_PASS": "[masked]", "LANG": "C""#),
+        "{shown}"
+    );
+}
