@@ -19,7 +19,15 @@ const CRATES: Layers = &[
 ];
 
 /// Modules that are not named here only have to stay out of circles.
-const MODULES: [(&str, Layers); 2] = [
+const MODULES: &[(&str, Layers)] = &[
+    (
+        "fakeplugin",
+        &["catalogue", "engine lip", "mcp synaps byob", "plugin"],
+    ),
+    (
+        "staging",
+        &["files", "plugins", "agents byob lip synaps", "persistent"],
+    ),
     (
         "vendors",
         &[
@@ -190,7 +198,7 @@ fn a_crate_imports_only_those_below_it() {
 
 #[test]
 fn a_module_imports_only_those_below_it() {
-    for (name, layers) in MODULES {
+    for &(name, layers) in MODULES {
         let graph = module_graph(&folder(name).join("src"));
         for module in layers.iter().flat_map(|layer| layer.split(' ')) {
             assert!(graph.contains_key(module), "{name} has no module {module}");

@@ -95,7 +95,7 @@ struct Turns {
 }
 
 /// Prints turns, and keeps the report up to date.
-struct Teller {
+struct TurnPrinter {
     report: ListReport,
     stream: Stream,
     secrets: Secrets,
@@ -103,22 +103,22 @@ struct Teller {
     /// Why the run has failed.
     errors: Vec<Error>,
     /// How many hooks the turns so far have shown.
-    hooks_told: usize,
+    hooks_printed: usize,
 }
 
-impl Teller {
+impl TurnPrinter {
     fn masked(&self, text: impl ToString) -> String {
         self.secrets.hidden(&text.to_string())
     }
 
-    fn tell(&mut self, prompt: &str, turn: &Turn) -> Result<(), Error> {
+    fn print(&mut self, prompt: &str, turn: &Turn) -> Result<(), Error> {
         let mut record = masked(&self.secrets, turn);
         if let Some(model) = &self.model {
             mask_keys(model, &mut record["requests"]);
         }
         record["prompt"] = self.masked(prompt).into();
         self.report.push(&record);
-        self.hooks_told += turn.hooks.len();
+        self.hooks_printed += turn.hooks.len();
         if let Some(why) = &turn.error {
             let text = format!("the turn ended in an error: {why}");
             self.errors.push(error::new(ErrorKind::Impossible, text));
@@ -133,9 +133,9 @@ impl Teller {
     }
 
     /// What belongs to no turn.
-    fn tell_the_rest(&mut self, session: &AgentSession) -> Result<(), Error> {
+    fn print_the_rest(&mut self, session: &AgentSession) -> Result<(), Error> {
         let (hooks, attempts) = (session.hooks(), session.network_attempts());
-        let last: &[HookRun] = hooks.get(self.hooks_told..).unwrap_or_default();
+        let last: &[HookRun] = hooks.get(self.hooks_printed..).unwrap_or_default();
         self.report.set("exit_hooks", masked(&self.secrets, &last));
         (self.report).set("network_attempts", masked(&self.secrets, &attempts));
         let not_recorded = session.not_recorded();
@@ -160,24 +160,24 @@ impl Args {
         let (report, stream) = self.report.open_or_take_stdout(files)?;
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(self.turns.env.iter().cloned());
-        let mut teller = Teller {
+        let mut printer = TurnPrinter {
             report: report.into_list("turns"),
             stream,
             secrets,
             model: None,
             errors: Vec::new(),
-            hooks_told: 0,
+            hooks_printed: 0,
         };
-        let outcome = self.turns.run(&mut teller);
+        let outcome = self.turns.run(&mut printer);
         // After another failure, the replies that were never used would only distract.
-        let verdict = teller.model.as_ref().map_or(Ok(()), FakeModel::try_verify);
-        let mut errors = std::mem::take(&mut teller.errors);
+        let verdict = printer.model.as_ref().map_or(Ok(()), FakeModel::try_verify);
+        let mut errors = std::mem::take(&mut printer.errors);
         errors.splice(..0, outcome.and(verdict).err());
-        let text = Vec::from_iter(errors.iter().map(|error| teller.masked(error))).join("\n");
-        teller
+        let text = Vec::from_iter(errors.iter().map(|error| printer.masked(error))).join("\n");
+        printer
             .report
             .set("error", (!errors.is_empty()).then_some(&*text));
-        teller.report.finish()?;
+        printer.report.finish()?;
         match errors.first().map(Error::kind) {
             None => Ok(ExitCode::SUCCESS),
             Some(ErrorKind::Setup) => Err(setup(text)),
@@ -190,11 +190,11 @@ impl Args {
 }
 
 impl Turns {
-    fn run(&self, teller: &mut Teller) -> Result<(), Error> {
+    fn run(&self, printer: &mut TurnPrinter) -> Result<(), Error> {
         let vendor = rehearsal_vendors::named(&self.name);
         let is_named = |agent: &&RealAgent| vendor.is_some_and(|it| it.name == agent.name());
         let Some(&agent) = RealAgent::ALL.iter().find(is_named) else {
-            return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, teller);
+            return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, printer);
         };
         let builder = match &self.script {
             Some(script) => {
@@ -202,7 +202,7 @@ impl Turns {
                 if self.allow_violations {
                     model.allow_violations();
                 }
-                agent.offline(teller.model.insert(model))
+                agent.offline(printer.model.insert(model))
             }
             None if self.live => agent.live(),
             None => {
@@ -214,25 +214,25 @@ impl Turns {
         let starting = format!("starting {}", agent.name());
         let session = progress::showing(&starting, || self.configure(builder).try_start());
         let outcome = match &session {
-            Ok(session) => self.converse(session, teller),
+            Ok(session) => self.converse(session, printer),
             Err(error) => Err(error.clone()),
         };
-        if teller.report.is_wanted() {
+        if printer.report.is_wanted() {
             let version = match &session {
                 Ok(session) => session.version(),
                 Err(_) => agent.version().fallible().block().ok(),
             };
-            (teller.report).set("agent", json!({"name": agent.name(), "version": version}));
+            (printer.report).set("agent", json!({"name": agent.name(), "version": version}));
         }
         let session = session?;
-        let told = teller.tell_the_rest(&session);
+        let told = printer.print_the_rest(&session);
         // Closed first, so that nothing can fail between the verdict and the drop.
         session.close();
-        teller.errors.extend(session.try_verify().err());
+        printer.errors.extend(session.try_verify().err());
         outcome.and(told)
     }
 
-    fn converse(&self, session: &AgentSession, teller: &mut Teller) -> Result<(), Error> {
+    fn converse(&self, session: &AgentSession, printer: &mut TurnPrinter) -> Result<(), Error> {
         for (label, prompt) in self.labelled_prompts() {
             let turn = if prompt.starts_with('/') {
                 session.command(prompt)
@@ -240,12 +240,12 @@ impl Turns {
                 session.prompt(prompt)
             };
             match progress::showing(&label, || turn.fallible().block()) {
-                Ok(turn) => teller.tell(prompt, &turn)?,
+                Ok(turn) => printer.print(prompt, &turn)?,
                 Err(error) => {
                     let so_far = session.unfinished_turn();
                     so_far
                         .iter()
-                        .try_for_each(|turn| teller.tell(prompt, turn))?;
+                        .try_for_each(|turn| printer.print(prompt, turn))?;
                     return Err(error);
                 }
             }
@@ -298,7 +298,7 @@ impl Turns {
     }
 
     /// A built-in agent has no model or plugins, so its turns have only a reply.
-    fn built_in_turns(&self, agent: &dyn Agent, teller: &mut Teller) -> Result<(), Error> {
+    fn built_in_turns(&self, agent: &dyn Agent, printer: &mut TurnPrinter) -> Result<(), Error> {
         let given = [
             ("--script", self.script.is_some()),
             ("--plugin", !self.plugin.is_empty()),
@@ -311,7 +311,13 @@ impl Turns {
         }
         // It is here for its fresh repository: nothing counts as transient.
         rehearsal_agents::try_retry(agent, |attempt| {
-            Ok(self.built_in_turns_in(self.dir.as_deref().unwrap_or(attempt.dir()), agent, teller))
+            Ok(
+                self.built_in_turns_in(
+                    self.dir.as_deref().unwrap_or(attempt.dir()),
+                    agent,
+                    printer,
+                ),
+            )
         })?
     }
 
@@ -319,7 +325,7 @@ impl Turns {
         &self,
         dir: &Path,
         agent: &dyn Agent,
-        teller: &mut Teller,
+        printer: &mut TurnPrinter,
     ) -> Result<(), Error> {
         let options = self.options();
         let session = (!self.headless)
@@ -340,7 +346,7 @@ impl Turns {
                 }
                 turn.reply = output.stdout.trim_matches(['>', ' ', '\n']).to_owned();
             }
-            teller.tell(prompt, &turn)?;
+            printer.print(prompt, &turn)?;
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
-use rehearsal_staging::internal::StagedFake;
+use rehearsal_staging::persistent::StagedFake;
 use rehearsal_support::{Error, scratch, settings};
 
 const EXAMPLES: &str = "\

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgMatches, Command};
 use rehearsal_fakeplugin::lip::Connector;
-use rehearsal_staging::internal::{
+use rehearsal_staging::persistent::{
     Program, stage_agent, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
 };
 use rehearsal_support::Error;

@@ -3,11 +3,11 @@
 use rehearsal_wire::framing::Framing;
 use serde_json::{Value, json};
 
-use crate::Message;
-use crate::stdio::dialect::{
+use crate::engine::Tool;
+use crate::engine::dialect::{
     Asking, Dialect, Flaws, Inbound, Intent, Opening, Outcome, UsedIds, name_in,
 };
-use crate::stdio::{Tool, ViolationKind};
+use crate::{Message, ViolationKind};
 
 const LIMIT: usize = 1 << 20;
 

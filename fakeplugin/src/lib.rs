@@ -7,26 +7,31 @@ pub mod lip;
 
 mod byob;
 mod catalogue;
+mod engine;
 mod log;
 mod mcp;
+mod plugin;
 mod process;
 mod protocol;
-mod stdio;
 mod synaps;
 mod verdict;
+mod violation;
 mod wrapped;
 
 pub use catalogue::{EXIT_CODE, Fault, Message, Mode, On};
+pub use engine::{Call, Hold, Record};
+pub use plugin::{FakePlugin, FakePluginBuilder};
 pub use protocol::Protocol;
 pub use rehearsal_wire::jsonrpc::CallError;
 pub use rehearsal_wire::mcp::Era;
-pub use stdio::{Call, FakePlugin, FakePluginBuilder, Hold, Record, Violation, ViolationKind};
+pub use violation::{Violation, ViolationKind};
 
 /// For the other crates of `rehearsal`. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use crate::catalogue::summary;
-    pub use crate::stdio::{Declared, Tool, declared, hold, install, serve, serve_until};
+    pub use crate::engine::Tool;
+    pub use crate::plugin::{Declared, declared, hold, install, serve, serve_until};
     pub use crate::verdict::{Verdict, Waivers};
 }
 

@@ -4,11 +4,11 @@ use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{INVALID_PARAMS, METHOD_NOT_FOUND};
 use serde_json::{Value, json};
 
-use crate::stdio::dialect::{
+use crate::engine::Tool;
+use crate::engine::dialect::{
     Dialect, Flaws, Inbound, Intent, Opening, Outcome, UsedIds, name_in, read_jsonrpc,
 };
-use crate::stdio::{Tool, ViolationKind};
-use crate::{CallError, FakePluginBuilder, Message, Protocol};
+use crate::{CallError, Message, ViolationKind};
 
 const LIMIT: usize = 4 << 20;
 const REPLY: &str = "fake reply";
@@ -18,32 +18,6 @@ pub(crate) struct Options {
     /// Each with its models.
     pub(crate) providers: Vec<(String, Vec<String>)>,
     pub(crate) commands: Vec<String>,
-}
-
-impl FakePluginBuilder {
-    /// Synaps: offers a provider with these models, which stream and take tools. It answers
-    /// `fake reply`, unless an answer is aimed at `provider.complete` or `provider.stream`.
-    pub fn provider(
-        self,
-        id: impl Into<String>,
-        models: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Self {
-        let models = Vec::from_iter(models.into_iter().map(Into::into));
-        let objection = models.is_empty().then_some("a provider needs a model");
-        self.option(Protocol::Synaps, "provider", |options| {
-            options.synaps.providers.push((id.into(), models));
-            objection
-        })
-    }
-
-    /// Synaps: has a staged root's manifest list this interactive command. It prints its arguments,
-    /// unless an answer is aimed at `command.invoke`.
-    pub fn command(self, name: impl Into<String>) -> Self {
-        self.option(Protocol::Synaps, "command", |options| {
-            options.synaps.commands.push(name.into());
-            None
-        })
-    }
 }
 
 pub(crate) struct Extension {

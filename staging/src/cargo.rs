@@ -2,14 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{self, File};
-use std::os::fd::AsFd;
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use rehearsal_support::captured::Captured;
 use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, Scratch, lock, random_hex, runtime};
+use rehearsal_support::{Error, lock, random_hex, runtime};
 use serde::{Deserialize, Serialize};
 
 use crate::files;
@@ -251,31 +251,18 @@ fn cargo(
         .env
         .retain(|name, _| !name.to_str().is_some_and(describes_test));
 
-    let scratch = Scratch::try_new("cargo")?;
-    let [stdout, stderr] = ["stdout", "stderr"].map(|name| scratch.path().join(name));
-    let create =
-        |path: &Path| File::create(path).context(|| format!("cannot write {}", path.display()));
-    let (out, err) = (create(&stdout)?, create(&stderr)?);
-    let child = program
-        .spawn(&[None, Some(out.as_fd()), Some(err.as_fd())])
-        .map_err(|error| {
-            setup(format!(
-                "{error}; where there is no cargo, as in a nextest archive, \
+    let cargo = Captured::start(&program, "").map_err(|error| {
+        setup(format!(
+            "{error}; where there is no cargo, as in a nextest archive, \
              build the binary beforehand and stage it as an executable"
-            ))
-        })?;
-    let status = runtime::block_on(child.ended());
-    let read = |path: &Path| {
-        let bytes = fs::read(path).context(|| files::cannot_read(path))?;
-        Ok::<_, Error>(String::from_utf8_lossy(&bytes).trim_end().to_owned())
-    };
+        ))
+    })?;
+    let status = runtime::block_on(cargo.child.ended());
+    let [stdout, stderr] = cargo.printed().map(|text| text.trim_end().to_owned());
     match status.and_then(|status| status.code()) {
-        Some(0) => read(&stdout).map(Ok),
-        Some(code) => Ok(Err(format!(
-            "{command} exited with {code}:\n{}",
-            read(&stderr)?
-        ))),
-        None => Err(setup(format!("{command} was killed:\n{}", read(&stderr)?))),
+        Some(0) => Ok(Ok(stdout)),
+        Some(code) => Ok(Err(format!("{command} exited with {code}:\n{stderr}"))),
+        None => Err(setup(format!("{command} was killed:\n{stderr}"))),
     }
 }
 

@@ -10,7 +10,8 @@ use rehearsal_support::error::{Context, setup};
 use rehearsal_support::{Error, Gate, Slot, executable, helper, settings};
 use sha2::{Digest, Sha256};
 
-use crate::staged_fake;
+/// That of the file beside a staged fake, which says what it is to be.
+pub(crate) const FAKE_EXTENSION: &str = "rehearsal.json";
 
 /// A path that cannot leave the directory it is joined to.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,7 +86,7 @@ pub(crate) fn copy_and_digest(from: &Path, to: &Path) -> Result<String, Error> {
 pub(crate) fn sidecars(executable: &Path) -> [PathBuf; 2] {
     [
         helper::sidecar(executable),
-        executable.with_added_extension(staged_fake::EXTENSION),
+        executable.with_added_extension(FAKE_EXTENSION),
     ]
 }
 

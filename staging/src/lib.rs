@@ -4,19 +4,16 @@
 
 pub mod agents;
 pub mod byob;
-#[doc(hidden)]
-pub mod internal;
 #[cfg(feature = "lip")]
 pub mod lip;
+#[doc(hidden)]
+pub mod persistent;
 pub mod synaps;
 
 mod cargo;
 mod defect;
 mod files;
-mod folder;
 mod plugins;
-mod sidecar;
-mod staged_fake;
 #[cfg(feature = "lip")]
 mod yaml;
 

@@ -6,6 +6,7 @@
 
 #![cfg(unix)]
 
+pub mod captured;
 pub mod child;
 pub mod confinement;
 pub mod error;

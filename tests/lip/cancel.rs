@@ -96,15 +96,15 @@ async fn the_end_of_input_stops_what_waits_to_be_cancelled() {
 
 #[tokio::test]
 async fn the_end_of_input_does_not_cut_a_pause_short() {
-    let reply = Reply::new()
-        .pause(Duration::from_millis(50))
-        .diagnostic("after");
+    let (length, started) = (Duration::from_millis(400), std::time::Instant::now());
+    let reply = Reply::new().pause(length).diagnostic("after");
     let (_session, mut execute) = accepted(scripted(reply)).await;
     execute.end_input();
     assert_eq!(
         decode::<ExecuteServerFrame>(&execute.rest().await.0[0]).diagnostic,
         "after"
     );
+    assert!(started.elapsed() >= length);
 }
 
 #[tokio::test]

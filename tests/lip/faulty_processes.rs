@@ -81,9 +81,11 @@ async fn a_crash_loop_ends_when_its_count_does() {
 
 #[tokio::test]
 async fn a_slow_start_or_a_pause_in_reading_only_makes_it_late() {
-    let length = Duration::from_millis(5);
+    let length = Duration::from_millis(400);
     for fault in [Fault::Delay(length), Fault::PauseReading(length)] {
+        let started = std::time::Instant::now();
         let session = Session::configured(faulty(On::launch(), fault.clone())).await;
+        assert!(started.elapsed() >= length, "{fault:?}");
         assert_eq!(session.backend.fired(), [fault]);
     }
 }

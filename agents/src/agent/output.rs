@@ -1,15 +1,13 @@
 //! Running a command to its end, without a terminal.
 
 use std::borrow::Borrow;
-use std::fs::{self, File};
-use std::os::fd::AsFd;
+use std::fmt;
 use std::process::Command;
 use std::time::Duration;
-use std::{fmt, io};
 
+use rehearsal_support::captured::Captured;
 use rehearsal_support::child::{Child, Program};
-use rehearsal_support::error::Context;
-use rehearsal_support::{Error, Scratch, Wait, runtime, settings, wait};
+use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use rehearsal_wire::shell::quoted;
 use serde::Serialize;
 
@@ -85,38 +83,30 @@ impl Output {
 const LINES_SHOWN: usize = 15;
 const BYTES_SHOWN: usize = 400;
 
-/// A command under way. It writes to files, so that a child that it leaves cannot hold up its end.
+/// A command under way.
 #[derive(Debug)]
 pub(crate) struct Running {
-    pub(crate) child: Child,
+    process: Captured,
     command: String,
-    files: Scratch,
 }
 
 impl Running {
     pub(crate) fn start(program: &Program, stdin: &str) -> Result<Self, Error> {
-        let files = Scratch::try_new("output")?;
-        let path = |name| files.path().join(name);
-        let open = || -> io::Result<[File; 3]> {
-            fs::write(path("stdin"), stdin)?;
-            let sink = |name| File::options().append(true).create(true).open(path(name));
-            Ok([File::open(path("stdin"))?, sink("stdout")?, sink("stderr")?])
-        };
-        let fds = open().context(|| format!("cannot write in {}", files.path().display()))?;
-        Ok(Self {
-            child: program.spawn(&fds.each_ref().map(|fd| Some(fd.as_fd())))?,
-            command: command_line(program),
-            files,
-        })
+        let (process, command) = (Captured::start(program, stdin)?, command_line(program));
+        Ok(Self { process, command })
+    }
+
+    pub(crate) fn child(&self) -> &Child {
+        &self.process.child
     }
 
     /// Blocks until it ends, or has been killed after `timeout`.
     pub(crate) fn finish(&self, timeout: Duration) -> Result<Output, Error> {
         let limit = settings::get()?.scale(timeout);
-        let timed_out = runtime::block_within(limit, self.child.ended()).is_none();
+        let timed_out = runtime::block_within(limit, self.child().ended()).is_none();
         if timed_out {
-            self.child.kill();
-            runtime::await_clean_up(self.child.gone());
+            self.child().kill();
+            runtime::await_clean_up(self.child().gone());
         }
         let mut output = self.output();
         if timed_out {
@@ -127,17 +117,17 @@ impl Running {
 
     /// Also if its keeper was killed, which leaves no status.
     pub(crate) fn has_ended(&self) -> bool {
-        runtime::block_within(Duration::ZERO, self.child.ended()).is_some()
+        runtime::block_within(Duration::ZERO, self.child().ended()).is_some()
     }
 
     /// What it has written so far.
     pub(crate) fn output(&self) -> Output {
-        let read = |path| String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned();
-        let code = self.child.status().and_then(|status| status.code());
+        let [stdout, stderr] = self.process.printed();
+        let code = self.child().status().and_then(|status| status.code());
         Output {
             command: self.command.clone(),
-            stdout: read(self.files.path().join("stdout")),
-            stderr: read(self.files.path().join("stderr")),
+            stdout,
+            stderr,
             exit_code: code.unwrap_or(-1),
             timed_out: false,
             failure: None,
@@ -147,7 +137,7 @@ impl Running {
 
 impl fmt::Display for Running {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.child.status().is_some() {
+        if self.child().status().is_some() {
             return self.output().fmt(f);
         }
         write!(f, "`{}` had not ended", self.command)?;

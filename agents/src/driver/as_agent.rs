@@ -59,12 +59,12 @@ impl AgentBuilder {
                 spec.vendor.name
             )
         };
-        let (core, prompt) = (session.core.clone(), prompt.to_owned());
+        let (shared, prompt) = (session.shared.clone(), prompt.to_owned());
         let run = move || {
             if !spec.has_headless {
-                return Ok(core.run_in_terminal(&prompt, limit));
+                return Ok(shared.run_in_terminal(&prompt, limit));
             }
-            let (program, stdin) = core.site.launch(None, &prompt);
+            let (program, stdin) = shared.launch.program(None, &prompt);
             let mut output = Running::start(&program, stdin)?.finish(limit)?;
             output.failure = (spec.hidden_failure)(&output);
             Ok(output)
@@ -82,7 +82,7 @@ impl AgentBuilder {
     }
 }
 
-impl super::core::Core {
+impl super::state::SessionState {
     /// For an agent that has no headless mode. Its output is the screen.
     fn run_in_terminal(&self, prompt: &str, limit: Duration) -> Output {
         let limit = self.scaled(limit);
@@ -184,21 +184,21 @@ impl AgentBuilder {
 
 impl Session for AgentSession {
     fn try_send(&self, text: &str) -> Result<(), Error> {
-        self.core.begin(text, Input::Either)
+        self.shared.begin(text, Input::Either)
     }
 
     fn wait_for(&self, pattern: &str) -> Wait<String> {
-        if pattern != self.core.site.spec.prompt_pattern {
-            return match self.core.terminal() {
-                Ok(terminal) => terminal.wait_for(pattern).within(self.core.limit),
+        if pattern != self.shared.launch.spec.prompt_pattern {
+            return match self.shared.terminal() {
+                Ok(terminal) => terminal.wait_for(pattern).within(self.shared.limit),
                 Err(error) => wait::finished(Err(error)),
             };
         }
-        self.work("the end of the turn", |core, gave_up| {
-            if core.state().sent.is_some() && core.follow(gave_up)?.is_none() {
+        self.work("the end of the turn", |shared, gave_up| {
+            if shared.state().sent.is_some() && shared.follow(gave_up)?.is_none() {
                 return Ok(None);
             }
-            Ok(Some(core.capture()))
+            Ok(Some(shared.capture()))
         })
     }
 

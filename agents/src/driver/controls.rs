@@ -6,39 +6,39 @@ use nix::libc::SIGINT;
 use rehearsal_support::{Error, lock};
 
 use super::Inbox;
-use super::core::Core;
 use super::keyboard::REACTION;
+use super::state::SessionState;
 use crate::Terminal;
 
 type GaveUp<'a> = &'a dyn Fn() -> bool;
 
-impl Core {
+impl SessionState {
     fn cut_short(&self) {
-        self.taps.set_cancelling(true);
+        self.runs.set_cancelling(true);
         self.state()
             .sent
             .iter_mut()
             .for_each(|sent| sent.is_cut_short = true);
-        self.bell.ring();
+        self.changes.notify();
     }
 
     pub(super) fn interrupt(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
-        let (tui, wanted) = (&self.site.spec.tui, "a turn to interrupt");
-        if self.site.is_headless {
+        let (tui, wanted) = (&self.launch.spec.tui, "a turn to interrupt");
+        if self.launch.is_headless {
             let running = || {
                 Ok(self
                     .state()
                     .run
                     .clone()
-                    .filter(|run| run.child.status().is_none()))
+                    .filter(|run| run.child().status().is_none()))
             };
             let Some(run) = self.until(wanted, gave_up, running)? else {
                 return Ok(None);
             };
             self.note("sent SIGINT");
             self.cut_short();
-            run.child.signal(SIGINT);
-            return self.until(wanted, gave_up, || Ok(run.child.status().map(drop)));
+            run.child().signal(SIGINT);
+            return self.until(wanted, gave_up, || Ok(run.child().status().map(drop)));
         }
         let terminal = self.terminal()?;
         let busy = || Ok(self.view(&terminal).is_busy().then_some(()));
@@ -63,8 +63,11 @@ impl Core {
         allows: bool,
         gave_up: GaveUp<'_>,
     ) -> Result<Option<String>, Error> {
-        let (tui, wanted, terminal) =
-            (&self.site.spec.tui, "a permission dialog", self.terminal()?);
+        let (tui, wanted, terminal) = (
+            &self.launch.spec.tui,
+            "a permission dialog",
+            self.terminal()?,
+        );
         let asked = self.until(wanted, gave_up, || match self.view(&terminal) {
             _ if terminal.has_exited() => Err(self.death(wanted, &terminal)),
             view => Ok(view.asks_permission().then_some(())),
@@ -99,12 +102,12 @@ impl Core {
     /// Headless, each turn ends with an exit, and this is that of the last.
     pub(super) fn exit(&self, gave_up: GaveUp<'_>) -> Result<Option<ExitStatus>, Error> {
         let (_keyboard, wanted) = (lock(&self.keyboard), "its exit");
-        let status = if self.site.is_headless {
+        let status = if self.launch.is_headless {
             let run = self.state().run.clone();
             self.until(wanted, gave_up, || {
                 Ok(run
                     .as_ref()
-                    .map_or(Some(ExitStatus::default()), |run| run.child.status()))
+                    .map_or(Some(ExitStatus::default()), |run| run.child().status()))
             })?
         } else {
             let terminal = self.terminal()?;
@@ -112,9 +115,9 @@ impl Core {
                 self.await_idle(&terminal, self.limit)?;
                 self.raise_deaths();
                 self.note("asked it to exit");
-                self.taps.set_cancelling(false);
+                self.runs.set_cancelling(false);
                 self.state().progress = Default::default();
-                self.submit(&terminal, self.site.spec.tui.exit)?;
+                self.submit(&terminal, self.launch.spec.tui.exit)?;
             }
             self.until(wanted, gave_up, || {
                 if terminal.has_exited() {
@@ -142,10 +145,10 @@ impl Core {
     /// Whether the command to exit is still in the input box, and nothing is under way. Then what
     /// passed for a sign that it was taken belonged to something else.
     fn holds_exit(&self, terminal: &Terminal) -> bool {
-        let (tui, view) = (&self.site.spec.tui, self.view(terminal));
+        let (tui, view) = (&self.launch.spec.tui, self.view(terminal));
         let holds_text =
             tui.can_tell_empty() && !view.shows(tui.empty) && view.text.contains(tui.exit);
-        holds_text && view.is_idle() && self.taps.running_hooks().is_empty()
+        holds_text && view.is_idle() && self.runs.running_hooks().is_empty()
     }
 
     pub(super) fn resume(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
@@ -158,7 +161,7 @@ impl Core {
         if self.exit(gave_up)?.is_none() {
             return Ok(None);
         }
-        if !self.site.is_headless {
+        if !self.launch.is_headless {
             let (_keyboard, id) = (lock(&self.keyboard), self.state().id.clone());
             self.launch(id.as_deref())?;
         }
@@ -166,8 +169,8 @@ impl Core {
     }
 
     pub(super) fn inbox(&self, gave_up: GaveUp<'_>) -> Result<Option<Inbox>, Error> {
-        let find = (self.site.spec.tui.inbox).ok_or_else(|| self.refuse("it has no inbox"))?;
+        let find = (self.launch.spec.tui.inbox).ok_or_else(|| self.refuse("it has no inbox"))?;
         let pid = self.terminal()?.pid();
-        self.until("its inbox", gave_up, || Ok(find(&self.site, pid)))
+        self.until("its inbox", gave_up, || Ok(find(&self.launch, pid)))
     }
 }

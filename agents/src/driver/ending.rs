@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::Spec;
-use super::core::Sent;
 use super::progress::Progress;
+use super::state::Sent;
 use super::view::View;
 
 /// The quiet that ends a turn for which there is no better sign: a slash command that the agent

@@ -6,16 +6,17 @@ use rehearsal_fakemodel::internal;
 use rehearsal_support::Error;
 use rehearsal_support::journal::ProblemSet;
 
-use super::core::{Core, Event};
 use super::ending::{Ending, Look, QUIET};
+use super::event::Event;
 use super::recorder::Unloaded;
+use super::state::SessionState;
 use super::{HookRun, Turn};
 use crate::agent::Running;
 use crate::{Output, Terminal};
 
 const WANTED: &str = "the end of the turn";
 
-impl Core {
+impl SessionState {
     /// Waits for the turn that is under way, or else for the next. `None` if `gave_up` holds first.
     pub(super) fn follow(&self, gave_up: &dyn Fn() -> bool) -> Result<Option<Turn>, Error> {
         let state = self.state();
@@ -61,7 +62,7 @@ impl Core {
 
     /// Waits until each hook and server that has ended is on record.
     pub(super) fn await_records(&self, gave_up: &dyn Fn() -> bool) -> Result<(), Error> {
-        let is_recorded = || Ok((!self.taps.lag()).then_some(()));
+        let is_recorded = || Ok((!self.runs.lag()).then_some(()));
         self.until(WANTED, gave_up, is_recorded).map(drop)
     }
 
@@ -96,12 +97,12 @@ impl Core {
         terminal: &Terminal,
         gave_up: &dyn Fn() -> bool,
     ) -> Result<Option<()>, Error> {
-        let mut ending = Ending::new(self.site.spec, self.scaled(QUIET));
+        let mut ending = Ending::new(self.launch.spec, self.scaled(QUIET));
         self.until(WANTED, gave_up, || {
             // In this order: a screen from before the log's end says nothing of what followed it.
             self.read_log();
             let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
-            let runs_hooks = !self.taps.running_hooks().is_empty();
+            let runs_hooks = !self.runs.running_hooks().is_empty();
             let mut state = self.state();
             if let Some(sent) = &mut state.sent {
                 sent.was_busy |= view.is_busy();
@@ -130,7 +131,7 @@ impl Core {
 
     /// Also says whether the agent took the prompt at all.
     fn take_turn(&self, output: Option<&Output>) -> (Turn, bool) {
-        self.taps.set_cancelling(false);
+        self.runs.set_cancelling(false);
         let mut state = self.state();
         let progress = std::mem::take(&mut state.progress);
         let (mut turn, sent) = (progress.turn, state.sent.take().unwrap_or_default());
@@ -147,7 +148,7 @@ impl Core {
             .filter(|tool| sent.has_refused && tool.result.is_none());
         unanswered.for_each(|tool| (tool.denied, tool.is_error) = (true, true));
 
-        let rules = self.site.spec.rules();
+        let rules = self.launch.spec.rules();
         let refuses = |hook: &&HookRun| {
             hook.end()
                 .zip(rules)
@@ -167,7 +168,7 @@ impl Core {
             ) {
                 (false, false) => return (turn, false),
                 (false, true) => turn.error = Some(complaint_of(output)),
-                (true, _) => turn.error = (self.site.spec.hidden_failure)(output),
+                (true, _) => turn.error = (self.launch.spec.hidden_failure)(output),
             }
             if output.success() && !progress.has_answer && (sent.is_command || !progress.has_begun)
             {
@@ -203,13 +204,13 @@ impl Core {
         if terminal.is_some_and(|terminal| self.view(&terminal).asks_permission()) {
             return "; it asks for permission, which `allow` or `deny` answers".into();
         }
-        if let Some(hook) = self.taps.running_hooks().first() {
+        if let Some(hook) = self.runs.running_hooks().first() {
             return format!("; the hook `{hook}` is still running");
         }
         if let Some(death) = self.take_deaths() {
             return format!("; {death}");
         }
-        match self.taps.unloaded(&Default::default()) {
+        match self.runs.unloaded(&Default::default()) {
             Some(Unloaded::Yet(why) | Unloaded::Failed(why)) => format!("; {why}"),
             None => String::new(),
         }

@@ -7,15 +7,15 @@ use rehearsal_fakemodel::internal;
 use rehearsal_support::{Error, ErrorKind, lock, wait};
 
 use super::Tui;
-use super::core::{Core, Sent};
 use super::progress::Progress;
+use super::state::{Sent, SessionState};
+use super::submission::{Look, Step, Submission};
 use super::view::View;
 use crate::Terminal;
 use crate::agent::Running;
 
 /// How long a key is given to show an effect, before it is taken to have been swallowed.
 pub(super) const REACTION: Duration = Duration::from_millis(700);
-const MOST_ENTERS: usize = 6;
 const MOST_LINES_CLEARED: usize = 2000;
 
 /// What the caller means the text to be.
@@ -26,7 +26,7 @@ pub(super) enum Input {
     Either,
 }
 
-impl Core {
+impl SessionState {
     pub(super) fn press(&self, terminal: &Terminal, keys: &[&str]) -> Result<(), Error> {
         self.note(format!("pressed {}", keys.join(" ")));
         match terminal.try_send_keys(keys) {
@@ -58,7 +58,7 @@ impl Core {
             "{} {text:?}",
             if is_command { "command" } else { "prompt" }
         ));
-        self.taps.set_cancelling(false);
+        self.runs.set_cancelling(false);
         let mut state = self.state();
         (state.progress, state.failed_turn) = (Progress::default(), None);
         state.sent = Some(Sent {
@@ -72,12 +72,12 @@ impl Core {
         let id = state.id.clone().filter(|_| state.has_history);
         drop(state);
         let Some(terminal) = terminal else {
-            let (program, stdin) = self.site.launch(id.as_deref(), text);
+            let (program, stdin) = self.launch.program(id.as_deref(), text);
             let run = Arc::new(Running::start(&program, stdin)?);
             let mut state = self.state();
             let last = state.run.replace(run);
             state.finished.extend(last);
-            self.bell.ring();
+            self.changes.notify();
             return Ok(());
         };
         self.submit(&terminal, text)
@@ -100,10 +100,10 @@ impl Core {
 
     /// Refuses text that would not reach the agent as it is meant. Says whether it is a command.
     fn check_text(&self, text: &str, input: Input) -> Result<bool, Error> {
-        let (first, is_typed) = (text.trim_start().chars().next(), !self.site.is_headless);
+        let (first, is_typed) = (text.trim_start().chars().next(), !self.launch.is_headless);
         let is_key = |&c: &char| match c {
             '\n' => false,
-            '\t' => is_typed && !self.site.spec.tui.keeps_tabs,
+            '\t' => is_typed && !self.launch.spec.tui.keeps_tabs,
             _ => c == '\0' || (is_typed && c.is_control()),
         };
         let why = match (first, input, text.chars().find(is_key)) {
@@ -127,65 +127,39 @@ impl Core {
 
     /// Types the text, and presses Enter until there is a sign that it was taken.
     pub(super) fn submit(&self, terminal: &Terminal, text: &str) -> Result<(), Error> {
-        let (tui, wanted) = (&self.site.spec.tui, "the prompt to be submitted");
-        let before = (self.view(terminal), self.requests(), self.taps.hooks());
-        let mut was_shown = self.type_and_enter(terminal, text)?;
-        let (mut enters, mut has_retyped, mut pressed) = (1, false, Instant::now());
-        let mut boxless = None;
+        let (wanted, requests, hooks) = (
+            "the prompt to be submitted",
+            self.requests(),
+            self.runs.hooks(),
+        );
+        let (spec, before) = (self.launch.spec, self.view(terminal));
+        let mut submission = Submission::new(spec, self.scaled(REACTION), text, before);
+        submission.typed(self.type_and_enter(terminal, text)?);
         let taken = self.within(wanted, self.limit, || {
             self.read_log();
             let view = self.view(terminal);
-            let is_new =
-                |remedy: &&super::Remedy| view.count(remedy.shows) > before.0.count(remedy.shows);
-            let has_begun = self.state().progress.has_begun || self.requests() > before.1;
-            if view.is_busy() {
-                self.state()
-                    .sent
-                    .iter_mut()
-                    .for_each(|sent| sent.was_busy = true);
+            if let Some(sent) = &mut self.state().sent {
+                sent.was_busy |= view.is_busy();
             }
-            if has_begun || view.is_busy() || view.asks_permission() || terminal.has_exited() {
-                return Ok(Some(()));
+            let is_logged = self.state().progress.has_begun;
+            match submission.next_step(&Look {
+                at: Instant::now(),
+                view: &view,
+                has_begun: is_logged || self.requests() > requests || terminal.has_exited(),
+                runs_new_hooks: self.runs.hooks() > hooks && !self.runs.running_hooks().is_empty(),
+                is_behind: &|| terminal.is_behind(),
+            }) {
+                Step::Taken => return Ok(Some(())),
+                Step::Wait => {}
+                Step::Press(keys) => self.press(terminal, keys)?,
+                Step::Retype(keys) => {
+                    self.press(terminal, keys)?;
+                    // A key right behind Escape would be read as one with Alt.
+                    let has_changed = || self.view(terminal).text != view.text;
+                    self.reacts(terminal, wanted, REACTION, has_changed)?;
+                    submission.typed(self.type_and_enter(terminal, text)?);
+                }
             }
-            let remedy = tui
-                .remedies
-                .iter()
-                .filter(|remedy| !(remedy.retypes && has_retyped))
-                .find(is_new);
-            // A command may open a dialog in place of the box, but a half-drawn screen lacks it too.
-            if view.shows(tui.ready) {
-                boxless = None;
-            }
-            let has_dialog = !view.shows(tui.ready) && text.starts_with('/');
-            let is_lasting = has_dialog
-                && boxless.get_or_insert_with(Instant::now).elapsed() > self.scaled(REACTION);
-            let has_left_box = (was_shown && view.shows(tui.empty)) || is_lasting;
-            let cannot_tell = !tui.can_tell_empty() && self.site.spec.log.files.is_none();
-            if remedy.is_none() && (has_left_box || cannot_tell) {
-                return Ok(Some(()));
-            }
-            // A hook that has started shows that the agent is at work, if not yet on what.
-            let is_working = self.taps.hooks() > before.2 && !self.taps.running_hooks().is_empty();
-            if pressed.elapsed() < self.scaled(REACTION)
-                || enters == MOST_ENTERS
-                || is_working
-                || has_dialog
-            {
-                return Ok(None);
-            }
-            if terminal.is_behind() {
-                pressed = Instant::now();
-                return Ok(None);
-            }
-            self.press(terminal, remedy.map_or(&["Enter"], |remedy| remedy.keys))?;
-            if remedy.is_some_and(|remedy| remedy.retypes) {
-                // A key right behind Escape would be read as one with Alt.
-                self.reacts(terminal, wanted, REACTION, || {
-                    self.view(terminal).text != view.text
-                })?;
-                (has_retyped, was_shown) = (true, self.type_and_enter(terminal, text)?);
-            }
-            (enters, pressed) = (enters + 1, Instant::now());
             Ok(None)
         })?;
         taken.ok_or_else(|| self.late(wanted, self.limit))
@@ -193,7 +167,7 @@ impl Core {
 
     /// A prompt that was blocked or interrupted is put back there. The keys take a line at a time.
     fn clear_box(&self, terminal: &Terminal) -> Result<(), Error> {
-        let tui = &self.site.spec.tui;
+        let tui = &self.launch.spec.tui;
         let mut view = self.view(terminal);
         for _ in 0..MOST_LINES_CLEARED {
             if tui.clear.is_empty() || view.shows(tui.empty) {
@@ -212,7 +186,7 @@ impl Core {
 
     /// Says whether the input box was seen to hold the text.
     fn type_and_enter(&self, terminal: &Terminal, text: &str) -> Result<bool, Error> {
-        let tui = &self.site.spec.tui;
+        let tui = &self.launch.spec.tui;
         self.clear_box(terminal)?;
         let text = closed(text, tui);
         // Typed, a `?` or `!` can be a key to the agent, and some draw before they ask for pastes.

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use rehearsal_support::{Error, ErrorKind};
 
-use super::core::Core;
 use super::keyboard::REACTION;
+use super::state::SessionState;
 
 use crate::Terminal;
 use crate::agent::command_line;
@@ -16,10 +16,10 @@ const SIZE: (u16, u16) = (120, 40);
 const START_LIMIT: Duration = Duration::from_secs(30);
 const MOST_DIALOG_KEYS: usize = 20;
 
-impl Core {
+impl SessionState {
     /// Starts the agent in a terminal, in place of any that has ended, and waits until it is ready.
     pub(super) fn launch(&self, resume: Option<&str>) -> Result<(), Error> {
-        let may_relaunch = self.site.spec.tui.relaunches_if_blank && self.site.url.is_none();
+        let may_relaunch = self.launch.spec.tui.relaunches_if_blank && self.launch.url.is_none();
         match self.launch_once(resume) {
             Err(error)
                 if may_relaunch
@@ -33,26 +33,30 @@ impl Core {
     }
 
     fn launch_once(&self, resume: Option<&str>) -> Result<(), Error> {
-        let (program, _) = self.site.launch(resume, "");
+        let (program, _) = self.launch.program(resume, "");
         self.note(format!("started `{}`", command_line(&program)));
         let mut builder = Terminal::command(&program.path).args(&program.argv[1..]);
-        builder = builder.env_clear().envs(&program.env).dir(&self.site.dir);
+        builder = builder.env_clear().envs(&program.env).dir(&self.launch.dir);
         if let Some(backend) = self.backend {
             builder = builder.backend(backend);
         }
         let builder = builder
             .size(SIZE.0, SIZE.1)
-            .enter_gap(self.site.spec.tui.enter_gap);
+            .enter_gap(self.launch.spec.tui.enter_gap);
         let terminal = Arc::new(builder.for_agent(program.confinement).try_start()?);
         let old = self.state().terminal.replace(terminal.clone());
         drop(old);
         self.await_idle(
             &terminal,
-            START_LIMIT.mul_f64(self.site.spec.timeout_multiplier),
+            START_LIMIT.mul_f64(self.launch.spec.timeout_multiplier),
         )?;
         // Without that sign, as when hooks are turned off, the input box has to do.
         let has_started = || {
-            (self.site.spec.tui.has_started)(&self.site, &terminal.transcript(), resume.is_some())
+            (self.launch.spec.tui.has_started)(
+                &self.launch,
+                &terminal.transcript(),
+                resume.is_some(),
+            )
         };
         self.within("its start", START_LIMIT, || {
             Ok((has_started() || terminal.has_exited()).then_some(()))
@@ -67,7 +71,7 @@ impl Core {
         let (wanted, mut presses) = ("its prompt", 0);
         let idle = self.within(wanted, limit, || {
             let (is_dead, view) = (terminal.has_exited(), self.view(terminal));
-            if view.shows(self.site.spec.tui.login) {
+            if view.shows(self.launch.spec.tui.login) {
                 return Err(self.impossible(wanted, "it asks for a login"));
             } else if is_dead {
                 return Err(self.death(wanted, terminal));

@@ -1,4 +1,4 @@
-//! From a builder to a site that is ready for the agent's launch.
+//! From a builder to a launch that is ready for the agent's launch.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
@@ -13,9 +13,9 @@ use rehearsal_vendors::declared::Reader;
 use rehearsal_wire::shell::quoted;
 
 use super::builder::{AgentBuilder, Place, Source};
+use super::launch_config::make_dirs;
 use super::proxy::{self, Proxy};
-use super::site::make_dirs;
-use super::{Env, Site, config, rewire};
+use super::{Env, LaunchConfig, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
 
@@ -35,10 +35,10 @@ fn not_loaded(text: String) -> Error {
 
 /// Codex runs commands in a login shell, where the system's profile replaces `PATH`. At home the
 /// user's profile puts it back.
-fn keep_path_in_login_shells(site: &Site) -> Result<(), Error> {
-    let path = site.env.get("PATH").unwrap_or_default();
+fn keep_path_in_login_shells(launch: &LaunchConfig) -> Result<(), Error> {
+    let path = launch.env.get("PATH").unwrap_or_default();
     let line = format!("export PATH={}\n", quoted(&path));
-    let write = |name| config::replace(&site.home.join(name), line.as_bytes());
+    let write = |name| config::replace(&launch.home.join(name), line.as_bytes());
     [".profile", ".zprofile"].into_iter().try_for_each(write)
 }
 
@@ -49,21 +49,21 @@ impl AgentBuilder {
         &self,
         recorder: Option<&Path>,
         proxy: Option<&Proxy>,
-    ) -> Result<(Site, Kept), Error> {
+    ) -> Result<(LaunchConfig, Kept), Error> {
         let scratch = Scratch::try_new(self.spec.vendor.binary)?;
-        let mut site = self.site(scratch.path(), recorder.is_some())?;
-        if site.url.is_some() {
-            self.isolate(&mut site, proxy)?;
+        let mut launch = self.launch(scratch.path(), recorder.is_some())?;
+        if launch.url.is_some() {
+            self.isolate(&mut launch, proxy)?;
         }
-        (self.spec.configure)(&mut site)?;
-        self.apply_variables(&mut site)?;
-        if site.url.is_some() {
-            keep_path_in_login_shells(&site)?;
+        (self.spec.configure)(&mut launch)?;
+        self.apply_variables(&mut launch)?;
+        if launch.url.is_some() {
+            keep_path_in_login_shells(&launch)?;
         }
-        self.write_files(&site)?;
-        site.write_defaults()?;
+        self.write_files(&launch)?;
+        launch.write_defaults()?;
         if self.dir.is_none() {
-            workspace::init(&site.dir)?;
+            workspace::init(&launch.dir)?;
         }
 
         let (mut staged, mut copies) = (Vec::new(), Vec::new());
@@ -77,34 +77,36 @@ impl AgentBuilder {
             let from = &from
                 .canonicalize()
                 .context(|| format!("cannot read the plugin {}", from.display()))?;
-            let copy = site.root.join(format!("plugins/local{}", copies.len() + 1));
-            let loaded = self.load_plugin(&mut site, layout, from, &copy);
+            let copy = launch
+                .root
+                .join(format!("plugins/local{}", copies.len() + 1));
+            let loaded = self.load_plugin(&mut launch, layout, from, &copy);
             let named =
                 |why| not_loaded(format!("the plugin {} did not load: {why}", from.display()));
             copies.push(loaded.map_err(named)?);
         }
         for command in &self.setups {
-            let ran = site.run(Path::new("/bin/sh"), &["-c", command]);
+            let ran = launch.run(Path::new("/bin/sh"), &["-c", command]);
             ran.context(|| "the set-up command failed")?;
         }
         // An installer may have written a file of ours anew.
-        site.write_defaults()?;
+        launch.write_defaults()?;
         if let Some(recorder) = recorder {
-            let problems = rewire::all(&mut site, &copies, &recorder.to_string_lossy())?;
+            let problems = rewire::all(&mut launch, &copies, &recorder.to_string_lossy())?;
             if !problems.is_empty() && !self.allows_load_failures {
                 return Err(not_loaded(format!(
                     "a config did not load: {}",
                     problems.join("; ")
                 )));
             }
-            (self.spec.configs.observe)(&mut site, recorder)?;
+            (self.spec.configs.observe)(&mut launch, recorder)?;
         }
-        site.args.extend(self.args.iter().cloned());
+        launch.args.extend(self.args.iter().cloned());
         let kept = Kept {
             _plugins: staged,
             scratch: Arc::new(scratch),
         };
-        Ok((site, kept))
+        Ok((launch, kept))
     }
 
     /// The test's environment, with the variables that it gave.
@@ -146,7 +148,7 @@ impl AgentBuilder {
         std::path::absolute(found).context(|| "cannot tell the working directory")
     }
 
-    fn site(&self, root: &Path, is_observed: bool) -> Result<Site, Error> {
+    fn launch(&self, root: &Path, is_observed: bool) -> Result<LaunchConfig, Error> {
         let spec = self.spec;
         let permissions = self.options.permissions.unwrap_or(Permissions::AllowAll);
         if !spec.permissions.contains(&permissions) {
@@ -181,7 +183,7 @@ impl AgentBuilder {
         // OpenCode believes it over the real directory.
         env.set("PWD", &dir);
         env.unset(&["TRACE_TEST_TTY"]);
-        Ok(Site {
+        Ok(LaunchConfig {
             spec,
             executable: PathBuf::new(),
             root: root.to_owned(),
@@ -215,40 +217,40 @@ impl AgentBuilder {
     }
 
     /// Gives an offline agent its scratch home, and keeps it from the user's files and the network.
-    fn isolate(&self, site: &mut Site, proxy: Option<&Proxy>) -> Result<(), Error> {
-        site.for_servers = proxy::variables(proxy);
-        (site.for_servers.0).extend(home::prepare(&site.home, &site.outer.0)?);
-        site.env.0.extend(site.for_servers.0.clone());
+    fn isolate(&self, launch: &mut LaunchConfig, proxy: Option<&Proxy>) -> Result<(), Error> {
+        launch.for_servers = proxy::variables(proxy);
+        (launch.for_servers.0).extend(home::prepare(&launch.home, &launch.outer.0)?);
+        launch.env.0.extend(launch.for_servers.0.clone());
 
         let given = WRITTEN_TO.map(|name| self.env.get(OsStr::new(name)));
-        let given = given.into_iter().flatten().map(|dir| site.dir.join(dir));
+        let given = given.into_iter().flatten().map(|dir| launch.dir.join(dir));
         let mut paths = self.writable.clone();
         for dir in given {
             make_dirs(paths.push_mut(dir))?;
         }
         for path in paths {
             let action = || format!("cannot let it write to {}", path.display());
-            site.writable.push(path.canonicalize().context(action)?);
+            launch.writable.push(path.canonicalize().context(action)?);
         }
-        let own = [site.root.clone(), site.dir.clone()];
-        site.confinement = Confinement::new([&own, &site.writable[..]].concat())?;
+        let own = [launch.root.clone(), launch.dir.clone()];
+        launch.confinement = Confinement::new([&own, &launch.writable[..]].concat())?;
         Ok(())
     }
 
     /// It comes after `configure`, so that a need for a login is told before a missing executable.
-    fn apply_variables(&self, site: &mut Site) -> Result<(), Error> {
-        site.executable = self.find_executable()?;
+    fn apply_variables(&self, launch: &mut LaunchConfig) -> Result<(), Error> {
+        launch.executable = self.find_executable()?;
         for (name, value) in &self.env {
             // Where an agent's config is, is ours to say.
             let mut own = rehearsal_vendors::ALL
                 .iter()
                 .flat_map(|it| it.config_variables);
             if name != "HOME" && !own.any(|own| name == own) {
-                site.env.0.insert(name.clone(), value.clone());
-                if let Some(ours) = site.for_servers.0.get_mut(name) {
+                launch.env.0.insert(name.clone(), value.clone());
+                if let Some(ours) = launch.for_servers.0.get_mut(name) {
                     ours.clone_from(value);
                 }
-            } else if site.url.is_some() {
+            } else if launch.url.is_some() {
                 return Err(setup(format!(
                     "offline, {name:?} cannot be set: the agent has a scratch home, which `home_file` writes to"
                 )));
@@ -260,7 +262,7 @@ impl AgentBuilder {
             .iter()
             .map(|path| (path, Some(self.spec.vendor.binary.as_ref())));
         let others = self.on_path.iter().map(|path| (path, path.file_name()));
-        let (bin, mut is_empty) = (site.root.join("bin"), true);
+        let (bin, mut is_empty) = (launch.root.join("bin"), true);
         for (path, name) in agent.chain(others) {
             let action = || format!("cannot put {} on PATH", path.display());
             let target = path.canonicalize().context(action)?;
@@ -273,18 +275,18 @@ impl AgentBuilder {
             is_empty = false;
         }
         if !is_empty {
-            let rest = site.env.get("PATH").map(|rest| format!(":{rest}"));
+            let rest = launch.env.get("PATH").map(|rest| format!(":{rest}"));
             let path = format!("{}{}", bin.display(), rest.unwrap_or_default());
-            site.env.set("PATH", path);
+            launch.env.set("PATH", path);
         }
         Ok(())
     }
 
-    fn write_files(&self, site: &Site) -> Result<(), Error> {
+    fn write_files(&self, launch: &LaunchConfig) -> Result<(), Error> {
         for (place, name, content) in &self.files {
             let base = match place {
-                Place::Workspace => site.dir.clone(),
-                Place::Home if site.owns(&site.config) => site.home.clone(),
+                Place::Workspace => launch.dir.clone(),
+                Place::Home if launch.owns(&launch.config) => launch.home.clone(),
                 Place::Home => {
                     return Err(setup(
                         "live, it has your own home, which `home_file` does not write to",
@@ -298,7 +300,7 @@ impl AgentBuilder {
                 )));
             }
             let path = base.join(name);
-            if path.exists() && !site.owns(&path) {
+            if path.exists() && !launch.owns(&path) {
                 return Err(setup(format!("{} is there already", path.display())));
             }
             if content.starts_with(b"#!") {
@@ -315,7 +317,7 @@ impl AgentBuilder {
     /// Gives the copy, which keeps the folder's name, since that may be the plugin's.
     fn load_plugin(
         &self,
-        site: &mut Site,
+        launch: &mut LaunchConfig,
         layout: Layout,
         from: &Path,
         into: &Path,
@@ -328,6 +330,6 @@ impl AgentBuilder {
             let problems = problems.join("; ");
             return Err(setup(problems.replace(&format!("{}/", copy.display()), "")));
         }
-        (self.spec.load_plugin)(site, &copy).map(|()| copy)
+        (self.spec.load_plugin)(launch, &copy).map(|()| copy)
     }
 }

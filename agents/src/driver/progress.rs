@@ -1,6 +1,6 @@
 //! The turn so far, as its signs tell it.
 
-use super::{Sign, ToolUse, Turn};
+use super::{LogEvent, ToolUse, Turn};
 
 #[derive(Default)]
 pub(super) struct Progress {
@@ -23,27 +23,27 @@ struct Call {
 }
 
 impl Progress {
-    pub(super) fn take_in(&mut self, sign: Sign) {
-        if sign == Sign::Began {
+    pub(super) fn take_in(&mut self, event: LogEvent) {
+        if event == LogEvent::Began {
             (self.has_begun, self.has_ended) = (true, false);
         }
         // Until then, they are late ones of the last turn.
         if !self.has_begun {
             return;
         }
-        match sign {
-            Sign::Text(text) => {
+        match event {
+            LogEvent::Text(text) => {
                 (self.has_answer, self.has_ended) = (true, false);
                 // An error that a reply follows was retried.
                 self.turn.error = None;
                 self.turn.reply = text;
             }
-            Sign::Call { id, name, input } => {
+            LogEvent::Call { id, name, input } => {
                 (self.has_answer, self.has_ended) = (true, false);
                 let (_, tool) = self.call(id);
                 (tool.name, tool.input) = (name, input);
             }
-            Sign::Result { id, text, is_error } => {
+            LogEvent::Result { id, text, is_error } => {
                 let (call, tool) = self.call(id);
                 if !call.objections.is_empty() {
                     let is_given = |reason: &String| text.contains(reason.trim());
@@ -53,25 +53,25 @@ impl Progress {
                 tool.result = Some(text);
                 tool.is_error |= is_error;
             }
-            Sign::Denied(id) => {
+            LogEvent::Denied(id) => {
                 let (call, tool) = self.call(id);
                 (tool.denied, tool.is_error) = (!call.has_run, true);
             }
             // A command that was left running can end in a later turn.
-            Sign::Ran(id) if self.calls.iter().any(|call| call.id == id) => {
+            LogEvent::Ran(id) if self.calls.iter().any(|call| call.id == id) => {
                 let (call, tool) = self.call(id);
                 (call.has_run, tool.denied) = (true, false);
             }
-            Sign::Objected { id, reason } => {
+            LogEvent::Objected { id, reason } => {
                 let (call, tool) = self.call(id);
                 call.objections.push(reason);
                 (tool.denied, tool.is_error) = (true, true);
             }
-            Sign::Notice(text) => self.notice = Some(text),
-            Sign::Failed => self.turn.error = self.notice.take().or(self.turn.error.take()),
-            Sign::Error(text) => self.turn.error = Some(text),
-            Sign::Interrupted => self.turn.interrupted = true,
-            Sign::Ended => self.has_ended = true,
+            LogEvent::Notice(text) => self.notice = Some(text),
+            LogEvent::Failed => self.turn.error = self.notice.take().or(self.turn.error.take()),
+            LogEvent::Error(text) => self.turn.error = Some(text),
+            LogEvent::Interrupted => self.turn.interrupted = true,
+            LogEvent::Ended => self.has_ended = true,
             _ => {}
         }
     }

@@ -12,7 +12,7 @@ use tokio::net::TcpStream;
 use tokio::task::{JoinHandle, JoinSet};
 
 use super::Env;
-use super::core::Event;
+use super::event::Event;
 
 const LONGEST_LINE: u64 = 64 << 10;
 const REFUSAL: &str = "HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n\

@@ -15,13 +15,13 @@ use rehearsal_support::{Error, Scratch, lock};
 use rehearsal_vendors::PluginRules;
 use serde_json::Value;
 
-use super::core::Event;
+use super::event::Event;
 use super::exchange::Exchange;
 use super::hooks::AsyncHook;
+use super::log_events::json_of;
 use super::servers::Death;
-use super::signs::json_of;
-use super::tap::{self, Witness};
-use super::watch::Bell;
+use super::tap::{self, IoObserver};
+use super::watch::ChangeSignal;
 use super::{Env, HookRun, hooks};
 
 /// Its name is its event's.
@@ -30,27 +30,27 @@ pub(super) const SERVER: &str = "server";
 
 pub(super) struct Recorder {
     pub(super) path: PathBuf,
-    pub(super) taps: Taps,
+    pub(super) runs: RecordedRuns,
     _relay: Relay,
     _fifos: Scratch,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Taps {
-    all: Arc<Mutex<Vec<Arc<Tap>>>>,
+pub(super) struct RecordedRuns {
+    all: Arc<Mutex<Vec<Arc<RecordedRun>>>>,
     shared: Arc<Shared>,
 }
 
-/// What the session tells the taps.
+/// What the session tells the recorded runs.
 #[derive(Default)]
 struct Shared {
     /// The test is stopping the agent's work, so what that kills has not failed.
     is_cancelling: AtomicBool,
-    briefing: OnceLock<Briefing>,
+    settings: OnceLock<RecorderSettings>,
 }
 
-/// What is known only once the site is ready, which is after set-up commands have run.
-pub(super) struct Briefing {
+/// What is known only once the launch is ready, which is after set-up commands have run.
+pub(super) struct RecorderSettings {
     /// Each server gets these variables, unless the agent sets them.
     pub(super) for_servers: Env,
     pub(super) async_hooks: Vec<AsyncHook>,
@@ -58,11 +58,11 @@ pub(super) struct Briefing {
     pub(super) requests: Box<dyn Fn() -> usize + Send + Sync>,
 }
 
-struct Tap {
+struct RecordedRun {
     remote: Remote,
     rules: Option<&'static PluginRules>,
     journal: Journal<Event>,
-    bell: Bell,
+    changes: ChangeSignal,
     shared: Arc<Shared>,
     started: Instant,
     state: Mutex<State>,
@@ -93,11 +93,15 @@ impl Recorder {
     pub(super) fn start(
         rules: Option<&'static PluginRules>,
         journal: &Journal<Event>,
-        bell: &Bell,
+        changes: &ChangeSignal,
     ) -> Result<Self, Error> {
         let fifos = Scratch::try_new("recorder")?;
-        let (taps, journal, dir) = (Taps::default(), journal.clone(), fifos.path().to_owned());
-        let (known, bell) = (taps.clone(), bell.clone());
+        let (runs, journal, dir) = (
+            RecordedRuns::default(),
+            journal.clone(),
+            fifos.path().to_owned(),
+        );
+        let (known, changes) = (runs.clone(), changes.clone());
         let relay = Relay::start(&Journal::<ProcessEvent>::new("recorder")?, move |remote| {
             let is_server = remote
                 .launch()
@@ -108,101 +112,101 @@ impl Recorder {
                 exchange: is_server.then(Exchange::default),
                 ..State::default()
             };
-            let tap = Arc::new(Tap {
+            let run = Arc::new(RecordedRun {
                 remote,
                 rules,
                 journal: journal.clone(),
-                bell: bell.clone(),
+                changes: changes.clone(),
                 shared: known.shared.clone(),
                 started: Instant::now(),
                 state: Mutex::new(state),
             });
             let mut known = lock(&known.all);
             let stem = dir.join(known.len().to_string());
-            known.push(tap.clone());
-            bell.ring();
-            async move { tap.run(&stem).await }
+            known.push(run.clone());
+            changes.notify();
+            async move { run.run(&stem).await }
         })?;
         let path = relay.dir().join("record");
         relay.install(&path)?;
         Ok(Self {
             path,
-            taps,
+            runs,
             _relay: relay,
             _fifos: fifos,
         })
     }
 }
 
-impl Taps {
+impl RecordedRuns {
     pub(super) fn set_cancelling(&self, is_cancelling: bool) {
         (self.shared.is_cancelling).store(is_cancelling, Ordering::SeqCst);
     }
 
-    pub(super) fn brief(&self, briefing: Briefing) {
-        let _ = self.shared.briefing.set(briefing);
+    pub(super) fn configure(&self, settings: RecorderSettings) {
+        let _ = self.shared.settings.set(settings);
     }
 
     /// The commands of the hooks that are under way, or that were cut short without having failed.
     pub(super) fn unfinished_hooks(&self) -> Vec<String> {
-        let taps = lock(&self.all);
-        let cut_short = taps.iter().filter(|tap| lock(&tap.state).is_cut_short);
-        let cut_short = Vec::from_iter(cut_short.map(|tap| tap.command()));
-        drop(taps);
+        let runs = lock(&self.all);
+        let cut_short = runs.iter().filter(|run| lock(&run.state).is_cut_short);
+        let cut_short = Vec::from_iter(cut_short.map(|run| run.command()));
+        drop(runs);
         [cut_short, self.running_hooks()].concat()
     }
 
     pub(super) fn take_deaths(&self) -> Vec<Death> {
-        let taps = lock(&self.all);
-        Vec::from_iter(taps.iter().filter_map(|tap| lock(&tap.state).death.take()))
+        let runs = lock(&self.all);
+        Vec::from_iter(runs.iter().filter_map(|run| lock(&run.state).death.take()))
     }
 
     /// How many hooks have started.
     pub(super) fn hooks(&self) -> usize {
         lock(&self.all)
             .iter()
-            .filter(|tap| !tap.is_server())
+            .filter(|run| !run.is_server())
             .count()
     }
 
     /// The commands of the hooks that are under way.
     pub(super) fn running_hooks(&self) -> Vec<String> {
-        let taps = lock(&self.all);
+        let runs = lock(&self.all);
         let running =
-            (taps.iter()).filter(|tap| !tap.is_server() && lock(&tap.state).end.is_none());
-        running.map(|tap| tap.command()).collect()
+            (runs.iter()).filter(|run| !run.is_server() && lock(&run.state).end.is_none());
+        running.map(|run| run.command()).collect()
     }
 
     /// Whether a hook is gone, and its end is still on its way here.
     pub(super) fn lag(&self) -> bool {
-        let is_gone = |tap: &Tap| {
-            let pid = nix::unistd::Pid::from_raw(tap.remote.launch().pid as i32);
+        let is_gone = |run: &RecordedRun| {
+            let pid = nix::unistd::Pid::from_raw(run.remote.launch().pid as i32);
             nix::sys::signal::kill(pid, None).is_err()
         };
         lock(&self.all)
             .iter()
-            .any(|tap| lock(&tap.state).end.is_none() && is_gone(tap))
+            .any(|run| lock(&run.state).end.is_none() && is_gone(run))
     }
 
     /// What is amiss with the first server, of those `declared` or started, that has not loaded.
     pub(super) fn unloaded(&self, declared: &BTreeSet<String>) -> Option<Unloaded> {
         let servers: Vec<_> = lock(&self.all)
             .iter()
-            .filter(|tap| tap.is_server())
+            .filter(|run| run.is_server())
             .cloned()
             .collect();
         let mut names = declared
             .iter()
             .cloned()
-            .chain(servers.iter().map(|tap| tap.name()));
+            .chain(servers.iter().map(|run| run.name()));
         names.find_map(|name| {
-            let launches = || servers.iter().filter(|tap| tap.name() == name);
+            let launches = || servers.iter().filter(|run| run.name() == name);
             let head = format!("the MCP server {name:?} did not load");
             let Some(last) = launches().next_back() else {
                 return Some(Unloaded::Yet(format!("{head}: the agent never started it")));
             };
-            let has_answered = |tap: &Arc<Tap>| {
-                (lock(&tap.state).exchange.as_ref()).is_some_and(|it| it.has_answered)
+            let has_answered = |run: &Arc<RecordedRun>| {
+                (lock(&run.state).exchange.as_ref()).is_some_and(|it| it.has_answered)
             };
             let (has_ever_loaded, has_loaded) = (launches().any(has_answered), has_answered(last));
             let (command, state) = (last.command(), lock(&last.state));
@@ -226,10 +230,10 @@ impl Taps {
     }
 }
 
-impl Tap {
+impl RecordedRun {
     async fn run(&self, stem: &Path) {
-        let briefing = self.shared.briefing.get().filter(|_| self.is_server());
-        let defaults = briefing.map(|briefing| &briefing.for_servers);
+        let settings = self.shared.settings.get().filter(|_| self.is_server());
+        let defaults = settings.map(|settings| &settings.for_servers);
         let command = (self.argv(), defaults.cloned().unwrap_or_default());
         if let Err(error) = tap::run(&self.remote, stem, command, self).await {
             self.journal.push(Event::Note(format!(
@@ -303,7 +307,7 @@ impl Tap {
         };
         let mut async_hooks = self
             .shared
-            .briefing
+            .settings
             .get()
             .into_iter()
             .flat_map(|it| &it.async_hooks);
@@ -321,14 +325,14 @@ impl Tap {
     }
 }
 
-impl Witness for Tap {
+impl IoObserver for RecordedRun {
     fn passed(&self, fd: usize, bytes: &[u8]) {
         let state = &mut *lock(&self.state);
         if let Some(exchange) = &mut state.exchange {
             let had_answered = exchange.has_answered;
             exchange.passed(fd, bytes);
             if exchange.has_answered != had_answered {
-                self.bell.ring();
+                self.changes.notify();
             }
         } else if self.journal.reserve(bytes.len()) {
             state.bytes[fd].extend(bytes);
@@ -355,7 +359,7 @@ impl Witness for Tap {
     fn ended(&self, status: Option<ExitStatus>, is_own: bool) {
         let state = &mut *lock(&self.state);
         // Whoever wakes finds the state locked until the hook is in the journal.
-        self.bell.ring();
+        self.changes.notify();
         if state.end.replace(status).is_some() {
             return;
         }
@@ -370,7 +374,7 @@ impl Witness for Tap {
             state.death = Some(Death {
                 text: format!("the MCP server {name:?} died: `{command}` {how}"),
                 owed_an_answer: exchange.owed().is_some(),
-                requests: self.shared.briefing.get().map_or(0, |it| (it.requests)()),
+                requests: self.shared.settings.get().map_or(0, |it| (it.requests)()),
             });
         }
     }

@@ -10,24 +10,24 @@ use serde_json::{Value, json};
 use super::hooks::AsyncHook;
 use super::recorder::{HOOK, SERVER};
 use super::servers::Remote;
-use super::{Site, config};
+use super::{LaunchConfig, config};
 
 /// Rewires every config that is ours to change, and gives what is wrong with any.
 pub(super) fn all(
-    site: &mut Site,
+    launch: &mut LaunchConfig,
     copies: &[PathBuf],
     recorder: &str,
 ) -> Result<Vec<String>, Error> {
-    let (Some(layout), configs) = (site.spec.layout, &site.spec.configs) else {
+    let (Some(layout), configs) = (launch.spec.layout, &launch.spec.configs) else {
         return Ok(Vec::new());
     };
     let find = |base: &Path, patterns: &[&str]| {
         Vec::from_iter(patterns.iter().flat_map(|it| config::find(base, it)))
     };
-    let (mut plugins, mut files) = (copies.to_vec(), find(&site.dir, configs.project));
-    if site.owns(&site.config) {
-        plugins.extend(find(&site.config, configs.plugins));
-        files.extend(find(&site.config, configs.user));
+    let (mut plugins, mut files) = (copies.to_vec(), find(&launch.dir, configs.project));
+    if launch.owns(&launch.config) {
+        plugins.extend(find(&launch.config, configs.plugins));
+        files.extend(find(&launch.config, configs.user));
     }
     let mut reader = Reader::new(layout);
     plugins.iter().for_each(|root| reader.plugin(root));
@@ -37,26 +37,26 @@ pub(super) fn all(
     for (index, (path, mut config)) in reader.files.into_iter().enumerate() {
         let old = config.value.clone();
         for entry in entries(layout, &path, &mut config.value).0 {
-            rewire(site, entry, recorder, index < of_plugins);
+            rewire(launch, entry, recorder, index < of_plugins);
         }
         if config.value == old {
             continue;
-        } else if path.parent().is_some_and(|dir| site.owns(dir)) {
+        } else if path.parent().is_some_and(|dir| launch.owns(dir)) {
             config::write(&path, config)?;
         } else if !configs.observes_shell_hooks {
-            site.note_users_file(&path);
+            launch.note_users_file(&path);
         }
     }
     Ok(reader.problems)
 }
 
-fn rewire(site: &mut Site, entry: Entry<'_>, recorder: &str, is_of_plugin: bool) {
+fn rewire(launch: &mut LaunchConfig, entry: Entry<'_>, recorder: &str, is_of_plugin: bool) {
     if let Entry::ShellHook(event, _, hook) | Entry::ExecHook(event, _, hook) = &entry {
-        site.async_hooks.extend(AsyncHook::declared(event, hook));
+        launch.async_hooks.extend(AsyncHook::declared(event, hook));
     }
     match entry {
         Entry::ExecHook(event, key, hook) => put_before(hook, key, [recorder, HOOK, event]),
-        Entry::ShellHook(..) if site.spec.configs.observes_shell_hooks => {}
+        Entry::ShellHook(..) if launch.spec.configs.observes_shell_hooks => {}
         Entry::ShellHook(event, key, hook) => {
             // `$0` is the shell that the agent chose. It fills in its placeholders as before.
             let [recorder, event] = [recorder, event].map(quoted);
@@ -64,18 +64,18 @@ fn rewire(site: &mut Site, entry: Entry<'_>, recorder: &str, is_of_plugin: bool)
             hook[key] = format!("exec {recorder} {HOOK} {event} \"$0\" -c {command}").into();
         }
         Entry::OtherHook(event, kind) => {
-            (site.not_recorded).insert(format!("a hook of {event} whose type is {kind:?}"));
+            (launch.not_recorded).insert(format!("a hook of {event} whose type is {kind:?}"));
         }
         Entry::Server(name, server) => {
             put_before(server, "command", [recorder, SERVER, name]);
-            for flag in site.spec.configs.server_flags {
+            for flag in launch.spec.configs.server_flags {
                 config::fill(server, &json!({*flag: true}));
             }
-            site.servers.extend(is_of_plugin.then(|| name.into()));
+            launch.servers.extend(is_of_plugin.then(|| name.into()));
         }
-        Entry::RemoteServer(name, url) => match Remote::new(site, name, &url) {
-            Some(remote) if is_of_plugin => site.remotes.push(remote),
-            _ => drop((site.not_recorded).insert(format!("the remote MCP server {name:?}"))),
+        Entry::RemoteServer(name, url) => match Remote::new(launch, name, &url) {
+            Some(remote) if is_of_plugin => launch.remotes.push(remote),
+            _ => drop((launch.not_recorded).insert(format!("the remote MCP server {name:?}"))),
         },
     }
 }

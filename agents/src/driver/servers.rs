@@ -6,10 +6,10 @@ use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, ErrorKind, wait};
 use rehearsal_wire::shell::expand;
 
-use super::Site;
-use super::core::Core;
+use super::LaunchConfig;
 use super::proxy::address_in;
 use super::recorder::Unloaded;
+use super::state::SessionState;
 
 const WAIVER: &str = "`allow_load_failures` or `--allow-load-failures` would waive that";
 
@@ -30,12 +30,12 @@ pub(super) struct Remote {
 
 impl Remote {
     /// `None` unless it is known where the server is, and a connection can tell whether it is there.
-    pub(super) fn new(site: &Site, name: &str, url: &str) -> Option<Self> {
-        let (host, port) = address_in(&expand(url, |name| site.env.get(name)))?;
+    pub(super) fn new(launch: &LaunchConfig, name: &str, url: &str) -> Option<Self> {
+        let (host, port) = address_in(&expand(url, |name| launch.env.get(name)))?;
         let host = host.trim_matches(['[', ']']).to_owned();
         let name = name.to_owned();
         let remote = Self { name, host, port };
-        (remote.is_loopback() || !site.has_network).then_some(remote)
+        (remote.is_loopback() || !launch.has_network).then_some(remote)
     }
 
     fn is_loopback(&self) -> bool {
@@ -63,13 +63,13 @@ impl Remote {
     }
 }
 
-impl Core {
+impl SessionState {
     /// The deaths since the last call. On its way out Copilot signals a server itself, and not the
     /// recorder before it. So the end of an idle server counts only if the agent went on after it.
     pub(super) fn take_deaths(&self) -> Option<String> {
         let terminal = self.state().terminal.clone();
         let is_running = terminal.is_some_and(|terminal| !terminal.has_exited());
-        let mut deaths = self.taps.take_deaths();
+        let mut deaths = self.runs.take_deaths();
         deaths.retain(|it| it.owed_an_answer || is_running || self.requests() > it.requests);
         let texts = Vec::from_iter(deaths.iter().map(|death| death.text.trim_end()));
         (!texts.is_empty()).then(|| texts.join("\n"))
@@ -87,12 +87,12 @@ impl Core {
         if self.allows_load_failures {
             return Ok(());
         }
-        let unloaded = || self.taps.unloaded(&self.site.servers);
+        let unloaded = || self.runs.unloaded(&self.launch.servers);
         let is_settled = || !can_still_load || !matches!(unloaded(), Some(Unloaded::Yet(_)));
         self.within("its MCP servers", wait::DEFAULT_LIMIT, || {
             Ok(is_settled().then_some(()))
         })?;
-        let unreachable = || self.site.remotes.iter().find_map(Remote::why_unreachable);
+        let unreachable = || self.launch.remotes.iter().find_map(Remote::why_unreachable);
         let why = unloaded()
             .map(|(Unloaded::Yet(why) | Unloaded::Failed(why))| why)
             .or_else(unreachable);
@@ -102,7 +102,7 @@ impl Core {
     /// For an agent that has ended early, which a server that it needs may explain.
     pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
         self.await_records(&|| false)?;
-        match self.taps.unloaded(&Default::default()) {
+        match self.runs.unloaded(&Default::default()) {
             Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
             _ => Ok(()),
         }

@@ -12,14 +12,15 @@ use rehearsal_support::journal::{Journal, ProblemKind};
 use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, ErrorKind, Wait, lock, runtime, wait};
 
-use super::core::{Core, Event, State};
+use super::event::Event;
 use super::keyboard::Input;
+use super::log_events::Follower;
 use super::prepare::Kept;
 use super::proxy::Proxy;
 use super::real_agent::{ask_version, version_note};
-use super::recorder::{Briefing, Recorder};
-use super::signs::Follower;
-use super::watch::Bell;
+use super::recorder::{Recorder, RecorderSettings};
+use super::state::{SessionState, State};
+use super::watch::ChangeSignal;
 use super::{AgentBuilder, HookRun, Turn};
 use crate::Terminal;
 
@@ -30,7 +31,7 @@ use crate::Terminal;
 /// requests and the screen together.
 #[must_use = "the agent is ended when this is dropped"]
 pub struct AgentSession {
-    pub(super) core: Arc<Core>,
+    pub(super) shared: Arc<SessionState>,
     /// Disconnects when the last turn, exit or resume that was asked for is over.
     last_in_line: Mutex<Option<mpsc::Receiver<()>>>,
     recorder: Option<Recorder>,
@@ -51,15 +52,15 @@ impl AgentSession {
         if builder.allows_load_failures {
             journal.allow(ProblemKind::LOAD_FAILURE);
         }
-        let bell = Bell::default();
+        let changes = ChangeSignal::default();
         let recorder = is_observed
-            .then(|| Recorder::start(spec.rules(), &journal, &bell))
+            .then(|| Recorder::start(spec.rules(), &journal, &changes))
             .transpose()?;
         let is_cut_off = builder.options.offline.is_some() && !builder.allows_network;
         let proxy = is_cut_off.then(|| Proxy::start(&journal)).transpose()?;
         let recorder_path = recorder.as_ref().map(|recorder| &*recorder.path);
         let prepared = builder.prepare(recorder_path, proxy.as_ref());
-        let (mut site, kept) = prepared.map_err(|error| {
+        let (mut launch, kept) = prepared.map_err(|error| {
             let mut text = format!("{}: {error}", spec.vendor.name);
             // Another version may well have other rules for plugins.
             if let (ErrorKind::Impossible, Ok(executable)) =
@@ -72,7 +73,7 @@ impl AgentSession {
             error::new(error.kind(), journal.masked(text.trim_end()))
         })?;
         let model = builder.options.offline.clone();
-        for (plugin, server) in &site.plugin_servers {
+        for (plugin, server) in &launch.plugin_servers {
             model
                 .iter()
                 .for_each(|model| internal::name_plugin_server(model, plugin, server));
@@ -88,8 +89,8 @@ impl AgentSession {
             model,
             terminal: None,
             run: None,
-            finished: site.commands.drain(..).map(Arc::new).collect(),
-            follower: Follower::new(&spec.log, site.log_dir(), &site.dir),
+            finished: launch.commands.drain(..).map(Arc::new).collect(),
+            follower: Follower::new(&spec.log, launch.log_dir(), &launch.dir),
             progress: Default::default(),
             id: None,
             has_history: false,
@@ -98,14 +99,14 @@ impl AgentSession {
             failed_turn: None,
             is_closed: false,
         };
-        let core = Arc::new(Core {
-            site,
+        let shared = Arc::new(SessionState {
+            launch,
             journal,
-            taps: recorder
+            runs: recorder
                 .as_ref()
-                .map(|recorder| recorder.taps.clone())
+                .map(|recorder| recorder.runs.clone())
                 .unwrap_or_default(),
-            bell,
+            changes,
             backend: builder.backend,
             limit: builder.prompt_limit()?,
             allows_load_failures: builder.allows_load_failures,
@@ -114,24 +115,24 @@ impl AgentSession {
             state: Mutex::new(state),
         });
         let marker = builder.options.offline.as_ref().map(internal::marker);
-        core.taps.brief(Briefing {
-            for_servers: core.site.for_servers.clone(),
-            async_hooks: core.site.async_hooks.clone(),
+        shared.runs.configure(RecorderSettings {
+            for_servers: shared.launch.for_servers.clone(),
+            async_hooks: shared.launch.async_hooks.clone(),
             requests: Box::new(move || marker.as_ref().map_or(0, |mark| mark())),
         });
-        for sentence in &core.site.not_recorded {
-            core.note(format!("not recorded: {sentence}"));
+        for sentence in &shared.launch.not_recorded {
+            shared.note(format!("not recorded: {sentence}"));
         }
-        core.exhibit();
+        shared.exhibit();
         let session = Self {
-            core,
+            shared,
             last_in_line: Mutex::default(),
             recorder,
             _proxy: proxy,
             _kept: kept,
         };
         if !builder.is_headless {
-            session.core.launch(None)?;
+            session.shared.launch(None)?;
         }
         Ok(session)
     }
@@ -157,61 +158,63 @@ impl AgentSession {
     /// Waits for a turn that no `prompt` is waiting for, such as one that a message to the
     /// [`inbox_env`](Self::inbox_env) starts.
     pub fn next_turn(&self) -> Wait<Turn> {
-        self.work("the end of a turn", |core, gave_up| core.follow(gave_up))
+        self.work("the end of a turn", |shared, gave_up| {
+            shared.follow(gave_up)
+        })
     }
 
     /// Waits until the agent is busy, interrupts it, and waits until it has stopped.
     pub fn interrupt(&self) -> Wait<()> {
-        self.work("to interrupt a turn", |core, gave_up| {
-            core.interrupt(gave_up)
+        self.work("to interrupt a turn", |shared, gave_up| {
+            shared.interrupt(gave_up)
         })
     }
 
     /// Waits for a permission dialog, and allows the tool once. Gives the screen that asked.
     pub fn allow(&self) -> Wait<String> {
-        self.work("a permission dialog", |core, gave_up| {
-            core.answer(true, gave_up)
+        self.work("a permission dialog", |shared, gave_up| {
+            shared.answer(true, gave_up)
         })
     }
 
     /// Waits for a permission dialog, and refuses. Gives the screen that asked.
     pub fn deny(&self) -> Wait<String> {
-        self.work("a permission dialog", |core, gave_up| {
-            core.answer(false, gave_up)
+        self.work("a permission dialog", |shared, gave_up| {
+            shared.answer(false, gave_up)
         })
     }
 
     /// Has the agent exit as a user would, so that its last hooks run. Gives its status; headless,
     /// that of the last turn.
     pub fn exit(&self) -> Wait<ExitStatus> {
-        self.in_order("its exit", |core, gave_up| core.exit(gave_up))
+        self.in_order("its exit", |shared, gave_up| shared.exit(gave_up))
     }
 
     /// Has the agent exit, if it has not, and starts it again on the same conversation and home.
     /// Headless, every prompt does that anyway.
     #[doc(alias = "ResumeSession")]
     pub fn resume(&self) -> Wait<()> {
-        let resumed = self.in_order("it to resume", |core, gave_up| core.resume(gave_up));
-        resumed.within(self.core.limit.saturating_mul(2))
+        let resumed = self.in_order("it to resume", |shared, gave_up| shared.resume(gave_up));
+        resumed.within(self.shared.limit.saturating_mul(2))
     }
 
     /// The address of Claude Code's real inbox, as the two variables that its hooks get. It needs a
     /// terminal, and changes at [`resume`](Self::resume).
     pub fn inbox_env(&self) -> Wait<Vec<(&'static str, OsString)>> {
-        self.work("its inbox", |core, gave_up| core.inbox(gave_up))
+        self.work("its inbox", |shared, gave_up| shared.inbox(gave_up))
     }
 
     /// Every hook that has ended, in or between turns.
     pub fn hooks(&self) -> Vec<HookRun> {
-        self.core.read_log();
-        self.core.hooks_from(0).0
+        self.shared.read_log();
+        self.shared.hooks_from(0).0
     }
 
     /// Those of [`hooks`](Self::hooks) that have a [`failure`](HookRun::failure). The test has then
     /// taken charge of them, so they no longer fail it when the session is dropped.
     pub fn failed_hooks(&self) -> Vec<HookRun> {
-        self.core.read_log();
-        let (mut hooks, problems, _) = self.core.hooks_from(0);
+        self.shared.read_log();
+        let (mut hooks, problems, _) = self.shared.hooks_from(0);
         problems.mark_read();
         hooks.retain(|hook| hook.failure.is_some());
         hooks
@@ -219,7 +222,7 @@ impl AgentSession {
 
     /// What a turn has done so far, if it is under way or its wait has failed.
     pub fn unfinished_turn(&self) -> Option<Turn> {
-        self.core.unfinished_turn()
+        self.shared.unfinished_turn()
     }
 
     /// Each `host:port` that the agent or a descendant was kept from reaching.
@@ -228,22 +231,22 @@ impl AgentSession {
             Event::Refused(address) => Some(address.clone()),
             _ => None,
         };
-        (self.core.journal).read(|events| events.iter().filter_map(address).collect())
+        (self.shared.journal).read(|events| events.iter().filter_map(address).collect())
     }
 
     /// A sentence for each hook and server that cannot be recorded, and for each hook that has not
     /// finished. None of them is judged.
     pub fn not_recorded(&self) -> Vec<String> {
-        let unfinished = self.core.taps.unfinished_hooks().into_iter();
+        let unfinished = self.shared.runs.unfinished_hooks().into_iter();
         let unfinished = unfinished.map(|hook| format!("the end of the hook `{hook}`"));
-        let known = self.core.site.not_recorded.iter().cloned();
+        let known = self.shared.launch.not_recorded.iter().cloned();
         known.chain(unfinished).collect()
     }
 
     /// The agent's version, if it tells one.
     pub fn version(&self) -> Option<String> {
-        self.core.read_log();
-        self.core.learn_version()
+        self.shared.read_log();
+        self.shared.learn_version()
     }
 
     /// Makes the check that dropping the session would, now: that no hook has failed and no server
@@ -255,41 +258,41 @@ impl AgentSession {
 
     /// The fallible form of [`verify`](Self::verify).
     pub fn try_verify(&self) -> Result<(), Error> {
-        self.core.read_log();
-        self.core.raise_deaths();
-        self.core.journal.verify()
+        self.shared.read_log();
+        self.shared.raise_deaths();
+        self.shared.journal.verify()
     }
 
     /// The agent's id for the conversation, once it has begun.
     pub fn id(&self) -> Option<String> {
-        self.core.read_log();
-        self.core.state().id.clone()
+        self.shared.read_log();
+        self.shared.state().id.clone()
     }
 
     /// The workspace.
     pub fn dir(&self) -> &Path {
-        &self.core.site.dir
+        &self.shared.launch.dir
     }
 
     /// The scratch home. Offline, it is the agent's `HOME`.
     pub fn home(&self) -> &Path {
-        &self.core.site.home
+        &self.shared.launch.home
     }
 
     /// The agent's own directory of settings and transcripts, such as `CODEX_HOME`.
     #[doc(alias = "Home")]
     pub fn config_dir(&self) -> &Path {
-        &self.core.site.config
+        &self.shared.launch.config
     }
 
     /// The visible text; headless, the last turn's stdout.
     pub fn capture(&self) -> String {
-        self.core.capture()
+        self.shared.capture()
     }
 
     /// The agent's present terminal, for keys and waits of your own. `None` if it is headless.
     pub fn terminal(&self) -> Option<Arc<Terminal>> {
-        self.core.state().terminal.clone()
+        self.shared.state().terminal.clone()
     }
 
     /// Kills the agent and all that it started, and waits until they are gone. Its files stay until
@@ -299,27 +302,27 @@ impl AgentSession {
     }
 
     fn end(&self, close: fn(&Terminal)) {
-        self.core.raise_deaths();
-        self.core.taps.set_cancelling(true);
-        self.core.state().is_closed = true;
-        self.core.bell.ring();
+        self.shared.raise_deaths();
+        self.shared.runs.set_cancelling(true);
+        self.shared.state().is_closed = true;
+        self.shared.changes.notify();
         // A launch that is under way ends at once now, and has left its process here by then.
-        let _keyboard = lock(&self.core.keyboard);
-        let state = self.core.state();
+        let _keyboard = lock(&self.shared.keyboard);
+        let state = self.shared.state();
         let terminal = state.terminal.clone();
         let runs: Vec<_> = state.finished.iter().chain(&state.run).cloned().collect();
         drop(state);
         terminal.inspect(|terminal| close(terminal));
         for run in runs {
-            run.child.kill();
-            runtime::await_clean_up(run.child.gone());
+            run.child().kill();
+            runtime::await_clean_up(run.child().gone());
         }
     }
 
     fn turn(&self, text: String, input: Input) -> Wait<Turn> {
-        self.in_order("the end of the turn", move |core, gave_up| {
-            core.begin(&text, input)?;
-            core.follow(gave_up)
+        self.in_order("the end of the turn", move |shared, gave_up| {
+            shared.begin(&text, input)?;
+            shared.follow(gave_up)
         })
     }
 
@@ -327,14 +330,14 @@ impl AgentSession {
     fn in_order<T: Send + 'static>(
         &self,
         wanted: &'static str,
-        work: impl FnOnce(&Core, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
+        work: impl FnOnce(&SessionState, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
     ) -> Wait<T> {
         let (place, over) = mpsc::channel();
         let earlier = lock(&self.last_in_line).replace(over);
-        self.work(wanted, move |core, gave_up| {
+        self.work(wanted, move |shared, gave_up| {
             let _place = place;
             let _disconnected = earlier.map(|earlier| earlier.recv());
-            work(core, gave_up)
+            work(shared, gave_up)
         })
     }
 
@@ -342,18 +345,18 @@ impl AgentSession {
     pub(super) fn work<T: Send + 'static>(
         &self,
         wanted: &'static str,
-        work: impl FnOnce(&Core, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
+        work: impl FnOnce(&SessionState, &dyn Fn() -> bool) -> Result<Option<T>, Error> + Send + 'static,
     ) -> Wait<T> {
-        let (core, reporter) = (self.core.clone(), self.core.clone());
+        let (shared, reporter) = (self.shared.clone(), self.shared.clone());
         let explain = move |limit| {
-            reporter.bell.ring();
+            reporter.changes.notify();
             let headline = format!("wanted {wanted} within {limit:?}{}", reporter.hint());
             reporter.fail(ErrorKind::TimedOut, headline).to_string()
         };
         let wait = wait::on_thread(explain, move |reply| {
-            work(&core, &|| reply.is_abandoned()).transpose()
+            work(&shared, &|| reply.is_abandoned()).transpose()
         });
-        wait.within(self.core.limit)
+        wait.within(self.shared.limit)
     }
 }
 
@@ -361,23 +364,23 @@ impl Drop for AgentSession {
     fn drop(&mut self) {
         // Before the end, so that a report which the panic has shown already is recognised.
         let is_failing = std::thread::panicking();
-        self.core.read_log();
+        self.shared.read_log();
         if is_failing {
-            self.core.raise_deaths();
-            self.core.learn_version();
-            self.core.journal.finish();
+            self.shared.raise_deaths();
+            self.shared.learn_version();
+            self.shared.journal.finish();
         }
         self.end(Terminal::close_or_keep);
         self.recorder.take();
-        // A wait's thread may still hold the core, but these have to go on this one.
-        let mut state = self.core.state();
+        // A wait's thread may still hold the shared state, but these have to go on this one.
+        let mut state = self.shared.state();
         let _model = state.model.take();
         let _ended = (state.terminal.clone(), std::mem::take(&mut state.finished));
         drop(state);
         if !is_failing {
-            self.core.journal.finish();
+            self.shared.journal.finish();
         }
-        let mut state = self.core.state();
+        let mut state = self.shared.state();
         let _last = (state.terminal.take(), state.run.take());
         drop(state);
     }
@@ -386,7 +389,7 @@ impl Drop for AgentSession {
 impl fmt::Debug for AgentSession {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut session = f.debug_struct("AgentSession");
-        session.field("agent", &self.core.site.spec.vendor.name);
+        session.field("agent", &self.shared.launch.spec.vendor.name);
         session.field("dir", &self.dir()).finish_non_exhaustive()
     }
 }

@@ -7,7 +7,7 @@ use rehearsal_support::Error;
 use rehearsal_vendors::{Layout, PluginRules, Vendor, rules};
 use serde_json::Value;
 
-use super::{Env, Sign, Site};
+use super::{Env, LaunchConfig, LogEvent};
 use crate::{Output, Permissions};
 
 pub(crate) type Keys = &'static [&'static str];
@@ -31,10 +31,10 @@ pub(crate) struct Spec {
     pub(crate) bootstrap: fn(&Env, &Path, Option<&str>) -> Result<(), Error>,
     pub(crate) layout: Option<Layout>,
     /// Sets its variables and config, or says why it cannot run as asked.
-    pub(crate) configure: fn(&mut Site) -> Result<(), Error>,
+    pub(crate) configure: fn(&mut LaunchConfig) -> Result<(), Error>,
     /// Makes it load the plugin in this folder, which is ours to change or move.
-    pub(crate) load_plugin: fn(&mut Site, &Path) -> Result<(), Error>,
-    pub(crate) args: fn(&Site, &Run<'_>) -> Vec<String>,
+    pub(crate) load_plugin: fn(&mut LaunchConfig, &Path) -> Result<(), Error>,
+    pub(crate) args: fn(&LaunchConfig, &Run<'_>) -> Vec<String>,
     /// Whether it has a mode without a terminal that runs all its hooks.
     pub(crate) has_headless: bool,
     pub(crate) tui: Tui,
@@ -99,9 +99,9 @@ impl Transience {
 /// A regex, and in how many of the screen's last lines that are not blank it is looked for. That
 /// keeps a reply which quotes it from passing for it.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark(pub(crate) &'static str, pub(crate) usize);
+pub(crate) struct ScreenPattern(pub(crate) &'static str, pub(crate) usize);
 
-impl Mark {
+impl ScreenPattern {
     pub(crate) const NEVER: Self = Self(r"\z.", 0);
 
     pub(crate) const fn anywhere(pattern: &'static str) -> Self {
@@ -111,24 +111,24 @@ impl Mark {
 
 /// What to do when Enter has not submitted the text, and the screen shows why.
 pub(crate) struct Remedy {
-    pub(crate) shows: Mark,
+    pub(crate) shows: ScreenPattern,
     pub(crate) keys: Keys,
     pub(crate) retypes: bool,
 }
 
 pub(crate) struct Tui {
     /// The input box is up. It may be so during a turn too.
-    pub(crate) ready: Mark,
+    pub(crate) ready: ScreenPattern,
     /// For one that draws its input box before it has started up: whether it has, given all that it
     /// has printed and whether it resumes.
-    pub(crate) has_started: fn(&Site, &str, bool) -> bool,
-    pub(crate) busy: Mark,
+    pub(crate) has_started: fn(&LaunchConfig, &str, bool) -> bool,
+    pub(crate) busy: ScreenPattern,
     /// The input box holds no text.
-    pub(crate) empty: Mark,
-    pub(crate) permission: Mark,
-    pub(crate) login: Mark,
+    pub(crate) empty: ScreenPattern,
+    pub(crate) permission: ScreenPattern,
+    pub(crate) login: ScreenPattern,
     /// The first that shows, while the input box does not, has its keys pressed.
-    pub(crate) dialogs: &'static [(Mark, Keys)],
+    pub(crate) dialogs: &'static [(ScreenPattern, Keys)],
     pub(crate) remedies: &'static [Remedy],
     pub(crate) allow: Keys,
     pub(crate) deny: Keys,
@@ -136,7 +136,7 @@ pub(crate) struct Tui {
     pub(crate) clear: Keys,
     pub(crate) interrupt: Keys,
     /// It wants the keys that interrupt a second time.
-    pub(crate) interrupt_again: Mark,
+    pub(crate) interrupt_again: ScreenPattern,
     pub(crate) exit: &'static str,
     /// For how long after text it takes Enter for a newline.
     pub(crate) enter_gap: Duration,
@@ -152,17 +152,17 @@ pub(crate) struct Tui {
     /// Whether its log's end of a turn comes after its hooks and retries.
     pub(crate) end_is_final: bool,
     /// If it has an inbox: where that is, given its pid, once it is up.
-    pub(crate) inbox: Option<fn(&Site, u32) -> Option<Inbox>>,
+    pub(crate) inbox: Option<fn(&LaunchConfig, u32) -> Option<Inbox>>,
 }
 
 impl Tui {
     pub(crate) const USUAL: Self = Self {
-        ready: Mark::NEVER,
+        ready: ScreenPattern::NEVER,
         has_started: |_, _, _| true,
-        busy: Mark::NEVER,
-        empty: Mark::NEVER,
-        permission: Mark::NEVER,
-        login: Mark::NEVER,
+        busy: ScreenPattern::NEVER,
+        empty: ScreenPattern::NEVER,
+        permission: ScreenPattern::NEVER,
+        login: ScreenPattern::NEVER,
         dialogs: &[],
         remedies: &[],
         allow: &["Enter"],
@@ -170,7 +170,7 @@ impl Tui {
 
         clear: &[],
         interrupt: &["Escape"],
-        interrupt_again: Mark::NEVER,
+        interrupt_again: ScreenPattern::NEVER,
         exit: "/exit",
         enter_gap: Duration::ZERO,
         paste_limit: None,
@@ -191,7 +191,7 @@ impl Tui {
 pub(crate) struct Log {
     /// A pattern, below its config directory.
     pub(crate) files: Option<&'static str>,
-    pub(crate) read: fn(&Value) -> Vec<Sign>,
+    pub(crate) read: fn(&Value) -> Vec<LogEvent>,
     /// A regex for what it says, on stderr, its first screen or in `complaint_files`, of something
     /// that did not load.
     pub(crate) complaint: Option<&'static str>,
@@ -219,7 +219,7 @@ pub(crate) struct Configs {
     pub(crate) plugins: &'static [&'static str],
     /// Gives it what else it needs for its hooks to be recorded, just before the first launch. The
     /// path is the recorder's.
-    pub(crate) observe: fn(&mut Site, &Path) -> Result<(), Error>,
+    pub(crate) observe: fn(&mut LaunchConfig, &Path) -> Result<(), Error>,
     /// Whether `observe` has taken care of the hooks that are shell commands.
     pub(crate) observes_shell_hooks: bool,
     /// Keys that make it wait for a server.

@@ -22,7 +22,7 @@ const SCRIPT: &str = r#"exec <"$0.0" >"$0.1" 2>"$0.2"; printf .; exec "$@""#;
 const CHUNK: usize = 64 << 10;
 
 /// Is told what passes.
-pub(super) trait Witness: Sync {
+pub(super) trait IoObserver: Sync {
     fn passed(&self, fd: usize, bytes: &[u8]);
     /// It comes before the command can see that.
     fn input_closed(&self);
@@ -39,23 +39,23 @@ pub(super) async fn run(
     remote: &Remote,
     stem: &Path,
     (argv, defaults): (&[String], Env),
-    witness: &impl Witness,
+    observer: &impl IoObserver,
 ) -> io::Result<()> {
     let (child, input, [stdout, stderr]) = start(remote, stem, argv, defaults).await?;
     let (has_input, mut wait_input) = watch::channel(false);
     let feed = async {
-        feed(remote.take_fd(0), input, witness, &has_input).await;
+        feed(remote.take_fd(0), input, observer, &has_input).await;
         has_input.send_replace(true);
         std::future::pending().await
     };
     let (mut to_stdout, mut to_stderr) = (remote.take_fd(1), remote.take_fd(2));
     let follow = async {
         let is_held = tokio::join!(
-            forward(&stdout, &mut to_stdout, 1, &child, witness),
-            forward(&stderr, &mut to_stderr, 2, &child, witness),
+            forward(&stdout, &mut to_stdout, 1, &child, observer),
+            forward(&stderr, &mut to_stderr, 2, &child, observer),
         );
         let status = child.ended().await;
-        if witness.lacks_input() {
+        if observer.lacks_input() {
             let _ = wait_input.wait_for(|&has| has).await;
         }
         // A stand-in that got a signal along with the command no longer answers.
@@ -65,12 +65,12 @@ pub(super) async fn run(
     let (status, is_held) = tokio::select! {
         biased;
         ending = remote.ended() => {
-            witness.ended(child.status(), false);
+            observer.ended(child.status(), false);
             child.signal(if let Ending::Signalled(signal) = ending { signal } else { SIGKILL });
             (None, false)
         }
         (status, is_held, is_own) = follow => {
-            witness.ended(status, is_own);
+            observer.ended(status, is_own);
             (status, is_held)
         }
         never = feed => never,
@@ -130,16 +130,16 @@ async fn start(
 async fn feed(
     mut from: RemoteFd,
     mut to: Sender,
-    witness: &impl Witness,
+    observer: &impl IoObserver,
     has_input: &watch::Sender<bool>,
 ) {
     let mut chunk = vec![0; CHUNK];
     while let Ok(len @ 1..) = from.read(&mut chunk).await {
-        witness.passed(0, &chunk[..len]);
-        has_input.send_replace(!witness.lacks_input());
+        observer.passed(0, &chunk[..len]);
+        has_input.send_replace(!observer.lacks_input());
         let _ = to.write_all(&chunk[..len]).await;
     }
-    witness.input_closed();
+    observer.input_closed();
 }
 
 /// Passes on all that the command itself writes. Says whether something still holds the pipe.
@@ -148,7 +148,7 @@ async fn forward(
     to: &mut RemoteFd,
     fd: usize,
     child: &Child,
-    witness: &impl Witness,
+    observer: &impl IoObserver,
 ) -> bool {
     let mut chunk = vec![0; CHUNK];
     // After its end, no more than a full pipe can be its own.
@@ -170,7 +170,7 @@ async fn forward(
         };
         match read {
             Ok(len @ 1..) => {
-                witness.passed(fd, &chunk[..len]);
+                observer.passed(fd, &chunk[..len]);
                 let _ = to.write_all(&chunk[..len]).await;
                 let _ = to.flush().await;
             }

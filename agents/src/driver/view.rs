@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 use regex::Regex;
 use rehearsal_support::lock;
 
-use super::{Mark, Tui};
+use super::{ScreenPattern, Tui};
 
 /// One of a spec's regexes, compiled on first use.
 pub(super) fn compiled(pattern: &'static str) -> Arc<Regex> {
@@ -37,7 +37,7 @@ impl View {
         }
     }
 
-    pub(super) fn count(&self, Mark(pattern, lines): Mark) -> usize {
+    pub(super) fn count(&self, ScreenPattern(pattern, lines): ScreenPattern) -> usize {
         let Some(last) = lines.checked_sub(1) else {
             return 0;
         };
@@ -49,7 +49,7 @@ impl View {
         compiled(pattern).find_iter(&self.text[start..]).count()
     }
 
-    pub(crate) fn shows(&self, mark: Mark) -> bool {
+    pub(crate) fn shows(&self, mark: ScreenPattern) -> bool {
         self.count(mark) > 0
     }
 

@@ -8,7 +8,7 @@ use rehearsal_support::Error;
 use rehearsal_support::runtime::block_within;
 use tokio::sync::watch;
 
-use super::core::Core;
+use super::state::SessionState;
 use crate::Terminal;
 
 /// However busy the screen is, it is read no more often than this.
@@ -20,15 +20,15 @@ const MOST_ROUNDS: usize = 30;
 
 /// Says that a hook, a server or the session's own state has changed.
 #[derive(Clone, Default)]
-pub(super) struct Bell(watch::Sender<()>);
+pub(super) struct ChangeSignal(watch::Sender<()>);
 
-impl Bell {
-    pub(super) fn ring(&self) {
+impl ChangeSignal {
+    pub(super) fn notify(&self) {
         self.0.send_replace(());
     }
 }
 
-impl Core {
+impl SessionState {
     /// Asks `look` until it gives a value. `None` if `gave_up` holds first. It fails as soon as the
     /// session is closed or its script has failed.
     pub(super) fn until<T>(
@@ -90,13 +90,13 @@ impl Core {
                 outcome => return Ok(outcome),
             }
             // No event says that a log has grown, but it grows at about the time of the others.
-            let pause = match self.site.is_headless {
+            let pause = match self.launch.is_headless {
                 true => LONGEST_PAUSE,
                 false => (last_news.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
             };
             if block_within(pause.min(left), news).is_some() {
                 last_news = Instant::now();
-                if !self.site.is_headless {
+                if !self.launch.is_headless {
                     std::thread::sleep(SHORTEST_PAUSE.saturating_sub(looked.elapsed()));
                 }
             }
@@ -105,14 +105,14 @@ impl Core {
 
     /// Ends at the first event after this call.
     fn news(&self) -> impl Future<Output = ()> + use<> {
-        let (mut bell, state) = (self.bell.0.subscribe(), self.state());
+        let (mut changes, state) = (self.changes.0.subscribe(), self.state());
         let screen = state.terminal.as_ref().map(|terminal| terminal.changed());
         let run = state.run.as_ref().filter(|run| !run.has_ended());
-        let exit = run.map(|run| run.child.ended());
+        let exit = run.map(|run| run.child().ended());
         let failure = state.model.as_ref().map(internal::failed);
         async move {
             tokio::select! {
-                _ = bell.changed() => {}
+                _ = changes.changed() => {}
                 () = or_never(screen) => {}
                 _ = or_never(exit) => {}
                 Some(_) = or_never(failure) => {}

@@ -10,7 +10,8 @@ use serde_json::{Value, json};
 use super::{Args, EVERY_MODE, blocks, link, load_with_flag, string, text};
 use crate::Permissions;
 use crate::driver::{
-    Configs, Inbox, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+    Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
+    config, text_of,
 };
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
@@ -55,15 +56,15 @@ pub(super) static SPEC: Spec = Spec {
     has_headless: true,
     tui: Tui {
         // Past prompts and menus have a plain space after the arrow.
-        ready: Mark::anywhere("^─.*\n❯(\u{a0}|$)"),
-        busy: Mark("esc to interrupt", 2),
-        empty: Mark::anywhere("^❯(\u{a0} *(Try \".*)?)?\n─"),
-        permission: Mark(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
-        login: Mark("Select login method", 12),
+        ready: ScreenPattern::anywhere("^─.*\n❯(\u{a0}|$)"),
+        busy: ScreenPattern("esc to interrupt", 2),
+        empty: ScreenPattern::anywhere("^❯(\u{a0} *(Try \".*)?)?\n─"),
+        permission: ScreenPattern(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
+        login: ScreenPattern("Select login method", 12),
         dialogs: &[
-            (Mark(r"❯ (1\. )?No, exit", 6), &["Down"]),
-            (Mark(r"❯ (2\. )?No \(recommended\)", 6), &["Up"]),
-            (Mark("[Ee]nter to confirm", 3), &["Enter"]),
+            (ScreenPattern(r"❯ (1\. )?No, exit", 6), &["Down"]),
+            (ScreenPattern(r"❯ (2\. )?No \(recommended\)", 6), &["Up"]),
+            (ScreenPattern("[Ee]nter to confirm", 3), &["Enter"]),
         ],
         // Ctrl-C would do, but a second one soon after ends it.
         clear: &["C-u", "BSpace"],
@@ -93,72 +94,76 @@ pub(super) static SPEC: Spec = Spec {
     },
 };
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    site.configure_in_home(".claude")?;
-    site.env
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.configure_in_home(".claude")?;
+    launch
+        .env
         .set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    let Some(url) = site.url.clone() else {
-        return configure_live(site);
+    let Some(url) = launch.url.clone() else {
+        return configure_live(launch);
     };
-    site.env.set_all(&[
+    launch.env.set_all(&[
         ("ANTHROPIC_BASE_URL", &url),
         // Unlike an API key, it raises no dialog.
-        ("ANTHROPIC_AUTH_TOKEN", Site::KEY),
+        ("ANTHROPIC_AUTH_TOKEN", LaunchConfig::KEY),
         ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
         ("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1"),
         ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"),
         ("CLAUDE_CODE_MAX_RETRIES", "0"),
         ("ENABLE_TOOL_SEARCH", "false"),
     ]);
-    let trusted = json!({text(&site.dir): {"hasTrustDialogAccepted": true}});
-    site.default(
-        site.home.join(".claude.json"),
+    let trusted = json!({text(&launch.dir): {"hasTrustDialogAccepted": true}});
+    launch.default(
+        launch.home.join(".claude.json"),
         json!({"hasCompletedOnboarding": true, "projects": trusted}),
     );
     let mut settings = json!({"enableAllProjectMcpServers": true});
-    if site.permissions == Permissions::AllowAll {
+    if launch.permissions == Permissions::AllowAll {
         settings["skipDangerousModePermissionPrompt"] = true.into();
         // In this mode the inbox would hold each message behind a dialog.
         settings["crossSessionInbound"] = "accept".into();
         // Otherwise root may not skip permissions.
-        site.env.set("IS_SANDBOX", "1");
+        launch.env.set("IS_SANDBOX", "1");
     }
-    site.default(site.config.join("settings.json"), settings);
+    launch.default(launch.config.join("settings.json"), settings);
     Ok(())
 }
 
-fn configure_live(site: &mut Site) -> Result<(), Error> {
-    site.env.unset(&["CLAUDECODE"]);
-    site.env.set("ACCESSIBLE", "1");
-    site.env.set("CLAUDE_CONFIG_DIR", site.config.clone());
-    if !site.is_headless && !site.model_was_chosen {
-        site.model = None;
+fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.env.unset(&["CLAUDECODE"]);
+    launch.env.set("ACCESSIBLE", "1");
+    launch.env.set("CLAUDE_CONFIG_DIR", launch.config.clone());
+    if !launch.is_headless && !launch.model_was_chosen {
+        launch.model = None;
     }
-    let state = site.config.join(".claude.json");
+    let state = launch.config.join(".claude.json");
     // On CI nobody has logged in, or could approve a key that is only in a variable.
-    if let (Some(_), Some(key)) = (site.outer.get("CI"), site.outer.get("ANTHROPIC_API_KEY")) {
-        site.default(state.clone(), json!({"primaryApiKey": key}));
-    } else if site.outer.get("CI").is_some() {
-        link(&site.outer.home()?.join(".claude/.claude.json"), &state)?;
+    if let (Some(_), Some(key)) = (
+        launch.outer.get("CI"),
+        launch.outer.get("ANTHROPIC_API_KEY"),
+    ) {
+        launch.default(state.clone(), json!({"primaryApiKey": key}));
+    } else if launch.outer.get("CI").is_some() {
+        link(&launch.outer.home()?.join(".claude/.claude.json"), &state)?;
     }
-    site.default(state, json!({"hasCompletedOnboarding": true}));
+    launch.default(state, json!({"hasCompletedOnboarding": true}));
     Ok(())
 }
 
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let plugin = claude::Plugin::read(folder, settings::get()?.file_limit);
     let servers = plugin
         .servers
         .into_keys()
         .map(|server| (plugin.name.clone(), server));
-    site.plugin_servers.extend(servers);
-    load_with_flag(site, "--plugin-dir", folder)
+    launch.plugin_servers.extend(servers);
+    load_with_flag(launch, "--plugin-dir", folder)
 }
 
 /// Claude Code hands each shell command to the program that this variable names. So no file has to
 /// change, and its messages quote a hook as it was written.
-fn observe(site: &mut Site, recorder: &Path) -> Result<(), Error> {
-    let (prefix, recorder) = (site.root.join("prefix"), quoted(&text(recorder)));
+fn observe(launch: &mut LaunchConfig, recorder: &Path) -> Result<(), Error> {
+    let (prefix, recorder) = (launch.root.join("prefix"), quoted(&text(recorder)));
     let script = format!(
         r#"#!/bin/sh
 unset CLAUDE_CODE_SHELL_PREFIX
@@ -170,18 +175,19 @@ exec {recorder} hook '' /bin/sh -c "$1"
 "#
     );
     executable::write(&prefix, script.as_bytes())?;
-    site.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
-    let log = site.config.join("debug.txt");
-    site.args
+    launch.env.set("CLAUDE_CODE_SHELL_PREFIX", prefix);
+    let log = launch.config.join("debug.txt");
+    launch
+        .args
         .extend(["--debug-file".into(), log.into(), LOG_FILTER.into()]);
     Ok(())
 }
 
 /// From the files in which it registers a running session.
-fn inbox(site: &Site, pid: u32) -> Option<Inbox> {
+fn inbox(launch: &LaunchConfig, pid: u32) -> Option<Inbox> {
     // A launcher's pid is not the agent's, so the newest will do.
     let field = |end: &str, key: &str| {
-        let find = |start| config::find(&site.config, &format!("sessions/{start}{end}"));
+        let find = |start| config::find(&launch.config, &format!("sessions/{start}{end}"));
         let mut files = [format!("{pid}."), "*.".into()].map(find).into_iter();
         let files = files.find(|found| !found.is_empty())?.into_iter();
         let newest = files.max_by_key(|file| file.metadata().and_then(|it| it.modified()).ok())?;
@@ -196,58 +202,58 @@ fn inbox(site: &Site, pid: u32) -> Option<Inbox> {
     ])
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
-    let mode: &[&str] = match site.permissions {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match launch.permissions {
         Permissions::Ask => &["--permission-mode", "manual"],
         Permissions::AcceptEdits => &["--permission-mode", "acceptEdits"],
         Permissions::AllowAll => &["--dangerously-skip-permissions"],
     };
     let args = Args::default()
-        .when(site.is_headless, &["-p"])
+        .when(launch.is_headless, &["-p"])
         .value(&[], run.prompt);
-    args.value(&["--model"], site.model.as_deref())
+    args.value(&["--model"], launch.model.as_deref())
         .add(mode)
         .value(&["--resume"], run.resume)
         .0
 }
 
-fn read(line: &Value) -> Vec<Sign> {
+fn read(line: &Value) -> Vec<LogEvent> {
     let (message, said) = (&line["message"], || text_of(&line["message"]["content"]));
     if line["isSidechain"] == true {
         return Vec::new();
     }
-    let session = || Sign::Session(string(&line["sessionId"]));
+    let session = || LogEvent::Session(string(&line["sessionId"]));
     match (line["type"].as_str(), line["subtype"].as_str()) {
         (Some("assistant"), _) if line["isApiErrorMessage"] == true => {
-            vec![Sign::Error(said()), Sign::Ended]
+            vec![LogEvent::Error(said()), LogEvent::Ended]
         }
         // Such as "No response requested.", which it makes up when it resumes.
         (Some("assistant"), _) if message["model"] == "<synthetic>" => Vec::new(),
         (Some("user"), _) if INTERRUPTIONS.contains(&&*said()) => {
-            vec![Sign::Interrupted, Sign::Ended]
+            vec![LogEvent::Interrupted, LogEvent::Ended]
         }
         (Some("user"), _) if said().starts_with(COMMAND_OUTPUT) => {
-            vec![session(), Sign::Began, Sign::Ended]
+            vec![session(), LogEvent::Began, LogEvent::Ended]
         }
         (Some("system"), Some("local_command"))
             if string(&line["content"]).starts_with(COMMAND_OUTPUT) =>
         {
-            vec![session(), Sign::Began, Sign::Ended]
+            vec![session(), LogEvent::Began, LogEvent::Ended]
         }
         (Some("user"), _) if message["content"][0]["type"] != "tool_result" => {
-            vec![session(), Sign::Began]
+            vec![session(), LogEvent::Began]
         }
         (Some("user" | "assistant"), _) => {
             // It files an interrupt of a running tool as a denial too.
             let has_run = line["toolCallEnded"] == "stopped_during_run";
             blocks(message, |_| line["toolDenialKind"].is_string() && !has_run)
         }
-        (Some("system"), Some("turn_duration")) => vec![Sign::Ended],
+        (Some("system"), Some("turn_duration")) => vec![LogEvent::Ended],
         (Some("system"), _) if line["promptSubmitEnding"].is_object() => {
             vec![
-                Sign::Began,
-                Sign::Error(string(&line["content"])),
-                Sign::Ended,
+                LogEvent::Began,
+                LogEvent::Error(string(&line["content"])),
+                LogEvent::Ended,
             ]
         }
         _ => Vec::new(),

@@ -12,7 +12,8 @@ use super::{
 };
 use crate::Permissions;
 use crate::driver::{
-    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, make_dirs, text_of,
+    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
+    config, make_dirs, text_of,
 };
 
 pub(super) static SPEC: Spec = Spec {
@@ -47,18 +48,21 @@ pub(super) static SPEC: Spec = Spec {
     has_headless: true,
     tui: Tui {
         // The input box is there before the start-up dialogs, but this line of the footer is not.
-        ready: Mark(r"^  \S+ \S+ · [/~]", 3),
-        busy: Mark(
+        ready: ScreenPattern(r"^  \S+ \S+ · [/~]", 3),
+        busy: ScreenPattern(
             r"\(\d.* • esc to interrupt\)|· esc to interrupt|^  esc to interrupt",
             9,
         ),
-        empty: Mark("^› Ask Codex to do anything", 5),
-        permission: Mark(r"Yes, proceed|MCP server to run tool|1\. Allow ", 12),
-        login: Mark("Sign in with ChatGPT", 14),
+        empty: ScreenPattern("^› Ask Codex to do anything", 5),
+        permission: ScreenPattern(r"Yes, proceed|MCP server to run tool|1\. Allow ", 12),
+        login: ScreenPattern("LogEvent in with ChatGPT", 14),
         dialogs: &[
-            (Mark(r"› 1\. (Review hooks|Try new model)", 6), &["Down"]),
             (
-                Mark(
+                ScreenPattern(r"› 1\. (Review hooks|Try new model)", 6),
+                &["Down"],
+            ),
+            (
+                ScreenPattern(
                     r"(?i)enter(/esc)? (to )?(confirm|continue)|Use ↑/↓ to move",
                     3,
                 ),
@@ -95,32 +99,33 @@ const DENIALS: [&str; 6] = [
     "user rejected MCP tool call",
 ];
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    site.configure_in_home(".codex")?;
-    site.env.set("CODEX_HOME", site.config.clone());
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.configure_in_home(".codex")?;
+    launch.env.set("CODEX_HOME", launch.config.clone());
     // It objects to a home inside its temporary directory.
-    site.env.set("TMPDIR", site.root.join("tmp"));
-    let file = site.config.join("config.toml");
-    let trusted = json!({text(&site.dir): {"trust_level": "trusted"}});
-    site.default(
+    launch.env.set("TMPDIR", launch.root.join("tmp"));
+    let file = launch.config.join("config.toml");
+    let trusted = json!({text(&launch.dir): {"trust_level": "trusted"}});
+    launch.default(
         file.clone(),
-        json!({"model": site.model, "projects": trusted}),
+        json!({"model": launch.model, "projects": trusted}),
     );
-    let Some(url) = site.url.clone() else {
-        site.default(file, json!({"features": {"codex_hooks": true}}));
-        let auth = site.config.join("auth.json");
-        if let Some(key) = site.outer.get("OPENAI_API_KEY") {
+    let Some(url) = launch.url.clone() else {
+        launch.default(file, json!({"features": {"codex_hooks": true}}));
+        let auth = launch.config.join("auth.json");
+        if let Some(key) = launch.outer.get("OPENAI_API_KEY") {
             return config::write(&auth, json!({"auth_mode": "apikey", "OPENAI_API_KEY": key}));
         }
-        let users = site.outer.get("CODEX_HOME").map(PathBuf::from);
-        let users = users.map_or_else(|| site.outer.home().map(|home| home.join(".codex")), Ok)?;
+        let users = launch.outer.get("CODEX_HOME").map(PathBuf::from);
+        let users =
+            users.map_or_else(|| launch.outer.home().map(|home| home.join(".codex")), Ok)?;
         return link(&users.join("auth.json"), &auth);
     };
-    site.env.set("FAKE_MODEL_KEY", Site::KEY);
-    site.has_own_sandbox = site.permissions != Permissions::AllowAll;
+    launch.env.set("FAKE_MODEL_KEY", LaunchConfig::KEY);
+    launch.has_own_sandbox = launch.permissions != Permissions::AllowAll;
     // Its only switch for fetching OpenAI's marketplace turns all plugins off. But it gives the
     // fetch up if it cannot open this lock.
-    make_dirs(&site.config.join(".tmp/plugins.sync.lock"))?;
+    make_dirs(&launch.config.join(".tmp/plugins.sync.lock"))?;
     let provider = json!({
         "name": "fake",
         "base_url": format!("{url}/v1"),
@@ -129,7 +134,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         "request_max_retries": 0,
         "stream_max_retries": 0,
     });
-    site.default(
+    launch.default(
         file,
         json!({
             "model_provider": "fake",
@@ -138,8 +143,8 @@ fn configure(site: &mut Site) -> Result<(), Error> {
             "chatgpt_base_url": NOWHERE,
             "analytics": {"enabled": false},
             "sandbox_workspace_write": {
-                "writable_roots": Vec::from_iter(site.writable.iter().map(|path| text(path))),
-                "network_access": site.has_network,
+                "writable_roots": Vec::from_iter(launch.writable.iter().map(|path| text(path))),
+                "network_access": launch.has_network,
             },
             "feedback": {"enabled": false},
             "tui": {"animations": false, "show_tooltips": false},
@@ -148,23 +153,23 @@ fn configure(site: &mut Site) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let source = |path| json!({"source": "local", "path": path});
-    let [root, id] = marketplace(site, folder, ".agents/plugins/marketplace.json", source)?;
-    site.run_agent(&["plugin", "marketplace", "add", &root])?;
-    site.run_agent(&["plugin", "add", &id])
+    let [root, id] = marketplace(launch, folder, ".agents/plugins/marketplace.json", source)?;
+    launch.run_agent(&["plugin", "marketplace", "add", &root])?;
+    launch.run_agent(&["plugin", "add", &id])
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
-    let (is_headless, is_offline) = (site.is_headless, site.url.is_some());
-    let mode: &[&str] = match site.permissions {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
+    let (is_headless, is_offline) = (launch.is_headless, launch.url.is_some());
+    let mode: &[&str] = match launch.permissions {
         Permissions::Ask => &["-s", "read-only"],
         Permissions::AcceptEdits => &["-s", "workspace-write"],
         Permissions::AllowAll => &["--dangerously-bypass-approvals-and-sandbox"],
     };
     let args = Args::default().when(is_headless, &["exec"]).add(mode);
     let args = args.when(
-        !is_headless && site.permissions != Permissions::AllowAll,
+        !is_headless && launch.permissions != Permissions::AllowAll,
         &["-a", "on-request"],
     );
     // As flags, so that an installer can still append a table of features to the config. The daemon
@@ -181,9 +186,10 @@ fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
     let args = args.when(is_offline && is_headless, &["--skip-git-repo-check"]);
     let args = args.value(
         &["-m"],
-        site.model
+        launch
+            .model
             .as_deref()
-            .filter(|_| is_headless && site.model_was_chosen),
+            .filter(|_| is_headless && launch.model_was_chosen),
     );
     // Without it, `exec` skips every hook in silence.
     let args = args
@@ -192,30 +198,30 @@ fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
     args.value(&[], run.prompt.or(is_headless.then_some("-"))).0
 }
 
-fn read(line: &Value) -> Vec<Sign> {
+fn read(line: &Value) -> Vec<LogEvent> {
     let item = &line["payload"];
     match (
         line["type"].as_str().unwrap_or_default(),
         item["type"].as_str().unwrap_or_default(),
     ) {
-        ("session_meta", _) if item["source"].is_object() => vec![Sign::Foreign],
+        ("session_meta", _) if item["source"].is_object() => vec![LogEvent::Foreign],
         ("session_meta", _) => {
-            let session = Sign::Session(string(&item["id"]));
+            let session = LogEvent::Session(string(&item["id"]));
             version(&item["cli_version"])
                 .into_iter()
                 .chain([session])
                 .collect()
         }
-        ("event_msg", "task_started") => vec![Sign::Began],
-        ("event_msg", "turn_aborted") => vec![Sign::Interrupted, Sign::Ended],
+        ("event_msg", "task_started") => vec![LogEvent::Began],
+        ("event_msg", "turn_aborted") => vec![LogEvent::Interrupted, LogEvent::Ended],
         ("event_msg", "task_complete") => {
             let error = item["error"]["message"]
                 .as_str()
-                .map(|text| Sign::Error(text.into()));
-            error.into_iter().chain([Sign::Ended]).collect()
+                .map(|text| LogEvent::Error(text.into()));
+            error.into_iter().chain([LogEvent::Ended]).collect()
         }
         ("response_item", "message") if item["role"] == "assistant" => {
-            vec![Sign::Text(text_of(&item["content"]))]
+            vec![LogEvent::Text(text_of(&item["content"]))]
         }
         ("response_item", "function_call" | "custom_tool_call") => {
             let parsed = item["arguments"]
@@ -245,7 +251,7 @@ fn is_denial(text: &Value) -> bool {
 }
 
 /// What the model is told of a call. A hook's block is on record only here.
-fn output(id: &Value, output: &Value) -> Vec<Sign> {
+fn output(id: &Value, output: &Value) -> Vec<LogEvent> {
     let text = text_of(output);
     // What a command printed follows this line, and could say anything.
     let head = text.split("\nOutput:").next().unwrap_or_default();
@@ -258,17 +264,17 @@ fn output(id: &Value, output: &Value) -> Vec<Sign> {
 }
 
 /// Its own record of a call that got past the hooks.
-fn completed(item: &Value) -> Vec<Sign> {
+fn completed(item: &Value) -> Vec<LogEvent> {
     let (id, status) = (string(&item["id"]), &item["status"]);
     match item["type"].as_str().unwrap_or_default() {
-        "CommandExecution" | "FileChange" if status == "declined" => vec![Sign::Denied(id)],
+        "CommandExecution" | "FileChange" if status == "declined" => vec![LogEvent::Denied(id)],
         // An error that the server gave comes after words of Codex's.
-        "McpToolCall" if is_denial(&item["error"]["message"]) => vec![Sign::Denied(id)],
+        "McpToolCall" if is_denial(&item["error"]["message"]) => vec![LogEvent::Denied(id)],
         "McpToolCall" if status == "failed" => {
             let failed = result(&item["id"], String::new(), true, false);
-            [vec![Sign::Ran(id)], failed].concat()
+            [vec![LogEvent::Ran(id)], failed].concat()
         }
-        "CommandExecution" | "FileChange" | "McpToolCall" => vec![Sign::Ran(id)],
+        "CommandExecution" | "FileChange" | "McpToolCall" => vec![LogEvent::Ran(id)],
         _ => Vec::new(),
     }
 }

@@ -9,7 +9,8 @@ use super::{
     version,
 };
 use crate::driver::{
-    Configs, Log, Mark, Models, Remedy, Run, Sign, Site, Spec, Transience, Tui, config,
+    Configs, LaunchConfig, Log, LogEvent, Models, Remedy, Run, ScreenPattern, Spec, Transience,
+    Tui, config,
 };
 use crate::{Output, Permissions};
 
@@ -41,31 +42,31 @@ pub(super) static SPEC: Spec = Spec {
     bootstrap: |_, _, _| Ok(()),
     layout: Some(Layout::Copilot),
     configure,
-    load_plugin: |site, folder| load_with_flag(site, "--plugin-dir", folder),
+    load_plugin: |launch, folder| load_with_flag(launch, "--plugin-dir", folder),
     args,
     has_headless: true,
     tui: Tui {
         // The arrow shows in every state, so the footer decides.
-        ready: Mark(r"/ commands|@ files|ctrl\+s run command", 2),
-        busy: Mark("Working|Waiting for background|Loading:", 1),
-        empty: Mark(r"^❯ *$", 5),
-        permission: Mark(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
-        dialogs: &[(Mark("[Ee]nter to select", 3), &["Enter"])],
+        ready: ScreenPattern(r"/ commands|@ files|ctrl\+s run command", 2),
+        busy: ScreenPattern("Working|Waiting for background|Loading:", 1),
+        empty: ScreenPattern(r"^❯ *$", 5),
+        permission: ScreenPattern(r"Do you want to (?s:.*)❯ 1\. Yes", 12),
+        dialogs: &[(ScreenPattern("[Ee]nter to select", 3), &["Enter"])],
         remedies: &[
             // In Edit mode, Enter only makes a new line.
             Remedy {
-                shows: Mark(r"ctrl\+s run command", 3),
+                shows: ScreenPattern(r"ctrl\+s run command", 3),
                 keys: &["C-s"],
                 retypes: false,
             },
             // Otherwise Escape is avoided, since it can undo.
             Remedy {
-                shows: Mark::anywhere("^▋.*/.*\n(?s:.*)^▋.*/"),
+                shows: ScreenPattern::anywhere("^▋.*/.*\n(?s:.*)^▋.*/"),
                 keys: &["Escape"],
                 retypes: true,
             },
             Remedy {
-                shows: Mark("Unknown command: /", 12),
+                shows: ScreenPattern("Unknown command: /", 12),
                 keys: &["C-u"],
                 retypes: true,
             },
@@ -95,17 +96,17 @@ fn hidden_failure(output: &Output) -> Option<String> {
         .then(|| format!("it changed nothing: {BAD_EDIT}"))
 }
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    let Some(url) = site.url.clone() else {
-        let own = site.outer.get("COPILOT_HOME").map(Into::into);
-        site.config =
-            own.map_or_else(|| site.outer.home().map(|home| home.join(".copilot")), Ok)?;
-        match site.is_headless {
-            true => site.env.set("TRACE_TEST_TTY", "0"),
-            false => site.env.unset(&["CI", "GITHUB_ACTIONS"]),
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    let Some(url) = launch.url.clone() else {
+        let own = launch.outer.get("COPILOT_HOME").map(Into::into);
+        launch.config =
+            own.map_or_else(|| launch.outer.home().map(|home| home.join(".copilot")), Ok)?;
+        match launch.is_headless {
+            true => launch.env.set("TRACE_TEST_TTY", "0"),
+            false => launch.env.unset(&["CI", "GITHUB_ACTIONS"]),
         }
-        let instructions = site.dir.join(".github/copilot-instructions.md");
-        if site.owns(&instructions) {
+        let instructions = launch.dir.join(".github/copilot-instructions.md");
+        if launch.owns(&instructions) {
             config::replace(
                 &instructions,
                 b"Do what the prompt asks, and nothing more.\n",
@@ -113,49 +114,49 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         }
         return Ok(());
     };
-    site.configure_in_home(".copilot")?;
-    site.env.set_all(&[
+    launch.configure_in_home(".copilot")?;
+    launch.env.set_all(&[
         ("COPILOT_OFFLINE", "true"),
         ("COPILOT_AUTO_UPDATE", "false"),
         ("COPILOT_PROVIDER_BASE_URL", &format!("{url}/v1")),
-        ("COPILOT_PROVIDER_API_KEY", Site::KEY),
+        ("COPILOT_PROVIDER_API_KEY", LaunchConfig::KEY),
     ]);
     // Without trust it skips the project's hooks and servers in silence.
-    site.default(
-        site.config.join("config.json"),
-        json!({"trustedFolders": [text(&site.dir)]}),
+    launch.default(
+        launch.config.join("config.json"),
+        json!({"trustedFolders": [text(&launch.dir)]}),
     );
     Ok(())
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
-    let mode: &[&str] = match site.permissions {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match launch.permissions {
         Permissions::Ask => &[],
         Permissions::AcceptEdits => &["--allow-tool=write"],
         Permissions::AllowAll => &["--allow-all"],
     };
     let args = Args::default()
         .value(&["-p"], run.prompt)
-        .value(&["--model"], site.model.as_deref());
+        .value(&["--model"], launch.model.as_deref());
     let resume = run.resume.map(|id| format!("--resume={id}"));
     args.add(mode).value(&[], resume.as_deref()).0
 }
 
-fn read(line: &Value) -> Vec<Sign> {
+fn read(line: &Value) -> Vec<LogEvent> {
     let data = &line["data"];
     if line["agentId"].is_string() || data["parentToolCallId"].is_string() {
         return Vec::new();
     }
     match line["type"].as_str().unwrap_or_default() {
         "session.start" => {
-            let dir = Sign::Dir(string(&data["context"]["cwd"]).into());
-            let signs = [dir, Sign::Session(string(&data["sessionId"]))];
-            signs
+            let dir = LogEvent::Dir(string(&data["context"]["cwd"]).into());
+            let events = [dir, LogEvent::Session(string(&data["sessionId"]))];
+            events
                 .into_iter()
                 .chain(version(&data["copilotVersion"]))
                 .collect()
         }
-        "user.message" => vec![Sign::Began],
+        "user.message" => vec![LogEvent::Began],
         "assistant.message" => {
             let (said, requests) = (string(&data["content"]), items(&data["toolRequests"]));
             let calls = requests.iter().map(|tool| {
@@ -165,10 +166,10 @@ fn read(line: &Value) -> Vec<Sign> {
                     tool["arguments"].clone(),
                 )
             });
-            let said = (!said.is_empty()).then_some(Sign::Text(said));
+            let said = (!said.is_empty()).then_some(LogEvent::Text(said));
             said.into_iter()
                 .chain(calls)
-                .chain(requests.is_empty().then_some(Sign::Ended))
+                .chain(requests.is_empty().then_some(LogEvent::Ended))
                 .collect()
         }
         "tool.execution_complete" => {
@@ -181,8 +182,8 @@ fn read(line: &Value) -> Vec<Sign> {
             let is_denied = error["code"] == "denied" || error["code"] == "rejected";
             result(&data["toolCallId"], text, is_error, is_denied)
         }
-        "session.error" => vec![Sign::Error(string(&data["message"])), Sign::Ended],
-        "abort" => vec![Sign::Interrupted, Sign::Ended],
+        "session.error" => vec![LogEvent::Error(string(&data["message"])), LogEvent::Ended],
+        "abort" => vec![LogEvent::Interrupted, LogEvent::Ended],
         _ => Vec::new(),
     }
 }

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::{Args, text};
 use crate::Permissions;
-use crate::driver::{Configs, Log, Mark, Models, Site, Spec, Transience, Tui};
+use crate::driver::{Configs, LaunchConfig, Log, Models, ScreenPattern, Spec, Transience, Tui};
 
 const PROMPT: &str = "/ commands|Plan, search, build anything|Add a follow-up";
 
@@ -43,17 +43,17 @@ pub(super) static SPEC: Spec = Spec {
     layout: None,
     configure,
     load_plugin: |_, _| Ok(()),
-    args: |site, _| {
+    args: |launch, _| {
         Args::default()
-            .add(&["--force", "--workspace", &text(&site.dir)])
+            .add(&["--force", "--workspace", &text(&launch.dir)])
             .0
     },
     // With `-p` it skips the hooks `beforeSubmitPrompt` and `stop`.
     has_headless: false,
     tui: Tui {
-        ready: Mark(PROMPT, 8),
-        busy: Mark(r"ctrl\+c to stop", 8),
-        dialogs: &[(Mark::anywhere("Trust this workspace"), &["a"])],
+        ready: ScreenPattern(PROMPT, 8),
+        busy: ScreenPattern(r"ctrl\+c to stop", 8),
+        dialogs: &[(ScreenPattern::anywhere("Trust this workspace"), &["a"])],
         interrupt: &["C-c"],
         enter_gap: Duration::from_millis(200),
         exit: "/quit",
@@ -64,18 +64,20 @@ pub(super) static SPEC: Spec = Spec {
     configs: Configs::NONE,
 };
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    if site.url.is_some() {
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    if launch.url.is_some() {
         return Err(setup(
             "it needs a Cursor login and takes no other model server, so it cannot run offline",
         ));
     }
-    site.configure_in_home(".config/cursor")?;
-    site.env.set("XDG_CONFIG_HOME", site.home.join(".config"));
-    site.env.unset(&["CI"]);
-    if let Some(value) = site.outer.get("TRACE_TEST_TTY") {
-        site.env.set("TRACE_TEST_TTY", value);
+    launch.configure_in_home(".config/cursor")?;
+    launch
+        .env
+        .set("XDG_CONFIG_HOME", launch.home.join(".config"));
+    launch.env.unset(&["CI"]);
+    if let Some(value) = launch.outer.get("TRACE_TEST_TTY") {
+        launch.env.set("TRACE_TEST_TTY", value);
     }
-    site.default(site.config.join("cli-config.json"), json!({}));
+    launch.default(launch.config.join("cli-config.json"), json!({}));
     Ok(())
 }

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::{Args, FAKE_MODEL, NOWHERE, blocks, items, marketplace, qualify_model, string};
 use crate::Permissions;
 use crate::driver::{
-    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
+    config, text_of,
 };
 
 const DEFAULT_MODEL: &str = "custom:claude-haiku-4-5-20251001";
@@ -54,9 +55,9 @@ pub(super) static SPEC: Spec = Spec {
     args,
     has_headless: true,
     tui: Tui {
-        ready: Mark(r"^\W{0,3}>( |$)", 8),
-        busy: Mark("(?i)esc to stop", 8),
-        login: Mark("Please login with your Factory account", 8),
+        ready: ScreenPattern(r"^\W{0,3}>( |$)", 8),
+        busy: ScreenPattern("(?i)esc to stop", 8),
+        login: ScreenPattern("Please login with your Factory account", 8),
         enter_gap: Duration::from_millis(200),
         exit: "/quit",
         asks_for_pastes: false,
@@ -77,11 +78,12 @@ pub(super) static SPEC: Spec = Spec {
             ".factory/mcp.json",
         ],
         plugins: &["plugins/cache/*/*/*"],
-        observe: |site, _| {
+        observe: |launch, _| {
             // Otherwise it does not wait for a server that is slow to start.
-            let selectors = Vec::from_iter(site.servers.iter().map(|name| format!("MCP:{name}")));
+            let selectors = Vec::from_iter(launch.servers.iter().map(|name| format!("MCP:{name}")));
             if !selectors.is_empty() {
-                site.args
+                launch
+                    .args
                     .extend(["--add-tools".into(), selectors.join(",").into()]);
             }
             Ok(())
@@ -101,97 +103,98 @@ fn custom_model(key: &str) -> Value {
     })
 }
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    let Some(url) = site.url.clone() else {
-        return configure_live(site);
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    let Some(url) = launch.url.clone() else {
+        return configure_live(launch);
     };
-    if !site.is_headless {
+    if !launch.is_headless {
         return Err(setup(
             "its terminal needs a Factory login, so offline it has to be `headless()`",
         ));
     }
-    site.configure_in_home(".factory")?;
-    site.env.set_all(&[
+    launch.configure_in_home(".factory")?;
+    launch.env.set_all(&[
         ("FACTORY_DROID_AUTO_UPDATE_ENABLED", "false"),
         ("FACTORY_API_BASE_URL", NOWHERE),
         ("FACTORY_TELEMETRY_INGEST_BASE_URL", NOWHERE),
         ("OTEL_CUSTOMER_ENDPOINT", NOWHERE),
     ]);
-    let name = qualify_model(site, CUSTOM);
+    let name = qualify_model(launch, CUSTOM);
     let model = json!({
         "model": name,
         "displayName": "Fake",
         "provider": "generic-chat-completion-api",
         "baseUrl": format!("{url}/v1"),
-        "apiKey": Site::KEY,
+        "apiKey": LaunchConfig::KEY,
         "maxOutputTokens": 4096,
     });
-    site.default(
-        site.config.join("settings.json"),
+    launch.default(
+        launch.config.join("settings.json"),
         json!({"cloudSessionSync": false, "customModels": [model]}),
     );
     Ok(())
 }
 
-fn configure_live(site: &mut Site) -> Result<(), Error> {
-    site.config = site.outer.home()?.join(".factory");
-    site.env.unset(&["CI", "GITHUB_ACTIONS"]);
-    if site.has_plugins {
+fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.config = launch.outer.home()?.join(".factory");
+    launch.env.unset(&["CI", "GITHUB_ACTIONS"]);
+    if launch.has_plugins {
         return Err(setup(
             "live, it would install a plugin in your own home, so it takes none",
         ));
     }
-    if let Some(key) = site.outer.get("ANTHROPIC_API_KEY") {
-        let file = site.root.join("settings.json");
-        site.default(file.clone(), json!({"customModels": [custom_model(&key)]}));
-        site.args.extend(["--settings".into(), file.into()]);
+    if let Some(key) = launch.outer.get("ANTHROPIC_API_KEY") {
+        let file = launch.root.join("settings.json");
+        launch.default(file.clone(), json!({"customModels": [custom_model(&key)]}));
+        launch.args.extend(["--settings".into(), file.into()]);
     }
-    if site.is_headless {
+    if launch.is_headless {
         return Ok(());
     }
     // Its terminal has no flags for these, and takes them from the project's settings.
-    if !site.owns(&site.dir) {
-        return match site.model_was_chosen || site.permissions != Permissions::AllowAll {
+    if !launch.owns(&launch.dir) {
+        return match launch.model_was_chosen || launch.permissions != Permissions::AllowAll {
             true => Err(setup(
                 "in a terminal in your own directory, it cannot honour a model or permissions: set them in .factory/settings.json",
             )),
             false => Ok(()),
         };
     }
-    let autonomy = if site.permissions == Permissions::AllowAll {
+    let autonomy = if launch.permissions == Permissions::AllowAll {
         "auto-high"
     } else {
         "auto-low"
     };
-    let settings = json!({"model": site.model, "autonomyMode": autonomy, "completionSound": "off"});
-    site.default(site.dir.join(".factory/settings.json"), settings);
+    let settings =
+        json!({"model": launch.model, "autonomyMode": autonomy, "completionSound": "off"});
+    launch.default(launch.dir.join(".factory/settings.json"), settings);
     config::replace(
-        &site.dir.join(".git/info/exclude"),
+        &launch.dir.join(".git/info/exclude"),
         b".factory/settings.json\n",
     )
 }
 
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let [root, id] = marketplace(
-        site,
+        launch,
         folder,
         ".factory-plugin/marketplace.json",
         Value::from,
     )?;
-    site.run_agent(&["plugin", "marketplace", "add", &root])?;
-    site.run_agent(&["plugin", "install", &id, "--scope", "user"])
+    launch.run_agent(&["plugin", "marketplace", "add", &root])?;
+    launch.run_agent(&["plugin", "install", &id, "--scope", "user"])
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
-    if !site.is_headless {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
+    if !launch.is_headless {
         return Args::default().value(&["--resume"], run.resume).0;
     }
-    let mode: &[&str] = match site.permissions {
+    let mode: &[&str] = match launch.permissions {
         Permissions::AllowAll => &["--skip-permissions-unsafe"],
         _ => &["--auto", "low"],
     };
     // Offline, `--session-id` exits with 1 and no word. A fork has the same history and a new id.
-    let resume = if site.url.is_some() {
+    let resume = if launch.url.is_some() {
         "--fork"
     } else {
         "--session-id"
@@ -199,23 +202,23 @@ fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
     let args = Args::default()
         .add(&["exec"])
         .add(mode)
-        .value(&["--model"], site.model.as_deref());
+        .value(&["--model"], launch.model.as_deref());
     args.value(&[resume], run.resume).value(&[], run.prompt).0
 }
 
-fn read(line: &Value) -> Vec<Sign> {
+fn read(line: &Value) -> Vec<LogEvent> {
     let message = &line["message"];
     match line["type"].as_str().unwrap_or_default() {
-        "session_start" if line["callingSessionId"].is_string() => vec![Sign::Foreign],
+        "session_start" if line["callingSessionId"].is_string() => vec![LogEvent::Foreign],
         "session_start" => vec![
-            Sign::Dir(string(&line["cwd"]).into()),
-            Sign::Session(string(&line["id"])),
+            LogEvent::Dir(string(&line["cwd"]).into()),
+            LogEvent::Session(string(&line["id"])),
         ],
-        "agent_turn_outcome" if line["reason"] == "completed" => vec![Sign::Ended],
-        "agent_turn_outcome" => vec![Sign::Failed, Sign::Ended],
+        "agent_turn_outcome" if line["reason"] == "completed" => vec![LogEvent::Ended],
+        "agent_turn_outcome" => vec![LogEvent::Failed, LogEvent::Ended],
         "message" if message["hookEventName"] == "PreToolUse" => {
             let id = string(&message["hookToolCallId"]);
-            let objected = |reason| Sign::Objected {
+            let objected = |reason| LogEvent::Objected {
                 id: id.clone(),
                 reason,
             };
@@ -225,10 +228,14 @@ fn read(line: &Value) -> Vec<Sign> {
         "message" if message["hookEventName"].is_string() => Vec::new(),
         "message" if message["visibility"] == "user_only" => {
             let said = text_of(&message["content"]);
-            Vec::from_iter(said.lines().next().map(|first| Sign::Notice(first.into())))
+            Vec::from_iter(
+                said.lines()
+                    .next()
+                    .map(|first| LogEvent::Notice(first.into())),
+            )
         }
         "message" if message["role"] == "user" && message["content"][0]["type"] == "text" => {
-            vec![Sign::Began]
+            vec![LogEvent::Began]
         }
         "message" => blocks(message, |text| {
             REFUSALS.iter().any(|start| text.starts_with(start))

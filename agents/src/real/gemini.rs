@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 
 use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result, text};
 use crate::driver::{
-    Configs, Log, Mark, Models, Run, Sign, Site, Spec, Transience, Tui, config, text_of,
+    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
+    config, text_of,
 };
 use crate::{Output, Permissions};
 
@@ -59,13 +60,13 @@ pub(super) static SPEC: Spec = Spec {
     args,
     has_headless: true,
     tui: Tui {
-        ready: Mark(r"Type your message|^ workspace \(/directory\)", 5),
+        ready: ScreenPattern(r"Type your message|^ workspace \(/directory\)", 5),
         has_started,
-        busy: Mark(r"\(esc to cancel, ", 9),
-        empty: Mark("Type your message", 5),
-        permission: Mark(r"● 1\. Allow once", 9),
+        busy: ScreenPattern(r"\(esc to cancel, ", 9),
+        empty: ScreenPattern("Type your message", 5),
+        permission: ScreenPattern(r"● 1\. Allow once", 9),
         dialogs: &[(
-            Mark(
+            ScreenPattern(
                 "trust|Enter to select|Enter to confirm|New Agents Discovered|Acknowledge and Enable",
                 16,
             ),
@@ -113,39 +114,39 @@ fn hidden_failure(output: &Output) -> Option<String> {
     errors.find(is_about_model).map(Into::into)
 }
 
-fn configure(site: &mut Site) -> Result<(), Error> {
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     // A later run in the same directory finds this home again.
-    if site.url.is_none() && !site.is_observed && !site.has_plugins {
-        let mut beside = site.dir.clone().into_os_string();
+    if launch.url.is_none() && !launch.is_observed && !launch.has_plugins {
+        let mut beside = launch.dir.clone().into_os_string();
         beside.push("-gemini-home");
-        site.home = beside.into();
+        launch.home = beside.into();
     }
-    site.configure_in_home(".gemini")?;
-    site.env.set("HOME", site.home.clone());
-    site.env.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
-    let settings = site.config.join("settings.json");
-    site.default(
+    launch.configure_in_home(".gemini")?;
+    launch.env.set("HOME", launch.home.clone());
+    launch.env.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    let settings = launch.config.join("settings.json");
+    launch.default(
         settings.clone(),
         json!({"security": {"auth": {"selectedType": "gemini-api-key"}}}),
     );
-    let Some(url) = site.url.clone() else {
-        site.env.set("ACCESSIBLE", "1");
-        site.env.unset(&["GEMINI_CLI_HOME"]);
-        if !site.is_headless {
-            site.env.unset(&["CI", "GITHUB_ACTIONS"]);
+    let Some(url) = launch.url.clone() else {
+        launch.env.set("ACCESSIBLE", "1");
+        launch.env.unset(&["GEMINI_CLI_HOME"]);
+        if !launch.is_headless {
+            launch.env.unset(&["CI", "GITHUB_ACTIONS"]);
         }
         return Ok(());
     };
-    site.env.set_all(&[
-        ("GEMINI_API_KEY", Site::KEY),
+    launch.env.set_all(&[
+        ("GEMINI_API_KEY", LaunchConfig::KEY),
         ("GOOGLE_GEMINI_BASE_URL", &url),
     ]);
     let mut general = json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
     // In a terminal, the same setting has it retry for ever without a pause.
-    if site.is_headless {
+    if launch.is_headless {
         general["maxAttempts"] = 1.into();
     }
-    site.default(
+    launch.default(
         settings,
         json!({
             "general": general,
@@ -156,7 +157,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let file = rules(Layout::Gemini).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let field = |key| {
@@ -166,7 +167,7 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
             .context(|| file)
     };
     let (name, _) = (field("name")?, field("version")?);
-    let extensions = site.config.join("extensions");
+    let extensions = launch.config.join("extensions");
     std::fs::create_dir_all(&extensions)
         .context(|| format!("cannot make {}", extensions.display()))?;
     let installed = extensions.join(name.replace(['/', '.'], "_"));
@@ -175,17 +176,17 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
 
 /// In a terminal it takes prompts before its `SessionStart` hooks have run, and their context is then
 /// lost. So an extension of ours has the last of those hooks, which leaves a file.
-fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
-    if site.is_headless {
+fn observe(launch: &mut LaunchConfig, _: &Path) -> Result<(), Error> {
+    if launch.is_headless {
         return Ok(());
     }
-    let folder = site.config.join("extensions/zz-rehearsal");
+    let folder = launch.config.join("extensions/zz-rehearsal");
     config::write(
         &folder.join(rules(Layout::Gemini).manifest),
         json!({"name": "zz-rehearsal", "version": "1.0.0"}),
     )?;
     let group = |source| {
-        let command = format!(": > {}", quoted(&text(&site.root.join(source))));
+        let command = format!(": > {}", quoted(&text(&launch.root.join(source))));
         json!({"matcher": source, "sequential": true, "hooks": [{"type": "command", "name": source, "command": command}]})
     };
     let hooks = json!({"hooks": {"SessionStart": [group("startup"), group("resume")]}});
@@ -193,64 +194,66 @@ fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
 }
 
 /// A prompt that comes before the old conversation is back on the screen starts a new one.
-fn has_started(site: &Site, printed: &str, is_resumed: bool) -> bool {
+fn has_started(launch: &LaunchConfig, printed: &str, is_resumed: bool) -> bool {
     let is_restored = || {
         printed
             .lines()
             .any(|line| line.starts_with(" > ") && !line.contains("Type your message"))
     };
-    let sign = site
+    let event = launch
         .root
         .join(if is_resumed { "resume" } else { "startup" });
-    !site.is_observed || ((!is_resumed || is_restored()) && std::fs::remove_file(sign).is_ok())
+    !launch.is_observed || ((!is_resumed || is_restored()) && std::fs::remove_file(event).is_ok())
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
-    let mode: &[&str] = match site.permissions {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
+    let mode: &[&str] = match launch.permissions {
         Permissions::Ask => &["--approval-mode", "default"],
         Permissions::AcceptEdits => &["--approval-mode", "auto_edit"],
         Permissions::AllowAll => &["-y"],
     };
     let args = Args::default()
         .value(&["-p"], run.prompt)
-        .value(&["--model"], site.model.as_deref());
+        .value(&["--model"], launch.model.as_deref());
     args.add(mode).value(&["--resume"], run.resume).0
 }
 
-fn read(line: &Value) -> Vec<Sign> {
+fn read(line: &Value) -> Vec<LogEvent> {
     let said = text_of(&line["content"]);
     match line["type"].as_str().unwrap_or_default() {
-        "" if line["kind"] == "subagent" => vec![Sign::Foreign],
+        "" if line["kind"] == "subagent" => vec![LogEvent::Foreign],
         "" => Vec::from_iter(
             line["sessionId"]
                 .as_str()
-                .map(|id| Sign::Session(id.into())),
+                .map(|id| LogEvent::Session(id.into())),
         ),
-        "user" if !said.is_empty() && !said.starts_with("<session_context>") => vec![Sign::Began],
+        "user" if !said.is_empty() && !said.starts_with("<session_context>") => {
+            vec![LogEvent::Began]
+        }
         // A message is logged first without its tools, and then again as each of them goes on.
         "gemini" => {
             let tools = items(&line["toolCalls"]);
             let is_last = tools.is_empty() && !said.is_empty();
-            let said = (!said.is_empty()).then_some(Sign::Text(said));
+            let said = (!said.is_empty()).then_some(LogEvent::Text(said));
             said.into_iter()
                 .chain(tools.iter().flat_map(tool))
-                .chain(is_last.then_some(Sign::Ended))
+                .chain(is_last.then_some(LogEvent::Ended))
                 .collect()
         }
-        "error" => vec![Sign::Error(said), Sign::Ended],
+        "error" => vec![LogEvent::Error(said), LogEvent::Ended],
         "warning" if said.starts_with("Agent execution blocked") => {
-            vec![Sign::Began, Sign::Error(said), Sign::Ended]
+            vec![LogEvent::Began, LogEvent::Error(said), LogEvent::Ended]
         }
         "info" | "warning" if said.starts_with("Agent execution stopped") => {
-            vec![Sign::Began, Sign::Ended]
+            vec![LogEvent::Began, LogEvent::Ended]
         }
-        "info" if said == "Request cancelled." => vec![Sign::Interrupted, Sign::Ended],
+        "info" if said == "Request cancelled." => vec![LogEvent::Interrupted, LogEvent::Ended],
         _ => Vec::new(),
     }
 }
 
-fn tool(tool: &Value) -> Vec<Sign> {
-    let mut signs = vec![call(&tool["id"], &tool["name"], tool["args"].clone())];
+fn tool(tool: &Value) -> Vec<LogEvent> {
+    let mut events = vec![call(&tool["id"], &tool["name"], tool["args"].clone())];
     let response = &tool["result"][0]["functionResponse"]["response"];
     let error = response["error"].as_str();
     let is_denied = error.is_some_and(|text| is_denial(tool, text));
@@ -258,9 +261,9 @@ fn tool(tool: &Value) -> Vec<Sign> {
     let is_cancelled = tool["status"] == "cancelled" && !is_denied;
     if response.is_object() && !is_cancelled {
         let text = error.map_or_else(|| text_of(&response["output"]), Into::into);
-        signs.extend(result(&tool["id"], text, error.is_some(), is_denied));
+        events.extend(result(&tool["id"], text, error.is_some(), is_denied));
     }
-    signs
+    events
 }
 
 fn is_denial(tool: &Value, error: &str) -> bool {

@@ -18,7 +18,7 @@ use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::Value;
 
-use crate::driver::{Sign, Site, config, text_of};
+use crate::driver::{LaunchConfig, LogEvent, config, text_of};
 use crate::{Permissions, RealAgent};
 
 macro_rules! agents {
@@ -100,20 +100,20 @@ fn text(path: &Path) -> String {
 }
 
 /// A tool's result, and whether it was denied.
-fn result(id: &Value, text: String, is_error: bool, is_denied: bool) -> Vec<Sign> {
+fn result(id: &Value, text: String, is_error: bool, is_denied: bool) -> Vec<LogEvent> {
     let id = string(id);
-    let denial = is_denied.then(|| Sign::Denied(id.clone()));
-    [Sign::Result { id, text, is_error }]
+    let denial = is_denied.then(|| LogEvent::Denied(id.clone()));
+    [LogEvent::Result { id, text, is_error }]
         .into_iter()
         .chain(denial)
         .collect()
 }
 
 /// The signs in a message of Anthropic's form, which Claude Code and Droid both log.
-fn blocks(message: &Value, is_denial: impl Fn(&str) -> bool) -> Vec<Sign> {
+fn blocks(message: &Value, is_denial: impl Fn(&str) -> bool) -> Vec<LogEvent> {
     let is_reply = message["role"] == "assistant";
     let signs = |block: &Value| match block["type"].as_str() {
-        Some("text") if is_reply => vec![Sign::Text(string(&block["text"]))],
+        Some("text") if is_reply => vec![LogEvent::Text(string(&block["text"]))],
         Some("tool_use") => vec![call(&block["id"], &block["name"], block["input"].clone())],
         Some("tool_result") => {
             let (text, is_error) = (text_of(&block["content"]), block["is_error"] == true);
@@ -125,12 +125,14 @@ fn blocks(message: &Value, is_denial: impl Fn(&str) -> bool) -> Vec<Sign> {
     items(&message["content"]).iter().flat_map(signs).collect()
 }
 
-fn version(value: &Value) -> Option<Sign> {
-    value.as_str().map(|version| Sign::Version(version.into()))
+fn version(value: &Value) -> Option<LogEvent> {
+    value
+        .as_str()
+        .map(|version| LogEvent::Version(version.into()))
 }
 
-fn call(id: &Value, name: &Value, input: Value) -> Sign {
-    Sign::Call {
+fn call(id: &Value, name: &Value, input: Value) -> LogEvent {
+    LogEvent::Call {
         id: string(id),
         name: string(name),
         input,
@@ -138,31 +140,35 @@ fn call(id: &Value, name: &Value, input: Value) -> Sign {
 }
 
 /// Puts `prefix` before the model's name, if it is not there. Gives the name without it.
-fn qualify_model(site: &mut Site, prefix: &str) -> String {
-    let name = site
+fn qualify_model(launch: &mut LaunchConfig, prefix: &str) -> String {
+    let name = launch
         .model
         .take()
         .unwrap_or_default()
         .trim_start_matches(prefix)
         .to_owned();
-    site.model = Some(format!("{prefix}{name}"));
+    launch.model = Some(format!("{prefix}{name}"));
     name
 }
 
-fn load_with_flag(site: &mut Site, flag: &str, plugin: &Path) -> Result<(), Error> {
-    site.args.extend([flag.into(), plugin.into()]);
+fn load_with_flag(launch: &mut LaunchConfig, flag: &str, plugin: &Path) -> Result<(), Error> {
+    launch.args.extend([flag.into(), plugin.into()]);
     Ok(())
 }
 
 /// Makes the plugin's parent a local marketplace, whose manifest is at `path`. Gives its path, and
 /// `plugin@marketplace`.
 fn marketplace(
-    site: &Site,
+    launch: &LaunchConfig,
     plugin: &Path,
     path: &str,
     entry: fn(String) -> Value,
 ) -> Result<[String; 2], Error> {
-    let mut manifests = site.spec.rules().into_iter().flat_map(|it| it.manifests());
+    let mut manifests = launch
+        .spec
+        .rules()
+        .into_iter()
+        .flat_map(|it| it.manifests());
     let manifest = manifests
         .find_map(|name| config::read(&plugin.join(name)).ok()?)
         .unwrap_or_default();
@@ -192,8 +198,13 @@ fn link(target: &Path, path: &Path) -> Result<(), Error> {
 
 /// Writes at `path` a module that exports what this `function` of observer.js gives. It is called
 /// with the path of our log, and then the expressions `args`.
-fn write_observer(site: &Site, path: &Path, function: &str, args: &[String]) -> Result<(), Error> {
-    let [library, log] = ["observer.mjs", OBSERVER_LOG].map(|name| site.root.join(name));
+fn write_observer(
+    launch: &LaunchConfig,
+    path: &Path,
+    function: &str,
+    args: &[String],
+) -> Result<(), Error> {
+    let [library, log] = ["observer.mjs", OBSERVER_LOG].map(|name| launch.root.join(name));
     config::replace(&library, include_bytes!("observer.js"))?;
     let (library, args) = (
         literal(&library),
@@ -211,6 +222,6 @@ fn literal(path: &Path) -> String {
 
 const OBSERVER_LOG: &str = "signs.jsonl";
 
-fn read_observer(line: &Value) -> Vec<Sign> {
+fn read_observer(line: &Value) -> Vec<LogEvent> {
     serde::Deserialize::deserialize(line).into_iter().collect()
 }

@@ -1,4 +1,4 @@
-// Runs inside the agents whose hooks are code, and logs what they do. Each line is a `Sign`.
+// Runs inside the agents whose hooks are code, and logs what they do. Each line is a `LogEvent`.
 import { appendFileSync } from "node:fs";
 
 /** @typedef {any} Theirs A value whose shape is the agent's. */

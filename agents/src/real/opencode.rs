@@ -15,7 +15,9 @@ use super::{
 };
 use crate::Permissions;
 use crate::agent::Running;
-use crate::driver::{Configs, Env, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
+use crate::driver::{
+    Configs, Env, LaunchConfig, Log, Models, Run, ScreenPattern, Spec, Transience, Tui, config,
+};
 
 const CONFIG: &str = ".config/opencode";
 const OBSERVER: &str = "plugins/rehearsal.js";
@@ -53,12 +55,12 @@ pub(super) static SPEC: Spec = Spec {
     args,
     has_headless: true,
     tui: Tui {
-        ready: Mark(r"Ask anything|ctrl\+p commands", 9),
-        busy: Mark("esc (again to )?interrupt", 2),
-        empty: Mark(r"Ask anything|^ *┃ *\n *┃ *\n *┃ *\n *┃  \S+ · ", 10),
-        permission: Mark("Allow once +Allow always", 4),
+        ready: ScreenPattern(r"Ask anything|ctrl\+p commands", 9),
+        busy: ScreenPattern("esc (again to )?interrupt", 2),
+        empty: ScreenPattern(r"Ask anything|^ *┃ *\n *┃ *\n *┃ *\n *┃  \S+ · ", 10),
+        permission: ScreenPattern("Allow once +Allow always", 4),
         clear: &["C-u", "BSpace"],
-        interrupt_again: Mark("esc again to interrupt", 2),
+        interrupt_again: ScreenPattern("esc again to interrupt", 2),
         relaunches_if_blank: true,
         runs_commands_from_list: true,
         end_is_final: true,
@@ -132,23 +134,28 @@ fn bootstrap(env: &Env, executable: &Path, model: Option<&str>) -> Result<(), Er
     Ok(())
 }
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    site.configure_in_home(CONFIG)?;
-    site.logs = Some(site.root.clone());
-    write_observer(site, &site.config.join(OBSERVER), "observeOpenCode", &[])?;
-    let file = site.config.join("opencode.json");
-    let permission = match site.permissions {
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.configure_in_home(CONFIG)?;
+    launch.logs = Some(launch.root.clone());
+    write_observer(
+        launch,
+        &launch.config.join(OBSERVER),
+        "observeOpenCode",
+        &[],
+    )?;
+    let file = launch.config.join("opencode.json");
+    let permission = match launch.permissions {
         Permissions::Ask => json!({"edit": "ask", "bash": "ask"}),
         Permissions::AcceptEdits => json!({"bash": "ask"}),
         Permissions::AllowAll => json!({"external_directory": "allow"}),
     };
-    site.default(file.clone(), json!({"permission": permission}));
-    let Some(url) = site.url.clone() else {
+    launch.default(file.clone(), json!({"permission": permission}));
+    let Some(url) = launch.url.clone() else {
         // It is read on top of the user's own config.
-        site.env.set("OPENCODE_CONFIG_DIR", site.config.clone());
+        launch.env.set("OPENCODE_CONFIG_DIR", launch.config.clone());
         return Ok(());
     };
-    site.env.set_all(&[
+    launch.env.set_all(&[
         ("OPENCODE_DISABLE_AUTOUPDATE", "1"),
         ("OPENCODE_DISABLE_MODELS_FETCH", "1"),
         ("OPENCODE_DISABLE_LSP_DOWNLOAD", "1"),
@@ -156,12 +163,12 @@ fn configure(site: &mut Site) -> Result<(), Error> {
         // Otherwise any plugin stalls it for 70 s, until a download has failed.
         ("npm_config_fetch_retries", "0"),
     ]);
-    if !site.has_network {
-        site.env.set("npm_config_offline", "true");
+    if !launch.has_network {
+        launch.env.set("npm_config_offline", "true");
     }
-    let model = qualify_model(site, "fake/");
-    let options = json!({"baseURL": format!("{url}/v1"), "apiKey": Site::KEY});
-    site.default(file, json!({
+    let model = qualify_model(launch, "fake/");
+    let options = json!({"baseURL": format!("{url}/v1"), "apiKey": LaunchConfig::KEY});
+    launch.default(file, json!({
         "autoupdate": false,
         "share": "disabled",
         "agent": {"title": {"disable": true}},
@@ -180,12 +187,17 @@ fn modules(dir: &Path) -> Vec<PathBuf> {
 }
 
 /// Writes at `path` a plugin that loads `module`, and records its hooks as those of `shown`.
-fn write_stand_in(site: &Site, path: &Path, module: &Path, shown: &Path) -> Result<(), Error> {
-    write_observer(site, path, "standFor", &[module, shown].map(literal))
+fn write_stand_in(
+    launch: &LaunchConfig,
+    path: &Path,
+    module: &Path,
+    shown: &Path,
+) -> Result<(), Error> {
+    write_observer(launch, path, "standFor", &[module, shown].map(literal))
 }
 
 /// The folder is a config directory, a project that has one, or an npm package.
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let number = text(
         folder
             .parent()
@@ -200,20 +212,20 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
         found.push(folder.join(package["main"].as_str().unwrap_or("index")));
     }
     for (index, module) in found.iter().enumerate() {
-        let path = site
+        let path = launch
             .config
             .join(format!("plugins/rehearsal-{number}-{index}.js"));
-        write_stand_in(site, &path, module, module)?;
+        write_stand_in(launch, &path, module, module)?;
     }
     for dir in &dirs {
         for name in ["opencode.json", "opencode.jsonc"] {
             if let Some(values) = Config::read(&dir.join(name))? {
-                site.default(site.config.join("opencode.json"), values);
+                launch.default(launch.config.join("opencode.json"), values);
             }
         }
         for kind in ["skills", "commands", "agents", "tools"] {
             for entry in config::find(dir, &format!("{kind}/*")) {
-                let into = site.config.join(kind);
+                let into = launch.config.join(kind);
                 std::fs::create_dir_all(&into)
                     .context(|| format!("cannot make {}", into.display()))?;
                 link(&entry, &into.join(entry.file_name().unwrap_or_default()))?;
@@ -224,32 +236,36 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
 }
 
 /// Moves each plugin that set-up has put in place aside, under a name that it does not look for.
-fn observe(site: &mut Site, _: &Path) -> Result<(), Error> {
-    let found = [modules(&site.config), modules(&site.dir.join(".opencode"))].concat();
+fn observe(launch: &mut LaunchConfig, _: &Path) -> Result<(), Error> {
+    let found = [
+        modules(&launch.config),
+        modules(&launch.dir.join(".opencode")),
+    ]
+    .concat();
     let is_ours = |path: &Path| {
         path.file_name()
             .is_some_and(|name| name.to_string_lossy().starts_with("rehearsal"))
     };
     for path in found.iter().filter(|path| !is_ours(path)) {
-        if !path.parent().is_some_and(|dir| site.owns(dir)) {
-            site.note_users_file(path);
+        if !path.parent().is_some_and(|dir| launch.owns(dir)) {
+            launch.note_users_file(path);
             continue;
         }
         let is_typescript = path.extension().is_some_and(|extension| extension == "ts");
         let aside = path.with_added_extension(if is_typescript { "mts" } else { "mjs" });
         std::fs::rename(path, &aside).context(|| format!("cannot move {}", path.display()))?;
-        write_stand_in(site, path, &aside, path)?;
+        write_stand_in(launch, path, &aside, path)?;
     }
     Ok(())
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
     let args = Args::default()
-        .when(site.is_headless, &["run"])
-        .value(&["--model"], site.model.as_deref());
+        .when(launch.is_headless, &["run"])
+        .value(&["--model"], launch.model.as_deref());
     // It puts quotes around an argument that has a space, so the prompt is better on stdin.
     let prompt = run
         .prompt
-        .filter(|_| site.url.is_none() && !site.is_observed);
+        .filter(|_| launch.url.is_none() && !launch.is_observed);
     args.value(&["--session"], run.resume).value(&[], prompt).0
 }

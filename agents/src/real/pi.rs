@@ -12,7 +12,9 @@ use super::{
     write_observer,
 };
 use crate::Permissions;
-use crate::driver::{Configs, Log, Mark, Models, Run, Site, Spec, Transience, Tui, config};
+use crate::driver::{
+    Configs, LaunchConfig, Log, Models, Run, ScreenPattern, Spec, Transience, Tui, config,
+};
 
 pub(super) static SPEC: Spec = Spec {
     vendor: &pi::VENDOR,
@@ -53,10 +55,10 @@ pub(super) static SPEC: Spec = Spec {
     has_headless: true,
     tui: Tui {
         // It has no prompt glyph. This is the footer's share of the context.
-        ready: Mark(r"[\d?]%?/[\d.]+[kM]|\$\d", 3),
-        busy: Mark("[\u{2800}-\u{28ff}] (Working|Retrying)", 7),
-        empty: Mark("^─.*\n─", 5),
-        dialogs: &[(Mark("Trust project folder", 14), &["Enter"])],
+        ready: ScreenPattern(r"[\d?]%?/[\d.]+[kM]|\$\d", 3),
+        busy: ScreenPattern("[\u{2800}-\u{28ff}] (Working|Retrying)", 7),
+        empty: ScreenPattern("^─.*\n─", 5),
+        dialogs: &[(ScreenPattern("Trust project folder", 14), &["Enter"])],
         exit: "/quit",
         keeps_tabs: false,
         ..Tui::USUAL
@@ -71,35 +73,38 @@ pub(super) static SPEC: Spec = Spec {
     configs: Configs::NONE,
 };
 
-fn configure(site: &mut Site) -> Result<(), Error> {
-    site.configure_in_home(".pi/agent")?;
-    site.logs = Some(site.root.clone());
+fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
+    launch.configure_in_home(".pi/agent")?;
+    launch.logs = Some(launch.root.clone());
     let package = r#"await import("@mariozechner/pi-coding-agent")"#;
     write_observer(
-        site,
-        &site.config.join("extensions/rehearsal.js"),
+        launch,
+        &launch.config.join("extensions/rehearsal.js"),
         "observePi",
         &[package.into()],
     )?;
-    let Some(url) = site.url.clone() else {
-        let users = site.outer.get("PI_CODING_AGENT_DIR").map(Into::into);
-        let users =
-            users.map_or_else(|| site.outer.home().map(|home| home.join(".pi/agent")), Ok)?;
-        site.env.set("PI_CODING_AGENT_DIR", site.config.clone());
+    let Some(url) = launch.url.clone() else {
+        let users = launch.outer.get("PI_CODING_AGENT_DIR").map(Into::into);
+        let users = users.map_or_else(
+            || launch.outer.home().map(|home| home.join(".pi/agent")),
+            Ok,
+        )?;
+        launch.env.set("PI_CODING_AGENT_DIR", launch.config.clone());
         return ["auth.json", "settings.json"]
             .iter()
-            .try_for_each(|name| link(&users.join(name), &site.config.join(name)));
+            .try_for_each(|name| link(&users.join(name), &launch.config.join(name)));
     };
-    site.env
+    launch
+        .env
         .set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
-    let model = qualify_model(site, "fake/");
-    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": Site::KEY, "models": [{"id": model}]});
-    site.default(
-        site.config.join("models.json"),
+    let model = qualify_model(launch, "fake/");
+    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": LaunchConfig::KEY, "models": [{"id": model}]});
+    launch.default(
+        launch.config.join("models.json"),
         json!({"providers": {"fake": provider}}),
     );
-    site.default(
-        site.config.join("settings.json"),
+    launch.default(
+        launch.config.join("settings.json"),
         json!({
             "retry": {"enabled": false, "provider": {"maxRetries": 0}},
             "quietStartup": true,
@@ -110,7 +115,7 @@ fn configure(site: &mut Site) -> Result<(), Error> {
 }
 
 /// Pi passes over a path in the manifest that is not there.
-fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
     let file = rules(Layout::Pi).manifest;
     let manifest = config::read(&folder.join(file))?.unwrap_or_default();
     let named = ["extensions", "skills", "prompts"]
@@ -119,20 +124,20 @@ fn load_plugin(site: &mut Site, folder: &Path) -> Result<(), Error> {
     let is_missing = |path: &&str| !path.contains(['*', '!']) && !folder.join(path).exists();
     match named.filter_map(Value::as_str).find(is_missing) {
         Some(path) => Err(setup(format!("{file} names {path}, which is not there"))),
-        None => load_with_flag(site, "-e", folder),
+        None => load_with_flag(launch, "-e", folder),
     }
 }
 
-fn args(site: &Site, run: &Run<'_>) -> Vec<String> {
+fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
     let args = Args::default()
-        .when(site.is_headless, &["-p"])
+        .when(launch.is_headless, &["-p"])
         .value(&[], run.prompt);
     // Live, those would be the user's own.
     let args = args.when(
-        site.is_headless && site.url.is_none(),
+        launch.is_headless && launch.url.is_none(),
         &["--no-skills", "--no-prompt-templates", "--no-themes"],
     );
-    args.value(&["--model"], site.model.as_deref())
+    args.value(&["--model"], launch.model.as_deref())
         .value(&["--session"], run.resume)
         .0
 }

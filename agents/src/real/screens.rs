@@ -7,10 +7,9 @@ use crate::driver::View;
 
 #[test]
 fn each_captured_screen_is_read_as_its_name_says() {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../fixtures/agents/screens");
+    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/real/screens");
     let mut seen = 0;
-    for entry in dir.read_dir().unwrap() {
-        let path = entry.unwrap().path();
+    for path in crate::driver::config::find(&dir, "*.txt") {
         let name = path.file_stem().unwrap().to_str().unwrap();
         let [binary, wanted, ..] = name.split('.').collect::<Vec<_>>()[..] else {
             panic!("{name} is not AGENT.STATE[.DETAIL]");

@@ -342,11 +342,12 @@ fn what_cannot_be_honoured_is_refused_before_anything_runs() {
 #[test]
 fn a_run_that_is_out_of_time_is_killed_with_its_hook() {
     let (dir, host) = (Scratch::new("dir"), StandIn::start("trace", hang));
-    let options = Options::new().prompt_timeout(Duration::from_millis(300));
+    let options = Options::new().prompt_timeout(Duration::from_secs(3));
     let output = (vogon().host(host.path())).run_prompt(dir.path(), "create file a.md", &options);
+    host.wait_launches(1).block();
     let output = output.block();
     assert_eq!((output.timed_out, output.exit_code), (true, -1));
-    host.wait_gone(host.launches().len()).block();
+    host.wait_gone(1).block();
     assert!(!dir.path().join("a.md").exists());
 }
 

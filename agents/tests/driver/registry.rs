@@ -230,3 +230,14 @@ fn a_scenario_starts_over_only_after_a_transient_failure() {
         ],
     );
 }
+
+#[test]
+fn an_agent_answers_to_each_of_its_names() {
+    for name in ["claude-code", "claude"] {
+        assert_eq!(agents::named(name).name(), "claude-code");
+    }
+    alone(&[("E2E_AGENT", "cursor")], || {
+        let names = Vec::from_iter(agents::all().iter().map(|agent| agent.name().to_owned()));
+        assert_eq!(names, ["cursor-cli"]);
+    });
+}

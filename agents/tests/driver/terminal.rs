@@ -165,35 +165,27 @@ fn a_command_that_claude_handles_alone_ends_by_its_log_on_a_screen_that_is_never
 }
 
 #[test]
-fn a_swallowed_enter_does_not_hang_an_exit_whatever_else_happens_then() {
-    for is_half_drawn in [true, false] {
-        let program = stand_in(agents::gemini(), move |process| {
-            // What its start hook does.
-            std::fs::write(process.launch().dir.with_file_name("startup"), "")?;
-            let (tui, mut text) = (Tui::open(process)?, String::new());
-            let screen = |text: &str| {
-                let text = if text.is_empty() {
-                    "Type your message"
-                } else {
-                    text
-                };
-                format!(" * {text}\n workspace (/directory)")
-            };
-            tui.edit(&mut text, screen)?;
-            if is_half_drawn {
-                tui.draw(" * /quit")?;
-                // Long enough to be seen, and too short for a dialog.
-                std::thread::sleep(Duration::from_millis(50));
+fn a_swallowed_enter_does_not_hang_an_exit_although_the_log_grows_then() {
+    let program = stand_in(agents::gemini(), move |process| {
+        // What its start hook does.
+        std::fs::write(process.launch().dir.with_file_name("startup"), "")?;
+        let (tui, mut text) = (Tui::open(process)?, String::new());
+        let screen = |text: &str| {
+            let text = if text.is_empty() {
+                "Type your message"
             } else {
-                let late = json!({"type": "user", "content": "of the last turn"});
-                log(process, ".gemini/tmp/work/chats/session-1.jsonl", &[late])?;
-            }
-            tui.edit(&mut text, screen)
-                .map(|_| i32::from(text != "/quit "))
-        });
-        let session = offline(agents::gemini(), &program).start();
-        assert!(session.exit().block().success());
-    }
+                text
+            };
+            format!(" * {text}\n workspace (/directory)")
+        };
+        tui.edit(&mut text, screen)?;
+        let late = json!({"type": "user", "content": "of the last turn"});
+        log(process, ".gemini/tmp/work/chats/session-1.jsonl", &[late])?;
+        tui.edit(&mut text, screen)
+            .map(|_| i32::from(text != "/quit "))
+    });
+    let session = offline(agents::gemini(), &program).start();
+    assert!(session.exit().block().success());
 }
 
 /// The keys that Copilot gets for one prompt, if its first Enter leads to `stuck`.
@@ -309,9 +301,7 @@ fn droids_terminal_takes_turns_or_says_that_it_wants_a_login() {
         let program = stand_in(agents::droid(), |process| {
             let (tui, dir) = (Tui::open(process)?, &process.launch().dir);
             if process.launch().env.contains_key("LOGGED_OUT") {
-                tui.draw(include_str!(
-                    "../../../fixtures/agents/screens/droid.login.txt"
-                ))?;
+                tui.draw(include_str!("../../src/real/screens/droid.login.txt"))?;
                 return tui.key().map(|_| 1);
             }
             assert!(

@@ -4,8 +4,8 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::{Value, json};
 
 use super::Options;
-use crate::stdio::Tool;
-use crate::stdio::dialect::{Outcome, name_in};
+use crate::engine::Tool;
+use crate::engine::dialect::{Outcome, name_in};
 use crate::{CallError, Message};
 
 const CURSOR: &str = "from-";

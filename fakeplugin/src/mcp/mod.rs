@@ -2,7 +2,6 @@
 //! request states its version.
 
 mod content;
-mod options;
 
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, METHOD_NOT_FOUND};
@@ -13,16 +12,25 @@ use rehearsal_wire::mcp::{
 use serde_json::{Value, json};
 
 pub(crate) use content::cursor;
-pub(crate) use options::Options;
 
-use crate::stdio::dialect::{
+use crate::engine::Tool;
+use crate::engine::dialect::{
     Asking, Dialect, Flaws, Inbound, Intent, Outcome, UsedIds, name_in, read_jsonrpc,
 };
-use crate::stdio::{Tool, ViolationKind};
-use crate::{CallError, Message};
+use crate::{CallError, Message, ViolationKind};
 
 /// The key of our one request in an `input_required` result.
 const INPUT: &str = "input";
+
+/// The settings that only an MCP fake has.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Options {
+    pub(crate) era: Era,
+    pub(crate) page_size: Option<usize>,
+    /// Each a URI or a name, and a text.
+    pub(crate) resources: Vec<(String, String)>,
+    pub(crate) prompts: Vec<(String, String)>,
+}
 
 pub(crate) struct Server {
     options: Options,

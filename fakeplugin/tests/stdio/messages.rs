@@ -90,11 +90,17 @@ fn a_reply_can_follow_its_cancel() {
             "{reply}"
         );
 
-        let plugin = faulty(protocol, [Fault::Delay(Duration::from_millis(20))]);
-        let mut host = Host::start(&plugin);
+        // The hold keeps the reply back until the cancel has been read.
+        let length = Duration::from_millis(200);
+        let plugin = faulty(protocol, [Fault::Delay(length)]);
+        let (mut host, hold) = (Host::start(&plugin), plugin.hold(On::tool("echo")));
+        let started = std::time::Instant::now();
         host.echo(3);
         host.cancel(3);
+        host.fence(4);
+        hold.release();
         assert_eq!(host.receive()["id"], 3);
+        assert!(started.elapsed() >= length);
     }
 }
 

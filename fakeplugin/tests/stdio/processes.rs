@@ -112,9 +112,11 @@ fn it_stops_reading_for_good_or_for_a_time_or_starts_late() {
         );
         assert_eq!(plugin.calls("unread"), []);
     }
-    let plugin = faulty(Mcp, [Fault::PauseReading(Duration::from_millis(5))]);
+    let (length, started) = (Duration::from_millis(400), std::time::Instant::now());
+    let plugin = faulty(Mcp, [Fault::PauseReading(length)]);
     let mut host = Host::start(&plugin);
     (1..=2).for_each(|id| host.fence(id));
+    assert!(started.elapsed() >= length);
 }
 
 #[test]

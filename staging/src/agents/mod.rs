@@ -1,7 +1,6 @@
 //! Plugins for coding agents, each in its agent's own layout.
 
 mod hook;
-pub(crate) mod lasting;
 mod plugin;
 
 use std::path::Path;

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::files;
 use crate::plugins::json::{command_line, find_or_add, list, merge, named};
-use crate::plugins::{Host, Program, Site};
+use crate::plugins::{Host, PluginDir, Program};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Byob {
@@ -110,12 +110,13 @@ impl Host for Byob {
         }
     }
 
-    fn install(&self, manifest: &mut Value, site: &mut Site<'_>) -> Result<(), Error> {
+    fn install(&self, manifest: &mut Value, plugin_dir: &mut PluginDir<'_>) -> Result<(), Error> {
         for (name, server) in &self.connectors {
             manifest["mcpServers"][name] = match server {
                 Server::Entry(entry) => entry.clone(),
                 Server::Staged(program) => {
-                    let path = site.install(&format!("connectors/{name}"), program, Protocol::Mcp);
+                    let path =
+                        plugin_dir.install(&format!("connectors/{name}"), program, Protocol::Mcp);
                     let path = path.context(|| format!("the connector {name:?}"))?;
                     // What the host takes a relative command to be relative to is not known.
                     json!({"command": files::as_text(&path)?})

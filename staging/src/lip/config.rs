@@ -135,16 +135,16 @@ impl ConfigBuilder {
 }
 
 /// A config that has been read, and names no staged root yet.
-pub(super) struct Template {
-    pub(super) path: PathBuf,
-    pub(super) uses_local_stub: bool,
+pub(crate) struct Template {
+    pub(crate) path: PathBuf,
+    pub(crate) uses_local_stub: bool,
     text: String,
     tree: Node,
 }
 
 impl Template {
     /// Without a source, the dogfood config.
-    pub(super) fn read(source: Option<&Path>) -> Result<Self, Error> {
+    pub(crate) fn read(source: Option<&Path>) -> Result<Self, Error> {
         let path = source.unwrap_or("dogfood-local-stub.yaml".as_ref());
         let read = || {
             let mut text =
@@ -161,12 +161,12 @@ impl Template {
         read().context(|| format!("cannot read the config {}", path.display()))
     }
 
-    pub(super) fn file_name(&self) -> &OsStr {
+    pub(crate) fn file_name(&self) -> &OsStr {
         self.path.file_name().unwrap_or("config.yaml".as_ref())
     }
 
     /// The text, with discovery turned on and `root` as its only path.
-    pub(super) fn naming(&self, root: &Path) -> Result<String, Error> {
+    pub(crate) fn naming(&self, root: &Path) -> Result<String, Error> {
         let root = root.to_str().ok_or_else(|| {
             setup(format!(
                 "a config cannot name {root:?}, because that is not UTF-8"

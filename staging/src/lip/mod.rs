@@ -9,13 +9,11 @@
 //! assert!(root.path().join("plugin.backendplugin.json").is_file());
 //! ```
 
-pub(crate) mod lasting;
-
-mod config;
+pub(crate) mod config;
 mod damage;
 mod defect;
-mod plugin;
-mod root;
+pub(crate) mod plugin;
+pub(crate) mod root;
 
 pub use config::{
     Config, ConfigBuilder, dogfood_config, materialize_example_config, try_dogfood_config,

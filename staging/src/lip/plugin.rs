@@ -95,7 +95,7 @@ impl Plugin {
 
     /// Its place and its manifest, checked before anything is built or copied. The digest is a
     /// stand-in's until the executable is known.
-    pub(super) fn describe(&self) -> Result<(Relative, Manifest), Error> {
+    pub(crate) fn describe(&self) -> Result<(Relative, Manifest), Error> {
         let place = Relative::new(&self.path).context(|| self.cannot_stage())?;
         let manifest = Manifest {
             schema: manifest::SCHEMA.into(),
@@ -118,7 +118,7 @@ impl Plugin {
 
     /// Writes its executable, and gives the digest. A fake behind it is added to `fakes`.
     #[track_caller]
-    pub(super) fn install(&self, to: &Path, fakes: &mut Vec<FakeBackend>) -> Result<String, Error> {
+    pub(crate) fn install(&self, to: &Path, fakes: &mut Vec<FakeBackend>) -> Result<String, Error> {
         let mut install_fake = |backend: FakeBackend| {
             internal::install(fakes.push_mut(backend), to).map(|()| helper::SHA256.to_owned())
         };
@@ -164,7 +164,7 @@ fn check_native(path: &Path) -> Result<(), Error> {
 }
 
 /// Why a host would accept neither of two manifests, if it would not.
-pub(super) fn conflict(a: &Manifest, b: &Manifest) -> Option<String> {
+pub(crate) fn conflict(a: &Manifest, b: &Manifest) -> Option<String> {
     let (first, second) = (&a.plugin_id, &b.plugin_id);
     let is_shared =
         |export: &&manifest::Export| b.exports.iter().any(|other| other.kind == export.kind);

@@ -13,7 +13,7 @@ use super::{Defect, Plugin, damage};
 use crate::defect::cannot_stage;
 use crate::files::{self, Relative};
 
-pub(super) const FIRST_MANIFEST: &str = "plugin.backendplugin.json";
+pub(crate) const FIRST_MANIFEST: &str = "plugin.backendplugin.json";
 
 /// A directory of plugins for a LIP host to discover, removed on drop. It keeps its fakes alive.
 #[derive(Debug)]
@@ -47,7 +47,7 @@ impl Root {
         &self.path
     }
 
-    pub(super) fn leave_with_fakes(&self, dir: &Arc<Scratch>) {
+    pub(crate) fn leave_with_fakes(&self, dir: &Arc<Scratch>) {
         if crate::keeps_failures() {
             for fake in &self.fakes {
                 internal::hold(fake, Arc::clone(dir));
@@ -180,6 +180,6 @@ impl RootBuilder {
 }
 
 /// The name of a manifest that is not a root's first.
-pub(super) fn own_manifest_name(manifest: &Manifest) -> String {
+pub(crate) fn own_manifest_name(manifest: &Manifest) -> String {
     format!("plugin-{}{FILE_SUFFIX}", manifest.plugin_id)
 }

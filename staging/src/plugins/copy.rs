@@ -110,7 +110,7 @@ impl Copy<'_> {
         if copy.symlink_metadata().is_ok() || !original.exists() {
             return Ok(());
         }
-        let copy = super::site::clear(self.to, name)?;
+        let copy = super::plugin_dir::clear(self.to, name)?;
         if original.is_dir() {
             return files::make_dir(&copy).map(drop);
         }

@@ -8,7 +8,7 @@ use rehearsal_support::error::Context;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{Host, Site, json};
+use super::{Host, PluginDir, json};
 use crate::files;
 
 /// What the real host does with a broken plugin.
@@ -81,7 +81,7 @@ impl Damage {
         self,
         root: &Path,
         id: &str,
-        plugin: Site<'_>,
+        plugin: PluginDir<'_>,
     ) -> Result<PathBuf, Error> {
         let file = plugin.dir.join(H::MANIFEST);
         let read = || fs::read(&file).context(|| files::cannot_read(&file));
@@ -124,7 +124,10 @@ impl Damage {
                 )?;
             }
             Self::RootFile(name, content) => {
-                files::write_private(&super::site::clear(root, name)?, content(id).as_bytes())?;
+                files::write_private(
+                    &super::plugin_dir::clear(root, name)?,
+                    content(id).as_bytes(),
+                )?;
             }
         }
         Ok(plugin.dir)

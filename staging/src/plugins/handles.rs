@@ -47,7 +47,7 @@ macro_rules! handles {
         impl RootBuilder {
             /// Adds this fake, with the id `fake`. See [`Plugin::fake`].
             pub fn fake(self, fake: &rehearsal_fakeplugin::FakePlugin) -> Self {
-                self.plugin(Plugin::new($crate::plugins::lasting::FAKE_ID).fake(fake))
+                self.plugin(Plugin::new($crate::plugins::FAKE_ID).fake(fake))
             }
 
             /// Adds a copy of a plugin's folder. See [`Plugin::from_folder`].

@@ -3,25 +3,26 @@
 
 pub(crate) mod damage;
 pub(crate) mod json;
-pub(crate) mod lasting;
 pub(crate) mod root;
 pub(crate) mod spec;
 
 pub(crate) mod copy;
 mod handles;
-mod site;
+mod plugin_dir;
 
 use std::fmt::Debug;
 
 pub(crate) use handles::handles;
+pub(crate) use plugin_dir::{PluginDir, Program};
 use rehearsal_fakeplugin::Protocol;
 use rehearsal_support::Error;
 use rehearsal_wire::manifest::ManifestError;
 use serde_json::Value;
-pub(crate) use site::{Program, Site};
 
 /// The directory of a root that holds its plugins.
-const PLUGINS: &str = "plugins";
+pub(crate) const PLUGINS: &str = "plugins";
+/// What a fake is called unless it is given a name.
+pub(crate) const FAKE_ID: &str = "fake";
 
 /// One host's rules. A value of it is what a plugin's builder was told that only this host has.
 pub(crate) trait Host: Clone + Debug + Default {
@@ -59,10 +60,10 @@ pub(crate) trait Host: Clone + Debug + Default {
     fn declare(&self, manifest: &mut Value, program: Option<&Program>, is_blank: bool);
 
     /// Writes the files that only this host has.
-    fn install(&self, manifest: &mut Value, site: &mut Site<'_>) -> Result<(), Error>;
+    fn install(&self, manifest: &mut Value, plugin_dir: &mut PluginDir<'_>) -> Result<(), Error>;
 }
 
 /// Where a plugin's own program goes, within its folder.
-fn program_path(id: &str) -> String {
+pub(crate) fn program_path(id: &str) -> String {
     format!("bin/{id}")
 }

@@ -10,7 +10,7 @@ use rehearsal_support::{Error, Scratch};
 
 use super::damage::Damage;
 use super::spec::Spec;
-use super::{Host, PLUGINS, Site};
+use super::{Host, PLUGINS, PluginDir};
 use crate::files;
 
 #[derive(Debug)]
@@ -49,17 +49,17 @@ impl<H: Host, D: Copy + Display> Plan<H, D> {
             ids.push(plugin.stage(&plugins, &ids, &mut fakes)?);
         }
         for (name, content) in &self.files {
-            files::write_private(&super::site::clear(dir.path(), name)?, content)?;
+            files::write_private(&super::plugin_dir::clear(dir.path(), name)?, content)?;
         }
         let mut first_plugin = ids.first().map(|id| plugins.join(id));
         if let Some(defect) = self.defect {
             let cannot_break = || crate::defect::cannot_stage(defect);
             let first = first_plugin.ok_or("the root has no plugin to break");
-            let site = Site {
+            let plugin_dir = PluginDir {
                 dir: first.context(cannot_break)?,
                 fakes: &mut fakes,
             };
-            let broken = damage(defect).inflict::<H>(dir.path(), &ids[0], site);
+            let broken = damage(defect).inflict::<H>(dir.path(), &ids[0], plugin_dir);
             first_plugin = Some(broken.context(cannot_break)?);
         }
         if crate::keeps_failures() {

@@ -9,7 +9,7 @@ use rehearsal_support::error::{Context, setup};
 use serde_json::Value;
 
 use super::copy::Copy;
-use super::{Host, Program, Site, json, program_path};
+use super::{Host, PluginDir, Program, json, program_path};
 use crate::files;
 
 #[derive(Clone, Debug)]
@@ -68,7 +68,8 @@ impl<H: Host> Spec<H> {
             check_id::<H>(&base.id, taken)?;
             let dir = plugins.join(&base.id);
             files::make_dir(&dir)?;
-            self.fill(&base, &mut Site { dir, fakes }).map(|()| base.id)
+            self.fill(&base, &mut PluginDir { dir, fakes })
+                .map(|()| base.id)
         });
         staged.context(|| match &self.origin {
             Origin::New { id } => format!("cannot stage the plugin {id:?}"),
@@ -77,7 +78,7 @@ impl<H: Host> Spec<H> {
     }
 
     /// The manifest, but for the patches and for what depends on where it is staged.
-    pub(super) fn compose(&self, id: &str, mut manifest: Value) -> Value {
+    pub(crate) fn compose(&self, id: &str, mut manifest: Value) -> Value {
         if self.program.is_some() {
             H::set_command(&mut manifest, &format!("./{}", program_path(id)));
         }
@@ -115,23 +116,23 @@ impl<H: Host> Spec<H> {
         })
     }
 
-    fn fill(&self, base: &Base, site: &mut Site<'_>) -> Result<(), Error> {
-        let to = &site.dir.clone();
+    fn fill(&self, base: &Base, plugin_dir: &mut PluginDir<'_>) -> Result<(), Error> {
+        let to = &plugin_dir.dir.clone();
         let copy = base.folder.as_deref().map(|from| Copy { from, to });
         copy.iter().try_for_each(Copy::everything)?;
         for skill in &self.skills {
             let text = skill.text::<H>();
             let text = text.context(|| format!("the skill {:?}", skill.name))?;
-            site.write(format!("skills/{}/SKILL.md", skill.name), text.as_bytes())?;
+            plugin_dir.write(format!("skills/{}/SKILL.md", skill.name), text.as_bytes())?;
         }
 
         let mut manifest = self.compose(&base.id, base.manifest.clone());
-        self.host.install(&mut manifest, site)?;
+        self.host.install(&mut manifest, plugin_dir)?;
         for patch in &self.patches {
             json::merge(&mut manifest, patch);
         }
         if let Some(program) = &self.program {
-            site.install(&program_path(&base.id), program, H::PROTOCOL)?;
+            plugin_dir.install(&program_path(&base.id), program, H::PROTOCOL)?;
         }
         if let Some(copy) = &copy {
             follow_paths::<H>(&mut manifest, copy)?;
@@ -142,10 +143,10 @@ impl<H: Host> Spec<H> {
         };
         validate::<H>(&bytes, &base.id, to)?;
         if base.saved.as_ref() != Some(&bytes) {
-            site.write(H::MANIFEST, &bytes)?;
+            plugin_dir.write(H::MANIFEST, &bytes)?;
         }
         for (name, content) in &self.files {
-            site.write(name, content)?;
+            plugin_dir.write(name, content)?;
         }
         check_command::<H>(&manifest, to)
     }

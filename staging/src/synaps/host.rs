@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::files::cannot_read;
 use crate::plugins::json::{command_line, find_or_add, list, named};
-use crate::plugins::{Host, Program, Site};
+use crate::plugins::{Host, PluginDir, Program};
 
 /// Which requests a program will make is not known until it runs.
 const FOR_REQUESTS: [&str; 4] = [
@@ -155,7 +155,7 @@ impl Host for Synaps {
         }
     }
 
-    fn install(&self, _: &mut Value, site: &mut Site<'_>) -> Result<(), Error> {
+    fn install(&self, _: &mut Value, plugin_dir: &mut PluginDir<'_>) -> Result<(), Error> {
         if self.settings.is_empty() {
             return Ok(());
         }
@@ -172,12 +172,12 @@ impl Host for Synaps {
             text.extend(format!("{key} = {value}\n").bytes());
         }
         // The first line with a key wins, so the folder's own come after ours.
-        let path = site.dir.join("config");
+        let path = plugin_dir.dir.join("config");
         match fs::read(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => {}
             own => text.extend(own.context(|| cannot_read(&path))?),
         }
-        site.write("config", &text)
+        plugin_dir.write("config", &text)
     }
 }
 

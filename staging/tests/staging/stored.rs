@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_fakeplugin::{Mode, Protocol};
 use rehearsal_staging::agents::copy_folder;
-use rehearsal_staging::internal::{Program, StagedFake, stage_synaps};
+use rehearsal_staging::persistent::{Program, StagedFake, stage_synaps};
 use rehearsal_support::{Error, Scratch};
 use serde_json::{Value, json};
 

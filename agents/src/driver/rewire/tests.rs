@@ -23,14 +23,14 @@ fn whatever_a_config_holds_rewiring_loses_no_command_and_adds_no_problem() {
         .offline(&model)
         .executable("/bin/sh")
         .dir(&dir);
-    let (mut site, _kept) = builder.prepare(None, None).unwrap();
+    let (mut launch, _kept) = builder.prepare(None, None).unwrap();
     let mut rewired = 0;
     for &layout in Layout::ALL.iter().cycle().take(700) {
         let [hooks, servers] = [&events, &servers].map(|it| damaged(&mut rng, WORDS, it));
         let given = json!({"hooks": hooks, "mcpServers": servers});
         let (path, mut changed) = (Path::new("settings.json"), given.clone());
         let (found, problems) = entries(layout, path, &mut changed);
-        (found.into_iter()).for_each(|entry| rewire(&mut site, entry, "/record", true));
+        (found.into_iter()).for_each(|entry| rewire(&mut launch, entry, "/record", true));
         assert_eq!(
             entries(layout, path, &mut changed).1,
             problems,

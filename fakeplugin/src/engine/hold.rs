@@ -1,0 +1,57 @@
+//! Keeping replies back until the test lets them go.
+
+use rehearsal_support::journal::count;
+use rehearsal_support::{Error, Wait};
+use tokio::sync::watch;
+
+use super::record::{Event, Record};
+use super::script::{Action, Script};
+use crate::log::Log;
+use crate::{Message, On};
+
+#[derive(Debug, Default)]
+pub(crate) struct Holding {
+    pub(crate) calls: Vec<Message>,
+    pub(crate) is_released: bool,
+}
+
+/// Replies that are kept back. Dropping it releases them.
+#[derive(Debug)]
+#[must_use = "the replies are released as soon as this is dropped"]
+pub struct Hold {
+    holding: watch::Sender<Holding>,
+    journal: Log<Event>,
+}
+
+impl Hold {
+    pub(crate) fn new(script: &Script, on: On) -> Result<Self, Error> {
+        let holding = watch::Sender::default();
+        script.add_rule(on, Action::Hold(holding.clone()))?;
+        let journal = script.journal.clone();
+        Ok(Self { holding, journal })
+    }
+
+    /// Waits until the replies to `n` calls are held, and gives those calls.
+    pub fn wait_held(&self, n: usize) -> Wait<Vec<Message>> {
+        let holding = self.holding.subscribe();
+        self.journal.wait(count(n, "held call"), move |_, _| {
+            let holding = holding.borrow();
+            match holding.calls.len() >= n {
+                false if holding.is_released => Err("the hold was released".into()),
+                is_enough => Ok(is_enough.then(|| holding.calls.clone())),
+            }
+        })
+    }
+
+    /// Sends the held replies, but for those of calls that the host has cancelled, and holds no more.
+    pub fn release(self) {}
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.holding
+            .send_modify(|holding| holding.is_released = true);
+        let text = "a hold was released".into();
+        self.journal.push(Record::Note { text }.into());
+    }
+}

@@ -1,0 +1,158 @@
+//! What all launches of one fake share: its tools, its rules and its journal.
+
+use std::sync::atomic::AtomicUsize;
+use std::sync::{Arc, Mutex, Weak};
+use std::{fmt, mem};
+
+use rehearsal_support::child::ChildSet;
+use rehearsal_support::journal::Expectation;
+use rehearsal_support::workers::Workers;
+use rehearsal_support::{Error, lock};
+use serde_json::{Value, json};
+use tokio::sync::watch;
+
+use super::Call;
+use super::dialect::{Dialect, Outcome};
+use super::hold::Holding;
+use super::record::{Event, Record};
+use super::session::Session;
+use crate::catalogue::{Rules, expect};
+use crate::log::{Log, Logged};
+use crate::wrapped::Wrapped;
+use crate::{Fault, On, Protocol};
+
+/// Sees each record before the host can see its effect.
+pub(crate) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
+
+type Push = Box<dyn FnOnce(&Session) + Send>;
+
+#[derive(Clone)]
+pub(crate) enum Answer {
+    /// The call's own arguments.
+    Echo,
+    Value(Value),
+    Closure(Arc<dyn Fn(&Call) -> Outcome + Send + Sync>),
+}
+
+#[derive(Clone)]
+pub(crate) enum Action {
+    Fault(Fault),
+    Answer(Answer),
+    Hold(watch::Sender<Holding>),
+}
+
+/// A tool that a fake offers.
+#[derive(Clone)]
+pub struct Tool {
+    /// Its name.
+    pub name: String,
+    /// What it is for.
+    pub description: String,
+    /// The JSON Schema of its arguments.
+    pub schema: Value,
+    pub(crate) answer: Answer,
+}
+
+impl Tool {
+    /// The tool of this name among `tools`. A new one echoes its arguments.
+    pub(crate) fn entry<'t>(tools: &'t mut Vec<Self>, name: &str) -> &'t mut Self {
+        match tools.iter().position(|tool| tool.name == name) {
+            Some(index) => &mut tools[index],
+            None => tools.push_mut(Self {
+                name: name.to_owned(),
+                description: format!("The fake tool {name}"),
+                schema: json!({"type": "object"}),
+                answer: Answer::Echo,
+            }),
+        }
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Tool({})", self.name)
+    }
+}
+
+pub(crate) struct Script {
+    pub(crate) protocol: Protocol,
+    /// Makes that of a new launch.
+    pub(crate) dialect: Box<dyn Fn() -> Box<dyn Dialect> + Send + Sync>,
+    pub(crate) tools: Mutex<Vec<Tool>>,
+    pub(crate) rules: Rules<Action>,
+    pub(crate) wrapped: Option<Wrapped>,
+    pub(crate) journal: Log<Event>,
+    pub(crate) observer: Option<Observer>,
+    pub(crate) workers: Workers,
+    pub(crate) launches: AtomicUsize,
+    pub(crate) audience: Mutex<Audience>,
+    pub(crate) children: ChildSet,
+}
+
+/// Who gets what the test pushes.
+#[derive(Default)]
+pub(crate) struct Audience {
+    latest: Weak<Session>,
+    /// For the next launch, since none was running.
+    waiting: Vec<(Push, Expectation)>,
+}
+
+impl Script {
+    pub(crate) fn record(&self, event: impl Into<Logged<Event>>) {
+        let event = event.into();
+        if let Some(observer) = &self.observer {
+            observer(&event.record());
+        }
+        self.journal.push(event);
+    }
+
+    /// Whether the journal is, so that nothing more may happen. That has failed the test.
+    pub(crate) fn is_full(&self) -> bool {
+        !self.journal.reserve(0)
+    }
+
+    pub(crate) fn add_rule(&self, on: On, action: Action) -> Result<(), Error> {
+        let (what, fault, unreached) = match &action {
+            Action::Fault(fault) => (format!("the fault {fault}"), Some(fault), "never fired"),
+            Action::Answer(_) => ("the answer".into(), None, "was never used"),
+            Action::Hold(_) => ("the hold".into(), None, "never held a reply"),
+        };
+        let expectation = expect(&self.journal, self.protocol, &on, fault, &what, unreached)?;
+        self.rules.add(on, action, expectation);
+        Ok(())
+    }
+
+    /// The latest launch, if it still reads or writes.
+    pub(crate) fn running(&self) -> Option<Arc<Session>> {
+        lock(&self.audience).running()
+    }
+
+    /// Runs `push` on the running launch, or else on the next.
+    pub(crate) fn push(&self, what: &str, push: impl FnOnce(&Session) + Send + 'static) {
+        let mut audience = lock(&self.audience);
+        match audience.running() {
+            Some(session) => push(&session),
+            None => {
+                let expectation = self
+                    .journal
+                    .expect(format!("no launch came to send {what}"));
+                audience.waiting.push((Box::new(push), expectation));
+            }
+        }
+    }
+
+    pub(crate) fn welcome(&self, session: &Arc<Session>) {
+        let mut audience = lock(&self.audience);
+        audience.latest = Arc::downgrade(session);
+        for (push, expectation) in mem::take(&mut audience.waiting) {
+            expectation.reach();
+            push(session);
+        }
+    }
+}
+
+impl Audience {
+    fn running(&self) -> Option<Arc<Session>> {
+        self.latest.upgrade().filter(|session| !session.is_over())
+    }
+}

@@ -1,0 +1,153 @@
+//! A real plugin behind the fake.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+
+use rehearsal_support::error::Context;
+use rehearsal_support::journal::quote;
+use rehearsal_support::{Error, lock, runtime};
+use rehearsal_wire::framing::{Decoder, Piece};
+use serde_json::Value;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::unix::pipe;
+use tokio::sync::{mpsc, oneshot};
+
+use super::exchange::Reply;
+use super::intake::LONGEST_INPUT;
+use super::output::Output;
+use super::session::Session;
+use crate::process::Process;
+use crate::wrapped::{CANNOT_RUN, Channel, pass_on};
+
+/// One launch's way to its real plugin.
+pub(crate) struct Real {
+    /// `None` ends its input.
+    input: mpsc::UnboundedSender<Option<Vec<u8>>>,
+    queue: Mutex<Option<mpsc::UnboundedReceiver<Option<Vec<u8>>>>>,
+    /// The calls whose replies a rule is aimed at, by id.
+    awaited: Mutex<HashMap<String, oneshot::Sender<Reply>>>,
+}
+
+impl Real {
+    pub(crate) fn new() -> Self {
+        let (input, queue) = mpsc::unbounded_channel();
+        Self {
+            input,
+            queue: Mutex::new(Some(queue)),
+            awaited: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn forward(&self, raw: &[u8]) {
+        let _ = self.input.send(Some(raw.to_vec()));
+    }
+
+    pub(crate) fn end_input(&self) {
+        let _ = self.input.send(None);
+    }
+
+    /// Forwards a call, and takes its reply instead of passing it on.
+    pub(crate) async fn ask(&self, id: Option<String>, raw: &[u8]) -> Option<Reply> {
+        let (sender, reply) = oneshot::channel();
+        lock(&self.awaited).extend(id.zip(Some(sender)));
+        self.forward(raw);
+        reply.await.ok()
+    }
+}
+
+/// Once it is dropped, no reply is waited for.
+struct Awaiting<'r>(&'r Real);
+
+impl Drop for Awaiting<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.awaited).clear();
+    }
+}
+
+impl Session {
+    /// Runs the real plugin, if there is one, and ends as it does.
+    pub(crate) async fn front_real_plugin(&self) {
+        let (Some(wrapped), Some(real), Process::StandIn(remote)) =
+            (&self.script.wrapped, &self.real, &self.process)
+        else {
+            return;
+        };
+        let started = async {
+            let (input, stdin) = std::io::pipe().context(|| "cannot make a pipe")?;
+            let stdin =
+                pipe::Sender::from_owned_fd(stdin.into()).context(|| "cannot watch a pipe")?;
+            let (children, workers) = (&self.script.children, &self.script.workers);
+            let running = wrapped.start(remote, Channel::Stdin(input.into()), children, workers);
+            Ok::<_, Error>((running.await?, stdin))
+        };
+        let ((child, [stdout, stderr]), mut stdin) = match started.await {
+            Ok(running) => running,
+            Err(error) => {
+                self.script.journal.fail(error.to_string());
+                return self.process.exit(CANNOT_RUN);
+            }
+        };
+        self.note(format_args!("runs the real plugin as pid {}", child.pid()));
+
+        let mut queue = lock(&real.queue).take();
+        runtime::spawn(async move {
+            while let Some(queue) = &mut queue
+                && let Some(Some(bytes)) = queue.recv().await
+                && stdin.write_all(&bytes).await.is_ok()
+            {}
+        });
+        let _forgets_calls = Awaiting(real);
+        let (status, ..) = tokio::join!(
+            child.ended(),
+            self.pass_output(real, stdout),
+            pass_on(stderr, &self.stderr)
+        );
+        lock(&real.awaited).clear();
+        self.begin_leaving();
+        self.is_leaving.closed().await;
+        self.flushed().await;
+        self.excuse(self.process.end_as(status).await);
+    }
+
+    async fn pass_output(&self, real: &Real, mut stdout: pipe::Receiver) {
+        let mut decoder = Decoder::new(self.dialect().framing(), LONGEST_INPUT);
+        let mut buffer = vec![0; 64 * 1024];
+        while let Ok(len @ 1..) = stdout.read(&mut buffer).await {
+            decoder.feed(&buffer[..len]);
+            while let Some(piece) = decoder.next_piece() {
+                self.pass_piece(real, piece).await;
+            }
+            // So that a host which does not read holds the real plugin up too.
+            self.flushed().await;
+        }
+        if let Some(piece) = decoder.finish() {
+            self.pass_piece(real, piece).await;
+        }
+    }
+
+    async fn pass_piece(&self, real: &Real, piece: Piece) {
+        let Some(message) = piece
+            .body()
+            .and_then(|body| serde_json::from_slice::<Value>(body).ok())
+        else {
+            self.note(format_args!(
+                "passes on {}, which is no message",
+                quote(&piece.raw[..piece.raw.len().min(1000)])
+            ));
+            return self.put(Output::Bytes(piece.raw));
+        };
+        let id = self.dialect().replies_to(&message).map(Value::to_string);
+        let awaited = id.and_then(|id| lock(&real.awaited).remove(&id));
+        match awaited {
+            Some(call) => {
+                let _ = call.send((message, Some(piece.raw)));
+                // Its task goes first, so that the reply keeps its place unless a fault moves it.
+                tokio::task::yield_now().await;
+            }
+            None => {
+                self.record_sent(&message);
+                self.put(Output::Bytes(piece.raw));
+            }
+        }
+    }
+}
