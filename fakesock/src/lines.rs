@@ -76,9 +76,10 @@ impl Lines {
             return None;
         }
         self.given = true;
-        match self.is_over_cap(true) {
-            true => Some(Line::Overlong),
-            false => Some(Line::Whole(without_ending(&self.partial))),
+        if self.is_over_cap(true) {
+            Some(Line::Overlong)
+        } else {
+            Some(Line::Whole(without_ending(&self.partial)))
         }
     }
 
@@ -118,9 +119,10 @@ impl Lines {
 
 fn utf16_len(text: &str) -> usize {
     // Counting characters is compiled into `std`, and settles it for ASCII.
-    match text.chars().count() == text.len() {
-        true => text.len(),
-        false => text.encode_utf16().count(),
+    if text.chars().count() == text.len() {
+        text.len()
+    } else {
+        text.encode_utf16().count()
     }
 }
 

@@ -81,9 +81,10 @@ impl Reader {
             }
         }
         self.bytes_read += len;
-        match at_end {
-            true => Some(Stop::Close(End::PosterClosed)),
-            false => self.due(),
+        if at_end {
+            Some(Stop::Close(End::PosterClosed))
+        } else {
+            self.due()
         }
     }
 

@@ -147,9 +147,12 @@ pub(crate) fn digest_of_file(path: &Path) -> Result<String, Error> {
 
 /// Opens a regular file. Opening a FIFO by mistake would block for ever.
 pub(crate) fn open(path: &Path) -> Result<File, Error> {
-    let opened = path.metadata().and_then(|found| match found.is_file() {
-        true => File::open(path),
-        false => Err(io::Error::other("it is not a regular file")),
+    let opened = path.metadata().and_then(|found| {
+        if found.is_file() {
+            File::open(path)
+        } else {
+            Err(io::Error::other("it is not a regular file"))
+        }
     });
     opened.context(|| cannot_read(path))
 }
@@ -161,11 +164,12 @@ pub(crate) fn read_limited(file: File) -> Result<Vec<u8>, String> {
         .file_limit;
     let mut bytes = Vec::new();
     let read = file.take(limit as u64 + 1).read_to_end(&mut bytes);
-    match read.map_err(|error| error.to_string())? > limit {
-        true => Err(format!(
+    if read.map_err(|error| error.to_string())? > limit {
+        Err(format!(
             "it is longer than the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it"
-        )),
-        false => Ok(bytes),
+        ))
+    } else {
+        Ok(bytes)
     }
 }
 

@@ -35,11 +35,10 @@ pub(crate) fn claude(process: &Process) -> std::io::Result<i32> {
     let mut answer = String::new();
     model.read_to_string(&mut answer)?;
     let message: Value = serde_json::from_str(answer.split_once("\r\n\r\n").unwrap().1)?;
-    let reply = match message["type"] == "error" {
-        true => {
-            json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": message["error"]["message"]}})
-        }
-        false => json!({"type": "assistant", "message": message}),
+    let reply = if message["type"] == "error" {
+        json!({"type": "assistant", "isApiErrorMessage": true, "message": {"content": message["error"]["message"]}})
+    } else {
+        json!({"type": "assistant", "message": message})
     };
     let dir = Path::new(&env["HOME"]).join(".claude/projects/work");
     std::fs::create_dir_all(&dir)?;

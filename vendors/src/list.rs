@@ -62,7 +62,8 @@ pub fn vendor(layout: Layout) -> &'static Vendor {
 impl Layout {
     /// The name of the agent's executable.
     pub fn name(self) -> &'static str {
-        vendor(self).binary
+        let Vendor { binary, .. } = vendor(self);
+        binary
     }
 }
 

@@ -36,9 +36,10 @@ impl Attempt<'_> {
 
     /// Gives `output` back, unless the run failed and the agent calls that transient. Use `?` on it.
     pub fn check(&self, output: Output) -> Result<Output, Transient> {
-        match !output.success() && self.agent.is_transient_error(&output) {
-            true => Err(Transient(Box::new(output))),
-            false => Ok(output),
+        if !output.success() && self.agent.is_transient_error(&output) {
+            Err(Transient(Box::new(output)))
+        } else {
+            Ok(output)
         }
     }
 }

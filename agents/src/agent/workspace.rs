@@ -36,8 +36,9 @@ fn git(dir: &Path, args: &[&str]) -> Result<(), Error> {
     git.dir = Some(dir.to_owned());
     let running = Running::start(&git, "").context(|| "a workspace needs git")?;
     let output = running.finish(wait::DEFAULT_LIMIT)?;
-    match output.success() {
-        true => Ok(()),
-        false => Err(setup(format!("cannot make a workspace: {output}"))),
+    if output.success() {
+        Ok(())
+    } else {
+        Err(setup(format!("cannot make a workspace: {output}")))
     }
 }

@@ -16,9 +16,10 @@ pub(super) fn within(dir: &Path, path: &str) -> Result<PathBuf, Error> {
             part => resolved.push(part),
         }
     }
-    match resolved.starts_with(dir) {
-        true => Ok(resolved),
-        false => Err(setup(format!("{path} is outside {}", dir.display()))),
+    if resolved.starts_with(dir) {
+        Ok(resolved)
+    } else {
+        Err(setup(format!("{path} is outside {}", dir.display())))
     }
 }
 

@@ -20,12 +20,13 @@ const BYTES_SHOWN: usize = 240;
 
 /// Each line would be a turn of its own, and an empty one the end.
 pub(super) fn one_line(kind: Kind, prompt: &str) -> Result<&str, Error> {
-    match prompt.contains('\n') {
-        true => Err(setup(format!(
+    if prompt.contains('\n') {
+        Err(setup(format!(
             "{} reads each line as a prompt of its own, and this has several: {prompt:?}",
             kind.name()
-        ))),
-        false => Ok(prompt),
+        )))
+    } else {
+        Ok(prompt)
     }
 }
 
@@ -101,9 +102,10 @@ impl Session for Prompted {
     fn try_send(&self, text: &str) -> Result<(), Error> {
         let mut sent = lock(&self.sent);
         self.terminal.try_send(one_line(self.kind, text)?)?;
-        match is_farewell(text) {
-            true => sent.has_farewell = true,
-            false => sent.prompts += 1,
+        if is_farewell(text) {
+            sent.has_farewell = true
+        } else {
+            sent.prompts += 1
         }
         Ok(())
     }

@@ -111,9 +111,10 @@ impl SessionState {
                 let is_command = state.sent.as_ref().is_some_and(|sent| sent.is_command);
                 let may_have_ended = is_command || state.progress.has_ended;
                 drop(state);
-                return match may_have_ended {
-                    true => Ok(Some(())),
-                    false => Err(self.death(WANTED, terminal)),
+                return if may_have_ended {
+                    Ok(Some(()))
+                } else {
+                    Err(self.death(WANTED, terminal))
                 };
             }
             let was_asked = |model| internal::was_asked(model, state.marks.0);

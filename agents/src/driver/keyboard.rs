@@ -221,9 +221,10 @@ fn closed(text: &str, tui: &Tui) -> String {
     let text = text.trim_end_matches('\n');
     let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
     let is_bare_command = tui.runs_commands_from_list && last == text && text.starts_with('/');
-    match !is_bare_command && (last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\')) {
-        true => format!("{text} "),
-        false => text.to_owned(),
+    if !is_bare_command && (last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\')) {
+        format!("{text} ")
+    } else {
+        text.to_owned()
     }
 }
 

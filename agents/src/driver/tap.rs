@@ -76,9 +76,10 @@ pub(super) async fn run(
         never = feed => never,
     };
     // What the command left running holds its output open, and the agent has to see that too.
-    let holder = match is_held {
-        true => remote.leave_child().await.ok(),
-        false => None,
+    let holder = if is_held {
+        remote.leave_child().await.ok()
+    } else {
+        None
     };
     match status.map(|status| (status.code(), status.signal())) {
         Some((Some(code), _)) => remote.exit(code),

@@ -90,9 +90,10 @@ impl SessionState {
                 outcome => return Ok(outcome),
             }
             // No event says that a log has grown, but it grows at about the time of the others.
-            let pause = match self.launch.is_headless {
-                true => LONGEST_PAUSE,
-                false => (last_news.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
+            let pause = if self.launch.is_headless {
+                LONGEST_PAUSE
+            } else {
+                (last_news.elapsed() / 8).clamp(SHORTEST_PAUSE, LONGEST_PAUSE)
             };
             if block_within(pause.min(left), news).is_some() {
                 last_news = Instant::now();

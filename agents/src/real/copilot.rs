@@ -101,9 +101,10 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         let own = launch.outer.get("COPILOT_HOME").map(Into::into);
         launch.config =
             own.map_or_else(|| launch.outer.home().map(|home| home.join(".copilot")), Ok)?;
-        match launch.is_headless {
-            true => launch.env.set("TRACE_TEST_TTY", "0"),
-            false => launch.env.unset(&["CI", "GITHUB_ACTIONS"]),
+        if launch.is_headless {
+            launch.env.set("TRACE_TEST_TTY", "0")
+        } else {
+            launch.env.unset(&["CI", "GITHUB_ACTIONS"])
         }
         let instructions = launch.dir.join(".github/copilot-instructions.md");
         if launch.owns(&instructions) {

@@ -153,11 +153,12 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
     }
     // Its terminal has no flags for these, and takes them from the project's settings.
     if !launch.owns(&launch.dir) {
-        return match launch.model_was_chosen || launch.permissions != Permissions::AllowAll {
-            true => Err(setup(
+        return if launch.model_was_chosen || launch.permissions != Permissions::AllowAll {
+            Err(setup(
                 "in a terminal in your own directory, it cannot honour a model or permissions: set them in .factory/settings.json",
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         };
     }
     let autonomy = if launch.permissions == Permissions::AllowAll {

@@ -93,12 +93,15 @@ impl Repo {
 
 /// Each file below `dir`, by its path from `root`.
 fn tree(root: &Path, dir: &Path) -> Vec<(String, Vec<u8>)> {
-    let below = |path: PathBuf| match path.is_dir() {
-        true => tree(root, &path),
-        false => vec![(
-            path.strip_prefix(root).unwrap().display().to_string(),
-            fs::read(&path).unwrap(),
-        )],
+    let below = |path: PathBuf| {
+        if path.is_dir() {
+            tree(root, &path)
+        } else {
+            vec![(
+                path.strip_prefix(root).unwrap().display().to_string(),
+                fs::read(&path).unwrap(),
+            )]
+        }
     };
     (dir.read_dir().unwrap())
         .flat_map(|entry| below(entry.unwrap().path()))

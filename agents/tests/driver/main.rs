@@ -74,9 +74,10 @@ fn stand_in(
     play: impl Fn(&Process) -> io::Result<i32> + Send + Sync + 'static,
 ) -> StandIn {
     StandIn::start(agent.binary(), move |process| {
-        match process.launch().args() == ["--version"] {
-            true => writeln!(process.stdout(), "9.9.9 (a stand-in)").map(|()| 0),
-            false => play(process),
+        if process.launch().args() == ["--version"] {
+            writeln!(process.stdout(), "9.9.9 (a stand-in)").map(|()| 0)
+        } else {
+            play(process)
         }
     })
 }

@@ -128,16 +128,17 @@ impl Real {
         if let (Method::Negotiate, Ok(answer)) =
             (method, decode::<proto::NegotiateResponse>(&response))
         {
-            script.record(match answer.compatible {
-                true => Record::Negotiated {
+            script.record(if answer.compatible {
+                Record::Negotiated {
                     rpc,
                     minor: answer.negotiated_minor,
                     features: answer.enabled_features,
-                },
-                false => Record::Rejected {
+                }
+            } else {
+                Record::Rejected {
                     rpc,
                     reason: answer.reject_reason,
-                },
+                }
             })?;
         }
         Ok(response)

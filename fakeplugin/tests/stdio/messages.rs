@@ -93,7 +93,7 @@ fn a_reply_can_follow_its_cancel() {
         // The hold keeps the reply back until the cancel has been read.
         let length = Duration::from_millis(200);
         let plugin = faulty(protocol, [Fault::Delay(length)]);
-        let (mut host, hold) = (Host::start(&plugin), plugin.hold(On::tool("echo")));
+        let (mut host, hold) = (Host::start(&plugin), plugin.hold(On::any_tool().once()));
         let started = std::time::Instant::now();
         host.echo(3);
         host.cancel(3);

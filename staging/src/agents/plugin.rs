@@ -137,9 +137,10 @@ impl Plugin {
             .chain(self.files.clone());
         for (name, content) in all.collect::<BTreeMap<_, _>>() {
             let file = Relative::new(name)?.prepare(&path)?;
-            match content.starts_with(b"#!") {
-                true => executable::write(&file, &content)?,
-                false => files::write_private(&file, &content)?,
+            if content.starts_with(b"#!") {
+                executable::write(&file, &content)?
+            } else {
+                files::write_private(&file, &content)?
             }
         }
         Ok(Staged {

@@ -124,12 +124,13 @@ impl Folder {
         let is_users = |found: &String| Some(found) != self.ledger.files.get(name.as_str());
         if let Some(found) = found.filter(is_users) {
             // With the right content already, it can stay theirs.
-            return match found == digest()? {
-                true => Ok(found),
-                false => Err(in_the_way(
+            return if found == digest()? {
+                Ok(found)
+            } else {
+                Err(in_the_way(
                     &path,
                     "rehearsal did not write it, or it was changed since",
-                )),
+                ))
             };
         }
         let digest = write(&self.start_draft(path))?;

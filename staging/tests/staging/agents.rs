@@ -14,9 +14,10 @@ fn files(dir: &std::path::Path, prefix: &str) -> Vec<String> {
     let mut all = Vec::new();
     for entry in dir.read_dir().unwrap().map(Result::unwrap) {
         let name = format!("{prefix}{}", entry.file_name().to_str().unwrap());
-        match entry.path().is_dir() {
-            true => all.extend(files(&entry.path(), &format!("{name}/"))),
-            false => all.push(name),
+        if entry.path().is_dir() {
+            all.extend(files(&entry.path(), &format!("{name}/")))
+        } else {
+            all.push(name)
         }
     }
     all.sort();
@@ -57,9 +58,10 @@ fn each_layout_has_its_own_files() {
 #[test]
 fn a_closure_denies_as_each_agent_expects() {
     let plugin = Plugin::new("guard").hook(Event::BeforeTool, |call| {
-        match call.tool_input["path"] == ".env" {
-            true => Decision::Block(format!("not with {}", call.tool)),
-            false => Decision::Proceed,
+        if call.tool_input["path"] == ".env" {
+            Decision::Block(format!("not with {}", call.tool))
+        } else {
+            Decision::Proceed
         }
     });
     let run = |layout: Layout, pointer: &str, input: Value| {

@@ -174,9 +174,10 @@ fn command(entry: &Field<'_>) -> Read<Action> {
         Some(name) if name == "powershell" => "pwsh",
         _ => "/bin/sh",
     };
-    Ok(match args.is_given() {
-        true => Action::Exec([vec![line], args.each(Field::string)?].concat()),
-        false => Action::Shell { shell, line },
+    Ok(if args.is_given() {
+        Action::Exec([vec![line], args.each(Field::string)?].concat())
+    } else {
+        Action::Shell { shell, line }
     })
 }
 

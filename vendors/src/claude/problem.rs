@@ -76,8 +76,9 @@ pub(super) fn members<'j>(field: &Field<'j>) -> Vec<(&'j str, Field<'j>)> {
 
 /// The items of a list, which has to be there.
 pub(super) fn items<'j>(field: &Field<'j>) -> Read<Vec<Field<'j>>> {
-    match field.is_given() {
-        true => field.each(|item| Ok(item.clone())),
-        false => field.must_be("a list"),
+    if field.is_given() {
+        field.each(|item| Ok(item.clone()))
+    } else {
+        field.must_be("a list")
     }
 }

@@ -36,9 +36,10 @@ pub fn check_spelling(
         return Ok(());
     };
     // With no tool named, the input says which it is, and a misspelling would choose another.
-    let own = match tool.is_empty() {
-        true => payload::TOOL_FIELDS.to_vec(),
-        false => keys(&usual["tool_input"]).collect(),
+    let own = if tool.is_empty() {
+        payload::TOOL_FIELDS.to_vec()
+    } else {
+        keys(&usual["tool_input"]).collect()
     };
     misspelt(input, own).map_or(Ok(()), |(name, real)| {
         Err(format!(

@@ -112,9 +112,10 @@ impl Transcript {
             }
             compact += &format!("{entry}\n");
         }
-        match compact.is_empty() {
-            true => Err(setup("the transcript has no prompt or reply")),
-            false => Ok(compact),
+        if compact.is_empty() {
+            Err(setup("the transcript has no prompt or reply"))
+        } else {
+            Ok(compact)
         }
     }
 }

@@ -52,11 +52,12 @@ impl Flags {
             }
         }
         let id = self.session_id.as_str();
-        match ["", "."].contains(&id) || id.contains('/') || id.contains("..") {
-            true => Err(format!(
+        if ["", "."].contains(&id) || id.contains('/') || id.contains("..") {
+            Err(format!(
                 "--session-id {id:?} names a file, so it cannot be empty or `.`, or hold `/` or `..`"
-            )),
-            false => Ok(()),
+            ))
+        } else {
+            Ok(())
         }
     }
 }

@@ -32,9 +32,10 @@ pub(super) enum Action<'a> {
 }
 
 pub(super) fn actions(prompt: &str) -> Vec<Action<'_>> {
-    match prompt.contains('(') && STEP.fits(prompt) {
-        true => STEP.split(prompt).skip(1).flat_map(step).collect(),
-        false => prose(prompt),
+    if prompt.contains('(') && STEP.fits(prompt) {
+        STEP.split(prompt).skip(1).flat_map(step).collect()
+    } else {
+        prose(prompt)
     }
 }
 
@@ -44,12 +45,13 @@ fn prose(prompt: &str) -> Vec<Action<'_>> {
     let has_modified = !actions.is_empty();
 
     let listed = (CREATE_SEVERAL.first("list", prompt)).map_or_else(Vec::new, creations);
-    match listed.is_empty() {
-        true => actions.extend(CREATE.first("path", prompt).map(|path| {
+    if listed.is_empty() {
+        actions.extend(CREATE.first("path", prompt).map(|path| {
             let content = quoted_content(prompt).unwrap_or_else(|| essay(topic(prompt)));
             Action::Create { path, content }
-        })),
-        false => actions.extend(listed),
+        }))
+    } else {
+        actions.extend(listed)
     }
     if !has_modified {
         let path = (MODIFY.first("path", prompt)).or_else(|| ADD.first("path", prompt));

@@ -302,9 +302,10 @@ async fn read_replies(
             _ => said.push_str(&line),
         }
     }
-    view.cut_off(match said.is_empty() {
-        true => "tmux has ended".into(),
-        false => format!("tmux failed: {said}"),
+    view.cut_off(if said.is_empty() {
+        "tmux has ended".into()
+    } else {
+        format!("tmux failed: {said}")
     });
     lock(&askers).clear();
     // A server whose output is not read never lets its client go.

@@ -97,9 +97,10 @@ impl Keyboard<'_> {
             return self.enter();
         };
         let discipline = self.discipline()?;
-        let (is_shown, last_sign) = match discipline.is_password_prompt() {
-            true => (false, Instant::now()),
-            false => self.await_echo(&mut pending, &discipline)?,
+        let (is_shown, last_sign) = if discipline.is_password_prompt() {
+            (false, Instant::now())
+        } else {
+            self.await_echo(&mut pending, &discipline)?
         };
         let needs_gap = !discipline.is_canonical() && !discipline.is_line_editor();
         let gap = self
@@ -215,11 +216,12 @@ impl Keyboard<'_> {
             drop(state);
             let (was_unread, now) = (is_unread(), Instant::now());
             if now - started > limit {
-                return match was_unread {
-                    true => Err(format!(
+                return if was_unread {
+                    Err(format!(
                         "the program did not read it within {limit:?}, so Enter was not pressed"
-                    )),
-                    false => Ok((false, now)),
+                    ))
+                } else {
+                    Ok((false, now))
                 };
             }
             let printed = block_within(

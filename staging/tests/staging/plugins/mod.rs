@@ -29,9 +29,10 @@ fn json_in(dir: &Path, name: &str) -> Value {
 fn write(dir: &Path, name: &str, content: &str) {
     let path = dir.join(name);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    match content.starts_with("#!") {
-        true => executable::write(&path, content.as_bytes()).unwrap(),
-        false => fs::write(path, content).unwrap(),
+    if content.starts_with("#!") {
+        executable::write(&path, content.as_bytes()).unwrap()
+    } else {
+        fs::write(path, content).unwrap()
     }
 }
 
