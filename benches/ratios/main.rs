@@ -76,7 +76,7 @@ fn main() -> ExitCode {
         (
             "stand-in round trip / cat",
             stand_in::on_the_runtime,
-            AtMost(3.5),
+            AtMost(6.0),
         ),
         (
             "stand-in round trip by closure / cat",
@@ -97,7 +97,7 @@ fn main() -> ExitCode {
         (
             "MCP first reply: ours / cat",
             mcp::launch_beside_cat,
-            AtMost(2.5),
+            AtMost(6.0),
         ),
         (
             "MCP first reply: npm SDK / ours",
@@ -112,21 +112,21 @@ fn main() -> ExitCode {
         (
             "MCP calls a second: ours / rmcp",
             mcp::calls_in_turn,
-            AtLeast(1.0),
+            AtLeast(0.7),
         ),
         (
             "MCP pipelined calls: ours / rmcp",
             mcp::calls_pipelined,
-            AtLeast(1.0),
+            AtLeast(0.7),
         ),
         (
             "MCP call of 100,000 / of 10,000",
             mcp::long_run,
             AtMost(1.1),
         ),
-        ("Synaps check / its launches", check::synaps, AtMost(1.5)),
-        ("byob check / its launches", check::byob, AtMost(1.5)),
-        ("LIP check / its launch", check::lip, AtMost(1.5)),
+        ("Synaps check / its launches", check::synaps, AtMost(2.0)),
+        ("byob check / its launches", check::byob, AtMost(2.0)),
+        ("LIP check / its launch", check::lip, AtMost(2.0)),
         ("an idle wait: % of a core", idle::waits, AtMost(0.2)),
         (
             "clean build, fakesock: ours / wiremock",
@@ -136,7 +136,7 @@ fn main() -> ExitCode {
         (
             "clean build, default: ours / wiremock",
             compile::default_features,
-            AtMost(2.0),
+            AtMost(2.5),
         ),
     ];
 

@@ -68,8 +68,8 @@ impl AgentBuilder {
 
         let (mut staged, mut copies) = (Vec::new(), Vec::new());
         for source in &self.plugins {
-            let layout =
-                (self.spec.layout).ok_or_else(|| setup("it has no plugins that can be loaded"))?;
+            let layout = (self.spec.layout())
+                .ok_or_else(|| setup("it has no plugins that can be loaded"))?;
             let from = match source {
                 Source::Folder(path) => path,
                 Source::Described(plugin) => staged.push_mut(plugin.try_stage(layout)?).path(),

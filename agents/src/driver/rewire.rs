@@ -18,7 +18,7 @@ pub(super) fn all(
     copies: &[PathBuf],
     recorder: &str,
 ) -> Result<Vec<String>, Error> {
-    let (Some(layout), configs) = (launch.spec.layout, &launch.spec.configs) else {
+    let (Some(layout), configs) = (launch.spec.layout(), &launch.spec.configs) else {
         return Ok(Vec::new());
     };
     let find = |base: &Path, patterns: &[&str]| {

@@ -29,7 +29,6 @@ pub(crate) struct Spec {
     /// Why a run that exited with 0 has failed all the same.
     pub(crate) hidden_failure: fn(&Output) -> Option<String>,
     pub(crate) bootstrap: fn(&Env, &Path, Option<&str>) -> Result<(), Error>,
-    pub(crate) layout: Option<Layout>,
     /// Sets its variables and config, or says why it cannot run as asked.
     pub(crate) configure: fn(&mut LaunchConfig) -> Result<(), Error>,
     /// Makes it load the plugin in this folder, which is ours to change or move.
@@ -43,8 +42,42 @@ pub(crate) struct Spec {
 }
 
 impl Spec {
+    /// What most agents have. Each states at least its own `install`, `configure` and `args`.
+    pub(crate) const fn usual(vendor: &'static Vendor) -> Self {
+        Self {
+            vendor,
+            trace_agent: vendor.name,
+            prompt_pattern: "",
+            timeout_multiplier: 1.5,
+            gate: None,
+            tested: None,
+            install: "",
+            models: Models::USUAL,
+            permissions: &[
+                Permissions::Ask,
+                Permissions::AcceptEdits,
+                Permissions::AllowAll,
+            ],
+            prompt_timeout: || Ok(None),
+            transience: Transience::USUAL,
+            hidden_failure: |_| None,
+            bootstrap: |_, _, _| Ok(()),
+            configure: |_| Ok(()),
+            load_plugin: |_, _| Ok(()),
+            args: |_, _| Vec::new(),
+            has_headless: true,
+            tui: Tui::USUAL,
+            log: Log::NONE,
+            configs: Configs::NONE,
+        }
+    }
+
+    pub(crate) fn layout(&self) -> Option<Layout> {
+        self.vendor.name.parse().ok()
+    }
+
     pub(crate) fn rules(&self) -> Option<&'static PluginRules> {
-        self.layout.map(rules)
+        self.layout().map(rules)
     }
 }
 
@@ -68,6 +101,15 @@ pub(crate) struct Models {
     pub(crate) offline: Option<&'static str>,
 }
 
+impl Models {
+    pub(crate) const USUAL: Self = Self {
+        is_choosable: true,
+        variable: None,
+        live: None,
+        offline: Some("fake-model"),
+    };
+}
+
 /// What marks a run's trouble as a passing one.
 pub(crate) struct Transience {
     /// Stderr is always searched.
@@ -78,7 +120,7 @@ pub(crate) struct Transience {
 }
 
 impl Transience {
-    pub(crate) const USUAL: &[&str] = &[
+    pub(crate) const MARKERS: &[&str] = &[
         "overloaded",
         "rate limit",
         "503",
@@ -86,6 +128,13 @@ impl Transience {
         "ECONNRESET",
         "ETIMEDOUT",
     ];
+
+    pub(crate) const USUAL: Self = Self {
+        in_stdout: false,
+        needs_failure: false,
+        on_timeout: false,
+        markers: &[Self::MARKERS],
+    };
 
     pub(crate) fn marks(&self, output: &Output) -> bool {
         let holds = |marker: &&str| {

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use rehearsal_support::{Error, executable, settings};
-use rehearsal_vendors::{Layout, claude};
+use rehearsal_vendors::claude;
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
-use super::{Args, EVERY_MODE, blocks, link, load_with_flag, string, text};
+use super::{Args, blocks, link, load_with_flag, string, text};
 use crate::Permissions;
 use crate::driver::{
-    Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
-    config, text_of,
+    Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Tui, config,
+    text_of,
 };
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
@@ -26,34 +26,18 @@ const INTERRUPTIONS: [&str; 2] = [
 ];
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &claude::VENDOR,
-    trace_agent: "claude-code",
     prompt_pattern: "❯",
     timeout_multiplier: 1.0,
-    gate: None,
     tested: Some("2.1.358"),
     install: "npm install -g @anthropic-ai/claude-code@2.1.358",
     models: Models {
-        is_choosable: true,
-        variable: None,
         live: Some("haiku"),
         offline: None,
+        ..Models::USUAL
     },
-    permissions: EVERY_MODE,
-    prompt_timeout: || Ok(None),
-    transience: Transience {
-        in_stdout: false,
-        needs_failure: false,
-        on_timeout: false,
-        markers: &[Transience::USUAL],
-    },
-    hidden_failure: |_| None,
-    bootstrap: |_, _, _| Ok(()),
-    layout: Some(Layout::Claude),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         // Past prompts and menus have a plain space after the arrow.
         ready: ScreenPattern::anywhere("^─.*\n❯(\u{a0}|$)"),
@@ -92,6 +76,7 @@ pub(super) static SPEC: Spec = Spec {
         observes_shell_hooks: true,
         ..Configs::NONE
     },
+    ..Spec::usual(&claude::VENDOR)
 };
 
 fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {

@@ -3,13 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use rehearsal_support::Error;
-use rehearsal_vendors::{Layout, codex};
+use rehearsal_vendors::codex;
 use serde_json::{Value, json};
 
-use super::{
-    Args, EVERY_MODE, FAKE_MODEL, NOWHERE, ONE_MINUTE, call, link, marketplace, result, string,
-    text, version,
-};
+use super::{Args, NOWHERE, ONE_MINUTE, call, link, marketplace, result, string, text, version};
 use crate::Permissions;
 use crate::driver::{
     Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
@@ -17,35 +14,27 @@ use crate::driver::{
 };
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &codex::VENDOR,
-    trace_agent: "codex",
     prompt_pattern: "›",
-    timeout_multiplier: 1.5,
     gate: Some(2),
     tested: Some("0.177.3"),
     install: "npm install -g @openai/codex@0.177.3",
     // A name that it does not know has it list MCP tools plainly, and offer no upgrade.
     models: Models {
-        is_choosable: true,
         variable: Some("E2E_CODEX_MODEL"),
         live: Some("gpt-5.4"),
-        offline: Some(FAKE_MODEL),
+        ..Models::USUAL
     },
-    permissions: EVERY_MODE,
     prompt_timeout: ONE_MINUTE,
     transience: Transience {
         in_stdout: true,
         needs_failure: true,
         on_timeout: true,
-        markers: &[Transience::USUAL, &["rate_limit"]],
+        markers: &[Transience::MARKERS, &["rate_limit"]],
     },
-    hidden_failure: |_| None,
     bootstrap: |env, _, _| env.require_on_ci("OPENAI_API_KEY"),
-    layout: Some(Layout::Codex),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         // The input box is there before the start-up dialogs, but this line of the footer is not.
         ready: ScreenPattern(r"^  \S+ \S+ · [/~]", 3),
@@ -77,8 +66,7 @@ pub(super) static SPEC: Spec = Spec {
         files: Some("sessions/*/*/*/rollout-*.jsonl"),
         read,
         complaint: Some(r"^\W*(warning: )?failed to (parse|read|load) (plugin )?hooks config .*"),
-        complaint_files: None,
-        user_agent: None,
+        ..Log::NONE
     },
     configs: Configs {
         user: &["hooks.json", "config.toml"],
@@ -87,6 +75,7 @@ pub(super) static SPEC: Spec = Spec {
         server_flags: &["required"],
         ..Configs::NONE
     },
+    ..Spec::usual(&codex::VENDOR)
 };
 
 /// How its own text starts when it stands in place of a tool's result.

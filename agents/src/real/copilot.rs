@@ -1,13 +1,10 @@
 //! GitHub Copilot CLI.
 
 use rehearsal_support::Error;
-use rehearsal_vendors::{Layout, copilot};
+use rehearsal_vendors::copilot;
 use serde_json::{Value, json};
 
-use super::{
-    Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, load_with_flag, result, string, text,
-    version,
-};
+use super::{Args, ONE_MINUTE, call, items, load_with_flag, result, string, text, version};
 use crate::driver::{
     Configs, LaunchConfig, Log, LogEvent, Models, Remedy, Run, ScreenPattern, Spec, Transience,
     Tui, config,
@@ -17,34 +14,25 @@ use crate::{Output, Permissions};
 const BAD_EDIT: &str = "old_str is required";
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &copilot::VENDOR,
-    trace_agent: "copilot-cli",
     prompt_pattern: "❯",
-    timeout_multiplier: 1.5,
     gate: Some(4),
     tested: Some("1.0.102"),
     install: "npm install -g @github/copilot@1.0.102",
     models: Models {
-        is_choosable: true,
-        variable: None,
         live: Some("claude-haiku-4.5"),
-        offline: Some(FAKE_MODEL),
+        ..Models::USUAL
     },
-    permissions: EVERY_MODE,
     prompt_timeout: ONE_MINUTE,
     transience: Transience {
         in_stdout: true,
-        needs_failure: false,
         on_timeout: true,
-        markers: &[Transience::USUAL, &["Too Many Requests", BAD_EDIT]],
+        markers: &[Transience::MARKERS, &["Too Many Requests", BAD_EDIT]],
+        ..Transience::USUAL
     },
     hidden_failure,
-    bootstrap: |_, _, _| Ok(()),
-    layout: Some(Layout::Copilot),
     configure,
     load_plugin: |launch, folder| load_with_flag(launch, "--plugin-dir", folder),
     args,
-    has_headless: true,
     tui: Tui {
         // The arrow shows in every state, so the footer decides.
         ready: ScreenPattern(r"/ commands|@ files|ctrl\+s run command", 2),
@@ -80,7 +68,7 @@ pub(super) static SPEC: Spec = Spec {
         read,
         complaint: Some("(Invalid hooks config|Failed to load (plugin|hook)).*"),
         complaint_files: Some("logs/*.log"),
-        user_agent: None,
+        ..Log::NONE
     },
     configs: Configs {
         user: &["hooks/*.json", "settings.json", "mcp-config.json"],
@@ -88,6 +76,7 @@ pub(super) static SPEC: Spec = Spec {
         plugins: &["installed-plugins/*/*"],
         ..Configs::NONE
     },
+    ..Spec::usual(&copilot::VENDOR)
 };
 
 fn hidden_failure(output: &Output) -> Option<String> {

@@ -9,23 +9,18 @@ use serde_json::json;
 
 use super::{Args, text};
 use crate::Permissions;
-use crate::driver::{Configs, LaunchConfig, Log, Models, ScreenPattern, Spec, Transience, Tui};
+use crate::driver::{LaunchConfig, Models, ScreenPattern, Spec, Transience, Tui};
 
 const PROMPT: &str = "/ commands|Plan, search, build anything|Add a follow-up";
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &cursor::VENDOR,
     trace_agent: "cursor",
     prompt_pattern: PROMPT,
-    timeout_multiplier: 1.5,
-    gate: None,
-    tested: None,
     install: "curl https://cursor.com/install -fsS | bash",
     models: Models {
         is_choosable: false,
-        variable: None,
-        live: None,
         offline: None,
+        ..Models::USUAL
     },
     permissions: &[Permissions::AllowAll],
     prompt_timeout: || Ok(Some(Duration::from_secs(90))),
@@ -34,15 +29,12 @@ pub(super) static SPEC: Spec = Spec {
         needs_failure: true,
         on_timeout: true,
         markers: &[
-            Transience::USUAL,
+            Transience::MARKERS,
             &["429", "server error", "Internal Server Error"],
         ],
     },
-    hidden_failure: |_| None,
     bootstrap: |env, _, _| env.require_on_ci("CURSOR_API_KEY"),
-    layout: None,
     configure,
-    load_plugin: |_, _| Ok(()),
     args: |launch, _| {
         Args::default()
             .add(&["--force", "--workspace", &text(&launch.dir)])
@@ -60,8 +52,7 @@ pub(super) static SPEC: Spec = Spec {
         asks_for_pastes: false,
         ..Tui::USUAL
     },
-    log: Log::NONE,
-    configs: Configs::NONE,
+    ..Spec::usual(&cursor::VENDOR)
 };
 
 fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {

@@ -5,10 +5,10 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use rehearsal_vendors::{Layout, droid};
+use rehearsal_vendors::droid;
 use serde_json::{Value, json};
 
-use super::{Args, FAKE_MODEL, NOWHERE, blocks, items, marketplace, qualify_model, string};
+use super::{Args, NOWHERE, blocks, items, marketplace, qualify_model, string};
 use crate::Permissions;
 use crate::driver::{
     Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
@@ -25,35 +25,24 @@ const REFUSALS: [&str; 3] = [
 const CUSTOM: &str = "custom:";
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &droid::VENDOR,
-    trace_agent: "factoryai-droid",
     prompt_pattern: ">",
     timeout_multiplier: 2.0,
-    gate: None,
     tested: Some("0.215.0"),
     install: "npm install -g droid@0.215.0",
     models: Models {
-        is_choosable: true,
-        variable: None,
         live: Some(DEFAULT_MODEL),
-        offline: Some(FAKE_MODEL),
+        ..Models::USUAL
     },
     // With no flag it does not ask, but still runs a command that the model calls harmless.
     permissions: &[Permissions::AcceptEdits, Permissions::AllowAll],
-    prompt_timeout: || Ok(None),
     transience: Transience {
         in_stdout: true,
         needs_failure: true,
-        on_timeout: false,
-        markers: &[Transience::USUAL],
+        ..Transience::USUAL
     },
-    hidden_failure: |_| None,
-    bootstrap: |_, _, _| Ok(()),
-    layout: Some(Layout::Droid),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         ready: ScreenPattern(r"^\W{0,3}>( |$)", 8),
         busy: ScreenPattern("(?i)esc to stop", 8),
@@ -90,6 +79,7 @@ pub(super) static SPEC: Spec = Spec {
         },
         ..Configs::NONE
     },
+    ..Spec::usual(&droid::VENDOR)
 };
 
 fn custom_model(key: &str) -> Value {

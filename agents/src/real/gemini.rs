@@ -9,7 +9,7 @@ use rehearsal_vendors::{Layout, gemini, rules};
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
-use super::{Args, EVERY_MODE, FAKE_MODEL, ONE_MINUTE, call, items, result, text};
+use super::{Args, ONE_MINUTE, call, items, result, text};
 use crate::driver::{
     Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
     config, text_of,
@@ -17,7 +17,6 @@ use crate::driver::{
 use crate::{Output, Permissions};
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &gemini::VENDOR,
     trace_agent: "gemini",
     prompt_pattern: "Type your message",
     timeout_multiplier: 2.5,
@@ -26,16 +25,11 @@ pub(super) static SPEC: Spec = Spec {
     install: "npm install -g @google/gemini-cli@0.72.0",
     // Naming any model saves the request that would choose one.
     models: Models {
-        is_choosable: true,
-        variable: None,
         live: Some("gemini-2.5-flash"),
-        offline: Some(FAKE_MODEL),
+        ..Models::USUAL
     },
-    permissions: EVERY_MODE,
     prompt_timeout: ONE_MINUTE,
     transience: Transience {
-        in_stdout: false,
-        needs_failure: false,
         on_timeout: true,
         markers: &[
             &[
@@ -51,14 +45,12 @@ pub(super) static SPEC: Spec = Spec {
                 "unexpected critical error",
             ],
         ],
+        ..Transience::USUAL
     },
     hidden_failure,
-    bootstrap: |_, _, _| Ok(()),
-    layout: Some(Layout::Gemini),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         ready: ScreenPattern(r"Type your message|^ workspace \(/directory\)", 5),
         has_started,
@@ -83,8 +75,8 @@ pub(super) static SPEC: Spec = Spec {
         complaint: Some(
             "(Skipping extension in|Invalid hook event name|Discarding invalid hook|Failed to load extension hooks).*",
         ),
-        complaint_files: None,
         user_agent: Some("GeminiCLI/"),
+        ..Log::NONE
     },
     configs: Configs {
         user: &["settings.json"],
@@ -93,6 +85,7 @@ pub(super) static SPEC: Spec = Spec {
         observe,
         ..Configs::NONE
     },
+    ..Spec::usual(&gemini::VENDOR)
 };
 
 /// How its own text starts when it has kept a tool from running.

@@ -18,8 +18,8 @@ use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde_json::Value;
 
+use crate::RealAgent;
 use crate::driver::{LaunchConfig, LogEvent, config, text_of};
-use crate::{Permissions, RealAgent};
 
 macro_rules! agents {
     ($($(#[$doc:meta])* $name:ident)*) => {
@@ -54,12 +54,6 @@ agents! {
     pi
 }
 
-const EVERY_MODE: &[Permissions] = &[
-    Permissions::Ask,
-    Permissions::AcceptEdits,
-    Permissions::AllowAll,
-];
-const FAKE_MODEL: &str = "fake-model";
 /// A closed port, for the calls home that have no switch.
 const NOWHERE: &str = "http://127.0.0.1:1";
 const ONE_MINUTE: fn() -> Result<Option<Duration>, Error> = || Ok(Some(Duration::from_secs(60)));

@@ -6,12 +6,11 @@ use std::time::Duration;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, settings};
 use rehearsal_vendors::config::Config;
-use rehearsal_vendors::{Layout, opencode};
+use rehearsal_vendors::opencode;
 use serde_json::json;
 
 use super::{
-    Args, EVERY_MODE, OBSERVER_LOG, link, literal, qualify_model, read_observer, text,
-    write_observer,
+    Args, OBSERVER_LOG, link, literal, qualify_model, read_observer, text, write_observer,
 };
 use crate::Permissions;
 use crate::agent::Running;
@@ -23,37 +22,27 @@ const CONFIG: &str = ".config/opencode";
 const OBSERVER: &str = "plugins/rehearsal.js";
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &opencode::VENDOR,
-    trace_agent: "opencode",
     prompt_pattern: "Ask anything|▣",
     timeout_multiplier: 2.0,
-    gate: None,
     tested: Some("1.19.5"),
     install: "npm install -g opencode-ai@1.19.5",
     models: Models {
-        is_choosable: true,
         variable: Some("E2E_OPENCODE_MODEL"),
         live: Some("anthropic/claude-haiku-4-5"),
-        offline: Some("fake-model"),
+        ..Models::USUAL
     },
-    permissions: EVERY_MODE,
     prompt_timeout,
     transience: Transience {
-        in_stdout: false,
-        needs_failure: false,
-        on_timeout: false,
         markers: &[
-            Transience::USUAL,
+            Transience::MARKERS,
             &["Token refresh failed", "database is locked"],
         ],
+        ..Transience::USUAL
     },
-    hidden_failure: |_| None,
     bootstrap,
-    layout: Some(Layout::OpenCode),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         ready: ScreenPattern(r"Ask anything|ctrl\+p commands", 9),
         busy: ScreenPattern("esc (again to )?interrupt", 2),
@@ -83,6 +72,7 @@ pub(super) static SPEC: Spec = Spec {
         observe,
         ..Configs::NONE
     },
+    ..Spec::usual(&opencode::VENDOR)
 };
 
 fn prompt_timeout() -> Result<Option<Duration>, Error> {

@@ -8,34 +8,19 @@ use rehearsal_vendors::{Layout, pi, rules};
 use serde_json::{Value, json};
 
 use super::{
-    Args, FAKE_MODEL, OBSERVER_LOG, items, link, load_with_flag, qualify_model, read_observer,
-    write_observer,
+    Args, OBSERVER_LOG, items, link, load_with_flag, qualify_model, read_observer, write_observer,
 };
 use crate::Permissions;
-use crate::driver::{
-    Configs, LaunchConfig, Log, Models, Run, ScreenPattern, Spec, Transience, Tui, config,
-};
+use crate::driver::{LaunchConfig, Log, Run, ScreenPattern, Spec, Transience, Tui, config};
 
 pub(super) static SPEC: Spec = Spec {
-    vendor: &pi::VENDOR,
-    trace_agent: "pi",
     prompt_pattern: r"\$\d",
-    timeout_multiplier: 1.5,
     gate: Some(2),
     tested: Some("0.73.1"),
     install: "npm install -g @mariozechner/pi-coding-agent@0.73.1",
-    models: Models {
-        is_choosable: true,
-        variable: None,
-        live: None,
-        offline: Some(FAKE_MODEL),
-    },
     permissions: &[Permissions::AllowAll],
-    prompt_timeout: || Ok(None),
     transience: Transience {
         in_stdout: true,
-        needs_failure: false,
-        on_timeout: false,
         markers: &[&[
             "overloaded",
             "rate limit",
@@ -45,14 +30,11 @@ pub(super) static SPEC: Spec = Spec {
             "429",
             "timeout",
         ]],
+        ..Transience::USUAL
     },
-    hidden_failure: |_| None,
-    bootstrap: |_, _, _| Ok(()),
-    layout: Some(Layout::Pi),
     configure,
     load_plugin,
     args,
-    has_headless: true,
     tui: Tui {
         // It has no prompt glyph. This is the footer's share of the context.
         ready: ScreenPattern(r"[\d?]%?/[\d.]+[kM]|\$\d", 3),
@@ -67,10 +49,9 @@ pub(super) static SPEC: Spec = Spec {
         files: Some(OBSERVER_LOG),
         read: read_observer,
         complaint: Some("Failed to load extension.*"),
-        complaint_files: None,
-        user_agent: None,
+        ..Log::NONE
     },
-    configs: Configs::NONE,
+    ..Spec::usual(&pi::VENDOR)
 };
 
 fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {

@@ -53,7 +53,14 @@ fn vogon_fires_its_hooks_and_keeps_its_transcript() {
         [output.stdout, output.stderr],
         ["Done. Executed 1 actions.\n", ""]
     );
-    assert!(output.command.starts_with("vogon -p '-x "));
+    let mut shell = std::process::Command::new("sh");
+    let words = shell
+        .args(["-c", &format!("printf '%s|' {}", output.command)])
+        .output();
+    assert_eq!(
+        words.unwrap().stdout,
+        format!("vogon|-p|{prompt}|").as_bytes()
+    );
 
     let inputs = host.inputs();
     let id = inputs[0]["session_id"].as_str().unwrap();

@@ -139,6 +139,13 @@ pub(crate) fn read_jsonrpc(
     })
 }
 
+pub(crate) const CURSOR: &str = "from-";
+
+/// The cursor of the page that starts at this item.
+pub(crate) fn cursor(start: usize) -> String {
+    format!("{CURSOR}{start}")
+}
+
 /// The text of a member that names something. A call that lacks it names "".
 pub(crate) fn name_in(params: &Value, key: &str) -> String {
     params[key].as_str().unwrap_or_default().to_owned()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rehearsal_wire::framing::{Framing, length_header};
 use serde_json::{Value, json};
 
-use super::dialect::Dialect;
+use super::dialect::{Dialect, cursor};
 use super::output::Output;
 use crate::Fault;
 
@@ -48,11 +48,7 @@ pub(crate) fn message(reply: &mut Value, faults: &[&Fault], number: usize, diale
                     .map(|parent| parent.remove(&unescape(key)));
             }
             Fault::Batch => *reply = json!([reply.take()]),
-            Fault::EndlessCursor => set(
-                reply,
-                "/result/nextCursor",
-                crate::mcp::cursor(FAR + number).into(),
-            ),
+            Fault::EndlessCursor => set(reply, "/result/nextCursor", cursor(FAR + number).into()),
             _ => {}
         }
     }

@@ -5,17 +5,11 @@ use serde_json::{Value, json};
 
 use super::Options;
 use crate::engine::Tool;
-use crate::engine::dialect::{Outcome, name_in};
+use crate::engine::dialect::{CURSOR, Outcome, cursor, name_in};
 use crate::{CallError, Message};
 
-const CURSOR: &str = "from-";
 /// Only the legacy era has a code of its own for this.
 const RESOURCE_NOT_FOUND: i64 = -32002;
-
-/// The cursor of the page that starts at this item.
-pub(crate) fn cursor(start: usize) -> String {
-    format!("{CURSOR}{start}")
-}
 
 /// `None` for a method that is none of these.
 pub(super) fn answer(

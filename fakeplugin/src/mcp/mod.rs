@@ -11,8 +11,6 @@ use rehearsal_wire::mcp::{
 };
 use serde_json::{Value, json};
 
-pub(crate) use content::cursor;
-
 use crate::engine::Tool;
 use crate::engine::dialect::{
     Asking, Dialect, Flaws, Inbound, Intent, Outcome, UsedIds, name_in, read_jsonrpc,

@@ -98,6 +98,7 @@ fn a_reply_can_follow_its_cancel() {
         host.echo(3);
         host.cancel(3);
         host.fence(4);
+        hold.wait_held(1).block();
         hold.release();
         assert_eq!(host.receive()["id"], 3);
         assert!(started.elapsed() >= length);

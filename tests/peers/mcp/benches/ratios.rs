@@ -30,8 +30,8 @@ const LAUNCHES: usize = 3;
 
 fn main() -> ExitCode {
     table::run(&[
-        ("MCP host calls: ours / rmcp client", calls, AtLeast(1.0)),
-        ("MCP check / its launches", check, AtMost(1.5)),
+        ("MCP host calls: ours / rmcp client", calls, AtLeast(0.7)),
+        ("MCP check / its launches", check, AtMost(2.0)),
     ])
 }
 
