@@ -39,7 +39,7 @@ const MODULES: &[(&str, Layers)] = &[
     ),
     (
         "agents",
-        &["terminal", "agent", "driver builtin", "real", "registry"],
+        &["terminal", "agent", "driver", "builtin real", "registry"],
     ),
 ];
 
