@@ -34,7 +34,13 @@ const MODULES: &[(&str, Layers)] = &[
             "base",
             "claude codex copilot cursor droid gemini opencode pi",
             "list",
-            "declared",
+            "declared requests",
+        ],
+    ),
+    (
+        "fakemodel",
+        &[
+            "record", "api", "journal", "script", "server", "model", "internal",
         ],
     ),
     (

@@ -5,26 +5,22 @@
 #![cfg(unix)]
 
 mod api;
-mod body;
 mod builder;
-mod callers;
-mod hold;
 #[doc(hidden)]
 pub mod internal;
 mod journal;
 mod model;
-mod received;
 mod record;
 mod script;
 mod server;
 mod variables;
 
 pub use builder::FakeModelBuilder;
-pub use hold::Hold;
 pub use model::FakeModel;
 pub use record::{
-    Answer, Api, Caller, Message, Part, Request, Role, Side, Tool, ToolCall, ToolResult, ToolUse,
+    Answer, Api, Fault, Message, Part, Request, Role, Stop, Tool, ToolCall, ToolResult, ToolUse,
 };
-pub use script::fault::Fault;
-pub use script::reply::{Reply, Stop};
+pub use rehearsal_vendors::requests::{Caller, Side};
+pub use script::hold::Hold;
+pub use script::reply::Reply;
 pub use script::when::When;

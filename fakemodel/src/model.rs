@@ -9,9 +9,9 @@ use rehearsal_support::error::or_panic;
 use rehearsal_support::journal::{ProblemKind, count};
 use rehearsal_support::{Error, Wait, lock, wait};
 
-use crate::hold::Gate;
 use crate::journal::{self, Event, Exchange, Journal};
 use crate::script::Script;
+use crate::script::hold::HoldPoint;
 use crate::server::{Server, Shared};
 use crate::{FakeModelBuilder, Hold, Reply, Request, ToolUse, When, variables};
 
@@ -167,9 +167,9 @@ impl FakeModel {
     fn add_hold(&self, when: When, after: Option<usize>) -> Result<Hold, Error> {
         let journal = self.journal().clone();
         let unreached = format!("the hold for {when:?} never held anything");
-        let gate = Gate::new(after, journal.expect(unreached));
-        lock(&self.shared().script).add_hold(when, gate.clone())?;
-        Ok(Hold { gate, journal })
+        let point = HoldPoint::new(after, journal.expect(unreached));
+        lock(&self.shared().script).add_hold(when, point.clone())?;
+        Ok(Hold { point, journal })
     }
 
     /// Every request that is not a side request, in the order of arrival.

@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 
+use rehearsal_vendors::requests::CALLERS;
+
 /// Each with the path that its clients expect.
 const URLS: [(&str, &str); 3] = [
     ("ANTHROPIC_BASE_URL", ""),
@@ -30,30 +32,20 @@ const OTHER_URLS: [(&str, &str); 16] = [
     ("OPENAI_API_BASE", "/v1"),
     ("OPENAI_API_HOST", ""),
 ];
-const OTHER_KEYS: [&str; 9] = [
+const OTHER_KEYS: [&str; 7] = [
     "ANTHROPIC_AUTH_TOKEN",
     "ANTHROPIC_FOUNDRY_API_KEY",
     "AZURE_OPENAI_AD_TOKEN",
     "AZURE_OPENAI_API_KEY",
-    "CLAUDE_CODE_OAUTH_TOKEN",
-    "CODEX_API_KEY",
     "GOOGLE_API_KEY",
     "GOOGLE_GENAI_API_KEY",
     "OPENAI_ADMIN_KEY",
 ];
 /// Switches to a cloud, and routes that pass by `NO_PROXY`. An empty one counts as unset.
-const DETOURS: [&str; 13] = [
+const DETOURS: [&str; 5] = [
     "ANTHROPIC_PROXY",
     "ANTHROPIC_UNIX_SOCKET",
-    "CLAUDE_CODE_USE_ANTHROPIC_AWS",
-    "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
-    "CLAUDE_CODE_USE_BEDROCK",
-    "CLAUDE_CODE_USE_FOUNDRY",
-    "CLAUDE_CODE_USE_GATEWAY",
-    "CLAUDE_CODE_USE_MANTLE",
-    "CLAUDE_CODE_USE_VERTEX",
     "GOOGLE_GENAI_USE_ENTERPRISE",
-    "GOOGLE_GENAI_USE_GCA",
     "GOOGLE_GENAI_USE_VERTEXAI",
     "OPENAI_PROXY",
 ];
@@ -66,9 +58,11 @@ const LOOPBACK: [&str; 2] = ["127.0.0.1", "localhost"];
 pub(crate) fn leading_to(url: &str, key: &str) -> Vec<(&'static str, OsString)> {
     let at = |(name, path)| (name, format!("{url}{path}"));
     let keyed = |name| (name, key.to_owned());
+    let keys = CALLERS.iter().flat_map(|it| it.1.key_variables).copied();
+    let clouds = CALLERS.iter().flat_map(|it| it.1.cloud_variables).copied();
     let covers = (OTHER_URLS.map(at).into_iter())
-        .chain(OTHER_KEYS.map(keyed))
-        .chain(DETOURS.map(|name| (name, String::new())))
+        .chain(keys.chain(OTHER_KEYS).map(keyed))
+        .chain(clouds.chain(DETOURS).map(|name| (name, String::new())))
         .chain([(API_TYPE, "openai".to_owned())])
         .filter(|(name, _)| std::env::var_os(name).is_some_and(|value| !value.is_empty()));
     let usual = URLS.map(at).into_iter().chain(KEYS.map(keyed));

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::base::requests::{PURPOSE, RequestRules, Side, UNNAMED, patch};
 use crate::base::{Event, HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -42,4 +43,35 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         })
     },
     ..PluginRules::USUAL
+};
+
+const INTERACTION: &str = "x-interaction-type";
+
+pub(crate) static REQUESTS: RequestRules = RequestRules {
+    has_marks: |request| request.has_header(INTERACTION) || request.has_header("x-initiator"),
+    subagent: |it| {
+        (it.head.header(INTERACTION)? == "conversation-subagent").then(|| UNNAMED.into())
+    },
+    side: |request| match request.head.header(INTERACTION)? {
+        "conversation-compaction" => Some(Side::Compaction),
+        "conversation-background" => Some(Side::Other),
+        _ => None,
+    },
+    injected: &["<system_reminder>", "<skill-context"],
+    // It puts the time before each prompt.
+    wrapped_prompt: |text| {
+        let dated = text.strip_prefix("<current_datetime>")?;
+        Some(dated.split_once("</current_datetime>\n\n")?.1)
+    },
+    write_file: |path, content| {
+        vec![
+            ("create", json!({"path": path, "file_text": content})),
+            ("apply_patch", patch(path, content).into()),
+        ]
+    },
+    shell: |command| vec![("bash", json!({"command": command, "description": PURPOSE}))],
+    skill: |_, name| Ok(vec![("skill", json!({"skill": name}))]),
+    listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}-{}", it.server, it.tool))),
+    no_such_skill: Some("Skill \"{name}\" not found"),
+    ..RequestRules::USUAL
 };

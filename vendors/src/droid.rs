@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::base::requests::{PURPOSE, RequestRules, listed_name};
 use crate::base::{HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -19,4 +20,34 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     mcp_file: Some("mcp.json"),
     new_server: |command| json!({"type": "stdio", "command": command, "args": []}),
     ..PluginRules::USUAL
+};
+
+pub(crate) static REQUESTS: RequestRules = RequestRules {
+    user_agent: Some("factory-cli/"),
+    injected: &["<system-reminder>"],
+    write_file: |path, content| vec![("Create", json!({"file_path": path, "content": content}))],
+    shell: |command| {
+        let plain = json!({"command": command, "summary": PURPOSE});
+        let mut rated = plain.clone();
+        rated["riskLevel"] = "low".into();
+        rated["riskLevelReason"] = "A test scripted it".into();
+        vec![("Execute", rated), ("Execute", plain)]
+    },
+    skill: |request, name| {
+        let input = json!({"skill": listed_name(&request.context(), name)});
+        Ok(vec![("Skill", input)])
+    },
+    // It lists the tools that it defers, a name to a line.
+    listed_mcp_tool: Some(|request, it| {
+        let name = format!("{}___{}", it.server, it.tool);
+        let is_deferred = request.context().lines().any(|line| line == name);
+        (is_deferred || request.tool(&name).is_some()).then_some(name)
+    }),
+    unlisted_mcp_tool: |request, it| {
+        let prefix = format!("{}___", it.server);
+        (!request.offers_any(&prefix)).then(|| prefix + &it.tool)
+    },
+    no_such_skill: Some("Error: Skill \"{name}\" not found"),
+    no_such_tool: Some("Error: Not found: {name}."),
+    ..RequestRules::USUAL
 };

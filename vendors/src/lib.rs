@@ -19,6 +19,7 @@ pub mod gemini;
 mod list;
 pub mod opencode;
 pub mod pi;
+pub mod requests;
 
 pub use base::{Event, HookEnd, HookShape, Parts, PluginRules, Vendor, how_it_ended};
 pub use list::{ALL, Layout, named, rules, vendor};

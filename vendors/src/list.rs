@@ -6,11 +6,12 @@ use std::str::FromStr;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 
+use crate::base::requests::RequestRules;
 use crate::base::{Parts, PluginRules, Vendor};
 use crate::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
 
 macro_rules! agents {
-    ($($(#[$doc:meta])* $variant:ident: $module:ident,)* ; $($other:ident)*) => {
+    ($($(#[$doc:meta])* $variant:ident: $module:ident $title:literal,)* ; $($other:ident)*) => {
         /// Every agent. Those that have a [`Layout`] come first, in its order.
         pub static ALL: &[&Vendor] = &[$(&$module::VENDOR,)* $(&$other::VENDOR,)*];
 
@@ -24,6 +25,15 @@ macro_rules! agents {
             pub const ALL: &[Self] = &[$(Self::$variant),*];
         }
 
+        /// An agent that is recognised by its requests.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize)]
+        #[serde(rename_all = "lowercase")]
+        #[non_exhaustive]
+        pub enum Caller { $(#[doc = $title] $variant,)* }
+
+        /// Each caller with the rules of its requests.
+        pub static CALLERS: &[(Caller, &RequestRules)] = &[$((Caller::$variant, &$module::REQUESTS)),*];
+
         /// The rules of this layout.
         pub fn rules(layout: Layout) -> &'static PluginRules {
             [$(&$module::PLUGINS),*][layout as usize]
@@ -33,19 +43,19 @@ macro_rules! agents {
 
 agents! {
     /// A Claude Code plugin.
-    Claude: claude,
+    Claude: claude "Claude Code.",
     /// A Codex plugin. It has no commands.
-    Codex: codex,
+    Codex: codex "Codex CLI.",
     /// A Copilot CLI plugin.
-    Copilot: copilot,
+    Copilot: copilot "GitHub Copilot CLI.",
     /// A Droid plugin.
-    Droid: droid,
+    Droid: droid "Factory Droid.",
     /// A Gemini CLI extension.
-    Gemini: gemini,
+    Gemini: gemini "Gemini CLI.",
     /// An OpenCode config directory, such as a project's `.opencode`.
-    OpenCode: opencode,
+    OpenCode: opencode "OpenCode.",
     /// A Pi package. It has no MCP servers.
-    Pi: pi,
+    Pi: pi "Pi.",
     ; cursor
 }
 

@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::base::requests::{RequestRules, SUMMARISER, Side, patch};
 use crate::base::{HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -39,4 +40,29 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     new_manifest: |_| json!({}),
     new_server: |command| json!({"type": "local", "command": [command]}),
     ..PluginRules::USUAL
+};
+
+const PARENT: &str = "x-parent-session-id";
+
+pub(crate) static REQUESTS: RequestRules = RequestRules {
+    user_agent: Some("opencode/"),
+    subagent: |request| {
+        (RequestRules::USUAL.session)(request.head).filter(|_| request.has_header(PARENT))
+    },
+    side: |request| match request.system {
+        // A plugin writes the system text and picks the tools of its own agents.
+        _ if !request.tools.is_empty() => None,
+        system if system.starts_with(SUMMARISER) => Some(Side::Compaction),
+        _ => (!request.has_header(PARENT)).then_some(Side::Title),
+    },
+    write_file: |path, content| {
+        vec![
+            ("write", json!({"filePath": path, "content": content})),
+            ("apply_patch", json!({"patchText": patch(path, content)})),
+        ]
+    },
+    skill: |_, name| Ok(vec![("skill", json!({"name": name}))]),
+    listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}_{}", it.server, it.tool))),
+    no_such_skill: Some("Skill \"{name}\" not found"),
+    ..RequestRules::USUAL
 };

@@ -1,5 +1,8 @@
 //! Pi.
 
+use serde_json::json;
+
+use crate::base::requests::{RequestRules, SUMMARISER, Side, between};
 use crate::base::{HookShape, PluginRules, Vendor, markdown_command};
 
 /// Its names.
@@ -28,3 +31,29 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     new_command: |name, body| markdown_command("prompts", name, body),
     ..PluginRules::USUAL
 };
+
+pub(crate) static REQUESTS: RequestRules = RequestRules {
+    has_marks: |request| {
+        let summariser = format!("{SUMMARISER} assistant.");
+        request.system.contains("operating inside pi,") || request.system.starts_with(&summariser)
+    },
+    side: |it| {
+        (it.tools.is_empty() && it.system.starts_with(SUMMARISER)).then_some(Side::Compaction)
+    },
+    write_file: |path, content| vec![("write", json!({"path": path, "content": content}))],
+    skill: |request, name| {
+        let read = |path| ("read", json!({"path": path}));
+        Ok(Vec::from_iter(skill_file(request.system, name).map(read)))
+    },
+    // It has no MCP client. An extension that bridges one registers the bare name.
+    unlisted_mcp_tool: |request, it| request.if_offered(it.tool.clone()),
+    ..RequestRules::USUAL
+};
+
+/// It has no tool for skills, and tells the model which file to read, in a list that no prompt or
+/// hook writes to.
+fn skill_file<'a>(system: &'a str, name: &str) -> Option<&'a str> {
+    let list = between(system, "<available_skills>\n", "</available_skills>")?;
+    let (_, entry) = list.split_once(&format!("<name>{name}</name>"))?;
+    between(entry, "<location>", "</location>")
+}

@@ -8,6 +8,7 @@ pub mod file;
 pub mod framing;
 #[cfg(feature = "lip")]
 pub mod grpc;
+pub mod http;
 pub mod jsonrpc;
 pub mod lip;
 pub mod manifest;

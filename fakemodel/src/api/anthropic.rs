@@ -1,12 +1,12 @@
 //! Anthropic Messages.
 
+use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
 use super::{
     Block, Events, Format, Input, Output, flat_text, items, named_event, parts, role, text,
     text_or_other, tool,
 };
-use crate::server::Head;
 use crate::{Message, Part, Stop, ToolCall, ToolResult};
 
 const SIGNATURE: &str = "cmVoZWFyc2Fs";

@@ -1,12 +1,12 @@
 //! OpenAI Chat Completions.
 
+use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
 use super::{
     Block, CREATED, Events, Format, Input, Output, data_event, items, openai, parts, role, text,
     text_or_other, tool,
 };
-use crate::server::Head;
 use crate::{Message, Part, Stop, ToolCall};
 
 /// OpenAI has no place for reasoning in this format. This is where compatible servers put it.

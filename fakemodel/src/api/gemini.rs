@@ -1,12 +1,12 @@
 //! Gemini's `generateContent`.
 
+use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
 use super::{
     Block, Events, Format, Input, Output, data_event, flat_text, items, parts, role, text,
     text_or_other, tool,
 };
-use crate::server::Head;
 use crate::{Message, Part, Stop, Tool, ToolCall, ToolResult};
 
 pub(super) struct Gemini;

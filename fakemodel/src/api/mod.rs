@@ -6,9 +6,11 @@ mod gemini;
 mod openai;
 mod responses;
 
+use rehearsal_vendors::requests::{ModelRequest, OfferedTool};
+use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
-use crate::server::Head;
+use crate::record::{after_last_reply, prompts};
 use crate::{Api, Message, Part, Role, Stop, Tool, ToolCall};
 
 /// The time in every reply, so that two runs give the same bytes.
@@ -54,13 +56,6 @@ impl Api {
             Self::Chat => &chat::Chat,
             Self::Gemini => &gemini::Gemini,
         }
-    }
-
-    pub(crate) fn read(self, head: &Head, body: &Value) -> Input {
-        let mut input = self.format().read(head, body);
-        input.lift_system_text();
-        input.name_results();
-        input
     }
 }
 
@@ -113,6 +108,14 @@ impl Route {
             Self::Probe | Self::Unknown => None,
         }
     }
+
+    pub(crate) fn read(&self, head: &Head, body: &Value) -> Input {
+        let input = self.api().map(|api| api.format().read(head, body));
+        let mut input = input.unwrap_or_default();
+        input.lift_system_text();
+        input.name_results();
+        input
+    }
 }
 
 /// Whose client this is, where the path does not say.
@@ -126,7 +129,7 @@ pub(crate) fn vendor(head: &Head) -> Api {
     }
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Input {
     pub(crate) model: String,
     pub(crate) stream: bool,
@@ -140,6 +143,25 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    pub(crate) fn for_rules<'a>(&'a self, head: &'a Head) -> ModelRequest<'a> {
+        let told = self.messages.iter().filter(|it| it.role != Role::Assistant);
+        let new_prompts = prompts(after_last_reply(&self.messages));
+        let tools = self.tools.iter().map(|tool| OfferedTool {
+            name: &tool.name,
+            description: &tool.description,
+            schema: &tool.schema,
+        });
+        ModelRequest {
+            head,
+            stream: self.stream,
+            system: &self.system,
+            texts: told.flat_map(Message::texts).collect(),
+            new_prompt: new_prompts.last().unwrap_or_default(),
+            tools: tools.collect(),
+            schema: &self.schema,
+        }
+    }
+
     fn lift_system_text(&mut self) {
         let leading = (self.messages.iter()).take_while(|first| first.role == Role::System);
         let leading = leading.count();

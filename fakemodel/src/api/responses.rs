@@ -1,12 +1,12 @@
 //! OpenAI Responses.
 
+use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
 use super::{
     Block, CREATED, Events, Format, Input, Output, flat_text, items, named_event, openai, parts,
     role, text, text_or_other, tool,
 };
-use crate::server::Head;
 use crate::{Message, Part, Role, Stop, Tool};
 
 pub(super) struct Responses;

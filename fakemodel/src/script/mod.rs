@@ -1,7 +1,8 @@
 //! The replies that are still to be given, and which of them a request gets.
 
-pub(crate) mod fault;
+pub(crate) mod action;
 pub(crate) mod file;
+pub(crate) mod hold;
 pub(crate) mod reply;
 pub(crate) mod when;
 
@@ -13,14 +14,11 @@ use rehearsal_support::error::setup;
 use rehearsal_support::journal::{Expectation, count};
 use rehearsal_support::workers::Workers;
 
+use self::hold::HoldPoint;
 use self::reply::{Content, Repeat};
-use crate::hold::Gate;
 use crate::journal::Journal;
+use crate::record::Turn;
 use crate::{Reply, Side, When};
-
-/// Tells one turn of one conversation from all others, and stays the same across retries.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Turn(pub(crate) u64);
 
 /// Which matchers a request meets, by their places in the script's list.
 pub(crate) type Verdicts = BTreeMap<usize, bool>;
@@ -32,7 +30,7 @@ pub(crate) struct Script {
     common: Lane,
     /// The scripts of their own, each with its matcher.
     own: Vec<(usize, Lane)>,
-    holds: Vec<(usize, Arc<Gate>)>,
+    holds: Vec<(usize, Arc<HoldPoint>)>,
     /// Replies that stay until their turn is over.
     lasting: Vec<(Turn, Arc<Reply>)>,
     added: usize,
@@ -110,10 +108,10 @@ impl Script {
         Ok(())
     }
 
-    pub(crate) fn add_hold(&mut self, when: When, gate: Arc<Gate>) -> Result<(), Error> {
+    pub(crate) fn add_hold(&mut self, when: When, point: Arc<HoldPoint>) -> Result<(), Error> {
         self.start_workers()?;
         let matcher = self.register(when);
-        self.holds.push((matcher, gate));
+        self.holds.push((matcher, point));
         Ok(())
     }
 
@@ -145,7 +143,7 @@ impl Script {
         side: Option<Side>,
         verdicts: &mut Verdicts,
     ) -> Vec<(usize, When)> {
-        self.holds.retain(|(_, gate)| !gate.is_open());
+        self.holds.retain(|(_, point)| !point.is_open());
         let of_steps = (self.lanes()).flat_map(|lane| lane.matched.iter().map(|(id, _)| *id));
         let of_lanes = self.own.iter().map(|(id, _)| *id);
         let of_holds = self.holds.iter().map(|(id, _)| *id);
@@ -160,9 +158,9 @@ impl Script {
         unjudged
     }
 
-    pub(crate) fn gates(&self, verdicts: &Verdicts) -> Vec<Arc<Gate>> {
+    pub(crate) fn hold_points(&self, verdicts: &Verdicts) -> Vec<Arc<HoldPoint>> {
         let met = self.holds.iter().filter(|(id, _)| verdicts[id]);
-        met.map(|(_, gate)| gate.clone()).collect()
+        met.map(|(_, point)| point.clone()).collect()
     }
 
     /// Takes the request's reply. A side request gets only one that names its kind.

@@ -4,11 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Serialize;
 use serde_json::Value;
 
-use crate::received::excerpt;
-use crate::{Fault, Request, When};
+use super::action::Action;
+use crate::record::excerpt;
+use crate::{Fault, Request, Stop, When};
 
 /// What the model does with one request.
 #[derive(Clone, Debug)]
@@ -48,26 +48,6 @@ pub(crate) enum Piece {
     Action(Action),
 }
 
-/// A call of a tool, before it is put in the caller's terms.
-#[derive(Clone, Debug)]
-pub(crate) enum Action {
-    Tool {
-        name: String,
-        input: Value,
-    },
-    WriteFile {
-        path: String,
-        content: String,
-    },
-    Shell(String),
-    Mcp {
-        server: String,
-        tool: String,
-        input: Value,
-    },
-    Skill(String),
-}
-
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Delivery {
     pub(crate) fault: Option<Fault>,
@@ -82,25 +62,6 @@ pub(crate) enum Repeat {
     Times(usize),
     Turn,
     Always,
-}
-
-/// Why a reply stopped.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Stop {
-    /// The model has finished. The default without a tool call.
-    #[doc(alias = "stop")]
-    EndTurn,
-    /// The model waits for its tools. The default with a tool call.
-    #[doc(alias = "tool_calls")]
-    ToolUse,
-    /// It ran out of tokens.
-    #[doc(alias = "length")]
-    MaxTokens,
-    /// It was stopped for safety.
-    #[doc(alias = "content_filter")]
-    Refusal,
 }
 
 impl Reply {
@@ -315,10 +276,10 @@ impl Reply {
         if !(200..=999).contains(&status) {
             return Err(format!("{status} is not a status from 200 to 999"));
         }
-        match self.stop.is_some() || self.usage.is_some() {
-            true => Err("a status or a raw body has no stop reason or usage".into()),
-            false => Ok(()),
+        if self.stop.is_some() || self.usage.is_some() {
+            return Err("a status or a raw body has no stop reason or usage".into());
         }
+        Ok(())
     }
 
     /// Whether it takes every request that comes in order.
@@ -327,10 +288,10 @@ impl Reply {
     }
 
     pub(crate) fn check_after(&self, follows_endless: bool) -> Result<(), String> {
-        match follows_endless && self.when.is_none() {
-            true => Err("it would never be given, as an earlier reply is given `always`".into()),
-            false => self.check(),
+        if follows_endless && self.when.is_none() {
+            return Err("it would never be given, as an earlier reply is given `always`".into());
         }
+        self.check()
     }
 
     pub(crate) fn describe(&self) -> String {
@@ -356,23 +317,11 @@ impl From<Fault> for Reply {
 }
 
 impl Piece {
-    fn describe(&self) -> String {
+    pub(crate) fn describe(&self) -> String {
         match self {
             Self::Text(text) => format!("text {}", excerpt(text)),
             Self::Thinking(text) => format!("thinking {}", excerpt(text)),
             Self::Action(action) => action.to_string(),
-        }
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Tool { name, .. } => write!(f, "tool {name:?}"),
-            Self::WriteFile { path, .. } => write!(f, "write_file {path:?}"),
-            Self::Shell(command) => write!(f, "shell {}", excerpt(command)),
-            Self::Mcp { server, tool, .. } => write!(f, "mcp_tool {tool:?} of {server:?}"),
-            Self::Skill(name) => write!(f, "skill {name:?}"),
         }
     }
 }

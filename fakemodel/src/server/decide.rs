@@ -4,25 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
 use rehearsal_support::lock;
+use rehearsal_vendors::requests::{self, Call, RequestRules};
 use serde_json::json;
 
 use super::Shared;
 use super::intake::Asked;
 use super::response::Response;
 use crate::api::{Block, KNOWN_PATHS, Output, Route, vendor};
-use crate::callers::{self, actions, hooks};
-use crate::hold::Gate;
-use crate::received::{Received, masked_target};
-use crate::record::after_last_reply;
+use crate::journal::received::masked_target;
+use crate::record::{Turn, after_last_reply, excerpt};
+use crate::script::Verdicts;
+use crate::script::hold::HoldPoint;
 use crate::script::reply::{Content, Piece, Repeat};
-use crate::script::{Turn, Verdicts};
-use crate::{Api, Caller, Message, Reply, Request, Role, Side, Stop, ToolCall};
+use crate::{Api, Message, Reply, Request, Role, Stop, ToolCall};
 
 const USUAL_USAGE: (u32, u32) = (10, 5);
 const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Debug, Default)]
 pub(super) struct State {
+    pub(super) requests: usize,
     /// Counted apart, since side requests race with the others.
     main_replies: usize,
     side_replies: usize,
@@ -30,8 +31,9 @@ pub(super) struct State {
     pub(super) calls: BTreeMap<String, Vec<(String, String)>>,
     /// The ids of the calls in replies that the script broke off. A caller may drop half of one.
     pub(super) spoiled_calls: BTreeSet<String>,
-    /// The calls of what the agent may not have, by id, until their results come.
-    unconfirmed: BTreeMap<String, actions::Unconfirmed>,
+    /// The calls of what the agent may not have, by id, until their results come: each action, and
+    /// how a result starts that refuses it.
+    unconfirmed: BTreeMap<String, (String, Vec<String>)>,
     /// The last turn that failed the test. Its retries say nothing new.
     failed: Option<Turn>,
 }
@@ -41,24 +43,14 @@ struct Deciding<'a> {
     asked: &'a Asked,
     api: Api,
     turn: Turn,
-    request: Arc<LazyRequest>,
-}
-
-struct LazyRequest(Arc<Received>, OnceLock<Request>);
-
-impl LazyRequest {
-    fn get(&self) -> &Request {
-        self.1.get_or_init(|| self.0.request())
-    }
+    rules: &'static RequestRules,
+    /// Built for the first matcher or closure.
+    request: OnceLock<Arc<Request>>,
 }
 
 pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
-    let Received {
-        head,
-        route,
-        number,
-        ..
-    } = &*asked.received;
+    let received = &asked.received;
+    let (head, route, number) = (&received.head, &received.route, received.number);
     let api = route.api().unwrap_or_else(|| vendor(head));
     if let Some(refusal) = &asked.refusal {
         return Response::of(api, asked, &final_error(refusal.status, &refusal.why), None);
@@ -75,8 +67,9 @@ pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
         shared,
         asked,
         api,
-        turn: callers::turn(&asked.received.origin, &asked.input.messages),
-        request: Arc::new(LazyRequest(asked.received.clone(), OnceLock::new())),
+        turn: received.origin.turn(&asked.input.messages),
+        rules: requests::rules(received.origin.caller),
+        request: OnceLock::new(),
     };
     let response = deciding.response().await;
     response.unwrap_or_else(|why| Response::of(api, asked, &deciding.fail(&why), None))
@@ -94,7 +87,7 @@ impl Deciding<'_> {
             lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
         };
         self.check_results().inspect_err(refuse_retries)?;
-        let (reply, gates) = self.take().await?;
+        let (reply, points) = self.take().await?;
         let mut reply = reply.unwrap_or_else(|| Arc::new(self.usual_side_reply()));
         let output = self
             .run_closures(&mut reply)
@@ -102,7 +95,7 @@ impl Deciding<'_> {
             .and_then(|()| self.output(&reply))
             .inspect_err(refuse_retries)?;
         let mut response = Response::of(self.api, self.asked, &reply, output);
-        response.gates = gates;
+        response.hold_points = points;
         Ok(response)
     }
 
@@ -110,14 +103,20 @@ impl Deciding<'_> {
     fn check_results(&self) -> Result<(), String> {
         let unconfirmed = &mut lock(&self.shared.decided).unconfirmed;
         let new = after_last_reply(&self.asked.input.messages).iter();
-        new.flat_map(Message::tool_results).try_for_each(|result| {
-            let call = unconfirmed.remove(&result.id);
-            call.map_or(Ok(()), |call| call.check(&result.text))
-        })
+        for result in new.flat_map(Message::tool_results) {
+            let (action, refusals) = unconfirmed.remove(&result.id).unwrap_or_default();
+            if refusals.iter().any(|it| result.text.starts_with(it)) {
+                let said = excerpt(&result.text);
+                return Err(format!(
+                    "the agent does not have the {action}; it said {said}"
+                ));
+            }
+        }
+        Ok(())
     }
 
     /// Only a side request may go without a reply.
-    async fn take(&self) -> Result<(Option<Arc<Reply>>, Vec<Arc<Gate>>), String> {
+    async fn take(&self) -> Result<(Option<Arc<Reply>>, Vec<Arc<HoldPoint>>), String> {
         let side = self.asked.received.origin.side;
         let mut verdicts = Verdicts::new();
         loop {
@@ -128,17 +127,14 @@ impl Deciding<'_> {
                 if unjudged.is_empty() {
                     return match script.take(&verdicts, self.turn, side.is_some()) {
                         None if side.is_none() => Err(script.why_none(&verdicts)),
-                        reply => Ok((reply, script.gates(&verdicts))),
+                        reply => Ok((reply, script.hold_points(&verdicts))),
                     };
                 }
                 unjudged
             };
             let judge = move |request: &Request| {
-                Vec::from_iter(
-                    unjudged
-                        .iter()
-                        .map(|(id, when)| (*id, when.matches(request))),
-                )
+                let each = unjudged.iter();
+                Vec::from_iter(each.map(|(id, when)| (*id, when.matches(request))))
             };
             verdicts.extend(self.off_thread("a matcher", judge).await?);
         }
@@ -151,8 +147,10 @@ impl Deciding<'_> {
     ) -> Result<T, String> {
         let workers = lock(&self.shared.script).workers();
         let workers = workers.ok_or_else(|| format!("{what} has no thread to run on"))?;
-        let request = self.request.clone();
-        let done = workers.run(move || job(request.get())).await;
+        let (input, json) = (&self.asked.input, &self.asked.json);
+        let build = || Arc::new(self.asked.received.request_of(input.clone(), json.clone()));
+        let request = self.request.get_or_init(build).clone();
+        let done = workers.run(move || job(&request)).await;
         done.map_err(|panic| format!("{what} panicked: {panic}"))
     }
 
@@ -179,13 +177,11 @@ impl Deciding<'_> {
     fn usual_side_reply(&self) -> Reply {
         let (format, received) = (self.api.format(), &self.asked.received);
         let body = match (&received.route, received.origin.side) {
-            (Route::Generate(_), Some(Side::Hook)) => return hooks::consent(),
             (Route::Generate(_), Some(side)) => {
-                let schema = &self.asked.input.schema;
-                return Reply::text(callers::side_text(side, received.origin.caller, schema));
+                return Reply::text((self.rules.side_text)(side, &self.asked.input.schema));
             }
             (Route::Count(_), _) => {
-                format.token_count(self.asked.body_len.div_ceil(BYTES_PER_TOKEN))
+                format.token_count(received.body.len().div_ceil(BYTES_PER_TOKEN))
             }
             (Route::Models(_, Some(name)), _) => format.model(name),
             (Route::Models(_, None), _) => format.models(&self.shared.models),
@@ -201,17 +197,24 @@ impl Deciding<'_> {
         if !matches!(self.asked.received.route, Route::Generate(_)) {
             return Err("this kind of side request takes only a status or a raw body".into());
         }
-        let id = self.next_id();
+        let Asked {
+            received,
+            input,
+            json,
+            ..
+        } = self.asked;
+        let (id, request) = (self.next_id(), input.for_rules(&received.head));
         let (mut blocks, mut calls) = (Vec::new(), Vec::new());
         let is_spoiled = reply.delivery.fault.is_some()
             || matches!(reply.stop, Some(Stop::MaxTokens | Stop::Refusal));
         for piece in pieces {
             let call = match piece {
                 Piece::Action(action) => {
-                    let plugins = lock(&self.shared.plugin_servers);
-                    actions::translate(action, self.request.get(), &plugins)?
+                    action.call(&request, &lock(&self.shared.plugin_servers))?
                 }
-                Piece::Text(text) if let Some(call) = self.verdict_call(text) => call,
+                Piece::Text(text) if let Some(way) = (self.rules.text_as_call)(&request, text) => {
+                    Call::new(way.0, way.1)
+                }
                 Piece::Text(text) => {
                     blocks.push(Block::Text(text.clone()));
                     continue;
@@ -221,17 +224,17 @@ impl Deciding<'_> {
                     continue;
                 }
             };
-            let actions::Call {
-                name,
-                namespace,
-                input,
-                unconfirmed,
-            } = call;
-            let id = self.call_id(&id, calls.len() + 1);
+            let id = format!("{}{}", self.call_id_stem(&id), calls.len() + 1);
             let mut decided = lock(&self.shared.decided);
-            (decided.unconfirmed).extend(unconfirmed.map(|call| (id.clone(), call)));
+            if !call.refusals.is_empty() {
+                let unconfirmed = (piece.describe(), call.refusals);
+                decided.unconfirmed.insert(id.clone(), unconfirmed);
+            }
             decided.spoiled_calls.extend(is_spoiled.then(|| id.clone()));
-            calls.push((id.clone(), name.clone()));
+            calls.push((id.clone(), call.name.clone()));
+            let offered = input.tools.iter().find(|tool| tool.name == call.name);
+            let namespace = offered.map_or(call.namespace, |tool| tool.namespace.clone());
+            let (name, input) = (call.name, call.input);
             let call = ToolCall { id, name, input };
             blocks.push(Block::Call { call, namespace });
         }
@@ -246,20 +249,14 @@ impl Deciding<'_> {
         let (input_tokens, output_tokens) = reply.usage.unwrap_or(USUAL_USAGE);
         Ok(Some(Output {
             id,
-            model: self.asked.input.model.clone(),
+            model: input.model.clone(),
             blocks,
             stop: reply.stop.unwrap_or(usual_stop),
             input_tokens: input_tokens.into(),
             output_tokens: output_tokens.into(),
             chunk: reply.delivery.chunk,
-            streams_usage: self.asked.streams_usage,
+            streams_usage: json["stream_options"]["include_usage"] == true,
         }))
-    }
-
-    fn verdict_call(&self, text: &str) -> Option<actions::Call> {
-        let received = &self.asked.received;
-        let is_hook = received.origin.side == Some(Side::Hook);
-        is_hook.then(|| hooks::verdict_call(text, &received.body))?
     }
 
     /// The reply's place in its conversation, then in this model's life. The first keeps it apart
@@ -271,16 +268,13 @@ impl Deciding<'_> {
             return format!("side_{}", decided.side_replies);
         }
         let history = &self.asked.input.messages;
-        let place = history
-            .iter()
-            .filter(|old| old.role == Role::Assistant)
-            .count()
-            + 1;
+        let replies = history.iter().filter(|old| old.role == Role::Assistant);
+        let place = replies.count() + 1;
         loop {
             decided.main_replies += 1;
             let id = format!("{place}_{}", decided.main_replies);
             // A history that was shortened can hold ids from beyond its length.
-            let stem = format!("{}_{id}_", self.api.format().call_id_prefix());
+            let stem = self.call_id_stem(&id);
             let mut calls = history.iter().flat_map(Message::tool_calls);
             if !calls.any(|call| call.id.contains(&stem)) {
                 return id;
@@ -288,8 +282,8 @@ impl Deciding<'_> {
         }
     }
 
-    fn call_id(&self, reply_id: &str, number: usize) -> String {
-        format!("{}_{reply_id}_{number}", self.api.format().call_id_prefix())
+    fn call_id_stem(&self, reply_id: &str) -> String {
+        format!("{}_{reply_id}_", self.api.format().call_id_prefix())
     }
 
     fn fail(&self, why: &str) -> Reply {
@@ -305,9 +299,6 @@ impl Deciding<'_> {
     }
 
     fn refusal(&self, why: &str) -> Reply {
-        // Claude Code meets a 400 with eleven variations of the request, and this with none.
-        let is_claude = self.asked.received.origin.caller == Some(Caller::Claude);
-        let status = if is_claude { 500 } else { 400 };
-        final_error(status, &self.shared.journal.masked(why))
+        final_error(self.rules.final_status, &self.shared.journal.masked(why))
     }
 }

@@ -3,14 +3,14 @@
 use std::io::Write;
 use std::sync::Arc;
 
+use rehearsal_wire::http::Connection;
 use tokio::io::AsyncWriteExt;
 use tokio::time::sleep;
 
-use super::http::Connection;
 use super::response::{Ending, Response, reason};
 use crate::Answer;
+use crate::journal::received::Received;
 use crate::journal::{Event, Journal};
-use crate::received::Received;
 
 /// A write of up to this size is taken at once.
 const SURELY_TAKEN: usize = 32 * 1024;
@@ -56,7 +56,7 @@ impl Sending<'_> {
         let head = &self.received.head;
         let has_body = head.method != "HEAD" && !matches!(response.answer.status, 204 | 304);
         let is_chunked = response.len.is_none() && !head.is_http_1_0;
-        self.pass_gates(response, None).await?;
+        self.pass_holds(response, None).await?;
         if let Some(delay) = response.delay {
             self.pause(sleep(delay)).await?;
         }
@@ -64,7 +64,7 @@ impl Sending<'_> {
             self.write_head(response, is_chunked, is_last);
         }
         for sent in 0..=response.pieces.len() {
-            self.pass_gates(response, Some(sent)).await?;
+            self.pass_holds(response, Some(sent)).await?;
             let Some(piece) = response.pieces.get(sent).filter(|_| has_body) else {
                 break;
             };
@@ -109,21 +109,22 @@ impl Sending<'_> {
             }
         }
         self.unannounced = None;
-        let answer = Answer {
+        self.record(Answer {
             is_sent: true,
             ..response.answer.clone()
-        };
-        self.journal
-            .push(Event::Answer(self.received.number, Arc::new(answer)));
+        });
         Some(())
     }
 
     fn announce(&mut self) {
         if let Some(answer) = self.unannounced.take() {
-            let answer = Arc::new(answer.clone());
-            self.journal
-                .push(Event::Answer(self.received.number, answer));
+            self.record(answer.clone());
         }
+    }
+
+    fn record(&self, answer: Answer) {
+        let event = Event::Answer(self.received.number, Arc::new(answer));
+        self.journal.push(event);
     }
 
     fn write_head(&mut self, response: &Response, is_chunked: bool, is_last: bool) {
@@ -150,10 +151,10 @@ impl Sending<'_> {
     }
 
     /// Waits for the holds that stand after `sent` events, or with `None` before the status.
-    async fn pass_gates(&mut self, response: &Response, sent: Option<usize>) -> Option<()> {
-        for gate in &response.gates {
-            if gate.after.map(|events| events.min(response.before_end)) == sent {
-                self.pause(gate.pass(self.received, self.journal)).await?;
+    async fn pass_holds(&mut self, response: &Response, sent: Option<usize>) -> Option<()> {
+        for point in &response.hold_points {
+            if point.after.map(|events| events.min(response.before_end)) == sent {
+                self.pause(point.pass(self.received, self.journal)).await?;
             }
         }
         Some(())

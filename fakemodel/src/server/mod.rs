@@ -2,7 +2,6 @@
 
 mod decide;
 mod deliver;
-mod http;
 mod intake;
 mod response;
 
@@ -11,13 +10,12 @@ use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::error::Context;
-use rehearsal_support::{Error, lock, runtime};
+use rehearsal_support::{Error, runtime};
+use rehearsal_wire::http::{Connection, Head};
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use self::http::Connection;
-pub(crate) use self::http::Head;
 use crate::journal::Journal;
 use crate::script::Script;
 
@@ -30,7 +28,6 @@ pub(crate) struct Shared {
     pub(crate) script: Mutex<Script>,
     /// The plugin of each MCP server that is known to have one.
     pub(crate) plugin_servers: Mutex<BTreeMap<String, String>>,
-    intake: Mutex<intake::State>,
     decided: Mutex<decide::State>,
     models: Vec<String>,
     request_limit: usize,
@@ -47,7 +44,6 @@ impl Shared {
             journal,
             script: Mutex::new(script),
             plugin_servers: Mutex::default(),
-            intake: Mutex::default(),
             decided: Mutex::default(),
             models,
             request_limit,
@@ -127,7 +123,7 @@ async fn serve(mut connection: Connection, shared: Arc<Shared>) {
             Err(refusal) => (Head::default(), Err(refusal)),
         };
         let is_last = body.is_err() || head.is_http_1_0 || head.header_is("connection", "close");
-        let asked = lock(&shared.intake).record(&shared, head, body);
+        let asked = intake::record(&shared, head, body);
         let response = decide::response(&shared, &asked).await;
         let received = &asked.received;
         let sending = deliver::send(

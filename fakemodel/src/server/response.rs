@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::intake::Asked;
 use crate::api::{Block, Events, Output};
-use crate::hold::Gate;
+use crate::script::hold::HoldPoint;
 use crate::script::reply::Content;
 use crate::{Answer, Api, Fault, Reply};
 
@@ -27,7 +27,7 @@ pub(super) struct Response {
     pub(super) ending: Ending,
     pub(super) delay: Option<Duration>,
     pub(super) pace: Option<Duration>,
-    pub(super) gates: Vec<Arc<Gate>>,
+    pub(super) hold_points: Vec<Arc<HoldPoint>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -52,7 +52,7 @@ impl Response {
             ending: Ending::Whole,
             delay: delivery.delay,
             pace: delivery.pace,
-            gates: Vec::new(),
+            hold_points: Vec::new(),
         };
         // Without this parameter, Gemini streams one JSON list.
         let is_list = api == Api::Gemini && asked.received.head.query("alt") != Some("sse");

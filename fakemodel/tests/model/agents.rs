@@ -1,6 +1,6 @@
 //! Requests that were captured from the real agents; see `fixtures/model/README.md`.
 
-use rehearsal_fakemodel::{Api, FakeModel, Reply, Side, When, internal};
+use rehearsal_fakemodel::{Api, Caller, FakeModel, Reply, Side, When, internal};
 use serde_json::{Value, json};
 
 use crate::assert_has;
@@ -192,6 +192,36 @@ fn a_side_request_between_two_turns_gets_its_own_answer() {
         let request = model.all_requests().remove(1);
         assert_eq!(request.side, Some(side), "{name}");
         assert_has(&request.answer.unwrap().text, &[expected]);
+    }
+}
+
+#[test]
+fn a_compaction_is_told_by_its_system_text_in_every_format() {
+    let system = "You are a context summarization assistant.";
+    let user = json!({"role": "user", "content": "Sum it up"});
+    let chat = json!({"messages": [{"role": "system", "content": system}, user]});
+    let gemini = json!({"systemInstruction": {"parts": [{"text": system}]}, "contents": []});
+    for (path, body) in [
+        ("/v1/chat/completions", chat),
+        (
+            "/v1/messages",
+            json!({"system": system, "messages": [user]}),
+        ),
+        (
+            "/v1/responses",
+            json!({"instructions": system, "input": [user]}),
+        ),
+        ("/v1beta/models/m:generateContent", gemini),
+    ] {
+        for (name, caller) in [("some-sdk/1", Caller::Pi), ("opencode/1", Caller::OpenCode)] {
+            let model = FakeModel::start([]);
+            Post::to(path, body.clone())
+                .header("user-agent", name)
+                .send(&model);
+            let request = model.all_requests().remove(0);
+            let expected = (Some(caller), Some(Side::Compaction));
+            assert_eq!((request.caller, request.side), expected, "{path}");
+        }
     }
 }
 

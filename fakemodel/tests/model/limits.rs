@@ -49,7 +49,8 @@ fn a_request_may_reach_each_limit_and_not_pass_it() {
         );
         post_bytes(CHAT, "", &body)
     };
-    assert_eq!(statuses(&model, 127, nested), [200, 400]);
+    // The body itself is one more level.
+    assert_eq!(statuses(&model, 126, nested), [200, 400]);
 }
 
 /// Takes out, repeats or replaces a few stretches.

@@ -3,6 +3,7 @@
 pub(crate) mod crash;
 mod hook_end;
 mod parts;
+pub(crate) mod requests;
 mod rules;
 
 pub use hook_end::{HookEnd, how_it_ended};

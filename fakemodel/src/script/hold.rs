@@ -7,11 +7,11 @@ use rehearsal_support::{Wait, lock, wait};
 use tokio::sync::watch;
 
 use crate::Request;
+use crate::journal::received::Received;
 use crate::journal::{Event, Journal};
-use crate::received::Received;
 
 #[derive(Debug)]
-pub(crate) struct Gate {
+pub(crate) struct HoldPoint {
     /// How many events pass first. With `None`, not even the status does.
     pub(crate) after: Option<usize>,
     is_open: watch::Sender<bool>,
@@ -19,7 +19,7 @@ pub(crate) struct Gate {
     expectation: Expectation,
 }
 
-impl Gate {
+impl HoldPoint {
     pub(crate) fn new(after: Option<usize>, expectation: Expectation) -> Arc<Self> {
         Arc::new(Self {
             after,
@@ -47,20 +47,20 @@ impl Gate {
 #[derive(Debug)]
 #[must_use = "the replies are released as soon as this is dropped"]
 pub struct Hold {
-    pub(crate) gate: Arc<Gate>,
+    pub(crate) point: Arc<HoldPoint>,
     pub(crate) journal: Journal,
 }
 
 impl Hold {
     /// Waits until the replies to `n` requests are held, and gives those requests.
     pub fn wait_held(&self, n: usize) -> Wait<Vec<Request>> {
-        let gate = self.gate.clone();
+        let point = self.point.clone();
         let held = self.journal.wait(count(n, "held request"), move |_, _| {
-            let held = lock(&gate.held);
-            match held.len() >= n {
-                false if gate.is_open() => Err("the hold was released".into()),
-                is_enough => Ok(is_enough.then(|| held.clone())),
+            let held = lock(&point.held);
+            if held.len() < n && point.is_open() {
+                return Err("the hold was released".into());
             }
+            Ok((held.len() >= n).then(|| held.clone()))
         });
         wait::convert(held, |held| {
             Ok(held?.iter().map(|held| held.request()).collect())
@@ -73,7 +73,7 @@ impl Hold {
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.gate.is_open.send_replace(true);
+        self.point.is_open.send_replace(true);
         self.journal.push(Event::Note("a hold was released".into()));
     }
 }

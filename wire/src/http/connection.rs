@@ -1,9 +1,12 @@
 //! Reading HTTP/1.1 requests. Responses are written by hand, since many are broken on purpose.
 
+use std::ops::Range;
 use std::time::Duration;
 
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
+
+use super::Head;
 
 const HEAD_LIMIT: usize = 64 * 1024;
 const MOST_HEADERS: usize = 128;
@@ -11,62 +14,31 @@ const READ_SIZE: usize = 64 * 1024;
 /// How long a refused caller may pause in sending the rest, which it has to before it reads.
 const LINGER: Duration = Duration::from_secs(2);
 
-#[derive(Debug, Default)]
-pub(crate) struct Head {
-    pub(crate) method: String,
-    pub(crate) target: String,
-    /// With lowercase names.
-    headers: Vec<(String, String)>,
-    pub(super) is_http_1_0: bool,
-}
-
-impl Head {
-    pub(crate) fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
-        (self.headers.iter()).map(|(name, value)| (name.as_str(), value.as_str()))
-    }
-
-    pub(crate) fn header(&self, name: &str) -> Option<&str> {
-        (self.headers()).find_map(|(own, value)| (own == name).then_some(value))
-    }
-
-    pub(super) fn header_is(&self, name: &str, value: &str) -> bool {
-        (self.header(name)).is_some_and(|own| own.eq_ignore_ascii_case(value))
-    }
-
-    pub(crate) fn path(&self) -> &str {
-        self.target.split('?').next().unwrap_or_default()
-    }
-
-    pub(crate) fn query(&self, name: &str) -> Option<&str> {
-        let mut pairs = self.target.split_once('?')?.1.split('&');
-        pairs.find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='))
-    }
-
-    pub(crate) fn size(&self) -> usize {
-        let texts = self.headers().map(|(name, value)| name.len() + value.len());
-        self.target.len() + size_of_val(&*self.headers) + texts.sum::<usize>()
-    }
-}
-
 /// Why a request is not read.
 #[derive(Debug)]
-pub(super) struct Refusal {
-    pub(super) status: u16,
-    pub(super) why: String,
+pub struct Refusal {
+    /// The status to answer with.
+    pub status: u16,
+    /// The cause, for the caller and the test.
+    pub why: String,
 }
 
 /// Why a request is not read if its caller left first, which breaks no rule.
-pub(super) const CALLER_LEFT: &str = "the connection closed inside the body";
+pub const CALLER_LEFT: &str = "the connection closed inside the body";
 
 impl Refusal {
-    pub(super) fn bad(why: impl Into<String>) -> Self {
+    /// One with the status 400.
+    pub fn bad(why: impl Into<String>) -> Self {
         let why = why.into();
         Self { status: 400, why }
     }
 }
 
-pub(super) struct Connection {
-    pub(super) socket: TcpStream,
+/// One caller's connection.
+#[derive(Debug)]
+pub struct Connection {
+    /// Responses are written to it.
+    pub socket: TcpStream,
     buffer: Vec<u8>,
     /// How much of the buffer has been read.
     taken: usize,
@@ -75,7 +47,8 @@ pub(super) struct Connection {
 }
 
 impl Connection {
-    pub(super) fn new(socket: TcpStream) -> Self {
+    /// Takes a socket that was just accepted.
+    pub fn new(socket: TcpStream) -> Self {
         // Otherwise an event that follows another waits 40 ms for its acknowledgement.
         let _ = socket.set_nodelay(true);
         Self {
@@ -103,14 +76,14 @@ impl Connection {
     }
 
     async fn fill_body(&mut self) -> Result<(), Refusal> {
-        match self.fill().await {
-            true => Ok(()),
-            false => Err(Refusal::bad(CALLER_LEFT)),
-        }
+        let has_more = self.fill().await;
+        has_more
+            .then_some(())
+            .ok_or_else(|| Refusal::bad(CALLER_LEFT))
     }
 
     /// `None` once the caller has left.
-    pub(super) async fn head(&mut self) -> Option<Result<Head, Refusal>> {
+    pub async fn head(&mut self) -> Option<Result<Head, Refusal>> {
         loop {
             match parse_head(self.within_head_limit()) {
                 Ok(Some((head, len))) => {
@@ -128,7 +101,8 @@ impl Connection {
         }
     }
 
-    pub(super) async fn body(&mut self, head: &Head, limit: usize) -> Result<&[u8], Refusal> {
+    /// The body that follows `head`, of at most `limit` bytes.
+    pub async fn body(&mut self, head: &Head, limit: usize) -> Result<&[u8], Refusal> {
         let within_limit = |len: u64| match usize::try_from(len) {
             Ok(len) if len <= limit => Ok(len),
             _ => Err(Refusal {
@@ -149,11 +123,8 @@ impl Connection {
                 .await;
         }
         if head.header("transfer-encoding").is_none() {
-            while self.unread().len() < len {
-                self.fill_body().await?;
-            }
-            self.taken += len;
-            return Ok(&self.buffer[self.taken - len..self.taken]);
+            let body = self.take(len).await?;
+            return Ok(&self.buffer[body]);
         }
 
         self.joined.clear();
@@ -167,17 +138,21 @@ impl Connection {
                 return Ok(&self.joined);
             }
             let total = within_limit(len.saturating_add(self.joined.len() as u64))?;
-            let len = total - self.joined.len();
-            while self.unread().len() < len {
-                self.fill_body().await?;
-            }
-            self.joined
-                .extend_from_slice(&self.buffer[self.taken..][..len]);
-            self.taken += len;
+            let chunk = self.take(total - self.joined.len()).await?;
+            self.joined.extend_from_slice(&self.buffer[chunk]);
             if self.line().await? != b"\r\n" {
                 return Err(Refusal::bad("a chunk of the body is longer than it says"));
             }
         }
+    }
+
+    /// The place of the next `len` bytes in the buffer.
+    async fn take(&mut self, len: usize) -> Result<Range<usize>, Refusal> {
+        while self.unread().len() < len {
+            self.fill_body().await?;
+        }
+        self.taken += len;
+        Ok(self.taken - len..self.taken)
     }
 
     async fn line(&mut self) -> Result<&[u8], Refusal> {
@@ -194,7 +169,7 @@ impl Connection {
     }
 
     /// Whether the caller is known to have closed its side. It does not wait.
-    pub(super) fn has_input_ended(&mut self) -> bool {
+    pub fn has_input_ended(&mut self) -> bool {
         self.buffer.reserve(1);
         match self.socket.try_read_buf(&mut self.buffer) {
             Ok(len) => len == 0,
@@ -203,7 +178,7 @@ impl Connection {
     }
 
     /// Ends when the caller leaves. What it sends meanwhile is kept for the next request.
-    pub(super) async fn closed(&mut self) {
+    pub async fn closed(&mut self) {
         while self.fill().await {
             if self.unread().len() > HEAD_LIMIT {
                 std::future::pending::<()>().await;
@@ -212,7 +187,7 @@ impl Connection {
     }
 
     /// Closing with input unread would reset the connection, and the refusal would be lost.
-    pub(super) async fn linger(mut self) {
+    pub async fn linger(mut self) {
         let _ = self.socket.shutdown().await;
         while let Ok(true) = tokio::time::timeout(LINGER, self.fill()).await {
             self.taken = self.buffer.len();

@@ -1,12 +1,15 @@
 //! The journal's entries, and the records that are read from them.
 
+pub(crate) mod received;
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
 use rehearsal_support::journal::{Entry, ProblemKind};
 
-use crate::received::{Received, excerpt, masked_target};
+use self::received::{Received, masked_target};
+use crate::record::excerpt;
 use crate::{Answer, Message, Request, Stop, ToolUse};
 
 pub(crate) type Journal = rehearsal_support::journal::Journal<Event>;
@@ -45,7 +48,7 @@ impl Entry for Event {
         match self {
             Self::Request(received) => {
                 let texts = received.head.size() + received.gist.len();
-                size_of::<Received>() + received.body.own_size + texts
+                size_of::<Received>() + received.body.len() + texts
             }
             Self::Answer(_, answer) => {
                 let inputs = answer.tool_calls.iter();

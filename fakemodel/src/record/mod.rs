@@ -1,12 +1,18 @@
 //! What was asked and answered, in one form for all four formats.
 
+mod fault;
+mod origin;
+
 use std::collections::BTreeMap;
 use std::fmt;
 
+use rehearsal_support::journal::MASKED;
 use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 
-use crate::Stop;
+pub use self::fault::Fault;
+pub(crate) use self::origin::{Origin, Turn};
+use crate::{Caller, Side};
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -21,50 +27,6 @@ pub enum Api {
     Chat,
     /// Gemini's `generateContent`.
     Gemini,
-}
-
-/// An agent that is recognised by its requests.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Caller {
-    /// Claude Code.
-    Claude,
-    /// Codex CLI.
-    Codex,
-    /// GitHub Copilot CLI.
-    Copilot,
-    /// Factory Droid.
-    Droid,
-    /// Gemini CLI.
-    Gemini,
-    /// OpenCode.
-    OpenCode,
-    /// Pi.
-    Pi,
-}
-
-/// A request that is no part of the conversation. It is answered without the script.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Side {
-    /// A name for the session.
-    Title,
-    /// Which model should take the turn.
-    Routing,
-    /// A summary to replace the history.
-    Compaction,
-    /// A count of tokens.
-    TokenCount,
-    /// The list of models, or one of them.
-    Models,
-    /// A check that the server is there.
-    Probe,
-    /// Some other chore of an agent's.
-    Other,
-    /// The verdict on a `prompt` or an `agent` hook of Claude Code.
-    Hook,
 }
 
 /// One request, raw and in a form that is the same for all formats.
@@ -123,7 +85,7 @@ pub(crate) struct Key(pub(crate) Option<String>);
 
 impl fmt::Debug for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.as_ref().map(|_| "[masked]").fmt(f)
+        self.0.as_ref().map(|_| MASKED).fmt(f)
     }
 }
 
@@ -150,7 +112,7 @@ impl Request {
 
     /// The last thing that the user said, passing over the context that agents add as user text.
     pub fn prompt(&self) -> Option<&str> {
-        crate::callers::prompts(&self.messages).last()
+        prompts(&self.messages).last()
     }
 
     /// The tool results that are new since the model's last reply.
@@ -199,6 +161,23 @@ fn is_in_json(value: &Value, text: &str) -> bool {
 pub(crate) fn after_last_reply(messages: &[Message]) -> &[Message] {
     let last = messages.iter().rposition(|old| old.role == Role::Assistant);
     &messages[last.map_or(0, |last| last + 1)..]
+}
+
+/// What the user said, in order.
+pub(crate) fn prompts(messages: &[Message]) -> impl Iterator<Item = &str> {
+    let said = messages.iter().filter(|message| message.role == Role::User);
+    (said.flat_map(Message::texts)).filter_map(rehearsal_vendors::requests::prompt)
+}
+
+/// The start of a text, quoted. It ends between words, so that no key is cut past recognition.
+pub(crate) fn excerpt(text: &str) -> String {
+    const LONGEST: usize = 200;
+    if text.len() <= LONGEST {
+        return format!("{text:?}");
+    }
+    let start = &text[..text.floor_char_boundary(LONGEST)];
+    let words = start.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    format!("{words:?}… ({} bytes)", text.len())
 }
 
 /// One message of a conversation.
@@ -338,7 +317,7 @@ pub struct Answer {
     /// The message of an error status.
     pub error: Option<String>,
     /// The fault that spoiled it.
-    pub fault: Option<crate::Fault>,
+    pub fault: Option<Fault>,
     /// Whether all of it was sent. Not so while it is held, if a fault cut it short, or if the
     /// caller left.
     pub is_sent: bool,
@@ -353,4 +332,23 @@ impl Answer {
     pub(crate) fn ends_turn(&self) -> bool {
         self.is_delivered() && self.tool_calls.is_empty()
     }
+}
+
+/// Why a reply stopped.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Stop {
+    /// The model has finished. The default without a tool call.
+    #[doc(alias = "stop")]
+    EndTurn,
+    /// The model waits for its tools. The default with a tool call.
+    #[doc(alias = "tool_calls")]
+    ToolUse,
+    /// It ran out of tokens.
+    #[doc(alias = "length")]
+    MaxTokens,
+    /// It was stopped for safety.
+    #[doc(alias = "content_filter")]
+    Refusal,
 }

@@ -1,0 +1,76 @@
+//! The calls that a script makes.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use rehearsal_vendors::requests::{self, Call, ModelRequest};
+use serde_json::Value;
+
+use crate::record::excerpt;
+
+/// A call of a tool, before it is put in the caller's terms.
+#[derive(Clone, Debug)]
+pub(crate) enum Action {
+    Tool {
+        name: String,
+        input: Value,
+    },
+    WriteFile {
+        path: String,
+        content: String,
+    },
+    Shell(String),
+    Mcp {
+        server: String,
+        tool: String,
+        input: Value,
+    },
+    Skill(String),
+}
+
+impl Action {
+    /// The error lists what was offered. `plugins` has the plugin of each MCP server that has one.
+    pub(crate) fn call(
+        &self,
+        request: &ModelRequest<'_>,
+        plugins: &BTreeMap<String, String>,
+    ) -> Result<Call, String> {
+        let call = match self {
+            Self::Tool { name, input } => Some(Call::new(name, input.clone())),
+            Self::WriteFile { path, content } => requests::write_file(request, path, content),
+            Self::Shell(command) => requests::shell(request, command),
+            Self::Skill(name) => requests::skill(request, name)
+                .map_err(|why| format!("the agent does not have the {self}; {why}"))?,
+            Self::Mcp {
+                server,
+                tool,
+                input,
+            } => {
+                let plugin = plugins.get(server).map(String::as_str);
+                requests::mcp_tool(request, plugin, (server, tool), input)
+            }
+        };
+        call.ok_or_else(|| {
+            let names = Vec::from_iter(request.tools.iter().map(|tool| tool.name)).join(", ");
+            let names = if names.is_empty() { "none" } else { &names };
+            let who = requests::caller(request).map_or("the caller".into(), |it| format!("{it:?}"));
+            let lack = match self {
+                Self::Skill(_) => "no tool fits, or no such skill is listed",
+                _ => "no tool fits",
+            };
+            format!("for {self} {lack}: {who} offered {names}")
+        })
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Tool { name, .. } => write!(f, "tool {name:?}"),
+            Self::WriteFile { path, .. } => write!(f, "write_file {path:?}"),
+            Self::Shell(command) => write!(f, "shell {}", excerpt(command)),
+            Self::Mcp { server, tool, .. } => write!(f, "mcp_tool {tool:?} of {server:?}"),
+            Self::Skill(name) => write!(f, "skill {name:?}"),
+        }
+    }
+}

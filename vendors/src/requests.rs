@@ -1,0 +1,142 @@
+//! Telling which agent sent a request, and putting the portable actions in its own terms.
+
+use serde_json::Value;
+
+use crate::base::requests::{McpTool, Ways};
+pub use crate::base::requests::{ModelRequest, OfferedTool, RequestRules, Side};
+pub use crate::list::{CALLERS, Caller};
+
+/// A call of a tool, without its id.
+#[derive(Debug, Default)]
+pub struct Call {
+    /// The tool's name, with its namespace.
+    pub name: String,
+    /// The namespace of a tool that is not on offer.
+    pub namespace: Option<String>,
+    /// The arguments.
+    pub input: Value,
+    /// How an agent's own answer starts if it does not have the skill or the tool. Agents shorten
+    /// their lists of those, or send none, so only the call's result can tell. The text of a skill
+    /// comes after words of the agent's, so it cannot pass for one.
+    pub refusals: Vec<String>,
+}
+
+impl Call {
+    /// A call of the tool of exactly this name.
+    pub fn new(name: &str, input: Value) -> Self {
+        Self {
+            name: name.into(),
+            input,
+            ..Self::default()
+        }
+    }
+}
+
+/// The rules for `caller`, or those for an unknown one.
+pub fn rules(caller: Option<Caller>) -> &'static RequestRules {
+    caller.map_or(&RequestRules::USUAL, |caller| CALLERS[caller as usize].1)
+}
+
+/// The agent that sent `request`, if it is a known one.
+pub fn caller(request: &ModelRequest<'_>) -> Option<Caller> {
+    let name = request.head.header("user-agent").unwrap_or_default();
+    // One agent may speak with another's headers, so their own names come first.
+    let named =
+        (CALLERS.iter()).find(|it| it.1.user_agent.is_some_and(|own| name.starts_with(own)));
+    let marked = || CALLERS.iter().find(|it| (it.1.has_marks)(request));
+    Some(named.or_else(marked)?.0)
+}
+
+/// What the user said in a text of the user's role, unless an agent wrote all of it.
+pub fn prompt(text: &str) -> Option<&str> {
+    let unwrapped = CALLERS.iter().find_map(|it| (it.1.wrapped_prompt)(text));
+    let prompt = unwrapped.unwrap_or(text);
+    let start = prompt.trim_start();
+    let mut injected = CALLERS.iter().flat_map(|it| it.1.injected);
+    (!start.is_empty() && !injected.any(|it| start.starts_with(it))).then_some(prompt)
+}
+
+/// The call that writes a file, if a tool on offer fits.
+pub fn write_file(request: &ModelRequest<'_>, path: &str, content: &str) -> Option<Call> {
+    choose(request, |rules| (rules.write_file)(path, content))
+}
+
+/// The call that runs a command, if a tool on offer fits.
+pub fn shell(request: &ModelRequest<'_>, command: &str) -> Option<Call> {
+    choose(request, |rules| (rules.shell)(command))
+}
+
+/// The call that loads a skill, if a tool on offer fits. The error lists the agent's skills.
+pub fn skill(request: &ModelRequest<'_>, name: &str) -> Result<Option<Call>, String> {
+    let ways = |rules: &RequestRules| (rules.skill)(request, name);
+    CALLERS.iter().try_for_each(|it| ways(it.1).map(drop))?;
+    let mut call = choose(request, |rules| ways(rules).unwrap_or_default());
+    if let Some(call) = &mut call
+        && call.name.eq_ignore_ascii_case("skill")
+    {
+        let name = call.input["skill"].as_str().unwrap_or(name);
+        call.refusals = refusals(name, |rules| rules.no_such_skill);
+    }
+    Ok(call)
+}
+
+/// The call of `tool` of the MCP server `server`, which `plugin` is known to bring.
+pub fn mcp_tool(
+    request: &ModelRequest<'_>,
+    plugin: Option<&str>,
+    (server, tool): (&str, &str),
+    input: &Value,
+) -> Option<Call> {
+    let sanitised =
+        |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    let wanted = McpTool {
+        plugin: plugin.map(sanitised),
+        server: sanitised(server),
+        tool: sanitised(tool),
+    };
+    let own = rules(caller(request));
+    // Another agent's name for it may be one of this agent's own tools, as `read_file` is.
+    let listed = match own.listed_mcp_tool {
+        Some(find) => find(request, &wanted),
+        None => (CALLERS.iter()).find_map(|it| it.1.listed_mcp_tool?(request, &wanted)),
+    };
+    let name = listed.or_else(|| (own.unlisted_mcp_tool)(request, &wanted))?;
+    let mut call = Call::new(&name, input.clone());
+    if request.tool(&name).is_none() {
+        call.namespace = (own.mcp_namespace)(&wanted);
+        call.refusals = refusals(&name, |rules| rules.no_such_tool);
+    }
+    Some(call)
+}
+
+fn refusals(name: &str, text: fn(&RequestRules) -> Option<&'static str>) -> Vec<String> {
+    let texts = CALLERS.iter().filter_map(|it| text(it.1));
+    texts.map(|text| text.replace("{name}", name)).collect()
+}
+
+/// The caller's own way if its tool is offered. Otherwise it is the plainest of the agents' ways
+/// whose input suits the offered schema.
+fn choose(request: &ModelRequest<'_>, ways: impl Fn(&RequestRules) -> Ways) -> Option<Call> {
+    let first = |rules, fits: fn(&Value, &Value) -> bool| {
+        let mut ways = ways(rules).into_iter();
+        ways.find(|(name, input)| request.tool(name).is_some_and(|it| fits(input, it.schema)))
+    };
+    let has_its_kind = |input: &Value, schema: &Value| input.is_object() || schema.is_null();
+    let own = caller(request).and_then(|it| first(rules(Some(it)), has_its_kind));
+    let suited = CALLERS.iter().filter_map(|it| first(it.1, suits));
+    let fields = |way: &(_, Value)| way.1.as_object().map_or(usize::MAX, |it| it.len());
+    let (name, input) = own.or_else(|| suited.min_by_key(fields))?;
+    Some(Call::new(name, input))
+}
+
+fn suits(input: &Value, schema: &Value) -> bool {
+    let Some(input) = input.as_object() else {
+        return schema.is_null();
+    };
+    let mut required = schema["required"].as_array().into_iter().flatten();
+    let known = schema["properties"]
+        .as_object()
+        .filter(|known| !known.is_empty());
+    required.all(|name| name.as_str().is_some_and(|name| input.contains_key(name)))
+        && known.is_none_or(|known| input.keys().all(|name| known.contains_key(name)))
+}
