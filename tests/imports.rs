@@ -44,6 +44,10 @@ const MODULES: &[(&str, Layers)] = &[
         ],
     ),
     (
+        "fakehost",
+        &["base", "mcp synaps lip", "byob plugin", "hooks", "check"],
+    ),
+    (
         "agents",
         &["terminal", "agent", "driver", "builtin real", "registry"],
     ),

@@ -3,28 +3,21 @@
 #![cfg(unix)]
 
 pub mod byob;
-pub mod clock;
 pub mod hooks;
 #[cfg(feature = "lip")]
 pub mod lip;
 pub mod mcp;
 pub mod synaps;
 
+mod base;
 mod check;
-mod claude;
 #[cfg(test)]
-#[path = "../../wire/tests/wire/damage.rs"]
+#[path = "../tests/shared/damage.rs"]
 #[cfg_attr(not(feature = "lip"), expect(dead_code))]
 mod damage;
-mod error;
-mod excerpt;
-mod log;
-mod memory;
-mod process;
-mod replies;
-mod schema;
-mod variables;
+mod plugin;
 
-pub use check::{Check, Checker, Outcome, Report, Rule, Severity, check, junit_of_no_run};
-pub use error::{HostError, HostErrorKind};
-pub use log::{Record, Violation};
+pub use base::{
+    Check, HostError, HostErrorKind, Outcome, Record, Rule, Severity, Violation, clock,
+};
+pub use check::{Checker, Report, check, junit_of_no_run};

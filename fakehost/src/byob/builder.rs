@@ -19,10 +19,7 @@ use serde_json::{Map, Value};
 use super::engine::{Engine, Options};
 use super::plugin::{self, Closure, Factory, Plugin, Settings, Start};
 use super::{Host, NativeBackend};
-use crate::HostError;
-use crate::check::cannot_load;
-use crate::log::Log;
-use crate::variables::{self, Variables, env_methods};
+use crate::base::{Format, HostContext, HostError, Variables, cannot_load, env_methods, variables};
 
 pub(super) const PYTHON: &str = "python3";
 
@@ -181,7 +178,7 @@ impl HostBuilder {
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
         let folder = folder.as_ref();
-        let explain = |cause| cannot_load(folder, &super::check::FORMAT, cause);
+        let explain = |cause| cannot_load(folder, Format::Byob, cause);
         wait::finished(self.host(|this, home| this.read(folder, home).map_err(explain)))
     }
 
@@ -233,8 +230,8 @@ impl HostBuilder {
         }
         plugin.events.extend(self.events);
         plugin.init = merged(plugin.init, self.init.into());
-        let log = Log::new("byob host")?.allowing_violations(self.allows_violations);
-        log.journal.hold(home);
-        Engine::new(log, plugin, self.options).map(|engine| Ok(Host::new(engine)))
+        let cx = HostContext::new("byob host")?.allowing_violations(self.allows_violations);
+        cx.journal.hold(home);
+        Engine::new(cx, plugin, self.options).map(|engine| Ok(Host::new(engine)))
     }
 }

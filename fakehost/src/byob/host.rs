@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::engine::Engine;
 use super::{HostBuilder, NativeBackend, Out, Status};
-use crate::{HostError, Record, Violation};
+use crate::base::{HostError, Record, Violation};
 
 /// Runs one byob backend as byob does: it starts on first use, and again after a crash.
 ///
@@ -124,7 +124,7 @@ impl Host {
     pub fn stop(&self) -> Wait<()> {
         self.engine.stop();
         let (engine, grace) = (self.engine.clone(), self.engine.options.stop_grace);
-        (self.engine.log).act(
+        (self.engine.cx).act(
             "the backend to end",
             grace,
             async move { engine.gone().await },
@@ -187,13 +187,13 @@ impl Host {
 
     /// All that has happened.
     pub fn journal(&self) -> Vec<Record> {
-        self.engine.log.records()
+        self.engine.cx.records()
     }
 
     /// The rules that it has broken, also those that byob lets pass in silence. Any that the test
     /// has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
-        self.engine.log.violations()
+        self.engine.cx.violations()
     }
 
     fn act<T: Send + 'static, F: Future<Output = T> + Send + 'static>(
@@ -202,17 +202,17 @@ impl Host {
         action: impl FnOnce(Arc<Engine>) -> F,
     ) -> Wait<T> {
         let longest = self.engine.longest_timeout();
-        (self.engine.log).act(wanted, longest, action(self.engine.clone()))
+        (self.engine.cx).act(wanted, longest, action(self.engine.clone()))
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.engine.log.mark_dropped();
+        self.engine.cx.mark_dropped();
         self.engine.stop();
         if !runtime::is_current() {
             runtime::block_within(self.engine.options.stop_grace, self.engine.gone());
         }
-        self.engine.log.finish();
+        self.engine.cx.finish();
     }
 }

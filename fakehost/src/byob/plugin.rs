@@ -14,9 +14,7 @@ use rehearsal_wire::file;
 use serde_json::{Value, json};
 
 use super::NativeBackend;
-
-/// What the manifest was called before byob had its name.
-pub(super) const OLD_FILE: &str = "hob-plugin.json";
+use crate::base::OLD_BYOB_FILE;
 
 pub(super) type Settings = BTreeMap<String, String>;
 
@@ -60,8 +58,8 @@ pub(super) fn read(dir: &Path) -> Result<Manifest, String> {
     let file = dir.join(FILE);
     match file::read(&file, MAX_BYTES) {
         Ok(bytes) => Manifest::parse(&bytes).map_err(|error| error.to_string()),
-        Err(_) if !file.exists() && dir.join(OLD_FILE).exists() => Err(format!(
-            "byob does not read {OLD_FILE}; rename it to {FILE}"
+        Err(_) if !file.exists() && dir.join(OLD_BYOB_FILE).exists() => Err(format!(
+            "byob does not read {OLD_BYOB_FILE}; rename it to {FILE}"
         )),
         Err(_) if file.metadata().is_ok_and(|it| it.len() > MAX_BYTES as u64) => Err(format!(
             "{FILE}: the file is over byob's limit of {MAX_BYTES} bytes"

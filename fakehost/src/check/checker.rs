@@ -12,13 +12,12 @@ use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::rule::IN_TIME;
-use super::run::Terms;
 use super::target::Target;
-use super::{Outcome, Probing, Report, Run, known};
-use crate::clock::Hurry;
-use crate::variables::{self, Variables, env_methods};
-use crate::{byob, mcp, synaps};
+use super::{Report, known};
+use crate::base::{EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods, variables};
+use crate::byob;
+use crate::mcp;
+use crate::synaps;
 
 /// A conformance check with options. It starts when it is given its target.
 ///
@@ -131,15 +130,14 @@ impl Checker {
     /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`. A
     /// manifest stands for its own plugin, and a file named `*mcp.json` for the servers in it.
     pub fn path(mut self, path: impl AsRef<Path>) -> Wait<Report> {
-        let target = match Target::find(path.as_ref()) {
-            Ok(target) => target,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        self.file = target.file();
-        match variables::scratch_home() {
-            Ok(home) => self.start(target.to_string(), home, |run| Box::pin(target.check(run))),
-            Err(error) => wait::finished(Err(error)),
-        }
+        let path = path.as_ref();
+        variables::with_scratch_home(|home| {
+            let target = Target::find(path)?;
+            self.file = target.file.clone();
+            Ok(self.start(target.to_string(), home, async |run| {
+                target.check(run).await
+            }))
+        })
     }
 
     /// Checks an MCP server on stdio.
@@ -175,23 +173,17 @@ impl Checker {
         mut self,
         kind: &str,
         program: impl FnOnce(&Home, &Variables) -> Program,
-        check: for<'a> fn(&'a Run, &'a Program) -> Probing<'a>,
+        check: impl AsyncFnOnce(&Run, &Program) + Send + 'static,
     ) -> Wait<Report> {
-        let home = match variables::scratch_home() {
-            Ok(home) => home,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let program = program(&home, &self.env);
-        self.env = program.env.clone();
-        // A script says more than its interpreter, and any other argument may be a secret.
-        let dir = program.dir.clone().unwrap_or_default();
-        let script = program.argv[1..].iter().find(|it| dir.join(it).is_file());
-        let script = script
-            .map(|it| format!(" {}", it.display()))
-            .unwrap_or_default();
-        let target = format!("{}{script}, {kind}", program.path.display());
-        self.start(target, home, move |run| {
-            Box::pin(async move { check(run, &program).await })
+        variables::with_scratch_home(|home| {
+            let program = program(&home, &self.env);
+            self.env = program.env.clone();
+            // A script says more than its interpreter, and any other argument may be a secret.
+            let dir = program.dir.clone().unwrap_or_default();
+            let script = program.argv[1..].iter().find(|it| dir.join(it).is_file());
+            let script = script.map_or(String::new(), |it| format!(" {}", it.display()));
+            let target = format!("{}{script}, {kind}", program.path.display());
+            Ok(self.start(target, home, async move |run| check(run, &program).await))
         })
     }
 
@@ -199,21 +191,24 @@ impl Checker {
         self,
         target: String,
         home: Home,
-        probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a> + Send + 'static,
+        probe: impl AsyncFnOnce(&Run) + Send + 'static,
     ) -> Wait<Report> {
         let limit = self.deadline.saturating_add(wait::DEFAULT_LIMIT * 2);
         let shown = target.clone();
         let explain = move |limit| format!("wanted the check of {shown} to end within {limit:?}");
-        let hurry = Hurry::of_this_thread();
-        wait::on_thread(explain, move |_| Some(self.run(target, home, hurry, probe))).within(limit)
+        let early_timeout = EarlyTimeout::of_this_thread();
+        wait::on_thread(explain, move |_| {
+            Some(self.run(target, home, early_timeout, probe))
+        })
+        .within(limit)
     }
 
     fn run(
         self,
         target: String,
         home: Home,
-        hurry: Option<Hurry>,
-        probe: impl for<'a> FnOnce(&'a Run) -> Probing<'a>,
+        early_timeout: Option<EarlyTimeout>,
+        probe: impl AsyncFnOnce(&Run),
     ) -> Result<Report, Error> {
         let known = known::gather(&self.known_ids, &self.known_files)?;
         let settings = settings::get()?;
@@ -227,7 +222,7 @@ impl Checker {
             file: self.file,
             timeout,
             grace,
-            hurry,
+            early_timeout,
         });
         let stopped = async {
             let mut stop = self.stop?;

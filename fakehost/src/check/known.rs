@@ -1,14 +1,12 @@
 //! Lists of known failures.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
+use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
-use rehearsal_support::{Error, settings};
-use rehearsal_wire::yaml::{self, Limits, Node, Value};
+use rehearsal_wire::yaml::{self, Document, Limits, Node, Value};
 
-use super::{Check, Outcome, Rule};
+use crate::base::{Check, Outcome, Rule, yaml_limits};
 
 /// One entry: `id`, or `id [subject]`.
 #[derive(Debug, PartialEq)]
@@ -34,11 +32,7 @@ pub(super) fn gather(given: &[String], files: &[PathBuf]) -> Result<Vec<Known>, 
     for text in given {
         known.extend(entries(text).map_err(setup)?);
     }
-    let settings = settings::get()?;
-    let limits = Limits {
-        bytes: settings.file_limit,
-        depth: settings.nesting_limit,
-    };
+    let limits = yaml_limits()?;
     for file in files {
         let action = || format!("cannot read the known failures in {}", file.display());
         known.extend(read(file, limits).context(action)?);
@@ -89,35 +83,18 @@ fn exists(id: &str) -> Result<(), String> {
 }
 
 fn read(file: &Path, limits: Limits) -> Result<Vec<Known>, String> {
-    let mut bytes = Vec::new();
-    File::open(file)
-        .and_then(|file| file.take(limits.bytes as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| cause.to_string())?;
-    limits.check_size(bytes.len(), "it is over")?;
-    let source = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it as that")?;
-    parse(source, limits)
-}
-
-fn parse(source: String, limits: Limits) -> Result<Vec<Known>, String> {
-    // JSON may write an emoji as two escapes, which YAML refuses.
-    let source = match serde_json::from_str::<serde_json::Value>(&source) {
-        Ok(json) if yaml::parse(&source, limits).is_err() => format!("{json:#}"),
-        _ => source,
-    };
-    let document = yaml::parse(&source, limits).map_err(|cause| cause.to_string())?;
-    let nodes: Vec<&Node> = match &document.value {
-        _ if document.is_null() => Vec::new(),
+    let Document { text: source, root } = yaml::load(file, limits)?;
+    let nodes: Vec<&Node> = match &root.value {
+        _ if root.is_null() => Vec::new(),
         Value::Sequence(items) => items.iter().flat_map(keys_or_itself).collect(),
-        _ => keys_or_itself(&document),
+        _ => keys_or_itself(&root),
     };
     let mut known = Vec::new();
     for node in nodes {
         let line = source[..node.span.start].matches('\n').count() + 1;
         let at = |problem| format!("line {line}: {problem}");
-        let text = node
-            .as_str()
-            .ok_or_else(|| at("expected a check's id".into()))?;
-        known.extend(entries(text).map_err(at)?);
+        let text = node.as_str().ok_or("expected a check's id".into());
+        known.extend(text.and_then(entries).map_err(at)?);
     }
     Ok(known)
 }
@@ -161,14 +138,19 @@ mod tests {
             bytes: 1 << 10,
             depth: 8,
         };
+        let dir = rehearsal_support::Scratch::new("known");
+        let parse = |text: String| {
+            std::fs::write(dir.path().join("list"), text).unwrap();
+            read(&dir.path().join("list"), limits)
+        };
         let pieces = "mcp.ping mcp.ping\n -␣ :␣ ␣[a] ␣[é␣b] [ ] { } , \" # \n ␣";
         each(
             400,
             |rng| soup(rng, pieces, 5),
             |text| {
-                let read = parse(text.clone(), limits).ok();
+                let read = parse(text.clone()).ok();
                 let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
-                assert_eq!(parse(from_windows, limits).ok(), read);
+                assert_eq!(parse(from_windows).ok(), read);
                 read.is_some_and(|known| !known.is_empty())
             },
         );

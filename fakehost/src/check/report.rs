@@ -4,6 +4,8 @@ use std::fmt::{self, Write};
 
 use serde::Serialize;
 
+use crate::base::{Check, Outcome};
+
 /// All that a conformance run found. `Display` gives a table.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -13,64 +15,6 @@ pub struct Report {
     pub target: String,
     /// Each check, in a fixed order.
     pub checks: Vec<Check>,
-}
-
-/// How a plugin did against one [`Rule`](crate::Rule).
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Check {
-    /// The rule's stable name.
-    pub id: &'static str,
-    /// Which part is meant, where there can be several: a plugin of a root, or an MCP server.
-    pub subject: Option<String>,
-    /// How it did.
-    pub outcome: Outcome,
-    /// The evidence, or why it was skipped.
-    pub detail: String,
-    /// The rule in words.
-    pub rule: &'static str,
-    /// How to mend it.
-    pub hint: &'static str,
-    /// Whether its being a known failure changed the outcome.
-    pub known: bool,
-}
-
-/// How a [`Check`] came out.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Outcome {
-    /// The rule held.
-    Pass,
-    /// The plugin broke a rule that it must keep.
-    Fail,
-    /// It broke one that it should keep, or the failure is a known one.
-    Warn,
-    /// The rule could not be tried, or does not apply.
-    Skip,
-}
-
-impl Outcome {
-    /// Of two outcomes for one rule, the heavier stands.
-    pub(super) fn weight(self) -> u8 {
-        match self {
-            Self::Skip => 0,
-            Self::Pass => 1,
-            Self::Warn => 2,
-            Self::Fail => 3,
-        }
-    }
-}
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Pass => "pass",
-            Self::Fail => "FAIL",
-            Self::Warn => "warn",
-            Self::Skip => "skip",
-        })
-    }
 }
 
 impl Check {

@@ -1,21 +1,24 @@
 //! Telling which plugins a path holds.
 
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
+use rehearsal_vendors::{Layout, rules, vendor};
+use rehearsal_wire::synaps;
 
-use super::{FORMATS, Format, Run, whereabouts};
-use crate::mcp;
+use crate::base::{Format, Run, entries, other_agent, whereabouts};
 
 /// One plugin, or a folder of them.
 pub(super) struct Target {
     shown: String,
     folder: PathBuf,
     /// The file in that folder that was named, if one was.
-    file: Option<PathBuf>,
-    plugins: Vec<(PathBuf, &'static Format)>,
+    pub(super) file: Option<PathBuf>,
+    plugins: Vec<(PathBuf, Format)>,
+    /// What each plugin of another agent is.
+    unchecked: Vec<String>,
 }
 
 impl Target {
@@ -30,33 +33,30 @@ impl Target {
             return Ok(Self {
                 plugins: vec![(folder.clone(), format)],
                 file: Some(found),
+                unchecked: Vec::new(),
                 shown,
                 folder,
             });
         }
         let folder = folder(&found).context(action)?;
-        let mut plugins = Vec::from_iter(kinds(&folder));
+        let mut folders = vec![folder.clone()];
         // A repository of plugins may well have servers of its own.
-        if plugins
-            .iter()
-            .all(|(_, format)| format.mark == mcp::check::FORMAT.mark)
-        {
-            let folders = [inside(&folder), inside(&folder.join("plugins"))].concat();
-            plugins.extend(folders.iter().flat_map(|it| kinds(it)));
+        if kinds(&folder).all(|(_, format)| format == Format::Servers) {
+            let inside = [entries(&folder), entries(&folder.join("plugins"))];
+            folders.extend(inside.into_iter().flatten().filter(|it| it.is_dir()));
         }
+        let plugins = Vec::from_iter(folders.iter().flat_map(|it| kinds(it)));
+        let unchecked = Vec::from_iter(folders.iter().filter_map(|it| unchecked(it, &folder)));
         if plugins.is_empty() {
-            return Err(unrecognised("it has")).context(action);
+            return Err(nothing_to_check("it has", &unchecked)).context(action);
         }
         Ok(Self {
             shown,
             folder,
             file: None,
             plugins,
+            unchecked,
         })
-    }
-
-    pub(super) fn file(&self) -> Option<PathBuf> {
-        self.file.clone()
     }
 
     pub(super) async fn check(self, whole: &Run) {
@@ -66,7 +66,7 @@ impl Target {
             let run = self
                 .name(folder)
                 .map_or(whole.clone(), |name| whole.about(name));
-            (format.check)(&run, folder).await;
+            format.check(&run, folder).await;
             // Or they would be given the reason that stops a later plugin.
             whole.skip_rest("it does not apply");
         }
@@ -76,61 +76,78 @@ impl Target {
     fn name(&self, folder: &Path) -> Option<String> {
         let name = folder.file_name().filter(|_| folder != self.folder)?;
         let mut others = self.plugins.iter().filter(|(other, _)| other != folder);
-        let name = match others.any(|(other, _)| other.ends_with(name)) {
-            true => folder.strip_prefix(&self.folder).ok()?.as_os_str(),
-            false => name,
-        };
+        if others.any(|(other, _)| other.ends_with(name)) {
+            return Some(
+                folder
+                    .strip_prefix(&self.folder)
+                    .ok()?
+                    .display()
+                    .to_string(),
+            );
+        }
         Some(name.to_string_lossy().into())
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut names = Vec::from_iter(self.plugins.iter().map(|(_, format)| format.name));
+        let mut names = Vec::from_iter(
+            self.plugins
+                .iter()
+                .map(|(_, format)| format.name_and_mark().0),
+        );
         names.sort_unstable();
         names.dedup();
-        let is_itself = self
-            .plugins
-            .iter()
-            .all(|(folder, _)| *folder == self.folder);
-        let relation = if is_itself { "" } else { "which holds " };
-        write!(f, "{}, {relation}{}", self.shown, names.join(" and "))
+        let is_inside = |(folder, _): &(PathBuf, _)| *folder != self.folder;
+        let holds = self.plugins.iter().any(is_inside);
+        let relation = if holds { "which holds " } else { "" };
+        write!(f, "{}, {relation}{}", self.shown, names.join(" and "))?;
+        (self.unchecked.iter()).try_for_each(|it| write!(f, "; {it}"))
     }
 }
 
-fn kinds(folder: &Path) -> impl Iterator<Item = (PathBuf, &'static Format)> {
-    let fitting = FORMATS.iter().filter(|format| (format.recognises)(folder));
+fn kinds(folder: &Path) -> impl Iterator<Item = (PathBuf, Format)> {
+    let fitting = Format::ALL
+        .iter()
+        .filter(|format| format.recognises(folder));
     fitting.map(|format| (folder.into(), *format))
 }
 
-/// Its subfolders that are not hidden, in order.
-fn inside(folder: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let shown = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
-    let mut folders = Vec::from_iter(shown.map(|entry| entry.path()).filter(|it| it.is_dir()));
-    folders.sort();
-    folders
+/// Says whose plugin `folder` is, if it is another agent's. `target` is that folder, or holds it.
+fn unchecked(folder: &Path, target: &Path) -> Option<String> {
+    let agent = vendor(other_agent(folder)?).title;
+    let name = folder.strip_prefix(target).ok()?.to_string_lossy();
+    let name = if name.is_empty() { "it" } else { &name };
+    Some(format!(
+        "{name} is a plugin for {agent}, whose plugins are not checked"
+    ))
 }
 
 /// The plugin whose check reads `file`.
-fn plugin_of(file: &Path) -> io::Result<(PathBuf, &'static Format)> {
-    let mut owners = FORMATS
-        .iter()
-        .filter_map(|it| Some(((it.folder_of)(file)?, *it)));
-    let is_json = file.extension().is_some_and(|it| it == "json");
-    match owners.next() {
-        Some((owner, format)) => Ok((folder(owner)?, format)),
-        None if is_json => Err(io::Error::other(unrecognised("it is"))),
-        None => Err(io::Error::other(
-            "it is not a folder; to check a bare program, give its protocol",
-        )),
+fn plugin_of(file: &Path) -> io::Result<(PathBuf, Format)> {
+    let owned = |format: &Format| Some((format.folder_of(file)?, *format));
+    if let Some((owner, format)) = Format::ALL.iter().find_map(owned) {
+        return Ok((folder(owner)?, format));
+    } else if file.extension().is_none_or(|it| it != "json") {
+        let why = "it is not a folder; to check a bare program, give its protocol";
+        return Err(io::Error::other(why));
     }
+    // A manifest or a file of hooks lies at most one folder deep.
+    let mut folders = file.ancestors().skip(1).take(2).flat_map(folder);
+    let unchecked = folders.find_map(|it| unchecked(&it, &it));
+    Err(io::Error::other(nothing_to_check(
+        "it is",
+        unchecked.as_slice(),
+    )))
 }
 
 /// People also name the hidden folder that holds the manifest.
 fn folder(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
-    if path.ends_with(".synaps-plugin") || path.ends_with(".claude-plugin") {
+    let of_agents = Layout::ALL.iter().map(|it| rules(*it).manifest);
+    let mut hidden =
+        (of_agents.chain([synaps::manifest::FILE])).filter_map(|it| it.split_once('/'));
+    if hidden.any(|(name, _)| path.ends_with(name)) {
         path.pop();
     }
     match (path.parent(), path.file_name()) {
@@ -140,11 +157,12 @@ fn folder(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-fn unrecognised(start: &str) -> String {
-    let marks = FORMATS
-        .iter()
-        .map(|it| format!("\n  {}, for {}", it.mark, it.name));
-    let marks = String::from_iter(marks);
+fn nothing_to_check(start: &str, unchecked: &[String]) -> String {
+    if !unchecked.is_empty() {
+        return unchecked.join("; ");
+    }
+    let marks = Format::ALL.iter().map(|it| it.name_and_mark());
+    let marks = String::from_iter(marks.map(|(name, mark)| format!("\n  {mark}, for {name}")));
     format!(
         "{start} none of{marks}\nto check a bare program, such as an MCP server, give its protocol and its command"
     )

@@ -10,15 +10,12 @@ use std::time::Duration;
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, Scratch, Wait, settings, wait};
-use rehearsal_vendors::claude::{Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
+use rehearsal_vendors::claude::{self, Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
 
 use super::judgement::{DROPPED, UNHEARD};
 use super::{Hooks, Host};
-use crate::HostError;
-use crate::check::cannot_load;
-use crate::claude::{self, Setting, rules};
-use crate::log::Log;
-use crate::variables::{self, Variables, env_methods};
+use crate::base::{Format, HostContext, HostError, Variables, cannot_load, env_methods, variables};
+use crate::plugin::{SessionEnv, rules};
 
 /// A [`Host`] with options.
 #[derive(Clone, Debug, Default)]
@@ -88,7 +85,7 @@ impl HostBuilder {
     fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
         let (root, plugin) = match read(folder, settings::get()?.file_limit) {
             Ok(read) => read,
-            Err(cause) => return Ok(Err(cannot_load(folder, &claude::FORMAT, cause))),
+            Err(cause) => return Ok(Err(cannot_load(folder, Format::Plugin, cause))),
         };
         if let Some(key) = self
             .settings
@@ -97,23 +94,23 @@ impl HostBuilder {
         {
             let declared = Vec::from_iter(plugin.options.keys());
             let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
-            return Ok(Err(cannot_load(folder, &claude::FORMAT, cause)));
+            return Ok(Err(cannot_load(folder, Format::Plugin, cause)));
         }
-        let log = Log::new(format!("hooks of {}", plugin.name))?.with_violations_as(DROPPED);
+        let cx = HostContext::new(format!("hooks of {}", plugin.name))?.with_violations_as(DROPPED);
         let bears_on_hooks = |it: &&Problem| match it.part {
             Part::Manifest => it.effect != Effect::Advice,
             part => part == Part::Hooks,
         };
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
-            log.violation(rules::of(problem), &problem.text);
+            cx.violation(rules::of(problem), &problem.text);
         }
-        for evidence in plugin.hooks.iter().filter_map(claude::never_matches) {
-            log.violation(&rules::MATCHERS, evidence);
+        for evidence in plugin.hooks.iter().filter_map(claude::Hook::never_matches) {
+            cx.violation(&rules::MATCHERS, evidence);
         }
-        let setting = self
-            .surroundings(&log, &Command::new(""))?
+        let env = self
+            .surroundings(&cx, &Command::new(""))?
             .of_plugin(&root, &plugin);
-        Ok(Ok(self.host(log, setting, Hooks::Plugin(plugin.hooks))))
+        Ok(Ok(self.host(cx, env, Hooks::Plugin(plugin.hooks))))
     }
 
     #[track_caller]
@@ -133,25 +130,25 @@ impl HostBuilder {
         });
         let hooks = Hooks::Command(words.collect::<Result<_, _>>()?);
         self.dir.get_or_insert(here);
-        let log = Log::new("hook")?;
-        let setting = self.surroundings(&log, command)?.of_command(command);
-        Ok(self.host(log, setting, hooks))
+        let cx = HostContext::new("hook")?;
+        let env = self.surroundings(&cx, command)?.of_command(command);
+        Ok(self.host(cx, env, hooks))
     }
 
-    fn surroundings(&self, log: &Log, command: &Command) -> Result<Setting, Error> {
+    fn surroundings(&self, cx: &HostContext, command: &Command) -> Result<SessionEnv, Error> {
         let (scratch, home) = (Scratch::try_new("hooks")?, variables::scratch_home()?);
         let inherited = variables::program(command, claude::passes, &home, &self.env).env;
-        let setting = Setting::new(scratch.path(), self.dir.as_deref(), inherited);
-        log.journal.hold((scratch, home));
-        setting
+        let env = SessionEnv::new(scratch.path(), self.dir.as_deref(), inherited);
+        cx.journal.hold((scratch, home));
+        env
     }
 
-    fn host(self, log: Log, mut setting: Setting, hooks: Hooks) -> Host {
-        setting.env.extend(self.env);
-        (self.allowed.into_iter()).for_each(|kind| log.journal.allow(kind));
+    fn host(self, cx: HostContext, mut env: SessionEnv, hooks: Hooks) -> Host {
+        env.variables.extend(self.env);
+        (self.allowed.into_iter()).for_each(|kind| cx.journal.allow(kind));
         Host {
-            log,
-            setting: Arc::new(setting),
+            cx,
+            env: Arc::new(env),
             hooks,
             longest: self.timeout.unwrap_or(Duration::MAX),
             failed: Arc::default(),

@@ -8,15 +8,15 @@ use rehearsal_vendors::claude::{Action, Hook};
 use serde_json::Value;
 
 use super::Skipped;
-use crate::claude::rules::MATCHERS;
-use crate::log::Log;
+use crate::base::HostContext;
+use crate::plugin::rules::MATCHERS;
 
 /// A sound matcher takes microseconds.
 const MATCH_LIMIT: Duration = Duration::from_secs(3);
 
 /// Parts an event's hooks into those that run and those that do not.
 pub(super) fn choose(
-    log: &Log,
+    cx: &HostContext,
     declared: Vec<Hook>,
     input: &Value,
 ) -> Result<(Vec<Hook>, Vec<Skipped>), Error> {
@@ -24,7 +24,7 @@ pub(super) fn choose(
     let input = Arc::new(input.clone());
     for hook in declared {
         let is_the_same = |it: &Hook| it.action == hook.action && it.condition == hook.condition;
-        let runs = applies(log, &hook, &input)?.and_then(|()| match &hook.action {
+        let runs = applies(cx, &hook, &input)?.and_then(|()| match &hook.action {
             Action::Other(kind) => Err(format!("only Claude Code can run a {kind} hook")),
             _ if chosen.iter().any(is_the_same) => Err("the same hook runs already".into()),
             _ => Ok(()),
@@ -42,7 +42,7 @@ pub(super) fn choose(
 
 /// The inner error says why not. The engine of JavaScript's patterns can neither count its steps
 /// nor be interrupted, so it runs on a thread that can be left behind.
-fn applies(log: &Log, hook: &Hook, input: &Arc<Value>) -> Result<Result<(), String>, Error> {
+fn applies(cx: &HostContext, hook: &Hook, input: &Arc<Value>) -> Result<Result<(), String>, Error> {
     let (own, input) = (hook.clone(), input.clone());
     let matching = wait::on_thread(
         |limit| format!("its matcher or `if` still backtracked after {limit:?}, and was cut off"),
@@ -50,7 +50,7 @@ fn applies(log: &Log, hook: &Hook, input: &Arc<Value>) -> Result<Result<(), Stri
     );
     match matching.within(MATCH_LIMIT).fallible().block() {
         Err(error) if error.kind() == ErrorKind::TimedOut => {
-            log.violation(&MATCHERS, format!("{}: {error}", hook.place));
+            cx.violation(&MATCHERS, format!("{}: {error}", hook.place));
             Ok(Err(error.to_string()))
         }
         outcome => outcome,

@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use rehearsal_support::journal::cut;
 use rehearsal_vendors::claude::{self, HookStatus, Verdict};
 use serde::Serialize;
 use serde_json::Value;
 
 const LINES_SHOWN: usize = 8;
-const LINE_CHARS: usize = 400;
+const LINE_BYTES: usize = 400;
 
 /// What came of an event. `Display` tells it in a few lines.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -117,10 +118,7 @@ impl Fired {
 
 /// The first lines of `text`, each behind `label`.
 fn labelled(label: &str, text: &str) -> Vec<String> {
-    let shown = |line: &str| match line.char_indices().nth(LINE_CHARS) {
-        Some((end, _)) => format!("{label} {}…", &line[..end]),
-        None => format!("{label} {line}"),
-    };
+    let shown = |line: &str| format!("{label} {}", cut(line, LINE_BYTES));
     let mut lines = text.trim_end().lines();
     let mut first = Vec::from_iter(lines.by_ref().take(LINES_SHOWN).map(shown));
     if let more @ 1.. = lines.count() {

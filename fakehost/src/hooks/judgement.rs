@@ -4,7 +4,7 @@ use rehearsal_support::journal::ProblemKind;
 use rehearsal_vendors::claude::known_event;
 
 use super::{Fired, HookRun, Skipped};
-use crate::log::Log;
+use crate::base::HostContext;
 
 /// An entry of a plugin's files that Claude Code leaves out, or that can never match.
 pub(super) const DROPPED: ProblemKind = ProblemKind {
@@ -19,16 +19,16 @@ pub(super) const UNHEARD: ProblemKind = ProblemKind {
 };
 
 /// Raises the event's problems, and adds its failed hooks to `failed`.
-pub(super) fn record(log: &Log, fired: &Fired, failed: &mut Vec<HookRun>) {
+pub(super) fn record(cx: &HostContext, fired: &Fired, failed: &mut Vec<HookRun>) {
     for hook in &fired.hooks {
         if !hook.verdict.failed_open.is_empty() || !hook.verdict.failed_closed.is_empty() {
             let evidence = format!("for {}, {}", fired.event, hook.summary().join("\n"));
-            log.journal.raise(ProblemKind::FAILED_HOOK, evidence);
+            cx.journal.raise(ProblemKind::FAILED_HOOK, evidence);
             failed.push(hook.clone());
         }
     }
     if let Some(evidence) = unheard(fired) {
-        log.journal.raise(UNHEARD, evidence);
+        cx.journal.raise(UNHEARD, evidence);
     }
 }
 

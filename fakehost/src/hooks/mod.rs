@@ -22,9 +22,8 @@ pub use rehearsal_vendors::claude::{Decision, HookStatus, Verdict};
 pub use self::builder::HostBuilder;
 pub use self::event::Event;
 pub use self::fired::{Fired, HookRun, Skipped};
-use crate::claude::Setting;
-use crate::log::Log;
-use crate::{HostError, Record, Violation};
+use crate::base::{HostContext, HostError, Record, Violation};
+use crate::plugin::SessionEnv;
 
 /// Fires events at a plugin's hooks, or at one command, and says what Claude Code would do.
 ///
@@ -42,8 +41,8 @@ use crate::{HostError, Record, Violation};
 /// ```
 #[derive(Debug)]
 pub struct Host {
-    log: Log,
-    setting: Arc<Setting>,
+    cx: HostContext,
+    env: Arc<SessionEnv>,
     hooks: Hooks,
     longest: Duration,
     failed: Arc<Mutex<Vec<HookRun>>>,
@@ -78,24 +77,24 @@ impl Host {
     /// part of the result, and of [`failed_hooks`](Self::failed_hooks).
     pub fn fire(&self, event: impl Into<Event>) -> Wait<Fired> {
         let Event { name, fields } = event.into();
-        let input = claude::payload(&name, &self.setting.session, &fields);
-        let chosen = claude::check_spelling(&name, &self.setting.session, &fields)
+        let input = claude::payload(&name, &self.env.session, &fields);
+        let chosen = claude::check_spelling(&name, &self.env.session, &fields)
             .map_err(setup)
-            .and_then(|()| choice::choose(&self.log, self.declared(&name), &input));
+            .and_then(|()| choice::choose(&self.cx, self.declared(&name), &input));
         let (hooks, skipped) = match chosen {
             Ok(chosen) => chosen,
             Err(error) => return wait::finished(Err(error)),
         };
         let longest = hooks.iter().map(|hook| hook.timeout).max();
-        let (log, setting, failed) = (self.log.clone(), self.setting.clone(), self.failed.clone());
+        let (cx, env, failed) = (self.cx.clone(), self.env.clone(), self.failed.clone());
         let wanted = format!("the hooks of {name} to end");
-        (self.log).act(wanted, longest.unwrap_or_default(), async move {
-            let hooks = run::all(&log, &setting, hooks, &input).await;
+        (self.cx).act(wanted, longest.unwrap_or_default(), async move {
+            let hooks = run::all(&cx, &env, hooks, &input).await;
             let fired = Fired::new(name, input, hooks, skipped);
-            fired.summary().into_iter().for_each(|line| log.note(line));
+            fired.summary().into_iter().for_each(|line| cx.note(line));
             // A hook that the host's drop has killed is not at fault.
-            if !log.is_dropped() {
-                judgement::record(&log, &fired, &mut lock(&failed));
+            if !cx.is_dropped() {
+                judgement::record(&cx, &fired, &mut lock(&failed));
             }
             fired
         })
@@ -103,42 +102,42 @@ impl Host {
 
     /// The project's directory, where hooks run.
     pub fn dir(&self) -> &Path {
-        &self.setting.session.cwd
+        &self.env.session.cwd
     }
 
     /// The plugin's `CLAUDE_PLUGIN_DATA`, which starts empty.
     pub fn data_dir(&self) -> &Path {
-        &self.setting.data
+        &self.env.data
     }
 
     /// The file that payloads name as `transcript_path`. It starts empty, for a test to fill.
     pub fn transcript(&self) -> &Path {
-        &self.setting.session.transcript
+        &self.env.session.transcript
     }
 
     /// All that has happened.
     pub fn journal(&self) -> Vec<Record> {
-        self.log.records()
+        self.cx.records()
     }
 
     /// The hooks that Claude Code leaves out in silence, or that can never match. Any that the test
     /// has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
-        self.log.violations()
+        self.cx.violations()
     }
 
     /// Each run of a hook that crashed, timed out or was not understood. Any that the test has not
     /// read here fails it on drop.
     pub fn failed_hooks(&self) -> Vec<HookRun> {
         let failed = lock(&self.failed);
-        (self.log.journal).read_problems(ProblemKind::FAILED_HOOK, |_| failed.clone())
+        (self.cx.journal).read_problems(ProblemKind::FAILED_HOOK, |_| failed.clone())
     }
 
     /// What would fail the test on drop, for the command line.
     #[doc(hidden)]
     pub fn into_verdict(self) -> Option<String> {
-        self.log.mark_dropped();
-        self.log.journal.take_verdict()
+        self.cx.mark_dropped();
+        self.cx.journal.take_verdict()
     }
 
     fn declared(&self, event: &str) -> Vec<Hook> {
@@ -155,6 +154,6 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.log.finish();
+        self.cx.finish();
     }
 }

@@ -8,9 +8,8 @@ use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 
 use super::HookRun;
-use crate::claude::Setting;
-use crate::log::Log;
-use crate::process::{Process, Wiring};
+use crate::base::{HostContext, Process, Wiring};
+use crate::plugin::SessionEnv;
 
 /// How much is kept of each of a hook's two streams.
 const STREAM_BYTES: usize = 16 << 20;
@@ -18,12 +17,12 @@ const SIGKILL: i32 = 9;
 
 /// The results are in the order of the hooks.
 pub(super) async fn all(
-    log: &Log,
-    setting: &Arc<Setting>,
+    cx: &HostContext,
+    env: &Arc<SessionEnv>,
     hooks: Vec<Hook>,
     input: &Value,
 ) -> Vec<HookRun> {
-    let start = |hook| runtime::spawn(one(log.clone(), setting.clone(), hook, input.clone()));
+    let start = |hook| runtime::spawn(one(cx.clone(), env.clone(), hook, input.clone()));
     let mut runs = Vec::new();
     for task in Vec::from_iter(hooks.into_iter().map(start)) {
         runs.push(task.await.expect("running a hook does not panic"));
@@ -31,8 +30,8 @@ pub(super) async fn all(
     runs
 }
 
-async fn one(log: Log, setting: Arc<Setting>, hook: Hook, input: Value) -> HookRun {
-    let ran = process(&log, &setting, &hook, &input).await;
+async fn one(cx: HostContext, env: Arc<SessionEnv>, hook: Hook, input: Value) -> HookRun {
+    let ran = process(&cx, &env, &hook, &input).await;
     let not_started = |why| (HookStatus::NotStarted(why), String::new(), String::new());
     let (status, stdout, stderr) = ran.unwrap_or_else(not_started);
     let output = HookOutput {
@@ -54,8 +53,8 @@ async fn one(log: Log, setting: Arc<Setting>, hook: Hook, input: Value) -> HookR
 }
 
 async fn process(
-    log: &Log,
-    setting: &Setting,
+    cx: &HostContext,
+    env: &SessionEnv,
     hook: &Hook,
     input: &Value,
 ) -> Result<(HookStatus, String, String), String> {
@@ -63,12 +62,12 @@ async fn process(
         stderr_bytes: STREAM_BYTES,
         ..Wiring::default()
     };
-    let spawned = Process::spawn(log, &setting.hook(hook)?, wiring).await;
+    let spawned = Process::spawn(cx, &env.hook(hook)?, wiring).await;
     let (process, mut output) = spawned.map_err(|error| error.message)?;
     process.send(Framing::Lines, input);
     process.close_input();
     let mut stdout = Vec::new();
-    let ended = log.within(&hook.event, hook.timeout, async {
+    let ended = cx.within(&hook.event, hook.timeout, async {
         while let Some(bytes) = output.read().await {
             stdout.extend(&bytes[..bytes.len().min(STREAM_BYTES - stdout.len())]);
         }
@@ -84,7 +83,7 @@ async fn process(
         }
     };
     if stdout.len() == STREAM_BYTES {
-        log.note(format!("only {STREAM_BYTES} bytes of its stdout are kept"));
+        cx.note(format!("only {STREAM_BYTES} bytes of its stdout are kept"));
     }
     let (stdout, stderr) = (String::from_utf8_lossy(&stdout).into(), process.stderr());
     // Claude Code leaves alone what a hook starts in the background.

@@ -6,7 +6,7 @@ use rehearsal_wire::lip::{CancelReason, Event, TerminalStatus, Usage};
 use serde::Serialize;
 
 use super::{Accounting, CacheObservation};
-use crate::HostError;
+use crate::base::HostError;
 
 /// All that a plugin sent in reply to one Execute.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

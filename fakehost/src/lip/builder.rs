@@ -15,9 +15,7 @@ use super::launch::{self, Target};
 use super::link::Link;
 use super::session::{Row, Session};
 use super::{Catalog, Host};
-use crate::check::cannot_load;
-use crate::log::Log;
-use crate::{HostError, HostErrorKind};
+use crate::base::{Format, HostContext, HostError, HostErrorKind, cannot_load};
 
 /// Negotiate, Describe, Configure and ResolveProfile, and one more for hashing the executables.
 const STEPS_OF_A_START: u32 = 5;
@@ -168,7 +166,7 @@ impl HostBuilder {
             let scan = Scan::of(&root, &policy.more_roots);
             let (kind, target) = scan
                 .choose(&policy)
-                .map_err(|why| cannot_load(&root, &super::check::FORMAT, why))?;
+                .map_err(|why| cannot_load(&root, Format::Lip, why))?;
             Ok((target, Some(kind)))
         })
     }
@@ -187,14 +185,14 @@ impl HostBuilder {
         mut self,
         find: impl FnOnce() -> Result<(Target, Option<String>), HostError> + Send + 'static,
     ) -> Wait<Result<Host, HostError>> {
-        let log = match (Log::new("lip host"), settings::get()) {
-            (Ok(log), Ok(settings)) => {
+        let cx = match (HostContext::new("lip host"), settings::get()) {
+            (Ok(cx), Ok(settings)) => {
                 self.limits.timeout = settings.scale(self.limits.timeout);
-                log.allowing_violations(self.allows_violations)
+                cx.allowing_violations(self.allows_violations)
             }
             (Err(error), _) | (_, Err(error)) => return wait::finished(Err(error)),
         };
-        log.clone()
+        cx.clone()
             .act("a handshake", self.limits.of_a_start(), async move {
                 let found = tokio::task::spawn_blocking(find).await;
                 let found =
@@ -205,11 +203,11 @@ impl HostBuilder {
                     kind,
                     settings: self,
                 };
-                let session = plan.start(&log).await.map_err(|error| match error.kind {
+                let session = plan.start(&cx).await.map_err(|error| match error.kind {
                     HostErrorKind::Spawn => error,
-                    _ => log.explain(error),
+                    _ => cx.explain(error),
                 })?;
-                Ok(Host::new(log, plan, session))
+                Ok(Host::new(cx, plan, session))
             })
     }
 }
@@ -223,9 +221,9 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) async fn start(&self, log: &Log) -> Result<Session, HostError> {
+    pub(super) async fn start(&self, cx: &HostContext) -> Result<Session, HostError> {
         let settings = &self.settings;
-        let link = Link::open(log, &self.target, &settings.allowed_env, settings.limits).await?;
+        let link = Link::open(cx, &self.target, &settings.allowed_env, settings.limits).await?;
         let link = Arc::new(link);
         let session = self.shake_hands(&link).await;
         if session.is_err() {

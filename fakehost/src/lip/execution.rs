@@ -18,8 +18,7 @@ use super::reading::Reading;
 use super::session::Session;
 use super::verdict::{Stop, judge};
 use super::{Answer, Failure};
-use crate::HostErrorKind;
-use crate::log::Log;
+use crate::base::{HostContext, HostErrorKind};
 
 /// An Execute that is under way. Dropping it is like [`reset`](Self::reset).
 #[derive(Debug)]
@@ -29,7 +28,7 @@ pub struct Execution {
     orders: mpsc::UnboundedSender<Order>,
     events: Arc<tokio::sync::Mutex<mpsc::Receiver<Event>>>,
     outcome: Wait<Result<Answer, Failure>>,
-    log: Log,
+    cx: HostContext,
     timeout: Duration,
 }
 
@@ -46,15 +45,15 @@ pub(super) enum Order {
 
 impl Execution {
     pub(super) fn start(session: Arc<Session>, invocation: Invocation) -> Self {
-        let (log, limits) = (session.link.log.clone(), session.link.limits);
+        let (cx, limits) = (session.link.cx.clone(), session.link.limits);
         let (orders, inbox) = mpsc::unbounded_channel();
         let (outbox, events) = mpsc::channel(limits.pending_events);
         let attempt = async move { attempt(&session, invocation, inbox, Some(outbox)).await };
         Self {
             orders,
             events: Arc::new(events.into()),
-            outcome: log.act("the end of Execute", limits.timeout, attempt),
-            log,
+            outcome: cx.act("the end of Execute", limits.timeout, attempt),
+            cx,
             timeout: limits.timeout,
         }
     }
@@ -65,7 +64,7 @@ impl Execution {
     pub fn next_event(&self) -> Wait<Option<Event>> {
         let events = self.events.clone();
         let next = async move { events.lock().await.recv().await };
-        self.log.act("an event", self.timeout, next)
+        self.cx.act("an event", self.timeout, next)
     }
 
     /// Sends a CANCEL frame, as upstream's public client does.
@@ -123,13 +122,13 @@ async fn attempt(
         let start = start_frame(session, invocation)?;
         turn = Some(session.turn.lock().await);
         (link.unless_killed()).map_err(|error| Stop::Unsent("transport", error))?;
-        link.log.sent(&shown);
+        link.cx.sent(&shown);
         let call = link.begin(Method::Execute, None).await;
         let mut call = call.map_err(|status| Stop::Ended(Err(status)))?;
         call.send(&start);
         converse(session, call, &mut reading, orders, events.clone()).await
     };
-    let stop = (link.log)
+    let stop = (link.cx)
         .within("Execute", link.limits.timeout, conversation)
         .await;
     let Err(stop) = stop.unwrap_or(Err(Stop::Late));
@@ -170,7 +169,7 @@ async fn converse(
     mut orders: mpsc::UnboundedReceiver<Order>,
     mut events: Option<mpsc::Sender<Event>>,
 ) -> Result<std::convert::Infallible, Stop> {
-    let log = &session.link.log;
+    let cx = &session.link.cx;
     let (mut takes_orders, mut resets_early, mut undelivered) = (true, false, None);
     loop {
         let room = async {
@@ -183,11 +182,11 @@ async fn converse(
             biased;
             order = orders.recv(), if takes_orders => match order.unwrap_or(Order::Reset) {
                 Order::Cancel(reason) => {
-                    log.sent(&json!({"method": Method::Execute, "cancel": reason}).to_string());
+                    cx.sent(&json!({"method": Method::Execute, "cancel": reason}).to_string());
                     call.send(&cancel_frame(session, reason));
                 }
                 Order::EndInput => {
-                    log.note("ended the input of Execute");
+                    cx.note("ended the input of Execute");
                     call.end_input();
                 }
                 Order::Reset => return Err(Stop::Reset),

@@ -14,7 +14,7 @@ use super::replies::check_usage;
 use super::rules::{EVENTS, FRAME_SHAPE, FRAME_SIZE, PROMPT_CACHE};
 use super::sideband::{self, enum_name, snake_case, unlisted};
 use super::{Accounting, CacheObservation};
-use crate::Rule;
+use crate::base::Rule;
 
 /// What the real host adds to a frame's payload when it measures the frame.
 const ENVELOPE_BYTES: usize = 64;
@@ -253,7 +253,7 @@ mod tests {
 
     /// Damages the captured messages of this type.
     fn survives<M: Protobuf + Default>(name: &str, accepts: impl Fn(M) -> bool) {
-        let table = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/lip/wire.tsv");
+        let table = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/shared/wire.tsv");
         let table = std::fs::read_to_string(table).unwrap();
         let rows = table.lines().map(|row| Vec::from_iter(row.split('\t')));
         let bytes = |row: Vec<&str>| {

@@ -16,8 +16,7 @@ use super::{
     Answer, Billing, CacheRenewal, Execution, Failure, Health, HostBuilder, Inventory, Profile,
     TokenCount, execution,
 };
-use crate::log::Log;
-use crate::{HostError, Record, Violation};
+use crate::base::{HostContext, HostError, Record, Violation};
 
 /// The `max_models` of the real host.
 const MODELS_ASKED_FOR: u32 = 1024;
@@ -28,7 +27,7 @@ const MODELS_ASKED_FOR: u32 = 1024;
 /// all that happened.
 #[derive(Debug)]
 pub struct Host {
-    log: Log,
+    cx: HostContext,
     plan: Arc<Plan>,
     session: Arc<Mutex<Arc<Session>>>,
     invocations: AtomicU64,
@@ -52,9 +51,9 @@ impl Host {
         HostBuilder::new()
     }
 
-    pub(super) fn new(log: Log, plan: Plan, session: Session) -> Self {
+    pub(super) fn new(cx: HostContext, plan: Plan, session: Session) -> Self {
         Self {
-            log,
+            cx,
             plan: Arc::new(plan),
             session: Arc::new(Mutex::new(Arc::new(session))),
             invocations: AtomicU64::new(0),
@@ -184,7 +183,7 @@ impl Host {
         let (plan, current) = (self.plan.clone(), self.session.clone());
         self.call("a new handshake", |old| async move {
             old.link.kill().await;
-            let new = Arc::new(plan.start(&old.link.log).await?);
+            let new = Arc::new(plan.start(&old.link.cx).await?);
             *lock(&current) = new;
             Ok(())
         })
@@ -198,19 +197,19 @@ impl Host {
 
     /// All that the host saw and did, in order. Messages are shown as JSON.
     pub fn journal(&self) -> Vec<Record> {
-        self.log.records()
+        self.cx.records()
     }
 
     /// The rules that the plugin has broken so far. Any that the test has not read here fails it
     /// on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.session().link.weigh_pipes();
-        self.log.violations()
+        self.cx.violations()
     }
 
     /// The end of what the plugin has written to stderr.
     pub fn stderr(&self) -> String {
-        self.log.stderr()
+        self.cx.stderr()
     }
 
     fn session(&self) -> Arc<Session> {
@@ -226,13 +225,13 @@ impl Host {
         let limits = session.link.limits;
         // No call has more steps than a start.
         let longest = limits.of_a_start().max(limits.metadata_timeout);
-        self.log.act(wanted, longest, call(session))
+        self.cx.act(wanted, longest, call(session))
     }
 }
 
 impl Drop for Host {
     fn drop(&mut self) {
         self.session().link.weigh_pipes();
-        self.log.finish();
+        self.cx.finish();
     }
 }

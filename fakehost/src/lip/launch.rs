@@ -13,9 +13,7 @@ use rehearsal_support::executable::on_path;
 use rehearsal_wire::lip::CHANNEL_FD_VAR;
 
 use super::discovery;
-use crate::log::Log;
-use crate::process::{Output, Process, Wiring};
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostContext, HostError, HostErrorKind, Output, Process, Wiring};
 
 const OWN_FD: &str = "/proc/self/fd/4";
 const REFUSED_IN_NAMES: [&str; 6] = [
@@ -72,7 +70,7 @@ impl Target {
     /// of this process that it gets.
     pub(super) async fn launch(
         &self,
-        log: &Log,
+        cx: &HostContext,
         allowed_env: &[String],
     ) -> Result<(Process, Output, UnixStream), HostError> {
         let mut program = self.program.clone();
@@ -101,7 +99,7 @@ impl Target {
                 further_fds,
                 ..Wiring::default()
             };
-            let (process, stdout) = Process::spawn(log, &program, wiring).await?;
+            let (process, stdout) = Process::spawn(cx, &program, wiring).await?;
             Ok((process, stdout, ours))
         };
         started.await.map_err(|mut error: HostError| {

@@ -22,10 +22,7 @@ use tokio::sync::watch;
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
 use super::rules::{self, CLEAN_STDOUT, PIPE_CAPACITY};
-use crate::excerpt::quoted_excerpt;
-use crate::log::Log;
-use crate::process::{Output, Process};
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostContext, HostError, HostErrorKind, Output, Process, quoted_excerpt};
 
 /// What a pipe holds on Linux.
 const PIPE_BYTES: usize = 64 << 10;
@@ -33,7 +30,7 @@ const PIPE_BYTES: usize = 64 << 10;
 #[derive(Debug)]
 pub(super) struct Link {
     pub(super) process: Process,
-    pub(super) log: Log,
+    pub(super) cx: HostContext,
     pub(super) limits: Limits,
     client: Client,
     /// Its sender goes once all that the process wrote has been counted.
@@ -44,14 +41,14 @@ pub(super) struct Link {
 
 impl Link {
     pub(super) async fn open(
-        log: &Log,
+        cx: &HostContext,
         target: &Target,
         allowed_env: &[String],
         limits: Limits,
     ) -> Result<Self, HostError> {
-        let (process, stdout, socket) = target.launch(log, allowed_env).await?;
+        let (process, stdout, socket) = target.launch(cx, allowed_env).await?;
         let (total, stdout_bytes) = watch::channel(0);
-        runtime::spawn(drain(stdout, log.clone(), total));
+        runtime::spawn(drain(stdout, cx.clone(), total));
         let connect = async {
             socket.set_nonblocking(true)?;
             let (copy, ended) = (socket.try_clone()?, process.ended());
@@ -68,7 +65,7 @@ impl Link {
         runtime::spawn(connection);
         Ok(Self {
             process,
-            log: log.clone(),
+            cx: cx.clone(),
             limits,
             client,
             stdout_bytes,
@@ -98,10 +95,10 @@ impl Link {
             let error = HostErrorKind::Protocol
                 .because(problem)
                 .during(name(method));
-            self.log.violation(rules::of(method), &error.message);
+            self.cx.violation(rules::of(method), &error.message);
             self.process.blame(error)
         })?;
-        (self.log).received(&json!({"method": method, "reply": reply}).to_string());
+        (self.cx).received(&json!({"method": method, "reply": reply}).to_string());
         Ok(reply)
     }
 
@@ -117,7 +114,7 @@ impl Link {
         let has_deadline = matches!(method, ListModels | CountTokens | FinalizeBilling);
         let deadline = has_deadline.then_some(self.limits.metadata_timeout);
         let limit = deadline.unwrap_or(self.limits.timeout);
-        (self.log).sent(&json!({"method": method, "request": shown}).to_string());
+        (self.cx).sent(&json!({"method": method, "request": shown}).to_string());
         let exchange = async {
             let mut call = self.begin(method, deadline).await?;
             call.send_last(request);
@@ -136,7 +133,7 @@ impl Link {
             Code::Cancelled => has_deadline && started.elapsed() >= limit,
             _ => false,
         };
-        let outcome = match self.log.within(&name(method), limit, exchange).await {
+        let outcome = match self.cx.within(&name(method), limit, exchange).await {
             Some(Ok(messages)) => Ok(messages),
             Some(Err(status)) if !is_late(&status) => Err(self.failed(method, status).await),
             _ => {
@@ -163,9 +160,9 @@ impl Link {
             error.message = error.message.replace("its output", "its channel");
             return error;
         }
-        (self.log).received(&json!({"method": method, "status": status}).to_string());
+        (self.cx).received(&json!({"method": method, "status": status}).to_string());
         let reply = CallError::new(status.code as i64, &status.message);
-        let message = self.log.journal.masked(&status.to_string());
+        let message = self.cx.journal.masked(&status.to_string());
         self.process.blame(HostError {
             message,
             ..HostError::from_reply(reply)
@@ -178,7 +175,7 @@ impl Link {
         for (pipe, bytes) in [stdout, ("stderr", self.process.stderr_written())] {
             if bytes > PIPE_BYTES && !self.has_overflowed.swap(true, Ordering::SeqCst) {
                 let evidence = format!("it wrote more than {PIPE_BYTES} bytes to {pipe}");
-                self.log.violation(&PIPE_CAPACITY, evidence);
+                self.cx.violation(&PIPE_CAPACITY, evidence);
             }
         }
     }
@@ -208,14 +205,14 @@ pub(super) fn undecodable(bytes: &[u8], why: impl std::fmt::Display) -> String {
     format!("a message of {size}, {start}, cannot be read: {why}")
 }
 
-async fn drain(mut stdout: Output, log: Log, total: watch::Sender<usize>) {
+async fn drain(mut stdout: Output, cx: HostContext, total: watch::Sender<usize>) {
     while let Some(bytes) = stdout.read().await {
         if *total.borrow() == 0 {
-            log.violation(&CLEAN_STDOUT, format!("it wrote {}", quoted_excerpt(bytes)));
+            cx.violation(&CLEAN_STDOUT, format!("it wrote {}", quoted_excerpt(bytes)));
         }
         total.send_modify(|total| *total += bytes.len());
     }
-    drop((log, total));
+    drop((cx, total));
     stdout.discard_rest().await;
 }
 

@@ -22,16 +22,12 @@ mod link;
 mod reading;
 mod redact;
 mod replies;
-mod rules;
+pub(crate) mod rules;
 mod session;
 mod sideband;
 mod verdict;
 
-use std::borrow::Borrow;
 use std::path::Path;
-use std::process::Command;
-
-use rehearsal_support::Wait;
 
 pub use answer::{Answer, Failure};
 pub use builder::HostBuilder;
@@ -42,16 +38,9 @@ pub(crate) use launch::program;
 pub use replies::{Billing, Health, Inventory, Model, Profile, TokenCount};
 pub use sideband::{Accounting, CacheObservation, CacheRenewal};
 
-use crate::{Checker, Report};
-
 /// What the real host makes of each manifest in `root`. It starts no process.
 /// [`HostBuilder::catalog`] has the options.
 #[doc(alias = "Discover")]
 pub fn catalog(root: impl AsRef<Path>) -> Catalog {
     Host::builder().catalog(root)
-}
-
-/// Checks a plugin that has no manifest. [`Checker`] has the options.
-pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
-    Checker::new().lip(command)
 }

@@ -68,11 +68,11 @@ impl<'a> Reading<'a> {
     }
 
     fn admit(&mut self, place: u64, wire: ExecuteServerFrame) -> Result<(), Breach> {
-        let (sequence, log) = (wire.sequence, &self.link.log);
+        let (sequence, cx) = (wire.sequence, &self.link.cx);
         let payload = frames::read(wire, self.agreement, self.link.limits.frame_bytes)?;
         let shown = json!({"method": Method::Execute, "sequence": sequence, "frame": payload});
-        if !log.received(&shown.to_string()) {
-            return Err((&FRAME_SIZE, log.journal.failure().unwrap_or_default()));
+        if !cx.received(&shown.to_string()) {
+            return Err((&FRAME_SIZE, cx.journal.failure().unwrap_or_default()));
         }
         let is_accepted = matches!(payload, Payload::Frame(Frame::Accepted));
         if self.has_terminal() {
@@ -124,23 +124,23 @@ impl<'a> Reading<'a> {
         };
         self.stage = next.unwrap_or_else(|when| {
             let evidence = format!("{} came {when}", snake_case(&event));
-            self.link.log.violation(&EVENT_ORDER, evidence);
+            self.link.cx.violation(&EVENT_ORDER, evidence);
             Astray
         });
         self.answer.events.push(event);
     }
 
     fn terminal(&mut self, status: TerminalStatus, mut error: Option<PluginError>) {
-        let log = &self.link.log;
+        let cx = &self.link.cx;
         match (status, &mut error) {
             (TerminalStatus::Failure, None) => {
-                log.violation(
+                cx.violation(
                     &CLEAN_END,
                     "FAILURE has no error, so the host sees a clean end",
                 );
             }
             (TerminalStatus::Success, Some(_)) => {
-                log.violation(
+                cx.violation(
                     &CLEAN_END,
                     "SUCCESS has an error, so the host sees a failure",
                 );
@@ -148,7 +148,7 @@ impl<'a> Reading<'a> {
             (TerminalStatus::Success, None)
                 if !matches!(self.stage, Stage::Closed | Stage::Astray) =>
             {
-                log.violation(&EVENT_ORDER, "it succeeded without response_finished");
+                cx.violation(&EVENT_ORDER, "it succeeded without response_finished");
             }
             _ => {}
         }
@@ -166,7 +166,7 @@ impl<'a> Reading<'a> {
         (*text, had_secret) = redact(text);
         if had_secret {
             let evidence = format!("the host redacted a message to {text:?}");
-            self.link.log.violation(&NO_SECRETS, evidence);
+            self.link.cx.violation(&NO_SECRETS, evidence);
         }
     }
 }

@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::link::Link;
 use super::rules::INVENTORY;
 use super::{Billing, CacheRenewal, Health, Inventory, Profile, TokenCount, replies, sideband};
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostError, HostErrorKind};
 
 /// A row of the host's `plugins.backends`.
 #[derive(Clone, Debug)]
@@ -172,7 +172,7 @@ impl Session {
         let listed = inventory.models.len();
         if listed > max_models as usize {
             let evidence = format!("it listed {listed} models when max_models was {max_models}");
-            self.link.log.violation(&INVENTORY, evidence);
+            self.link.cx.violation(&INVENTORY, evidence);
         }
         Ok(inventory)
     }

@@ -11,7 +11,7 @@ use super::rules::{CLEAN_END, EVENTS, FRAME_SHAPE, TERMINAL};
 use super::session::Session;
 use super::sideband::snake_case;
 use super::{Answer, Failure};
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostError, HostErrorKind};
 
 /// All that the real host says of a call that broke off.
 const DEATH: &str = "transport_death";
@@ -61,7 +61,7 @@ pub(super) async fn judge(
         }
     };
     if killed {
-        link.log.note(format!("killed it after a {code} failure"));
+        link.cx.note(format!("killed it after a {code} failure"));
         link.kill().await;
     }
     answer.cache_observations.clear();
@@ -82,17 +82,17 @@ async fn classify(
     has_terminal: bool,
     stop: Stop,
 ) -> Option<(&'static str, String, HostError)> {
-    let (link, log) = (&session.link, &session.link.log);
+    let (link, cx) = (&session.link, &session.link.cx);
     let told = |code, cause: HostError| Some((code, redact(&cause.message).0, cause));
     let died = |cause| Some(("transport", DEATH.to_owned(), cause));
     let breach = |rule, problem: String| {
-        log.violation(rule, &problem);
+        cx.violation(rule, &problem);
         HostErrorKind::Protocol.because(problem)
     };
     match stop {
         Stop::Unsent(code, cause) => told(code, cause),
         Stop::Reset => {
-            log.note("reset the stream of Execute");
+            cx.note("reset the stream of Execute");
             told(
                 "canceled",
                 HostErrorKind::Cancelled.because("the host reset the stream"),
@@ -100,7 +100,7 @@ async fn classify(
         }
         Stop::Late => {
             if has_terminal {
-                log.violation(&TERMINAL, "the call did not end after its terminal frame");
+                cx.violation(&TERMINAL, "the call did not end after its terminal frame");
             }
             let late = format!("it did not end within {:?}", link.limits.timeout);
             told("canceled", HostErrorKind::TimedOut.because(late))
@@ -110,7 +110,7 @@ async fn classify(
         }
         Stop::Breach((rule, problem)) => told("protocol", breach(rule, problem)),
         Stop::Undecodable(problem) if has_terminal => {
-            log.violation(&CLEAN_END, format!("after the terminal frame, {problem}"));
+            cx.violation(&CLEAN_END, format!("after the terminal frame, {problem}"));
             None
         }
         Stop::Undecodable(problem) => died(breach(&FRAME_SHAPE, problem)),
@@ -121,7 +121,7 @@ async fn classify(
         )),
         Stop::Ended(Err(status)) if has_terminal && is_ignored_after_terminal(status.code) => {
             if status != connection_lost() {
-                log.violation(&CLEAN_END, format!("after the terminal frame: {status}"));
+                cx.violation(&CLEAN_END, format!("after the terminal frame: {status}"));
             }
             None
         }
@@ -132,7 +132,7 @@ async fn classify(
             if cause.kind != HostErrorKind::Stopped {
                 let evidence =
                     format!("the call failed {when} a terminal frame: {}", cause.message);
-                log.violation(&TERMINAL, evidence);
+                cx.violation(&TERMINAL, evidence);
             }
             match code {
                 Code::Cancelled | Code::DeadlineExceeded => told("canceled", cause),

@@ -17,9 +17,7 @@ use serde_json::{Value, json};
 
 use super::watch::ASKABLE;
 use super::{Era, Host, opening};
-use crate::HostError;
-use crate::log::Log;
-use crate::variables::{self, Variables};
+use crate::base::{HostContext, HostError, Variables, variables};
 
 type Closure = Arc<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
 
@@ -169,33 +167,32 @@ impl HostBuilder {
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
         let era = self.era;
-        let (log, program, options) = match self.prepare(command.borrow()) {
+        let (cx, program, options) = match self.prepare(command.borrow()) {
             Ok(prepared) => prepared,
             Err(error) => return Err(error).into(),
         };
         let timeouts = options
             .probe_timeout
             .saturating_add(options.timeout.saturating_mul(2));
-        log.clone()
-            .act("the server to start", timeouts, async move {
-                match opening::open(&log, &program, &options, era).await {
-                    Ok(opened) => Ok(Host::new(opened)),
-                    Err(error) => {
-                        log.children.end().await;
-                        Err(log.explain(error))
-                    }
+        cx.clone().act("the server to start", timeouts, async move {
+            match opening::open(&cx, &program, &options, era).await {
+                Ok(opened) => Ok(Host::new(opened)),
+                Err(error) => {
+                    cx.children.end().await;
+                    Err(cx.explain(error))
                 }
-            })
+            }
+        })
     }
 
     #[track_caller]
-    fn prepare(self, command: &Command) -> Result<(Log, Program, Options), Error> {
-        let log = Log::new("MCP host")?.allowing_violations(self.allows_violations);
+    fn prepare(self, command: &Command) -> Result<(HostContext, Program, Options), Error> {
+        let cx = HostContext::new("MCP host")?.allowing_violations(self.allows_violations);
         let (home, mut options) = (variables::scratch_home()?, self.options);
         let program = variables::program(command, super::passes, &home, &Variables::new());
-        log.journal.hold(home);
+        cx.journal.hold(home);
         if self.allows_unreached {
-            log.journal.allow_unreached();
+            cx.journal.allow_unreached();
         }
         for (method, closure) in self.closures {
             if let Some((_, name)) = ASKABLE.iter().find(|(known, _)| *known == method)
@@ -204,10 +201,10 @@ impl HostBuilder {
                 options.capabilities[name] = json!({});
             }
             let unused = format!("the server never asked for `{method}`");
-            let answer = (closure, log.journal.expect(unused), Workers::start()?);
+            let answer = (closure, cx.journal.expect(unused), Workers::start()?);
             options.answers.0.insert(method, answer);
         }
-        Ok((log, program, options))
+        Ok((cx, program, options))
     }
 }
 

@@ -12,12 +12,12 @@ use rehearsal_support::{Ending, Wait, lock, runtime};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
-use super::heard::Heard;
+use super::notification_filter::NotificationFilter;
 use super::opening::Opened;
 use super::requests::{Cancelling, ROUNDS, default_meta};
 use super::session::Session;
 use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult, rules};
-use crate::{HostError, HostErrorKind, Record, Violation, clock};
+use crate::base::{HostError, HostErrorKind, Record, Violation, clock};
 
 const PROGRESS: &str = "notifications/progress";
 
@@ -45,7 +45,7 @@ impl Host {
     }
 
     pub(super) fn new((session, server): Opened) -> Self {
-        let (weak, journal) = (Arc::downgrade(&session), session.log.journal.clone());
+        let (weak, journal) = (Arc::downgrade(&session), session.cx.journal.clone());
         let drained = session.drained();
         let period = clock::slice_of(session.options.timeout).max(Duration::from_secs(1));
         runtime::spawn(async move {
@@ -172,20 +172,20 @@ impl Host {
 
     /// The params of each notification of `method` so far.
     pub fn notifications(&self, method: &str) -> Vec<Value> {
-        Heard::new(method, None).so_far(&self.session.log)
+        NotificationFilter::new(method, None).so_far(&self.session.cx)
     }
 
     /// The same, once there are `n`.
     pub fn wait_notifications(&self, method: &str, n: usize) -> Wait<Vec<Value>> {
-        Heard::new(method, None).wait(&self.session.log, n)
+        NotificationFilter::new(method, None).wait(&self.session.cx, n)
     }
 
     /// Ends the server as a client does: EOF, then SIGTERM, then SIGKILL.
     /// Calls that it answers meanwhile still get their replies.
     pub fn shutdown(&self) -> Wait<Ending> {
         let (session, grace) = (self.session.clone(), self.session.options.grace);
-        (self.session.log).act("the server to end", grace.saturating_mul(2), async move {
-            let process = &session.process;
+        (self.session.cx).act("the server to end", grace.saturating_mul(2), async move {
+            let process = session.transport.process();
             process.close_input();
             if process
                 .ended_within(rules::EXITS_ON_EOF.id, grace)
@@ -205,22 +205,22 @@ impl Host {
 
     /// The server's process id.
     pub fn pid(&self) -> u32 {
-        self.session.process.pid()
+        self.session.transport.process().pid()
     }
 
     /// The end of what the server has written to stderr.
     pub fn stderr(&self) -> String {
-        self.session.log.stderr()
+        self.session.cx.stderr()
     }
 
     /// The rules that the server has broken. Any that the test has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
-        self.session.log.violations()
+        self.session.cx.violations()
     }
 
     /// All that happened, with every message both ways.
     pub fn journal(&self) -> Vec<Record> {
-        self.session.log.records()
+        self.session.cx.records()
     }
 
     fn tool_call(
@@ -265,7 +265,7 @@ impl Host {
         action: impl Future<Output = T> + Send + 'static,
     ) -> Wait<T> {
         let timeouts = self.session.options.timeout.saturating_mul(requests);
-        self.session.log.act(wanted, timeouts, action)
+        self.session.cx.act(wanted, timeouts, action)
     }
 }
 
@@ -273,7 +273,7 @@ impl Drop for Host {
     fn drop(&mut self) {
         let stopped = HostErrorKind::Stopped.because("the host was dropped");
         self.session.replies.close(stopped);
-        self.session.log.finish();
+        self.session.cx.finish();
     }
 }
 
@@ -298,7 +298,7 @@ pub struct Call {
 impl Call {
     /// The params of its progress notifications, once there are `n`.
     pub fn wait_progress(&self, n: usize) -> Wait<Vec<Value>> {
-        Heard::new(PROGRESS, Some(self.token.clone())).wait(&self.session.log, n)
+        NotificationFilter::new(PROGRESS, Some(self.token.clone())).wait(&self.session.cx, n)
     }
 
     /// Tells the server, and fails the call with [`HostErrorKind::Cancelled`], unless it is over.

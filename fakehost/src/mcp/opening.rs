@@ -11,9 +11,7 @@ use super::builder::Options;
 use super::requests::client_info;
 use super::session::Session;
 use super::watch::offers_modern;
-use crate::excerpt::excerpt;
-use crate::log::Log;
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostContext, HostError, HostErrorKind, excerpt};
 
 pub(super) const DISCOVER: &str = "server/discover";
 
@@ -21,20 +19,20 @@ pub(super) const DISCOVER: &str = "server/discover";
 pub(super) type Opened = (Arc<Session>, Value);
 
 pub(super) async fn open(
-    log: &Log,
+    cx: &HostContext,
     program: &Program,
     options: &Options,
     era: Era,
 ) -> Result<Opened, HostError> {
-    let session = Session::launch(log, program, options).await?;
+    let session = Session::launch(cx, program, options).await?;
     let server = match era {
         Era::Legacy => session.initialize().await?,
         Era::Modern => session.discover().await?,
         _ => match session.probe().await? {
             Ok(server) => server,
             Err(era) => {
-                session.process.kill().await;
-                return Box::pin(open(log, program, options, era)).await;
+                session.transport.abort().await;
+                return Box::pin(open(cx, program, options, era)).await;
             }
         },
     };
@@ -75,7 +73,7 @@ impl Session {
             "the server offers the version {}, not {ours:?}",
             excerpt(theirs)
         );
-        self.process.blame(HostErrorKind::Protocol.because(why))
+        self.transport.blame(HostErrorKind::Protocol.because(why))
     }
 
     /// Opens as a client of both eras does. The inner error is the era in which to open a new
@@ -85,7 +83,7 @@ impl Session {
             return Ok(Err(Era::Legacy));
         };
         let limit = self.options.probe_timeout;
-        match self.log.within(DISCOVER, limit, probe.ticket.reply()).await {
+        match self.cx.within(DISCOVER, limit, probe.ticket.reply()).await {
             Some(Ok(result)) if result.get("supportedVersions").is_some() => {
                 return self.discovered(result).map(Ok);
             }

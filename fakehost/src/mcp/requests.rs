@@ -11,13 +11,11 @@ use rehearsal_wire::mcp::{
 };
 use serde_json::{Map, Value, json};
 
-use super::heard::Heard;
+use super::notification_filter::NotificationFilter;
 use super::rules;
 use super::session::{Sent, Session};
 use super::watch::LISTEN;
-use crate::memory::tree_size;
-use crate::schema::{self, Unfit};
-use crate::{HostError, HostErrorKind};
+use crate::base::{HostError, HostErrorKind, Unfit, schema, tree_size};
 
 /// How often a modern server may answer one call with `input_required`.
 pub(super) const ROUNDS: u32 = 16;
@@ -119,7 +117,7 @@ impl Session {
             answers = self.inputs(&result).await.map_err(|it| it.during(method))?;
         }
         let why = format!("{method}: the server asked for input {ROUNDS} times in a row");
-        Err(self.process.blame(HostErrorKind::Protocol.because(why)))
+        Err(self.transport.blame(HostErrorKind::Protocol.because(why)))
     }
 
     async fn inputs(&self, asking: &Value) -> Result<Map<String, Value>, HostError> {
@@ -145,7 +143,7 @@ impl Session {
         params: Value,
     ) -> impl Future<Output = Result<Value, CallError>> + use<> {
         let running = self.options.answers.start(method, params);
-        let (method, journal) = (method.to_owned(), self.log.journal.clone());
+        let (method, journal) = (method.to_owned(), self.cx.journal.clone());
         async move {
             match running {
                 Some(running) => running.await.unwrap_or_else(|panic| {
@@ -179,7 +177,7 @@ impl Session {
             );
             if self.is_modern() && first != now {
                 let evidence = format!("pages of `{method}` have the scopes {first} and {now}");
-                self.log.violation(&rules::CACHING, evidence);
+                self.cx.violation(&rules::CACHING, evidence);
             }
             let Some(cursor) = page["nextCursor"].as_str() else {
                 return Ok(items);
@@ -197,8 +195,8 @@ impl Session {
             }
             params = json!({"cursor": cursor});
         };
-        self.log.violation(&rules::PAGING, &why);
-        Err(self.process.blame(HostErrorKind::Protocol.because(why)))
+        self.cx.violation(&rules::PAGING, &why);
+        Err(self.transport.blame(HostErrorKind::Protocol.because(why)))
     }
 
     /// Ends once the server has taken the subscription.
@@ -219,9 +217,11 @@ impl Session {
     pub(super) async fn listen(&self, filter: Value) -> Result<Sent, HostError> {
         let params = self.with_meta(json!({"notifications": filter}));
         let mut sent = self.send(self.new_id(), LISTEN, params)?;
-        let (id, heard) = (sent.id.clone(), Heard::new(ACKNOWLEDGED, None));
-        let acknowledged = self.log.journal.wait("", move |events, first_new| {
-            let mut new = events[first_new..].iter().filter_map(|it| heard.params(it));
+        let (id, filter) = (sent.id.clone(), NotificationFilter::new(ACKNOWLEDGED, None));
+        let acknowledged = self.cx.journal.wait("", move |events, first_new| {
+            let mut new = events[first_new..]
+                .iter()
+                .filter_map(|it| filter.params(it));
             Ok(new.any(|it| it["_meta"][SUBSCRIPTION] == id).then_some(()))
         });
         let limit = self.options.timeout;
@@ -231,11 +231,11 @@ impl Session {
             ended = sent.ticket.reply() => ended.err().unwrap_or_else(|| {
                 HostErrorKind::Protocol.because("it ended with no acknowledgment")
             }),
-            _ = self.log.within(LISTEN, limit, std::future::pending::<()>()) => {
+            _ = self.cx.within(LISTEN, limit, std::future::pending::<()>()) => {
                 HostErrorKind::TimedOut.because(format!("no acknowledgment within {limit:?}"))
             }
         };
-        Err(self.process.blame(error).during(LISTEN))
+        Err(self.transport.blame(error).during(LISTEN))
     }
 
     /// Holds a tool's result to its `outputSchema`. An error says why that could not be done.
@@ -255,7 +255,7 @@ impl Session {
                 Err(Unfit::Wrong(why)) => format!("the output of `{tool}` is wrong {why}"),
             },
         };
-        self.log.violation(&rules::STRUCTURED_OUTPUT, evidence);
+        self.cx.violation(&rules::STRUCTURED_OUTPUT, evidence);
         Ok(())
     }
 }

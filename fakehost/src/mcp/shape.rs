@@ -4,6 +4,8 @@ use serde_json::Value;
 
 use Shape::{Any, Block, Contents, Flag, List, Number, Object, OneOf, Text};
 
+use crate::base::excerpt;
+
 enum Shape {
     Any,
     Text,
@@ -137,7 +139,7 @@ impl Shape {
                     Some((.., shape)) => shape.fit(value, version),
                     None => {
                         let names: Vec<_> = known.map(|(name, ..)| name).collect();
-                        let kind = crate::excerpt::excerpt(&value["type"]);
+                        let kind = excerpt(&value["type"]);
                         Err(format!(".type is {kind}, not one of {names:?}"))
                     }
                 };
@@ -160,10 +162,7 @@ impl Shape {
             (List(_), _) => "an array".into(),
             (Object(_) | Block | Contents, _) => "an object".into(),
         };
-        Err(format!(
-            " is {}, not {wanted}",
-            crate::excerpt::excerpt(value)
-        ))
+        Err(format!(" is {}, not {wanted}", excerpt(value)))
     }
 
     fn member(&self, object: &Value, name: &str, version: &str) -> Result<(), String> {

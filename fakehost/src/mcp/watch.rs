@@ -7,9 +7,7 @@ use rehearsal_wire::mcp::{self, ACKNOWLEDGED, LEGACY, MODERN, SUBSCRIBABLE};
 use serde_json::Value;
 
 use super::{rules, shape};
-use crate::Rule;
-use crate::excerpt::excerpt;
-use crate::log::Log;
+use crate::base::{HostContext, Rule, excerpt};
 
 pub(super) const LISTEN: &str = "subscriptions/listen";
 
@@ -43,7 +41,7 @@ pub(super) const WATCHED: [&[&Rule]; 3] = [
 /// What the server has been told so far.
 #[derive(Debug)]
 pub(super) struct Watch {
-    log: Log,
+    cx: HostContext,
     capabilities: Value,
     /// The newest legacy one until the server says otherwise, since a probe proves nothing.
     pub(super) version: &'static str,
@@ -75,9 +73,9 @@ pub(super) enum Addressee {
 }
 
 impl Watch {
-    pub(super) fn new(log: Log, capabilities: Value) -> Self {
+    pub(super) fn new(cx: HostContext, capabilities: Value) -> Self {
         Self {
-            log,
+            cx,
             capabilities,
             version: LEGACY[0],
             is_initialized: false,
@@ -142,19 +140,19 @@ impl Watch {
             .map_or_else(|| format!("\"{key}\""), str::to_owned);
         if let Some(Asked { method, .. }) = self.unanswered.remove(&retyped) {
             let evidence = format!("`{method}` with the id {retyped} was answered as {key}");
-            self.log.violation(&rules::REPLY_ID, evidence);
+            self.cx.violation(&rules::REPLY_ID, evidence);
             return Addressee::Retyped(retyped);
         }
         match outcome {
             _ if !id.is_null() => {
                 let evidence = format!("a reply has the id {key}: never used, or already answered");
-                self.log.violation(&rules::REPLY_ID, evidence);
+                self.cx.violation(&rules::REPLY_ID, evidence);
             }
             Err(_) if self.was_sent_junk => {}
             _ => {
                 let body = outcome.as_ref().map_or_else(ToString::to_string, excerpt);
                 let evidence = format!("a reply has no id, as one to a notification has: {body}");
-                self.log.violation(&rules::NOTIFICATIONS, evidence);
+                self.cx.violation(&rules::NOTIFICATIONS, evidence);
             }
         }
         Addressee::Nobody
@@ -170,14 +168,14 @@ impl Watch {
             _ => {}
         }
         if let Some(flaw) = shape::flaw(method, result, self.version) {
-            self.log.violation(&rules::RESULT_SCHEMA, flaw);
+            self.cx.violation(&rules::RESULT_SCHEMA, flaw);
         }
         if !self.is_modern() {
             return;
         }
         if !result["resultType"].is_string() {
             let evidence = format!("the result of `{method}` has none");
-            self.log.violation(&rules::RESULT_TYPE, evidence);
+            self.cx.violation(&rules::RESULT_TYPE, evidence);
         }
         if result["resultType"] == "input_required" {
             let requests = result["inputRequests"].as_object().into_iter().flatten();
@@ -190,25 +188,25 @@ impl Watch {
             ttl.as_f64().is_some_and(|ttl| ttl >= 0.0) && (scope == "public" || scope == "private");
         if is_cacheable && !is_sound {
             let evidence = format!("`{method}` gave the ttlMs {ttl} and the cacheScope {scope}");
-            self.log.violation(&rules::CACHING, evidence);
+            self.cx.violation(&rules::CACHING, evidence);
         }
     }
 
     fn error(&self, method: &str, error: &CallError) {
         if self.is_modern() && matches!(error.code, Some(-32002 | -32042 | -32099..=-32023)) {
             let evidence = format!("`{method}` got the error {error}");
-            self.log.violation(&rules::ERROR_CODES, evidence);
+            self.cx.violation(&rules::ERROR_CODES, evidence);
         }
     }
 
     pub(super) fn request(&self, method: &str) {
         if self.is_modern() {
             let evidence = format!("it sent the request `{method}`");
-            return self.log.violation(&rules::NO_REQUESTS, evidence);
+            return self.cx.violation(&rules::NO_REQUESTS, evidence);
         }
         if !self.is_initialized && method != "ping" {
             let evidence = format!("it asked for `{method}` during the handshake");
-            self.log.violation(&rules::EARLY_REQUEST, evidence);
+            self.cx.violation(&rules::EARLY_REQUEST, evidence);
         }
         self.asked(method);
     }
@@ -221,7 +219,7 @@ impl Watch {
                 false => &rules::CAPABILITIES,
             };
             let evidence = format!("it asked for `{method}`, and the client has no `{needed}`");
-            self.log.violation(rule, evidence);
+            self.cx.violation(rule, evidence);
         }
     }
 
@@ -236,7 +234,7 @@ impl Watch {
             _ => (&rules::SUBSCRIPTION, self.subscribed(method, params)),
         };
         if let Err(evidence) = outcome {
-            self.log.violation(rule, evidence);
+            self.cx.violation(rule, evidence);
         }
     }
 

@@ -20,10 +20,9 @@ use super::folder::{Folder, project_root};
 use super::settings::{Settings, VERSION, release};
 use super::shared::{Plan, Shared};
 use super::{Declarations, Host, Memory, RestartPolicy};
-use crate::check::cannot_load;
-use crate::log::Log;
-use crate::variables::{self, Variables, env_methods};
-use crate::{HostError, HostErrorKind};
+use crate::base::{
+    Format, HostContext, HostError, HostErrorKind, Variables, cannot_load, env_methods, variables,
+};
 
 /// Sets up a [`Host`]. Each default is Synaps's own.
 #[derive(Clone, Debug, Default)]
@@ -206,7 +205,7 @@ impl HostBuilder {
             Err(error) => return wait::finished(Err(error)),
         };
         let plan = Folder::read(folder.as_ref()).and_then(|it| self.plan_folder(&it, &home));
-        let plan = plan.map_err(|why| cannot_load(folder.as_ref(), &super::check::FORMAT, why));
+        let plan = plan.map_err(|why| cannot_load(folder.as_ref(), Format::Synaps, why));
         self.start(folder.as_ref().display().to_string(), plan, home)
     }
 
@@ -306,16 +305,16 @@ impl HostBuilder {
         if let Some(mistake) = self.mistake {
             return wait::finished(Err(Error::setup(format!("synaps host: {mistake}"))));
         }
-        let log = match Log::new("synaps host") {
-            Ok(log) => log.allowing_violations(self.allows_violations),
+        let cx = match HostContext::new("synaps host") {
+            Ok(cx) => cx.allowing_violations(self.allows_violations),
             Err(error) => return wait::finished(Err(error)),
         };
-        log.journal.hold(home);
+        cx.journal.hold(home);
         let steps = ["initialize", "info.get", "shutdown", "shutdown"];
         let timeouts = (steps.into_iter().map(|step| self.settings.timeout(step)))
             .fold(Duration::ZERO, Duration::saturating_add);
-        let (ours, action) = (log.clone(), format!("cannot load {shown}"));
-        log.act(format!("{shown} to load"), timeouts, async move {
+        let (ours, action) = (cx.clone(), format!("cannot load {shown}"));
+        cx.act(format!("{shown} to load"), timeouts, async move {
             let failed = |error: HostError| error.during(&action);
             let extension = Extension::launch(plan?, ours.clone())
                 .await

@@ -13,10 +13,8 @@ use tokio::time::sleep;
 use super::link::{Link, Reply};
 use super::shared::{Plan, Shared};
 use super::{Declarations, Health, Lifecycle, rules};
-use crate::HostErrorKind::{Exited, Plugin, Protocol, Refused, Stopped, TimedOut};
-use crate::excerpt::excerpt;
-use crate::log::Log;
-use crate::{HostError, Rule};
+use crate::base::HostErrorKind::{Exited, Plugin, Protocol, Refused, Stopped, TimedOut};
+use crate::base::{HostContext, HostError, Rule, excerpt};
 
 /// What a call does about a process that is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,8 +48,8 @@ struct State {
 }
 
 impl Extension {
-    pub(super) async fn launch(plan: Plan, log: Log) -> Result<Arc<Self>, HostError> {
-        let shared = Arc::new(Shared::new(plan, log));
+    pub(super) async fn launch(plan: Plan, cx: HostContext) -> Result<Arc<Self>, HostError> {
+        let shared = Arc::new(Shared::new(plan, cx));
         let state = State {
             link: Link::start(&shared).await?,
             launches: 1,
@@ -219,7 +217,7 @@ impl Extension {
                 }?;
                 work.await
             };
-            self.shared.log.within(method, limit, in_turn).await
+            self.shared.cx.within(method, limit, in_turn).await
         };
         let outcome = tokio::select! {
             biased;
@@ -301,7 +299,7 @@ impl Extension {
             let why = format!("exceeded restart limit ({})", policy.max_attempts);
             return Err(self.link().process.blame(Refused.because(why)));
         };
-        (self.shared.log).note(format!("restart {attempt} in a row, in {delay:?}"));
+        (self.shared.cx).note(format!("restart {attempt} in a row, in {delay:?}"));
         sleep(delay).await;
 
         let link = Unproven(self.relaunch().await?);
@@ -310,7 +308,7 @@ impl Extension {
             let error = TimedOut.because(format!("timed out after {limit:?}"));
             Err(link.0.process.blame(error))
         };
-        let shaken = (self.shared.log)
+        let shaken = (self.shared.cx)
             .within("initialize", limit, self.shake_hands(&link.0, None))
             .await;
         (shaken.unwrap_or_else(late)).map_err(|error| error.during("initialize"))?;

@@ -1,13 +1,13 @@
 //! A plugin's folder, as Synaps reads it.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use rehearsal_support::settings;
 use rehearsal_wire::synaps::manifest::{self, Extension, FILE, Manifest};
 use serde_json::Value;
+
+use crate::base::{exists, read_file};
 
 #[derive(Debug)]
 pub(super) struct Folder {
@@ -63,16 +63,9 @@ impl Folder {
     }
 }
 
-/// Reads only a regular file, since a pipe or a device might never end.
-pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
-    let limit = settings::get().map_err(io::Error::other)?.file_limit;
-    rehearsal_wire::file::read(path, limit)
-}
-
 /// The nearest folder at or above `start` that is marked as a project, or else `start`.
 pub(super) fn project_root(start: &Path) -> &Path {
-    let is_marked = |dir: &&Path| {
-        ([".git", ".synaps-project"].iter()).any(|mark| dir.join(mark).symlink_metadata().is_ok())
-    };
+    let is_marked =
+        |dir: &&Path| ([".git", ".synaps-project"].iter()).any(|mark| exists(&dir.join(mark)));
     start.ancestors().find(is_marked).unwrap_or(start)
 }

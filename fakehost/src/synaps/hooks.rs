@@ -8,8 +8,7 @@ use super::rules::HOOK_RESULT;
 use super::settings::Settings;
 use super::shared::Shared;
 use super::{HookEvent, HookResult};
-use crate::HostErrorKind;
-use crate::excerpt::excerpt;
+use crate::base::{HostErrorKind, excerpt};
 
 const PHASES: &str = "unknown plan execute wrap_up wrapup wrap-up new_task newtask new-task";
 
@@ -41,7 +40,7 @@ pub(super) async fn emit(extension: &Extension, event: HookEvent, if_gone: IfGon
     }
     if !was_asked {
         let note = format!("no subscription in the manifest wants this {}", event.kind);
-        extension.shared.log.note(note);
+        extension.shared.cx.note(note);
     }
     if questions.len() > 1 {
         (questions.iter_mut()).for_each(|message| *message = format!("[{}] {message}", plan.id));
@@ -83,7 +82,7 @@ async fn ask(extension: &Extension, event: &HookEvent, if_gone: IfGone) -> HookR
             // Any other fault of the plugin's has its own violation.
             match error.kind {
                 HostErrorKind::Plugin => shared.violation(&HOOK_RESULT, evidence),
-                _ => shared.log.note(evidence),
+                _ => shared.cx.note(evidence),
             }
             HookResult::Continue
         }

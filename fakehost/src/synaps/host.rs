@@ -22,7 +22,7 @@ use super::{
     Completion, Declarations, Health, HookEvent, HookResult, HostBuilder, Invoked, Lifecycle,
     Memory, Notification, Origin, Prompt, SidecarArgs, Streamed, Subscription, hooks,
 };
-use crate::{HostError, Record, Violation};
+use crate::base::{HostError, Record, Violation};
 
 /// One Synaps extension, called as Synaps calls it. Dropping it kills the plugin.
 ///
@@ -125,7 +125,7 @@ impl Host {
         self.call("provider.stream", self.prompt_params(prompt), |reply, _| {
             Ok(Streamed {
                 completion: provider::read(&reply.result, true)?,
-                events: reply.heard.stream,
+                events: reply.events.stream,
             })
         })
     }
@@ -140,8 +140,8 @@ impl Host {
         let args = Value::from_iter(args);
         let number = self.commands.fetch_add(1, Ordering::Relaxed) + 1;
         let params = json!({"command": name, "args": args, "request_id": format!("r{number}")});
-        self.call("command.invoke", params, |Reply { result, heard }, _| {
-            let events = heard.command;
+        self.call("command.invoke", params, |Reply { result, events }, _| {
+            let events = events.command;
             Ok(Invoked { events, result })
         })
     }
@@ -211,7 +211,7 @@ impl Host {
     /// Hears every notification from now until the process ends.
     #[doc(alias = "subscribe_notifications")]
     pub fn subscribe(&self) -> Subscription {
-        self.shared().subscribers.add(&self.shared().log)
+        self.shared().subscribers.add(&self.shared().cx)
     }
 
     /// Sends `shutdown`, and kills the plugin if it does not exit. Calls that are still open then
@@ -260,14 +260,14 @@ impl Host {
 
     /// Every notification so far, from all its processes.
     pub fn notifications(&self) -> Vec<Notification> {
-        let heard = self
+        let events = self
             .journal()
             .into_iter()
             .filter_map(|record| match record {
                 Record::Received { message } => Notification::from_message(&message),
                 _ => None,
             });
-        heard.collect()
+        events.collect()
     }
 
     /// As in Synaps, this goes only by restarts: a plugin that has just died is still `Running`.
@@ -294,18 +294,18 @@ impl Host {
 
     /// All that the host has seen and done, in order.
     pub fn journal(&self) -> Vec<Record> {
-        self.shared().log.records()
+        self.shared().cx.records()
     }
 
     /// Each rule that the plugin has broken, up to 100 times a rule. Any that the test has not read
     /// here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
-        self.shared().log.violations()
+        self.shared().cx.violations()
     }
 
     /// The end of what its latest process has written to stderr.
     pub fn stderr(&self) -> String {
-        self.shared().log.stderr()
+        self.shared().cx.stderr()
     }
 
     fn shared(&self) -> &Shared {
@@ -330,7 +330,7 @@ impl Host {
         timeouts: Duration,
         action: impl Future<Output = T> + Send + 'static,
     ) -> Wait<T> {
-        (self.shared().log).act(format!("the end of {what}"), timeouts, action)
+        (self.shared().cx).act(format!("the end of {what}"), timeouts, action)
     }
 
     /// The error of `read` says why Synaps cannot read the result.
@@ -365,8 +365,8 @@ impl Host {
 
 impl Drop for Host {
     fn drop(&mut self) {
-        self.shared().log.mark_dropped();
+        self.shared().cx.mark_dropped();
         self.extension.abandon();
-        self.shared().log.finish();
+        self.shared().cx.finish();
     }
 }

@@ -12,19 +12,18 @@ use rehearsal_wire::synaps::events;
 use rehearsal_wire::synaps::reader::{Reader, Step};
 use serde_json::{Value, json};
 
-use super::hearing::Hearing;
+use super::call_events::CallEvents;
 use super::shared::Shared;
 use super::{requests, rules};
-use crate::excerpt::excerpt;
-use crate::process::{Output, Process, Wiring};
-use crate::replies::{Replies, Ticket};
-use crate::{HostError, HostErrorKind, Rule};
+use crate::base::{
+    HostError, HostErrorKind, Output, Process, Replies, Rule, Ticket, Wiring, excerpt,
+};
 
 /// A result, and the events that came before it.
 #[derive(Debug)]
 pub(super) struct Reply {
     pub(super) result: Value,
-    pub(super) heard: Hearing,
+    pub(super) events: CallEvents,
 }
 
 #[derive(Debug)]
@@ -41,7 +40,7 @@ pub(super) struct Link {
 
 #[derive(Debug, Default)]
 struct State {
-    hearing: Hearing,
+    call_events: CallEvents,
     /// Open, or given up.
     unanswered: HashSet<u64>,
     has_answered: bool,
@@ -51,7 +50,7 @@ struct State {
 
 impl Link {
     pub(super) async fn start(shared: &Arc<Shared>) -> Result<Arc<Self>, HostError> {
-        let started = Process::spawn(&shared.log, &shared.plan.program, Wiring::default());
+        let started = Process::spawn(&shared.cx, &shared.plan.program, Wiring::default());
         let (process, output) = started.await?;
         let link = Arc::new(Self {
             process,
@@ -96,7 +95,7 @@ impl Link {
         let ticket = self.replies.open(id)?;
         self.was_told_to_stop.fetch_or(method == "shutdown", SeqCst);
         let mut state = lock(&self.state);
-        state.hearing = Hearing::new(id, method, params);
+        state.call_events = CallEvents::new(id, method, params);
         state.unanswered.insert(id);
         let message = json!({"jsonrpc": "2.0", "method": method, "params": params, "id": id});
         Ok((message, ticket))
@@ -133,7 +132,7 @@ impl Link {
     async fn read(self: Arc<Self>, mut output: Output) {
         let limits = self.shared.settings().limits;
         let mut reader = Reader::new(limits.header_bytes, limits.frame_bytes);
-        while self.shared.log.journal.failure().is_none()
+        while self.shared.cx.journal.failure().is_none()
             && let Some(bytes) = output.read().await
         {
             reader.feed(bytes);
@@ -154,7 +153,7 @@ impl Link {
         let state = lock(&self.state);
         // One that has never answered has not started, which its handshake reports.
         let is_at_fault = state.has_answered && !state.is_closed;
-        let (unfinished, method) = (state.unfinished.clone(), state.hearing.method.clone());
+        let (unfinished, method) = (state.unfinished.clone(), state.call_events.method.clone());
         drop(state);
         if is_at_fault && let Some(progress) = unfinished {
             let evidence = format!("the output ended inside a frame: {progress}");
@@ -185,15 +184,15 @@ impl Link {
             }
             Step::Stray(line) => {
                 let line = quote(line.as_bytes());
-                shared.log.received(&line);
+                shared.cx.received(&line);
                 let evidence = format!("it wrote {} outside any frame", excerpt(line));
                 shared.violation(&rules::CLEAN_STDOUT, evidence);
             }
             Step::Body(body) => {
                 let text = String::from_utf8_lossy(&body);
-                shared.log.received(&text);
-                if !shared.log.has_room_to_parse(&body) {
-                    let overflow = shared.log.journal.failure().unwrap_or_default();
+                shared.cx.received(&text);
+                if !shared.cx.has_room_to_parse(&body) {
+                    let overflow = shared.cx.journal.failure().unwrap_or_default();
                     return Err((&rules::FRAME_SIZE, overflow));
                 }
                 let message = serde_json::from_slice(&body).map_err(|cause| {
@@ -235,7 +234,7 @@ impl Link {
     fn hear(&self, method: &str, params: &Value, text: &str) {
         let settings = self.shared.settings();
         let heard = events::read(method, params)
-            .and_then(|event| lock(&self.state).hearing.hear(event, settings));
+            .and_then(|event| lock(&self.state).call_events.hear(event, settings));
         if let Err(why) = heard {
             let evidence = format!("{} is lost: {why}", excerpt(method));
             self.shared.violation(&rules::NOTIFICATIONS, evidence);
@@ -256,7 +255,7 @@ impl Link {
             };
         }
         state.has_answered = true;
-        let heard = (state.hearing.id == id).then(|| std::mem::take(&mut state.hearing));
+        let events = (state.call_events.id == id).then(|| std::mem::take(&mut state.call_events));
         drop(state);
 
         let result = message.get_mut("result").map(Value::take);
@@ -276,12 +275,12 @@ impl Link {
                 if result.is_none() {
                     flaw(&rules::JSONRPC, "a reply has no `result` and no `error`");
                 }
-                let (result, heard) = (result.unwrap_or_default(), heard.unwrap_or_default());
-                Ok(Reply { result, heard })
+                let (result, events) = (result.unwrap_or_default(), events.unwrap_or_default());
+                Ok(Reply { result, events })
             }
         };
         if !self.replies.settle(&id, outcome) {
-            (self.shared.log).note(format!("the reply to {id} is too late"));
+            (self.shared.cx).note(format!("the reply to {id} is too late"));
         }
     }
 }

@@ -1,25 +1,21 @@
 //! A host for Synaps extensions, which behaves as `synaps-engine` 0.11.1 does but for its defects.
 
 mod builder;
+mod call_events;
 pub(crate) mod check;
 mod extension;
 mod folder;
 mod health;
-mod hearing;
 mod hooks;
 mod host;
 mod link;
 mod origin;
 mod requests;
-mod rules;
+pub(crate) mod rules;
 mod settings;
 mod shared;
 mod subscription;
 
-use std::borrow::Borrow;
-use std::process::Command;
-
-use rehearsal_support::Wait;
 pub use rehearsal_wire::synaps::events::{CommandEvent, StreamEvent};
 pub use rehearsal_wire::synaps::handshake::{Capability, Declarations, Model, Provider, Tool};
 pub use rehearsal_wire::synaps::hook::{HookEvent, HookResult};
@@ -27,19 +23,13 @@ pub use rehearsal_wire::synaps::provider::{Completion, Prompt};
 pub use rehearsal_wire::synaps::results::SidecarArgs;
 
 pub use self::builder::HostBuilder;
+pub use self::call_events::{Invoked, Streamed};
 pub use self::health::{Health, Lifecycle};
-pub use self::hearing::{Invoked, Streamed};
 pub use self::host::Host;
 pub use self::origin::Origin;
 pub use self::requests::Memory;
 pub use self::settings::RestartPolicy;
 pub use self::subscription::{Notification, Subscription};
-use crate::{Checker, Report};
-
-/// Checks an extension that has no manifest. [`Checker`] has the options.
-pub fn check(command: impl Borrow<Command>) -> Wait<Report> {
-    Checker::new().synaps(command)
-}
 
 /// The only variables that Synaps passes on.
 const INHERITED: [&str; 5] = ["PATH", "HOME", "LANG", "TERM", "XDG_RUNTIME_DIR"];

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::rules::REQUESTS;
 use super::shared::Shared;
-use crate::excerpt::excerpt;
+use crate::base::excerpt;
 
 const STORE_FAILED: i64 = -32000;
 const RECORDS_BY_DEFAULT: u64 = 50;

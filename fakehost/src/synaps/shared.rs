@@ -13,8 +13,7 @@ use super::Memory;
 use super::rules::{PERMISSIONS, RESULTS};
 use super::settings::Settings;
 use super::subscription::Subscribers;
-use crate::Rule;
-use crate::log::Log;
+use crate::base::{HostContext, Rule};
 
 /// All that is settled before a plugin is started.
 #[derive(Clone, Debug)]
@@ -40,7 +39,7 @@ pub(super) struct Plan {
 
 #[derive(Debug)]
 pub(super) struct Shared {
-    pub(super) log: Log,
+    pub(super) cx: HostContext,
     pub(super) plan: Plan,
     pub(super) permissions: Mutex<Vec<String>>,
     pub(super) config: Mutex<BTreeMap<String, String>>,
@@ -52,10 +51,10 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    pub(super) fn new(plan: Plan, log: Log) -> Self {
-        plan.secrets.iter().for_each(|it| log.journal.mask(it));
+    pub(super) fn new(plan: Plan, cx: HostContext) -> Self {
+        plan.secrets.iter().for_each(|it| cx.journal.mask(it));
         Self {
-            log,
+            cx,
             permissions: plan.permissions.clone().into(),
             config: plan.stored_config.clone().into(),
             memories: plan.memories.clone().into(),
@@ -86,7 +85,7 @@ impl Shared {
             .iter()
             .any(|it| it == permission)
         {
-            true => self.log.provoked_violation(&PERMISSIONS, evidence),
+            true => self.cx.provoked_violation(&PERMISSIONS, evidence),
             false => self.violation(&PERMISSIONS, evidence),
         }
     }
@@ -100,7 +99,7 @@ impl Shared {
 
     pub(super) fn violation(&self, rule: &'static Rule, detail: impl AsRef<str>) {
         if !self.is_provoked.load(Ordering::SeqCst) {
-            self.log.violation(rule, detail);
+            self.cx.violation(rule, detail);
         }
     }
 }

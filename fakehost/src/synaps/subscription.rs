@@ -7,7 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use crate::log::Log;
+use crate::base::HostContext;
 
 /// A message from the plugin that wants no reply.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -37,13 +37,13 @@ impl Notification {
 #[doc(alias = "unsubscribe_notifications")]
 pub struct Subscription {
     queue: Arc<tokio::sync::Mutex<Queue>>,
-    log: Log,
+    cx: HostContext,
 }
 
 impl Subscription {
     /// Waits for the next one. `None` says that the process has ended.
     pub fn next(&self) -> Wait<Option<Notification>> {
-        let (queue, journal) = (self.queue.clone(), self.log.journal.clone());
+        let (queue, journal) = (self.queue.clone(), self.cx.journal.clone());
         let explain =
             move |limit| journal.report(format!("wanted a notification within {limit:?}"));
         let runtime = match runtime::handle() {
@@ -86,13 +86,13 @@ impl Queue {
 pub(super) struct Subscribers(Mutex<Vec<UnboundedSender<Arc<str>>>>);
 
 impl Subscribers {
-    pub(super) fn add(&self, log: &Log) -> Subscription {
+    pub(super) fn add(&self, cx: &HostContext) -> Subscription {
         let (sender, messages) = unbounded_channel();
         let returned = None;
         lock(&self.0).push(sender);
         Subscription {
             queue: Arc::new(Queue { messages, returned }.into()),
-            log: log.clone(),
+            cx: cx.clone(),
         }
     }
 

@@ -93,6 +93,10 @@ fn a_known_failure_warns_however_the_list_is_written() {
         "- mcp.starts: a reason\n- mcp.cancel\n",
         r#"{"mcp.starts": "\ud83d\ude00"}"#,
         "mcp.starts\nmcp.cancel\n",
+        r#"{"mcp.starts": "once", "mcp.starts": "twice"}"#,
+        r#"[{"mcp.starts": "once", "mcp.starts": "twice"}]"#,
+        "[\n\t\"mcp.starts\", // why\n]",
+        "---\n- mcp.starts\n---\n",
     ];
     for list in lists {
         let report = with_known(list.as_bytes()).unwrap();
@@ -121,7 +125,7 @@ fn a_known_failure_that_passes_is_reported() {
 
 #[test]
 fn a_mistake_in_the_list_is_named_with_its_line() {
-    let cases: [(&[u8], _); 7] = [
+    let cases: [(&[u8], _); 8] = [
         (b"- ping", "there are mcp.ping"),
         (b"- mcp.ping [a", "the `[` after mcp.ping is never closed"),
         (
@@ -134,7 +138,11 @@ fn a_mistake_in_the_list_is_named_with_its_line() {
         ),
         (b"- [mcp.ping]", "line 1: expected a check's id"),
         (b"[\"mcp.ping\"", "line "),
-        (b"\xff\xfe-\0", "not UTF-8"),
+        (b"- mcp.ping: \xe9", "not UTF-8"),
+        (
+            b"[]\n---\n- mcp.pong\n",
+            "line 3, column 1: the file must be one YAML document",
+        ),
     ];
     for (list, wanted) in cases {
         let error = with_known(list).unwrap_err().to_string();

@@ -271,3 +271,54 @@ fn a_strict_check_fails_on_each_warning_that_is_not_known() {
     assert_eq!(found(strict()), [id, ""]);
     assert_eq!(found(strict().known_failure(id)), ["", id]);
 }
+
+fn with_hooks(folder: &Path, manifest: &str, event: &str) {
+    let hooks = json!({"hooks": {event: [{"hooks": [{"type": "command", "command": "true"}]}]}});
+    write(&folder.join("hooks/hooks.json"), hooks);
+    write(&folder.join(manifest), json!({"name": "a"}));
+}
+
+#[test]
+fn another_agents_plugin_is_named_and_not_checked() {
+    for (manifest, event, agent) in [
+        ("gemini-extension.json", "BeforeTool", "Gemini CLI"),
+        (".codex-plugin/plugin.json", "PreToolUse", "Codex"),
+        (".factory-plugin/plugin.json", "PreToolUse", "Droid"),
+        ("plugin.json", "preToolUse", "Copilot CLI"),
+    ] {
+        let dir = Scratch::new("other");
+        with_hooks(dir.path(), manifest, event);
+        for path in ["", manifest, "hooks/hooks.json"] {
+            let checked = check(dir.path().join(path)).fallible().block();
+            let error = checked.unwrap_err().to_string();
+            let why = format!(": it is a plugin for {agent}, whose plugins are not checked");
+            assert!(error.ends_with(&why), "{path}: {error}");
+        }
+    }
+}
+
+#[test]
+fn a_repository_names_the_plugins_that_were_not_checked() {
+    let dir = Scratch::new("mixed");
+    idle(&dir.path().join("a"));
+    with_hooks(&dir.path().join("b"), "gemini-extension.json", "BeforeTool");
+    let report = check(dir.path()).block();
+    let end = "holds a byob plugin; b is a plugin for Gemini CLI, whose plugins are not checked";
+    assert!(report.target.ends_with(end), "{report}");
+    assert!(report.get("claude.hooks").is_none(), "{report}");
+}
+
+#[test]
+fn a_plugin_of_claude_code_is_checked_whatever_else_it_has() {
+    let checked = |manifests: &[&str]| {
+        let dir = Scratch::new("own");
+        (manifests.iter()).for_each(|manifest| with_hooks(dir.path(), manifest, "PreToolUse"));
+        let report = check(dir.path()).block();
+        assert!(report.target.ends_with("a Claude Code plugin"), "{report}");
+        report.ids(Outcome::Fail)
+    };
+    let both = ["gemini-extension.json", ".claude-plugin/plugin.json"];
+    assert_eq!(checked(&both), [""; 0]);
+    assert_eq!(checked(&["package.json"]), [""; 0]);
+    assert_eq!(checked(&["plugin.json"]), ["claude.layout"]);
+}

@@ -4,8 +4,11 @@
 mod answer;
 #[cfg(feature = "matcher")]
 mod condition;
+#[cfg(feature = "matcher")]
+mod doubts;
 mod event;
 mod hooks;
+mod layout;
 mod manifest;
 #[cfg(feature = "matcher")]
 mod matcher;
@@ -15,10 +18,12 @@ mod problem;
 mod requests;
 mod servers;
 mod spelling;
+mod variables;
 mod verdict;
 
 pub use event::{EventKind, known_event};
 pub use hooks::{Action, HOOKS_FILE, Hook};
+pub use layout::{PLUGIN_MARKS, is_a_plugin, is_meant_for_it};
 pub use manifest::MANIFEST_FILE;
 #[cfg(feature = "matcher")]
 pub use matcher::{Matcher, is_a_pattern};
@@ -28,6 +33,7 @@ pub use problem::{Effect, Part, Problem};
 pub(crate) use requests::REQUESTS;
 pub use servers::{SERVERS_FILE, Server, Servers, servers};
 pub use spelling::check_spelling;
+pub use variables::{OPTION, PLACEHOLDERS, ROOT, option_variable, passes};
 pub use verdict::{Decision, HookOutput, HookStatus, Verdict, combine};
 
 use crate::base::{HookEnd, PluginRules, Vendor};

@@ -30,8 +30,8 @@ pub fn load(path: &Path, limits: Limits) -> Result<Document, String> {
     let mut text = json_as_yaml(text).unwrap_or_else(|| text.to_owned());
     let root = parse_leniently(&mut text, limits).or_else(|error| {
         // Unlike a YAML mapping, a JSON object may repeat a key.
-        let object = serde_json::from_str::<serde_json::Map<_, _>>(&text).map_err(|_| error)?;
-        text = format!("{:#}", serde_json::Value::Object(object));
+        let json = text.parse::<serde_json::Value>().map_err(|_| error)?;
+        text = format!("{json:#}");
         parse(&text, limits)
     });
     let root = root.map_err(|error| error.to_string())?;

@@ -9,17 +9,15 @@ use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
 use rehearsal_wire::shell::expand;
 
 use super::probe;
+use crate::base::{Run, SKILL_FILE, Unfit, entries, front_matter, resolved, schema};
 use crate::byob::builder::PYTHON;
 use crate::byob::plugin::{self, Plugin, Settings, Start};
 use crate::byob::rules::{self, FILES, MANIFEST, NAMED_CALLS, SKILLS, TOOL_SCHEMAS};
-use crate::check::{Run, resolved};
-use crate::claude::documents::{SKILL_FILE, entries, front_matter};
 use crate::mcp;
-use crate::schema::{self, Unfit};
 
 const SKILL_BYTES: usize = 256 << 10;
 
-pub(super) async fn check(run: &Run, dir: &Path) {
+pub(crate) async fn check(run: &Run, dir: &Path) {
     run.plan(rules::ALL);
     let dir = &*resolved(dir);
     skills(run, dir);

@@ -9,12 +9,10 @@ use rehearsal_wire::byob::manifest::{self, Manifest};
 use rehearsal_wire::framing::Framing;
 use serde_json::{Value, json};
 
+use crate::base::{HostError, HostErrorKind, Process, Rule, Run, answered, endings};
 use crate::byob::engine::{Engine, Options};
 use crate::byob::plugin::Plugin;
 use crate::byob::rules::{self, ANSWERS, NAMED_CALLS, RESULTS, STARTS, STAYS_UP, VIEWS};
-use crate::check::{Run, process};
-use crate::process::Process;
-use crate::{HostError, HostErrorKind, Rule};
 
 const FENCE: &str = "rehearsal_ping";
 const TOGETHER: usize = 50;
@@ -77,12 +75,7 @@ fn fence(
     params: Value,
 ) -> impl Future<Output = Result<(), HostError>> + use<> {
     let reply = engine.request(FENCE, params, engine.options.timeout);
-    async {
-        match reply.await {
-            Err(error) if error.kind != HostErrorKind::Plugin => Err(error),
-            _ => Ok(()),
-        }
-    }
+    async { answered(reply.await).map(drop) }
 }
 
 fn is_an_answer(outcome: &Result<Value, HostError>) -> bool {
@@ -118,7 +111,7 @@ impl Call {
         match outcome {
             // A result of the wrong shape has failed a rule of its own.
             Err(error) if error.kind != HostErrorKind::Protocol => {
-                run.fail(rule, format!("{name}: {}", engine.log.evidence(error)));
+                run.fail(rule, format!("{name}: {}", engine.cx.evidence(error)));
             }
             _ => run.pass_all(&[rule, &RESULTS]),
         }
@@ -230,10 +223,10 @@ impl Probe<'_> {
         self.live().await?;
         self.shutdown().await;
         self.live().await?;
-        self.end(async |it| process::exits_on_eof(run, &rules::EXITS_ON_EOF, it).await)
+        self.end(async |it| endings::exits_on_eof(run, &rules::EXITS_ON_EOF, it).await)
             .await;
         self.live().await?;
-        self.end(async |it| process::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, it).await)
+        self.end(async |it| endings::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, it).await)
             .await;
         Ok(())
     }
@@ -243,7 +236,7 @@ impl Probe<'_> {
         self.end(async |process| {
             process.send(Framing::Lines, &json!({"type": "shutdown"}));
             process.close_input();
-            process::exits(run, &rules::EXITS_ON_SHUTDOWN, process, "shutdown").await
+            endings::exits(run, &rules::EXITS_ON_SHUTDOWN, process, "shutdown").await
         })
         .await;
     }
@@ -285,7 +278,7 @@ impl Probe<'_> {
             workspace: Some(self.workspace.path().into()),
             ..usual
         };
-        let engine = or_panic(Engine::new(self.run.log(), self.plugin.clone(), options));
+        let engine = or_panic(Engine::new(self.run.cx(), self.plugin.clone(), options));
         // The time that this takes is not the plugin's. If it fails, so does the first fence.
         let _ = engine.start().await;
         self.engine.insert(engine).clone()
@@ -313,7 +306,7 @@ impl Probe<'_> {
         probe: impl FnOnce(&Arc<Engine>) -> F,
     ) -> Result<bool, &'static str> {
         let engine = self.live().await?;
-        let evidence = |error| format!("after {cue}, {}", engine.log.evidence(&error));
+        let evidence = |error| format!("after {cue}, {}", engine.cx.evidence(&error));
         let outcome = probe(&engine).await.map_err(evidence);
         let has_passed = self.run.judge(rule, outcome);
         if !has_passed {
@@ -329,7 +322,7 @@ impl Probe<'_> {
         };
         if let Some(process) = engine.take_process() {
             if ending(&process).await {
-                process::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &process).await;
+                endings::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &process).await;
             }
             process.kill().await;
         }

@@ -9,8 +9,8 @@ use rehearsal_wire::byob::{messages, shapes};
 use serde_json::Value;
 
 use super::Engine;
+use crate::base::{HostError, HostErrorKind};
 use crate::byob::rules::RESULTS;
-use crate::{HostError, HostErrorKind};
 
 const HOOK_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -84,7 +84,7 @@ impl Engine {
             let is_there = |path| is_inside(path) && self.workspace.join(path).is_file();
             if !file.as_str().is_some_and(is_there) {
                 let flaw = format!("{file} is not a file within the workspace");
-                self.log.violation(&RESULTS, about(flaw));
+                self.cx.violation(&RESULTS, about(flaw));
             }
         }
         if let Err(flaw) = self.card(&result) {

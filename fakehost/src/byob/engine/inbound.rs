@@ -7,10 +7,9 @@ use rehearsal_wire::byob::shapes;
 use serde_json::Value;
 
 use super::{Engine, State};
-use crate::HostError;
+use crate::base::{Frames, HostError};
 use crate::byob::Phase;
 use crate::byob::rules::{CLEAN_STDOUT, LINE_LIMIT, MESSAGES, REPLY_ID, SUBSCRIPTIONS};
-use crate::process::Frames;
 
 const LINE_CHARS_SHOWN: usize = 200;
 
@@ -47,12 +46,12 @@ impl Engine {
             if text.len() > self.options.line_limit {
                 return self.drop_oversize(state, text.as_bytes());
             }
-            self.log.received(&text);
+            self.cx.received(&text);
             match message.is_object() {
                 true => self.take(state, message, text.len()),
                 false => {
                     let evidence = format!("a message is not an object: {}", first_chars(&text));
-                    self.log.violation(&MESSAGES, evidence);
+                    self.cx.violation(&MESSAGES, evidence);
                 }
             }
         });
@@ -95,7 +94,7 @@ impl Engine {
             return self.take_reply(state, message);
         }
         if let Err(flaw) = shapes::message(&message, size) {
-            self.log.violation(&MESSAGES, flaw);
+            self.cx.violation(&MESSAGES, flaw);
         }
         if message["type"] == "view" {
             let declared = self.plugin.manifest.as_ref().map(|it| &*it.views);
@@ -123,7 +122,7 @@ impl Engine {
                 true => format!("a second reply to request {id}"),
                 false => format!("a reply to request {id}, which was never made"),
             };
-            return self.log.violation(&REPLY_ID, evidence);
+            return self.cx.violation(&REPLY_ID, evidence);
         }
         let outcome = match &reply["error"] {
             Value::Null => Ok(reply["result"].take()),

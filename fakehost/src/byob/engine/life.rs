@@ -9,12 +9,10 @@ use rehearsal_wire::framing::Framing;
 use serde_json::json;
 
 use super::{Engine, Link, STDERR_BYTES, State};
+use crate::base::{EXIT, Frames, HostError, HostErrorKind, Process, Replies, Tail, Wiring};
 use crate::byob::plugin::{Factory, Start};
 use crate::byob::rules::{EXITS_ON_SHUTDOWN, STAYS_UP};
 use crate::byob::{Out, Outbox, Phase, dispatch};
-use crate::process::{EXIT, Frames, Process, Tail, Wiring};
-use crate::replies::Replies;
-use crate::{HostError, HostErrorKind};
 
 const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
 
@@ -37,7 +35,7 @@ impl Engine {
                 state.generation += 1;
                 state.lives += 1;
                 let latest =
-                    std::mem::replace(&mut *lock(&self.log.stderr), Tail::new(STDERR_BYTES));
+                    std::mem::replace(&mut *lock(&self.cx.stderr), Tail::new(STDERR_BYTES));
                 state.earlier_stderr.push(latest.text().as_bytes());
                 self.runtime.spawn(self.clone().live(state.generation));
             }
@@ -94,16 +92,16 @@ impl Engine {
         generation: u64,
         program: &Program,
     ) -> Result<(), HostError> {
-        let (process, output) = Process::spawn(&self.log, program, Wiring::default()).await?;
+        let (process, output) = Process::spawn(&self.cx, program, Wiring::default()).await?;
         let process = Arc::new(process);
         if !self.connect(Link::to_process(process.clone())) {
             process.kill().await;
             return Ok(());
         }
         let cap = self.options.line_limit.saturating_add(1);
-        let frames = Frames::new(output, Framing::Lines, cap, &self.log);
+        let frames = Frames::new(output, Framing::Lines, cap, &self.cx);
         self.read(generation, frames).await;
-        let overflow = self.log.journal.failure();
+        let overflow = self.cx.journal.failure();
         let grace = if overflow.is_some() {
             Duration::ZERO
         } else {
@@ -120,7 +118,7 @@ impl Engine {
             if let Some(overflow) = overflow {
                 message += &format!(": {overflow}");
             } else if ending.is_none() {
-                self.log
+                self.cx
                     .violation(&STAYS_UP, "it closed its stdout, and ran on");
                 message += ": it had closed its stdout";
             }
@@ -177,7 +175,7 @@ impl Engine {
             init["restart"] = state.starts.into();
             let text = init.to_string();
             for (message, text) in [(init, text)].into_iter().chain(state.queue.drain(..)) {
-                link.send(&self.log, message, &text);
+                link.send(&self.cx, message, &text);
             }
             (state.phase, state.link, state.error) = (Phase::Running, Some(link), None);
             (state.starts, state.started_at) = (state.starts + 1, Instant::now());
@@ -192,8 +190,8 @@ impl Engine {
                 return;
             }
             // With no request to fail, the test would never hear of it. A check has its own probes.
-            if !state.replies.has_open() && !self.log.is_in_a_check() {
-                self.log.violation(&STAYS_UP, error.brief());
+            if !state.replies.has_open() && !self.cx.is_in_a_check() {
+                self.cx.violation(&STAYS_UP, error.brief());
             }
             let was_stable = state.started_at.elapsed() >= self.options.stable_after;
             state.crashes = if was_stable { 1 } else { state.crashes + 1 };
@@ -208,7 +206,7 @@ impl Engine {
             let first = self.options.backoff;
             let pause = first.saturating_mul(2_u32.saturating_pow(state.crashes - 1));
             let pause = pause.min(LONGEST_BACKOFF.max(first));
-            self.log
+            self.cx
                 .note(format!("it starts again in {pause:?}, or when it is used"));
             let (engine, generation) = (Arc::downgrade(self), state.generation);
             self.runtime.spawn(async move {
@@ -220,7 +218,7 @@ impl Engine {
     }
 
     fn go_down(&self, state: &mut State, phase: Phase, error: HostError) {
-        self.log.note(&error.message);
+        self.cx.note(&error.message);
         (state.phase, state.link) = (phase, None);
         state.queue.clear();
         state.unanswered.clear();
@@ -253,12 +251,12 @@ impl Engine {
             return;
         };
         let message = json!({"type": "shutdown"});
-        link.send(&self.log, message.clone(), &message.to_string());
+        link.send(&self.cx, message.clone(), &message.to_string());
         let Some(process) = link.process().cloned() else {
             return;
         };
         process.close_input();
-        let (log, grace) = (self.log.clone(), self.options.stop_grace);
+        let (cx, grace) = (self.cx.clone(), self.options.stop_grace);
         self.runtime.spawn(async move {
             if process
                 .ended_within(EXITS_ON_SHUTDOWN.id, grace)
@@ -266,7 +264,7 @@ impl Engine {
                 .is_none()
             {
                 let evidence = format!("it still ran {grace:?} after shutdown, and was killed");
-                log.violation(&EXITS_ON_SHUTDOWN, evidence);
+                cx.violation(&EXITS_ON_SHUTDOWN, evidence);
             }
             process.kill().await;
         });

@@ -7,8 +7,7 @@ use std::sync::{Arc, mpsc};
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 
-use crate::log::Log;
-use crate::process::Process;
+use crate::base::{HostContext, Process};
 
 #[derive(Debug)]
 pub(super) enum Link {
@@ -47,14 +46,14 @@ impl Link {
     }
 
     /// It never blocks. `text` is the message, written out.
-    pub(super) fn send(&mut self, log: &Log, message: Value, text: &str) {
+    pub(super) fn send(&mut self, cx: &HostContext, message: Value, text: &str) {
         match self {
             Self::Process { process, sizes } => {
                 sizes.push_back(text.len() + 1);
                 process.send_text(Framing::Lines, text);
             }
             Self::Native { messages, untaken } => {
-                log.sent(text);
+                cx.sent(text);
                 untaken.fetch_add(1, Ordering::SeqCst);
                 // A thread that has ended is a crash, which is reported by itself.
                 let _ = messages.send(message);

@@ -22,10 +22,7 @@ use self::link::Link;
 use self::sink::Sink;
 use super::plugin::{Closure, Plugin};
 use super::{Phase, Status};
-use crate::HostError;
-use crate::log::Log;
-use crate::process::Tail;
-use crate::replies::Replies;
+use crate::base::{HostContext, HostError, Replies, Tail};
 
 const STDERR_BYTES: usize = 16 << 10;
 
@@ -66,7 +63,7 @@ impl Default for Options {
 
 #[derive(Debug)]
 pub(super) struct Engine {
-    pub(super) log: Log,
+    pub(super) cx: HostContext,
     pub(super) options: Options,
     pub(super) workspace: PathBuf,
     plugin: Plugin,
@@ -103,17 +100,21 @@ struct State {
 }
 
 impl Engine {
-    pub(super) fn new(log: Log, plugin: Plugin, options: Options) -> Result<Arc<Self>, Error> {
+    pub(super) fn new(
+        cx: HostContext,
+        plugin: Plugin,
+        options: Options,
+    ) -> Result<Arc<Self>, Error> {
         let workspace = match options.workspace.clone() {
             Some(dir) => dir,
             None => {
                 let scratch = Scratch::try_new("workspace")?;
                 let dir = scratch.path().to_owned();
-                log.journal.hold(scratch);
+                cx.journal.hold(scratch);
                 dir
             }
         };
-        (plugin.secrets.values()).for_each(|secret| log.journal.mask(secret));
+        (plugin.secrets.values()).for_each(|secret| cx.journal.mask(secret));
         let state = State {
             phase: Phase::Idle,
             link: None,
@@ -136,7 +137,7 @@ impl Engine {
             changed: Notify::new(),
             runtime: runtime::handle()?,
             workers: Workers::start()?,
-            log,
+            cx,
             options,
             workspace,
             plugin,
@@ -166,7 +167,7 @@ impl Engine {
 
     pub(super) fn status(&self) -> Status {
         let state = lock(&self.state);
-        let stderr = state.earlier_stderr.text() + &lock(&self.log.stderr).text();
+        let stderr = state.earlier_stderr.text() + &lock(&self.cx.stderr).text();
         let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(STDERR_BYTES));
         Status {
             phase: state.phase,
@@ -177,7 +178,7 @@ impl Engine {
                 .map(|it| it.pid()),
             starts: state.starts,
             crashes: state.crashes,
-            stderr: self.log.journal.masked(&stderr[start..]),
+            stderr: self.cx.journal.masked(&stderr[start..]),
             faults: state.sink.faults(),
             error: state.error.as_ref().map(HostError::brief),
             subscribed: state.subscribed.iter().cloned().collect(),
@@ -186,11 +187,11 @@ impl Engine {
 
     /// Adds a line of the host's own to the backend's stderr.
     fn remark(&self, label: &str, text: &str) {
-        lock(&self.log.stderr).push(format!("({label}) {text}\n").as_bytes());
+        lock(&self.cx.stderr).push(format!("({label}) {text}\n").as_bytes());
     }
 
     fn with_stderr(&self, error: HostError) -> HostError {
-        let stderr = self.log.stderr();
+        let stderr = self.cx.stderr();
         HostError { stderr, ..error }
     }
 }

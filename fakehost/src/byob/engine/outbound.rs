@@ -7,8 +7,8 @@ use rehearsal_support::lock;
 use serde_json::{Value, json};
 
 use super::{Engine, State};
+use crate::base::{HostError, HostErrorKind};
 use crate::byob::rules::ANSWERS;
-use crate::{HostError, HostErrorKind};
 
 /// The most that waits for a start.
 const QUEUE_BYTES: usize = 16 << 20;
@@ -46,7 +46,7 @@ impl Engine {
         let (engine, method) = (self.clone(), method.to_owned());
         async move {
             let (id, mut ticket) = opened?;
-            if let Some(reply) = engine.log.within(&method, limit, ticket.reply()).await {
+            if let Some(reply) = engine.cx.within(&method, limit, ticket.reply()).await {
                 return reply;
             }
             let message = format!("the backend didn't answer within {limit:?}");
@@ -96,7 +96,7 @@ impl Engine {
             return Ok(());
         };
         if link.backlog() < self.options.queue_limit.saturating_add(SPARE_SLOTS) {
-            link.send(&self.log, message, &text);
+            link.send(&self.cx, message, &text);
             return Ok(());
         }
         let cause = "the backend isn't reading its input, so a message was dropped";
@@ -113,7 +113,7 @@ impl Engine {
         {
             bytes -= text.len();
             let cause = "the backend is slow to start, so the oldest message was dropped";
-            self.log.note(cause);
+            self.cx.note(cause);
             // byob would leave its caller to time out.
             if let Some(id) = oldest["id"]
                 .as_u64()

@@ -8,7 +8,7 @@ use rehearsal_support::{ErrorKind, Wait, lock, wait};
 use serde_json::{Value, json};
 
 use super::{Engine, State};
-use crate::Rule;
+use crate::base::Rule;
 use crate::byob::{Out, Phase};
 
 const FAULTS_KEPT: usize = 8;
@@ -51,19 +51,19 @@ impl Engine {
     }
 
     pub(super) fn hand_on(&self, state: &mut State, message: Value, size: usize) {
-        if self.log.journal.reserve(size * TREE_FACTOR) {
+        if self.cx.journal.reserve(size * TREE_FACTOR) {
             state.sink.push(Out::Message(message));
         }
     }
 
     /// A fault that is also a broken rule.
     pub(super) fn breach(self: &Arc<Self>, state: &mut State, rule: &'static Rule, text: &str) {
-        self.log.violation(rule, text);
+        self.cx.violation(rule, text);
         self.fault(state, text);
     }
 
     pub(super) fn fault(self: &Arc<Self>, state: &mut State, text: &str) {
-        let (sink, text) = (&mut state.sink, self.log.journal.masked(text));
+        let (sink, text) = (&mut state.sink, self.cx.journal.masked(text));
         if sink.faults.len() == FAULTS_KEPT {
             sink.faults.pop_front();
         }
@@ -98,7 +98,7 @@ impl Engine {
         n: usize,
         pick: impl Fn(&Out) -> Option<T> + Send + 'static,
     ) -> Wait<Vec<T>> {
-        let (engine, journal, shown) = (self.clone(), self.log.journal.clone(), wanted.clone());
+        let (engine, journal, shown) = (self.clone(), self.cx.journal.clone(), wanted.clone());
         let explain = move |limit| journal.report(format!("wanted {shown} within {limit:?}"));
         let (mut picked, mut seen) = (Vec::new(), 0);
         let check = move |state: &State| {
@@ -115,7 +115,7 @@ impl Engine {
         wait::observe(explain, async move {
             engine.until(check).await.map_err(|(got, why)| {
                 let headline = format!("wanted {wanted}, got {got}, but the backend {why}");
-                engine.log.journal.error(ErrorKind::Impossible, headline)
+                engine.cx.journal.error(ErrorKind::Impossible, headline)
             })
         })
     }

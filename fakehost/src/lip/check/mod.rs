@@ -1,8 +1,8 @@
 //! The conformance checks of a root or a bare command.
 
+mod invalid_requests;
 mod named;
 mod trial;
-mod unkind;
 
 use std::path::Path;
 
@@ -11,40 +11,24 @@ use rehearsal_wire::lip::manifest::{FILE_SUFFIX, Manifest};
 use tokio::task::JoinSet;
 
 use self::trial::Trial;
+use super::Entry;
 use super::catalog::{Found, Scan};
 use super::launch::Target;
 use super::rules::{self, CATALOG, MANIFEST, TRUSTED};
-use super::{Entry, discovery};
-use crate::Rule;
-use crate::check::{Format, Probing, Run, resolved};
-
-pub(crate) const FORMAT: Format = Format {
-    name: "a LIP root",
-    mark: "*.backendplugin.json",
-    recognises: |root| discovery::manifests(&resolved(root)).is_ok_and(|paths| !paths.is_empty()),
-    folder_of: |file| {
-        file.parent()
-            .filter(|_| file.to_string_lossy().ends_with(FILE_SUFFIX))
-    },
-    check: |run, root| Box::pin(check_root(run, root)),
-    rules: rules::ALL,
-};
+use crate::base::{Rule, Run, resolved};
 
 /// Those that need no process.
 const OF_FILES: [&Rule; 3] = [&MANIFEST, &TRUSTED, &CATALOG];
 
-pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
-    Box::pin(async move {
-        let is_planned =
-            |rule: &&Rule| !OF_FILES.contains(rule) && **rule != rules::MATCHES_MANIFEST;
-        run.plan(&Vec::from_iter(
-            rules::ALL.iter().copied().filter(is_planned),
-        ));
-        try_out(run.clone(), Target::bare(program.clone()), None).await;
-    })
+pub(crate) async fn program(run: &Run, program: &Program) {
+    let is_planned = |rule: &&Rule| !OF_FILES.contains(rule) && **rule != rules::MATCHES_MANIFEST;
+    run.plan(&Vec::from_iter(
+        rules::ALL.iter().copied().filter(is_planned),
+    ));
+    try_out(run.clone(), Target::bare(program.clone()), None).await;
 }
 
-async fn check_root(run: &Run, root: &Path) {
+pub(crate) async fn root(run: &Run, root: &Path) {
     let is_a_link = root.is_symlink();
     // On another thread, since hashing a huge executable must not outlast the deadline.
     let root = resolved(root);

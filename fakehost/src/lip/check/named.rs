@@ -6,11 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::trial::{Over, Subject, Trial};
-use crate::check::Run;
+use crate::base::{HostError, HostErrorKind, Rule, Run};
 use crate::lip::execution::{Order, execute};
 use crate::lip::rules::*;
 use crate::lip::{Answer, Failure};
-use crate::{HostError, HostErrorKind, Rule};
 
 /// Those that every Execute is watched for.
 const OF_A_STREAM: &[&Rule] = &[

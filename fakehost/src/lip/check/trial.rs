@@ -8,16 +8,15 @@ use rehearsal_wire::grpc::Code;
 use rehearsal_wire::lip::manifest::Manifest;
 use rehearsal_wire::lip::{Descriptor, Factory};
 
+use super::invalid_requests;
 use super::named::{self, Named};
-use super::unkind;
-use crate::check::{Run, process};
+use crate::base::{HostError, HostErrorKind, Rule, Run, endings};
 use crate::lip::builder::Limits;
 use crate::lip::launch::Target;
 use crate::lip::link::Link;
 use crate::lip::rules::*;
 use crate::lip::session::{Row, Session, Terms};
 use crate::lip::sideband::snake_case;
-use crate::{HostError, HostErrorKind, Rule};
 
 /// Why no more can be learnt from this kind of backend.
 pub(super) struct Over(&'static str);
@@ -100,7 +99,7 @@ impl<'a> Trial<'a> {
             metadata_timeout: run.timeout().min(Limits::REAL.metadata_timeout),
             ..Limits::REAL
         };
-        let link = match Link::open(&run.log(), self.target, &[], limits).await {
+        let link = match Link::open(&run.cx(), self.target, &[], limits).await {
             Ok(link) => Arc::new(link),
             Err(error) => {
                 run.fail(&STARTS, error.brief());
@@ -164,7 +163,7 @@ impl<'a> Trial<'a> {
             Some(named) => named::probe(self, subject, &named).await?,
             None => named::skip(self.run, kind),
         }
-        unkind::probe(self, subject).await?;
+        invalid_requests::probe(self, subject).await?;
         self.judge(&CLOSE, subject.session.close().await)?;
         self.kill_group(&subject.session.link).await;
         Ok(())
@@ -236,7 +235,7 @@ impl<'a> Trial<'a> {
     async fn kill_group(&self, link: &Link) {
         if link.process.ending().is_none() {
             let _just_ended = killpg(Pid::from_raw(link.process.pid() as i32), Signal::SIGKILL);
-            process::leaves_no_child(self.run, &LEAVES_NO_CHILD, &link.process).await;
+            endings::leaves_no_child(self.run, &LEAVES_NO_CHILD, &link.process).await;
         } else {
             self.run.skip(&LEAVES_NO_CHILD, "it had already ended");
         }
@@ -277,7 +276,7 @@ impl<'a> Trial<'a> {
         let value = match outcome {
             Err(error) if error.kind == HostErrorKind::Exited => {
                 self.run
-                    .fail(rule, subject.session.link.log.evidence(&error));
+                    .fail(rule, subject.session.link.cx.evidence(&error));
                 None
             }
             outcome => self.judge(rule, outcome)?,

@@ -3,8 +3,8 @@
 use rehearsal_wire::jsonrpc::METHOD_NOT_FOUND;
 use serde_json::{Value, json};
 
-use super::probe::{Miss, Probe, Step, answer, fence, harmless};
-use crate::excerpt::excerpt;
+use super::probe::{Miss, Probe, Step, fence, harmless};
+use crate::base::{HostErrorKind, answered, excerpt};
 use crate::mcp::rules;
 use crate::mcp::session::Session;
 
@@ -21,7 +21,7 @@ pub(super) async fn ping(probe: &mut Probe<'_>) {
     let Some(session) = probe.session.clone() else {
         return;
     };
-    let outcome = match answer(session.request("ping", Value::Null).await) {
+    let outcome = match answered(session.request("ping", Value::Null).await) {
         Ok(Ok(Value::Object(members))) if members.keys().all(|key| key == "_meta") => Ok(()),
         Ok(Ok(other)) => Err(Miss::Broke(format!("it answered {}", excerpt(other)))),
         Ok(Err(refusal)) => Err(refusal.into()),
@@ -37,7 +37,7 @@ pub(super) async fn ping(probe: &mut Probe<'_>) {
                 probe.run.fail(&rules::NOTIFICATIONS, error.brief());
                 return probe.give_up().await;
             }
-            Err(loss)
+            Err(loss.into())
         }
     };
     probe.judge(&session, &rules::PING, outcome);
@@ -51,8 +51,8 @@ pub(super) async fn ids(session: &Session) -> Step {
             .await;
         match outcome {
             // The watch has the evidence.
-            Err(error) if error.kind == crate::HostErrorKind::Protocol => {}
-            outcome => drop(answer(
+            Err(error) if error.kind == HostErrorKind::Protocol => {}
+            outcome => drop(answered(
                 outcome.map_err(|it| it.during(format!("with the id {id}"))),
             )?),
         }
@@ -61,7 +61,7 @@ pub(super) async fn ids(session: &Session) -> Step {
 }
 
 pub(super) async fn unknown_method(session: &Session) -> Step {
-    match answer(session.request("rehearsal/unknown", Value::Null).await)? {
+    match answered(session.request("rehearsal/unknown", Value::Null).await)? {
         Ok(_) => Err(Miss::Broke("`rehearsal/unknown` got a result".into())),
         Err(error) if error.code() == Some(METHOD_NOT_FOUND) => Ok(()),
         Err(error) => Err(Miss::Doubt(error.message)),

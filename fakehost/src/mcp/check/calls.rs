@@ -6,14 +6,12 @@ use rehearsal_support::lock;
 use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::{Value, json};
 
-use super::probe::{Miss, Probe, Step, answer, fence, refused};
-use crate::excerpt::excerpt;
+use super::probe::{Miss, Probe, Step, fence, refused};
+use crate::base::{HostErrorKind, Rule, Unfit, answered, excerpt, schema};
 use crate::mcp::host::named;
 use crate::mcp::requests::{cancelled, default_meta};
 use crate::mcp::session::Session;
 use crate::mcp::{Tool, ToolResult, rules};
-use crate::schema::{self, Unfit};
-use crate::{HostErrorKind, Rule};
 
 const CALL: &str = "tools/call";
 /// A call that takes less may be answered before its cancellation is read.
@@ -126,7 +124,7 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
 }
 
 async fn unfit(session: &Session, params: &Value, why: &str) -> Step {
-    match answer(session.request(CALL, params.clone()).await)? {
+    match answered(session.request(CALL, params.clone()).await)? {
         Ok(result) if result["isError"] != true => {
             let call = excerpt(params);
             Err(Miss::Broke(format!(

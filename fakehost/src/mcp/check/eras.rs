@@ -8,14 +8,12 @@ use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, refused};
 use super::{base, calls, lists};
-use crate::check::{Run, process};
-use crate::excerpt::excerpt;
+use crate::base::{HostError, HostErrorKind, Rule, Run, endings, excerpt};
 use crate::mcp::opening::DISCOVER;
 use crate::mcp::requests::cancelled;
 use crate::mcp::session::Session;
 use crate::mcp::watch::WATCHED;
 use crate::mcp::{Tool, rules};
-use crate::{HostError, HostErrorKind, Rule};
 
 const NO_SUCH_VERSION: &str = "1900-01-01";
 
@@ -118,14 +116,15 @@ async fn close(probe: &mut Probe<'_>) {
     let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_EOF)) else {
         return;
     };
-    if process::exits_on_eof(run, &rules::EXITS_ON_EOF, &session.process).await {
+    if endings::exits_on_eof(run, &rules::EXITS_ON_EOF, session.transport.process()).await {
         ended(run, &session).await;
     }
 }
 
 async fn terminate(run: &Run, session: Option<Arc<Session>>) {
     if let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_SIGTERM))
-        && process::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, &session.process).await
+        && endings::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, session.transport.process())
+            .await
     {
         ended(run, &session).await;
     }
@@ -133,7 +132,7 @@ async fn terminate(run: &Run, session: Option<Arc<Session>>) {
 
 async fn ended(run: &Run, session: &Session) {
     session.drained().await;
-    process::leaves_no_child(run, &rules::LEAVES_NO_CHILD, &session.process).await;
+    endings::leaves_no_child(run, &rules::LEAVES_NO_CHILD, session.transport.process()).await;
 }
 
 async fn version_offer(session: &Session) -> Step {

@@ -6,11 +6,9 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::json;
 
 use super::probe::{Miss, Probe, Step, refused};
-use crate::check::Run;
+use crate::base::{HostError, HostErrorKind, Rule, Run, Unfit, schema};
 use crate::mcp::session::Session;
 use crate::mcp::{Tool, rules};
-use crate::schema::{self, Unfit};
-use crate::{HostError, HostErrorKind, Rule};
 
 const OF_TOOLS: [&Rule; 5] = [
     &rules::BAD_CURSOR,

@@ -11,60 +11,44 @@ use rehearsal_support::child::Program;
 
 use self::probe::Probe;
 use super::{Era, rules};
-use crate::check::{Format, Probing, Run};
-use crate::{HostError, HostErrorKind, claude};
+use crate::base::{HostError, HostErrorKind, Run};
 
-pub(crate) const FORMAT: Format = Format {
-    name: "a folder of MCP servers",
-    mark: ".mcp.json",
-    // A Claude Code plugin's check covers its servers.
-    recognises: |folder| folder.join(".mcp.json").is_file() && !claude::is_a_plugin(folder),
-    folder_of: |file| {
-        file.parent()
-            .filter(|_| file.to_string_lossy().ends_with("mcp.json"))
-    },
-    check: |run, folder| Box::pin(claude::check_servers(run, folder)),
-    rules: rules::ALL,
-};
-
-pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
-    Box::pin(async move {
-        run.plan(rules::ALL);
-        let legacy = match Probe::open(run, program, Era::Legacy).await {
-            Ok(probe) => {
-                eras::legacy(probe).await;
-                Ok(())
-            }
-            Err(error) if error.kind == HostErrorKind::Spawn => {
-                return never_started(run, &error, &error.brief());
-            }
-            Err(error) => Err(error),
-        };
-        match (Probe::open(run, program, Era::Modern).await, legacy) {
-            (Ok(probe), legacy) => {
-                eras::modern(probe).await;
-                if let Err(error) = legacy {
-                    let why = format!("it is not a legacy server: {}", error.message);
-                    eras::LEGACY_ONLY
-                        .iter()
-                        .for_each(|rule| run.skip(rule, &why));
-                }
-                run.skip(&rules::PROBE, "it is a modern server");
-            }
-            (Err(error), Ok(())) => eras::legacy_only(run, &error),
-            (Err(modern), Err(legacy)) => {
-                // A modern server's refusal of `initialize` is not the news.
-                let evidence =
-                    if legacy.kind == HostErrorKind::Plugin && legacy.code() != modern.code() {
-                        format!("{}\n{}", legacy.message, modern.brief())
-                    } else {
-                        legacy.brief()
-                    };
-                return never_started(run, &legacy, &evidence);
-            }
+pub(crate) async fn program(run: &Run, program: &Program) {
+    run.plan(rules::ALL);
+    let legacy = match Probe::open(run, program, Era::Legacy).await {
+        Ok(probe) => {
+            eras::legacy(probe).await;
+            Ok(())
         }
-        run.skip_rest("the server stopped answering before this was tried");
-    })
+        Err(error) if error.kind == HostErrorKind::Spawn => {
+            return never_started(run, &error, &error.brief());
+        }
+        Err(error) => Err(error),
+    };
+    match (Probe::open(run, program, Era::Modern).await, legacy) {
+        (Ok(probe), legacy) => {
+            eras::modern(probe).await;
+            if let Err(error) = legacy {
+                let why = format!("it is not a legacy server: {}", error.message);
+                eras::LEGACY_ONLY
+                    .iter()
+                    .for_each(|rule| run.skip(rule, &why));
+            }
+            run.skip(&rules::PROBE, "it is a modern server");
+        }
+        (Err(error), Ok(())) => eras::legacy_only(run, &error),
+        (Err(modern), Err(legacy)) => {
+            // A modern server's refusal of `initialize` is not the news.
+            let evidence = if legacy.kind == HostErrorKind::Plugin && legacy.code() != modern.code()
+            {
+                format!("{}\n{}", legacy.message, modern.brief())
+            } else {
+                legacy.brief()
+            };
+            return never_started(run, &legacy, &evidence);
+        }
+    }
+    run.skip_rest("the server stopped answering before this was tried");
 }
 
 fn never_started(run: &Run, error: &HostError, evidence: &str) {

@@ -7,11 +7,10 @@ use rehearsal_support::lock;
 use rehearsal_wire::mcp::MODERN;
 use serde_json::Value;
 
-use crate::check::Run;
+use crate::base::{HostError, HostErrorKind, Rule, Run, answered};
 use crate::mcp::builder::Options;
 use crate::mcp::session::Session;
 use crate::mcp::{Era, opening, rules};
-use crate::{HostError, HostErrorKind, Rule};
 
 /// After this many in one era, further steps would only say the same.
 const LOSSES: usize = 2;
@@ -61,7 +60,7 @@ impl<'a> Probe<'a> {
         era: Era,
     ) -> Result<Self, HostError> {
         let options = options(run);
-        let (session, server) = opening::open(&run.log(), program, &options, era).await?;
+        let (session, server) = opening::open(&run.cx(), program, &options, era).await?;
         run.pass(&rules::STARTS);
         Ok(Self {
             run,
@@ -103,14 +102,14 @@ impl<'a> Probe<'a> {
 
     pub(super) async fn give_up(&mut self) {
         if let Some(session) = self.session.take() {
-            session.process.kill().await;
+            session.transport.abort().await;
         }
     }
 
     /// Goes on with a new process, and with `fence` as the legacy era's harmless request.
     pub(super) async fn reopen(&mut self, fence: &'static str) {
         self.options.fence = fence;
-        match opening::open(&self.run.log(), self.program, &self.options, self.era).await {
+        match opening::open(&self.run.cx(), self.program, &self.options, self.era).await {
             Ok((session, _)) => self.session = Some(session),
             Err(error) => self
                 .run
@@ -125,7 +124,7 @@ impl<'a> Probe<'a> {
         rule: &'static Rule,
         step: impl AsyncFnOnce(&Session) -> Step,
     ) -> Option<Arc<Session>> {
-        let launched = Session::launch(&self.run.log(), self.program, &self.options).await;
+        let launched = Session::launch(&self.run.cx(), self.program, &self.options).await;
         let session = launched
             .map_err(|error| self.run.fail(&rules::STARTS, error.brief()))
             .ok()?;
@@ -151,9 +150,7 @@ impl<'a> Probe<'a> {
                 return Some(value);
             }
             Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
-            Err(Miss::Failed(error)) => {
-                blame(self.run, rule, &error, &session.log.evidence(&error))
-            }
+            Err(Miss::Failed(error)) => blame(self.run, rule, &error, &session.cx.evidence(&error)),
             Err(Miss::Doubt(evidence)) => self.run.warn(rule, evidence),
             Err(Miss::Untried(why)) => self.run.skip(rule, why),
         }
@@ -164,14 +161,6 @@ impl<'a> Probe<'a> {
 /// An error that is a violation by itself is one finding.
 pub(super) fn blame(run: &Run, rule: &'static Rule, error: &HostError, evidence: &str) {
     run.fail_unless(error.rule.as_slice(), rule, evidence);
-}
-
-/// The server's own answer, a result or an error. The outer error is that there was none.
-pub(super) fn answer(outcome: Result<Value, HostError>) -> Result<Result<Value, HostError>, Miss> {
-    match outcome {
-        Err(error) if error.kind != HostErrorKind::Plugin => Err(error.into()),
-        outcome => Ok(outcome),
-    }
 }
 
 /// A request with no effect, which every server of its era knows.
@@ -187,7 +176,7 @@ pub(super) fn harmless(session: &Session) -> (&'static str, Value) {
 /// Ends once the server has read all that was sent before.
 pub(super) async fn fence(session: &Session) -> Step {
     let (method, params) = harmless(session);
-    answer(session.exchange(method, params).await).map(drop)
+    Ok(answered(session.exchange(method, params).await).map(drop)?)
 }
 
 /// Wants the error `code`. `what` names the request.
@@ -196,7 +185,7 @@ pub(super) fn refused(
     code: i64,
     outcome: Result<Value, HostError>,
 ) -> Result<Value, Miss> {
-    match answer(outcome)? {
+    match answered(outcome)? {
         Ok(_) => Err(Miss::Broke(format!("{what} was served"))),
         Err(error) if error.code() == Some(code) => {
             Ok(error.reply.map(|it| it.data).unwrap_or_default())

@@ -6,9 +6,9 @@ use rehearsal_wire::synaps::manifest::{HOOKS, Hook};
 use rehearsal_wire::synaps::results;
 use serde_json::{Value, json};
 
-use super::subject::{Probed, Subject, UNKNOWN, answered, blame};
-use crate::HostErrorKind::{Plugin, TimedOut};
-use crate::excerpt::excerpt;
+use super::subject::{Probed, Subject, UNKNOWN, blame};
+use crate::base::HostErrorKind::{Plugin, TimedOut};
+use crate::base::{answered, excerpt};
 use crate::synaps::folder::Folder;
 use crate::synaps::{Declarations, HookEvent, Origin, hooks, rules};
 

@@ -4,10 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::check::Run;
-use crate::claude::documents::near_miss;
+use crate::base::{Run, SKILL_FILE, exists, near_miss, read_file};
 use crate::synaps::Declarations;
-use crate::synaps::folder::{Folder, read_file};
+use crate::synaps::folder::Folder;
 use crate::synaps::rules::{CATALOG, DEFERRED, MANIFEST};
 
 const SKILL_BYTES: usize = 1 << 20;
@@ -25,9 +24,9 @@ pub(super) fn check(run: &Run, folder: &Folder) {
     let entries = fs::read_dir(folder.path.join("skills")).into_iter();
     let names = (entries.flatten().flatten()).map(|entry| entry.file_name());
     for name in BTreeSet::from_iter(names) {
-        let file = Path::new("skills").join(name).join("SKILL.md");
+        let file = Path::new("skills").join(name).join(SKILL_FILE);
         let path = folder.path.join(&file);
-        if path.symlink_metadata().is_ok()
+        if exists(&path)
             && let Err(why) = skill(&path)
         {
             run.fail(&CATALOG, format!("{}: {why}", file.display()));

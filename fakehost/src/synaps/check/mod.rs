@@ -8,41 +8,29 @@ mod subject;
 use std::path::Path;
 
 use rehearsal_support::child::Program;
-use rehearsal_wire::synaps::manifest::FILE;
 
 use self::subject::Subject;
 use super::builder::{lacking_config, lacking_permissions};
 use super::folder::Folder;
 use super::shared::Plan;
 use super::{HostBuilder, rules};
-use crate::check::{Format, Probing, Run, holding};
+use crate::base::Run;
 
-pub(crate) const FORMAT: Format = Format {
-    name: "a Synaps plugin",
-    mark: FILE,
-    recognises: |path| path.join(FILE).symlink_metadata().is_ok(),
-    folder_of: |file| holding(file, FILE),
-    check: |run, path| Box::pin(folder(run, path)),
-    rules: rules::ALL,
-};
-
-pub(crate) fn program<'a>(run: &'a Run, program: &'a Program) -> Probing<'a> {
-    Box::pin(async move {
-        run.plan(rules::ALL);
-        for rule in [
-            &rules::MANIFEST,
-            &rules::CATALOG,
-            &rules::CONFIG,
-            &rules::PERMISSIONS,
-            &rules::DEFERRED,
-        ] {
-            run.skip(rule, "there is no manifest");
-        }
-        probe(run, builder(run).plan(program.clone()), None).await;
-    })
+pub(crate) async fn program(run: &Run, program: &Program) {
+    run.plan(rules::ALL);
+    for rule in [
+        &rules::MANIFEST,
+        &rules::CATALOG,
+        &rules::CONFIG,
+        &rules::PERMISSIONS,
+        &rules::DEFERRED,
+    ] {
+        run.skip(rule, "there is no manifest");
+    }
+    probe(run, builder(run).plan(program.clone()), None).await;
 }
 
-async fn folder(run: &Run, path: &Path) {
+pub(crate) async fn folder(run: &Run, path: &Path) {
     run.plan(rules::ALL);
     let folder = match Folder::read(path) {
         Ok(folder) => folder,

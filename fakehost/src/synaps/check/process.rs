@@ -6,7 +6,7 @@ use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 
 use super::subject::{Probed, Subject};
-use crate::check::process::{exits, exits_on_eof, exits_on_sigterm, leaves_no_child};
+use crate::base::{HostError, endings};
 use crate::synaps::link::Link;
 use crate::synaps::rules;
 
@@ -17,18 +17,18 @@ pub(super) async fn check(subject: &mut Subject<'_>) -> Probed {
     if let Ok((message, _)) = &opened {
         link.process.send(Framing::ContentLength, message);
     }
-    let has_ended = exits(run, &rules::SHUTDOWN, &link.process, "`shutdown`").await;
+    let has_ended = endings::exits(run, &rules::SHUTDOWN, &link.process, "`shutdown`").await;
     see_off(subject, &link, has_ended).await;
 
     bad_input(subject).await?;
     let link = subject.ready().await?;
     subject.provoke();
-    let has_ended = exits_on_eof(run, &rules::EXITS_ON_EOF, &link.process).await;
+    let has_ended = endings::exits_on_eof(run, &rules::EXITS_ON_EOF, &link.process).await;
     see_off(subject, &link, has_ended).await;
 
     let link = subject.ready().await?;
     link.was_told_to_stop.store(true, SeqCst);
-    let has_ended = exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, &link.process).await;
+    let has_ended = endings::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, &link.process).await;
     see_off(subject, &link, has_ended).await;
     Ok(())
 }
@@ -36,7 +36,7 @@ pub(super) async fn check(subject: &mut Subject<'_>) -> Probed {
 async fn see_off(subject: &mut Subject<'_>, link: &Link, has_ended: bool) {
     subject.spend();
     if has_ended {
-        leaves_no_child(subject.run, &rules::LEAVES_NO_CHILD, &link.process).await;
+        endings::leaves_no_child(subject.run, &rules::LEAVES_NO_CHILD, &link.process).await;
     }
 }
 
@@ -57,7 +57,7 @@ async fn bad_input(subject: &mut Subject<'_>) -> Probed {
         subject.provoke();
         link.process.write(&bytes);
         let outcome = subject.fence().await;
-        let evidence = |error: crate::HostError| error.during(format!("after {name}")).brief();
+        let evidence = |error: HostError| error.during(format!("after {name}")).brief();
         if !(subject.run).judge(&rules::BAD_INPUT, outcome.map_err(evidence)) {
             subject.spend();
         }

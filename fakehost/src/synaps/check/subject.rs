@@ -5,12 +5,11 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::Value;
 
-use crate::check::{Run, process};
+use crate::base::{HostError, HostErrorKind, Rule, Run, answered, endings};
 use crate::synaps::extension::{Extension, IfGone};
 use crate::synaps::link::Link;
 use crate::synaps::shared::{Plan, Shared};
 use crate::synaps::{Declarations, rules};
-use crate::{HostError, HostErrorKind, Rule};
 
 /// The error is why no more can be checked.
 pub(super) type Probed<T = ()> = Result<T, &'static str>;
@@ -59,7 +58,7 @@ impl<'r> Subject<'r> {
             return Ok(link);
         }
         if !self.is_spent && link.process.ending().is_some() {
-            process::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &link.process).await;
+            endings::leaves_no_child(self.run, &rules::LEAVES_NO_CHILD, &link.process).await;
         }
         self.extension.interrupt("the probe is over").await;
         let launched = launch(self.run, self.shared().plan.clone()).await;
@@ -96,7 +95,7 @@ impl<'r> Subject<'r> {
         reply: impl Future<Output = Result<T, HostError>>,
     ) -> Result<T, HostError> {
         let limit = self.shared().settings().timeout("info.get");
-        (self.shared().log.within(what, limit, reply).await).unwrap_or_else(|| {
+        (self.shared().cx.within(what, limit, reply).await).unwrap_or_else(|| {
             let link = self.extension.link();
             let why = link.with_progress(format!("no reply came within {limit:?}"));
             Err(link.process.blame(HostErrorKind::TimedOut.because(why)))
@@ -106,10 +105,8 @@ impl<'r> Subject<'r> {
     /// Makes sure that all which the process wrote for earlier calls has been judged.
     pub(super) async fn fence(&self) -> Result<(), HostError> {
         let link = self.extension.link();
-        answered(
-            self.patiently(UNKNOWN, link.request(UNKNOWN, &Value::Null))
-                .await,
-        )
+        let reply = self.patiently(UNKNOWN, link.request(UNKNOWN, &Value::Null));
+        answered(reply.await).map(drop)
     }
 }
 
@@ -131,17 +128,9 @@ pub(super) fn blame(run: &Run, rule: &'static Rule, error: HostError) {
     run.fail_unless(causes, rule, &error.brief());
 }
 
-/// An error of the plugin's own is an answer too.
-pub(super) fn answered<T>(reply: Result<T, HostError>) -> Result<(), HostError> {
-    match reply {
-        Err(error) if error.kind != HostErrorKind::Plugin => Err(error),
-        _ => Ok(()),
-    }
-}
-
 async fn launch(run: &Run, plan: Plan) -> Option<Arc<Extension>> {
     let config = plan.config.clone();
-    let launched = Extension::launch(plan, run.log()).await;
+    let launched = Extension::launch(plan, run.cx()).await;
     let extension = (launched.inspect_err(|error| run.fail(&rules::STARTS, error.brief()))).ok()?;
     let Err(error) = extension.initialize(None, config).await else {
         run.pass_all(&[&rules::STARTS, &rules::INITIALIZE]);

@@ -1,7 +1,7 @@
 use std::process::Command;
 use std::time::Duration;
 
-use rehearsal_fakehost::{Checker, Outcome, Report, byob, check};
+use rehearsal_fakehost::{Checker, Outcome, Report, check};
 use rehearsal_fakeplugin::{FakePlugin, Fault, Mode, On};
 use serde_json::{Value, json};
 
@@ -142,7 +142,9 @@ fn a_good_backend_is_launched_three_times_and_nothing_with_an_effect_is_sent() {
 
 #[test]
 fn never_starting_is_one_finding() {
-    let report = byob::check(Command::new("/no/such/backend")).block();
+    let report = Checker::new()
+        .byob(Command::new("/no/such/backend"))
+        .block();
     assert_only(&report, &["byob.starts"], &[]);
     assert_eq!(report.ids(Outcome::Pass), ["check.in_time"]);
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::Command;
 
-use rehearsal_fakehost::{Checker, Outcome, Report, check, lip};
+use rehearsal_fakehost::{Checker, Outcome, Report, check};
 use rehearsal_fakeplugin::lip::{Connector, FakeBackend, Mode, Reply};
 use rehearsal_fakeplugin::{Fault, On};
 use rehearsal_staging::lip::{Defect, Export, Plugin, Root};
@@ -114,7 +114,7 @@ trips! { "lip";
     leaves_no_child: "lip.leaves_no_child", "still ran" => {
         let (backend, mut shell) = (FakeBackend::start(Mode::Valid), Command::new("sh"));
         shell.args(["-c", "setsid sh -c 'sleep 60 &'; exec \"$0\""]).arg(backend.path());
-        lip::check(shell).block()
+        Checker::new().lip(shell).block()
     };
 }
 
@@ -230,7 +230,7 @@ fn a_plugin_that_never_starts_or_never_answers_is_one_finding() {
         silent,
     ] {
         let _expiry = crate::waits::never(&["Negotiate"]);
-        let report = lip::check(command).block();
+        let report = Checker::new().lip(command).block();
         assert_eq!(report.ids(Outcome::Fail), ["lip.starts"], "{report}");
         assert_eq!(report.ids(Outcome::Pass), ["check.in_time"], "{report}");
     }
@@ -239,7 +239,7 @@ fn a_plugin_that_never_starts_or_never_answers_is_one_finding() {
 #[test]
 fn a_plugin_without_describe_or_health_only_gets_a_warning() {
     let puppet = Puppet::start().on(Method::Describe, Act::refusal(Code::Unimplemented));
-    let report = lip::check(puppet.command()).block();
+    let report = Checker::new().lip(puppet.command()).block();
     assert_eq!(
         (report.passed(), report.ids(Outcome::Warn)),
         (true, vec!["lip.descriptor"])

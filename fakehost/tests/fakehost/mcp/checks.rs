@@ -2,7 +2,7 @@ use std::process::Command;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use rehearsal_fakehost::mcp::{self, Era};
+use rehearsal_fakehost::mcp::Era;
 use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
 use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, Mode, On, Protocol};
 use serde_json::{Value, json};
@@ -252,7 +252,7 @@ fn a_slow_tool_that_heeds_a_cancel_passes() {
 #[test]
 fn no_tool_is_called_unless_it_is_named() {
     let plugin = FakePlugin::mcp().start();
-    assert_clean(&mcp::check(command(&plugin)).block());
+    assert_clean(&Checker::new().mcp(command(&plugin)).block());
     assert_eq!(plugin.calls("tools/call"), []);
 }
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rehearsal_fakehost::{Checker, Outcome, Report, check, synaps};
+use rehearsal_fakehost::{Checker, Outcome, Report, check};
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use rehearsal_staging::synaps::{Defect, Plugin, Root};
 use serde_json::json;
@@ -62,7 +62,8 @@ fn the_sample_gets_no_finding_from_its_folder_or_as_a_command() {
 #[test]
 fn no_tool_provider_or_command_is_called_unasked() {
     let plugin = FakePlugin::synaps().provider("lab", ["tiny"]).start();
-    synaps::check(Command::new(plugin.path()))
+    Checker::new()
+        .synaps(Command::new(plugin.path()))
         .block()
         .assert_passed();
     for method in [
@@ -139,14 +140,16 @@ fn a_parse_error_is_a_fair_reply_to_bad_input() {
     let error = json!({"code": -32700, "message": "parse error"});
     let reply = json!({"jsonrpc": "2.0", "id": null, "error": error});
     let plugin = faulty(On::bad_input(), Fault::Send(reply));
-    let report = synaps::check(Command::new(plugin.path())).block();
+    let report = Checker::new().synaps(Command::new(plugin.path())).block();
     assert!(findings(&report).is_empty(), "{report}");
 }
 
 #[test]
 fn a_plugin_that_only_floods_its_stdout_is_checked_to_the_end() {
     let _expiry = never_once(&["initialize"], |it| it.saw("violates"));
-    let report = synaps::check(Command::new("yes").arg("y".repeat(150))).block();
+    let report = Checker::new()
+        .synaps(Command::new("yes").arg("y".repeat(150)))
+        .block();
     assert_eq!(findings(&report), ["synaps.starts", "synaps.clean_stdout"]);
 }
 
@@ -155,7 +158,7 @@ fn an_empty_list_passes_for_empty_capabilities() {
     let failed = |capabilities| {
         let result = json!({"protocol_version": 1, "capabilities": capabilities});
         let plugin = super::answering(On::handshake(), result);
-        let report = rehearsal_fakehost::synaps::check(Command::new(plugin.path())).block();
+        let report = Checker::new().synaps(Command::new(plugin.path())).block();
         report.ids(Outcome::Fail).join(" ")
     };
     assert_eq!(failed(json!([])), "");

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use rehearsal_fakehost::{Report, check, synaps};
+use rehearsal_fakehost::{Checker, Report, check};
 use rehearsal_fakeplugin::Fault::*;
 use rehearsal_fakeplugin::{FakePlugin, Fault, On};
 use rehearsal_staging::synaps::{Defect, Plugin, Root};
@@ -65,7 +65,7 @@ fn mistaken(right: &str, wrong: &str) -> Report {
     .unwrap();
     let mut command = Command::new("python3");
     command.arg("tally.py").current_dir(scratch.path());
-    synaps::check(command).block()
+    Checker::new().synaps(command).block()
 }
 
 const READ: &str = "sys.stdin.buffer.read(length)";

@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rehearsal_support::executable::on_path;
-use rehearsal_vendors::claude::{Action, Hook};
+use rehearsal_vendors::claude::{Action, Hook, ROOT};
 
-use super::Setting;
+use super::SessionEnv;
 use super::rules::{HOOK_QUOTING, HOOK_SCRIPTS};
-use super::setting::{ROOT, has_no_option_for_a_shell};
 use super::shell::{self, Word};
-use crate::check::Run;
+use crate::base::Run;
 
 /// Words that stand before the program.
 const PREFIXES: &str = "! { if then else elif while until do exec env nohup time";
@@ -43,21 +42,16 @@ struct Context<'a> {
     has_shell: bool,
 }
 
-pub(super) fn check(run: &Run, root: &Path, setting: &Setting, hook: &Hook) {
+pub(super) fn check(run: &Run, root: &Path, env: &SessionEnv, hook: &Hook) {
     let about = |cause: &str| format!("{}: {cause}", hook.place);
     let root_of = |name: &str| (name == ROOT).then(|| root.to_string_lossy().into_owned());
-    let commands = match (&hook.action, has_no_option_for_a_shell(hook)) {
-        (Action::Other(_), _) => return,
-        (_, Err(cause)) => return run.fail(&HOOK_SCRIPTS, about(&cause)),
-        (
-            Action::Shell {
-                shell: "/bin/sh",
-                line,
-            },
-            _,
-        ) => shell::commands(line, root_of),
-        (Action::Shell { .. }, _) => return,
-        (Action::Exec(words), _) => vec![words.iter().map(|it| word(it, root_of)).collect()],
+    if let Some(cause) = hook.refusal() {
+        return run.fail(&HOOK_SCRIPTS, about(&cause));
+    }
+    let commands = match &hook.action {
+        Action::Shell { shell, line } if *shell == "/bin/sh" => shell::commands(line, root_of),
+        Action::Shell { .. } | Action::Other(_) => return,
+        Action::Exec(words) => vec![words.iter().map(|it| word(it, root_of)).collect()],
     };
     run.pass_all(&[&HOOK_SCRIPTS, &HOOK_QUOTING]);
     let is_split = |word: &Word| word.is_unquoted && !is_assignment(word);
@@ -66,7 +60,7 @@ pub(super) fn check(run: &Run, root: &Path, setting: &Setting, hook: &Hook) {
     }
     let mut context = Context {
         root,
-        path: setting.value_of("PATH").unwrap_or_default().into(),
+        path: env.value_of("PATH").unwrap_or_default().into(),
         dir: None,
         has_moved: false,
         has_shell: matches!(hook.action, Action::Shell { .. }),

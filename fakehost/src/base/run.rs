@@ -13,11 +13,7 @@ use rehearsal_support::home::Home;
 use rehearsal_support::{lock, runtime};
 use serde_json::Value;
 
-use super::Findings;
-use super::rule::CALLS_USED;
-use crate::clock::Hurry;
-use crate::log::Log;
-use crate::variables::{self, Variables};
+use super::{CALLS_USED, EarlyTimeout, Findings, HostContext, Variables, variables};
 
 /// Outcomes are given through its [`Findings`].
 #[derive(Clone, Debug)]
@@ -27,14 +23,14 @@ pub(crate) struct Run {
 }
 
 #[derive(Debug)]
-pub(super) struct Terms {
-    pub(super) calls: Vec<(String, Value)>,
-    pub(super) env: Variables,
-    pub(super) home: Home,
-    pub(super) file: Option<PathBuf>,
-    pub(super) timeout: Duration,
-    pub(super) grace: Duration,
-    pub(super) hurry: Option<Hurry>,
+pub(crate) struct Terms {
+    pub(crate) calls: Vec<(String, Value)>,
+    pub(crate) env: Variables,
+    pub(crate) home: Home,
+    pub(crate) file: Option<PathBuf>,
+    pub(crate) timeout: Duration,
+    pub(crate) grace: Duration,
+    pub(crate) early_timeout: Option<EarlyTimeout>,
 }
 
 #[derive(Debug)]
@@ -50,7 +46,7 @@ struct Shared {
 }
 
 impl Run {
-    pub(super) fn new(terms: Terms) -> Self {
+    pub(crate) fn new(terms: Terms) -> Self {
         let shared = Shared {
             terms,
             offered: Mutex::default(),
@@ -74,12 +70,19 @@ impl Run {
 
     /// A journal for one host of this run. Its violations fail their checks, it fails no test, and
     /// its processes are gone before the run ends.
-    pub(crate) fn log(&self) -> Log {
+    pub(crate) fn cx(&self) -> HostContext {
         // Only bad settings can fail it, and the run has read those.
-        let (findings, hurry) = (self.findings.clone(), self.shared.terms.hurry.clone());
-        let log = or_panic(Log::reporting_to("check", Some(findings), hurry));
-        lock(&self.shared.children).push(log.children.clone());
-        log
+        let (findings, early_timeout) = (
+            self.findings.clone(),
+            self.shared.terms.early_timeout.clone(),
+        );
+        let cx = or_panic(HostContext::reporting_to(
+            "check",
+            Some(findings),
+            early_timeout,
+        ));
+        lock(&self.shared.children).push(cx.children.clone());
+        cx
     }
 
     /// How long a plugin gets to answer, where its real host allows as much or more.
@@ -141,13 +144,13 @@ impl Run {
             .collect()
     }
 
-    pub(super) fn set_unfinished(&self, mut plugins: Vec<String>) {
+    pub(crate) fn set_unfinished(&self, mut plugins: Vec<String>) {
         plugins.dedup();
         *lock(&self.shared.unfinished) = plugins;
     }
 
     /// The evidence for a run that was cut short. `how` completes "it was stopped …".
-    pub(super) fn stopped(&self, how: &str) -> String {
+    pub(crate) fn stopped(&self, how: &str) -> String {
         match &lock(&self.shared.unfinished)[..] {
             [] => format!("it was stopped {how}"),
             [last] => format!("it was stopped {how}, in {last}"),
@@ -159,13 +162,13 @@ impl Run {
     }
 
     /// Ends every process.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         let sets = std::mem::take(&mut *lock(&self.shared.children));
         (sets.iter()).for_each(|children| runtime::await_clean_up(children.end()));
     }
 
     /// `fails_anyway` says that another failure may be why a tool was not listed or called.
-    pub(super) fn judge_named_tools(&self, fails_anyway: bool) {
+    pub(crate) fn judge_named_tools(&self, fails_anyway: bool) {
         let offered = lock(&self.shared.offered);
         for (tool, _) in &self.shared.terms.calls {
             match &*offered {

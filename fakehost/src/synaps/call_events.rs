@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::settings::Settings;
 use super::{CommandEvent, Completion, StreamEvent};
-use crate::excerpt::excerpt;
+use crate::base::excerpt;
 
 /// Past its budget, a command may still end its tasks with this much.
 const RESERVE_BYTES: usize = 16 << 10;
@@ -46,7 +46,7 @@ pub struct Invoked {
 
 /// What has been heard during one call.
 #[derive(Debug, Default)]
-pub(super) struct Hearing {
+pub(super) struct CallEvents {
     pub(super) id: u64,
     pub(super) method: String,
     request_id: Value,
@@ -59,7 +59,7 @@ pub(super) struct Hearing {
     is_done: bool,
 }
 
-impl Hearing {
+impl CallEvents {
     pub(super) fn new(id: u64, method: &str, params: &Value) -> Self {
         Self {
             id,

@@ -5,9 +5,9 @@ use rehearsal_wire::lip::{Method, host_offer};
 use serde_json::json;
 
 use super::trial::{Over, Subject, Trial};
+use crate::base::{HostError, HostErrorKind, answered, ensure};
 use crate::lip::rules::{BAD_INPUT, INSTANCE_RULES, REFUSES_OFFERS};
 use crate::lip::session::Row;
-use crate::{HostError, HostErrorKind};
 
 /// A field of bytes that announces more than follows.
 const NOT_PROTOBUF: &[u8] = b"\x1a\x7fnope";
@@ -99,18 +99,8 @@ async fn refuses(
     request: &[u8],
     agrees: impl Fn(&[u8]) -> bool,
 ) -> Result<(), HostError> {
-    match subject
-        .session
-        .link
-        .exchange(method, request, json!(what))
-        .await
-    {
-        Ok(replies) if replies.iter().any(|reply| agrees(reply)) => {
-            Err(HostErrorKind::Plugin.because(format!("{method:?} accepted {what}")))
-        }
-        Err(error) if error.kind != HostErrorKind::Plugin => {
-            Err(error.during(format!("given {what}")))
-        }
-        _ => Ok(()),
-    }
+    let replies = subject.session.link.exchange(method, request, json!(what));
+    let answer = answered(replies.await).map_err(|it| it.during(format!("given {what}")))?;
+    let accepted = || HostErrorKind::Plugin.because(format!("{method:?} accepted {what}"));
+    ensure(!answer.iter().flatten().any(|it| agrees(it)), accepted)
 }

@@ -5,13 +5,20 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
-use rehearsal_support::Error;
 use rehearsal_support::child::Program;
 use rehearsal_support::home::Home;
 pub(crate) use rehearsal_support::home::Variables;
+use rehearsal_support::{Error, Wait};
 
 pub(crate) fn scratch_home() -> Result<Home, Error> {
     Home::try_new(&env::vars_os().collect())
+}
+
+/// The wait that `start` gives, or one that has failed with the error of its set-up.
+pub(crate) fn with_scratch_home<T: Send + 'static>(
+    start: impl FnOnce(Home) -> Result<Wait<T>, Error>,
+) -> Wait<T> {
+    (scratch_home().and_then(start)).unwrap_or_else(|error| Err(error).into())
 }
 
 /// What `command` would run under a host that `passes` some of its variables on, and has the

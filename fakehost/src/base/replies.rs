@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex};
 use rehearsal_support::lock;
 use tokio::sync::oneshot;
 
-use crate::{HostError, HostErrorKind};
+use super::{HostError, HostErrorKind};
 
 type Outcome<T> = Result<T, HostError>;
 

@@ -7,148 +7,26 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rehearsal_support::child::ChildSet;
-use rehearsal_support::journal::{Entry, Journal, ProblemKind, count};
+use rehearsal_support::journal::{Journal, ProblemKind, count};
 use rehearsal_support::standin::has_scripted_fault;
-use rehearsal_support::{Ending, Error, Wait, lock, runtime, settings, wait};
-use serde::Serialize;
-use serde_json::Value;
+use rehearsal_support::{Error, Wait, lock, runtime, settings, wait};
 
-use crate::check::Findings;
-use crate::clock::Hurry;
-use crate::error::last_lines;
-use crate::process::Tail;
-use crate::{HostError, HostErrorKind, Rule};
+use super::{
+    EarlyTimeout, Findings, HostError, HostErrorKind, JournalEntry, Record, Rule, Tail, Violation,
+    last_lines, tree_size_of,
+};
 
 /// A flood of one fault must not bury the others, nor fill the journal.
 const VIOLATIONS_PER_RULE: usize = 100;
 
-/// One thing that a host saw or did.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "event", rename_all = "snake_case")]
-#[non_exhaustive]
-#[expect(missing_docs, reason = "the variants explain their fields")]
-pub enum Record {
-    /// It started a process.
-    #[non_exhaustive]
-    Launched { pid: u32, argv: Vec<String> },
-    /// A message to the plugin. What is not JSON is a string.
-    #[non_exhaustive]
-    Sent { message: Value },
-    /// A message from the plugin.
-    #[non_exhaustive]
-    Received { message: Value },
-    /// The plugin broke a rule.
-    Violation(Violation),
-    /// The process ended.
-    #[non_exhaustive]
-    Ended { pid: u32, ending: Ending },
-    /// Anything else, for a person to read.
-    #[non_exhaustive]
-    Note { text: String },
-}
-
-/// A rule that a plugin broke, and that its real host may have let pass in silence.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[non_exhaustive]
-pub struct Violation {
-    /// The id of the [`Rule`], which is also that of its conformance check.
-    pub id: &'static str,
-    /// The evidence.
-    pub detail: String,
-}
-
-/// Messages are kept as text, which takes a tenth of the memory of a tree.
-#[derive(Debug)]
-pub(crate) enum Event {
-    Sent(Box<str>),
-    Received(Box<str>),
-    Other(Box<Record>),
-    /// A record that fails the test, unless the test reads or waives its kind.
-    Problem(ProblemKind, Box<Record>),
-}
-
-impl Event {
-    pub(crate) fn record(&self) -> Record {
-        let parse = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| text.into());
-        match self {
-            Self::Sent(text) => Record::Sent {
-                message: parse(text),
-            },
-            Self::Received(text) => Record::Received {
-                message: parse(text),
-            },
-            Self::Other(record) | Self::Problem(_, record) => Record::clone(record),
-        }
-    }
-
-    fn violation(&self) -> Option<Violation> {
-        match self {
-            Self::Other(record) | Self::Problem(_, record)
-                if let Record::Violation(it) = &**record =>
-            {
-                Some(it.clone())
-            }
-            _ => None,
-        }
-    }
-}
-
-impl fmt::Display for Event {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A search for one character is precompiled, and so is fast in a debug build too.
-        let one_line = |text: &str| {
-            text.split('\r')
-                .flat_map(|it| it.split('\n'))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
-        match self {
-            Self::Sent(text) => write!(f, "sent {}", one_line(text)),
-            Self::Received(text) => write!(f, "got  {}", one_line(text)),
-            Self::Other(record) | Self::Problem(_, record) => record.fmt(f),
-        }
-    }
-}
-
-impl fmt::Display for Record {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Launched { pid, argv } => write!(f, "pid {pid} launched as {argv:?}"),
-            Self::Sent { message } => write!(f, "sent {message}"),
-            Self::Received { message } => write!(f, "got  {message}"),
-            Self::Violation(Violation { id, detail }) => write!(f, "violates {id}: {detail}"),
-            Self::Ended { pid, ending } => write!(f, "pid {pid} {ending}"),
-            Self::Note { text } => f.write_str(text),
-        }
-    }
-}
-
-impl Entry for Event {
-    fn heap_size(&self) -> usize {
-        match self {
-            Self::Sent(text) | Self::Received(text) => text.len(),
-            Self::Other(record) | Self::Problem(_, record) => {
-                size_of::<Record>() + record.to_string().len()
-            }
-        }
-    }
-
-    fn problems(&self) -> Vec<(ProblemKind, String)> {
-        match self {
-            Self::Problem(kind, record) => vec![(*kind, record.to_string())],
-            _ => Vec::new(),
-        }
-    }
-}
-
 /// What all parts of one host share.
 #[derive(Clone, Debug)]
-pub(crate) struct Log {
-    pub(crate) journal: Journal<Event>,
+pub(crate) struct HostContext {
+    pub(crate) journal: Journal<JournalEntry>,
     pub(crate) children: ChildSet,
     /// That of the latest process.
     pub(crate) stderr: Arc<Mutex<Tail>>,
-    pub(crate) hurry: Option<Hurry>,
+    pub(crate) early_timeout: Option<EarlyTimeout>,
     /// Those of the conformance run that this host is part of.
     findings: Option<Findings>,
     violation_counts: Arc<Mutex<HashMap<&'static str, usize>>>,
@@ -159,18 +37,18 @@ pub(crate) struct Log {
     is_dropped: Arc<AtomicBool>,
 }
 
-impl Log {
+impl HostContext {
     /// `name` starts each failure's text.
     #[track_caller]
     pub(crate) fn new(name: impl Into<String>) -> Result<Self, Error> {
-        Self::reporting_to(name, None, Hurry::of_this_thread())
+        Self::reporting_to(name, None, EarlyTimeout::of_this_thread())
     }
 
     #[track_caller]
     pub(crate) fn reporting_to(
         name: impl Into<String>,
         findings: Option<Findings>,
-        hurry: Option<Hurry>,
+        early_timeout: Option<EarlyTimeout>,
     ) -> Result<Self, Error> {
         let (journal, stderr) = (Journal::new(name)?, Arc::<Mutex<Tail>>::default());
         let shown = stderr.clone();
@@ -179,7 +57,7 @@ impl Log {
             journal,
             children: ChildSet::default(),
             stderr,
-            hurry,
+            early_timeout,
             findings,
             violation_counts: Arc::default(),
             violation_kind: ProblemKind::VIOLATION,
@@ -208,7 +86,7 @@ impl Log {
     }
 
     pub(crate) fn push(&self, record: Record) {
-        self.journal.push(Event::Other(Box::new(record)));
+        self.journal.push(JournalEntry::Other(Box::new(record)));
     }
 
     pub(crate) fn note(&self, text: impl Into<String>) {
@@ -216,12 +94,12 @@ impl Log {
     }
 
     pub(crate) fn sent(&self, text: &str) {
-        self.journal.push(Event::Sent(text.into()));
+        self.journal.push(JournalEntry::Sent(text.into()));
     }
 
     /// Says whether there was room. If not, the host should stop reading.
     pub(crate) fn received(&self, text: &str) -> bool {
-        self.journal.push(Event::Received(text.into()))
+        self.journal.push(JournalEntry::Received(text.into()))
     }
 
     /// Whether `json` may be parsed. One message whose tree would pass the journal's limit fills it.
@@ -230,7 +108,7 @@ impl Log {
         if json.len() <= SURELY_SMALL {
             return true;
         }
-        let size = crate::memory::tree_size_of(json);
+        let size = tree_size_of(json);
         settings::get().is_ok_and(|it| size <= it.journal_limit) || self.journal.reserve(size)
     }
 
@@ -259,8 +137,8 @@ impl Log {
         if count <= VIOLATIONS_PER_RULE {
             let record = Box::new(Record::Violation(Violation { id, detail }));
             self.journal.push(match fails {
-                true => Event::Problem(self.violation_kind, record),
-                false => Event::Other(record),
+                true => JournalEntry::Problem(self.violation_kind, record),
+                false => JournalEntry::Other(record),
             });
         } else if count == VIOLATIONS_PER_RULE + 1 {
             self.note(format!("from here on, violations of {id} are not marked"));
@@ -268,17 +146,18 @@ impl Log {
     }
 
     pub(crate) fn records(&self) -> Vec<Record> {
-        (self.journal).read(|events| events.iter().map(Event::record).collect())
+        (self.journal).read(|events| events.iter().map(JournalEntry::record).collect())
     }
 
     /// For the test, which thereby takes charge of them.
     pub(crate) fn violations(&self) -> Vec<Violation> {
-        let all = |events: &[Event]| events.iter().filter_map(Event::violation).collect();
+        let all =
+            |events: &[JournalEntry]| events.iter().filter_map(JournalEntry::violation).collect();
         self.journal.read_problems(self.violation_kind, all)
     }
 
     pub(crate) fn last_violation(&self) -> Option<Violation> {
-        (self.journal).read(|events| events.iter().rev().find_map(Event::violation))
+        (self.journal).read(|events| events.iter().rev().find_map(JournalEntry::violation))
     }
 
     /// The end of what the latest process has written to stderr.
@@ -290,7 +169,7 @@ impl Log {
     /// The evidence against a probe that ended in `error`. A process that ends is not thereby known
     /// to have ended of that probe, unless it had only just answered its first request.
     pub(crate) fn evidence(&self, error: &HostError) -> String {
-        let is_received = |event: &&Event| matches!(event, Event::Received(_));
+        let is_received = |event: &&JournalEntry| matches!(event, JournalEntry::Received(_));
         let received = (self.journal).read(|events| events.iter().filter(is_received).count());
         match error.kind == HostErrorKind::Exited && received > 1 {
             true => format!(

@@ -3,23 +3,22 @@
 use rehearsal_support::Wait;
 use serde_json::Value;
 
-use crate::Record;
-use crate::log::{Event, Log};
+use crate::base::{HostContext, JournalEntry, Record};
 
 /// Picks notifications out of the journal.
 #[derive(Clone)]
-pub(super) struct Heard {
+pub(super) struct NotificationFilter {
     method: String,
     token: Option<Value>,
 }
 
-impl Heard {
+impl NotificationFilter {
     pub(super) fn new(method: &str, token: Option<Value>) -> Self {
         let method = method.into();
         Self { method, token }
     }
 
-    pub(super) fn params(&self, event: &Event) -> Option<Value> {
+    pub(super) fn params(&self, event: &JournalEntry) -> Option<Value> {
         let Record::Received { mut message } = event.record() else {
             return None;
         };
@@ -30,17 +29,17 @@ impl Heard {
         is_it.then(|| message["params"].take())
     }
 
-    fn all(&self, events: &[Event]) -> Vec<Value> {
+    fn all(&self, events: &[JournalEntry]) -> Vec<Value> {
         events.iter().filter_map(|it| self.params(it)).collect()
     }
 
-    pub(super) fn so_far(&self, log: &Log) -> Vec<Value> {
-        log.journal.read(|events| self.all(events))
+    pub(super) fn so_far(&self, cx: &HostContext) -> Vec<Value> {
+        cx.journal.read(|events| self.all(events))
     }
 
-    pub(super) fn wait(self, log: &Log, n: usize) -> Wait<Vec<Value>> {
+    pub(super) fn wait(self, cx: &HostContext, n: usize) -> Wait<Vec<Value>> {
         let (noun, counter) = (format!("`{}` notification", self.method), self.clone());
-        let counts = move |event: &Event| counter.params(event).is_some();
-        (log.journal).wait_count(n, &noun, counts, |_| None, move |events| self.all(events))
+        let counts = move |event: &JournalEntry| counter.params(event).is_some();
+        (cx.journal).wait_count(n, &noun, counts, |_| None, move |events| self.all(events))
     }
 }

@@ -15,8 +15,7 @@ use serde_json::Value;
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
-use crate::excerpt::quoted_excerpt;
-use crate::log::Log;
+use crate::base::{HostContext, quoted_excerpt};
 
 const READ_BYTES: usize = 64 << 10;
 /// The most that a pipe can hold.
@@ -83,7 +82,7 @@ impl fmt::Debug for Output {
 pub(crate) struct Frames {
     output: Output,
     decoder: Decoder,
-    log: Log,
+    cx: HostContext,
     is_over: bool,
     buffered: usize,
     unframed: Arc<AtomicUsize>,
@@ -107,11 +106,11 @@ impl Frame {
 
 impl Frames {
     /// What is longer than `cap` comes as pieces with a flaw and no body.
-    pub(crate) fn new(output: Output, framing: Framing, cap: usize, log: &Log) -> Self {
+    pub(crate) fn new(output: Output, framing: Framing, cap: usize, cx: &HostContext) -> Self {
         Self {
             output,
             decoder: Decoder::new(framing, cap),
-            log: log.clone(),
+            cx: cx.clone(),
             is_over: false,
             buffered: 0,
             unframed: Arc::default(),
@@ -150,7 +149,7 @@ impl Frames {
         self.unframed.store(0, Ordering::Relaxed);
         if piece
             .body()
-            .is_some_and(|body| !self.log.has_room_to_parse(body))
+            .is_some_and(|body| !self.cx.has_room_to_parse(body))
         {
             self.is_over = true;
             return None;
@@ -162,8 +161,8 @@ impl Frames {
         };
         let frame = Frame { piece, json };
         let had_room = match (&frame.json, frame.piece.body()) {
-            (Ok(_), Some(body)) => self.log.received(&String::from_utf8_lossy(body)),
-            _ => self.log.received(&frame.excerpt()),
+            (Ok(_), Some(body)) => self.cx.received(&String::from_utf8_lossy(body)),
+            _ => self.cx.received(&frame.excerpt()),
         };
         self.is_over |= !had_room;
         had_room.then_some(frame)

@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use rehearsal_support::{lock, wait};
 use tokio::time::timeout;
 
-use crate::log::Log;
+use super::HostContext;
 
 const SLICES: u32 = 32;
 const SHORTEST_SLICE: Duration = Duration::from_millis(10);
@@ -25,7 +25,7 @@ pub(crate) fn slice_of(limit: Duration) -> Duration {
     (limit / SLICES).max(SHORTEST_SLICE)
 }
 
-impl Log {
+impl HostContext {
     /// What `future` gives, unless `limit` passes first. `what` is the method whose reply is waited
     /// for, or else the id of the rule that is at stake.
     pub(crate) async fn within<T>(
@@ -35,7 +35,7 @@ impl Log {
         future: impl Future<Output = T>,
     ) -> Option<T> {
         let (mut future, mut left, started) = (pin!(future), limit, Instant::now());
-        let slice = match self.hurry {
+        let slice = match self.early_timeout {
             Some(_) => SHORTEST_SLICE,
             None => slice_of(limit),
         };
@@ -47,11 +47,14 @@ impl Log {
             let waiting = Waiting {
                 what,
                 elapsed: started.elapsed(),
-                log: self,
+                cx: self,
             };
             if left.is_zero()
                 || !self.is_in_a_check() && waiting.elapsed >= limit.saturating_add(ALLOWANCE)
-                || self.hurry.as_ref().is_some_and(|it| it.ends(&waiting))
+                || self
+                    .early_timeout
+                    .as_ref()
+                    .is_some_and(|it| it.ends(&waiting))
             {
                 return None;
             }
@@ -66,28 +69,28 @@ pub struct Waiting<'a> {
     pub what: &'a str,
     /// How long it has lasted.
     pub elapsed: Duration,
-    log: &'a Log,
+    cx: &'a HostContext,
 }
 
 impl Waiting<'_> {
     /// Whether a line of the host's journal has this text.
     pub fn saw(&self, text: &str) -> bool {
-        (self.log.journal).read(|events| events.iter().any(|it| it.to_string().contains(text)))
+        (self.cx.journal).read(|events| events.iter().any(|it| it.to_string().contains(text)))
     }
 }
 
 type Condition = Box<dyn Fn(&Waiting<'_>) -> bool + Send>;
 
 #[derive(Clone)]
-pub(crate) struct Hurry(Arc<Mutex<Option<Condition>>>);
+pub(crate) struct EarlyTimeout(Arc<Mutex<Option<Condition>>>);
 
 thread_local! {
-    static HURRY: RefCell<Option<Hurry>> = const { RefCell::new(None) };
+    static EARLY_TIMEOUT: RefCell<Option<EarlyTimeout>> = const { RefCell::new(None) };
 }
 
-impl Hurry {
+impl EarlyTimeout {
     pub(crate) fn of_this_thread() -> Option<Self> {
-        HURRY.with_borrow(Clone::clone)
+        EARLY_TIMEOUT.with_borrow(Clone::clone)
     }
 
     fn ends(&self, waiting: &Waiting<'_>) -> bool {
@@ -95,28 +98,28 @@ impl Hurry {
     }
 }
 
-impl fmt::Debug for Hurry {
+impl fmt::Debug for EarlyTimeout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Hurry")
+        f.write_str("EarlyTimeout")
     }
 }
 
 /// For this crate's tests, where a short limit would race the replies that do come. In the hosts and
 /// checks that this thread starts from now on, a wait times out as soon as `condition` holds.
 pub fn expire_when(condition: impl Fn(&Waiting<'_>) -> bool + Send + 'static) -> Expiry {
-    let hurry = Hurry(Arc::new(Mutex::new(Some(Box::new(condition)))));
-    HURRY.set(Some(hurry.clone()));
-    Expiry(hurry)
+    let early_timeout = EarlyTimeout(Arc::new(Mutex::new(Some(Box::new(condition)))));
+    EARLY_TIMEOUT.set(Some(early_timeout.clone()));
+    Expiry(early_timeout)
 }
 
 /// Keeps the condition of [`expire_when`] in force.
 #[derive(Debug)]
 #[must_use = "the condition is dropped with it"]
-pub struct Expiry(Hurry);
+pub struct Expiry(EarlyTimeout);
 
 impl Drop for Expiry {
     fn drop(&mut self) {
-        HURRY.set(None);
+        EARLY_TIMEOUT.set(None);
         // It may hold a fake, whose last handle must not be dropped on the runtime's thread.
         let condition = lock(&self.0.0).take();
         drop(condition);
@@ -129,11 +132,11 @@ mod tests {
 
     /// A runtime of its own, which the test may stall.
     fn within(limit: Duration, future: impl Future<Output = ()>) -> Option<()> {
-        let log = Log::new("clock").unwrap();
+        let cx = HostContext::new("clock").unwrap();
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_time()
             .build();
-        runtime.unwrap().block_on(log.within("it", limit, future))
+        runtime.unwrap().block_on(cx.within("it", limit, future))
     }
 
     #[test]

@@ -1,14 +1,73 @@
 //! The outcomes of a run, as they come in.
 
+use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::lock;
+use serde::Serialize;
 
-use super::{Check, Outcome, Rule, Severity};
-use crate::schema;
+use super::{Rule, Severity, schema};
 
 /// More pieces of evidence for one check are only counted.
 const EVIDENCE_KEPT: usize = 5;
+
+/// How a plugin did against one [`Rule`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Check {
+    /// The rule's stable name.
+    pub id: &'static str,
+    /// Which part is meant, where there can be several: a plugin of a root, or an MCP server.
+    pub subject: Option<String>,
+    /// How it did.
+    pub outcome: Outcome,
+    /// The evidence, or why it was skipped.
+    pub detail: String,
+    /// The rule in words.
+    pub rule: &'static str,
+    /// How to mend it.
+    pub hint: &'static str,
+    /// Whether its being a known failure changed the outcome.
+    pub known: bool,
+}
+
+/// How a [`Check`] came out.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The rule held.
+    Pass,
+    /// The plugin broke a rule that it must keep.
+    Fail,
+    /// It broke one that it should keep, or the failure is a known one.
+    Warn,
+    /// The rule could not be tried, or does not apply.
+    Skip,
+}
+
+impl Outcome {
+    /// Of two outcomes for one rule, the heavier stands.
+    pub(crate) fn weight(self) -> u8 {
+        match self {
+            Self::Skip => 0,
+            Self::Pass => 1,
+            Self::Warn => 2,
+            Self::Fail => 3,
+        }
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::Fail => "FAIL",
+            Self::Warn => "warn",
+            Self::Skip => "skip",
+        })
+    }
+}
 
 /// A rule may be judged any number of times, and its worst outcome stands.
 #[derive(Clone, Debug, Default)]
@@ -30,7 +89,7 @@ struct Row {
 }
 
 impl Findings {
-    pub(super) fn about(&self, subject: String) -> Self {
+    pub(crate) fn about(&self, subject: String) -> Self {
         Self {
             rows: self.rows.clone(),
             subject: Some(match &self.subject {
@@ -91,6 +150,12 @@ impl Findings {
         self.record(rule, Outcome::Warn, evidence.as_ref());
     }
 
+    /// Passes it, unless there is any evidence against it.
+    pub(crate) fn judge_all(&self, rule: &'static Rule, against: impl IntoIterator<Item = String>) {
+        self.pass(rule);
+        against.into_iter().for_each(|it| self.fail(rule, it));
+    }
+
     /// The error is the evidence. Says whether it passed.
     pub(crate) fn judge(&self, rule: &'static Rule, outcome: Result<(), String>) -> bool {
         match &outcome {
@@ -126,7 +191,7 @@ impl Findings {
         }
     }
 
-    pub(super) fn checks(&self) -> Vec<Check> {
+    pub(crate) fn checks(&self) -> Vec<Check> {
         lock(&self.rows).iter().map(Row::check).collect()
     }
 

@@ -3,8 +3,7 @@
 
 use nix::sys::signal::Signal;
 
-use super::{Rule, Run};
-use crate::process::Process;
+use super::{Process, Rule, Run};
 
 /// Closes its stdin. Says whether it ended.
 pub(crate) async fn exits_on_eof(run: &Run, rule: &'static Rule, process: &Process) -> bool {

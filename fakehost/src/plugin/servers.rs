@@ -7,8 +7,8 @@ use rehearsal_vendors::claude::{self, Plugin, SERVERS_FILE, Server};
 use rehearsal_wire::manifest::ManifestError;
 
 use super::rules::SERVERS;
-use super::{Setting, file_limit, setting};
-use crate::check::Run;
+use super::{SessionEnv, session_env};
+use crate::base::{Run, read_file};
 use crate::mcp;
 
 /// Checks the servers of the file that the user named, or else of the `.mcp.json` in `folder`.
@@ -16,7 +16,7 @@ pub(crate) async fn check_servers(run: &Run, folder: &Path) {
     let file = run.file().map_or(folder.join(SERVERS_FILE), Into::into);
     let name = file.file_name().unwrap_or_default().display();
     let explain = |error| format!("{name}{}", ManifestError { file: "", ..error });
-    let bytes = rehearsal_wire::file::read(&file, file_limit());
+    let bytes = read_file(&file);
     let bytes = bytes.map_err(|cause| format!("{name}: the file cannot be read: {cause}"));
     let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(explain));
     let declared = match declared {
@@ -31,11 +31,15 @@ pub(crate) async fn check_servers(run: &Run, folder: &Path) {
             Err(error) => run.fail(&SERVERS, explain(error)),
         }
     }
-    let (_scratch, setting) = setting(run, folder, &Plugin::default(), Some(folder));
-    launch(run, &setting, &servers).await;
+    let (_scratch, session_env) = session_env(run, folder, &Plugin::default(), Some(folder));
+    launch(run, &session_env, &servers).await;
 }
 
-pub(super) async fn launch(run: &Run, setting: &Setting, servers: &BTreeMap<String, Server>) {
+pub(super) async fn launch(
+    run: &Run,
+    session_env: &SessionEnv,
+    servers: &BTreeMap<String, Server>,
+) {
     for (name, server) in servers {
         let Server::Stdio { command, args, env } = server else {
             let why = "it is remote, and only servers on stdio are checked";
@@ -44,7 +48,7 @@ pub(super) async fn launch(run: &Run, setting: &Setting, servers: &BTreeMap<Stri
         };
         let expand = |text: &String| {
             let expanded =
-                rehearsal_wire::shell::expand(text, |variable| setting.value_of(variable));
+                rehearsal_wire::shell::expand(text, |variable| session_env.value_of(variable));
             // What is still a placeholder had no value and no default.
             rehearsal_wire::shell::expand(&expanded, |variable| {
                 let is_a_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
@@ -56,7 +60,7 @@ pub(super) async fn launch(run: &Run, setting: &Setting, servers: &BTreeMap<Stri
             });
             expanded
         };
-        let mut program = setting.program([command].into_iter().chain(args).map(expand));
+        let mut program = session_env.program([command].into_iter().chain(args).map(expand));
         let variables = env
             .iter()
             .map(|(key, value)| (key.into(), expand(value).into()));

@@ -1,107 +1,18 @@
-//! Skills, commands and agents: Markdown files with YAML front matter.
+//! The YAML at the start of a skill, a command or an agent.
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use rehearsal_support::error::or_panic;
-use rehearsal_support::settings;
-use rehearsal_vendors::claude::Plugin;
-use rehearsal_wire::file;
-use rehearsal_wire::yaml::{self, Limits, Node};
+use rehearsal_wire::yaml::{self, Node};
 
-use super::file_limit;
-use super::rules::{DESCRIPTIONS, DOCUMENTS};
-use crate::check::Run;
+use super::{read_file, yaml_limits};
 
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
-/// Deeper than any tree of commands, and the end of a loop of links.
-const DEPTH: usize = 6;
-
-pub(super) fn check(run: &Run, root: &Path, plugin: &Plugin) {
-    let mut files = BTreeSet::new();
-    let shown = |path: &Path| {
-        path.strip_prefix(root)
-            .unwrap_or(path)
-            .display()
-            .to_string()
-    };
-    let usual = ["skills", "commands", "agents"].map(|kind| (kind, PathBuf::from(kind)));
-    for (kind, path) in usual.iter().chain(&plugin.components) {
-        let path = root.join(path);
-        match *kind {
-            "skills" if path.join(SKILL_FILE).exists() => drop(files.insert(path.join(SKILL_FILE))),
-            "skills" => {
-                for folder in entries(&path).iter().filter(|it| it.is_dir()) {
-                    let is_miscased = |it: &PathBuf| name(it).eq_ignore_ascii_case(SKILL_FILE);
-                    match entries(folder).into_iter().find(is_miscased) {
-                        _ if folder.join(SKILL_FILE).exists() => {
-                            files.insert(folder.join(SKILL_FILE));
-                        }
-                        Some(file) => {
-                            let evidence = format!("{} has to be {SKILL_FILE}", shown(&file));
-                            run.fail(&DOCUMENTS, evidence);
-                        }
-                        // It may only hold what other skills share.
-                        None => {
-                            run.warn(&DOCUMENTS, format!("{} has no {SKILL_FILE}", shown(folder)))
-                        }
-                    }
-                }
-            }
-            "commands" | "agents" => markdown_under(path, DEPTH, &mut files),
-            _ => {}
-        }
-    }
-    for file in files {
-        let about = |cause| format!("{}: {cause}", shown(&file));
-        let described = is_described(&file);
-        run.judge(&DOCUMENTS, described.clone().map(drop).map_err(about));
-        if let Ok(described) = described {
-            run.judge(&DESCRIPTIONS, described.map_err(about));
-        }
-    }
-}
-
-fn name(path: &Path) -> String {
-    path.file_name()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .into()
-}
-
-/// What a folder holds but hidden names, in order.
-pub(crate) fn entries(folder: &Path) -> BTreeSet<PathBuf> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    let paths = entries.map(|entry| entry.path());
-    paths.filter(|it| !name(it).starts_with('.')).collect()
-}
-
-fn markdown_under(path: PathBuf, depth: usize, files: &mut BTreeSet<PathBuf>) {
-    if path.is_dir() && depth > 0 {
-        (entries(&path).into_iter()).for_each(|entry| markdown_under(entry, depth - 1, files));
-    } else if path.extension().is_some_and(|it| it == "md") {
-        files.insert(path);
-    }
-}
-
-/// The outer error is a broken file, and the inner one a missing description.
-fn is_described(file: &Path) -> Result<Result<(), String>, String> {
-    let fields = match front_matter(file)? {
-        Ok(fields) => fields,
-        Err(absence) => return Ok(Err(absence)),
-    };
-    match fields.get("description").filter(|it| !it.is_null()) {
-        None => Ok(Err("its front matter has no description".into())),
-        Some(text) if text.as_str().is_some() => Ok(Ok(())),
-        Some(_) => Err("its description is not text".into()),
-    }
-}
 
 /// The YAML between two lines of `---` at the start of a file. The inner error is that there is none.
 pub(crate) fn front_matter(file: &Path) -> Result<Result<Node, String>, String> {
-    let bytes =
-        file::read(file, file_limit()).map_err(|cause| format!("it cannot be read: {cause}"))?;
+    let bytes = read_file(file).map_err(|cause| format!("it cannot be read: {cause}"))?;
     front_matter_of(&bytes)
 }
 
@@ -120,10 +31,7 @@ fn front_matter_of(bytes: &[u8]) -> Result<Result<Node, String>, String> {
     else {
         return Ok(Err(format!("it has no front matter{}", near_miss(&text))));
     };
-    let limits = Limits {
-        bytes: file_limit(),
-        depth: or_panic(settings::get()).nesting_limit,
-    };
+    let limits = or_panic(yaml_limits());
     // The opening line stays, so that an error has the file's own line number.
     let lines = &lines[..=end];
     let parsed = yaml::parse(&lines.join("\n"), limits);

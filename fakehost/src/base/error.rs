@@ -3,10 +3,11 @@
 use std::fmt;
 
 use rehearsal_support::Ending;
+use rehearsal_support::journal::cut;
 use rehearsal_wire::jsonrpc::CallError;
 use serde::Serialize;
 
-use crate::Rule;
+use super::Rule;
 
 const STDERR_LINES_SHOWN: usize = 12;
 const STDERR_LINE_BYTES: usize = 240;
@@ -109,14 +110,24 @@ impl HostError {
     }
 }
 
+/// An error of the plugin's own is an answer too. The outer error is that there was none.
+pub(crate) fn answered<T>(reply: Result<T, HostError>) -> Result<Result<T, HostError>, HostError> {
+    match reply {
+        Err(error) if error.kind != HostErrorKind::Plugin => Err(error),
+        answer => Ok(answer),
+    }
+}
+
+/// Fails with what `otherwise` gives, unless the condition `holds`.
+pub(crate) fn ensure<E>(holds: bool, otherwise: impl FnOnce() -> E) -> Result<(), E> {
+    holds.then_some(()).ok_or_else(otherwise)
+}
+
 /// The end of a program's stderr, marked as such and cut to a few lines.
 pub(crate) fn last_lines(stderr: &str) -> String {
     let lines: Vec<_> = stderr.trim_end().lines().collect();
     let shown = lines[lines.len().saturating_sub(STDERR_LINES_SHOWN)..].iter();
-    let shown = shown.map(|line| match line.floor_char_boundary(STDERR_LINE_BYTES) {
-        end if end < line.len() => format!("stderr: {}…", &line[..end]),
-        _ => format!("stderr: {line}"),
-    });
+    let shown = shown.map(|line| format!("stderr: {}", cut(line, STDERR_LINE_BYTES)));
     shown.collect::<Vec<_>>().join("\n")
 }
 

@@ -20,8 +20,7 @@ use tokio::sync::watch;
 pub(crate) use output::{Frame, Frames, Output, Tail};
 
 use self::input::Input;
-use crate::log::Log;
-use crate::{HostError, HostErrorKind, Record};
+use crate::base::{HostContext, HostError, HostErrorKind, Record};
 
 /// How long after the end of its output a process may take to report its own.
 const EXIT_LAG: Duration = Duration::from_secs(1);
@@ -57,30 +56,34 @@ pub(crate) struct Process {
     stderr: Tail,
     /// Set once all that the process itself wrote to stderr has been read.
     ending: watch::Receiver<Option<Ending>>,
-    log: Log,
+    cx: HostContext,
 }
 
 impl Process {
     /// Starts `program`, and gives its stdout too. Its stderr is always drained. The caller has to
     /// be in the toolkit's runtime.
     pub(crate) async fn spawn(
-        log: &Log,
+        cx: &HostContext,
         program: &Program,
         wiring: Wiring,
     ) -> Result<(Self, Output), HostError> {
-        let (log, mut program) = (log.clone(), program.clone());
-        if log.is_in_a_check() {
+        let (cx, mut program) = (cx.clone(), program.clone());
+        if cx.is_in_a_check() {
             program.env.insert(IN_A_CHECK.into(), "1".into());
         }
         // Starting a keeper blocks on the runtime's thread.
-        let started = tokio::task::spawn_blocking(move || Self::start(log, &program, wiring));
+        let started = tokio::task::spawn_blocking(move || Self::start(cx, &program, wiring));
         started.await.map_err(cannot_start)?
     }
 
-    fn start(log: Log, program: &Program, wiring: Wiring) -> Result<(Self, Output), HostError> {
+    fn start(
+        cx: HostContext,
+        program: &Program,
+        wiring: Wiring,
+    ) -> Result<(Self, Output), HostError> {
         let pipe = || io::pipe().map_err(|cause| cannot_start(format!("no pipe: {cause}")));
         let (stdin, stdout, stderr) = (pipe()?, pipe()?, pipe()?);
-        log.journal.mask_secret_variables(&program.env);
+        cx.journal.mask_secret_variables(&program.env);
         let mut fds = vec![
             wiring.has_stdin.then(|| stdin.0.as_fd()),
             Some(stdout.1.as_fd()),
@@ -88,23 +91,23 @@ impl Process {
         ];
         fds.extend(wiring.further_fds.iter().map(|fd| Some(fd.as_fd())));
         let launched = Instant::now();
-        let child = (log.children.spawn(program, &fds)).map_err(|it| not_started(program, it))?;
+        let child = (cx.children.spawn(program, &fds)).map_err(|it| not_started(program, it))?;
         let (pid, argv) = (child.pid(), program.argv.iter());
         let argv = argv.map(|word| word.to_string_lossy().into()).collect();
-        *lock(&log.launch) = Some((pid, launched));
-        log.push(Record::Launched { pid, argv });
+        *lock(&cx.launch) = Some((pid, launched));
+        cx.push(Record::Launched { pid, argv });
 
         let output = |pipe: io::PipeReader| Output::new(pipe.into(), &child).map_err(cannot_start);
         let spare_reader = stdout.0.try_clone().map_err(cannot_start)?;
         let (stdout, mut errors) = (output(stdout.0)?, output(stderr.0)?);
         let tail = Tail::new(wiring.stderr_bytes);
-        *lock(&log.stderr) = tail.clone();
+        *lock(&cx.stderr) = tail.clone();
         let (report, ending) = watch::channel(None);
         let process = Self {
             input: Input::new(stdin.1.into()).map_err(cannot_start)?,
             stderr: tail.clone(),
             ending,
-            log: log.clone(),
+            cx: cx.clone(),
             child,
         };
         let status = process.child.ended();
@@ -120,9 +123,9 @@ impl Process {
             let signal = status.and_then(|status| status.signal());
             // There is no status if its keeper was killed.
             let ending = (code.or(signal.map(Ending::Signalled))).unwrap_or(Ending::Killed);
-            log.push(Record::Ended { pid, ending });
+            cx.push(Record::Ended { pid, ending });
             report.send_replace(Some(ending));
-            drop(log);
+            drop(cx);
             errors.discard_rest().await;
         });
         Ok((process, stdout))
@@ -140,23 +143,23 @@ impl Process {
 
     pub(crate) fn send_text(&self, framing: Framing, message: &str) -> bool {
         let frame = framing.frame(message.as_bytes());
-        self.input.write(&frame, || self.log.sent(message))
+        self.input.write(&frame, || self.cx.sent(message))
     }
 
     /// Records bytes, and queues them for stdin. They are lost if the process no longer reads.
     pub(crate) fn write(&self, bytes: &[u8]) {
-        let record = || self.log.sent(String::from_utf8_lossy(bytes).trim_end());
+        let record = || self.cx.sent(String::from_utf8_lossy(bytes).trim_end());
         self.input.write(bytes, record);
     }
 
     /// Closes stdin behind all that was written.
     pub(crate) fn close_input(&self) {
-        self.log.note("closed its stdin");
+        self.cx.note("closed its stdin");
         self.input.close();
     }
 
     pub(crate) fn signal(&self, signal: Signal) {
-        self.log.note(format!("sent it {signal}"));
+        self.cx.note(format!("sent it {signal}"));
         self.child.signal(signal as i32);
     }
 
@@ -173,13 +176,13 @@ impl Process {
         }
     }
 
-    /// `what` names the wait, as in [`Log::within`].
+    /// `what` names the wait, as in [`HostContext::within`].
     pub(crate) async fn ended_within(&self, what: &str, limit: Duration) -> Option<Ending> {
-        self.log.within(what, limit, self.ended()).await
+        self.cx.within(what, limit, self.ended()).await
     }
 
     pub(crate) async fn gone_within(&self, what: &str, limit: Duration) -> Option<()> {
-        self.log.within(what, limit, self.gone()).await
+        self.cx.within(what, limit, self.gone()).await
     }
 
     /// Ends when the process and all its descendants are gone.
@@ -190,7 +193,7 @@ impl Process {
     /// Kills it and all its descendants now. The future ends when they are gone.
     pub(crate) fn kill(&self) -> impl Future<Output = Ending> + Send + use<> {
         if self.ending().is_none() {
-            self.log.note("killed it");
+            self.cx.note("killed it");
         }
         self.child.kill();
         let (gone, ended) = (self.gone(), self.ended());
@@ -220,7 +223,7 @@ impl Process {
     pub(crate) fn blame(&self, error: HostError) -> HostError {
         HostError {
             ending: self.ending(),
-            stderr: self.log.journal.masked(&self.stderr()),
+            stderr: self.cx.journal.masked(&self.stderr()),
             ..error
         }
     }
@@ -234,7 +237,7 @@ impl Process {
     /// The error for output that has ended. A process closes its fds just before it ends, so this
     /// waits a little for the status.
     pub(crate) async fn lost(&self) -> HostError {
-        if let Some(overflow) = self.log.journal.failure() {
+        if let Some(overflow) = self.cx.journal.failure() {
             return self.blame(HostErrorKind::Protocol.because(overflow));
         }
         self.blame(match self.ended_within(EXIT, EXIT_LAG).await {
@@ -276,10 +279,10 @@ mod tests {
 
     #[test]
     fn a_process_that_is_let_go_has_its_pipes_until_the_kill_arrives() {
-        let (log, mut program) = (Log::new("test").unwrap(), Program::new("sleep"));
+        let (cx, mut program) = (HostContext::new("test").unwrap(), Program::new("sleep"));
         program.argv.push("1000".into());
         let _ours = runtime::handle().unwrap().enter();
-        let (process, output) = Process::start(log, &program, Wiring::default()).unwrap();
+        let (process, output) = Process::start(cx, &program, Wiring::default()).unwrap();
         let not_yet_killed = process.child.clone();
         drop((process, output));
 

@@ -1,0 +1,40 @@
+//! What every host and every check is built on. It imports none of them.
+
+pub mod clock;
+mod context;
+pub(crate) mod endings;
+mod error;
+mod excerpt;
+mod files;
+mod findings;
+mod format;
+mod front_matter;
+mod memory;
+mod process;
+mod record;
+mod replies;
+mod rule;
+mod run;
+pub(crate) mod schema;
+pub(crate) mod variables;
+
+pub(crate) use clock::EarlyTimeout;
+pub(crate) use context::HostContext;
+pub use error::{HostError, HostErrorKind};
+pub(crate) use error::{answered, ensure, last_lines};
+pub(crate) use excerpt::{excerpt, quoted_excerpt};
+pub(crate) use files::{entries, exists, file_limit, read_file, resolved, yaml_limits};
+pub(crate) use findings::Findings;
+pub use findings::{Check, Outcome};
+pub(crate) use format::{Format, OLD_BYOB_FILE, cannot_load, other_agent, whereabouts};
+pub(crate) use front_matter::{SKILL_FILE, front_matter, near_miss};
+pub(crate) use memory::{tree_size, tree_size_of};
+pub(crate) use process::{EXIT, Frame, Frames, Output, Process, Tail, Wiring};
+pub(crate) use record::JournalEntry;
+pub use record::{Record, Violation};
+pub(crate) use replies::{Replies, Ticket};
+pub(crate) use rule::{ALL as RULES_OF_A_RUN, CALLS_USED, IN_TIME, rules};
+pub use rule::{Rule, Severity};
+pub(crate) use run::{Run, Terms};
+pub(crate) use schema::Unfit;
+pub(crate) use variables::{Variables, env_methods};

@@ -1,0 +1,1 @@
+../../../wire/tests/wire/damage.rs
