@@ -94,9 +94,12 @@ fn paths() -> Vec<Filter> {
 
 /// Agents name a project's folder after its path, with dashes for its punctuation.
 fn also_as_a_file_name(dir: &Path) -> String {
-    let pattern = |c: char| match c.is_ascii_alphanumeric() {
-        true => c.to_string(),
-        false => format!("[{}-]", regex_syntax::escape(&c.to_string())),
+    let pattern = |c: char| {
+        if c.is_ascii_alphanumeric() {
+            c.to_string()
+        } else {
+            format!("[{}-]", regex_syntax::escape(&c.to_string()))
+        }
     };
     dir.to_string_lossy().chars().map(pattern).collect()
 }

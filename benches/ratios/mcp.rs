@@ -136,9 +136,10 @@ fn each_call_of_ours(fake: &FakePluginBuilder, calls: usize, at_once: usize) -> 
 }
 
 fn beside_rmcp(at_once: usize) -> Outcome {
-    let rmcp = installed("PEERS_TARGET_DIR").join(match cfg!(debug_assertions) {
-        true => "debug/rmcp-server",
-        false => "release/rmcp-server",
+    let rmcp = installed("PEERS_TARGET_DIR").join(if cfg!(debug_assertions) {
+        "debug/rmcp-server"
+    } else {
+        "release/rmcp-server"
     });
     let [mut outcome, by_closure] =
         [FakePlugin::mcp(), FakePlugin::mcp().tool("echo", Ok)].map(|fake| {

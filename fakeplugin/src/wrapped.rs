@@ -2,12 +2,12 @@
 
 use std::ffi::OsString;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
 
 use rehearsal_support::Error;
-use rehearsal_support::child::{Child, ChildSet, Program};
+use rehearsal_support::child::{Child, ChildSet, Program, clears_env};
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::standin::Remote;
 use rehearsal_support::workers::Workers;
@@ -22,33 +22,25 @@ pub(crate) const CANNOT_RUN: i32 = 127;
 /// The command of a real plugin.
 #[derive(Clone, Debug)]
 pub(crate) struct Wrapped {
-    path: OsString,
-    args: Vec<OsString>,
-    /// `None` unsets.
-    env: Vec<(OsString, Option<OsString>)>,
-    dir: Option<PathBuf>,
+    /// With the command's own variables alone.
+    program: Program,
+    /// Which of the host's variables the command takes out. `None` for all.
+    removed: Option<Vec<OsString>>,
 }
 
 impl Wrapped {
     pub(crate) fn new(command: &Command) -> Self {
+        let mut program = Program::of(command, |_| false);
         // A relative path means what it meant to the test, wherever the host runs us.
-        let absolute =
-            |path: &std::path::Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
-        let (path, dir) = (command.get_program(), command.get_current_dir());
-        let is_from_here = dir.is_none() && path.as_encoded_bytes().contains(&b'/');
-        Self {
-            path: if is_from_here {
-                absolute(path.as_ref()).into()
-            } else {
-                path.to_owned()
-            },
-            args: command.get_args().map(Into::into).collect(),
-            env: command
-                .get_envs()
-                .map(|(name, value)| (name.into(), value.map(Into::into)))
-                .collect(),
-            dir: dir.map(absolute),
+        let absolute = |path: &Path| std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+        if program.dir.is_none() && program.path.as_encoded_bytes().contains(&b'/') {
+            program.path = absolute(program.path.as_ref()).into();
+            program.argv[0] = program.path.clone();
         }
+        program.dir = program.dir.as_deref().map(absolute);
+        let names = command.get_envs().map(|(name, _)| name.into());
+        let removed = (!clears_env(command)).then(|| names.collect());
+        Self { program, removed }
     }
 
     /// Runs it for the launch of `remote`. Also gives its stdout and stderr.
@@ -71,19 +63,14 @@ impl Wrapped {
 
     /// The command as it is run for this launch.
     fn program(&self, remote: &Remote) -> Program {
-        let (mut program, launch) = (remote.program(&self.path), remote.launch());
-        program.argv.extend(
-            self.args
-                .iter()
-                .cloned()
-                .chain(launch.args().iter().map(Into::into)),
-        );
-        program.dir = Some(self.dir.clone().unwrap_or_else(|| launch.dir.clone()));
-        for (name, value) in &self.env {
-            match value {
-                Some(value) => program.env.insert(name.clone(), value.clone()),
-                None => program.env.remove(name),
-            };
+        let (mut program, launch) = (self.program.clone(), remote.launch());
+        program.argv.extend(launch.args().iter().map(Into::into));
+        program.dir.get_or_insert_with(|| launch.dir.clone());
+        if let Some(removed) = &self.removed {
+            let hosts = remote.program("").env.into_iter();
+            program
+                .env
+                .extend(hosts.filter(|(name, _)| !removed.contains(name)));
         }
         program
     }

@@ -158,19 +158,8 @@ pub(crate) fn open(path: &Path) -> Result<File, Error> {
 }
 
 /// All of a file of the user's, which has to be within `REHEARSAL_FILE_MIB`.
-pub(crate) fn read_limited(file: File) -> Result<Vec<u8>, String> {
-    let limit = settings::get()
-        .map_err(|error| error.to_string())?
-        .file_limit;
-    let mut bytes = Vec::new();
-    let read = file.take(limit as u64 + 1).read_to_end(&mut bytes);
-    if read.map_err(|error| error.to_string())? > limit {
-        Err(format!(
-            "it is longer than the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it"
-        ))
-    } else {
-        Ok(bytes)
-    }
+pub(crate) fn read_limited(path: &Path) -> Result<Vec<u8>, Error> {
+    rehearsal_wire::file::read(path, settings::get()?.file_limit).context(|| cannot_read(path))
 }
 
 pub(crate) fn cannot_read(path: &Path) -> String {

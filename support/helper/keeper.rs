@@ -79,9 +79,10 @@ fn spawn(request: &Message, birth_group: c_int) -> io::Result<c_int> {
     let invocation = Invocation::decode(&request.body).ok_or(io::ErrorKind::InvalidData)?;
     let (name, args) = (invocation.argv.split_first()).ok_or(io::ErrorKind::InvalidData)?;
     let lingers = name == role::LINGERER;
-    let mut command = match lingers {
-        true => Command::new(sys::own_executable()?),
-        false => Command::new(invocation.program),
+    let mut command = if lingers {
+        Command::new(sys::own_executable()?)
+    } else {
+        Command::new(invocation.program)
     };
     if lingers {
         // Set before the child exists, so that no signal can come too early.

@@ -35,9 +35,10 @@ pub(crate) fn run(mut fds: InheritedFds) -> io::Result<()> {
     for (kind, path) in tracked.into_keys() {
         let path = Path::new(OsStr::from_bytes(&path));
         // Nobody is left to tell, and one failure must not spare the rest.
-        let _ = match kind == Leftover::Folder as i32 {
-            true => remove_tree(path),
-            false => LockFile::take(path, true).map(drop),
+        let _ = if kind == Leftover::Folder as i32 {
+            remove_tree(path)
+        } else {
+            LockFile::take(path, true).map(drop)
         };
     }
     Ok(())

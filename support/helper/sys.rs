@@ -128,9 +128,10 @@ pub(crate) fn exit(code: c_int) -> ! {
 
 /// A path that runs this program, even if its file is gone.
 pub(crate) fn own_executable() -> io::Result<PathBuf> {
-    match LINUX {
-        true => Ok("/proc/self/exe".into()),
-        false => std::env::current_exe(),
+    if LINUX {
+        Ok("/proc/self/exe".into())
+    } else {
+        std::env::current_exe()
     }
 }
 

@@ -40,6 +40,14 @@ pub struct Program {
     pub confinement: Option<Confinement>,
 }
 
+/// Whether `env_clear` was called on it. Stable Rust shows that only in its `Debug` text, where a
+/// string's own line breaks come out escaped. That text is not promised, so a test in
+/// `tests/support/child.rs` holds it.
+pub fn clears_env(command: &std::process::Command) -> bool {
+    let description = format!("{command:#?}");
+    (description.lines()).any(|line| line.trim() == "clear: true,")
+}
+
 impl Program {
     /// With no arguments, and this process's environment as it is now.
     pub fn new(path: impl Into<OsString>) -> Self {
@@ -68,15 +76,10 @@ impl Program {
         let mut program = Self::new(command.get_program());
         program.argv.extend(command.get_args().map(Into::into));
         program.dir = command.get_current_dir().map(Into::into);
-        // Stable Rust shows `env_clear` nowhere else. A string's own line breaks come out escaped.
-        // That text is not promised, so a test in `tests/support/child.rs` holds it.
-        let description = format!("{command:#?}");
-        let is_cleared = (description.lines()).any(|line| line.trim() == "clear: true,");
-        program.env = if is_cleared {
-            BTreeMap::new()
-        } else {
-            inherited
-        };
+        program.env = inherited;
+        if clears_env(command) {
+            program.env.clear();
+        }
         for (name, value) in command.get_envs() {
             match value {
                 Some(value) => program.env.insert(name.into(), value.into()),

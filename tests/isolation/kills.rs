@@ -98,9 +98,10 @@ fn kill_one(seed: u64) {
     std::thread::sleep(delay);
     let gate = gate_name(victim.pid());
     // A runner kills the group, and the kernel, when short of memory, the process.
-    match rng.bool() {
-        true => victim.kill(),
-        false => victim.kill_alone(),
+    if rng.bool() {
+        victim.kill()
+    } else {
+        victim.kill_alone()
     }
 
     let all_reaped = eventually("no process to be left", || {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use rehearsal_support::captured::Captured;
 use rehearsal_support::child::{Child, Program};
+use rehearsal_support::journal::cut;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
 use rehearsal_wire::shell::quoted;
 use serde::Serialize;
@@ -72,8 +73,7 @@ impl Output {
         for (name, text) in [("stdout", &self.stdout), ("stderr", &self.stderr)] {
             let lines: Vec<&str> = text.trim_end().lines().collect();
             for line in &lines[lines.len().saturating_sub(LINES_SHOWN)..] {
-                let line = &line[..line.floor_char_boundary(BYTES_SHOWN)];
-                write!(f, "\n  {name}: {line}")?;
+                write!(f, "\n  {name}: {}", cut(line, BYTES_SHOWN))?;
             }
         }
         Ok(())

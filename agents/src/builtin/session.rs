@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use rehearsal_support::error::{self, setup};
 use rehearsal_support::journal::Journal;
+use rehearsal_support::journal::cut;
 use rehearsal_support::{Error, Wait, lock, wait};
 
 use super::Kind;
@@ -169,10 +170,8 @@ impl Steps {
             let steps = self.newest_first(events).take(STEPS_SHOWN);
             steps.map(Step::to_string).collect()
         });
-        let line = |step: &String| {
-            let step = self.journal.masked(step);
-            format!("\n    {}", &step[..step.floor_char_boundary(BYTES_SHOWN)])
-        };
+        let line =
+            |step: &String| format!("\n    {}", cut(&self.journal.masked(step), BYTES_SHOWN));
         steps.iter().rev().map(line).collect()
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use rehearsal_fakemodel::internal;
+use rehearsal_support::journal::cut;
 use rehearsal_support::{Error, ErrorKind, lock, wait};
 
 use super::Tui;
@@ -121,7 +122,7 @@ impl SessionState {
             }
             _ => return Ok(first == Some('/')),
         };
-        let start = &text[..text.floor_char_boundary(60)];
+        let start = cut(text, 60);
         Err(self.refuse(format!("cannot send {start:?}: {why}")))
     }
 

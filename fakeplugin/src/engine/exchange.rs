@@ -2,7 +2,6 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
-use std::task::{Context, Waker};
 
 use rehearsal_support::{lock, runtime};
 use rehearsal_wire::jsonrpc::INTERNAL_ERROR;
@@ -153,7 +152,7 @@ impl Session {
                     self.is_leaving.subscribe(),
                 );
                 exchange.open(self);
-                start(async move {
+                runtime::start(async move {
                     let reply = session.answer(&exchange, &intent, &on_reply, raw).await;
                     let is_answered = match reply {
                         Some(reply) => session.deliver(&exchange, reply, &on_reply, batch).await,
@@ -362,17 +361,5 @@ impl Session {
             ));
         }
         is_wanted
-    }
-}
-
-/// Runs `work` up to its first wait, and the rest as a task. What needs no wait so keeps its order.
-fn start(work: impl Future<Output = ()> + Send + 'static) {
-    let mut work = Box::pin(work);
-    let first = std::pin::pin!(tokio::task::coop::unconstrained(work.as_mut()));
-    if first
-        .poll(&mut Context::from_waker(Waker::noop()))
-        .is_pending()
-    {
-        runtime::spawn(work);
     }
 }

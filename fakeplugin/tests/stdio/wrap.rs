@@ -61,6 +61,21 @@ fn all_passes_unchanged_and_is_recorded() {
 }
 
 #[test]
+fn the_real_plugin_gets_the_hosts_variables_as_its_command_leaves_them() {
+    let seen = |change: fn(&mut Command) -> &mut Command| {
+        let mut real = Command::new("/bin/sh");
+        change(real.args(["-c", "echo ${A-none} ${B-none} ${C-none}"])).env("C", "own");
+        let plugin = FakePlugin::wrap(Protocol::Byob, &real).start();
+        let hosts = ["A", "B", "C"].map(|name| (name, "host"));
+        let output = Command::new(plugin.path()).envs(hosts).output().unwrap();
+        String::from_utf8(output.stdout).unwrap()
+    };
+    assert_eq!(seen(|real| real), "host host own\n");
+    assert_eq!(seen(|real| real.env_remove("B")), "host none own\n");
+    assert_eq!(seen(Command::env_clear), "none none own\n");
+}
+
+#[test]
 fn faults_answers_and_holds_apply_to_the_real_plugins_calls() {
     let nth = |n| On::any_tool().nth(n);
     let plugin = wrapped()

@@ -38,7 +38,7 @@ pub(crate) fn read<T: DeserializeOwned>(path: &Path) -> Result<Option<T>, Error>
     {
         return Ok(None);
     }
-    let bytes = files::read_limited(files::open(path)?).context(|| cannot_read(path))?;
+    let bytes = files::read_limited(path)?;
     let Versioned::<Value> { format, body } =
         serde_json::from_slice(&bytes).context(|| cannot_read(path))?;
     if format != FORMAT {

@@ -102,7 +102,7 @@ impl<H: Host> Spec<H> {
         };
         let folder = path.canonicalize().context(|| "cannot open it")?;
         let file = folder.join(H::MANIFEST);
-        let bytes = files::read_limited(files::open(&file)?).context(|| H::MANIFEST)?;
+        let bytes = files::read_limited(&file)?;
         let manifest = H::decode(&bytes).map_err(|error| setup(error.to_string()))?;
         let name = path.file_name().or(folder.file_name()).unwrap_or_default();
         let id = H::id_of(&name.to_string_lossy(), &manifest);

@@ -195,9 +195,10 @@ async fn answer(socket: UnixStream, board: Arc<Switchboard>, handler: Arc<Handle
     (board.record)(ProcessEvent::Launched(Box::new(launch.clone())));
     let mut streams = Vec::new();
     for (number, (fd, _)) in (0..).zip(STREAMS) {
-        streams.push(match hello.open_fds.contains(&fd) {
-            true => board.claim(&hello.key, number).await,
-            false => None,
+        streams.push(if hello.open_fds.contains(&fd) {
+            board.claim(&hello.key, number).await
+        } else {
+            None
         });
     }
     let remote = Remote::new(launch, hello, channel.control(), streams, board.clone());

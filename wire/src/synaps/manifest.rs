@@ -170,9 +170,10 @@ fn permission(field: &Field<'_>) -> Read<String> {
 
 /// Refuses `field` unless the permission that it needs is granted.
 fn require(field: &Field<'_>, needed: &str, granted: &[String]) -> Read<()> {
-    match granted.iter().any(|name| name == needed) {
-        true => Ok(()),
-        false => field.fail(format!("needs {needed:?} in extension.permissions")),
+    if granted.iter().any(|name| name == needed) {
+        Ok(())
+    } else {
+        field.fail(format!("needs {needed:?} in extension.permissions"))
     }
 }
 

@@ -114,7 +114,7 @@ fn a_manifest_may_fill_the_limit_on_files() {
         assert_says(stage(1 << 20), "is not valid JSON");
         assert_says(
             stage((1 << 20) + 1),
-            "plugin.json: it is longer than the limit of 1048576 bytes",
+            "plugin.json: it is over the limit of 1048576 bytes",
         );
     });
 }

@@ -132,9 +132,10 @@ fn environments(list: &Field<'_>) -> Read<Vec<()>> {
         item.get("args").each(Field::string)?;
         let detects = !item.get("detect").each(inside)?.is_empty();
         let command = item.get("command").optional(maybe_blank)?;
-        match is_native || detects && command.is_some_and(|command| !command.is_empty()) {
-            true => Ok(()),
-            false => item.fail("needs `native`, or both `detect` and `command`"),
+        if is_native || detects && command.is_some_and(|command| !command.is_empty()) {
+            Ok(())
+        } else {
+            item.fail("needs `native`, or both `detect` and `command`")
         }
     })
 }

@@ -31,9 +31,10 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     // Copilot ignores this hook's answer.
     if name != "copilot" {
         plugin = plugin.hook(Event::Prompt, |call| {
-            match call.input["prompt"].to_string().contains("forbidden") {
-                true => Decision::Block("not that".into()),
-                false => Decision::Proceed,
+            if call.input["prompt"].to_string().contains("forbidden") {
+                Decision::Block("not that".into())
+            } else {
+                Decision::Proceed
             }
         });
     }
@@ -197,9 +198,10 @@ fn claudes_own_commands_and_a_stop_hook_that_prolongs_a_turn() {
         Reply::text("Still anew."),
     ]);
     let once = Plugin::new("once").hook(Event::Stop, |call| {
-        match call.input["stop_hook_active"] == true {
-            true => Decision::Proceed,
-            false => Decision::Block("try again".into()),
+        if call.input["stop_hook_active"] == true {
+            Decision::Proceed
+        } else {
+            Decision::Block("try again".into())
         }
     });
     let session = offline(agents::claude(), Mode::Pty, &model)

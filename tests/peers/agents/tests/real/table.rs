@@ -68,9 +68,10 @@ fn text_then_second_turn_then_resume(agent: RealAgent, mode: Mode) {
 fn write_and_guard(agent: RealAgent, mode: Mode) {
     let reason = "secrets stay out of the repository";
     let guard = Plugin::new("guard").hook(Event::BeforeTool, move |call| {
-        match call.tool_input.to_string().contains("secret.txt") {
-            true => Decision::Block(reason.into()),
-            false => Decision::Proceed,
+        if call.tool_input.to_string().contains("secret.txt") {
+            Decision::Block(reason.into())
+        } else {
+            Decision::Proceed
         }
     });
     let model = pinned::model();

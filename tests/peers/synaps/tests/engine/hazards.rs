@@ -118,9 +118,10 @@ async fn either_shutdown_waits_for_a_call_in_flight() {
         );
         run_until(call.as_mut(), hold.wait_held(1)).await;
         let mut shutdown = pin!(async {
-            match is_forced {
-                true => extension.force_shutdown().await,
-                false => extension.shutdown().await,
+            if is_forced {
+                extension.force_shutdown().await
+            } else {
+                extension.shutdown().await
             }
         });
         for _ in 0..3 {

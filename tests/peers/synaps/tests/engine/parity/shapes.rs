@@ -29,8 +29,7 @@ async fn results_of_every_shape() {
         {"models": [{"id": "a", "display_name": null}]}, {"models": [{"id": "a", "installed": 1}]},
         [], {"build": []}, [["a"], [["b", "c"]], [["d", null, true]]], [null, [], [], 1],
     ];
-    let sidecars =
-        list![{}, null, {"args": ["a"], "language": "en"}, {"args": [1]}, {"args": null}, [], [["a"], "en"]];
+    let sidecars = list![{}, null, {"args": ["a"], "language": "en"}, {"args": [1]}, {"args": null}, [], [["a"], "en"]];
     for (method, step, results) in [
         ("provider.complete", Complete, &completions),
         ("provider.stream", Stream, &completions),
