@@ -88,11 +88,7 @@ impl FakeModelBuilder {
                 Source::File(path) => scripts.extend(file::load(&path)?),
             }
         }
-        let usual =
-            settings::variable("REHEARSAL_REQUEST_MIB", "a whole number above 0", |text| {
-                let mib: usize = text.parse().ok()?;
-                mib.checked_mul(1 << 20).filter(|&bytes| bytes > 0)
-            })?;
+        let usual = settings::size("REHEARSAL_REQUEST_MIB")?;
         let limit = self.request_limit.or(usual).unwrap_or(REQUEST_LIMIT);
         let models = self.models.unwrap_or_else(|| vec!["fake-model".into()]);
         let model = FakeModel::listen(scripts, models, limit)?;

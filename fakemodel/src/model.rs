@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use rehearsal_support::error::or_panic;
@@ -64,7 +64,14 @@ impl FakeModel {
         for (own, replies) in scripts {
             script.add(&journal, own, replies)?;
         }
-        let shared = Shared::new(journal, script, models, request_limit);
+        let shared = Arc::new(Shared {
+            journal,
+            script: Mutex::new(script),
+            plugin_servers: Mutex::default(),
+            decided: Mutex::default(),
+            models,
+            request_limit,
+        });
         let server = Server::start(shared.clone())?;
         let url = format!("http://{}", server.address);
         Ok(Self(Arc::new(Owner {

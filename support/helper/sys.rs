@@ -129,10 +129,9 @@ pub(crate) fn exit(code: c_int) -> ! {
 /// A path that runs this program, even if its file is gone.
 pub(crate) fn own_executable() -> io::Result<PathBuf> {
     if LINUX {
-        Ok("/proc/self/exe".into())
-    } else {
-        std::env::current_exe()
+        return Ok("/proc/self/exe".into());
     }
+    std::env::current_exe()
 }
 
 pub(crate) fn close_on_exec(fd: BorrowedFd<'_>) -> io::Result<()> {

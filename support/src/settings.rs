@@ -68,11 +68,17 @@ pub fn variable<T>(
     parsed(name, std::env::var_os(name), expected, parse)
 }
 
+/// Reads one variable that is a size in MiB, as bytes.
+pub fn size(name: &str) -> Result<Option<usize>, Error> {
+    variable(name, A_SIZE, mib_as_bytes)
+}
+
 /// Reads one variable that is on or off.
 pub(crate) fn switch(name: &str) -> Result<bool, Error> {
     Ok(variable(name, ON_OR_OFF, is_on)?.unwrap_or(false))
 }
 
+const A_SIZE: &str = "a whole number above 0";
 const ON_OR_OFF: &str = "`1` or `0`";
 
 fn is_on(text: &str) -> Option<bool> {
@@ -123,7 +129,7 @@ fn read(value: impl Fn(&str) -> Option<OsString>) -> Result<Settings, Error> {
         let depth = text.parse().ok()?;
         (1..=DEEPEST_NESTING).contains(&depth).then_some(depth)
     })?;
-    let size = |name| parsed(name, value(name), "a whole number above 0", mib_as_bytes);
+    let size = |name| parsed(name, value(name), A_SIZE, mib_as_bytes);
     Ok(Settings {
         timeout_scale: scale.unwrap_or(1.0),
         keep: keep.unwrap_or(Keep::Never),

@@ -16,5 +16,7 @@ pub mod mcp;
 pub mod shell;
 pub mod synaps;
 pub mod text;
+#[cfg(feature = "lip")]
+mod variant;
 #[cfg(feature = "yaml")]
 pub mod yaml;

@@ -22,7 +22,7 @@ const USUAL_USAGE: (u32, u32) = (10, 5);
 const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Debug, Default)]
-pub(super) struct State {
+pub(crate) struct State {
     pub(super) requests: usize,
     /// Counted apart, since side requests race with the others.
     main_replies: usize,

@@ -28,27 +28,9 @@ pub(crate) struct Shared {
     pub(crate) script: Mutex<Script>,
     /// The plugin of each MCP server that is known to have one.
     pub(crate) plugin_servers: Mutex<BTreeMap<String, String>>,
-    decided: Mutex<decide::State>,
-    models: Vec<String>,
-    request_limit: usize,
-}
-
-impl Shared {
-    pub(crate) fn new(
-        journal: Journal,
-        script: Script,
-        models: Vec<String>,
-        request_limit: usize,
-    ) -> Arc<Self> {
-        Arc::new(Self {
-            journal,
-            script: Mutex::new(script),
-            plugin_servers: Mutex::default(),
-            decided: Mutex::default(),
-            models,
-            request_limit,
-        })
-    }
+    pub(crate) decided: Mutex<decide::State>,
+    pub(crate) models: Vec<String>,
+    pub(crate) request_limit: usize,
 }
 
 #[derive(Debug)]

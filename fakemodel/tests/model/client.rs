@@ -30,9 +30,10 @@ impl Post {
                 json!({"model": "m", "stream": is_streamed, "input": said}),
             ),
             _ => {
-                let path = match is_streamed {
-                    true => "/v1beta/models/m:streamGenerateContent?alt=sse",
-                    false => "/v1beta/models/m:generateContent",
+                let path = if is_streamed {
+                    "/v1beta/models/m:streamGenerateContent?alt=sse"
+                } else {
+                    "/v1beta/models/m:generateContent"
                 };
                 (
                     path,

@@ -195,11 +195,11 @@ async fn answer(socket: UnixStream, board: Arc<Switchboard>, handler: Arc<Handle
     (board.record)(ProcessEvent::Launched(Box::new(launch.clone())));
     let mut streams = Vec::new();
     for (number, (fd, _)) in (0..).zip(STREAMS) {
-        streams.push(if hello.open_fds.contains(&fd) {
-            board.claim(&hello.key, number).await
+        if hello.open_fds.contains(&fd) {
+            streams.push(board.claim(&hello.key, number).await);
         } else {
-            None
-        });
+            streams.push(None);
+        }
     }
     let remote = Remote::new(launch, hello, channel.control(), streams, board.clone());
     let mut handling = JoinSet::new();

@@ -11,7 +11,7 @@ use http::response::Parts;
 use http::{HeaderMap, Request};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use super::server::{GRPC, SMALL_FRAME_BUDGET};
+use super::server::{GRPC, SMALL_FRAME_BUDGET, is_grpc};
 use super::{Code, Deframer, Status, frame};
 
 /// A `grpc-timeout` has at most eight digits.
@@ -157,9 +157,7 @@ fn broken(error: h2::Error) -> Status {
 
 /// Go's client refuses a response that is not marked as gRPC, whatever it holds.
 fn foreign(head: &Parts) -> Option<Result<(), Status>> {
-    let kind = head.headers.get(CONTENT_TYPE);
-    let is_grpc = kind.is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()));
-    (!is_grpc).then(|| {
+    (!is_grpc(&head.headers)).then(|| {
         let status = head.status;
         let problem = format!("the response, {status}, lacks the content-type {GRPC}");
         Err(Status::new(Code::Unknown, problem))

@@ -78,12 +78,8 @@ impl Exchange {
         limit: usize,
     ) -> Option<Self> {
         let (head, input) = request.into_parts();
-        let is_grpc = head
-            .headers
-            .get(CONTENT_TYPE)
-            .is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()));
         let timeout = head.headers.get("grpc-timeout").map(parse_timeout);
-        let (http_status, problem) = if !is_grpc {
+        let (http_status, problem) = if !is_grpc(&head.headers) {
             (
                 StatusCode::UNSUPPORTED_MEDIA_TYPE,
                 "the content-type is not application/grpc",
@@ -208,6 +204,11 @@ impl Exchange {
     }
 }
 
+pub(super) fn is_grpc(headers: &HeaderMap) -> bool {
+    let kind = headers.get(CONTENT_TYPE);
+    kind.is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()))
+}
+
 fn cancelled() -> Status {
     Status::new(Code::Cancelled, "the peer cancelled the call")
 }
@@ -253,22 +254,12 @@ fn response(mut headers: HeaderMap) -> Response<()> {
 
 fn trailers(outcome: Result<(), Status>) -> HeaderMap {
     let mut trailers = HeaderMap::new();
-    trailers.insert(
-        "grpc-status",
-        outcome
-            .as_ref()
-            .err()
-            .map_or(0, |status| status.code as u16)
-            .into(),
-    );
+    let code = outcome.as_ref().map_or_else(|it| it.code as u16, |()| 0);
+    trailers.insert("grpc-status", code.into());
     if let Err(Status { message, .. }) = outcome {
         let encoded = percent_encode(&message[..message.floor_char_boundary(MAX_STATUS_MESSAGE)]);
-        trailers.insert(
-            "grpc-message",
-            encoded
-                .parse()
-                .expect("percent-encoded text is visible ASCII"),
-        );
+        let value = encoded.parse().expect("percent-encoded text is ASCII");
+        trailers.insert("grpc-message", value);
     }
     trailers
 }

@@ -1,9 +1,9 @@
 //! How a call fails.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The gRPC status codes other than OK. `as u8` gives the number on the wire.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "gRPC defines them")]
@@ -29,28 +29,7 @@ pub enum Code {
 impl Code {
     /// The code with this number. As gRPC asks, any other number is `Unknown`.
     pub fn from_number(number: i64) -> Self {
-        use Code::*;
-        let all = [
-            Cancelled,
-            Unknown,
-            InvalidArgument,
-            DeadlineExceeded,
-            NotFound,
-            AlreadyExists,
-            PermissionDenied,
-            ResourceExhausted,
-            FailedPrecondition,
-            Aborted,
-            OutOfRange,
-            Unimplemented,
-            Internal,
-            Unavailable,
-            DataLoss,
-            Unauthenticated,
-        ];
-        all.into_iter()
-            .find(|&code| code as i64 == number)
-            .unwrap_or(Unknown)
+        crate::variant::numbered(number).unwrap_or(Self::Unknown)
     }
 }
 

@@ -171,10 +171,9 @@ fn permission(field: &Field<'_>) -> Read<String> {
 /// Refuses `field` unless the permission that it needs is granted.
 fn require(field: &Field<'_>, needed: &str, granted: &[String]) -> Read<()> {
     if granted.iter().any(|name| name == needed) {
-        Ok(())
-    } else {
-        field.fail(format!("needs {needed:?} in extension.permissions"))
+        return Ok(());
     }
+    field.fail(format!("needs {needed:?} in extension.permissions"))
 }
 
 fn hook(field: &Field<'_>, permissions: &[String]) -> Read<Hook> {

@@ -16,12 +16,9 @@ use crate::manifest::{Field, Read};
 /// Reads an object of a message with the manifests' reader, which names the field at fault.
 fn read_object<T>(value: &Value, read: impl FnOnce(&Field<'_>) -> Read<T>) -> Result<T, String> {
     let outcome = Field::top("", value).and_then(|top| read(&top));
-    outcome.map_err(|error| {
-        if error.field.is_empty() {
-            format!("it {}", error.cause)
-        } else {
-            format!("`{}` {}", error.field, error.cause)
-        }
+    outcome.map_err(|error| match error.field.as_str() {
+        "" => format!("it {}", error.cause),
+        field => format!("`{field}` {}", error.cause),
     })
 }
 
@@ -40,11 +37,10 @@ fn whole_number(field: &Field<'_>) -> Read<u64> {
 
 /// Unlike [`Field::each`], it refuses an absent list.
 fn list<T>(field: &Field<'_>, read: impl FnMut(&Field<'_>) -> Read<T>) -> Read<Vec<T>> {
-    if field.is_given() {
-        field.each(read)
-    } else {
-        field.must_be("a list")
+    if !field.is_given() {
+        return field.must_be("a list");
     }
+    field.each(read)
 }
 
 /// Any JSON, where absent is null.

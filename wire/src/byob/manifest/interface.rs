@@ -133,10 +133,9 @@ fn environments(list: &Field<'_>) -> Read<Vec<()>> {
         let detects = !item.get("detect").each(inside)?.is_empty();
         let command = item.get("command").optional(maybe_blank)?;
         if is_native || detects && command.is_some_and(|command| !command.is_empty()) {
-            Ok(())
-        } else {
-            item.fail("needs `native`, or both `detect` and `command`")
+            return Ok(());
         }
+        item.fail("needs `native`, or both `detect` and `command`")
     })
 }
 

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::negotiation::requirement_by_name;
 use super::proto::{self, CapabilitySummary};
 use super::{MAJOR, refusal};
 use crate::grpc::{Code, Status};
+use crate::variant::numbered;
 
 /// A plugin's answer to Describe.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -62,7 +64,7 @@ pub struct Factory {
 }
 
 /// How a backend authenticates to its provider. It serialises as a manifest spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names are the protocol's own")]
@@ -75,7 +77,7 @@ pub enum CredentialMode {
 }
 
 /// Who may use a backend. It serialises as a manifest spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AccessScope {
@@ -86,7 +88,7 @@ pub enum AccessScope {
 }
 
 /// Whether a backend's instances share a process. It serialises as a manifest spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProcessSharing {
@@ -183,31 +185,16 @@ pub fn decode_descriptor(wire: proto::PluginDescriptor) -> Result<Descriptor, St
 }
 
 fn decode_factory(wire: proto::FactoryDescriptor) -> Result<Factory, Status> {
-    /// `values` are in the order of their numbers, from 1.
-    fn numbered<T: Copy>(field: &str, number: i32, values: &[T]) -> Result<T, Status> {
-        let found = (1..).zip(values).find(|(listed, _)| *listed == number);
-        found
-            .map(|(_, value)| *value)
-            .ok_or_else(|| invalid(format_args!("{field} has the unknown value {number}")))
+    fn known<T: DeserializeOwned>(field: &str, number: i32) -> Result<T, Status> {
+        numbered(number).ok_or_else(|| invalid(format!("{field} has the unknown value {number}")))
     }
-    use CredentialMode::{None, OauthUser, Static, Unknown, Workload};
-    use ProcessSharing::{PerInstance, SharedArtifact};
-    let credential_modes = [Static, Workload, OauthUser, None, Unknown];
     Ok(Factory {
         kind: wire.kind,
         display_name: wire.display_name,
         description: wire.description,
-        credential_mode: numbered("credential_mode", wire.credential_mode, &credential_modes)?,
-        access_scope: numbered(
-            "access_scope",
-            wire.access_scope,
-            &[AccessScope::Any, AccessScope::LocalOnly],
-        )?,
-        process_sharing: numbered(
-            "process_sharing",
-            wire.process_sharing,
-            &[PerInstance, SharedArtifact],
-        )?,
+        credential_mode: known("credential_mode", wire.credential_mode)?,
+        access_scope: known("access_scope", wire.access_scope)?,
+        process_sharing: known("process_sharing", wire.process_sharing)?,
         route_prefixes: wire.route_prefixes,
         supports_count_tokens: wire.supports_count_tokens,
         supports_finalize_billing: wire.supports_finalize_billing,

@@ -1,6 +1,6 @@
 //! What a plugin sends on an Execute stream.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Reasoning;
 use super::proto::{self, CanonicalEvent, EventKind, RawJson, ServerFrameKind};
@@ -133,7 +133,7 @@ impl PluginError {
 }
 
 /// The class of a [`PluginError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -154,7 +154,7 @@ pub enum ErrorCode {
 }
 
 /// How a reply ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -165,7 +165,7 @@ pub enum TerminalStatus {
 }
 
 /// On whose behalf a host cancels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names say it all")]
@@ -290,17 +290,11 @@ fn encode_event(event: Event) -> CanonicalEvent {
 }
 
 fn encode_error(error: PluginError) -> proto::PluginError {
-    let PluginError {
-        code,
-        message,
-        retryable,
-        output_committed,
-    } = error;
     proto::PluginError {
-        code: code as i32,
-        message,
-        retryable,
-        output_committed,
+        code: error.code as i32,
+        message: error.message,
+        retryable: error.retryable,
+        output_committed: error.output_committed,
     }
 }
 

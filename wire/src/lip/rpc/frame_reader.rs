@@ -1,7 +1,8 @@
 //! Reading a plugin's frames back.
 
 use super::proto::{self, CanonicalEvent, EventKind, RawJson, RawJsonState, ServerFrameKind};
-use super::{CancelReason, ErrorCode, Event, Frame, PluginError, Reasoning, TerminalStatus, Usage};
+use super::{Event, Frame, PluginError, Reasoning, Usage};
+use crate::variant::numbered;
 
 /// The inverse of [`encode_frame`](super::encode_frame), and like it no check of the rules. `None`
 /// for a frame that [`Frame`] cannot express.
@@ -11,31 +12,19 @@ pub fn decode_frame(wire: proto::ExecuteServerFrame) -> Option<Frame> {
         ServerFrameKind::Event => Frame::Event(decode_event(wire.event?)?),
         ServerFrameKind::Diagnostic => Frame::Diagnostic(wire.diagnostic),
         ServerFrameKind::CancelOutcome => {
-            use CancelReason::*;
-            Frame::CancelOutcome(nth(
-                [Client, Host, Deadline, Shutdown],
-                wire.cancel_outcome?.reason,
-            )?)
+            Frame::CancelOutcome(numbered(wire.cancel_outcome?.reason)?)
         }
         ServerFrameKind::Terminal => {
-            use TerminalStatus::*;
             let terminal = wire.terminal?;
             let error = match terminal.error {
                 Some(error) => Some(decode_error(error)?),
                 None => None,
             };
-            let status = nth([Success, Failure, Cancelled], terminal.status)?;
+            let status = numbered(terminal.status)?;
             Frame::Terminal { status, error }
         }
         _ => return None,
     })
-}
-
-/// The protocol's enums count from 1.
-fn nth<T, const N: usize>(values: [T; N], number: i32) -> Option<T> {
-    values
-        .into_iter()
-        .nth(usize::try_from(number).ok()?.checked_sub(1)?)
 }
 
 fn decode_event(wire: CanonicalEvent) -> Option<Event> {
@@ -100,24 +89,8 @@ fn json_text(raw: Option<RawJson>) -> Option<String> {
 
 /// `None` for an unknown code.
 pub fn decode_error(wire: proto::PluginError) -> Option<PluginError> {
-    use ErrorCode::*;
-    let codes = [
-        InvalidArgument,
-        Unauthenticated,
-        PermissionDenied,
-        NotFound,
-        ResourceExhausted,
-        FailedPrecondition,
-        Aborted,
-        Unavailable,
-        Internal,
-        ProviderTransient,
-        ProviderTerminal,
-        ProtocolViolation,
-        Cancelled,
-    ];
     Some(PluginError {
-        code: nth(codes, wire.code)?,
+        code: numbered(wire.code)?,
         message: wire.message,
         retryable: wire.retryable,
         output_committed: wire.output_committed,

@@ -1,10 +1,11 @@
 //! The methods of the service, and the rules for what a host sends to them.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::proto::{self, ClientFrameKind, Protobuf};
 use super::{CancelReason, Invocation, decode_invocation, refusal};
 use crate::grpc::{Code, Status};
+use crate::variant::{named, numbered};
 
 /// The variable in which a host names the descriptor of the plugin's socket.
 pub const CHANNEL_FD_VAR: &str = "LIP_PLUGIN_CHANNEL_FD";
@@ -17,7 +18,7 @@ const MAX_CONFIG_BYTES: usize = 1 << 20;
 const MAX_CACHE_ID_BYTES: usize = 256;
 
 /// A method of the plugin's gRPC service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 #[expect(missing_docs, reason = "the names are the protocol's own")]
 pub enum Method {
@@ -48,22 +49,7 @@ pub fn path_of(method: Method) -> String {
 
 /// The method of this name, such as `Configure`.
 pub fn method_named(name: &str) -> Option<Method> {
-    Some(match name {
-        "Negotiate" => Method::Negotiate,
-        "Describe" => Method::Describe,
-        "Configure" => Method::Configure,
-        "CloseInstance" => Method::CloseInstance,
-        "ResolveProfile" => Method::ResolveProfile,
-        "ListModels" => Method::ListModels,
-        "CountTokens" => Method::CountTokens,
-        "FinalizeBilling" => Method::FinalizeBilling,
-        "RenewPromptCache" => Method::RenewPromptCache,
-        "ReleasePromptCache" => Method::ReleasePromptCache,
-        "Execute" => Method::Execute,
-        "Health" => Method::Health,
-        "GracefulShutdown" => Method::GracefulShutdown,
-        _ => return None,
-    })
+    named(name)
 }
 
 /// Reads a request, with the status that a gRPC server gives for bytes that are not protobuf.
@@ -180,22 +166,9 @@ pub fn decode_host_frame(bytes: &[u8]) -> Result<HostFrame, Status> {
         }
         _ if frame.instance_id.is_empty() => misshapen("has no instance_id"),
         (ClientFrameKind::Cancel, None) => {
-            let reasons = [
-                CancelReason::Client,
-                CancelReason::Host,
-                CancelReason::Deadline,
-                CancelReason::Shutdown,
-            ];
-            let reason = reasons
-                .into_iter()
-                .find(|&reason| reason as i32 == frame.cancel_reason);
-            let unknown = || {
-                invalid(format_args!(
-                    "unknown enum value: cancel_reason {}",
-                    frame.cancel_reason
-                ))
-            };
-            reason.map(HostFrame::Cancel).ok_or_else(unknown)
+            let reason = frame.cancel_reason;
+            let unknown = || invalid(format_args!("unknown enum value: cancel_reason {reason}"));
+            numbered(reason).map(HostFrame::Cancel).ok_or_else(unknown)
         }
         (ClientFrameKind::Cancel | ClientFrameKind::CloseInput, Some(_)) => {
             misshapen("has an invocation")

@@ -116,26 +116,13 @@ pub(super) fn requirements(needs: &Requirements) -> Checked {
         not_blank("name", &dialect.name, UNLIMITED)
     })?;
     let mut seen = HashSet::new();
-    list(
-        "extensions",
-        &needs.extensions,
-        MAX_ENTRIES,
-        |Extension {
-             namespace,
-             type_name,
-             implementor,
-             ..
-         }| {
-            not_blank("namespace", namespace, UNLIMITED)?;
-            not_blank("type_name", type_name, UNLIMITED)?;
-            let identity = (
-                namespace.trim(),
-                type_name.trim().to_lowercase(),
-                implementor.trim().to_lowercase(),
-            );
-            require(seen.insert(identity), "", "repeats an earlier one")
-        },
-    )
+    list("extensions", &needs.extensions, MAX_ENTRIES, |it| {
+        not_blank("namespace", &it.namespace, UNLIMITED)?;
+        not_blank("type_name", &it.type_name, UNLIMITED)?;
+        let names = [&it.type_name, &it.implementor].map(|name| name.trim().to_lowercase());
+        let is_new = seen.insert((it.namespace.trim(), names));
+        require(is_new, "", "repeats an earlier one")
+    })
 }
 
 fn identity(extension: &Extension) -> [&str; 4] {
@@ -149,46 +136,38 @@ fn identity(extension: &Extension) -> [&str; 4] {
 
 pub(super) fn semantic_extensions(extensions: &[Extension]) -> Checked {
     let mut seen = HashSet::new();
+    let check = |extension| {
+        let is_new = seen.insert(identity(extension));
+        semantic_extension(extension, is_new)
+    };
     list(
         "semantic_extensions",
         extensions,
         MAX_SEMANTIC_EXTENSIONS,
-        |extension| {
-            for (field, name) in ["namespace", "type_name", "implementor"]
-                .into_iter()
-                .zip(identity(extension))
-            {
-                let is_identifier = name.starts_with(|first: char| first.is_ascii_lowercase())
-                    && name
-                        .bytes()
-                        .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' | b'.'));
-                require(is_identifier, field, "must be a lowercase ASCII identifier")?;
-                bounded(field, name, MAX_NAME)?;
-            }
-            one_of(
-                "direction",
-                &extension.direction,
-                &["request", "response", "bidirectional"],
-            )?;
-            require(
-                seen.insert(identity(extension)),
-                "",
-                "repeats an earlier one",
-            )?;
-            let Some(data) = &extension.data else {
-                return Ok(());
-            };
-            json::shallow("data", data)?;
-            match json::keys(data).find(|key| ENVELOPE_KEYS.contains(&key.to_lowercase().as_str()))
-            {
-                Some(key) => Err(Invalid::new(
-                    "data",
-                    format_args!("must not hold the key {key:?}"),
-                )),
-                None => Ok(()),
-            }
-        },
+        check,
     )
+}
+
+fn semantic_extension(extension: &Extension, is_new: bool) -> Checked {
+    let fields = ["namespace", "type_name", "implementor"];
+    let is_plain = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'_' | b'-' | b'.');
+    for (field, name) in fields.into_iter().zip(identity(extension)) {
+        let is_identifier = name.starts_with(|first: char| first.is_ascii_lowercase())
+            && name.bytes().all(is_plain);
+        require(is_identifier, field, "must be a lowercase ASCII identifier")?;
+        bounded(field, name, MAX_NAME)?;
+    }
+    let directions = ["request", "response", "bidirectional"];
+    one_of("direction", &extension.direction, &directions)?;
+    require(is_new, "", "repeats an earlier one")?;
+    let Some(data) = &extension.data else {
+        return Ok(());
+    };
+    json::shallow("data", data)?;
+    json::keys(data).try_for_each(|key| {
+        let is_free = !ENVELOPE_KEYS.contains(&key.to_lowercase().as_str());
+        require(is_free, "data", format!("must not hold the key {key:?}"))
+    })
 }
 
 /// The key may come in its own field, in a semantic extension, or in both if they agree.

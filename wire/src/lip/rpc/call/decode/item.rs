@@ -36,35 +36,22 @@ pub(super) fn item(wire: proto::Item) -> Checked<Item> {
             parts: each("parts", wire.content, item_part)?,
         }),
         "tool_call" => {
-            let proto::ToolCall {
-                call_id,
-                name,
-                arguments,
-            } = wire.tool_call.ok_or_else(missing)?;
+            let call = wire.tool_call.ok_or_else(missing)?;
             ItemBody::ToolCall {
-                call_id,
-                name,
-                arguments: json("arguments", arguments)?,
+                call_id: call.call_id,
+                name: call.name,
+                arguments: json("arguments", call.arguments)?,
             }
         }
         "tool_result" => {
-            let proto::ToolResult {
-                call_id,
-                name,
-                output,
-                structured_parts,
-            } = wire.tool_result.ok_or_else(missing)?;
-            require(
-                output.is_none() || structured_parts.is_empty(),
-                "",
-                "must have output or parts, not both",
-            )?;
-            let parts = each("parts", structured_parts, item_part)?;
+            let result = wire.tool_result.ok_or_else(missing)?;
+            let has_one = result.output.is_none() || result.structured_parts.is_empty();
+            require(has_one, "", "must have output or parts, not both")?;
             ItemBody::ToolResult {
-                call_id,
-                name,
-                output: output.unwrap_or_default(),
-                parts,
+                call_id: result.call_id,
+                name: result.name,
+                output: result.output.unwrap_or_default(),
+                parts: each("parts", result.structured_parts, item_part)?,
             }
         }
         "item_reference" => ItemBody::Reference(wire.item_reference.ok_or_else(missing)?.id),
@@ -80,20 +67,13 @@ pub(super) fn item(wire: proto::Item) -> Checked<Item> {
             }
         }
         "extension" => {
-            let proto::ExtensionItem {
-                namespace,
-                type_name,
-                implementor,
-                opaque,
-                direction,
-            } = wire.extension.ok_or_else(missing)?;
-            let (direction, data) = (direction.unwrap_or_default(), json("data", opaque)?);
+            let extension = wire.extension.ok_or_else(missing)?;
             ItemBody::Extension(Extension {
-                namespace,
-                type_name,
-                implementor,
-                direction,
-                data,
+                namespace: extension.namespace,
+                type_name: extension.type_name,
+                implementor: extension.implementor,
+                direction: extension.direction.unwrap_or_default(),
+                data: json("data", extension.opaque)?,
             })
         }
         unknown => {
@@ -137,90 +117,46 @@ fn item_part(wire: proto::ContentPart) -> Checked<Part> {
         ("extension", set(&wire.extension_type)),
     ];
     let text = Option::<String>::unwrap_or_default;
-    let (own, part) = match kind {
-        PartKind::Text => ("text", Part::Text(text(wire.text))),
-        PartKind::Json => ("text", Part::Json(text(wire.text))),
-        PartKind::ToolResult => (
-            "text",
-            Part::ToolResult {
-                call_id: String::new(),
-                name: String::new(),
-                content: text(wire.text),
-            },
-        ),
-        PartKind::ImageRef => (
-            "image",
-            Part::Image {
-                reference: text(wire.image_ref),
-                mime: text(wire.image_mime),
-            },
-        ),
-        PartKind::VideoRef => (
-            "video",
-            Part::Video {
-                reference: text(wire.video_ref),
-                mime: text(wire.video_mime),
-            },
-        ),
-        PartKind::FileRef => {
-            let [reference, data, mime, name] = [
-                wire.file_ref,
-                wire.file_data,
-                wire.file_mime,
-                wire.file_name,
-            ]
-            .map(text);
-            (
-                "file",
-                Part::File {
-                    reference,
-                    data,
-                    mime,
-                    name,
-                },
-            )
-        }
-        PartKind::Reasoning => ("reasoning", Part::Reasoning(reasoning(thought)?)),
-        PartKind::Refusal => ("refusal", Part::Refusal(text(wire.refusal))),
-        PartKind::Summary => ("summary", Part::Summary(text(wire.summary))),
-        PartKind::AssistantRef => (
-            "assistant_ref",
-            Part::AssistantRef(text(wire.assistant_ref)),
-        ),
-        PartKind::Annotation => {
-            let data = json("data", wire.annotation_data)?;
-            (
-                "annotation",
-                Part::Annotation {
-                    type_name: text(wire.annotation_type),
-                    data,
-                },
-            )
-        }
+    let part = match kind {
+        PartKind::Text => Part::Text(text(wire.text)),
+        PartKind::Json => Part::Json(text(wire.text)),
+        PartKind::ToolResult => Part::ToolResult {
+            call_id: String::new(),
+            name: String::new(),
+            content: text(wire.text),
+        },
+        PartKind::ImageRef => Part::Image {
+            reference: text(wire.image_ref),
+            mime: text(wire.image_mime),
+        },
+        PartKind::VideoRef => Part::Video {
+            reference: text(wire.video_ref),
+            mime: text(wire.video_mime),
+        },
+        PartKind::FileRef => Part::File {
+            reference: text(wire.file_ref),
+            data: text(wire.file_data),
+            mime: text(wire.file_mime),
+            name: text(wire.file_name),
+        },
+        PartKind::Reasoning => Part::Reasoning(reasoning(thought)?),
+        PartKind::Refusal => Part::Refusal(text(wire.refusal)),
+        PartKind::Summary => Part::Summary(text(wire.summary)),
+        PartKind::AssistantRef => Part::AssistantRef(text(wire.assistant_ref)),
+        PartKind::Annotation => Part::Annotation {
+            type_name: text(wire.annotation_type),
+            data: json("data", wire.annotation_data)?,
+        },
         PartKind::Extension => {
-            require(
-                wire.extension_namespace.is_none() || set(&wire.extension_namespace),
-                "namespace",
-                "is blank",
-            )?;
-            let [namespace, type_name, implementor] = [
-                wire.extension_namespace,
-                wire.extension_type,
-                wire.extension_implementor,
-            ]
-            .map(text);
-            let data = json("data", wire.extension_data)?;
-            let direction = String::new();
-            (
-                "extension",
-                Part::Extension(Extension {
-                    namespace,
-                    type_name,
-                    implementor,
-                    direction,
-                    data,
-                }),
-            )
+            let is_blank = wire.extension_namespace.is_some() && !set(&wire.extension_namespace);
+            require(!is_blank, "namespace", "is blank")?;
+            Part::Extension(Extension {
+                namespace: text(wire.extension_namespace),
+                type_name: text(wire.extension_type),
+                implementor: text(wire.extension_implementor),
+                direction: String::new(),
+                data: json("data", wire.extension_data)?,
+            })
         }
         PartKind::ToolCall => {
             return Err(Invalid::new(
@@ -230,6 +166,21 @@ fn item_part(wire: proto::ContentPart) -> Checked<Part> {
         }
         PartKind::Unspecified => return Err(unlisted("kind", wire.kind)),
     };
-    only(own, &payloads)?;
+    only(payload_name(&part), &payloads)?;
     Ok(part)
+}
+
+fn payload_name(part: &Part) -> &'static str {
+    match part {
+        Part::Text(_) | Part::Json(_) | Part::ToolResult { .. } => "text",
+        Part::Image { .. } => "image",
+        Part::Video { .. } => "video",
+        Part::File { .. } => "file",
+        Part::Reasoning(_) => "reasoning",
+        Part::Refusal(_) => "refusal",
+        Part::Summary(_) => "summary",
+        Part::AssistantRef(_) => "assistant_ref",
+        Part::Annotation { .. } => "annotation",
+        Part::Extension(_) => "extension",
+    }
 }

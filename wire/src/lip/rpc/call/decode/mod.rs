@@ -172,18 +172,11 @@ fn semantic_extension(wire: proto::SemanticExtension) -> Checked<Extension> {
         proto::Presence::Value => Some(utf8("data", wire.json)?),
         proto::Presence::Unspecified => return Err(unlisted("presence", wire.presence)),
     };
-    let proto::SemanticExtension {
-        namespace,
-        type_name,
-        implementor,
-        direction,
-        ..
-    } = wire;
     Ok(Extension {
-        namespace,
-        type_name,
-        implementor,
-        direction,
+        namespace: wire.namespace,
+        type_name: wire.type_name,
+        implementor: wire.implementor,
+        direction: wire.direction,
         data,
     })
 }
@@ -209,14 +202,10 @@ fn requirements(wire: proto::ProtocolRequirements) -> Checked<Requirements> {
             })
         })?);
     }
-    let extension = |proto::ExtensionRequirement {
-                         namespace,
-                         type_name,
-                         implementor,
-                     }| Extension {
-        namespace,
-        type_name,
-        implementor,
+    let extension = |it: proto::ExtensionRequirement| Extension {
+        namespace: it.namespace,
+        type_name: it.type_name,
+        implementor: it.implementor,
         ..Extension::default()
     };
     let extensions = wire.extension_types.into_iter().map(extension).collect();
