@@ -34,13 +34,6 @@ impl Limits {
         Ok(())
     }
 
-    fn check_depth(self, depth: usize) -> Result<(), String> {
-        if depth > self.depth {
-            return Err(self.too_deep());
-        }
-        Ok(())
-    }
-
     fn too_deep(self) -> String {
         format!(
             "nested deeper than the limit of {}; REHEARSAL_NESTING raises it",
@@ -225,13 +218,8 @@ impl Node {
 
     fn depth(&self) -> usize {
         let is_collection = !matches!(self.value, Value::Scalar { .. });
-        usize::from(is_collection)
-            + self
-                .children()
-                .into_iter()
-                .map(Node::depth)
-                .max()
-                .unwrap_or(0)
+        let deepest = self.children().into_iter().map(Node::depth).max();
+        usize::from(is_collection) + deepest.unwrap_or(0)
     }
 
     /// Roughly the memory that a copy takes.
@@ -341,21 +329,15 @@ impl Tree {
                     text: text.into_owned(),
                     plain: style == ScalarStyle::Plain,
                 };
-                self.add(
-                    Node {
-                        value,
-                        tag: tag.as_deref().map(full_name),
-                        span,
-                    },
-                    anchor,
-                )?;
+                let tag = tag.as_deref().map(full_name);
+                self.add(Node { value, tag, span }, anchor)?;
             }
             Event::Alias(anchor) => {
                 let target = self
                     .anchors
                     .get(&anchor)
                     .ok_or("an alias refers to a node that contains it")?;
-                self.limits.check_depth(self.open.len() + target.depth())?;
+                self.check_room_for(target.depth())?;
                 let node = Node {
                     span,
                     ..copy(target, &mut self.copied, self.limits)?
@@ -363,7 +345,7 @@ impl Tree {
                 self.add(node, 0)?;
             }
             Event::SequenceStart(anchor, tag) | Event::MappingStart(anchor, tag) => {
-                self.limits.check_depth(self.open.len() + 1)?;
+                self.check_room_for(1)?;
                 let tag = tag.as_deref().map(full_name);
                 let (children, keys) = Default::default();
                 self.open.push(Open {
@@ -386,19 +368,18 @@ impl Tree {
                 } else {
                     Value::Sequence(open.children)
                 };
-                self.add(
-                    Node {
-                        value,
-                        tag: open.tag,
-                        span: open.start..span.end,
-                    },
-                    open.anchor,
-                )?;
+                let (tag, span) = (open.tag, open.start..span.end);
+                self.add(Node { value, tag, span }, open.anchor)?;
             }
             Event::DocumentEnd => return Ok(self.root.take()),
             _ => {}
         }
         Ok(None)
+    }
+
+    fn check_room_for(&self, levels: usize) -> Result<(), String> {
+        let fits = self.open.len() + levels <= self.limits.depth;
+        fits.then_some(()).ok_or_else(|| self.limits.too_deep())
     }
 
     fn add(&mut self, node: Node, anchor: usize) -> Result<(), String> {

@@ -60,36 +60,24 @@ pub(super) fn message(message: &Message) -> Checked {
 }
 
 pub(super) fn reasoning(thought: &Reasoning) -> Checked {
-    let Reasoning {
-        dialect,
-        text,
-        signature,
-        opaque,
-        summary,
-        content,
-        encrypted_content,
-    } = thought;
+    let dialect = &thought.dialect;
     not_blank("dialect", dialect, MAX_REFERENCE)?;
-    require(
-        *dialect == dialect.trim().to_lowercase(),
-        "dialect",
-        "must be trimmed and in lower case",
-    )?;
-    let has_json = [opaque, summary, content, encrypted_content]
-        .into_iter()
-        .any(Option::is_some);
-    require(
-        has_json || !text.is_empty() || !signature.is_empty(),
-        "",
-        "is reasoning with no payload",
-    )?;
-    bounded("signature", signature, MAX_REFERENCE)?;
-    opaque
-        .as_deref()
-        .map_or(Ok(()), |opaque| json::well_formed("opaque", opaque))?;
-    json::array("summary", summary.as_deref())?;
-    json::array("content", content.as_deref())?;
-    json::usual("encrypted_content", encrypted_content.as_deref())
+    let is_canonical = *dialect == dialect.trim().to_lowercase();
+    require(is_canonical, "dialect", "must be trimmed and in lower case")?;
+    let has_text = !thought.text.is_empty() || !thought.signature.is_empty();
+    let has_payload = has_text || thought.opaque.is_some() || has_exact_fields(thought);
+    require(has_payload, "", "is reasoning with no payload")?;
+    bounded("signature", &thought.signature, MAX_REFERENCE)?;
+    if let Some(opaque) = &thought.opaque {
+        json::well_formed("opaque", opaque)?;
+    }
+    json::array("summary", thought.summary.as_deref())?;
+    json::array("content", thought.content.as_deref())?;
+    json::usual("encrypted_content", thought.encrypted_content.as_deref())
+}
+
+pub(super) fn has_exact_fields(thought: &Reasoning) -> bool {
+    thought.summary.is_some() || thought.content.is_some() || thought.encrypted_content.is_some()
 }
 
 /// Inside an item, `opaque` is held to the usual limits as well.
@@ -99,41 +87,23 @@ fn item_reasoning(thought: &Reasoning) -> Checked {
 }
 
 pub(super) fn items(items: &[Item]) -> Checked {
-    let last_position: HashMap<_, _> = items
-        .iter()
-        .enumerate()
-        .map(|(at, item)| (item.id.as_str(), at))
-        .collect();
+    let last_position = HashMap::<_, _>::from_iter(items.iter().map(|item| &item.id).zip(0..));
     let (mut ids, mut call_ids) = (HashSet::new(), HashSet::new());
+    let first_use = |is_new, field, id| require(is_new, field, format_args!("repeats {id:?}"));
     list("items", items, MAX_ENTRIES, |entry| {
         item(entry)?;
         let position = ids.len();
-        require(
-            ids.insert(entry.id.trim()),
-            "id",
-            format_args!("repeats {:?}", entry.id),
-        )?;
+        first_use(ids.insert(entry.id.trim()), "id", &entry.id)?;
         match &entry.body {
-            ItemBody::Reference(id) => {
-                let is_later = last_position
-                    .get(id.as_str())
-                    .is_some_and(|&at| at > position);
-                require(
-                    !is_later,
-                    "",
-                    format_args!("refers to {id:?}, which comes later"),
-                )
+            ItemBody::Reference(id) if last_position.get(id).is_some_and(|&at| at > position) => {
+                let problem = format_args!("refers to {id:?}, which comes later");
+                Err(Invalid::new("", problem))
             }
-            ItemBody::ToolCall { call_id, .. } => require(
-                call_ids.insert(call_id),
-                "call_id",
-                format_args!("repeats {call_id:?}"),
-            ),
-            ItemBody::ToolResult { call_id, .. } => require(
-                call_ids.contains(call_id),
-                "call_id",
-                format_args!("is {call_id:?}, which no earlier call has"),
-            ),
+            ItemBody::ToolCall { call_id: id, .. } => first_use(call_ids.insert(id), "call_id", id),
+            ItemBody::ToolResult { call_id, .. } if !call_ids.contains(call_id) => {
+                let problem = format_args!("is {call_id:?}, which no earlier call has");
+                Err(Invalid::new("call_id", problem))
+            }
             _ => Ok(()),
         }
     })

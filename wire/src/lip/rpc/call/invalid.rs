@@ -45,11 +45,9 @@ impl Display for Invalid {
 }
 
 pub(super) fn require(holds: bool, field: &str, problem: impl Display) -> Checked {
-    if holds {
-        Ok(())
-    } else {
-        Err(Invalid::new(field, problem))
-    }
+    holds
+        .then_some(())
+        .ok_or_else(|| Invalid::new(field, problem))
 }
 
 /// Maps a list, and puts the position of an entry that fails into its error.
@@ -70,21 +68,17 @@ pub(super) fn list<'a, T>(
     limit: usize,
     check: impl FnMut(&'a T) -> Checked,
 ) -> Checked {
-    let count = entries.len();
-    require(
-        count <= limit,
-        field,
-        format_args!("has {count} entries, over the limit of {limit}"),
-    )?;
+    at_most(field, entries.len(), "entries", limit)?;
     each(field, entries, check).map(drop)
 }
 
 pub(super) fn bounded(field: &str, text: &str, limit: usize) -> Checked {
-    require(
-        text.len() <= limit,
-        field,
-        format_args!("has {} bytes, over the limit of {limit}", text.len()),
-    )
+    at_most(field, text.len(), "bytes", limit)
+}
+
+fn at_most(field: &str, count: usize, unit: &str, limit: usize) -> Checked {
+    let problem = format_args!("has {count} {unit}, over the limit of {limit}");
+    require(count <= limit, field, problem)
 }
 
 pub(super) fn not_empty(field: &str, text: &str, limit: usize) -> Checked {

@@ -64,11 +64,7 @@ fn tokens(mut rest: &str) -> impl Iterator<Item = &str> {
         let mut length = 1;
         if rest.starts_with('"') {
             while *rest.as_bytes().get(length)? != b'"' {
-                length += if rest.as_bytes()[length] == b'\\' {
-                    2
-                } else {
-                    1
-                };
+                length += 1 + usize::from(rest.as_bytes()[length] == b'\\');
             }
             length += 1;
         }

@@ -173,14 +173,9 @@ fn extensions(metadata: &BTreeMap<String, String>) -> Checked<BTreeMap<String, S
 
 /// Whether the conversation holds a field that came with `exact_openresponses_fields`.
 pub(super) fn has_exact_content(call: &Call) -> bool {
-    let in_reasoning = |thought: &Reasoning| {
-        thought.summary.is_some()
-            || thought.content.is_some()
-            || thought.encrypted_content.is_some()
-    };
     let in_parts = |parts: &[Part]| {
         parts.iter().any(|part| match part {
-            Part::Reasoning(thought) => in_reasoning(thought),
+            Part::Reasoning(thought) => content::has_exact_fields(thought),
             Part::File { data, .. } => !data.is_empty(),
             other => matches!(other, Part::Extension(_)),
         })
@@ -193,7 +188,7 @@ pub(super) fn has_exact_content(call: &Call) -> bool {
             ItemBody::Message(Message { parts, .. }) | ItemBody::ToolResult { parts, .. } => {
                 in_parts(parts)
             }
-            ItemBody::Reasoning(thought) => in_reasoning(thought),
+            ItemBody::Reasoning(thought) => content::has_exact_fields(thought),
             ItemBody::Compaction {
                 encrypted_content, ..
             } => !encrypted_content.trim().is_empty(),
