@@ -5,7 +5,6 @@
 //! spent in slices, and a slice that ends late counts as one all the same.
 
 use std::cell::RefCell;
-use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -13,7 +12,7 @@ use std::time::{Duration, Instant};
 use rehearsal_support::{lock, wait};
 use tokio::time::timeout;
 
-use super::HostContext;
+use super::{Closure, HostContext};
 
 const SLICES: u32 = 32;
 const SHORTEST_SLICE: Duration = Duration::from_millis(10);
@@ -81,8 +80,8 @@ impl Waiting<'_> {
 
 type Condition = Box<dyn Fn(&Waiting<'_>) -> bool + Send>;
 
-#[derive(Clone)]
-pub(crate) struct EarlyTimeout(Arc<Mutex<Option<Condition>>>);
+#[derive(Clone, Debug)]
+pub(crate) struct EarlyTimeout(Closure<Mutex<Option<Condition>>>);
 
 thread_local! {
     static EARLY_TIMEOUT: RefCell<Option<EarlyTimeout>> = const { RefCell::new(None) };
@@ -94,20 +93,15 @@ impl EarlyTimeout {
     }
 
     fn ends(&self, waiting: &Waiting<'_>) -> bool {
-        lock(&self.0).as_ref().is_some_and(|ends| ends(waiting))
-    }
-}
-
-impl fmt::Debug for EarlyTimeout {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("EarlyTimeout")
+        lock(&self.0.0).as_ref().is_some_and(|ends| ends(waiting))
     }
 }
 
 /// For this crate's tests, where a short limit would race the replies that do come. In the hosts and
 /// checks that this thread starts from now on, a wait times out as soon as `condition` holds.
 pub fn expire_when(condition: impl Fn(&Waiting<'_>) -> bool + Send + 'static) -> Expiry {
-    let early_timeout = EarlyTimeout(Arc::new(Mutex::new(Some(Box::new(condition)))));
+    let condition: Condition = Box::new(condition);
+    let early_timeout = EarlyTimeout(Closure(Arc::new(Mutex::new(Some(condition)))));
     EARLY_TIMEOUT.set(Some(early_timeout.clone()));
     Expiry(early_timeout)
 }
@@ -121,7 +115,7 @@ impl Drop for Expiry {
     fn drop(&mut self) {
         EARLY_TIMEOUT.set(None);
         // It may hold a fake, whose last handle must not be dropped on the runtime's thread.
-        let condition = lock(&self.0.0).take();
+        let condition = lock(&self.0.0.0).take();
         drop(condition);
     }
 }

@@ -28,10 +28,10 @@ pub(crate) struct HostContext {
     pub(crate) stderr: Arc<Mutex<Tail>>,
     pub(crate) early_timeout: Option<EarlyTimeout>,
     /// Those of the conformance run that this host is part of.
-    findings: Option<Findings>,
+    pub(super) findings: Option<Findings>,
     violation_counts: Arc<Mutex<HashMap<&'static str, usize>>>,
-    /// What a violation is to the test.
-    violation_kind: ProblemKind,
+    /// What a violation is to the test. A host may have a waiver of its own for them.
+    pub(crate) violation_kind: ProblemKind,
     /// The latest process, and a time just before its start.
     pub(crate) launch: Arc<Mutex<Option<(u32, Instant)>>>,
     is_dropped: Arc<AtomicBool>,
@@ -41,15 +41,6 @@ impl HostContext {
     /// `name` starts each failure's text.
     #[track_caller]
     pub(crate) fn new(name: impl Into<String>) -> Result<Self, Error> {
-        Self::reporting_to(name, None, EarlyTimeout::of_this_thread())
-    }
-
-    #[track_caller]
-    pub(crate) fn reporting_to(
-        name: impl Into<String>,
-        findings: Option<Findings>,
-        early_timeout: Option<EarlyTimeout>,
-    ) -> Result<Self, Error> {
         let (journal, stderr) = (Journal::new(name)?, Arc::<Mutex<Tail>>::default());
         let shown = stderr.clone();
         journal.exhibit(move || last_lines(&lock(&shown).text()));
@@ -57,21 +48,13 @@ impl HostContext {
             journal,
             children: ChildSet::default(),
             stderr,
-            early_timeout,
-            findings,
+            early_timeout: EarlyTimeout::of_this_thread(),
+            findings: None,
             violation_counts: Arc::default(),
             violation_kind: ProblemKind::VIOLATION,
             launch: Arc::default(),
             is_dropped: Arc::default(),
         })
-    }
-
-    /// For a host whose violations have a waiver of their own.
-    pub(crate) fn with_violations_as(self, violation_kind: ProblemKind) -> Self {
-        Self {
-            violation_kind,
-            ..self
-        }
     }
 
     pub(crate) fn allowing_violations(self, is_allowed: bool) -> Self {
@@ -86,7 +69,8 @@ impl HostContext {
     }
 
     pub(crate) fn push(&self, record: Record) {
-        self.journal.push(JournalEntry::Other(Box::new(record)));
+        self.journal
+            .push(JournalEntry::Record(Box::new(record), None));
     }
 
     pub(crate) fn note(&self, text: impl Into<String>) {
@@ -136,10 +120,8 @@ impl HostContext {
             .or_insert(1);
         if count <= VIOLATIONS_PER_RULE {
             let record = Box::new(Record::Violation(Violation { id, detail }));
-            self.journal.push(match fails {
-                true => JournalEntry::Problem(self.violation_kind, record),
-                false => JournalEntry::Other(record),
-            });
+            let problem = fails.then_some(self.violation_kind);
+            self.journal.push(JournalEntry::Record(record, problem));
         } else if count == VIOLATIONS_PER_RULE + 1 {
             self.note(format!("from here on, violations of {id} are not marked"));
         }
@@ -171,14 +153,11 @@ impl HostContext {
     pub(crate) fn evidence(&self, error: &HostError) -> String {
         let is_received = |event: &&JournalEntry| matches!(event, JournalEntry::Received(_));
         let received = (self.journal).read(|events| events.iter().filter(is_received).count());
-        match error.kind == HostErrorKind::Exited && received > 1 {
-            true => format!(
-                "{}\nit ended after it had sent {}; the cause may lie before this probe",
-                error.brief(),
-                count(received, "message")
-            ),
-            false => error.brief(),
+        if error.kind != HostErrorKind::Exited || received <= 1 {
+            return error.brief();
         }
+        let (error, sent) = (error.brief(), count(received, "message"));
+        format!("{error}\nit ended after it had sent {sent}; the cause may lie before this probe")
     }
 
     /// For a failed start, which leaves no host to print its journal.
@@ -226,4 +205,9 @@ impl HostContext {
             self.journal.finish();
         }
     }
+}
+
+/// The wait that was started, or one that has failed with the error of its set-up.
+pub(crate) fn or_failed<T: Send + 'static>(started: Result<Wait<T>, Error>) -> Wait<T> {
+    started.unwrap_or_else(|error| wait::finished(Err(error)))
 }

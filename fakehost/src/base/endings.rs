@@ -19,7 +19,7 @@ pub(crate) async fn exits_on_sigterm(run: &Run, rule: &'static Rule, process: &P
 
 /// `cue` completes "it still ran 2s after …".
 pub(crate) async fn exits(run: &Run, rule: &'static Rule, process: &Process, cue: &str) -> bool {
-    let grace = run.grace();
+    let grace = run.terms.grace;
     let ended = process.ended_within(rule.id, grace).await.map(drop);
     let outcome = ended.ok_or_else(|| format!("it still ran {grace:?} after {cue}"));
     run.judge(rule, outcome)
@@ -30,8 +30,8 @@ pub(crate) async fn leaves_no_child(run: &Run, rule: &'static Rule, process: &Pr
     if run.has_failed(rule) {
         return;
     }
-    let grace = run.grace();
-    let gone = process.gone_within(rule.id, grace).await;
+    let grace = run.terms.grace;
+    let gone = process.cx.within(rule.id, grace, process.gone()).await;
     let evidence = || format!("a process that it started still ran {grace:?} after its own end");
     run.judge(rule, gone.ok_or_else(evidence));
 }

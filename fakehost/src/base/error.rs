@@ -134,10 +134,10 @@ pub(crate) fn last_lines(stderr: &str) -> String {
 impl fmt::Display for HostError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // The journal ends with stderr itself.
-        match self.journal.is_empty() {
-            true => f.write_str(&self.brief()),
-            false => write!(f, "{}\n{}", self.message, self.journal),
+        if self.journal.is_empty() {
+            return f.write_str(&self.brief());
         }
+        write!(f, "{}\n{}", self.message, self.journal)
     }
 }
 

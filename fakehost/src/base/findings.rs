@@ -5,8 +5,9 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_support::lock;
 use serde::Serialize;
+use serde_json::Value;
 
-use super::{Rule, Severity, schema};
+use super::{Rule, Severity, Unfit, schema};
 
 /// More pieces of evidence for one check are only counted.
 const EVIDENCE_KEPT: usize = 5;
@@ -145,6 +146,16 @@ impl Findings {
         self.record(rule, Outcome::Fail, schema::MISSING);
     }
 
+    /// Judges a schema that a plugin declares. `about` says whose it is, before why it is wrong.
+    pub(crate) fn judge_schema(&self, rule: &'static Rule, about: &str, schema: &Value) {
+        match schema::judge(schema, None) {
+            Ok(()) => self.pass(rule),
+            Err(Unfit::Wrong(why)) => self.fail(rule, format!("{about} {why}")),
+            Err(Unfit::Unknown(why)) => self.skip(rule, why),
+            Err(Unfit::NoValidator) => self.lacks_validator(rule),
+        }
+    }
+
     /// For a breach of a "must" that the evidence makes only likely.
     pub(crate) fn warn(&self, rule: &'static Rule, evidence: impl AsRef<str>) {
         self.record(rule, Outcome::Warn, evidence.as_ref());
@@ -169,9 +180,15 @@ impl Findings {
         self.record(rule, Outcome::Skip, why.as_ref());
     }
 
-    /// Gives the reason only if there is neither an outcome nor another reason.
-    pub(crate) fn skip_unjudged(&self, rule: &'static Rule, why: &str) {
-        self.with_row(rule, |row| row.skip_unjudged(why));
+    pub(crate) fn skip_all(&self, rules: &[&'static Rule], why: &str) {
+        rules.iter().for_each(|rule| self.skip(rule, why));
+    }
+
+    /// Gives the reason only to those that have neither an outcome nor another reason.
+    pub(crate) fn skip_unjudged(&self, rules: &[&'static Rule], why: &str) {
+        for rule in rules {
+            self.with_row(rule, |row| row.skip_unjudged(why));
+        }
     }
 
     /// Whether it has failed or warned, so that a probe which waits need not be repeated.
@@ -233,10 +250,10 @@ impl Row {
         if self.outcome != Some(outcome) || !is_new {
             return;
         }
-        match self.evidence.len() < EVIDENCE_KEPT {
-            true => self.evidence.push(evidence.to_owned()),
-            false => self.more += 1,
+        if self.evidence.len() < EVIDENCE_KEPT {
+            return self.evidence.push(evidence.to_owned());
         }
+        self.more += 1;
     }
 
     fn check(&self) -> Check {

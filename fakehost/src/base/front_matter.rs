@@ -23,12 +23,8 @@ fn front_matter_of(bytes: &[u8]) -> Result<Result<Node, String>, String> {
     let text = String::from_utf8_lossy(bytes);
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
-    let Some(end) = lines
-        .iter()
-        .skip(1)
-        .position(is_fence)
-        .filter(|_| is_fence(&lines[0]))
-    else {
+    let end = lines.iter().skip(1).position(is_fence);
+    let Some(end) = end.filter(|_| is_fence(&lines[0])) else {
         return Ok(Err(format!("it has no front matter{}", near_miss(&text))));
     };
     let limits = or_panic(yaml_limits());
@@ -70,9 +66,11 @@ fn forgiven(lines: &[&str]) -> String {
             let inner = line.trim_start_matches('\t');
             return "  ".repeat(line.len() - inner.len()) + inner;
         };
-        let key = match seen.insert(key.to_owned()) {
-            true => key.to_owned(),
-            false => format!("{key}-{number}"),
+        let is_first = seen.insert(key.to_owned());
+        let key = if is_first {
+            key
+        } else {
+            &format!("{key}-{number}")
         };
         let value = value.trim();
         let is_quoted = ['"', '\'']
@@ -80,10 +78,10 @@ fn forgiven(lines: &[&str]) -> String {
             .any(|&q| value.starts_with(q) && value.ends_with(q));
         let is_a_block = value.starts_with(['|', '>']) && value.len() <= 3;
         let is_risky = value.contains(": ") || value.contains(|c| "{}[]*&#!|>%@`".contains(c));
-        match is_risky && !is_quoted && !is_a_block {
-            true => format!("{key}: {}", serde_json::Value::from(value)),
-            false => format!("{key}: {value}"),
+        if is_risky && !is_quoted && !is_a_block {
+            return format!("{key}: {}", serde_json::Value::from(value));
         }
+        format!("{key}: {value}")
     };
     Vec::from_iter(lines.iter().enumerate().map(mend)).join("\n")
 }

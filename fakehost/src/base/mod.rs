@@ -1,6 +1,7 @@
 //! What every host and every check is built on. It imports none of them.
 
 pub mod clock;
+mod closure;
 mod context;
 pub(crate) mod endings;
 mod error;
@@ -19,10 +20,11 @@ pub(crate) mod schema;
 pub(crate) mod variables;
 
 pub(crate) use clock::EarlyTimeout;
-pub(crate) use context::HostContext;
+pub(crate) use closure::Closure;
+pub(crate) use context::{HostContext, or_failed};
 pub use error::{HostError, HostErrorKind};
 pub(crate) use error::{answered, ensure, last_lines};
-pub(crate) use excerpt::{excerpt, quoted_excerpt};
+pub(crate) use excerpt::{excerpt, hex, quoted_excerpt};
 pub(crate) use files::{entries, exists, file_limit, read_file, resolved, yaml_limits};
 pub(crate) use findings::Findings;
 pub use findings::{Check, Outcome};

@@ -47,9 +47,8 @@ pub struct Violation {
 pub(crate) enum JournalEntry {
     Sent(Box<str>),
     Received(Box<str>),
-    Other(Box<Record>),
-    /// A record that fails the test, unless the test reads or waives its kind.
-    Problem(ProblemKind, Box<Record>),
+    /// With a kind it fails the test, unless the test reads or waives that kind.
+    Record(Box<Record>, Option<ProblemKind>),
 }
 
 impl JournalEntry {
@@ -62,17 +61,13 @@ impl JournalEntry {
             Self::Received(text) => Record::Received {
                 message: parse(text),
             },
-            Self::Other(record) | Self::Problem(_, record) => Record::clone(record),
+            Self::Record(record, _) => Record::clone(record),
         }
     }
 
     pub(super) fn violation(&self) -> Option<Violation> {
         match self {
-            Self::Other(record) | Self::Problem(_, record)
-                if let Record::Violation(it) = &**record =>
-            {
-                Some(it.clone())
-            }
+            Self::Record(record, _) if let Record::Violation(it) = &**record => Some(it.clone()),
             _ => None,
         }
     }
@@ -81,16 +76,12 @@ impl JournalEntry {
 impl fmt::Display for JournalEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A search for one character is precompiled, and so is fast in a debug build too.
-        let one_line = |text: &str| {
-            text.split('\r')
-                .flat_map(|it| it.split('\n'))
-                .collect::<Vec<_>>()
-                .join(" ")
-        };
+        #[expect(clippy::collapsible_str_replace)]
+        let one_line = |text: &str| text.replace('\r', " ").replace('\n', " ");
         match self {
             Self::Sent(text) => write!(f, "sent {}", one_line(text)),
             Self::Received(text) => write!(f, "got  {}", one_line(text)),
-            Self::Other(record) | Self::Problem(_, record) => record.fmt(f),
+            Self::Record(record, _) => record.fmt(f),
         }
     }
 }
@@ -112,15 +103,13 @@ impl Entry for JournalEntry {
     fn heap_size(&self) -> usize {
         match self {
             Self::Sent(text) | Self::Received(text) => text.len(),
-            Self::Other(record) | Self::Problem(_, record) => {
-                size_of::<Record>() + record.to_string().len()
-            }
+            Self::Record(record, _) => size_of::<Record>() + record.to_string().len(),
         }
     }
 
     fn problems(&self) -> Vec<(ProblemKind, String)> {
         match self {
-            Self::Problem(kind, record) => vec![(*kind, record.to_string())],
+            Self::Record(record, Some(kind)) => vec![(*kind, record.to_string())],
             _ => Vec::new(),
         }
     }

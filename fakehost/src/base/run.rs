@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,29 +13,34 @@ use rehearsal_support::home::Home;
 use rehearsal_support::{lock, runtime};
 use serde_json::Value;
 
-use super::{CALLS_USED, EarlyTimeout, Findings, HostContext, Variables, variables};
+use super::{CALLS_USED, EarlyTimeout, Findings, HostContext, Variables, ensure, variables};
 
 /// Outcomes are given through its [`Findings`].
 #[derive(Clone, Debug)]
 pub(crate) struct Run {
     findings: Findings,
+    pub(crate) terms: Arc<Terms>,
+    pub(crate) home: Arc<Home>,
     shared: Arc<Shared>,
 }
 
-#[derive(Debug)]
+/// What the user has asked of a run.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Terms {
     pub(crate) calls: Vec<(String, Value)>,
+    /// The variables that the host has besides this process's own.
     pub(crate) env: Variables,
-    pub(crate) home: Home,
+    /// The file that the user named, where it was not a folder. Others of its kind are left out.
     pub(crate) file: Option<PathBuf>,
+    /// How long a plugin gets to answer, where its real host allows as much or more.
     pub(crate) timeout: Duration,
+    /// How long a plugin, or a child of it, gets to end.
     pub(crate) grace: Duration,
     pub(crate) early_timeout: Option<EarlyTimeout>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Shared {
-    terms: Terms,
     /// The tools on offer, once any part of the plugin has listed its own.
     offered: Mutex<Option<BTreeSet<String>>>,
     /// The named tools that have been called, or that have failed a rule for not being.
@@ -46,17 +51,12 @@ struct Shared {
 }
 
 impl Run {
-    pub(crate) fn new(terms: Terms) -> Self {
-        let shared = Shared {
-            terms,
-            offered: Mutex::default(),
-            judged: Mutex::default(),
-            children: Mutex::default(),
-            unfinished: Mutex::default(),
-        };
+    pub(crate) fn new(terms: Terms, home: Home) -> Self {
         Self {
             findings: Findings::default(),
-            shared: Arc::new(shared),
+            terms: terms.into(),
+            home: home.into(),
+            shared: Arc::default(),
         }
     }
 
@@ -64,54 +64,24 @@ impl Run {
     pub(crate) fn about(&self, subject: impl Into<String>) -> Self {
         Self {
             findings: self.findings.about(subject.into()),
-            shared: self.shared.clone(),
+            ..self.clone()
         }
     }
 
-    /// A journal for one host of this run. Its violations fail their checks, it fails no test, and
+    /// The context of one host of this run. Its violations fail their checks, it fails no test, and
     /// its processes are gone before the run ends.
-    pub(crate) fn cx(&self) -> HostContext {
+    pub(crate) fn new_context(&self) -> HostContext {
         // Only bad settings can fail it, and the run has read those.
-        let (findings, early_timeout) = (
-            self.findings.clone(),
-            self.shared.terms.early_timeout.clone(),
-        );
-        let cx = or_panic(HostContext::reporting_to(
-            "check",
-            Some(findings),
-            early_timeout,
-        ));
+        let mut cx = or_panic(HostContext::new("check"));
+        cx.findings = Some(self.findings.clone());
+        cx.early_timeout = self.terms.early_timeout.clone();
         lock(&self.shared.children).push(cx.children.clone());
         cx
     }
 
-    /// How long a plugin gets to answer, where its real host allows as much or more.
-    pub(crate) fn timeout(&self) -> Duration {
-        self.shared.terms.timeout
-    }
-
-    /// How long a plugin, or a child of it, gets to end.
-    pub(crate) fn grace(&self) -> Duration {
-        self.shared.terms.grace
-    }
-
-    /// The variables that the host has besides this process's own.
-    pub(crate) fn env(&self) -> &Variables {
-        &self.shared.terms.env
-    }
-
-    pub(crate) fn home(&self) -> &Home {
-        &self.shared.terms.home
-    }
-
     /// What `command` runs under a host that `passes` these of its variables on.
     pub(crate) fn program(&self, command: &Command, passes: fn(&str) -> bool) -> Program {
-        variables::program(command, passes, self.home(), self.env())
-    }
-
-    /// The file that the user named, where it was not a folder. Others of its kind are left out.
-    pub(crate) fn file(&self) -> Option<&Path> {
-        self.shared.terms.file.as_deref()
+        variables::program(command, passes, &self.home, &self.terms.env)
     }
 
     /// The calls, with their arguments, that the user named for these tools. No other may be made.
@@ -120,7 +90,7 @@ impl Run {
         offered: impl IntoIterator<Item = S>,
     ) -> Vec<(String, Value)> {
         let offered: BTreeSet<String> = offered.into_iter().map(|it| it.as_ref().into()).collect();
-        let named = self.shared.terms.calls.iter();
+        let named = self.terms.calls.iter();
         let calls = named.filter(|(tool, _)| offered.contains(tool)).cloned();
         let calls = calls.collect();
         lock(&self.shared.offered)
@@ -132,16 +102,6 @@ impl Run {
     /// Says that a named call has an outcome. One that is left without fails the run.
     pub(crate) fn mark_judged(&self, tool: &str) {
         lock(&self.shared.judged).insert(tool.into());
-    }
-
-    /// For a plugin that has no way to list its own.
-    pub(crate) fn named_tools(&self) -> Vec<String> {
-        self.shared
-            .terms
-            .calls
-            .iter()
-            .map(|(tool, _)| tool.clone())
-            .collect()
     }
 
     pub(crate) fn set_unfinished(&self, mut plugins: Vec<String>) {
@@ -170,7 +130,7 @@ impl Run {
     /// `fails_anyway` says that another failure may be why a tool was not listed or called.
     pub(crate) fn judge_named_tools(&self, fails_anyway: bool) {
         let offered = lock(&self.shared.offered);
-        for (tool, _) in &self.shared.terms.calls {
+        for (tool, _) in &self.terms.calls {
             match &*offered {
                 None if fails_anyway => self.skip(&CALLS_USED, "no tools were listed"),
                 None => {
@@ -180,7 +140,7 @@ impl Run {
                 Some(offered) if offered.contains(tool) => {
                     let is_fine = fails_anyway || lock(&self.shared.judged).contains(tool);
                     let evidence = || format!("the check ended before {tool:?} could be called");
-                    self.judge(&CALLS_USED, is_fine.then_some(()).ok_or_else(evidence));
+                    self.judge(&CALLS_USED, ensure(is_fine, evidence));
                 }
                 Some(offered) => {
                     let some: Vec<_> = offered.iter().take(30).collect();

@@ -5,20 +5,13 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 
+use rehearsal_support::Error;
 use rehearsal_support::child::Program;
 use rehearsal_support::home::Home;
 pub(crate) use rehearsal_support::home::Variables;
-use rehearsal_support::{Error, Wait};
 
 pub(crate) fn scratch_home() -> Result<Home, Error> {
     Home::try_new(&env::vars_os().collect())
-}
-
-/// The wait that `start` gives, or one that has failed with the error of its set-up.
-pub(crate) fn with_scratch_home<T: Send + 'static>(
-    start: impl FnOnce(Home) -> Result<Wait<T>, Error>,
-) -> Wait<T> {
-    (scratch_home().and_then(start)).unwrap_or_else(|error| Err(error).into())
 }
 
 /// What `command` would run under a host that `passes` some of its variables on, and has the
@@ -42,16 +35,16 @@ pub(crate) fn program(
     program
 }
 
-/// Defines `env`, with these docs, and `envs`, on a builder whose field `env` is [`Variables`].
+/// Defines `env`, with these docs, and `envs`, on a builder that keeps its [`Variables`] in this field.
 macro_rules! env_methods {
-    ($(#[$docs:meta])*) => {
+    ($($field:ident).+, $(#[$docs:meta])*) => {
         $(#[$docs])*
         pub fn env(
             mut self,
             name: impl AsRef<std::ffi::OsStr>,
             value: impl AsRef<std::ffi::OsStr>,
         ) -> Self {
-            self.env.insert(name.as_ref().into(), value.as_ref().into());
+            self.$($field).+.insert(name.as_ref().into(), value.as_ref().into());
             self
         }
 

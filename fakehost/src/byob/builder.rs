@@ -1,8 +1,7 @@
 //! The options of a byob host.
 
 use std::borrow::Borrow;
-use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
@@ -17,11 +16,11 @@ use rehearsal_wire::byob::messages::merged;
 use serde_json::{Map, Value};
 
 use super::engine::{Engine, Options};
-use super::plugin::{self, Closure, Factory, Plugin, Settings, Start};
+use super::plugin::{self, Factory, Plugin, Runners, Settings, Start};
 use super::{Host, NativeBackend};
-use crate::base::{Format, HostContext, HostError, Variables, cannot_load, env_methods, variables};
-
-pub(super) const PYTHON: &str = "python3";
+use crate::base::{
+    Closure, Format, HostContext, HostError, Variables, cannot_load, env_methods, variables,
+};
 
 /// A [`Host`] with options. Each limit starts as byob's own.
 #[derive(Clone, Debug, Default)]
@@ -31,8 +30,7 @@ pub struct HostBuilder {
     settings: Settings,
     events: Vec<String>,
     init: Map<String, Value>,
-    python: Option<OsString>,
-    natives: BTreeMap<String, Factory>,
+    runners: Runners,
     env: Variables,
     allows_violations: bool,
 }
@@ -49,6 +47,7 @@ impl HostBuilder {
     }
 
     env_methods! {
+        env,
         /// Sets a variable that a process inherits, such as `PYTHONPATH`. Its `HOME` is a scratch
         /// one unless it is set here.
     }
@@ -74,7 +73,7 @@ impl HostBuilder {
     /// The interpreter of a script, in place of `python3`. The host installs no requirements, so
     /// name a virtual environment's here.
     pub fn python(mut self, program: impl AsRef<OsStr>) -> Self {
-        self.python = Some(program.as_ref().into());
+        self.runners.python = Some(program.as_ref().into());
         self
     }
 
@@ -84,7 +83,7 @@ impl HostBuilder {
         id: impl Into<String>,
         make: impl Fn() -> B + Send + Sync + 'static,
     ) -> Self {
-        self.natives.insert(id.into(), factory(make));
+        self.runners.natives.insert(id.into(), factory(make));
         self
     }
 
@@ -190,22 +189,18 @@ impl HostBuilder {
         let dir = folder.canonicalize().map_err(|cause| cause.to_string())?;
         let manifest = plugin::read(&dir)?;
         let settings = plugin::settings(&manifest, self.settings.clone())?;
-        let python = self.python.as_deref().unwrap_or(PYTHON.as_ref());
+        let mut runners = self.runners.clone();
         // The backend runs in its own folder, and the test names the interpreter from its own.
-        let python = match python.as_encoded_bytes().contains(&b'/') {
-            true => std::path::absolute(python).map_err(|cause| cause.to_string())?,
-            false => python.into(),
-        };
+        if let Some(python) = &mut runners.python
+            && python.as_encoded_bytes().contains(&b'/')
+        {
+            *python = std::path::absolute(&python)
+                .map_err(|it| it.to_string())?
+                .into();
+        }
         let program = |command: &Command| self.program(command, home);
-        Plugin::of_folder(
-            &dir,
-            manifest,
-            settings,
-            python.as_ref(),
-            &self.natives,
-            program,
-        )
-        .ok_or_else(|| format!("{FILE} declares no backend"))
+        Plugin::of_folder(&dir, manifest, settings, &runners, program)
+            .ok_or_else(|| format!("{FILE} declares no backend"))
     }
 
     #[track_caller]

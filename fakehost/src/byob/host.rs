@@ -67,7 +67,7 @@ impl Host {
 
     /// Starts it now, if it is not running, and waits until it has been sent `init`.
     pub fn start(&self) -> Wait<Result<(), HostError>> {
-        self.act("the backend to start".into(), |it| async move {
+        self.act("the backend to start".into(), async move |it| {
             it.start().await
         })
     }
@@ -75,29 +75,26 @@ impl Host {
     /// Calls a tool, and gives its result as it came.
     pub fn call_tool(&self, name: &str, arguments: Value) -> Wait<Result<Value, HostError>> {
         let (wanted, name) = (format!("the result of `{name}`"), name.to_owned());
-        self.act(
-            wanted,
-            |it| async move { it.call_tool(&name, arguments).await },
-        )
+        self.act(wanted, async move |it| it.call_tool(&name, arguments).await)
     }
 
     /// Runs a hook such as `before_tool_call` with these fields, and made-up ones for the rest. It
     /// gives the verdict. After an error byob would go on, unless the hook has `"fail": "closed"`.
     pub fn hook(&self, event: &str, fields: Value) -> Wait<Result<Value, HostError>> {
         let (wanted, event) = (format!("the verdict of `{event}`"), event.to_owned());
-        self.act(wanted, |it| async move { it.hook(&event, fields).await })
+        self.act(wanted, async move |it| it.hook(&event, fields).await)
     }
 
     /// Asks for a view by its id, and gives its tree.
     pub fn view(&self, id: &str) -> Wait<Result<Value, HostError>> {
         let (wanted, id) = (format!("the view `{id}`"), id.to_owned());
-        self.act(wanted, |it| async move { it.view(&id).await })
+        self.act(wanted, async move |it| it.view(&id).await)
     }
 
     /// Any request, with exactly these params.
     pub fn request(&self, method: &str, params: Value) -> Wait<Result<Value, HostError>> {
         let (wanted, method) = (format!("the reply to `{method}`"), method.to_owned());
-        self.act(wanted, |it| async move {
+        self.act(wanted, async move |it| {
             it.request(&method, params, it.options.timeout).await
         })
     }
@@ -124,11 +121,8 @@ impl Host {
     pub fn stop(&self) -> Wait<()> {
         self.engine.stop();
         let (engine, grace) = (self.engine.clone(), self.engine.options.stop_grace);
-        (self.engine.cx).act(
-            "the backend to end",
-            grace,
-            async move { engine.gone().await },
-        )
+        let gone = async move { engine.gone().await };
+        self.engine.cx.act("the backend to end", grace, gone)
     }
 
     /// Whether it is subscribed to this engine event.

@@ -1,10 +1,11 @@
 //! Backends that are Rust code in the host's own process.
 
-use std::fmt;
 use std::io::{self, BufRead, Write};
 use std::sync::Arc;
 
 use serde_json::{Value, json};
+
+use crate::base::Closure;
 
 /// A backend that runs on a thread of the host. It gets one message at a time, in order. A panic
 /// is a crash, after which the host makes a fresh one.
@@ -27,18 +28,18 @@ pub trait NativeBackend: Send {
 }
 
 /// Where a [`NativeBackend`]'s messages go. Clones may be kept, and used from any thread.
-#[derive(Clone)]
-pub struct Outbox(Arc<dyn Fn(Value) + Send + Sync>);
+#[derive(Clone, Debug)]
+pub struct Outbox(Closure<dyn Fn(Value) + Send + Sync>);
 
 impl Outbox {
     /// One that hands each message to `sink`, for use with [`dispatch`].
     pub fn new(sink: impl Fn(Value) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(sink))
+        Self(Closure(Arc::new(sink)))
     }
 
     /// Sends any message.
     pub fn send(&self, message: Value) {
-        (self.0)(message);
+        (self.0.0)(message);
     }
 
     /// Gives a view a new tree.
@@ -70,12 +71,6 @@ impl Outbox {
     pub fn subscribe<'a>(&self, events: impl IntoIterator<Item = &'a str>) {
         let events = Value::from_iter(events);
         self.send(json!({"type": "subscribe", "events": events}));
-    }
-}
-
-impl fmt::Debug for Outbox {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Outbox")
     }
 }
 

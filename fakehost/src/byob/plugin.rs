@@ -1,11 +1,9 @@
 //! A plugin, ready to be started: from its folder, from a bare command, or from code.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
-use std::fmt;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::Arc;
 
 use rehearsal_support::child::Program;
 use rehearsal_wire::byob::manifest::{self, FILE, MAX_BYTES, Manifest, Run};
@@ -14,26 +12,11 @@ use rehearsal_wire::file;
 use serde_json::{Value, json};
 
 use super::NativeBackend;
-use crate::base::OLD_BYOB_FILE;
+use crate::base::{Closure, OLD_BYOB_FILE};
 
 pub(super) type Settings = BTreeMap<String, String>;
 
-/// A user's closure, in a type that can be printed.
-pub(super) struct Closure<T>(pub(super) Arc<dyn Fn() -> T + Send + Sync>);
-
-pub(super) type Factory = Closure<Box<dyn NativeBackend>>;
-
-impl<T> Clone for Closure<T> {
-    fn clone(&self) -> Self {
-        Self(self.0.clone())
-    }
-}
-
-impl<T> fmt::Debug for Closure<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Closure")
-    }
-}
+pub(super) type Factory = Closure<dyn Fn() -> Box<dyn NativeBackend> + Send + Sync>;
 
 #[derive(Clone, Debug)]
 pub(super) enum Start {
@@ -51,6 +34,13 @@ pub(super) struct Plugin {
     /// The engine events that it hears from the start.
     pub(super) events: Vec<String>,
     pub(super) secrets: Settings,
+}
+
+/// What runs the backends that are not programs themselves.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Runners {
+    pub(super) python: Option<OsString>,
+    pub(super) natives: BTreeMap<String, Factory>,
 }
 
 /// Reads the manifest in `dir`.
@@ -90,10 +80,8 @@ pub(super) fn settings(manifest: &Manifest, mut given: Settings) -> Result<Setti
 /// `name` as byob runs it for the plugin in `dir`, with that folder as its directory.
 pub(super) fn command(dir: &Path, name: &str) -> Command {
     let is_its_own = name.contains(['/', '\\']) && manifest::is_inside(name);
-    let mut command = match is_its_own {
-        true => Command::new(PathBuf::from_iter(dir.join(name).components())),
-        false => Command::new(name),
-    };
+    let own = is_its_own.then(|| PathBuf::from_iter(dir.join(name).components()));
+    let mut command = Command::new(own.unwrap_or(name.into()));
     command.current_dir(dir);
     command
 }
@@ -114,18 +102,18 @@ impl Plugin {
         dir: &Path,
         manifest: Manifest,
         settings: Settings,
-        python: &OsStr,
-        natives: &BTreeMap<String, Factory>,
+        runners: &Runners,
         program: impl Fn(&Command) -> Program,
     ) -> Option<Self> {
         let backend = manifest.backend.as_ref()?;
         let process = |command: &mut Command| Start::Process(program(command.args(&backend.args)));
         let start = match &backend.run {
             Run::Script(script) => {
+                let python = runners.python.as_deref().unwrap_or("python3".as_ref());
                 process(Command::new(python).arg(dir.join(script)).current_dir(dir))
             }
             Run::Command(name) => process(&mut command(dir, name)),
-            Run::Native(id) => match natives.get(id) {
+            Run::Native(id) => match runners.natives.get(id) {
                 Some(factory) => Start::Native(factory.clone()),
                 None => Start::Unregistered(id.clone()),
             },
@@ -149,11 +137,7 @@ impl Plugin {
                 ("PYTHONIOENCODING", "utf-8"),
             ];
             env.extend(python.map(|(name, value)| (name.into(), value.into())));
-            env.extend(
-                settings
-                    .into_iter()
-                    .map(|(key, value)| (key.into(), value.into())),
-            );
+            env.extend(settings.iter().map(|it| (it.0.into(), it.1.into())));
             env.extend(["BYOB_PLUGIN_DIR", "HOB_PLUGIN_DIR"].map(|it| (it.into(), dir.into())));
         } else {
             init["secrets"] = json!(secrets);

@@ -14,10 +14,10 @@ use tokio::sync::watch;
 
 use super::target::Target;
 use super::{Report, known};
-use crate::base::{EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods, variables};
-use crate::byob;
-use crate::mcp;
-use crate::synaps;
+use crate::base::{
+    Check, EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods, or_failed, variables,
+};
+use crate::{byob, mcp, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
 ///
@@ -33,30 +33,26 @@ use crate::synaps;
 #[derive(Clone, Debug)]
 #[must_use = "nothing is checked until it is given a path or a command"]
 pub struct Checker {
-    calls: Vec<(String, Value)>,
+    terms: Terms,
     known_ids: Vec<String>,
     known_files: Vec<PathBuf>,
-    timeout: Duration,
-    grace: Duration,
     deadline: Duration,
-    env: Variables,
     is_strict: bool,
-    file: Option<PathBuf>,
     stop: Option<watch::Receiver<Option<String>>>,
 }
 
 impl Default for Checker {
     fn default() -> Self {
         Self {
-            calls: Vec::new(),
             known_ids: Vec::new(),
             known_files: Vec::new(),
-            timeout: Duration::from_secs(10),
-            grace: Duration::from_secs(2),
+            terms: Terms {
+                timeout: Duration::from_secs(10),
+                grace: Duration::from_secs(2),
+                ..Terms::default()
+            },
             deadline: Duration::from_secs(120),
-            env: Variables::new(),
             is_strict: false,
-            file: None,
             stop: None,
         }
     }
@@ -70,11 +66,12 @@ impl Checker {
 
     /// Lets it call this tool with these arguments, more than once. No other tool is ever called.
     pub fn call(mut self, tool: impl Into<String>, arguments: Value) -> Self {
-        self.calls.push((tool.into(), arguments));
+        self.terms.calls.push((tool.into(), arguments));
         self
     }
 
     env_methods! {
+        terms.env,
         /// Sets a variable of the host, which gives a plugin's setting its value or passes it on as
         /// the real host would. A bare command gets it as its own. `HOME` is a scratch one unless it
         /// is set here.
@@ -101,13 +98,15 @@ impl Checker {
 
     /// How long the plugin gets for each reply, in place of 10 s. A shorter limit of its real host
     /// still holds.
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.terms.timeout = timeout;
+        self
     }
 
     /// How long the plugin, or a child of it, gets to end, in place of 2 s.
-    pub fn grace(self, grace: Duration) -> Self {
-        Self { grace, ..self }
+    pub fn grace(mut self, grace: Duration) -> Self {
+        self.terms.grace = grace;
+        self
     }
 
     /// How long the whole run may take, in place of 2 minutes. `REHEARSAL_TIMEOUT_SCALE` multiplies
@@ -119,25 +118,20 @@ impl Checker {
     /// For the command line's signals. A text that completes "it was stopped …" ends the run as its
     /// deadline would.
     #[doc(hidden)]
-    pub fn stop_on(self, stop: watch::Receiver<Option<String>>) -> Self {
-        Self {
-            stop: Some(stop),
-            ..self
-        }
+    pub fn stop_on(mut self, stop: watch::Receiver<Option<String>>) -> Self {
+        self.stop = Some(stop);
+        self
     }
 
     /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for. In
     /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`. A
     /// manifest stands for its own plugin, and a file named `*mcp.json` for the servers in it.
     pub fn path(mut self, path: impl AsRef<Path>) -> Wait<Report> {
-        let path = path.as_ref();
-        variables::with_scratch_home(|home| {
-            let target = Target::find(path)?;
-            self.file = target.file.clone();
-            Ok(self.start(target.to_string(), home, async |run| {
-                target.check(run).await
-            }))
-        })
+        or_failed(Target::find(path.as_ref()).and_then(|target| {
+            self.terms.file = target.file.clone();
+            let (shown, home) = (target.to_string(), variables::scratch_home()?);
+            Ok(self.start(shown, home, async |run| target.check(run).await))
+        }))
     }
 
     /// Checks an MCP server on stdio.
@@ -175,20 +169,20 @@ impl Checker {
         program: impl FnOnce(&Home, &Variables) -> Program,
         check: impl AsyncFnOnce(&Run, &Program) + Send + 'static,
     ) -> Wait<Report> {
-        variables::with_scratch_home(|home| {
-            let program = program(&home, &self.env);
-            self.env = program.env.clone();
+        or_failed(variables::scratch_home().map(|home| {
+            let program = program(&home, &self.terms.env);
+            self.terms.env = program.env.clone();
             // A script says more than its interpreter, and any other argument may be a secret.
             let dir = program.dir.clone().unwrap_or_default();
             let script = program.argv[1..].iter().find(|it| dir.join(it).is_file());
             let script = script.map_or(String::new(), |it| format!(" {}", it.display()));
             let target = format!("{}{script}, {kind}", program.path.display());
-            Ok(self.start(target, home, async move |run| check(run, &program).await))
-        })
+            self.start(target, home, async move |run| check(run, &program).await)
+        }))
     }
 
     fn start(
-        self,
+        mut self,
         target: String,
         home: Home,
         probe: impl AsyncFnOnce(&Run) + Send + 'static,
@@ -196,34 +190,23 @@ impl Checker {
         let limit = self.deadline.saturating_add(wait::DEFAULT_LIMIT * 2);
         let shown = target.clone();
         let explain = move |limit| format!("wanted the check of {shown} to end within {limit:?}");
-        let early_timeout = EarlyTimeout::of_this_thread();
-        wait::on_thread(explain, move |_| {
-            Some(self.run(target, home, early_timeout, probe))
-        })
-        .within(limit)
+        self.terms.early_timeout = EarlyTimeout::of_this_thread();
+        wait::on_thread(explain, move |_| Some(self.run(target, home, probe))).within(limit)
     }
 
     fn run(
-        self,
+        mut self,
         target: String,
         home: Home,
-        early_timeout: Option<EarlyTimeout>,
         probe: impl AsyncFnOnce(&Run),
     ) -> Result<Report, Error> {
         let known = known::gather(&self.known_ids, &self.known_files)?;
         let settings = settings::get()?;
-        let [timeout, grace, deadline] =
-            [self.timeout, self.grace, self.deadline].map(|limit| settings.scale(limit));
+        self.terms.timeout = settings.scale(self.terms.timeout);
+        self.terms.grace = settings.scale(self.terms.grace);
+        let deadline = settings.scale(self.deadline);
         let _ours = runtime::handle()?.enter();
-        let run = Run::new(Terms {
-            calls: self.calls,
-            env: self.env,
-            home,
-            file: self.file,
-            timeout,
-            grace,
-            early_timeout,
-        });
+        let run = Run::new(self.terms, home);
         let stopped = async {
             let mut stop = self.stop?;
             stop.wait_for(Option::is_some).await.ok()?.clone()
@@ -240,16 +223,14 @@ impl Checker {
             Err(how) => format!("the run was stopped {how}"),
         });
         run.close();
-        let has_failed = run
-            .checks()
-            .iter()
-            .any(|it| known::is_unwaived_failure(&known, it));
+        let is_failure = |it: &Check| known::is_unwaived_failure(&known, it);
+        let has_failed = run.checks().iter().any(is_failure);
         run.judge_named_tools(has_failed || finished.is_err());
         run.judge(&IN_TIME, finished.map_err(|how| run.stopped(&how)));
         let mut checks = run.checks();
         // The plugin may repeat a secret, and a report may well be published.
         let mut secrets = Secrets::of_environment();
-        secrets.add_variables(run.env());
+        secrets.add_variables(&run.terms.env);
         for check in &mut checks {
             check.detail = secrets.masked(&check.detail);
         }

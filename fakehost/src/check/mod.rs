@@ -13,10 +13,7 @@ pub use checker::Checker;
 pub use report::{Report, junit_of_no_run};
 
 use crate::base::{Format, RULES_OF_A_RUN, Rule, Run};
-use crate::byob;
-use crate::mcp;
-use crate::plugin;
-use crate::synaps;
+use crate::{byob, mcp, plugin, synaps};
 
 impl Format {
     /// It runs on a thread of its own, so it may block briefly. At the deadline it is dropped. The

@@ -52,11 +52,8 @@ impl Report {
     /// The check with this id. Where it ran for several subjects, the one that did worst, unless it
     /// is asked for as `id [subject]`.
     pub fn get(&self, id: &str) -> Option<&Check> {
-        let with_it = self
-            .checks
-            .iter()
-            .rev()
-            .filter(|it| it.id == id || it.name() == id);
+        let is_it = |it: &&Check| it.id == id || it.name() == id;
+        let with_it = self.checks.iter().rev().filter(is_it);
         with_it.max_by_key(|check| check.outcome.weight())
     }
 

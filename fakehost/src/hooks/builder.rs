@@ -36,6 +36,7 @@ impl HostBuilder {
     }
 
     env_methods! {
+        env,
         /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
         /// names start with `CLAUDE` or `ANTHROPIC`. `HOME` is a scratch one unless it is set here.
     }
@@ -87,16 +88,14 @@ impl HostBuilder {
             Ok(read) => read,
             Err(cause) => return Ok(Err(cannot_load(folder, Format::Plugin, cause))),
         };
-        if let Some(key) = self
-            .settings
-            .iter()
-            .find(|it| !plugin.options.contains_key(*it))
-        {
+        let is_unknown = |key: &&String| !plugin.options.contains_key(*key);
+        if let Some(key) = self.settings.iter().find(is_unknown) {
             let declared = Vec::from_iter(plugin.options.keys());
             let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
             return Ok(Err(cannot_load(folder, Format::Plugin, cause)));
         }
-        let cx = HostContext::new(format!("hooks of {}", plugin.name))?.with_violations_as(DROPPED);
+        let mut cx = HostContext::new(format!("hooks of {}", plugin.name))?;
+        cx.violation_kind = DROPPED;
         let bears_on_hooks = |it: &&Problem| match it.part {
             Part::Manifest => it.effect != Effect::Advice,
             part => part == Part::Hooks,

@@ -68,10 +68,8 @@ impl HookRun {
 
 impl Skipped {
     pub(super) fn summary(&self) -> Vec<String> {
-        labelled(
-            "hook",
-            &format!("`{}` is skipped: {}", self.command, self.reason),
-        )
+        let Self { command, reason } = self;
+        labelled("hook", &format!("`{command}` is skipped: {reason}"))
     }
 }
 

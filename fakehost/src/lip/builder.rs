@@ -7,7 +7,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rehearsal_support::{Wait, settings, wait};
+use rehearsal_support::{Error, Wait, settings, wait};
 use rehearsal_wire::lip::{MAX_FRAME_BYTES, MAX_MESSAGE_BYTES};
 
 use super::catalog::{Policy, Scan};
@@ -15,7 +15,7 @@ use super::launch::{self, Target};
 use super::link::Link;
 use super::session::{Row, Session};
 use super::{Catalog, Host};
-use crate::base::{Format, HostContext, HostError, HostErrorKind, cannot_load};
+use crate::base::{Format, HostContext, HostError, HostErrorKind, cannot_load, or_failed};
 
 /// Negotiate, Describe, Configure and ResolveProfile, and one more for hashing the executables.
 const STEPS_OF_A_START: u32 = 5;
@@ -162,13 +162,11 @@ impl HostBuilder {
     #[track_caller]
     pub fn load(self, root: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
         let (root, policy) = (root.as_ref().to_owned(), self.policy.clone());
-        self.start(move || {
-            let scan = Scan::of(&root, &policy.more_roots);
-            let (kind, target) = scan
-                .choose(&policy)
-                .map_err(|why| cannot_load(&root, Format::Lip, why))?;
+        or_failed(self.start(move || {
+            let chosen = Scan::of(&root, &policy.more_roots).choose(&policy);
+            let (kind, target) = chosen.map_err(|why| cannot_load(&root, Format::Lip, why))?;
             Ok((target, Some(kind)))
-        })
+        }))
     }
 
     /// Launches a plugin that has no manifest, and makes an instance. It gets only the variables
@@ -176,7 +174,7 @@ impl HostBuilder {
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
         let (program, kind) = (launch::program(command.borrow()), self.policy.kind.clone());
-        self.start(move || Ok((Target::bare(program), kind)))
+        or_failed(self.start(move || Ok((Target::bare(program), kind))))
     }
 
     /// `find` may block. It gives what to launch, and the kind if that is known.
@@ -184,31 +182,25 @@ impl HostBuilder {
     fn start(
         mut self,
         find: impl FnOnce() -> Result<(Target, Option<String>), HostError> + Send + 'static,
-    ) -> Wait<Result<Host, HostError>> {
-        let cx = match (HostContext::new("lip host"), settings::get()) {
-            (Ok(cx), Ok(settings)) => {
-                self.limits.timeout = settings.scale(self.limits.timeout);
-                cx.allowing_violations(self.allows_violations)
-            }
-            (Err(error), _) | (_, Err(error)) => return wait::finished(Err(error)),
-        };
-        cx.clone()
-            .act("a handshake", self.limits.of_a_start(), async move {
-                let found = tokio::task::spawn_blocking(find).await;
-                let found =
-                    found.map_err(|error| HostErrorKind::Spawn.because(error.to_string()))?;
-                let (target, kind) = found?;
-                let plan = Plan {
-                    target,
-                    kind,
-                    settings: self,
-                };
-                let session = plan.start(&cx).await.map_err(|error| match error.kind {
-                    HostErrorKind::Spawn => error,
-                    _ => cx.explain(error),
-                })?;
-                Ok(Host::new(cx, plan, session))
-            })
+    ) -> Result<Wait<Result<Host, HostError>>, Error> {
+        let cx = HostContext::new("lip host")?.allowing_violations(self.allows_violations);
+        self.limits.timeout = settings::get()?.scale(self.limits.timeout);
+        let timeouts = self.limits.of_a_start();
+        Ok(cx.clone().act("a handshake", timeouts, async move {
+            let found = tokio::task::spawn_blocking(find).await;
+            let (target, kind) =
+                found.map_err(|it| HostErrorKind::Spawn.because(it.to_string()))??;
+            let plan = Plan {
+                target,
+                kind,
+                settings: self,
+            };
+            let session = plan.start(&cx).await.map_err(|error| match error.kind {
+                HostErrorKind::Spawn => error,
+                _ => cx.explain(error),
+            })?;
+            Ok(Host::new(cx, plan, session))
+        }))
     }
 }
 
@@ -238,25 +230,18 @@ impl Plan {
             Some(kind) => kind.clone(),
             None => {
                 let unknown = |error: HostError| error.during("no `HostBuilder::kind` was given");
-                link.describe()
-                    .await
-                    .map_err(unknown)?
-                    .factories
-                    .remove(0)
-                    .kind
+                let mut descriptor = link.describe().await.map_err(unknown)?;
+                descriptor.factories.remove(0).kind
             }
         };
+        let id = self.settings.instance_id.clone();
         let row = Row {
-            id: self
-                .settings
-                .instance_id
-                .clone()
-                .unwrap_or_else(|| kind.clone()),
+            id: id.unwrap_or_else(|| kind.clone()),
             kind,
             config: self.settings.config.clone(),
         };
         link.configure(&row, &terms).await?;
         let profile = link.resolve(&row.id, None).await?;
-        Ok(Session::new(link.clone(), &row, &terms, profile))
+        Ok(Session::new(link.clone(), row, terms, profile))
     }
 }

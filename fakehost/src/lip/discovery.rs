@@ -9,6 +9,8 @@ use nix::libc::{O_NOFOLLOW, O_NONBLOCK};
 use rehearsal_wire::lip::manifest::{FILE_SUFFIX, MAX_BYTES, Manifest, Platform};
 use sha2::{Digest, Sha256};
 
+use crate::base::hex;
+
 /// The real host's word for a failure, and the cause that it leaves out.
 pub(super) type Rejection = (&'static str, String);
 
@@ -71,9 +73,9 @@ pub(super) fn verify(root: &Path, manifest: &Manifest) -> Result<File, Rejection
         return Err(("unsupported_platform", cause));
     }
     let path = root.join(name);
-    let unreadable = |error: io::Error| match path.is_symlink() {
-        true => ("open_failed", format!("{name} is a symlink")),
-        false => ("open_failed", format!("{name}: {error}")),
+    let unreadable = |error: io::Error| {
+        let link = path.is_symlink().then(|| format!("{name} is a symlink"));
+        ("open_failed", link.unwrap_or(format!("{name}: {error}")))
     };
     let mut file = open(&path).map_err(unreadable)?;
     if !file.metadata().map_err(unreadable)?.is_file() {
@@ -81,16 +83,11 @@ pub(super) fn verify(root: &Path, manifest: &Manifest) -> Result<File, Rejection
     }
     // The manifest's own rules have refused every other name of a script.
     let lowercase = name.to_lowercase();
+    let not_native = |why| Err(("not_native_executable", format!("{name} is {why}")));
     if lowercase.ends_with(".vbs") || lowercase.ends_with(".wsf") {
-        return Err((
-            "not_native_executable",
-            format!("{name} is named as a script"),
-        ));
+        return not_native("named as a script");
     } else if cfg!(target_os = "linux") && !is_elf(&mut file) {
-        return Err((
-            "not_native_executable",
-            format!("{name} is not an ELF file"),
-        ));
+        return not_native("not an ELF file");
     }
     let (found, listed) = (digest(&mut file).map_err(unreadable)?, &manifest.sha256);
     if found != *listed {
@@ -112,9 +109,5 @@ fn digest(file: &mut File) -> io::Result<String> {
         hash.update(&buffer[..length]);
     }
     file.rewind()?;
-    let hex = hash
-        .finalize()
-        .into_iter()
-        .map(|byte| format!("{byte:02x}"));
-    Ok(hex.collect())
+    Ok(hex(&hash.finalize()))
 }

@@ -115,7 +115,7 @@ async fn attempt(
     events: Option<mpsc::Sender<Event>>,
 ) -> Result<Answer, Failure> {
     let link = &session.link;
-    let mut reading = Reading::new(link, &session.agreement);
+    let mut reading = Reading::new(link, &session.terms.agreement);
     let mut turn = None;
     let conversation = async {
         let shown = json!({"method": Method::Execute, "start": invocation}).to_string();
@@ -143,7 +143,7 @@ fn start_frame(session: &Session, invocation: Invocation) -> Result<Vec<u8>, Sto
     let invocation = session.admit(invocation);
     let frame = ExecuteClientFrame {
         kind: ClientFrameKind::Start.into(),
-        instance_id: session.instance_id.clone(),
+        instance_id: session.row.id.clone(),
         invocation: Some(invocation.map_err(|error| Stop::Unsent("invalid_invocation", error))?),
         ..Default::default()
     };
@@ -216,7 +216,7 @@ async fn converse(
 fn cancel_frame(session: &Session, reason: CancelReason) -> Vec<u8> {
     let frame = ExecuteClientFrame {
         kind: ClientFrameKind::Cancel.into(),
-        instance_id: session.instance_id.clone(),
+        instance_id: session.row.id.clone(),
         cancel_reason: reason as i32,
         ..Default::default()
     };

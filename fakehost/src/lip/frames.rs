@@ -14,7 +14,7 @@ use super::replies::check_usage;
 use super::rules::{EVENTS, FRAME_SHAPE, FRAME_SIZE, PROMPT_CACHE};
 use super::sideband::{self, enum_name, snake_case, unlisted};
 use super::{Accounting, CacheObservation};
-use crate::base::Rule;
+use crate::base::{Rule, ensure};
 
 /// What the real host adds to a frame's payload when it measures the frame.
 const ENVELOPE_BYTES: usize = 64;
@@ -73,10 +73,8 @@ pub(super) fn read(
 
 fn need(agreement: &Agreement, feature: KnownFeature) -> Result<(), String> {
     let (name, minor) = (feature.name(), feature.minor());
-    match agreement.allows(feature) {
-        true => Ok(()),
-        false => Err(format!("it needs minor {minor} and the feature {name}")),
-    }
+    let lacking = || format!("it needs minor {minor} and the feature {name}");
+    ensure(agreement.allows(feature), lacking)
 }
 
 fn check_shape(wire: &ExecuteServerFrame) -> Result<(), String> {

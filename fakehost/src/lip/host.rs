@@ -62,12 +62,12 @@ impl Host {
 
     /// The minor version that was negotiated.
     pub fn minor(&self) -> u32 {
-        self.session().agreement.minor
+        self.session().terms.agreement.minor
     }
 
     /// The features that were enabled, sorted.
     pub fn features(&self) -> Vec<String> {
-        self.session().agreement.features.clone()
+        self.session().terms.agreement.features.clone()
     }
 
     /// The profile that the handshake gave.
@@ -84,8 +84,8 @@ impl Host {
 
     /// Runs one Execute to its end. Like the real host, it runs one at a time.
     pub fn execute(&self, invocation: Invocation) -> Wait<Result<Answer, Failure>> {
-        self.call("the end of Execute", |session| async move {
-            execution::execute(&session, invocation, None).await
+        self.call("the end of Execute", async move |it| {
+            execution::execute(&it, invocation, None).await
         })
     }
 
@@ -98,30 +98,26 @@ impl Host {
     /// The profile for one model, which the real host asks for around each request.
     pub fn resolve_profile(&self, model: impl Into<String>) -> Wait<Result<Profile, HostError>> {
         let model = Some(model.into());
-        self.call("a profile", |session| async move {
-            session.link.resolve(&session.instance_id, model).await
-        })
+        self.call("a profile", async move |it| it.resolve(model).await)
     }
 
     /// Up to 1,024 models. It is refused unless the profile advertises it, as are the next two.
     pub fn list_models(&self) -> Wait<Result<Inventory, HostError>> {
-        self.call("its models", |session| async move {
-            session.list_models(MODELS_ASKED_FOR).await
+        self.call("its models", async move |it| {
+            it.list_models(MODELS_ASKED_FOR).await
         })
     }
 
     /// The size of an invocation. The real host means to ask this, but its request never goes out.
     pub fn count_tokens(&self, invocation: Invocation) -> Wait<Result<TokenCount, HostError>> {
-        self.call("a count of tokens", |session| async move {
-            session.count_tokens(invocation).await
+        self.call("a count of tokens", async move |it| {
+            it.count_tokens(invocation).await
         })
     }
 
     /// What the attempt with these ids cost in the end.
     pub fn finalize_billing(&self, attempt: Invocation) -> Wait<Result<Billing, HostError>> {
-        self.call("a bill", |session| async move {
-            session.finalize_billing(attempt).await
-        })
+        self.call("a bill", async move |it| it.finalize_billing(attempt).await)
     }
 
     /// Keeps a cached prompt alive. It needs `prompt_cache_residency_v1`.
@@ -131,38 +127,32 @@ impl Host {
         operation_id: impl Into<String>,
     ) -> Wait<Result<CacheRenewal, HostError>> {
         let (handle, operation_id) = (handle.into(), operation_id.into());
-        self.call("a renewal", |session| async move {
-            session.renew(handle, operation_id).await
+        self.call("a renewal", async move |it| {
+            it.renew(handle, operation_id).await
         })
     }
 
     /// Lets a cached prompt go. It needs `prompt_cache_residency_v1`.
     pub fn release_prompt_cache(&self, handle: impl Into<Vec<u8>>) -> Wait<Result<(), HostError>> {
         let handle = handle.into();
-        self.call("a release", |session| async move {
-            session.release(handle).await
-        })
+        self.call("a release", async move |it| it.release(handle).await)
     }
 
     /// What the plugin says about itself. The real host never asks this, nor the next two.
     pub fn describe(&self) -> Wait<Result<Descriptor, HostError>> {
-        self.call("a descriptor", |session| async move {
-            session.link.describe().await
-        })
+        self.call("a descriptor", async move |it| it.link.describe().await)
     }
 
     /// Whether it is serving.
     pub fn health(&self) -> Wait<Result<Health, HostError>> {
-        self.call("its health", |session| async move {
-            session.link.health().await
-        })
+        self.call("its health", async move |it| it.link.health().await)
     }
 
     /// Asks it to drain, and says whether it agreed. The process is left running.
     pub fn graceful_shutdown(&self, drain: Duration) -> Wait<Result<bool, HostError>> {
         let millis = drain.as_millis().try_into().unwrap_or(i64::MAX);
-        self.call("a reply to GracefulShutdown", |session| async move {
-            session.link.graceful_shutdown(millis).await
+        self.call("a reply to GracefulShutdown", async move |it| {
+            it.link.graceful_shutdown(millis).await
         })
     }
 

@@ -22,7 +22,7 @@ use tokio::sync::watch;
 use super::builder::Limits;
 use super::launch::{Target, cannot_wire};
 use super::rules::{self, CLEAN_STDOUT, PIPE_CAPACITY};
-use crate::base::{HostContext, HostError, HostErrorKind, Output, Process, quoted_excerpt};
+use crate::base::{HostContext, HostError, HostErrorKind, Output, Process, ensure, quoted_excerpt};
 
 /// What a pipe holds on Linux.
 const PIPE_BYTES: usize = 64 << 10;
@@ -189,10 +189,8 @@ impl Link {
 
     pub(super) fn unless_killed(&self) -> Result<(), HostError> {
         let stopped = || HostErrorKind::Stopped.because("the host has killed the plugin");
-        match self.is_killed.load(Ordering::SeqCst) {
-            true => Err(self.process.blame(stopped())),
-            false => Ok(()),
-        }
+        let is_killed = self.is_killed.load(Ordering::SeqCst);
+        ensure(!is_killed, || self.process.blame(stopped()))
     }
 }
 

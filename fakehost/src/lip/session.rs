@@ -15,7 +15,7 @@ use tokio::sync::Mutex;
 use super::link::Link;
 use super::rules::INVENTORY;
 use super::{Billing, CacheRenewal, Health, Inventory, Profile, TokenCount, replies, sideband};
-use crate::base::{HostError, HostErrorKind};
+use crate::base::{HostError, HostErrorKind, ensure};
 
 /// A row of the host's `plugins.backends`.
 #[derive(Clone, Debug)]
@@ -28,8 +28,8 @@ pub(super) struct Row {
 /// The outcome of Negotiate.
 #[derive(Debug, Serialize)]
 pub(super) struct Terms {
-    minor: u32,
-    features: Vec<String>,
+    #[serde(flatten)]
+    pub(super) agreement: Agreement,
     #[serde(skip)]
     pub(super) token: String,
 }
@@ -38,8 +38,8 @@ pub(super) struct Terms {
 #[derive(Debug)]
 pub(super) struct Session {
     pub(super) link: Arc<Link>,
-    pub(super) instance_id: String,
-    pub(super) agreement: Agreement,
+    pub(super) row: Row,
+    pub(super) terms: Terms,
     pub(super) profile: Profile,
     /// The real host runs one Execute at a time, and closes the instance only after it.
     pub(super) turn: Mutex<()>,
@@ -71,13 +71,8 @@ impl Link {
         let offer = host_offer();
         let shown = json!({"major": offer.host_major, "minor": offer.host_minor});
         let read = |answer: proto::NegotiateResponse| {
-            let Agreement { minor, features } = accept_answer(&answer)?;
-            let token = answer.negotiation_token;
-            Ok(Terms {
-                minor,
-                features,
-                token,
-            })
+            let (agreement, token) = (accept_answer(&answer)?, answer.negotiation_token);
+            Ok(Terms { agreement, token })
         };
         self.ask(Method::Negotiate, &offer, shown, read).await
     }
@@ -127,17 +122,19 @@ impl Link {
 }
 
 impl Session {
-    pub(super) fn new(link: Arc<Link>, row: &Row, terms: &Terms, profile: Profile) -> Self {
+    pub(super) fn new(link: Arc<Link>, row: Row, terms: Terms, profile: Profile) -> Self {
         Self {
             link,
-            instance_id: row.id.clone(),
-            agreement: Agreement {
-                minor: terms.minor,
-                features: terms.features.clone(),
-            },
+            row,
+            terms,
             profile,
             turn: Mutex::new(()),
         }
+    }
+
+    /// The profile for one model, or else for all.
+    pub(super) async fn resolve(&self, model: Option<String>) -> Result<Profile, HostError> {
+        self.link.resolve(&self.row.id, model).await
     }
 
     /// What the real host builds for one user message.
@@ -145,7 +142,7 @@ impl Session {
         let mut invocation = Invocation::prompt(prompt);
         invocation.request_id = format!("r{number}");
         invocation.attempt_id = format!("r{number}-attempt");
-        invocation.b_leg_id = format!("{}:{model}", self.instance_id);
+        invocation.b_leg_id = format!("{}:{model}", self.row.id);
         invocation.canonical_model_id = model.into();
         invocation.native_model_id = model.into();
         invocation
@@ -154,21 +151,19 @@ impl Session {
     /// Refuses what the real host would not send to this plugin.
     pub(super) fn admit(&self, invocation: Invocation) -> Result<proto::Invocation, HostError> {
         let call = canonical_call(&invocation).map_err(refused)?;
-        self.agreement.admit_as_host(&call).map_err(refused)?;
+        self.terms.agreement.admit_as_host(&call).map_err(refused)?;
         Ok(encode_invocation(invocation))
     }
 
     pub(super) async fn list_models(&self, max_models: u32) -> Result<Inventory, HostError> {
         advertised(self.profile.supports_dynamic_inventory, "dynamic_inventory")?;
         let request = proto::ListModelsRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
             max_models,
         };
         let shown = json!({"max_models": max_models});
-        let inventory = self
-            .link
-            .ask(Method::ListModels, &request, shown, replies::inventory)
-            .await?;
+        let asked = (self.link).ask(Method::ListModels, &request, shown, replies::inventory);
+        let inventory = asked.await?;
         let listed = inventory.models.len();
         if listed > max_models as usize {
             let evidence = format!("it listed {listed} models when max_models was {max_models}");
@@ -184,7 +179,7 @@ impl Session {
         advertised(self.profile.supports_count_tokens, "count_tokens")?;
         let shown = json!({"invocation": invocation});
         let request = proto::CountTokensRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
             model_id: invocation.canonical_model_id.clone(),
             invocation: Some(self.admit(invocation)?),
         };
@@ -196,15 +191,11 @@ impl Session {
     pub(super) async fn finalize_billing(&self, attempt: Invocation) -> Result<Billing, HostError> {
         advertised(self.profile.supports_finalize_billing, "finalize_billing")?;
         let (trace, a, b) = (attempt.request_id, attempt.a_leg_id, attempt.b_leg_id);
-        let key = format!(
-            "finalize-billing:v1:{}:{}:{}",
-            trace.trim(),
-            a.trim(),
-            b.trim()
-        );
+        let ids = [&trace, &a, &b].map(|id| id.trim());
+        let key = format!("finalize-billing:v1:{}", ids.join(":"));
         let shown = json!({"model_id": attempt.canonical_model_id, "idempotency_key": key});
         let request = proto::FinalizeBillingRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
             a_leg_id: a,
             b_leg_id: b,
             model_id: attempt.canonical_model_id,
@@ -217,9 +208,7 @@ impl Session {
     }
 
     fn admit_cache(&self, handle: &[u8], operation_id: Option<&str>) -> Result<(), HostError> {
-        let agreed = self
-            .agreement
-            .need(KnownFeature::PromptCache, "prompt-cache");
+        let agreed = (self.terms.agreement).need(KnownFeature::PromptCache, "prompt-cache");
         (agreed.and_then(|()| check_cache_request(handle, operation_id))).map_err(refused)
     }
 
@@ -231,7 +220,7 @@ impl Session {
         self.admit_cache(&handle, Some(&operation_id))?;
         let shown = json!({"operation_id": operation_id});
         let request = proto::RenewPromptCacheRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
             handle,
             operation_id,
         };
@@ -243,24 +232,18 @@ impl Session {
     pub(super) async fn release(&self, handle: Vec<u8>) -> Result<(), HostError> {
         self.admit_cache(&handle, None)?;
         let request = proto::ReleasePromptCacheRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
             handle,
         };
-        self.link
-            .ask(
-                Method::ReleasePromptCache,
-                &request,
-                json!({}),
-                |Empty {}| Ok(()),
-            )
-            .await
+        let (method, read) = (Method::ReleasePromptCache, |Empty {}| Ok(()));
+        self.link.ask(method, &request, json!({}), read).await
     }
 
     pub(super) async fn close(&self) -> Result<(), HostError> {
         let _turn = self.turn.lock().await;
-        let shown = json!({"instance_id": self.instance_id});
+        let shown = json!({"instance_id": self.row.id});
         let request = proto::CloseInstanceRequest {
-            instance_id: self.instance_id.clone(),
+            instance_id: self.row.id.clone(),
         };
         self.link
             .ask(Method::CloseInstance, &request, shown, |Empty {}| Ok(()))
@@ -270,5 +253,5 @@ impl Session {
 
 fn advertised(is_supported: bool, what: &str) -> Result<(), HostError> {
     let problem = || HostErrorKind::Refused.because(format!("the profile lacks supports_{what}"));
-    is_supported.then_some(()).ok_or_else(problem)
+    ensure(is_supported, problem)
 }

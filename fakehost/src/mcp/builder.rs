@@ -2,12 +2,10 @@
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rehearsal_support::child::Program;
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, Wait, settings};
@@ -17,17 +15,17 @@ use serde_json::{Value, json};
 
 use super::watch::ASKABLE;
 use super::{Era, Host, opening};
-use crate::base::{HostContext, HostError, Variables, variables};
+use crate::base::{Closure, HostContext, HostError, Variables, or_failed, variables};
 
-type Closure = Arc<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
+type Answer = Closure<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
 
 /// Sets up a [`Host`].
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 #[must_use = "no server is started without `.spawn(command)`"]
 pub struct HostBuilder {
     era: Era,
     options: Options,
-    closures: BTreeMap<String, Closure>,
+    closures: BTreeMap<String, Answer>,
     allows_unreached: bool,
     allows_violations: bool,
 }
@@ -70,8 +68,8 @@ impl Default for Options {
 }
 
 /// The test's answers to the server's requests, by method.
-#[derive(Clone, Default)]
-pub(super) struct Answers(BTreeMap<String, (Closure, Expectation, Workers)>);
+#[derive(Clone, Debug, Default)]
+pub(super) struct Answers(BTreeMap<String, (Answer, Expectation, Workers)>);
 
 impl Answers {
     /// The future's error is the text of a panic.
@@ -82,7 +80,7 @@ impl Answers {
     ) -> Option<impl Future<Output = Result<Result<Value, CallError>, String>> + use<>> {
         let (closure, expectation, workers) = self.0.get(method)?;
         expectation.reach();
-        let closure = closure.clone();
+        let closure = closure.0.clone();
         Some(workers.run(move || closure(params)))
     }
 }
@@ -96,10 +94,8 @@ impl HostBuilder {
     /// Asks for this revision, in the era that it belongs to.
     pub fn version(mut self, version: impl Into<String>) -> Self {
         self.options.version = version.into();
-        match self.options.version == MODERN {
-            true => self.era(Era::Modern),
-            false => self.era(Era::Legacy),
-        }
+        let is_modern = self.options.version == MODERN;
+        self.era(if is_modern { Era::Modern } else { Era::Legacy })
     }
 
     /// Answers the server's requests for `method`, or in the modern era its `input_required`
@@ -110,7 +106,8 @@ impl HostBuilder {
         method: impl Into<String>,
         closure: impl Fn(Value) -> Result<Value, CallError> + Send + Sync + 'static,
     ) -> Self {
-        self.closures.insert(method.into(), Arc::new(closure));
+        let answer: Answer = Closure(Arc::new(closure));
+        self.closures.insert(method.into(), answer);
         self
     }
 
@@ -166,27 +163,11 @@ impl HostBuilder {
     /// Starts the server, and opens a session with it.
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        let era = self.era;
-        let (cx, program, options) = match self.prepare(command.borrow()) {
-            Ok(prepared) => prepared,
-            Err(error) => return Err(error).into(),
-        };
-        let timeouts = options
-            .probe_timeout
-            .saturating_add(options.timeout.saturating_mul(2));
-        cx.clone().act("the server to start", timeouts, async move {
-            match opening::open(&cx, &program, &options, era).await {
-                Ok(opened) => Ok(Host::new(opened)),
-                Err(error) => {
-                    cx.children.end().await;
-                    Err(cx.explain(error))
-                }
-            }
-        })
+        or_failed(self.start(command.borrow()))
     }
 
     #[track_caller]
-    fn prepare(self, command: &Command) -> Result<(HostContext, Program, Options), Error> {
+    fn start(self, command: &Command) -> Result<Wait<Result<Host, HostError>>, Error> {
         let cx = HostContext::new("MCP host")?.allowing_violations(self.allows_violations);
         let (home, mut options) = (variables::scratch_home()?, self.options);
         let program = variables::program(command, super::passes, &home, &Variables::new());
@@ -204,19 +185,13 @@ impl HostBuilder {
             let answer = (closure, cx.journal.expect(unused), Workers::start()?);
             options.answers.0.insert(method, answer);
         }
-        Ok((cx, program, options))
-    }
-}
-
-impl fmt::Debug for Answers {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
-    }
-}
-
-impl fmt::Debug for HostBuilder {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut builder = f.debug_struct("HostBuilder");
-        builder.field("era", &self.era).finish_non_exhaustive()
+        let timeouts = (options.timeout.saturating_mul(2)).saturating_add(options.probe_timeout);
+        Ok(cx.clone().act("the server to start", timeouts, async move {
+            let opened = opening::open(&cx, &program, &options, self.era).await;
+            if opened.is_err() {
+                cx.children.end().await;
+            }
+            opened.map(Host::new).map_err(|error| cx.explain(error))
+        }))
     }
 }

@@ -70,7 +70,8 @@ impl Host {
 
     /// The era of that revision.
     pub fn era(&self) -> Era {
-        self.session.era()
+        let is_modern = self.session.is_modern();
+        if is_modern { Era::Modern } else { Era::Legacy }
     }
 
     /// The result of `initialize` or `server/discover`.
@@ -98,11 +99,8 @@ impl Host {
 
     /// Its resource templates, from every page.
     pub fn resource_templates(&self) -> Wait<Result<Vec<Resource>, HostError>> {
-        self.list(
-            "resources/templates/list",
-            "resourceTemplates",
-            Resource::read,
-        )
+        let method = "resources/templates/list";
+        self.list(method, "resourceTemplates", Resource::read)
     }
 
     /// Its prompts, from every page.
@@ -143,19 +141,18 @@ impl Host {
         &self,
         uris: impl IntoIterator<Item = &'a str>,
     ) -> Wait<Result<(), HostError>> {
-        let (session, uris) = (
-            self.session.clone(),
-            uris.into_iter().map(Into::into).collect(),
-        );
-        self.act("a subscription", ROUNDS, async move {
-            session.subscribe(uris).await
-        })
+        let uris = uris.into_iter().map(Into::into).collect();
+        let session = self.session.clone();
+        self.act(
+            "a subscription",
+            async move { session.subscribe(uris).await },
+        )
     }
 
     /// Any request. In the modern era, `_meta` gets the required members that it lacks.
     pub fn request(&self, method: &str, params: Value) -> Wait<Result<Value, HostError>> {
         let (session, method) = (self.session.clone(), method.to_owned());
-        self.act(format!("the reply to `{method}`"), ROUNDS, async move {
+        self.act(format!("the reply to `{method}`"), async move {
             session.request(&method, params).await
         })
     }
@@ -236,7 +233,7 @@ impl Host {
         }
         let schema = lock(&self.output_schemas).get(name).cloned();
         let (session, schema) = (self.session.clone(), schema.map(|it| (name.to_owned(), it)));
-        self.act("the result of a tool", ROUNDS, async move {
+        self.act("the result of a tool", async move {
             let result = session.call("tools/call", params, &cancelling).await?;
             if let Some((name, schema)) = schema {
                 let _ = session.judge_output(&name, &schema, &result);
@@ -252,7 +249,7 @@ impl Host {
         read: impl FnMut(Value) -> T + Send + 'static,
     ) -> Wait<Result<Vec<T>, HostError>> {
         let session = self.session.clone();
-        self.act(format!("every page of `{method}`"), ROUNDS, async move {
+        self.act(format!("every page of `{method}`"), async move {
             let items = session.list(method, key).await?;
             Ok(items.into_iter().map(read).collect())
         })
@@ -261,10 +258,9 @@ impl Host {
     fn act<T: Send + 'static>(
         &self,
         wanted: impl std::fmt::Display + Send + 'static,
-        requests: u32,
         action: impl Future<Output = T> + Send + 'static,
     ) -> Wait<T> {
-        let timeouts = self.session.options.timeout.saturating_mul(requests);
+        let timeouts = self.session.options.timeout.saturating_mul(ROUNDS);
         self.session.cx.act(wanted, timeouts, action)
     }
 }

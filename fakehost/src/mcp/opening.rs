@@ -11,7 +11,7 @@ use super::builder::Options;
 use super::requests::client_info;
 use super::session::Session;
 use super::watch::offers_modern;
-use crate::base::{HostContext, HostError, HostErrorKind, excerpt};
+use crate::base::{HostContext, HostError, HostErrorKind, ensure, excerpt};
 
 pub(super) const DISCOVER: &str = "server/discover";
 
@@ -62,17 +62,14 @@ impl Session {
     }
 
     fn discovered(&self, result: Value) -> Result<Value, HostError> {
-        match offers_modern(&result["supportedVersions"]) {
-            true => Ok(result),
-            false => Err(self.no_common_version(&result["supportedVersions"], &[MODERN])),
-        }
+        let theirs = &result["supportedVersions"];
+        let foreign = || self.no_common_version(theirs, &[MODERN]);
+        ensure(offers_modern(theirs), foreign).map(|()| result)
     }
 
     fn no_common_version(&self, theirs: &Value, ours: &[&str]) -> HostError {
-        let why = format!(
-            "the server offers the version {}, not {ours:?}",
-            excerpt(theirs)
-        );
+        let theirs = excerpt(theirs);
+        let why = format!("the server offers the version {theirs}, not {ours:?}");
         self.transport.blame(HostErrorKind::Protocol.because(why))
     }
 

@@ -79,10 +79,10 @@ impl Session {
 
     /// `params` as this session's era wants them.
     pub(super) fn in_era(&self, params: Value) -> Value {
-        match self.is_modern() {
-            true => self.with_meta(params),
-            false => params,
+        if self.is_modern() {
+            return self.with_meta(params);
         }
+        params
     }
 
     /// One request exactly as it is given, and its reply.
@@ -171,10 +171,8 @@ impl Session {
                 size += more.iter().map(tree_size).sum::<usize>();
                 items.append(more);
             }
-            let (first, now) = (
-                &*scope.get_or_insert(page["cacheScope"].clone()),
-                &page["cacheScope"],
-            );
+            let now = &page["cacheScope"];
+            let first = &*scope.get_or_insert(now.clone());
             if self.is_modern() && first != now {
                 let evidence = format!("pages of `{method}` have the scopes {first} and {now}");
                 self.cx.violation(&rules::CACHING, evidence);
@@ -187,11 +185,8 @@ impl Session {
             } else if cursors.len() >= self.options.page_limit {
                 break format!("`{method}` goes on after {} pages", cursors.len());
             } else if size > size_limit {
-                break format!(
-                    "`{method}` goes on after {} items, which fill {} MiB",
-                    items.len(),
-                    size_limit >> 20
-                );
+                let (items, mib) = (items.len(), size_limit >> 20);
+                break format!("`{method}` goes on after {items} items, which fill {mib} MiB");
             }
             params = json!({"cursor": cursor});
         };

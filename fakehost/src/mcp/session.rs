@@ -7,7 +7,7 @@ use std::time::Duration;
 use rehearsal_support::child::Program;
 use rehearsal_support::{lock, runtime};
 use rehearsal_wire::jsonrpc::{self, Message};
-use rehearsal_wire::mcp::{Era, MODERN, WITH_BATCHES};
+use rehearsal_wire::mcp::{MODERN, WITH_BATCHES};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -67,14 +67,6 @@ impl Session {
         self.version() == MODERN
     }
 
-    pub(super) fn era(&self) -> Era {
-        if self.is_modern() {
-            Era::Modern
-        } else {
-            Era::Legacy
-        }
-    }
-
     pub(super) fn new_id(&self) -> Value {
         self.next_id.fetch_add(1, Ordering::Relaxed).into()
     }
@@ -122,11 +114,8 @@ impl Session {
             self.replies.settle(&sent.id.to_string(), Err(error));
         }
         let limit = self.options.timeout;
-        let outcome = (self
-            .cx
-            .within(&sent.method, limit, sent.ticket.reply())
-            .await)
-            .unwrap_or_else(|| Err(self.give_up(&sent, limit)));
+        let reply = self.cx.within(&sent.method, limit, sent.ticket.reply());
+        let outcome = (reply.await).unwrap_or_else(|| Err(self.give_up(&sent, limit)));
         outcome.map_err(|error| self.transport.blame(error).during(&sent.method))
     }
 
@@ -161,9 +150,10 @@ impl Session {
         }
         // A sound reply is by far the most common message, and needs no excerpt.
         let is_plain = value["jsonrpc"] == "2.0" && value.get("result").is_some();
-        let shown = match is_plain {
-            true => format!("the reply to {}", value["id"]),
-            false => excerpt(&value),
+        let shown = if is_plain {
+            format!("the reply to {}", value["id"])
+        } else {
+            excerpt(&value)
         };
         let mut flaws = Vec::new();
         let message = jsonrpc::read(value, &mut flaws);

@@ -145,15 +145,9 @@ impl Shape {
                 };
             }
             (Contents, Value::Object(members)) => {
-                let body = if members.contains_key("blob") {
-                    "blob"
-                } else {
-                    "text"
-                };
-                let names = ["uri", "mimeType?", body];
-                return names
-                    .iter()
-                    .try_for_each(|name| Text.member(value, name, version));
+                let is_binary = members.contains_key("blob");
+                let names = ["uri", "mimeType?", if is_binary { "blob" } else { "text" }];
+                return (names.iter()).try_for_each(|name| Text.member(value, name, version));
             }
             (Text, _) => "a string".to_owned(),
             (Number, _) => "a number".into(),

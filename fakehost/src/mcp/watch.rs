@@ -214,9 +214,10 @@ impl Watch {
     fn asked(&self, method: &str) {
         let needed = ASKABLE.iter().find(|(known, _)| *known == method);
         if let Some((_, needed)) = needed.filter(|(_, it)| self.capabilities.get(it).is_none()) {
-            let rule = match self.version < "2025-06-18" {
-                true => &rules::CAPABILITIES_ADVISED,
-                false => &rules::CAPABILITIES,
+            let rule = if self.version < "2025-06-18" {
+                &rules::CAPABILITIES_ADVISED
+            } else {
+                &rules::CAPABILITIES
             };
             let evidence = format!("it asked for `{method}`, and the client has no `{needed}`");
             self.cx.violation(rule, evidence);

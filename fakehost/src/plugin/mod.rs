@@ -43,14 +43,15 @@ fn session_env(
     let scratch = Scratch::new("check");
     let inherited = run.program(&Command::new(""), passes).env;
     let mut env = or_panic(SessionEnv::new(scratch.path(), project, inherited));
-    env.variables.extend(run.env().clone());
+    env.variables.extend(run.terms.env.clone());
     (scratch, env.of_plugin(root, plugin))
 }
 
 fn declarations(run: &Run, root: &Path, plugin: &Plugin) {
-    match exists(&root.join(MANIFEST_FILE)) {
-        true => run.pass_all(&[&MANIFEST, &METADATA]),
-        false => run.fail(&METADATA, format!("there is no {MANIFEST_FILE}")),
+    if exists(&root.join(MANIFEST_FILE)) {
+        run.pass_all(&[&MANIFEST, &METADATA]);
+    } else {
+        run.fail(&METADATA, format!("there is no {MANIFEST_FILE}"));
     }
     if !plugin.hooks.is_empty() {
         run.pass_all(&[&HOOKS, &HOOK_EVENTS]);
@@ -95,9 +96,12 @@ mod tests {
         let dir = Scratch::new("plugin");
         let files = [MANIFEST_FILE, HOOKS_FILE].map(|file| dir.path().join(file));
         (files.iter()).for_each(|file| std::fs::create_dir(file.parent().unwrap()).unwrap());
-        let damaged = |rng: &mut fastrand::Rng| match rng.bool() {
-            true => [damage::json(rng, &manifest), hooks.clone()],
-            false => [manifest.clone(), damage::json(rng, &hooks)],
+        let damaged = |rng: &mut fastrand::Rng| {
+            if rng.bool() {
+                [damage::json(rng, &manifest), hooks.clone()]
+            } else {
+                [manifest.clone(), damage::json(rng, &hooks)]
+            }
         };
         each(120, damaged, |contents| {
             for (file, json) in files.iter().zip(contents) {

@@ -12,7 +12,7 @@ use rehearsal_vendors::claude::{Action, Hook, ROOT};
 use super::SessionEnv;
 use super::rules::{HOOK_QUOTING, HOOK_SCRIPTS};
 use super::shell::{self, Word};
-use crate::base::Run;
+use crate::base::{Run, ensure};
 
 /// Words that stand before the program.
 const PREFIXES: &str = "! { if then else elif while until do exec env nohup time";
@@ -122,22 +122,23 @@ impl Context<'_> {
         {
             return Err(self.flaw(&file, "has CRLF line endings, which a shell cannot read"));
         }
-        match program.text.contains('/') {
-            true => (self.file(&program.text)?).map_or(Ok(()), |file| self.can_run(&file)),
-            false if self.has_shell && is_among(BUILTINS, name) => Ok(()),
-            false => self.is_on_path(name),
+        if program.text.contains('/') {
+            return (self.file(&program.text)?).map_or(Ok(()), |file| self.can_run(&file));
+        } else if self.has_shell && is_among(BUILTINS, name) {
+            return Ok(());
         }
+        self.is_on_path(name)
     }
 
     /// The file that `text` names. `None` if that depends on the project.
     fn file(&self, text: &str) -> Result<Option<PathBuf>, Flaw> {
         let file = self.dir.clone().unwrap_or_default().join(text);
-        match file.is_absolute() {
-            true if file.exists() => Ok(Some(file)),
-            true => Err(self.flaw(&file, "does not exist")),
-            false if !self.has_moved && self.root.join(text).is_file() => Err(relative(text)),
-            false => Ok(None),
+        if file.is_absolute() {
+            ensure(file.exists(), || self.flaw(&file, "does not exist"))?;
+            return Ok(Some(file));
         }
+        let is_the_plugins = !self.has_moved && self.root.join(text).is_file();
+        ensure(!is_the_plugins, || relative(text)).map(|()| None)
     }
 
     fn can_run(&self, file: &Path) -> Result<(), Flaw> {
@@ -148,14 +149,12 @@ impl Context<'_> {
         }
         let line = first_line(file);
         let Some(interpreter) = line.strip_prefix("#!") else {
-            let is_foreign = ["py", "js", "mjs", "ts", "rb", "pl"].map(OsStr::new);
-            return match file.extension().is_some_and(|it| is_foreign.contains(&it)) {
-                _ if line.starts_with("\u{feff}#!") => {
-                    Err(self.flaw(file, "has a byte order mark before its #!"))
-                }
-                true => Err(self.flaw(file, "has no #! line")),
-                false => Ok(()),
-            };
+            if line.starts_with("\u{feff}#!") {
+                return Err(self.flaw(file, "has a byte order mark before its #!"));
+            }
+            let foreign = ["py", "js", "mjs", "ts", "rb", "pl"].map(OsStr::new);
+            let is_foreign = file.extension().is_some_and(|it| foreign.contains(&it));
+            return ensure(!is_foreign, || self.flaw(file, "has no #! line"));
         };
         if line.ends_with('\r') {
             return Err(self.flaw(file, "has a #! line that ends in CRLF"));
@@ -190,17 +189,15 @@ impl Context<'_> {
     }
 
     fn about(&self, file: &Path, cause: &str) -> String {
-        format!(
-            "{} {cause}",
-            file.strip_prefix(self.root).unwrap_or(file).display()
-        )
+        let shown = file.strip_prefix(self.root).unwrap_or(file);
+        format!("{} {cause}", shown.display())
     }
 
     fn flaw(&self, file: &Path, cause: &str) -> Flaw {
-        match file.starts_with(self.root) {
-            true => Flaw::OfThePlugin(self.about(file, cause)),
-            false => Flaw::OfThisMachine(self.about(file, cause)),
+        if file.starts_with(self.root) {
+            return Flaw::OfThePlugin(self.about(file, cause));
         }
+        Flaw::OfThisMachine(self.about(file, cause))
     }
 }
 

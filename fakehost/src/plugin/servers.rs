@@ -5,6 +5,7 @@ use std::path::Path;
 
 use rehearsal_vendors::claude::{self, Plugin, SERVERS_FILE, Server};
 use rehearsal_wire::manifest::ManifestError;
+use rehearsal_wire::shell;
 
 use super::rules::SERVERS;
 use super::{SessionEnv, session_env};
@@ -13,7 +14,11 @@ use crate::mcp;
 
 /// Checks the servers of the file that the user named, or else of the `.mcp.json` in `folder`.
 pub(crate) async fn check_servers(run: &Run, folder: &Path) {
-    let file = run.file().map_or(folder.join(SERVERS_FILE), Into::into);
+    let file = run
+        .terms
+        .file
+        .as_deref()
+        .map_or(folder.join(SERVERS_FILE), Into::into);
     let name = file.file_name().unwrap_or_default().display();
     let explain = |error| format!("{name}{}", ManifestError { file: "", ..error });
     let bytes = read_file(&file);
@@ -47,10 +52,9 @@ pub(super) async fn launch(
             continue;
         };
         let expand = |text: &String| {
-            let expanded =
-                rehearsal_wire::shell::expand(text, |variable| session_env.value_of(variable));
+            let expanded = shell::expand(text, |variable| session_env.value_of(variable));
             // What is still a placeholder had no value and no default.
-            rehearsal_wire::shell::expand(&expanded, |variable| {
+            shell::expand(&expanded, |variable| {
                 let is_a_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
                 if variable.chars().all(is_a_name) && text.contains(&format!("${{{variable}}}")) {
                     let evidence = format!("{name} uses ${{{variable}}}, which is not set here");
@@ -61,10 +65,9 @@ pub(super) async fn launch(
             expanded
         };
         let mut program = session_env.program([command].into_iter().chain(args).map(expand));
-        let variables = env
-            .iter()
-            .map(|(key, value)| (key.into(), expand(value).into()));
-        program.env.extend(variables);
+        for (key, value) in env {
+            program.env.insert(key.into(), expand(value).into());
+        }
         mcp::check::program(&run.about(name), &program).await;
     }
 }

@@ -145,9 +145,12 @@ mod tests {
             ("a \"${", "a,?"),
         ] {
             let commands = super::commands(line, |name| (name == "R").then(|| "/r".into()));
-            let shown = |word: &super::Word| match word.is_uncertain {
-                true => "?".to_owned(),
-                false => word.text.clone(),
+            let shown = |word: &super::Word| {
+                if word.is_uncertain {
+                    "?".to_owned()
+                } else {
+                    word.text.clone()
+                }
             };
             let commands = commands
                 .iter()

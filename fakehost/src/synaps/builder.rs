@@ -21,7 +21,8 @@ use super::settings::{Settings, VERSION, release};
 use super::shared::{Plan, Shared};
 use super::{Declarations, Host, Memory, RestartPolicy};
 use crate::base::{
-    Format, HostContext, HostError, HostErrorKind, Variables, cannot_load, env_methods, variables,
+    Format, HostContext, HostError, HostErrorKind, Variables, cannot_load, env_methods, or_failed,
+    variables,
 };
 
 /// Sets up a [`Host`]. Each default is Synaps's own.
@@ -84,6 +85,7 @@ impl HostBuilder {
     }
 
     env_methods! {
+        env,
         /// Sets a variable of the host, such as a setting's `secret_env`. The plugin itself gets only
         /// `PATH`, `HOME`, `LANG`, `TERM` and `XDG_RUNTIME_DIR`, and what keeps its programs
         /// working in a scratch home.
@@ -189,24 +191,21 @@ impl HostBuilder {
     #[track_caller]
     #[doc(alias = "spawn_with_cwd")]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        let home = match variables::scratch_home() {
-            Ok(home) => home,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let plan = self.plan(self.program(command.borrow(), &home));
-        self.start(plan.id.clone(), Ok(plan), home)
+        or_failed(self.start(|this, home| {
+            let plan = this.plan(this.program(command.borrow(), home));
+            Ok((plan.id.clone(), plan))
+        }))
     }
 
     /// Starts the extension in a plugin's folder, as its manifest says.
     #[track_caller]
     pub fn load(self, folder: impl AsRef<Path>) -> Wait<Result<Host, HostError>> {
-        let home = match variables::scratch_home() {
-            Ok(home) => home,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let plan = Folder::read(folder.as_ref()).and_then(|it| self.plan_folder(&it, &home));
-        let plan = plan.map_err(|why| cannot_load(folder.as_ref(), Format::Synaps, why));
-        self.start(folder.as_ref().display().to_string(), plan, home)
+        let folder = folder.as_ref();
+        or_failed(self.start(|this, home| {
+            let plan = Folder::read(folder).and_then(|it| this.plan_folder(&it, home));
+            let plan = plan.map_err(|why| cannot_load(folder, Format::Synaps, why))?;
+            Ok((folder.display().to_string(), plan))
+        }))
     }
 
     fn program(&self, command: &Command, home: &Home) -> Program {
@@ -283,42 +282,47 @@ impl HostBuilder {
     }
 
     fn resolve(&self, entry: &ConfigEntry, plan: &Plan) -> Option<Value> {
-        let text = match entry.is_project_root {
-            true => self.variable("SYNAPS_PROJECT_ROOT").or_else(|| {
-                let here = env::current_dir().ok()?;
-                Some(project_root(&here).display().to_string())
-            }),
-            false => (self.variable(&manifest::override_variable(&plan.id, &entry.key)))
+        let text = if entry.is_project_root {
+            let marked = || {
+                Some(
+                    project_root(&env::current_dir().ok()?)
+                        .display()
+                        .to_string(),
+                )
+            };
+            self.variable("SYNAPS_PROJECT_ROOT").or_else(marked)
+        } else {
+            (self.variable(&manifest::override_variable(&plan.id, &entry.key)))
                 .or_else(|| self.variable(entry.secret_env.as_ref()?))
-                .or_else(|| plan.stored_config.get(&entry.key).cloned()),
+                .or_else(|| plan.stored_config.get(&entry.key).cloned())
         };
         text.map(Value::from).or_else(|| entry.default.clone())
     }
 
+    /// `plan` also gives what a failure calls the plugin.
     #[track_caller]
     fn start(
         self,
-        shown: String,
-        plan: Result<Plan, HostError>,
-        home: Home,
-    ) -> Wait<Result<Host, HostError>> {
+        plan: impl FnOnce(&Self, &Home) -> Result<(String, Plan), HostError>,
+    ) -> Result<Wait<Result<Host, HostError>>, Error> {
         if let Some(mistake) = self.mistake {
-            return wait::finished(Err(Error::setup(format!("synaps host: {mistake}"))));
+            return Err(Error::setup(format!("synaps host: {mistake}")));
         }
-        let cx = match HostContext::new("synaps host") {
-            Ok(cx) => cx.allowing_violations(self.allows_violations),
-            Err(error) => return wait::finished(Err(error)),
+        let home = variables::scratch_home()?;
+        let (shown, plan) = match plan(&self, &home) {
+            Ok(planned) => planned,
+            Err(error) => return Ok(wait::finished(Ok(Err(error)))),
         };
+        let cx = HostContext::new("synaps host")?.allowing_violations(self.allows_violations);
         cx.journal.hold(home);
         let steps = ["initialize", "info.get", "shutdown", "shutdown"];
         let timeouts = (steps.into_iter().map(|step| self.settings.timeout(step)))
             .fold(Duration::ZERO, Duration::saturating_add);
         let (ours, action) = (cx.clone(), format!("cannot load {shown}"));
-        cx.act(format!("{shown} to load"), timeouts, async move {
+        Ok(cx.act(format!("{shown} to load"), timeouts, async move {
             let failed = |error: HostError| error.during(&action);
-            let extension = Extension::launch(plan?, ours.clone())
-                .await
-                .map_err(failed)?;
+            let launched = Extension::launch(plan, ours.clone()).await;
+            let extension = launched.map_err(failed)?;
             if !self.skips_handshake
                 && let Err(error) = admit(&extension).await
             {
@@ -331,7 +335,7 @@ impl HostBuilder {
                 extension,
                 commands,
             })
-        })
+        }))
     }
 }
 
@@ -377,12 +381,8 @@ pub(super) fn known_permissions(
     names: impl IntoIterator<Item = impl Into<String>>,
 ) -> Result<Vec<String>, String> {
     let (names, known) = (names.into_iter().map(Into::into), manifest::permissions());
-    let check = |name: String| match known.contains(&&*name) {
-        true => Ok(name),
-        false => Err(format!(
-            "there is no permission {name:?}, only {}",
-            known.join(", ")
-        )),
-    };
-    names.map(check).collect()
+    let unknown = |name| format!("there is no permission {name:?}, only {}", known.join(", "));
+    let names: Vec<String> = names.collect();
+    let wrong = names.iter().find(|it| !known.contains(&it.as_str()));
+    wrong.map(unknown).map_or(Ok(names.clone()), Err)
 }

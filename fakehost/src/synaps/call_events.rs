@@ -86,17 +86,11 @@ impl CallEvents {
     }
 
     fn keep(&mut self, mut event: CommandEvent, settings: &Settings) -> Result<(), String> {
-        let [most_events, most_bytes] = [
-            settings.limits.command_events,
-            settings.limits.command_bytes,
-        ];
+        let most_events = settings.limits.command_events;
+        let most_bytes = settings.limits.command_bytes;
         let (size, room) = (size_of_text(&event), most_bytes - self.bytes);
         let has_place = self.command.len() < most_events;
-        let over = || {
-            Err(format!(
-                "the command is past {most_events} events or {most_bytes} bytes"
-            ))
-        };
+        let over = || format!("the command is past {most_events} events or {most_bytes} bytes");
         let mut outcome = Ok(());
         match &mut event {
             CommandEvent::Done if self.is_done => return Err("the command is done already".into()),
@@ -118,9 +112,9 @@ impl CallEvents {
             {
                 content.truncate(content.floor_char_boundary(room));
                 self.bytes += content.len();
-                outcome = over();
+                outcome = Err(over());
             }
-            _ => return over(),
+            _ => return Err(over()),
         }
         match &event {
             CommandEvent::Done => self.is_done = true,

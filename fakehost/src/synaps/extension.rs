@@ -14,7 +14,7 @@ use super::link::{Link, Reply};
 use super::shared::{Plan, Shared};
 use super::{Declarations, Health, Lifecycle, rules};
 use crate::base::HostErrorKind::{Exited, Plugin, Protocol, Refused, Stopped, TimedOut};
-use crate::base::{HostContext, HostError, Rule, excerpt};
+use crate::base::{HostContext, HostError, Rule, ensure, excerpt};
 
 /// What a call does about a process that is gone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -211,10 +211,9 @@ impl Extension {
                     None => self.turn.lock().await,
                 };
                 had_turn = true;
-                match method {
-                    "shutdown" => Ok(()),
-                    _ => self.refuse_if_stopped(),
-                }?;
+                if method != "shutdown" {
+                    self.refuse_if_stopped()?;
+                }
                 work.await
             };
             self.shared.cx.within(method, limit, in_turn).await
@@ -245,10 +244,8 @@ impl Extension {
     }
 
     fn refuse_if_stopped(&self) -> Result<(), HostError> {
-        match lock(&self.state).is_stopped {
-            true => Err(Stopped.because("the plugin was shut down; not respawning it")),
-            false => Ok(()),
-        }
+        let stopped = || Stopped.because("the plugin was shut down; not respawning it");
+        ensure(!lock(&self.state).is_stopped, stopped)
     }
 
     async fn exchange(

@@ -41,10 +41,9 @@ impl Folder {
     }
 
     pub(super) fn command(&self, extension: &Extension) -> Command {
-        let mut command = match extension.command.contains('/') {
-            true => Command::new(self.path.join(&extension.command)),
-            false => Command::new(&extension.command),
-        };
+        let is_a_path = extension.command.contains('/');
+        let folder = if is_a_path { &self.path } else { Path::new("") };
+        let mut command = Command::new(folder.join(&extension.command));
         command.args(extension.args.iter().map(|arg| {
             let file = self.path.join(arg).canonicalize().ok();
             (file.filter(|file| file.starts_with(&self.path))).unwrap_or(arg.into())

@@ -46,12 +46,8 @@ pub(super) async fn emit(extension: &Extension, event: HookEvent, if_gone: IfGon
         (questions.iter_mut()).for_each(|message| *message = format!("[{}] {message}", plan.id));
     }
     let joined = |parts: Vec<String>| (!parts.is_empty()).then(|| parts.join("\n\n"));
-    match (
-        new_input,
-        joined(questions),
-        joined(injections),
-        first_phase,
-    ) {
+    let (question, injection) = (joined(questions), joined(injections));
+    match (new_input, question, injection, first_phase) {
         (Some(input), Some(message), ..) => HookResult::ModifyAndConfirm { input, message },
         (Some(input), ..) => HookResult::Modify { input },
         (_, Some(message), ..) => HookResult::Confirm { message },
@@ -100,9 +96,10 @@ pub(super) fn judge(shared: &Shared, kind: &str, result: &Value) -> HookResult {
             let evidence = format!("in the result of {kind}, {why}, so the event {effect}");
             shared.violation(&HOOK_RESULT, evidence);
             let reason = "Extension returned malformed modify result".into();
-            return match blocks {
-                true => HookResult::Block { reason },
-                false => HookResult::Continue,
+            return if blocks {
+                HookResult::Block { reason }
+            } else {
+                HookResult::Continue
             };
         }
     };

@@ -260,14 +260,11 @@ impl Host {
 
     /// Every notification so far, from all its processes.
     pub fn notifications(&self) -> Vec<Notification> {
-        let events = self
-            .journal()
-            .into_iter()
-            .filter_map(|record| match record {
-                Record::Received { message } => Notification::from_message(&message),
-                _ => None,
-            });
-        events.collect()
+        let notification = |record| match record {
+            Record::Received { message } => Notification::from_message(&message),
+            _ => None,
+        };
+        Vec::from_iter(self.journal().into_iter().filter_map(notification))
     }
 
     /// As in Synaps, this goes only by restarts: a plugin that has just died is still `Running`.

@@ -249,9 +249,10 @@ impl Link {
         let mut state = lock(&self.state);
         if !state.unanswered.remove(&id) {
             drop(state);
-            return match (1..=self.shared.last_id.load(SeqCst)).contains(&id) {
-                true => flaw(&rules::REPLY_ID, "a request was answered twice"),
-                false => flaw(&rules::REPLY_ID, "no request had a reply's id"),
+            return if (1..=self.shared.last_id.load(SeqCst)).contains(&id) {
+                flaw(&rules::REPLY_ID, "a request was answered twice")
+            } else {
+                flaw(&rules::REPLY_ID, "no request had a reply's id")
             };
         }
         state.has_answered = true;

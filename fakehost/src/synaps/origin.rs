@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::settings::Settings;
+use crate::base::hex;
 
 /// Who calls a tool, and from where. `Default` is a call from outside any conversation.
 ///
@@ -35,9 +36,10 @@ impl Origin {
     pub fn worker(&self, name: &str) -> Self {
         let (parent, group) = (&self.caller["actor"], &self.caller["group"]);
         let mut caller = json!({"actor": token("actor", &format!("{parent} {name}"))});
-        match parent.is_null() {
-            true => caller["group"] = token("group", name).into(),
-            false => (caller["group"], caller["parent"]) = (group.clone(), parent.clone()),
+        if parent.is_null() {
+            caller["group"] = token("group", name).into();
+        } else {
+            (caller["group"], caller["parent"]) = (group.clone(), parent.clone());
         }
         Self {
             session: None,
@@ -75,5 +77,5 @@ impl Origin {
 /// Opaque like Synaps's own, and the same in every run.
 fn token(kind: &str, seed: &str) -> String {
     let digest = Sha256::digest(format!("{kind} {seed}"));
-    (digest[..16].iter()).fold(format!("{kind}-"), |text, byte| format!("{text}{byte:02x}"))
+    format!("{kind}-{}", hex(&digest[..16]))
 }

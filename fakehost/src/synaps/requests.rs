@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::rules::REQUESTS;
 use super::shared::Shared;
-use crate::base::excerpt;
+use crate::base::{ensure, excerpt};
 
 const STORE_FAILED: i64 = -32000;
 const RECORDS_BY_DEFAULT: u64 = 50;
@@ -156,22 +156,15 @@ fn key(params: &Value) -> Result<&str, CallError> {
 
 fn namespace<'p>(shared: &Shared, params: &'p Value) -> Result<&'p str, CallError> {
     let (id, given) = (&shared.plan.id, text(params, "namespace")?);
-    match given == id || shared.plan.is_id_made_up {
-        true => Ok(given),
-        false => Err(invalid(format!(
-            "namespace must equal extension id '{id}' (got '{given}')"
-        ))),
-    }
+    let foreign = || format!("namespace must equal extension id '{id}' (got '{given}')");
+    ensure(given == id || shared.plan.is_id_made_up, foreign).map_err(invalid)?;
+    Ok(given)
 }
 
 fn can_name_a_store(namespace: &str) -> Result<(), CallError> {
     let is_barred = |c: char| c == '/' || c == '\\' || c.is_whitespace();
     let fits = (1..=64).contains(&namespace.len());
-    match fits && !namespace.contains(is_barred) && !namespace.contains("..") {
-        true => Ok(()),
-        false => Err(CallError::new(
-            STORE_FAILED,
-            format!("invalid namespace: {namespace:?}"),
-        )),
-    }
+    let is_sound = fits && !namespace.contains(is_barred) && !namespace.contains("..");
+    let refusal = || CallError::new(STORE_FAILED, format!("invalid namespace: {namespace:?}"));
+    ensure(is_sound, refusal)
 }

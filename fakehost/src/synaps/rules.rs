@@ -99,3 +99,6 @@ pub(super) const WATCHED: &[&Rule] = &[
     &REQUESTS,
     &NOTIFICATIONS,
 ];
+
+pub(super) const OF_THE_MANIFEST: &[&Rule] =
+    &[&MANIFEST, &CATALOG, &CONFIG, &PERMISSIONS, &DEFERRED];

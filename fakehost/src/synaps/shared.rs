@@ -79,15 +79,11 @@ impl Shared {
 
     /// It has used a permission that it does not have.
     pub(super) fn lacks(&self, permission: &str, evidence: String) {
-        match self
-            .plan
-            .declared_permissions
-            .iter()
-            .any(|it| it == permission)
-        {
-            true => self.cx.provoked_violation(&PERMISSIONS, evidence),
-            false => self.violation(&PERMISSIONS, evidence),
+        let was_taken_away = (self.plan.declared_permissions.iter()).any(|it| it == permission);
+        if was_taken_away {
+            return self.cx.provoked_violation(&PERMISSIONS, evidence);
         }
+        self.violation(&PERMISSIONS, evidence);
     }
 
     /// For a result that Synaps takes from the plugin, and then cannot use.

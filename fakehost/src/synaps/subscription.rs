@@ -22,13 +22,9 @@ pub struct Notification {
 
 impl Notification {
     pub(super) fn from_message(message: &Value) -> Option<Self> {
-        Some(Self {
-            method: (message["method"]
-                .as_str()
-                .filter(|_| message["id"].is_null()))?
-            .into(),
-            params: message["params"].clone(),
-        })
+        let method = message["method"].as_str()?.into();
+        let params = message["params"].clone();
+        message["id"].is_null().then_some(Self { method, params })
     }
 }
 

@@ -56,7 +56,7 @@ pub(crate) struct Process {
     stderr: Tail,
     /// Set once all that the process itself wrote to stderr has been read.
     ending: watch::Receiver<Option<Ending>>,
-    cx: HostContext,
+    pub(super) cx: HostContext,
 }
 
 impl Process {
@@ -179,10 +179,6 @@ impl Process {
     /// `what` names the wait, as in [`HostContext::within`].
     pub(crate) async fn ended_within(&self, what: &str, limit: Duration) -> Option<Ending> {
         self.cx.within(what, limit, self.ended()).await
-    }
-
-    pub(crate) async fn gone_within(&self, what: &str, limit: Duration) -> Option<()> {
-        self.cx.within(what, limit, self.gone()).await
     }
 
     /// Ends when the process and all its descendants are gone.

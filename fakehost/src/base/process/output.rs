@@ -1,12 +1,12 @@
 //! What a process writes: as bytes, as framed JSON, or only the end of it.
 
 use std::collections::VecDeque;
+use std::io;
 use std::os::fd::OwnedFd;
 use std::pin::Pin;
 use std::process::ExitStatus;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
-use std::{fmt, io};
 
 use rehearsal_support::child::Child;
 use rehearsal_support::lock;
@@ -71,14 +71,7 @@ impl Output {
     }
 }
 
-impl fmt::Debug for Output {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.pipe.fmt(f)
-    }
-}
-
 /// An output, cut into messages.
-#[derive(Debug)]
 pub(crate) struct Frames {
     output: Output,
     decoder: Decoder,
@@ -147,10 +140,7 @@ impl Frames {
         };
         self.buffered -= piece.raw.len();
         self.unframed.store(0, Ordering::Relaxed);
-        if piece
-            .body()
-            .is_some_and(|body| !self.cx.has_room_to_parse(body))
-        {
+        if !self.cx.has_room_to_parse(piece.body().unwrap_or_default()) {
             self.is_over = true;
             return None;
         }

@@ -1,6 +1,5 @@
 //! The files of a plugin, and what they declare.
 
-use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::Path;
 use std::process::Command;
@@ -9,13 +8,12 @@ use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
 use rehearsal_wire::shell::expand;
 
 use super::probe;
-use crate::base::{Run, SKILL_FILE, Unfit, entries, front_matter, resolved, schema};
-use crate::byob::builder::PYTHON;
-use crate::byob::plugin::{self, Plugin, Settings, Start};
+use crate::base::{Run, SKILL_FILE, ensure, entries, front_matter, resolved};
+use crate::byob::plugin::{self, Plugin, Runners, Settings, Start};
 use crate::byob::rules::{self, FILES, MANIFEST, NAMED_CALLS, SKILLS, TOOL_SCHEMAS};
 use crate::mcp;
 
-const SKILL_BYTES: usize = 256 << 10;
+const SKILL_BYTES: u64 = 256 << 10;
 
 pub(crate) async fn check(run: &Run, dir: &Path) {
     run.plan(rules::ALL);
@@ -25,19 +23,16 @@ pub(crate) async fn check(run: &Run, dir: &Path) {
         Ok(manifest) => manifest,
         Err(cause) => {
             run.fail(&MANIFEST, cause);
-            let why = "byob rejects the manifest";
-            return (rules::ALL.iter()).for_each(|rule| run.skip_unjudged(rule, why));
+            return run.skip_unjudged(rules::ALL, "byob rejects the manifest");
         }
     };
     run.pass(&MANIFEST);
     let has_its_script = files(run, dir, &manifest);
     let calls = tools(run, &manifest);
-    let skip_backend = |why: &str| {
-        (rules::OF_THE_BACKEND.iter()).for_each(|rule| run.skip_unjudged(rule, why));
-    };
+    let skip_backend = |why| run.skip_unjudged(rules::OF_THE_BACKEND, why);
     let given = |setting: &manifest::Setting| {
         let inherited = || std::env::var_os(&setting.key).filter(|_| setting.required);
-        let value = (run.env().get(OsStr::new(&setting.key)).cloned()).or_else(inherited)?;
+        let value = (run.terms.env.get(OsStr::new(&setting.key)).cloned()).or_else(inherited)?;
         Some((setting.key.clone(), value.to_string_lossy().into()))
     };
     let given = manifest.settings.iter().filter_map(given).collect();
@@ -50,16 +45,9 @@ pub(crate) async fn check(run: &Run, dir: &Path) {
             return skip_backend("byob keeps a plugin off until its required settings have values");
         }
     };
-    let (python, natives) = (PYTHON.as_ref(), &BTreeMap::new());
     let program = |command: &Command| run.program(command, crate::byob::passes);
-    match Plugin::of_folder(
-        dir,
-        manifest.clone(),
-        settings.clone(),
-        python,
-        natives,
-        program,
-    ) {
+    let runners = &Runners::default();
+    match Plugin::of_folder(dir, manifest.clone(), settings.clone(), runners, program) {
         None => skip_backend("it has no backend"),
         Some(_) if !has_its_script => skip_backend("its script is missing"),
         Some(plugin) => match plugin.start {
@@ -74,10 +62,7 @@ pub(crate) async fn check(run: &Run, dir: &Path) {
 fn files(run: &Run, dir: &Path, manifest: &Manifest) -> bool {
     let exists = |owner: &str, path: &str| {
         let missing = || format!("{owner} names {path}, which is not a file");
-        run.judge(
-            &FILES,
-            dir.join(path).is_file().then_some(()).ok_or_else(missing),
-        )
+        run.judge(&FILES, ensure(dir.join(path).is_file(), missing))
     };
     for tool in &manifest.tools {
         if let manifest::Run::Script(path) = &tool.run {
@@ -98,12 +83,7 @@ fn files(run: &Run, dir: &Path, manifest: &Manifest) -> bool {
 /// Gives the named calls that are the backend's.
 fn tools(run: &Run, manifest: &Manifest) -> Vec<(String, serde_json::Value)> {
     for tool in &manifest.tools {
-        match schema::judge(&tool.params, None) {
-            Ok(()) => run.pass(&TOOL_SCHEMAS),
-            Err(Unfit::Wrong(why)) => run.fail(&TOOL_SCHEMAS, format!("{}: {why}", tool.name)),
-            Err(Unfit::Unknown(why)) => run.skip(&TOOL_SCHEMAS, why),
-            Err(Unfit::NoValidator) => run.lacks_validator(&TOOL_SCHEMAS),
-        }
+        run.judge_schema(&TOOL_SCHEMAS, &format!("{}:", tool.name), &tool.params);
     }
     let mut calls = run.calls(manifest.tools.iter().map(|tool| &tool.name));
     calls.retain(|(name, _)| {
@@ -111,10 +91,8 @@ fn tools(run: &Run, manifest: &Manifest) -> Vec<(String, serde_json::Value)> {
         let is_served = named.any(|tool| tool.run == manifest::Run::Backend);
         if !is_served {
             run.mark_judged(name);
-            run.fail(
-                &NAMED_CALLS,
-                format!("{name} was not called: the backend does not serve it"),
-            );
+            let evidence = format!("{name} was not called: the backend does not serve it");
+            run.fail(&NAMED_CALLS, evidence);
         }
         is_served
     });
@@ -133,10 +111,7 @@ fn skills(run: &Run, dir: &Path) {
 }
 
 fn skill(file: &Path, folder: &str) -> Result<(), String> {
-    if file
-        .metadata()
-        .is_ok_and(|it| it.len() > SKILL_BYTES as u64)
-    {
+    if file.metadata().is_ok_and(|it| it.len() > SKILL_BYTES) {
         return Err(format!("it is over byob's limit of {SKILL_BYTES} bytes"));
     }
     let fields = front_matter(file)??;
@@ -159,18 +134,15 @@ async fn connectors(run: &Run, dir: &Path, manifest: &Manifest, settings: &Setti
     for (name, connector) in &manifest.connectors {
         let run = run.about(name);
         let Connector::Stdio { command, args, env } = connector else {
-            run.skip(
-                &rules::STARTS,
-                "it is remote, and only servers on stdio are checked",
-            );
+            let why = "it is remote, and only servers on stdio are checked";
+            run.skip(&rules::STARTS, why);
             continue;
         };
         let mut command = plugin::command(dir, &filled(command));
         let mut program = run.program(command.args(args.iter().map(filled)), crate::byob::passes);
-        (program.env).extend(
-            env.iter()
-                .map(|(key, value)| (key.into(), filled(value).into())),
-        );
+        for (key, value) in env {
+            program.env.insert(key.into(), filled(value).into());
+        }
         mcp::check::program(&run, &program).await;
     }
 }

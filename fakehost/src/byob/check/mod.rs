@@ -14,5 +14,6 @@ pub(crate) async fn program(run: &Run, program: &Program) {
     run.plan(rules::OF_THE_BACKEND);
     let plugin = Plugin::bare(Start::Process(program.clone()), Settings::new());
     // A backend cannot be asked for its tools.
-    probe::all(run, &plugin, run.calls(run.named_tools())).await;
+    let named = run.terms.calls.iter().map(|(tool, _)| tool);
+    probe::all(run, &plugin, run.calls(named)).await;
 }

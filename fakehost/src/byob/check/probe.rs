@@ -64,9 +64,8 @@ pub(super) async fn all(run: &Run, plugin: &Plugin, named: Vec<(String, Value)>)
     };
     let why = probe.all(&calls).await.err();
     probe.discard().await;
-    for rule in rules::OF_THE_BACKEND {
-        run.skip_unjudged(rule, why.unwrap_or("it failed before this could be tried"));
-    }
+    let why = why.unwrap_or("it failed before this could be tried");
+    run.skip_unjudged(rules::OF_THE_BACKEND, why);
 }
 
 /// Any reply will do, and an error is the right one.
@@ -136,26 +135,25 @@ impl Probe<'_> {
                 return Err("it never started");
             }
         }
-        if !self
-            .step(&STAYS_UP, "its first reply", |it| fence(it, json!({})))
-            .await?
-        {
+        if !self.stays_up("its first reply").await? {
             return Err("it does not stay up");
         }
         for call in calls {
             let engine = self.live().await?;
             let outcome = call.make(&engine).await;
             call.judge(self.run, &engine, &outcome);
-            match is_an_answer(&outcome) {
-                true => drop(
-                    self.step(&STAYS_UP, "a call", |it| fence(it, json!({})))
-                        .await?,
-                ),
-                false => self.discard().await,
+            if is_an_answer(&outcome) {
+                self.stays_up("a call").await?;
+            } else {
+                self.discard().await;
             }
         }
         self.wire().await?;
         self.endings().await
+    }
+
+    async fn stays_up(&mut self, cue: &str) -> Result<bool, &'static str> {
+        self.step(&STAYS_UP, cue, |it| fence(it, json!({}))).await
     }
 
     /// Whether it was the fence that caused `crash`, and not the start.
@@ -164,7 +162,7 @@ impl Probe<'_> {
             return false;
         }
         self.discard().await;
-        let (engine, patience) = (self.launch().await, self.run.timeout());
+        let (engine, patience) = (self.launch().await, self.run.terms.timeout);
         let mut ending = None;
         if engine.start().await.is_ok() {
             self.end(async |process| {
@@ -213,9 +211,8 @@ impl Probe<'_> {
             engine.write(b"nope\n\n[]\n");
             fence(engine, json!({}))
         };
-        self.step(&rules::BAD_INPUT, r#"the lines "nope", "" and "[]""#, bad)
-            .await
-            .map(drop)
+        let cue = r#"the lines "nope", "" and "[]""#;
+        self.step(&rules::BAD_INPUT, cue, bad).await.map(drop)
     }
 
     async fn endings(&mut self) -> Result<(), &'static str> {
@@ -271,14 +268,18 @@ impl Probe<'_> {
     async fn launch(&mut self) -> Arc<Engine> {
         let usual = Options::default();
         let options = Options {
-            timeout: usual.timeout.min(self.run.timeout()),
-            view_timeout: usual.view_timeout.min(self.run.timeout()),
+            timeout: usual.timeout.min(self.run.terms.timeout),
+            view_timeout: usual.view_timeout.min(self.run.terms.timeout),
             crash_limit: 1,
-            close_grace: self.run.grace(),
+            close_grace: self.run.terms.grace,
             workspace: Some(self.workspace.path().into()),
             ..usual
         };
-        let engine = or_panic(Engine::new(self.run.cx(), self.plugin.clone(), options));
+        let engine = or_panic(Engine::new(
+            self.run.new_context(),
+            self.plugin.clone(),
+            options,
+        ));
         // The time that this takes is not the plugin's. If it fails, so does the first fence.
         let _ = engine.start().await;
         self.engine.insert(engine).clone()
@@ -292,10 +293,10 @@ impl Probe<'_> {
         let engine = self.launch().await;
         let started = fence(&engine, json!({})).await;
         let started = started.map_err(|error| format!("at a later start: {}", error.brief()));
-        match self.run.judge(&STARTS, started) {
-            true => Ok(engine),
-            false => Err("it did not start again"),
-        }
+        let has_started = self.run.judge(&STARTS, started);
+        has_started
+            .then_some(engine)
+            .ok_or("it did not start again")
     }
 
     /// Says whether it passed. `cue` completes "after …".

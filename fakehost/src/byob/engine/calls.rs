@@ -18,11 +18,19 @@ fn refused(cause: String) -> HostError {
     HostErrorKind::Refused.because(cause)
 }
 
-fn undeclared<'a>(what: String, declared: impl Iterator<Item = &'a String>) -> HostError {
-    let declared = Vec::from_iter(declared);
-    refused(format!(
-        "{FILE} gives the backend no {what}, only {declared:?}"
-    ))
+/// The one among those that the manifest gives the backend whose name is `wanted`.
+fn declared<'a, T>(
+    kind: &str,
+    wanted: &str,
+    all: impl Iterator<Item = &'a T> + Clone,
+    name: fn(&T) -> &String,
+) -> Result<&'a T, HostError> {
+    all.clone().find(|it| name(it) == wanted).ok_or_else(|| {
+        let names = Vec::from_iter(all.map(name));
+        refused(format!(
+            "{FILE} gives the backend no {kind} {wanted:?}, only {names:?}"
+        ))
+    })
 }
 
 fn fields(given: Value) -> Result<Value, HostError> {
@@ -66,16 +74,8 @@ impl Engine {
         args: Value,
     ) -> Result<Value, HostError> {
         if let Some(manifest) = &self.plugin.manifest {
-            let served = manifest
-                .tools
-                .iter()
-                .filter(|tool| tool.run == Run::Backend);
-            if !served.clone().any(|tool| tool.name == name) {
-                return Err(undeclared(
-                    format!("tool {name:?}"),
-                    served.map(|it| &it.name),
-                ));
-            }
+            let served = manifest.tools.iter().filter(|it| it.run == Run::Backend);
+            declared("tool", name, served, |it| &it.name)?;
         }
         let params = messages::tool(name, &self.workspace, args);
         let result = self.request("tool", params, self.options.timeout).await?;
@@ -117,15 +117,13 @@ impl Engine {
     ) -> Result<Value, HostError> {
         let params = messages::hook(event, &self.workspace, fields(given)?);
         let limit = self.hook_timeout(self.declared_hook(event, &params["tool"])?);
-        let verdict = self
-            .request("hook", params, limit)
-            .await
-            .inspect_err(|error| {
-                if matches!(error.kind, HostErrorKind::Plugin | HostErrorKind::TimedOut) {
-                    let fault = format!("the hook {event} failed: {}", error.message);
-                    self.change(|state| self.fault(state, &fault));
-                }
-            })?;
+        let verdict = self.request("hook", params, limit).await;
+        let verdict = verdict.inspect_err(|error| {
+            if matches!(error.kind, HostErrorKind::Plugin | HostErrorKind::TimedOut) {
+                let fault = format!("the hook {event} failed: {}", error.message);
+                self.change(|state| self.fault(state, &fault));
+            }
+        })?;
         self.usable(shapes::verdict(event, &verdict))?;
         Ok(verdict)
     }
@@ -135,13 +133,8 @@ impl Engine {
             return Ok(None);
         };
         let served = manifest.hooks.iter().filter(|hook| hook.native.is_none());
-        let mut of_the_event = served.clone().filter(|hook| hook.event == event).peekable();
-        if of_the_event.peek().is_none() {
-            return Err(undeclared(
-                format!("hook {event:?}"),
-                served.map(|it| &it.event),
-            ));
-        }
+        declared("hook", event, served.clone(), |it| &it.event)?;
+        let mut of_the_event = served.filter(|hook| hook.event == event);
         let takes = |hook: &&Hook| hook.tools.is_empty() || hook.tools.iter().any(|it| tool == it);
         let other_tools = || refused(format!("the hook {event} is not for the tool {tool}"));
         of_the_event.find(takes).map(Some).ok_or_else(other_tools)
@@ -149,17 +142,10 @@ impl Engine {
 
     pub(in crate::byob) async fn view(self: &Arc<Self>, id: &str) -> Result<Value, HostError> {
         let view = match &self.plugin.manifest {
-            Some(manifest) => match manifest
-                .views
-                .iter()
-                .find(|it| it.id == id && it.html.is_none())
-            {
-                Some(view) => view.clone(),
-                None => {
-                    let drawn = manifest.views.iter().filter(|it| it.html.is_none());
-                    return Err(undeclared(format!("view {id:?}"), drawn.map(|it| &it.id)));
-                }
-            },
+            Some(manifest) => {
+                let drawn = manifest.views.iter().filter(|it| it.html.is_none());
+                declared("view", id, drawn, |it| &it.id)?.clone()
+            }
             None => View::pane(id),
         };
         let params = messages::view(&view, &self.workspace);

@@ -47,13 +47,11 @@ impl Engine {
                 return self.drop_oversize(state, text.as_bytes());
             }
             self.cx.received(&text);
-            match message.is_object() {
-                true => self.take(state, message, text.len()),
-                false => {
-                    let evidence = format!("a message is not an object: {}", first_chars(&text));
-                    self.cx.violation(&MESSAGES, evidence);
-                }
+            if message.is_object() {
+                return self.take(state, message, text.len());
             }
+            let evidence = format!("a message is not an object: {}", first_chars(&text));
+            self.cx.violation(&MESSAGES, evidence);
         });
     }
 
@@ -118,9 +116,10 @@ impl Engine {
             return self.breach(state, &REPLY_ID, &fault);
         };
         if !state.unanswered.remove(&id) {
-            let evidence = match (1..state.next_id).contains(&id) {
-                true => format!("a second reply to request {id}"),
-                false => format!("a reply to request {id}, which was never made"),
+            let evidence = if (1..state.next_id).contains(&id) {
+                format!("a second reply to request {id}")
+            } else {
+                format!("a reply to request {id}, which was never made")
             };
             return self.cx.violation(&REPLY_ID, evidence);
         }
@@ -132,16 +131,14 @@ impl Engine {
     }
 
     fn subscribe(self: &Arc<Self>, state: &mut State, events: &Value, is_wanted: bool) {
-        let names = events
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(Value::as_str);
+        let listed = events.as_array().into_iter().flatten();
+        let names = listed.filter_map(Value::as_str);
         let (known, unknown): (Vec<_>, Vec<_>) = names.partition(|name| EVENTS.contains(name));
         for name in known {
-            match is_wanted {
-                true => state.subscribed.insert(name.into()),
-                false => state.subscribed.remove(name),
+            if is_wanted {
+                state.subscribed.insert(name.into())
+            } else {
+                state.subscribed.remove(name)
             };
         }
         if !unknown.is_empty() {

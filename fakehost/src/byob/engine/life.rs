@@ -48,11 +48,10 @@ impl Engine {
             self.rouse(state)?;
             Ok::<_, HostError>(state.starts + u32::from(state.phase == Phase::Starting))
         })?;
-        self.until(|state| match state.starts >= wanted {
-            true => Some(Ok(())),
-            false => state.replies.closed().map(Err),
-        })
-        .await
+        let has_started = |state: &State| (state.starts >= wanted).then_some(Ok(()));
+        let outcome =
+            |state: &State| has_started(state).or_else(|| state.replies.closed().map(Err));
+        self.until(outcome).await
     }
 
     /// One start, to the end of all that it made.
@@ -102,11 +101,7 @@ impl Engine {
         let frames = Frames::new(output, Framing::Lines, cap, &self.cx);
         self.read(generation, frames).await;
         let overflow = self.cx.journal.failure();
-        let grace = if overflow.is_some() {
-            Duration::ZERO
-        } else {
-            self.options.close_grace
-        };
+        let grace = (overflow.as_ref()).map_or(self.options.close_grace, |_| Duration::ZERO);
         let ending = process.ended_within(EXIT, grace).await;
         // Once it is stopped, whoever stopped it sees it off.
         if lock(&self.state).phase == Phase::Running {
@@ -258,11 +253,8 @@ impl Engine {
         process.close_input();
         let (cx, grace) = (self.cx.clone(), self.options.stop_grace);
         self.runtime.spawn(async move {
-            if process
-                .ended_within(EXITS_ON_SHUTDOWN.id, grace)
-                .await
-                .is_none()
-            {
+            let ending = process.ended_within(EXITS_ON_SHUTDOWN.id, grace).await;
+            if ending.is_none() {
                 let evidence = format!("it still ran {grace:?} after shutdown, and was killed");
                 cx.violation(&EXITS_ON_SHUTDOWN, evidence);
             }

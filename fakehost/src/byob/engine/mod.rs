@@ -20,11 +20,13 @@ use tokio::sync::Notify;
 
 use self::link::Link;
 use self::sink::Sink;
-use super::plugin::{Closure, Plugin};
+use super::plugin::Plugin;
 use super::{Phase, Status};
-use crate::base::{HostContext, HostError, Replies, Tail};
+use crate::base::{Closure, HostContext, HostError, Replies, Tail};
 
 const STDERR_BYTES: usize = 16 << 10;
+
+type Preparation = dyn Fn() -> Result<(), String> + Send + Sync;
 
 #[derive(Clone, Debug)]
 pub(super) struct Options {
@@ -39,7 +41,7 @@ pub(super) struct Options {
     pub(super) line_limit: usize,
     pub(super) queue_limit: usize,
     pub(super) workspace: Option<PathBuf>,
-    pub(super) prepare: Option<Closure<Result<(), String>>>,
+    pub(super) prepare: Option<Closure<Preparation>>,
 }
 
 impl Default for Options {
@@ -169,13 +171,10 @@ impl Engine {
         let state = lock(&self.state);
         let stderr = state.earlier_stderr.text() + &lock(&self.cx.stderr).text();
         let start = stderr.ceil_char_boundary(stderr.len().saturating_sub(STDERR_BYTES));
+        let process = state.link.as_ref().and_then(Link::process);
         Status {
             phase: state.phase,
-            pid: state
-                .link
-                .as_ref()
-                .and_then(Link::process)
-                .map(|it| it.pid()),
+            pid: process.map(|it| it.pid()),
             starts: state.starts,
             crashes: state.crashes,
             stderr: self.cx.journal.masked(&stderr[start..]),

@@ -15,10 +15,14 @@ const QUEUE_BYTES: usize = 16 << 20;
 /// A running backend's queue also has room for `init` and `shutdown`.
 const SPARE_SLOTS: usize = 2;
 
+fn request_id(message: &Value) -> Option<u64> {
+    (message["id"].as_u64()).filter(|_| message["type"] == "request")
+}
+
 impl Engine {
     pub(in crate::byob) fn send(self: &Arc<Self>, message: Value) -> Result<(), HostError> {
         // A test may write a request by hand, and its reply is then due like any other.
-        let id = (message["id"].as_u64()).filter(|_| message["type"] == "request");
+        let id = request_id(&message);
         self.change(|state| {
             self.deliver(state, message)?;
             state.unanswered.extend(id);
@@ -59,11 +63,8 @@ impl Engine {
     pub(in crate::byob) fn cancel(self: &Arc<Self>) {
         self.change(|state| {
             for id in state.unanswered.clone() {
-                self.give_up(
-                    state,
-                    id,
-                    HostErrorKind::Cancelled.because("Stopped by the user"),
-                );
+                let stopped = HostErrorKind::Cancelled.because("Stopped by the user");
+                self.give_up(state, id, stopped);
             }
         });
     }
@@ -115,13 +116,9 @@ impl Engine {
             let cause = "the backend is slow to start, so the oldest message was dropped";
             self.cx.note(cause);
             // byob would leave its caller to time out.
-            if let Some(id) = oldest["id"]
-                .as_u64()
-                .filter(|_| oldest["type"] == "request")
-            {
-                state
-                    .replies
-                    .settle(&id, Err(HostErrorKind::Refused.because(cause)));
+            if let Some(id) = request_id(&oldest) {
+                let refusal = HostErrorKind::Refused.because(cause);
+                state.replies.settle(&id, Err(refusal));
             }
         }
     }

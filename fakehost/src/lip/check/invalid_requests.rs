@@ -1,106 +1,72 @@
 //! Requests that a plugin should refuse, and survive.
 
-use rehearsal_wire::lip::proto::{self, Feature, NegotiateRequest, Protobuf};
+use rehearsal_wire::lip::proto::{self, Feature, NegotiateResponse, Protobuf};
 use rehearsal_wire::lip::{Method, host_offer};
 use serde_json::json;
 
-use super::trial::{Over, Subject, Trial};
+use super::trial::{Over, Trial};
 use crate::base::{HostError, HostErrorKind, answered, ensure};
 use crate::lip::rules::{BAD_INPUT, INSTANCE_RULES, REFUSES_OFFERS};
-use crate::lip::session::Row;
+use crate::lip::session::{Row, Session};
 
 /// A field of bytes that announces more than follows.
 const NOT_PROTOBUF: &[u8] = b"\x1a\x7fnope";
 
-pub(super) async fn probe(trial: &Trial<'_>, subject: &mut Subject) -> Result<(), Over> {
-    let unknown = Feature {
+pub(super) async fn probe(trial: &Trial<'_>, session: &mut Session) -> Result<(), Over> {
+    let [mut newer, mut retrying, mut demanding] = [(); 3].map(|()| host_offer());
+    newer.host_major = 2;
+    retrying.disable_transport_retries = false;
+    demanding.host_features = vec![Feature {
         name: "rehearsal_unknown".into(),
         required: true,
-    };
+    }];
     for (what, offer) in [
-        (
-            "major version 2",
-            NegotiateRequest {
-                host_major: 2,
-                ..host_offer()
-            },
-        ),
-        (
-            "transport retries",
-            NegotiateRequest {
-                disable_transport_retries: false,
-                ..host_offer()
-            },
-        ),
-        (
-            "an unknown required feature",
-            NegotiateRequest {
-                host_features: vec![unknown],
-                ..host_offer()
-            },
-        ),
+        ("major version 2", newer),
+        ("transport retries", retrying),
+        ("an unknown required feature", demanding),
     ] {
-        let agrees =
-            |reply: &[u8]| proto::NegotiateResponse::decode(reply).is_ok_and(|it| it.compatible);
-        let outcome = refuses(
-            subject,
-            Method::Negotiate,
-            what,
-            &offer.encode_to_vec(),
-            agrees,
-        )
-        .await;
-        trial.step(subject, &REFUSES_OFFERS, outcome).await?;
+        let outcome = refuses(session, Method::Negotiate, what, &offer.encode_to_vec()).await;
+        trial.step(session, &REFUSES_OFFERS, outcome).await?;
     }
+
+    let twin = Row {
+        id: "rehearsal-twin".into(),
+        ..session.row.clone()
+    };
+    let twin = twin.request(&session.terms.token).encode_to_vec();
+    let outcome = refuses(session, Method::Configure, "a spent token", &twin).await;
+    trial.step(session, &INSTANCE_RULES, outcome).await?;
 
     let stranger = proto::ResolveProfileRequest {
         instance_id: "rehearsal-unknown".into(),
         model_id: None,
     };
-    let twin = Row {
-        id: "rehearsal-twin".into(),
-        ..subject.row.clone()
-    };
-    let twin = twin.request(&subject.terms.token);
-    for (rule, method, what, request) in [
-        (
-            &INSTANCE_RULES,
-            Method::Configure,
-            "a spent token",
-            twin.encode_to_vec(),
-        ),
-        (
-            &INSTANCE_RULES,
-            Method::ResolveProfile,
-            "an unknown instance",
-            stranger.encode_to_vec(),
-        ),
-        (
-            &BAD_INPUT,
-            Method::Negotiate,
-            "bytes that are not protobuf",
-            NOT_PROTOBUF.into(),
-        ),
-    ] {
-        let outcome = refuses(subject, method, what, &request, |_| true).await;
-        trial.step(subject, rule, outcome).await?;
-    }
+    let (what, stranger) = ("an unknown instance", stranger.encode_to_vec());
+    let outcome = refuses(session, Method::ResolveProfile, what, &stranger).await;
+    trial.step(session, &INSTANCE_RULES, outcome).await?;
+
+    let what = "bytes that are not protobuf";
+    let outcome = refuses(session, Method::Negotiate, what, NOT_PROTOBUF).await;
+    trial.step(session, &BAD_INPUT, outcome).await?;
     // The fence that shows whether it survived.
-    let survived = subject.session.link.resolve(&subject.row.id, None).await;
+    let survived = session.resolve(None).await;
     let survived = survived.map_err(|error| error.during("after bytes that are not protobuf"));
-    trial.step(subject, &BAD_INPUT, survived).await.map(drop)
+    trial.step(session, &BAD_INPUT, survived).await.map(drop)
 }
 
-/// Any status is a refusal, and so is a reply that `agrees` does not hold for.
+/// Any status is a refusal, and so is a reply to a sound offer that does not agree to it.
 async fn refuses(
-    subject: &Subject,
+    session: &Session,
     method: Method,
     what: &str,
     request: &[u8],
-    agrees: impl Fn(&[u8]) -> bool,
 ) -> Result<(), HostError> {
-    let replies = subject.session.link.exchange(method, request, json!(what));
+    let replies = session.link.exchange(method, request, json!(what));
     let answer = answered(replies.await).map_err(|it| it.during(format!("given {what}")))?;
+    let is_an_offer = method == Method::Negotiate && request != NOT_PROTOBUF;
+    let agrees = |reply: &[u8]| {
+        !is_an_offer || NegotiateResponse::decode(reply).is_ok_and(|it| it.compatible)
+    };
     let accepted = || HostErrorKind::Plugin.because(format!("{method:?} accepted {what}"));
     ensure(!answer.iter().flatten().any(|it| agrees(it)), accepted)
 }

@@ -7,15 +7,14 @@ mod trial;
 use std::path::Path;
 
 use rehearsal_support::child::Program;
-use rehearsal_wire::lip::manifest::{FILE_SUFFIX, Manifest};
-use tokio::task::JoinSet;
+use rehearsal_wire::lip::manifest::FILE_SUFFIX;
 
-use self::trial::Trial;
+use self::trial::try_out;
 use super::Entry;
 use super::catalog::{Found, Scan};
 use super::launch::Target;
 use super::rules::{self, CATALOG, MANIFEST, TRUSTED};
-use crate::base::{Rule, Run, resolved};
+use crate::base::{Rule, Run, ensure, resolved};
 
 /// Those that need no process.
 const OF_FILES: [&Rule; 3] = [&MANIFEST, &TRUSTED, &CATALOG];
@@ -36,7 +35,12 @@ pub(crate) async fn root(run: &Run, root: &Path) {
     let scan = scan.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()));
     for found in &scan.found {
         let name = found.id.rsplit('/').next().unwrap_or_default();
-        if run.file().is_some_and(|file| !file.ends_with(name)) {
+        if run
+            .terms
+            .file
+            .as_deref()
+            .is_some_and(|file| !file.ends_with(name))
+        {
             continue;
         }
         let run = match scan.found.len() {
@@ -45,10 +49,8 @@ pub(crate) async fn root(run: &Run, root: &Path) {
         };
         run.plan(rules::ALL);
         if is_a_link {
-            run.warn(
-                &MANIFEST,
-                "the real host passes over a root that is given as a symlink",
-            );
+            let evidence = "the real host passes over a root that is given as a symlink";
+            run.warn(&MANIFEST, evidence);
         }
         check_plugin(&run, found, &scan.entries(found)).await;
     }
@@ -62,7 +64,7 @@ async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
             entry.is_usable(),
         ];
         for (rule, passed) in OF_FILES.into_iter().zip(passed) {
-            if !run.judge(rule, passed.then_some(()).ok_or_else(|| entry.to_string())) {
+            if !run.judge(rule, ensure(passed, || entry.to_string())) {
                 break;
             }
         }
@@ -72,16 +74,4 @@ async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
         return run.skip_rest("the host would not launch it");
     };
     try_out(run.clone(), target, Some(manifest.clone())).await;
-}
-
-/// One task on the connection's thread makes all the calls, in place of a task for each.
-async fn try_out(run: Run, target: Target, manifest: Option<Manifest>) {
-    let exports = manifest.iter().flat_map(|it| &it.exports);
-    let kinds = exports.map(|export| export.kind.clone()).collect();
-    let mut ends_with_the_run = JoinSet::new();
-    ends_with_the_run.spawn(async move {
-        let trial = Trial::new(&run, &target, manifest.as_ref());
-        trial.of_kinds(kinds).await;
-    });
-    ends_with_the_run.join_all().await;
 }

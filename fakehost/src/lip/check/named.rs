@@ -5,12 +5,14 @@ use rehearsal_wire::lip::{Event, TerminalStatus};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::trial::{Over, Subject, Trial};
-use crate::base::{HostError, HostErrorKind, Rule, Run};
+use super::trial::{Over, Trial};
+use crate::base::{HostError, HostErrorKind, Rule, Run, ensure};
 use crate::lip::execution::{Order, execute};
 use crate::lip::rules::*;
+use crate::lip::session::Session;
 use crate::lip::{Answer, Failure};
 
+const OF_THE_CALLS: &[&Rule] = &[&INVENTORY, &ACCOUNTING, &NAMED_CALLS];
 /// Those that every Execute is watched for.
 const OF_A_STREAM: &[&Rule] = &[
     &FRAME_ORDER,
@@ -45,10 +47,9 @@ impl Arguments {
             _ => return Err("they must be an object".into()),
         };
         let is_blank = |text: &Option<String>| text.as_ref().is_some_and(|it| it.trim().is_empty());
-        match is_blank(&arguments.model) || is_blank(&arguments.prompt) {
-            true => Err("a model or a prompt must not be empty".into()),
-            false => Ok(arguments),
-        }
+        let has_a_blank = is_blank(&arguments.model) || is_blank(&arguments.prompt);
+        ensure(!has_a_blank, || "a model or a prompt must not be empty")?;
+        Ok(arguments)
     }
 }
 
@@ -82,76 +83,63 @@ impl Named {
 
 pub(super) fn skip(run: &Run, kind: &str) {
     let why = format!("it may reach a provider; name {kind:?} as a call to allow that");
-    for rule in [
-        &[&INVENTORY, &ACCOUNTING, &NAMED_CALLS],
-        OF_A_STREAM,
-        OF_A_GOOD_REPLY,
-    ]
-    .concat()
-    {
-        run.skip(rule, &why);
+    for rules in [OF_THE_CALLS, OF_A_STREAM, OF_A_GOOD_REPLY] {
+        run.skip_all(rules, &why);
     }
 }
 
 pub(super) async fn probe(
     trial: &Trial<'_>,
-    subject: &mut Subject,
+    session: &mut Session,
     named: &Named,
 ) -> Result<(), Over> {
-    let (run, profile) = (trial.run, subject.session.profile.clone());
+    let (run, profile) = (trial.run, session.profile.clone());
     let mut model = named.model.clone();
     if profile.supports_dynamic_inventory {
-        let listed = subject.session.list_models(1).await;
-        let listed = trial.step(subject, &INVENTORY, listed).await?;
+        let listed = session.list_models(1).await;
+        let listed = trial.step(session, &INVENTORY, listed).await?;
         let first = listed.and_then(|inventory| inventory.models.into_iter().next());
-        model = model.or(first
-            .map(|it| it.native_id)
-            .filter(|id| !id.trim().is_empty()));
+        let first = first.map(|it| it.native_id);
+        model = model.or(first.filter(|id| !id.trim().is_empty()));
     }
     let model = model.unwrap_or_else(|| SAMPLE_MODEL.into());
-    let [first, second, third] = [1, 2, 3].map(|number| {
-        subject
-            .session
-            .invocation(number, &model, named.prompt.clone())
-    });
+    let [first, second, third] =
+        [1, 2, 3].map(|number| session.invocation(number, &model, named.prompt.clone()));
 
-    let for_model = subject
-        .session
-        .link
-        .resolve(&subject.row.id, Some(model))
-        .await;
-    trial.step(subject, &PROFILE, for_model).await?;
+    let for_model = session.resolve(Some(model)).await;
+    trial.step(session, &PROFILE, for_model).await?;
     if profile.supports_count_tokens {
-        let counted = subject.session.count_tokens(first.clone()).await;
-        trial.step(subject, &ACCOUNTING, counted).await?;
+        let counted = session.count_tokens(first.clone()).await;
+        trial.step(session, &ACCOUNTING, counted).await?;
     }
-    let executed = execute(&subject.session, first.clone(), None).await;
-    match has_terminal(&executed) {
-        true => run.pass_all(OF_A_STREAM),
-        false => (OF_A_STREAM.iter()).for_each(|rule| run.skip(rule, "the reply broke off")),
+    let executed = execute(session, first.clone(), None).await;
+    if has_terminal(&executed) {
+        run.pass_all(OF_A_STREAM);
+    } else {
+        run.skip_all(OF_A_STREAM, "the reply broke off");
     }
-    let answer = trial.step(subject, &NAMED_CALLS, whole(executed)).await?;
+    let answer = trial.step(session, &NAMED_CALLS, whole(executed)).await?;
     if profile.supports_finalize_billing {
-        let billed = subject.session.finalize_billing(first).await;
-        trial.step(subject, &ACCOUNTING, billed).await?;
+        let billed = session.finalize_billing(first).await;
+        trial.step(session, &ACCOUNTING, billed).await?;
     }
     let Some(answer) = answer else {
-        (OF_A_GOOD_REPLY.iter()).for_each(|rule| run.skip(rule, "the first Execute failed"));
+        run.skip_all(OF_A_GOOD_REPLY, "the first Execute failed");
         return Ok(());
     };
-    judge_content(trial, &subject.row.kind, &answer);
+    judge_content(trial, &session.row.kind, &answer);
 
-    let half_closed = execute(&subject.session, second, Some(Order::EndInput)).await;
-    trial.step(subject, &HALF_CLOSE, whole(half_closed)).await?;
+    let half_closed = execute(session, second, Some(Order::EndInput)).await;
+    trial.step(session, &HALF_CLOSE, whole(half_closed)).await?;
 
-    let reset = execute(&subject.session, third, Some(Order::ResetWhenAccepted)).await;
+    let reset = execute(session, third, Some(Order::ResetWhenAccepted)).await;
     let survived = match reset.map_err(HostError::from) {
         Err(error) if error.kind != HostErrorKind::Cancelled => Err(error),
-        _ => subject.session.link.resolve(&subject.row.id, None).await,
+        _ => session.resolve(None).await,
     };
     let survived = survived.map_err(|error| error.during("after a reset"));
     trial
-        .step(subject, &SURVIVES_RESET, survived)
+        .step(session, &SURVIVES_RESET, survived)
         .await
         .map(drop)
 }
@@ -177,9 +165,8 @@ fn whole(executed: Result<Answer, Failure>) -> Result<Answer, HostError> {
 
 fn judge_content(trial: &Trial<'_>, kind: &str, answer: &Answer) {
     let no_usage = || format!("the reply of {kind:?} has no usage_delta");
-    trial
-        .run
-        .judge(&USAGE, answer.usage().map(drop).ok_or_else(no_usage));
+    let run = trial.run;
+    run.judge(&USAGE, ensure(answer.usage().is_some(), no_usage));
     let Some(factory) = trial.factory(kind) else {
         return;
     };
@@ -194,14 +181,7 @@ fn judge_content(trial: &Trial<'_>, kind: &str, answer: &Answer) {
     unshown.retain(|name| {
         factory.capabilities.iter().any(|it| it == name) && !shown.clone().any(|it| it == *name)
     });
-    let evidence = || {
-        format!(
-            "the reply of {kind:?} shows nothing of {}",
-            unshown.join(", ")
-        )
-    };
-    trial.run.judge(
-        &SHOWS_CAPABILITIES,
-        unshown.is_empty().then_some(()).ok_or_else(evidence),
-    );
+    let unshown = unshown.join(", ");
+    let evidence = || format!("the reply of {kind:?} shows nothing of {unshown}");
+    run.judge(&SHOWS_CAPABILITIES, ensure(unshown.is_empty(), evidence));
 }

@@ -7,10 +7,11 @@ use nix::unistd::Pid;
 use rehearsal_wire::grpc::Code;
 use rehearsal_wire::lip::manifest::Manifest;
 use rehearsal_wire::lip::{Descriptor, Factory};
+use tokio::task::JoinSet;
 
 use super::invalid_requests;
 use super::named::{self, Named};
-use crate::base::{HostError, HostErrorKind, Rule, Run, endings};
+use crate::base::{HostError, HostErrorKind, Rule, Run, endings, ensure};
 use crate::lip::builder::Limits;
 use crate::lip::launch::Target;
 use crate::lip::link::Link;
@@ -26,38 +27,34 @@ pub(super) struct Trial<'a> {
     pub(super) run: &'a Run,
     target: &'a Target,
     manifest: Option<&'a Manifest>,
-    pub(super) descriptor: Option<Descriptor>,
+    descriptor: Option<Descriptor>,
 }
 
 /// A process that has answered Negotiate.
 type Greeted = (Arc<Link>, Terms);
 
-/// A configured instance, and what it takes to make another.
-pub(super) struct Subject {
-    pub(super) session: Session,
-    pub(super) row: Row,
-    pub(super) terms: Terms,
+/// One task on the connection's thread makes all the calls, in place of a task for each.
+pub(super) async fn try_out(run: Run, target: Target, manifest: Option<Manifest>) {
+    let mut ends_with_the_run = JoinSet::new();
+    ends_with_the_run.spawn(async move {
+        let mut trial = Trial {
+            run: &run,
+            target: &target,
+            manifest: manifest.as_ref(),
+            descriptor: None,
+        };
+        if let Err(Over(why)) = trial.try_kinds().await {
+            run.skip_rest(why);
+        }
+    });
+    ends_with_the_run.join_all().await;
 }
 
-impl<'a> Trial<'a> {
-    pub(super) fn new(run: &'a Run, target: &'a Target, manifest: Option<&'a Manifest>) -> Self {
-        Self {
-            run,
-            target,
-            manifest,
-            descriptor: None,
-        }
-    }
-
-    /// A launch for each kind, or for each call that names it. Without `kinds` it asks for them.
-    pub(super) async fn of_kinds(mut self, kinds: Vec<String>) {
-        if let Err(Over(why)) = self.try_kinds(kinds).await {
-            self.run.skip_rest(why);
-        }
-    }
-
-    async fn try_kinds(&mut self, mut kinds: Vec<String>) -> Result<(), Over> {
-        let run = self.run;
+impl Trial<'_> {
+    /// A launch for each kind, or for each call that names it. Without a manifest it asks for them.
+    async fn try_kinds(&mut self) -> Result<(), Over> {
+        let (run, exports) = (self.run, self.manifest.iter().flat_map(|it| &it.exports));
+        let mut kinds = Vec::from_iter(exports.map(|export| export.kind.clone()));
         let mut greeted = Some(self.greet().await?);
         if let Some((link, _)) = &greeted
             && !self.describe(link).await?
@@ -95,11 +92,11 @@ impl<'a> Trial<'a> {
     async fn greet(&self) -> Result<Greeted, Over> {
         let (run, never_started) = (self.run, Over("it never started"));
         let limits = Limits {
-            timeout: run.timeout(),
-            metadata_timeout: run.timeout().min(Limits::REAL.metadata_timeout),
+            timeout: run.terms.timeout,
+            metadata_timeout: run.terms.timeout.min(Limits::REAL.metadata_timeout),
             ..Limits::REAL
         };
-        let link = match Link::open(&run.cx(), self.target, &[], limits).await {
+        let link = match Link::open(&run.new_context(), self.target, &[], limits).await {
             Ok(link) => Arc::new(link),
             Err(error) => {
                 run.fail(&STARTS, error.brief());
@@ -128,10 +125,7 @@ impl<'a> Trial<'a> {
             described => self.descriptor = self.judge(&DESCRIPTOR, described)?,
         }
         if let (Some(manifest), Some(descriptor)) = (self.manifest, &self.descriptor) {
-            self.run.pass(&MATCHES_MANIFEST);
-            for difference in differences(manifest, descriptor) {
-                self.run.fail(&MATCHES_MANIFEST, difference);
-            }
+            (self.run).judge_all(&MATCHES_MANIFEST, differences(manifest, descriptor));
         }
         Ok(is_alive)
     }
@@ -148,28 +142,28 @@ impl<'a> Trial<'a> {
             kind: kind.into(),
             config: config.unwrap_or_default(),
         };
-        let subject = &mut self.configure(greeted, row).await?;
-        self.compare_capabilities(subject);
-        match subject.session.link.health().await {
+        let session = &mut self.configure(greeted, row).await?;
+        self.compare_capabilities(session);
+        match session.link.health().await {
             Err(error) if is_unimplemented(&error) => self.run.skip(&HEALTH, "it has no Health"),
             Ok(health) if !health.serving => {
                 self.run
                     .fail(&HEALTH, format!("it is not serving: {:?}", health.detail));
             }
-            health => _ = self.step(subject, &HEALTH, health).await?,
+            health => _ = self.step(session, &HEALTH, health).await?,
         }
         self.run.mark_judged(kind);
         match named.filter(|named| named.reaches_provider) {
-            Some(named) => named::probe(self, subject, &named).await?,
+            Some(named) => named::probe(self, session, &named).await?,
             None => named::skip(self.run, kind),
         }
-        invalid_requests::probe(self, subject).await?;
-        self.judge(&CLOSE, subject.session.close().await)?;
-        self.kill_group(&subject.session.link).await;
+        invalid_requests::probe(self, session).await?;
+        self.judge(&CLOSE, session.close().await)?;
+        self.kill_group(&session.link).await;
         Ok(())
     }
 
-    async fn configure(&self, (link, terms): Greeted, row: Row) -> Result<Subject, Over> {
+    async fn configure(&self, (link, terms): Greeted, row: Row) -> Result<Session, Over> {
         let failed = || Over("the handshake failed");
         match link.configure(&row, &terms).await {
             // Most real connectors need a key.
@@ -181,12 +175,7 @@ impl<'a> Trial<'a> {
             outcome => self.judge(&CONFIGURE, outcome)?.ok_or_else(failed)?,
         }
         let profile = self.judge(&PROFILE, link.resolve(&row.id, None).await)?;
-        let session = Session::new(link, &row, &terms, profile.ok_or_else(failed)?);
-        Ok(Subject {
-            session,
-            row,
-            terms,
-        })
+        Ok(Session::new(link, row, terms, profile.ok_or_else(failed)?))
     }
 
     pub(super) fn factory(&self, kind: &str) -> Option<&Factory> {
@@ -194,41 +183,37 @@ impl<'a> Trial<'a> {
         factories.find(|factory| factory.kind == kind)
     }
 
-    fn compare_capabilities(&self, subject: &Subject) {
-        let (run, kind, profile) = (self.run, &subject.row.kind, &subject.session.profile);
+    fn compare_capabilities(&self, session: &Session) {
+        let (run, kind, profile) = (self.run, &session.row.kind, &session.profile);
         let Some(factory) = self.factory(kind) else {
             return match self.descriptor {
                 Some(_) => run.fail(&CAPABILITIES, format!("Describe has no factory {kind:?}")),
                 None => run.skip(&CAPABILITIES, "it gave no descriptor"),
             };
         };
-        run.pass(&CAPABILITIES);
+        let compare = |flag, of: bool, its: bool| {
+            let evidence =
+                || format!("{flag} is {of} in the factory {kind:?}, but {its} in its profile");
+            run.judge(&CAPABILITIES, ensure(of == its, evidence));
+        };
         let streams = |names: &[String]| names.iter().any(|name| name == "streaming");
         let promised = streams(&factory.capabilities);
-        for (flag, of_factory, of_profile) in [
-            (
-                "streaming",
-                promised,
-                promised && streams(&profile.capabilities),
-            ),
-            (
-                "supports_count_tokens",
-                factory.supports_count_tokens,
-                profile.supports_count_tokens,
-            ),
-            (
-                "supports_finalize_billing",
-                factory.supports_finalize_billing,
-                profile.supports_finalize_billing,
-            ),
-        ] {
-            if of_factory != of_profile {
-                let evidence = format!(
-                    "{flag} is {of_factory} in the factory {kind:?}, but {of_profile} in its profile"
-                );
-                run.fail(&CAPABILITIES, evidence);
-            }
-        }
+        let kept = promised && streams(&profile.capabilities);
+        compare("streaming", promised, kept);
+        let (counts, bills) = (
+            factory.supports_count_tokens,
+            factory.supports_finalize_billing,
+        );
+        compare(
+            "supports_count_tokens",
+            counts,
+            profile.supports_count_tokens,
+        );
+        compare(
+            "supports_finalize_billing",
+            bills,
+            profile.supports_finalize_billing,
+        );
     }
 
     /// As the real host stops a plugin. The group's id is safe to use only while its leader runs.
@@ -252,7 +237,8 @@ impl<'a> Trial<'a> {
             Ok(_) => self.run.pass(rule),
             // Its violation has failed the rule that it broke.
             Err(error) if error.kind == HostErrorKind::Protocol => {
-                self.run.skip_unjudged(rule, "the reply broke another rule");
+                self.run
+                    .skip_unjudged(&[rule], "the reply broke another rule");
             }
             Err(error) => self.run.fail(rule, error.brief()),
         }
@@ -268,31 +254,24 @@ impl<'a> Trial<'a> {
     /// finding.
     pub(super) async fn step<T>(
         &self,
-        subject: &mut Subject,
+        session: &mut Session,
         rule: &'static Rule,
         outcome: Result<T, HostError>,
     ) -> Result<Option<T>, Over> {
         let is_lost = outcome.as_ref().is_err_and(|error| !is_answer(error));
         let value = match outcome {
             Err(error) if error.kind == HostErrorKind::Exited => {
-                self.run
-                    .fail(rule, subject.session.link.cx.evidence(&error));
+                self.run.fail(rule, session.link.cx.evidence(&error));
                 None
             }
             outcome => self.judge(rule, outcome)?,
         };
-        if is_lost || subject.session.link.unless_killed().is_err() {
-            self.revive(subject).await?;
+        if is_lost || session.link.unless_killed().is_err() {
+            session.link.kill().await;
+            let greeted = self.greet().await?;
+            *session = self.configure(greeted, session.row.clone()).await?;
         }
         Ok(value)
-    }
-
-    async fn revive(&self, subject: &mut Subject) -> Result<(), Over> {
-        subject.session.link.kill().await;
-        *subject = self
-            .configure(self.greet().await?, subject.row.clone())
-            .await?;
-        Ok(())
     }
 }
 
@@ -306,43 +285,23 @@ fn is_unimplemented(error: &HostError) -> bool {
 }
 
 fn differences(manifest: &Manifest, descriptor: &Descriptor) -> Vec<String> {
-    let mut pairs = vec![(
-        "plugin_id".to_owned(),
-        &manifest.plugin_id,
-        descriptor.plugin_id.clone(),
-    )];
+    let mut found = Vec::new();
+    let mut compare = |what: &str, listed: &String, said: String| {
+        let evidence = format!("{what} is {listed:?} in the manifest, but {said:?} in Describe");
+        found.extend((*listed != said).then_some(evidence));
+    };
+    let id = descriptor.plugin_id.clone();
+    compare("plugin_id", &manifest.plugin_id, id);
     for export in &manifest.exports {
-        for factory in descriptor
-            .factories
-            .iter()
-            .filter(|it| it.kind == export.kind)
-        {
-            let of = |field| format!("the {field} of {:?}", export.kind);
-            pairs.extend([
-                (
-                    of("credential_mode"),
-                    &export.credential_mode,
-                    snake_case(factory.credential_mode),
-                ),
-                (
-                    of("access_scope"),
-                    &export.access_scope,
-                    snake_case(factory.access_scope),
-                ),
-                (
-                    of("process_sharing"),
-                    &export.process_sharing,
-                    snake_case(factory.process_sharing),
-                ),
-            ]);
+        let of = |field| format!("the {field} of {:?}", export.kind);
+        for factory in (descriptor.factories.iter()).filter(|it| it.kind == export.kind) {
+            let said = snake_case(factory.credential_mode);
+            compare(&of("credential_mode"), &export.credential_mode, said);
+            let said = snake_case(factory.access_scope);
+            compare(&of("access_scope"), &export.access_scope, said);
+            let said = snake_case(factory.process_sharing);
+            compare(&of("process_sharing"), &export.process_sharing, said);
         }
     }
-    let differing = pairs
-        .into_iter()
-        .filter(|(_, listed, said)| *listed != said);
-    differing
-        .map(|(what, listed, said)| {
-            format!("{what} is {listed:?} in the manifest, but {said:?} in Describe")
-        })
-        .collect()
+    found
 }

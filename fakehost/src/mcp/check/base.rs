@@ -46,15 +46,11 @@ pub(super) async fn ping(probe: &mut Probe<'_>) {
 pub(super) async fn ids(session: &Session) -> Step {
     for id in [json!(0), json!("a"), json!("1"), json!(1)] {
         let (method, params) = harmless(session);
-        let outcome = session
-            .reply(session.send(id.clone(), method, params)?)
-            .await;
-        match outcome {
+        let sent = session.send(id.clone(), method, params)?;
+        match answered(session.reply(sent).await) {
             // The watch has the evidence.
             Err(error) if error.kind == HostErrorKind::Protocol => {}
-            outcome => drop(answered(
-                outcome.map_err(|it| it.during(format!("with the id {id}"))),
-            )?),
+            answer => drop(answer.map_err(|it| it.during(format!("with the id {id}")))?),
         }
     }
     Ok(())
@@ -71,10 +67,8 @@ pub(super) async fn unknown_method(session: &Session) -> Step {
 /// The watch sees any reply.
 pub(super) async fn notifications(session: &Session) -> Step {
     session.notify("notifications/rehearsal/unknown", Value::Null);
-    session.notify(
-        "notifications/cancelled",
-        json!({"requestId": "never-sent"}),
-    );
+    let unknown = json!({"requestId": "never-sent"});
+    session.notify("notifications/cancelled", unknown);
     fence(session).await
 }
 

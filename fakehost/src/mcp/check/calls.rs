@@ -7,7 +7,7 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, refused};
-use crate::base::{HostErrorKind, Rule, Unfit, answered, excerpt, schema};
+use crate::base::{HostErrorKind, Rule, Unfit, answered, ensure, excerpt, schema};
 use crate::mcp::host::named;
 use crate::mcp::requests::{cancelled, default_meta};
 use crate::mcp::session::Session;
@@ -30,23 +30,17 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
     let run = probe.run;
     let calls = run.calls(tools.iter().map(|tool| &tool.name));
     if calls.is_empty() {
-        return OF_CALLS
-            .iter()
-            .for_each(|it| run.skip(it, "no tool was named"));
+        return run.skip_all(&OF_CALLS, "no tool was named");
     }
     for (name, arguments) in calls {
         let Some(tool) = tools.iter().find(|tool| tool.name == name) else {
             continue;
         };
-        let given = if arguments.is_null() {
-            json!({})
-        } else {
-            arguments.clone()
-        };
         if probe.session.is_some() {
             run.mark_judged(&name);
         }
         let params = named(&name, arguments);
+        let given = params.get("arguments").cloned().unwrap_or(json!({}));
         match schema::judge(&tool.input_schema, Some(&given)) {
             Err(Unfit::Wrong(why)) => {
                 let step = async |session: &Session| unfit(session, &params, &why).await;
@@ -68,10 +62,8 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
     // Only now, since a server with one tool may run it whatever the name.
     probe.step(&rules::UNKNOWN_TOOL, unknown_tool).await;
     let why = "no named call has arguments that break its schema";
-    run.skip_unjudged(&rules::VALIDATES_INPUT, why);
-    for rule in OF_CALLS {
-        run.skip_unjudged(rule, "no named call could show it");
-    }
+    run.skip_unjudged(&[&rules::VALIDATES_INPUT], why);
+    run.skip_unjudged(&OF_CALLS, "no named call could show it");
 }
 
 /// Calls it without a progress token and with one, and then, if it is slow, to cancel it.
@@ -98,18 +90,10 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
                     Err(why) => run.skip(&rules::STRUCTURED_OUTPUT, why),
                 }
             }
-            match ToolResult::read(result) {
-                ToolResult {
-                    is_error: true,
-                    text,
-                    ..
-                } => Err(Miss::Broke(format!(
-                    "`{}` failed: {}",
-                    tool.name,
-                    excerpt(Value::from(text))
-                ))),
-                _ => Ok((took, lag)),
-            }
+            let ToolResult { is_error, text, .. } = ToolResult::read(result);
+            let evidence = || format!("`{}` failed: {}", tool.name, excerpt(Value::from(text)));
+            ensure(!is_error, evidence).map_err(Miss::Broke)?;
+            Ok((took, lag))
         };
         let Some((took, its_lag)) = probe.step(&rules::NAMED_CALLS, step).await else {
             return;
@@ -124,15 +108,10 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
 }
 
 async fn unfit(session: &Session, params: &Value, why: &str) -> Step {
-    match answered(session.request(CALL, params.clone()).await)? {
-        Ok(result) if result["isError"] != true => {
-            let call = excerpt(params);
-            Err(Miss::Broke(format!(
-                "{call} was served, though it is wrong {why}"
-            )))
-        }
-        _ => Ok(()),
-    }
+    let answer = answered(session.request(CALL, params.clone()).await)?;
+    let is_refused = answer.ok().is_none_or(|result| result["isError"] == true);
+    let evidence = || format!("{} was served, though it is wrong {why}", excerpt(params));
+    ensure(is_refused, evidence).map_err(Miss::Broke)
 }
 
 async fn unknown_tool(session: &Session) -> Step {
@@ -171,9 +150,7 @@ async fn cancel(session: &Session, params: Value, usual: Duration, lag: Duration
     }
     tokio::time::sleep_until(started + usual * 3 / 2).await;
     fence(session).await?;
-    match is_answered() {
-        false => Ok(()),
-        true if could_cross || !session.is_modern() => Err(Miss::Doubt(evidence)),
-        true => Err(Miss::Broke(evidence)),
-    }
+    let is_certain = !could_cross && session.is_modern();
+    let miss = if is_certain { Miss::Broke } else { Miss::Doubt };
+    ensure(!is_answered(), || miss(evidence))
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, refused};
 use super::{base, calls, lists};
-use crate::base::{HostError, HostErrorKind, Rule, Run, endings, excerpt};
+use crate::base::{HostError, HostErrorKind, Rule, Run, endings, ensure, excerpt};
 use crate::mcp::opening::DISCOVER;
 use crate::mcp::requests::cancelled;
 use crate::mcp::session::Session;
@@ -42,9 +42,8 @@ pub(super) fn legacy_only(run: &Run, error: &HostError) {
         HostErrorKind::Plugin => run.pass(&rules::PROBE),
         _ => run.fail(&rules::PROBE, error.brief()),
     }
-    for rule in MODERN_ONLY.iter().chain(WATCHED[2]) {
-        run.skip_unjudged(rule, "it is a legacy server");
-    }
+    let modern = [&MODERN_ONLY, WATCHED[2]].concat();
+    run.skip_unjudged(&modern, "it is a legacy server");
 }
 
 pub(super) async fn modern(mut probe: Probe<'_>) {
@@ -52,11 +51,7 @@ pub(super) async fn modern(mut probe: Probe<'_>) {
     run.pass_all(WATCHED[2]);
     let tools = shared(&mut probe).await.filter(|tools| !tools.is_empty());
     // A request that every server has, and that is not the opening one where there is a choice.
-    let method = if tools.is_some() {
-        "tools/list"
-    } else {
-        DISCOVER
-    };
+    let method = tools.as_ref().map_or(DISCOVER, |_| "tools/list");
     if let Some(tools) = &tools {
         let step = async |it: &Session| {
             lists::same_set(tools, &lists::tools(it).await?, "after the calls")
@@ -65,22 +60,17 @@ pub(super) async fn modern(mut probe: Probe<'_>) {
     }
     let late = async |it: &Session| unknown_version(it, method, "after a good request").await;
     probe.step(&rules::UNKNOWN_VERSION, late).await;
-    probe
-        .step(&rules::MISSING_META, async |it| {
-            missing_meta(it, method).await
-        })
-        .await;
+    let bare = async |it: &Session| missing_meta(it, method).await;
+    probe.step(&rules::MISSING_META, bare).await;
     let changes = ["tools", "prompts", "resources"].map(|kind| {
         let declared = &probe.server["capabilities"][kind]["listChanged"];
         (declared == true).then(|| format!("{kind}ListChanged"))
     });
-    match changes.into_iter().flatten().next() {
-        Some(key) => drop(
-            probe
-                .step(&rules::SUBSCRIPTION, async |it| listen(it, key).await)
-                .await,
-        ),
-        None => run.skip(&rules::SUBSCRIPTION, "it declares no list that changes"),
+    if let Some(key) = changes.into_iter().flatten().next() {
+        let subscribe = async |it: &Session| listen(it, key).await;
+        probe.step(&rules::SUBSCRIPTION, subscribe).await;
+    } else {
+        run.skip(&rules::SUBSCRIPTION, "it declares no list that changes");
     }
     close(&mut probe).await;
 
@@ -89,10 +79,8 @@ pub(super) async fn modern(mut probe: Probe<'_>) {
     let Some(tools) = tools else {
         return run.skip(&rules::STATELESS, "it has no tools to list");
     };
-    (probe.first_line(&rules::STATELESS, async |it| {
-        stateless(run, it, &tools).await
-    }))
-    .await;
+    let unopened = async |it: &Session| stateless(run, it, &tools).await;
+    probe.first_line(&rules::STATELESS, unopened).await;
 }
 
 /// Gives the tools, if they could be listed.
@@ -136,28 +124,19 @@ async fn ended(run: &Run, session: &Session) {
 }
 
 async fn version_offer(session: &Session) -> Step {
-    let result = session
-        .exchange("initialize", session.offer(NO_SUCH_VERSION))
-        .await?;
-    match &result["protocolVersion"] {
-        offered if LEGACY.iter().any(|known| offered == known) => Ok(()),
-        offered => Err(Miss::Broke(format!(
-            "asked for {NO_SUCH_VERSION}, it offered {offered}"
-        ))),
-    }
+    let result = session.exchange("initialize", session.offer(NO_SUCH_VERSION));
+    let offered = &result.await?["protocolVersion"];
+    let evidence = || Miss::Broke(format!("asked for {NO_SUCH_VERSION}, it offered {offered}"));
+    ensure(LEGACY.iter().any(|known| offered == known), evidence)
 }
 
 async fn unknown_version(session: &Session, method: &str, when: &str) -> Step {
     let what = format!("`{method}` with the version {NO_SUCH_VERSION}, {when},");
     let outcome = session.request(method, json!({"_meta": {VERSION: NO_SUCH_VERSION}}));
     let data = refused(&what, UNSUPPORTED_VERSION, outcome.await)?;
-    match data["supported"].is_array() && data["requested"] == NO_SUCH_VERSION {
-        true => Ok(()),
-        false => Err(Miss::Broke(format!(
-            "{what} got the data {}",
-            excerpt(&data)
-        ))),
-    }
+    let is_whole = data["supported"].is_array() && data["requested"] == NO_SUCH_VERSION;
+    let evidence = || Miss::Broke(format!("{what} got the data {}", excerpt(&data)));
+    ensure(is_whole, evidence)
 }
 
 /// The version stays, or a server of both eras would take the request for a legacy one.
@@ -167,12 +146,8 @@ async fn missing_meta(session: &Session, method: &str) -> Step {
         .as_object_mut()
         .map(|it| it.remove(CAPABILITIES));
     let what = format!("`{method}` without the client's capabilities");
-    refused(
-        &what,
-        INVALID_PARAMS,
-        session.exchange(method, params).await,
-    )
-    .map(drop)
+    let outcome = session.exchange(method, params).await;
+    refused(&what, INVALID_PARAMS, outcome).map(drop)
 }
 
 /// The watch judges what comes on it.
@@ -185,17 +160,10 @@ async fn listen(session: &Session, key: String) -> Step {
 
 async fn stateless(run: &Run, session: &Session, first: &[Tool]) -> Step {
     let second = lists::tools(session).await?;
-    let comparisons = [
-        (
-            &rules::STABLE_TOOLS,
-            lists::same_set(first, &second, "between two processes"),
-        ),
-        (&rules::TOOL_ORDER, lists::same_order(first, &second)),
-    ];
-    for (rule, outcome) in comparisons {
-        if let Err(Miss::Broke(evidence)) = outcome {
-            run.fail(rule, evidence);
-        }
+    if let Err(Miss::Broke(evidence)) = lists::same_set(first, &second, "between two processes") {
+        run.fail(&rules::STABLE_TOOLS, evidence);
+    } else if let Err(Miss::Broke(evidence)) = lists::same_order(first, &second) {
+        run.fail(&rules::TOOL_ORDER, evidence);
     }
     Ok(())
 }

@@ -6,7 +6,7 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::json;
 
 use super::probe::{Miss, Probe, Step, refused};
-use crate::base::{HostError, HostErrorKind, Rule, Run, Unfit, schema};
+use crate::base::{HostError, HostErrorKind, Rule, Run, ensure};
 use crate::mcp::session::Session;
 use crate::mcp::{Tool, rules};
 
@@ -40,22 +40,16 @@ pub(super) async fn all(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
         listed => paged(run, listed),
     };
     let Some(listed) = probe.step(&rules::LISTS, list).await else {
-        OF_TOOLS
-            .iter()
-            .for_each(|it| run.skip(it, "its tools could not be listed"));
+        run.skip_all(&OF_TOOLS, "its tools could not be listed");
         return None;
     };
     if listed.is_empty() {
-        OF_TOOLS
-            .iter()
-            .for_each(|it| run.skip(it, "it has no tools"));
+        run.skip_all(&OF_TOOLS, "it has no tools");
         run.skip(&rules::PAGING, "it has no lists");
         return Some(listed);
     } else if !is_declared {
-        run.fail(
-            &rules::LISTS,
-            "it lists tools, but `capabilities` has no `tools`",
-        );
+        let evidence = "it lists tools, but `capabilities` has no `tools`";
+        run.fail(&rules::LISTS, evidence);
     }
     judge_names(run, &listed);
     judge_schemas(run, &listed);
@@ -74,15 +68,9 @@ fn paged<T>(run: &Run, listed: Result<T, HostError>) -> Result<T, Miss> {
 }
 
 async fn bad_cursor(session: &Session) -> Step {
-    let outcome = session
-        .request("tools/list", json!({"cursor": "made up"}))
-        .await;
-    refused(
-        "`tools/list` with a made-up cursor",
-        INVALID_PARAMS,
-        outcome,
-    )
-    .map(drop)
+    let outcome = session.request("tools/list", json!({"cursor": "made up"}));
+    let what = "`tools/list` with a made-up cursor";
+    refused(what, INVALID_PARAMS, outcome.await).map(drop)
 }
 
 fn judge_names(run: &Run, tools: &[Tool]) {
@@ -99,22 +87,11 @@ fn judge_names(run: &Run, tools: &[Tool]) {
 }
 
 fn judge_schemas(run: &Run, tools: &[Tool]) {
-    for (tool, key) in tools
-        .iter()
-        .flat_map(|it| [(it, "inputSchema"), (it, "outputSchema")])
-    {
-        let Some(schema) = tool.json.get(key).filter(|it| it.is_object()) else {
-            continue;
-        };
-        match schema::judge(schema, None) {
-            Ok(()) => run.pass(&rules::TOOL_SCHEMAS),
-            Err(Unfit::Unknown(why)) => run.skip(&rules::TOOL_SCHEMAS, why),
-            Err(Unfit::NoValidator) => run.lacks_validator(&rules::TOOL_SCHEMAS),
-            Err(Unfit::Wrong(why)) => {
-                run.fail(
-                    &rules::TOOL_SCHEMAS,
-                    format!("the {key} of `{}`, {why}", tool.name),
-                );
+    for tool in tools {
+        for key in ["inputSchema", "outputSchema"] {
+            if let Some(schema) = tool.json.get(key).filter(|it| it.is_object()) {
+                let about = format!("the {key} of `{}`,", tool.name);
+                run.judge_schema(&rules::TOOL_SCHEMAS, &about, schema);
             }
         }
     }
@@ -126,15 +103,12 @@ fn names(tools: &[Tool]) -> impl Iterator<Item = &str> {
 
 /// Tools that came or went are another rule's matter.
 pub(super) fn same_order(first: &[Tool], second: &[Tool]) -> Step {
-    match names(first)
-        .zip(names(second))
-        .find(|(one, other)| one != other)
-    {
-        Some((one, other)) if same_set(first, second, "").is_ok() => Err(Miss::Broke(format!(
-            "`{other}` stands where `{one}` stood before"
-        ))),
-        _ => Ok(()),
-    }
+    let moved = names(first).zip(names(second)).find(|it| it.0 != it.1);
+    let Some((one, other)) = moved else {
+        return Ok(());
+    };
+    let evidence = || Miss::Broke(format!("`{other}` stands where `{one}` stood before"));
+    ensure(same_set(first, second, "").is_err(), evidence)
 }
 
 /// `when` completes "the tools differ …".

@@ -30,9 +30,7 @@ pub(crate) async fn program(run: &Run, program: &Program) {
             eras::modern(probe).await;
             if let Err(error) = legacy {
                 let why = format!("it is not a legacy server: {}", error.message);
-                eras::LEGACY_ONLY
-                    .iter()
-                    .for_each(|rule| run.skip(rule, &why));
+                run.skip_all(&eras::LEGACY_ONLY, &why);
             }
             run.skip(&rules::PROBE, "it is a modern server");
         }
@@ -52,6 +50,6 @@ pub(crate) async fn program(run: &Run, program: &Program) {
 }
 
 fn never_started(run: &Run, error: &HostError, evidence: &str) {
-    probe::blame(run, &rules::STARTS, error, evidence);
+    run.fail_unless(error.rule.as_slice(), &rules::STARTS, evidence);
     run.skip_rest("it never started");
 }

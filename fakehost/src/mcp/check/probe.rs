@@ -7,7 +7,7 @@ use rehearsal_support::lock;
 use rehearsal_wire::mcp::MODERN;
 use serde_json::Value;
 
-use crate::base::{HostError, HostErrorKind, Rule, Run, answered};
+use crate::base::{HostError, HostErrorKind, Rule, Run, answered, ensure};
 use crate::mcp::builder::Options;
 use crate::mcp::session::Session;
 use crate::mcp::{Era, opening, rules};
@@ -44,23 +44,19 @@ pub(super) struct Probe<'a> {
     losses: usize,
 }
 
-fn options(run: &Run) -> Options {
-    Options {
-        timeout: run.timeout(),
-        // Low ids stay free for the probe of ids.
-        first_id: 100,
-        ..Options::default()
-    }
-}
-
 impl<'a> Probe<'a> {
     pub(super) async fn open(
         run: &'a Run,
         program: &'a Program,
         era: Era,
     ) -> Result<Self, HostError> {
-        let options = options(run);
-        let (session, server) = opening::open(&run.cx(), program, &options, era).await?;
+        let options = Options {
+            timeout: run.terms.timeout,
+            // Low ids stay free for the probe of ids.
+            first_id: 100,
+            ..Options::default()
+        };
+        let (session, server) = opening::open(&run.new_context(), program, &options, era).await?;
         run.pass(&rules::STARTS);
         Ok(Self {
             run,
@@ -109,12 +105,16 @@ impl<'a> Probe<'a> {
     /// Goes on with a new process, and with `fence` as the legacy era's harmless request.
     pub(super) async fn reopen(&mut self, fence: &'static str) {
         self.options.fence = fence;
-        match opening::open(&self.run.cx(), self.program, &self.options, self.era).await {
-            Ok((session, _)) => self.session = Some(session),
-            Err(error) => self
-                .run
-                .fail(&rules::STARTS, error.during("at a later start").brief()),
-        }
+        let opened = opening::open(
+            &self.run.new_context(),
+            self.program,
+            &self.options,
+            self.era,
+        )
+        .await;
+        let evidence = |error: HostError| error.during("at a later start").brief();
+        let opened = opened.map(|(session, _)| self.session = Some(session));
+        self.run.judge(&rules::STARTS, opened.map_err(evidence));
     }
 
     /// Judges `rule` on a process to which nothing has been said, and gives that process if it
@@ -124,7 +124,7 @@ impl<'a> Probe<'a> {
         rule: &'static Rule,
         step: impl AsyncFnOnce(&Session) -> Step,
     ) -> Option<Arc<Session>> {
-        let launched = Session::launch(&self.run.cx(), self.program, &self.options).await;
+        let launched = Session::launch(&self.run.new_context(), self.program, &self.options).await;
         let session = launched
             .map_err(|error| self.run.fail(&rules::STARTS, error.brief()))
             .ok()?;
@@ -150,17 +150,15 @@ impl<'a> Probe<'a> {
                 return Some(value);
             }
             Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
-            Err(Miss::Failed(error)) => blame(self.run, rule, &error, &session.cx.evidence(&error)),
+            // An error that is a violation by itself is one finding.
+            Err(Miss::Failed(error)) => {
+                (self.run).fail_unless(error.rule.as_slice(), rule, &session.cx.evidence(&error));
+            }
             Err(Miss::Doubt(evidence)) => self.run.warn(rule, evidence),
             Err(Miss::Untried(why)) => self.run.skip(rule, why),
         }
         None
     }
-}
-
-/// An error that is a violation by itself is one finding.
-pub(super) fn blame(run: &Run, rule: &'static Rule, error: &HostError, evidence: &str) {
-    run.fail_unless(error.rule.as_slice(), rule, evidence);
 }
 
 /// A request with no effect, which every server of its era knows.
@@ -185,14 +183,10 @@ pub(super) fn refused(
     code: i64,
     outcome: Result<Value, HostError>,
 ) -> Result<Value, Miss> {
-    match answered(outcome)? {
-        Ok(_) => Err(Miss::Broke(format!("{what} was served"))),
-        Err(error) if error.code() == Some(code) => {
-            Ok(error.reply.map(|it| it.data).unwrap_or_default())
-        }
-        Err(error) => Err(Miss::Broke(format!(
-            "{what} did not get {code}: {}",
-            error.message
-        ))),
-    }
+    let Err(error) = answered(outcome)? else {
+        return Err(Miss::Broke(format!("{what} was served")));
+    };
+    let evidence = || Miss::Broke(format!("{what} did not get {code}: {}", error.message));
+    ensure(error.code() == Some(code), evidence)?;
+    Ok(error.reply.map(|it| it.data).unwrap_or_default())
 }

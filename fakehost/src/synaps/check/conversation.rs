@@ -17,10 +17,7 @@ const LARGE_BYTES: usize = 200_000;
 
 pub(super) async fn check(subject: &mut Subject<'_>, folder: Option<&Folder>) -> Probed {
     let refuses_unknown = unknown_method(subject).await?;
-    match subject.has_fence {
-        true => reads_frames(subject).await?,
-        false => (subject.run).skip(&rules::READS_FRAMES, "it ignores unknown methods"),
-    }
+    reads_frames(subject).await?;
     optional_methods(subject, folder).await?;
     match subject.shared().plan.hooks.clone() {
         Some(hooks) => subscribed_hooks(subject, &hooks).await?,
@@ -60,6 +57,10 @@ async fn unknown_method(subject: &mut Subject<'_>) -> Probed<bool> {
 }
 
 async fn reads_frames(subject: &mut Subject<'_>) -> Probed {
+    if !subject.has_fence {
+        (subject.run).skip(&rules::READS_FRAMES, "it ignores unknown methods");
+        return Ok(());
+    }
     let (run, link) = (subject.run, subject.ready().await?);
     // A plugin that quotes the method in its error shows how it decoded it.
     let method = format!("{UNKNOWN}.{}", "€".repeat(LARGE_BYTES / 3));
@@ -189,13 +190,9 @@ async fn named_calls(subject: &mut Subject<'_>) -> Probed {
         let params = origin.tool_call(&tool, input, subject.shared().settings());
         let outcome = subject.call("tool.call", &params).await?;
         run.mark_judged(&tool);
-        match outcome {
+        match outcome.map_err(|error| error.during(format!("tool {tool}"))) {
             Ok(_) => run.pass(&rules::NAMED_CALLS),
-            Err(error) => blame(
-                run,
-                &rules::NAMED_CALLS,
-                error.during(format!("tool {tool}")),
-            ),
+            Err(error) => blame(run, &rules::NAMED_CALLS, error),
         }
     }
     if subject.has_fence

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::base::{Run, SKILL_FILE, exists, near_miss, read_file};
+use crate::base::{Run, SKILL_FILE, ensure, exists, near_miss, read_file};
 use crate::synaps::Declarations;
 use crate::synaps::folder::Folder;
 use crate::synaps::rules::{CATALOG, DEFERRED, MANIFEST};
@@ -70,10 +70,7 @@ pub(super) fn compare_deferred(run: &Run, folder: &Folder, declared: &Declaratio
     };
     let same_names = |kind: &str, written: BTreeSet<&String>, live: BTreeSet<&String>| {
         let differ = || format!("the manifest has the {kind} {written:?}, and initialize {live:?}");
-        run.judge(
-            &DEFERRED,
-            (written == live).then_some(()).ok_or_else(differ),
-        );
+        run.judge(&DEFERRED, ensure(written == live, differ));
     };
     same_names(
         "tools",
@@ -92,10 +89,7 @@ pub(super) fn compare_deferred(run: &Run, folder: &Folder, declared: &Declaratio
             Some(live) if live.input_schema != written.input_schema => "input_schema",
             _ => continue,
         };
-        let name = &written.name;
-        run.fail(
-            &DEFERRED,
-            format!("the two differ in the `{part}` of {name:?}"),
-        );
+        let evidence = format!("the two differ in the `{part}` of {:?}", written.name);
+        run.fail(&DEFERRED, evidence);
     }
 }

@@ -18,15 +18,7 @@ use crate::base::Run;
 
 pub(crate) async fn program(run: &Run, program: &Program) {
     run.plan(rules::ALL);
-    for rule in [
-        &rules::MANIFEST,
-        &rules::CATALOG,
-        &rules::CONFIG,
-        &rules::PERMISSIONS,
-        &rules::DEFERRED,
-    ] {
-        run.skip(rule, "there is no manifest");
-    }
+    run.skip_all(rules::OF_THE_MANIFEST, "there is no manifest");
     probe(run, builder(run).plan(program.clone()), None).await;
 }
 
@@ -43,7 +35,7 @@ pub(crate) async fn folder(run: &Run, path: &Path) {
     if folder.manifest.extension.is_none() {
         return run.skip_rest("the manifest has no `extension`");
     }
-    match builder(run).plan_folder(&folder, run.home()) {
+    match builder(run).plan_folder(&folder, &run.home) {
         Ok(plan) => {
             run.pass(&rules::CONFIG);
             probe(run, plan, Some(&folder)).await;
@@ -56,10 +48,10 @@ pub(crate) async fn folder(run: &Run, path: &Path) {
 }
 
 fn builder(run: &Run) -> HostBuilder {
-    let mut builder = HostBuilder::default().envs(run.env());
-    (builder.settings).change_timeouts(|own| own.min(run.timeout()));
+    let mut builder = HostBuilder::default().envs(&run.terms.env);
+    (builder.settings).change_timeouts(|own| own.min(run.terms.timeout));
     // Synaps has none for the first handshake, and there is no other in a check.
-    builder.method_timeout("initialize", run.timeout())
+    builder.method_timeout("initialize", run.terms.timeout)
 }
 
 /// A plugin that behaves is launched three times, once for each way of ending.
@@ -69,13 +61,8 @@ async fn probe(run: &Run, plan: Plan, folder: Option<&Folder>) {
     };
     if let Some(folder) = folder {
         let (shared, declared) = (subject.shared(), &subject.declared);
-        run.pass(&rules::PERMISSIONS);
-        for evidence in lacking_permissions(shared, declared) {
-            run.fail(&rules::PERMISSIONS, evidence);
-        }
-        for evidence in lacking_config(shared, declared) {
-            run.fail(&rules::CONFIG, evidence);
-        }
+        run.judge_all(&rules::PERMISSIONS, lacking_permissions(shared, declared));
+        run.judge_all(&rules::CONFIG, lacking_config(shared, declared));
         files::compare_deferred(run, folder, declared);
     }
     let probes = async {

@@ -45,12 +45,10 @@ async fn bad_input(subject: &mut Subject<'_>) -> Probed {
         (subject.run).skip(&rules::BAD_INPUT, "it ignores unknown methods");
         return Ok(());
     }
+    let frame = Framing::ContentLength.frame(b"nope");
     let inputs = [
         ("the line `nope`", b"nope\n".to_vec()),
-        (
-            "a frame that holds `nope`",
-            Framing::ContentLength.frame(b"nope"),
-        ),
+        ("a frame that holds `nope`", frame),
     ];
     for (name, bytes) in inputs {
         let link = subject.ready().await?;

@@ -130,17 +130,17 @@ pub(super) fn blame(run: &Run, rule: &'static Rule, error: HostError) {
 
 async fn launch(run: &Run, plan: Plan) -> Option<Arc<Extension>> {
     let config = plan.config.clone();
-    let launched = Extension::launch(plan, run.cx()).await;
+    let launched = Extension::launch(plan, run.new_context()).await;
     let extension = (launched.inspect_err(|error| run.fail(&rules::STARTS, error.brief()))).ok()?;
     let Err(error) = extension.initialize(None, config).await else {
         run.pass_all(&[&rules::STARTS, &rules::INITIALIZE]);
         return Some(extension);
     };
     // An invalid result is a violation by itself.
-    let has_result = error.kind == HostErrorKind::Protocol && extension.link().loss().is_none();
-    match has_result {
-        true => run.pass(&rules::STARTS),
-        false => blame(run, &rules::STARTS, error.during("initialize")),
+    if error.kind == HostErrorKind::Protocol && extension.link().loss().is_none() {
+        run.pass(&rules::STARTS);
+    } else {
+        blame(run, &rules::STARTS, error.during("initialize"));
     }
     extension.interrupt("it did not start").await;
     None

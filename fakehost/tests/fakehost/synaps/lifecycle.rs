@@ -208,9 +208,10 @@ fn either_shutdown_releases_every_blocked_call() {
         let (host, hold) = (spawn(&plugin), plugin.hold(On::any_tool().once()));
         let calls = [(); 3].map(|()| host.call_tool("echo", json!(1)));
         hold.wait_held(1).block();
-        match is_forced {
-            true => host.force_shutdown().block(),
-            false => host.shutdown().block(),
+        if is_forced {
+            host.force_shutdown().block()
+        } else {
+            host.shutdown().block()
         };
         for call in calls {
             let call = call.within(Duration::from_secs(10));

@@ -63,7 +63,7 @@ impl KnownFeature {
 }
 
 /// What a host and a plugin have settled on.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Agreement {
     /// The lower of the two minor versions.
     pub minor: u32,
