@@ -218,7 +218,6 @@ fn a_module_imports_only_those_below_it() {
 }
 
 #[test]
-#[ignore = "fakehost, fakemodel and fakeplugin still have circles"]
 fn no_circle_spans_more_than_one_folder() {
     let mut wrong = Vec::new();
     for name in crates() {
