@@ -13,7 +13,6 @@ mod base;
 mod check;
 #[cfg(test)]
 #[path = "../tests/shared/damage.rs"]
-#[cfg_attr(not(feature = "lip"), expect(dead_code))]
 mod damage;
 mod plugin;
 
