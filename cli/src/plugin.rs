@@ -99,13 +99,7 @@ impl Args {
             // Left to its default action, a signal could end us half way through an entry.
             let mut interrupts = Interrupts::catch()?;
             let stop = async move { _ = interrupts.next().await };
-            return internal::serve_until(
-                self.protocol,
-                mode,
-                self.recorder(report),
-                waivers,
-                stop,
-            );
+            return internal::serve(self.protocol, mode, self.recorder(report), waivers, stop);
         }
         let standalone = Standalone {
             on_listening: Some(Box::new(|address| print_line(address.to_string()))),
@@ -117,7 +111,7 @@ impl Args {
             is_detached: self.detach,
             ..Standalone::new(Connector::Fake, mode)
         };
-        lip::internal::serve_and_judge(standalone, waivers)
+        lip::internal::serve(standalone, waivers)
     }
 
     /// `None` if no report was asked for.

@@ -31,7 +31,7 @@ pub use violation::{Violation, ViolationKind};
 pub mod internal {
     pub use crate::catalogue::summary;
     pub use crate::engine::Tool;
-    pub use crate::plugin::{Declared, declared, hold, install, serve, serve_until};
+    pub use crate::plugin::{Declared, declared, hold, install, serve};
     pub use crate::verdict::{Verdict, Waivers};
 }
 

@@ -119,15 +119,15 @@ impl<E: Own> Log<E> {
         self.read(|entries| entries.iter().rev().filter_map(Logged::own).find_map(pick))
     }
 
-    /// Waits until `counts` holds for `n` entries, and gives all that are [picked](Self::picked).
+    /// Waits until `n` entries are [picked](Self::picked), and gives all so far.
     pub(crate) fn wait_picked<T: Send + 'static>(
         &self,
         n: usize,
         noun: &str,
-        counts: impl Fn(&E) -> bool + Send + 'static,
-        pick: impl Fn(&E) -> Option<T> + Send + 'static,
+        pick: impl Fn(&E) -> Option<T> + Clone + Send + 'static,
     ) -> Wait<Vec<T>> {
-        let counts = move |entry: &Logged<E>| entry.own().is_some_and(&counts);
+        let is_picked = pick.clone();
+        let counts = move |entry: &Logged<E>| entry.own().and_then(&is_picked).is_some();
         self.wait_count(n, noun, counts, |_| None, move |all| picked(all, &pick))
     }
 

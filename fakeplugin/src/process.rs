@@ -41,18 +41,10 @@ impl Process {
         }
     }
 
-    pub(crate) fn take_stdio(&self) -> (Reader, Writer, Writer) {
+    pub(crate) fn take_stdin_and_stdout(&self) -> (Reader, Writer) {
         match self {
-            Self::StandIn(remote) => (
-                Box::new(remote.take_fd(0)),
-                Box::new(remote.take_fd(1)),
-                self.take_stderr(),
-            ),
-            Self::Current(_) => (
-                Box::new(tokio::io::stdin()),
-                Box::new(tokio::io::stdout()),
-                self.take_stderr(),
-            ),
+            Self::StandIn(remote) => (Box::new(remote.take_fd(0)), Box::new(remote.take_fd(1))),
+            Self::Current(_) => (Box::new(tokio::io::stdin()), Box::new(tokio::io::stdout())),
         }
     }
 

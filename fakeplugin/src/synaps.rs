@@ -20,6 +20,7 @@ pub(crate) struct Options {
     pub(crate) commands: Vec<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct Extension {
     options: Options,
     opening: Opening,
@@ -28,11 +29,9 @@ pub(crate) struct Extension {
 
 impl Extension {
     pub(crate) fn new(options: Options) -> Self {
-        let (opening, ids) = Default::default();
         Self {
             options,
-            opening,
-            ids,
+            ..Self::default()
         }
     }
 

@@ -7,7 +7,7 @@ use rehearsal_support::journal::ProblemKind;
 use crate::log::{Log, Own};
 
 /// What does not fail the run.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Waivers {
     /// A mode that never fired.
     pub unreached: bool,
@@ -21,6 +21,15 @@ impl Waivers {
         unreached: true,
         violations: true,
     };
+
+    pub(crate) fn grant<E: Own>(self, log: &Log<E>) {
+        if self.unreached {
+            log.allow_unreached();
+        }
+        if self.violations {
+            log.allow(ProblemKind::VIOLATION);
+        }
+    }
 }
 
 /// How a run ended.
@@ -38,12 +47,7 @@ impl Verdict {
         if let Some(failure) = log.failure() {
             return Err(setup(failure));
         }
-        if waivers.unreached {
-            log.allow_unreached();
-        }
-        if waivers.violations {
-            log.allow(ProblemKind::VIOLATION);
-        }
+        waivers.grant(log);
         let failure = log.verify().err();
         let code = code.max(failure.is_some().into());
         Ok(Self { code, failure })

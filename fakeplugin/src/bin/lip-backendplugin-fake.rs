@@ -6,9 +6,10 @@ use std::process::ExitCode;
 
 #[cfg(unix)]
 fn main() -> ExitCode {
+    use rehearsal_fakeplugin::Protocol::Lip;
+    use rehearsal_fakeplugin::internal::{Waivers, summary};
     use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve};
     use rehearsal_fakeplugin::lip::{BINARY_NAME, Connector, Mode};
-    use rehearsal_fakeplugin::{Protocol::Lip, internal::summary};
 
     const MODE_VAR: &str = "LIP_BACKENDPLUGIN_FAKE_MODE";
     let text = |word: std::ffi::OsString| word.to_string_lossy().into_owned();
@@ -39,11 +40,12 @@ fn main() -> ExitCode {
             .mode
             .or_else(from_env)
             .map_or(Ok(Mode::Valid), |name| Mode::named(Lip, &name))?;
-        serve(Standalone {
+        let standalone = Standalone {
             listen: flags.listen,
             is_detached: flags.detach,
             ..Standalone::new(Connector::Fake, mode)
-        })
+        };
+        serve(standalone, Waivers::ALL).map(|verdict| verdict.code)
     };
     ExitCode::from(run().unwrap_or_else(|error| {
         eprintln!("{BINARY_NAME}: {error}");

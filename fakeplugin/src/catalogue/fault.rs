@@ -165,6 +165,16 @@ impl Fault {
         )
     }
 
+    /// The size that it asks for, where the protocol allows `limit`.
+    pub(crate) fn size(&self, limit: usize) -> Option<usize> {
+        match *self {
+            Self::Size(size) => Some(size),
+            Self::AtLimit => Some(limit),
+            Self::OverLimit => Some(limit + 1),
+            _ => None,
+        }
+    }
+
     /// The only methods of LIP whose replies have room for it, unless all do.
     pub(crate) fn lip_methods(&self) -> Option<&'static [&'static str]> {
         use Fault::*;
@@ -212,6 +222,12 @@ impl Fault {
             _ => return None,
         })
     }
+}
+
+/// How many times a message with these faults goes out.
+pub(crate) fn copies<'f>(faults: impl IntoIterator<Item = &'f Fault>) -> usize {
+    let is_duplicate = |fault: &&Fault| **fault == Fault::Duplicate;
+    1 + faults.into_iter().filter(is_duplicate).count()
 }
 
 impl fmt::Display for Fault {

@@ -6,9 +6,10 @@ mod on;
 mod rules;
 
 pub use fault::Fault;
+pub(crate) use fault::copies;
 #[cfg(feature = "lip")]
 pub use mode::code;
 pub use mode::{EXIT_CODE, Mode, summary};
 pub(crate) use on::Moment;
 pub use on::{Message, On};
-pub(crate) use rules::{Due, Rules, check, expect, reach_ahead};
+pub(crate) use rules::{Act, Due, Rules, check, reach_ahead};

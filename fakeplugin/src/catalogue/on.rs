@@ -132,9 +132,9 @@ impl On {
     }
 
     /// Only the `n`th time, from 1. With `times` or `always`, from then on.
-    pub fn nth(self, n: usize) -> Self {
-        let first = Some(n);
-        Self { first, ..self }
+    pub fn nth(mut self, n: usize) -> Self {
+        self.first = Some(n);
+        self
     }
 
     /// Only once.
@@ -143,9 +143,9 @@ impl On {
     }
 
     /// At most `n` times.
-    pub fn times(self, n: usize) -> Self {
-        let times = Some(n);
-        Self { times, ..self }
+    pub fn times(mut self, n: usize) -> Self {
+        self.times = Some(n);
+        self
     }
 
     /// Without end.
@@ -154,18 +154,15 @@ impl On {
     }
 
     /// Only in the `n`th launch, from 1.
-    pub fn in_launch(self, n: usize) -> Self {
-        let launch = Some(n);
-        Self { launch, ..self }
+    pub fn in_launch(mut self, n: usize) -> Self {
+        self.launch = Some(n);
+        self
     }
 
     /// Once the reply is written, instead of before it.
-    pub fn after_reply(self) -> Self {
-        let after_reply = true;
-        Self {
-            after_reply,
-            ..self
-        }
+    pub fn after_reply(mut self) -> Self {
+        self.after_reply = true;
+        self
     }
 
     /// Whether the `count`th fitting moment is one of those chosen.
@@ -251,10 +248,9 @@ impl fmt::Debug for On {
                 None => {}
             }
         }
-        f.write_str(if self.after_reply {
-            ".after_reply()"
-        } else {
-            ""
-        })
+        if self.after_reply {
+            f.write_str(".after_reply()")?;
+        }
+        Ok(())
     }
 }

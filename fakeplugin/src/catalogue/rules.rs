@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::error::setup;
+use rehearsal_support::error::Context;
 use rehearsal_support::journal::{Entry, Expectation, Journal};
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
@@ -12,7 +12,30 @@ use super::on::{Moment, Target};
 use super::{Fault, On};
 use crate::Protocol;
 
-pub(crate) struct Rules<A>(Mutex<Vec<Due<A>>>);
+/// What a rule does when its moment comes.
+pub(crate) trait Act {
+    /// `None` for an answer or a hold.
+    fn fault(&self) -> Option<&Fault>;
+
+    /// Its name in a message, and what to say of it if it never happens.
+    fn words(&self) -> (String, &'static str);
+}
+
+impl Act for Fault {
+    fn fault(&self) -> Option<&Fault> {
+        Some(self)
+    }
+
+    fn words(&self) -> (String, &'static str) {
+        (format!("the fault {self}"), "never fired")
+    }
+}
+
+pub(crate) struct Rules<A, E> {
+    protocol: Protocol,
+    journal: Journal<E>,
+    all: Mutex<Vec<Due<A>>>,
+}
 
 /// A rule whose moment has come.
 pub(crate) type Due<A> = Arc<Rule<A>>;
@@ -31,42 +54,58 @@ impl<A> Rule<A> {
     }
 }
 
-impl<A> Rules<A> {
-    pub(crate) fn new() -> Self {
-        Self(Mutex::default())
+impl<A: Act, E: Entry> Rules<A, E> {
+    pub(crate) fn new(protocol: Protocol, journal: &Journal<E>) -> Self {
+        Self {
+            protocol,
+            journal: journal.clone(),
+            all: Mutex::default(),
+        }
     }
 
-    pub(crate) fn add(&self, on: On, action: A, expectation: Expectation) {
-        let count = AtomicUsize::new(0);
-        lock(&self.0).push(Arc::new(Rule {
+    /// Refuses a rule that could never act, or else has the journal expect that it will.
+    pub(crate) fn add(&self, on: On, action: A) -> Result<(), Error> {
+        let (what, unreached) = action.words();
+        check(self.protocol, &on, action.fault())
+            .context(|| format!("{what} for {on:?} is refused"))?;
+        let expectation = self
+            .journal
+            .expect(format!("{what} for {on:?} {unreached}"));
+        lock(&self.all).push(Arc::new(Rule {
             on,
             action,
             expectation,
-            count,
+            count: AtomicUsize::new(0),
         }));
+        Ok(())
     }
 
     pub(crate) fn all(&self) -> Vec<Due<A>> {
-        lock(&self.0).clone()
+        lock(&self.all).clone()
     }
 
     /// Counts `moment`, and gives the rules that choose it, in their order. A rule whose action
-    /// `cannot_act` here does not count it. The error is the text of a predicate's panic.
+    /// `cannot_act` here does not count it. A predicate's panic fails the test.
     pub(crate) async fn due(
         &self,
         launch: usize,
         moment: &Moment,
         workers: &Workers,
         cannot_act: impl Fn(&A) -> bool,
-    ) -> Result<Vec<Due<A>>, String> {
+    ) -> Vec<Due<A>> {
         let fits = |rule: &&Due<A>| rule.on.fits(launch, moment) && !cannot_act(&rule.action);
-        let fitting: Vec<Due<A>> = lock(&self.0).iter().filter(fits).cloned().collect();
+        let fitting: Vec<Due<A>> = lock(&self.all).iter().filter(fits).cloned().collect();
         let mut due = Vec::new();
         for rule in fitting {
             if let (Target::When(predicate), Moment::Message(message)) = (&rule.on.target, moment) {
                 let (predicate, message) = (predicate.clone(), message.clone());
-                if !workers.run(move || predicate(&message)).await? {
-                    continue;
+                match workers.run(move || predicate(&message)).await {
+                    Ok(true) => {}
+                    Ok(false) => continue,
+                    Err(panic) => {
+                        self.journal.fail(format!("a predicate panicked: {panic}"));
+                        return Vec::new();
+                    }
                 }
             }
             if rule
@@ -76,7 +115,7 @@ impl<A> Rules<A> {
                 due.push(rule);
             }
         }
-        Ok(due)
+        due
     }
 }
 
@@ -84,21 +123,6 @@ impl<A> Rules<A> {
 /// end the process, and the test, before their turn.
 pub(crate) fn reach_ahead<A>(after_reply: &[Due<A>]) {
     after_reply.iter().for_each(|due| due.expectation.reach());
-}
-
-/// Refuses a rule that could never act, or else has `journal` expect that it will. `what` names its
-/// action, and `unreached` is what to say of it if it never does.
-pub(crate) fn expect<E: Entry>(
-    journal: &Journal<E>,
-    protocol: Protocol,
-    on: &On,
-    fault: Option<&Fault>,
-    what: &str,
-    unreached: &str,
-) -> Result<Expectation, Error> {
-    check(protocol, on, fault)
-        .map_err(|why| setup(format!("{what} for {on:?} is refused: {why}")))?;
-    Ok(journal.expect(format!("{what} for {on:?} {unreached}")))
 }
 
 /// Says why this could never happen. `fault` is `None` for an answer or a hold.

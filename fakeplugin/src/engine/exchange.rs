@@ -9,12 +9,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::dialect::{Intent, Outcome};
-use super::misbehave::fault_of;
 use super::output::Output;
 use super::script::{Action, Answer};
 use super::session::Session;
 use super::{Call, shape};
-use crate::catalogue::{Due, Moment, reach_ahead};
+use crate::catalogue::{Act, Due, Moment, copies, reach_ahead};
 use crate::{CallError, Fault, Message};
 
 pub(crate) struct Exchange {
@@ -98,7 +97,7 @@ enum Turn {
 }
 
 fn turn(due: &Due<Action>, has_reply: bool) -> Turn {
-    match fault_of(due) {
+    match due.action.fault() {
         Some(Fault::StopReading | Fault::PauseReading(_)) => Turn::Reading,
         _ if due.is_after_reply() => Turn::Last,
         Some(Fault::Delay(_)) if has_reply => Turn::Reply,
@@ -193,7 +192,7 @@ impl Session {
         let message = exchange.latest();
         let mut errors = rules
             .iter()
-            .filter(|due| matches!(fault_of(due), Some(Fault::Error(..))));
+            .filter(|due| matches!(due.action.fault(), Some(Fault::Error(..))));
         if let Some(Fault::Error(code, text)) = errors.next().and_then(|due| self.fire(due)) {
             return exchange.reply(self, Err(CallError::new(*code, text)));
         }
@@ -284,7 +283,7 @@ impl Session {
         exchange.close(self);
         let shaping = rules
             .iter()
-            .filter(|due| fault_of(due).is_some_and(shape::changes_reply));
+            .filter(|due| due.action.fault().is_some_and(shape::changes_reply));
         let faults: Vec<&Fault> = shaping.filter_map(|due| self.fire(due)).collect();
         match (batch, raw) {
             (Some(batch), _) if faults.is_empty() => lock(&batch.1).push(reply),
@@ -299,11 +298,7 @@ impl Session {
                     exchange.latest().number,
                     &**self.dialect(),
                 );
-                for _ in 0..=faults
-                    .iter()
-                    .filter(|fault| ***fault == Fault::Duplicate)
-                    .count()
-                {
+                for _ in 0..copies(faults.iter().copied()) {
                     let text = self.record_sent(&reply);
                     let outputs = shape::bytes(text.into(), &faults, &**self.dialect());
                     match outputs {
@@ -339,7 +334,7 @@ impl Session {
                 continue;
             }
             let is_timing = matches!(
-                fault_of(due),
+                due.action.fault(),
                 Some(Fault::NoReply | Fault::Delay(_) | Fault::ReplyAfterCancel | Fault::Reorder)
             );
             is_rude |= is_timing;

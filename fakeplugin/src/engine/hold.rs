@@ -26,7 +26,7 @@ pub struct Hold {
 impl Hold {
     pub(crate) fn new(script: &Script, on: On) -> Result<Self, Error> {
         let holding = watch::Sender::default();
-        script.add_rule(on, Action::Hold(holding.clone()))?;
+        script.rules.add(on, Action::Hold(holding.clone()))?;
         let journal = script.journal.clone();
         Ok(Self { holding, journal })
     }

@@ -8,17 +8,10 @@ use serde_json::Value;
 
 use super::output::Output;
 use super::record::Record;
-use super::script::Action;
+use super::script::{Action, Script};
 use super::session::Session;
 use crate::Fault;
-use crate::catalogue::{Due, Moment};
-
-pub(crate) fn fault_of(due: &Due<Action>) -> Option<&Fault> {
-    match &due.action {
-        Action::Fault(fault) => Some(fault),
-        _ => None,
-    }
-}
+use crate::catalogue::{Act, Due, Moment};
 
 impl Session {
     /// The rules that choose `moment`.
@@ -30,17 +23,8 @@ impl Session {
             Action::Hold(_) => !has_reply,
             Action::Answer(_) => false,
         };
-        let due = self
-            .script
-            .rules
-            .due(self.launch, moment, &self.script.workers, cannot_act)
-            .await;
-        due.unwrap_or_else(|panic| {
-            self.script
-                .journal
-                .fail(format!("a predicate panicked: {panic}"));
-            Vec::new()
-        })
+        let Script { rules, workers, .. } = &*self.script;
+        rules.due(self.launch, moment, workers, cannot_act).await
     }
 
     /// Commits the faults of a moment that is not a call.
@@ -53,7 +37,7 @@ impl Session {
     /// Records that a rule takes effect, and gives its fault if it is one.
     pub(crate) fn fire<'d>(&self, due: &'d Due<Action>) -> Option<&'d Fault> {
         due.expectation.reach();
-        let fault = fault_of(due)?;
+        let fault = due.action.fault()?;
         self.process.announce_fault();
         lock(&self.provoked).note(fault);
         self.script.record(Record::Fault {
@@ -65,7 +49,9 @@ impl Session {
 
     /// Never ends if the fault leaves no more to do for whoever waits on it.
     pub(crate) async fn commit(&self, due: &Due<Action>) {
-        let Some(fault) = fault_of(due) else { return };
+        let Some(fault) = due.action.fault() else {
+            return;
+        };
         if let Fault::Signal(_) = fault {
             self.flushed().await;
         }

@@ -101,9 +101,9 @@ impl Event {
         })
     }
 
-    pub(crate) fn fault(&self) -> Option<&Fault> {
+    pub(crate) fn fault(&self) -> Option<Fault> {
         match self.other()? {
-            Record::Fault { fault, .. } => Some(fault),
+            Record::Fault { fault, .. } => Some(fault.clone()),
             _ => None,
         }
     }

@@ -6,8 +6,8 @@ use std::{fmt, mem};
 
 use rehearsal_support::child::ChildSet;
 use rehearsal_support::journal::Expectation;
+use rehearsal_support::lock;
 use rehearsal_support::workers::Workers;
-use rehearsal_support::{Error, lock};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
@@ -16,10 +16,10 @@ use super::dialect::{Dialect, Outcome};
 use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
-use crate::catalogue::{Rules, expect};
+use crate::catalogue::{Act, Rules};
 use crate::log::{Log, Logged};
 use crate::wrapped::Wrapped;
-use crate::{Fault, On, Protocol};
+use crate::{Fault, Protocol};
 
 /// Sees each record before the host can see its effect.
 pub(crate) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -39,6 +39,23 @@ pub(crate) enum Action {
     Fault(Fault),
     Answer(Answer),
     Hold(watch::Sender<Holding>),
+}
+
+impl Act for Action {
+    fn fault(&self) -> Option<&Fault> {
+        match self {
+            Self::Fault(fault) => Some(fault),
+            _ => None,
+        }
+    }
+
+    fn words(&self) -> (String, &'static str) {
+        match self {
+            Self::Fault(fault) => fault.words(),
+            Self::Answer(_) => ("the answer".into(), "was never used"),
+            Self::Hold(_) => ("the hold".into(), "never held a reply"),
+        }
+    }
 }
 
 /// A tool that a fake offers.
@@ -79,7 +96,7 @@ pub(crate) struct Script {
     /// Makes that of a new launch.
     pub(crate) dialect: Box<dyn Fn() -> Box<dyn Dialect> + Send + Sync>,
     pub(crate) tools: Mutex<Vec<Tool>>,
-    pub(crate) rules: Rules<Action>,
+    pub(crate) rules: Rules<Action, Logged<Event>>,
     pub(crate) wrapped: Option<Wrapped>,
     pub(crate) journal: Log<Event>,
     pub(crate) observer: Option<Observer>,
@@ -109,17 +126,6 @@ impl Script {
     /// Whether the journal is, so that nothing more may happen. That has failed the test.
     pub(crate) fn is_full(&self) -> bool {
         !self.journal.reserve(0)
-    }
-
-    pub(crate) fn add_rule(&self, on: On, action: Action) -> Result<(), Error> {
-        let (what, fault, unreached) = match &action {
-            Action::Fault(fault) => (format!("the fault {fault}"), Some(fault), "never fired"),
-            Action::Answer(_) => ("the answer".into(), None, "was never used"),
-            Action::Hold(_) => ("the hold".into(), None, "never held a reply"),
-        };
-        let expectation = expect(&self.journal, self.protocol, &on, fault, &what, unreached)?;
-        self.rules.add(on, action, expectation);
-        Ok(())
     }
 
     /// The latest launch, if it still reads or writes.

@@ -64,7 +64,8 @@ pub(crate) struct Transport {
 
 impl Transport {
     pub(crate) fn stdio(process: &Process) -> Self {
-        let (input, output, log) = process.take_stdio();
+        let (input, output) = process.take_stdin_and_stdout();
+        let log = process.take_stderr();
         Self { input, output, log }
     }
 }
@@ -72,9 +73,10 @@ impl Transport {
 /// Is the plugin in `process`, until that ends.
 pub(crate) async fn run(script: Arc<Script>, mut transport: Transport, process: Process) {
     let (output, queue) = mpsc::unbounded_channel();
+    let (to_real, for_real) = mpsc::unbounded_channel();
     let session = Arc::new(Session {
         launch: script.launches.fetch_add(1, Ordering::SeqCst) + 1,
-        real: script.wrapped.is_some().then(Real::new),
+        real: script.wrapped.is_some().then(|| Real::new(to_real)),
         dialect: Mutex::new((script.dialect)()),
         script,
         process,
@@ -98,6 +100,7 @@ pub(crate) async fn run(script: Arc<Script>, mut transport: Transport, process: 
         fn drop(&mut self) {
             self.0.begin_leaving();
             lock(&self.0.open).clear();
+            self.0.real.iter().for_each(Real::forget_calls);
         }
     }
     let _leaves = LeavesOnDrop(session.clone());
@@ -106,7 +109,7 @@ pub(crate) async fn run(script: Arc<Script>, mut transport: Transport, process: 
         session.script.welcome(&session);
         tokio::join!(
             session.read(&mut transport.input),
-            session.front_real_plugin()
+            session.front_real_plugin(for_real)
         );
         std::future::pending().await
     };

@@ -83,7 +83,9 @@ pub(crate) fn bytes(
     dialect: &dyn Dialect,
 ) -> Result<Vec<Output>, String> {
     for fault in faults {
-        let limit = || dialect.limit().unwrap_or_default();
+        if let Some(size) = fault.size(dialect.limit().unwrap_or_default()) {
+            pad(&mut body, size)?;
+        }
         match **fault {
             Fault::Body(ref bytes) => body.clone_from(bytes),
             Fault::InvalidUtf8 => {
@@ -93,9 +95,6 @@ pub(crate) fn bytes(
                     .map_or(0, |brace| brace + 1);
                 body.splice(inside..inside, *b"\"bad\":\"\xff\",");
             }
-            Fault::Size(size) => pad(&mut body, size)?,
-            Fault::AtLimit => pad(&mut body, limit())?,
-            Fault::OverLimit => pad(&mut body, limit() + 1)?,
             _ => {}
         }
     }

@@ -19,23 +19,20 @@ use super::session::Session;
 use crate::process::Process;
 use crate::wrapped::{CANNOT_RUN, Channel, pass_on};
 
+/// Bytes for a real plugin. `None` ends its input.
+type Input = Option<Vec<u8>>;
+
 /// One launch's way to its real plugin.
 pub(crate) struct Real {
-    /// `None` ends its input.
-    input: mpsc::UnboundedSender<Option<Vec<u8>>>,
-    queue: Mutex<Option<mpsc::UnboundedReceiver<Option<Vec<u8>>>>>,
+    input: mpsc::UnboundedSender<Input>,
     /// The calls whose replies a rule is aimed at, by id.
     awaited: Mutex<HashMap<String, oneshot::Sender<Reply>>>,
 }
 
 impl Real {
-    pub(crate) fn new() -> Self {
-        let (input, queue) = mpsc::unbounded_channel();
-        Self {
-            input,
-            queue: Mutex::new(Some(queue)),
-            awaited: Mutex::default(),
-        }
+    pub(crate) fn new(input: mpsc::UnboundedSender<Input>) -> Self {
+        let awaited = Mutex::default();
+        Self { input, awaited }
     }
 
     pub(crate) fn forward(&self, raw: &[u8]) {
@@ -44,6 +41,11 @@ impl Real {
 
     pub(crate) fn end_input(&self) {
         let _ = self.input.send(None);
+    }
+
+    /// After this, no reply is waited for.
+    pub(crate) fn forget_calls(&self) {
+        lock(&self.awaited).clear();
     }
 
     /// Forwards a call, and takes its reply instead of passing it on.
@@ -55,18 +57,9 @@ impl Real {
     }
 }
 
-/// Once it is dropped, no reply is waited for.
-struct Awaiting<'r>(&'r Real);
-
-impl Drop for Awaiting<'_> {
-    fn drop(&mut self) {
-        lock(&self.0.awaited).clear();
-    }
-}
-
 impl Session {
     /// Runs the real plugin, if there is one, and ends as it does.
-    pub(crate) async fn front_real_plugin(&self) {
+    pub(crate) async fn front_real_plugin(&self, mut input: mpsc::UnboundedReceiver<Input>) {
         let (Some(wrapped), Some(real), Process::StandIn(remote)) =
             (&self.script.wrapped, &self.real, &self.process)
         else {
@@ -89,20 +82,18 @@ impl Session {
         };
         self.note(format_args!("runs the real plugin as pid {}", child.pid()));
 
-        let mut queue = lock(&real.queue).take();
         runtime::spawn(async move {
-            while let Some(queue) = &mut queue
-                && let Some(Some(bytes)) = queue.recv().await
+            while let Some(Some(bytes)) = input.recv().await
                 && stdin.write_all(&bytes).await.is_ok()
             {}
         });
-        let _forgets_calls = Awaiting(real);
+
         let (status, ..) = tokio::join!(
             child.ended(),
             self.pass_output(real, stdout),
             pass_on(stderr, &self.stderr)
         );
-        lock(&real.awaited).clear();
+        real.forget_calls();
         self.begin_leaving();
         self.is_leaving.closed().await;
         self.flushed().await;

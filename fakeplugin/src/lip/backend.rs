@@ -204,25 +204,22 @@ impl FakeBackend {
 
     /// Waits until it has accepted `n` invocations, and gives all so far.
     pub fn wait_executes(&self, n: usize) -> Wait<Vec<Invocation>> {
-        self.wait_for(n, "accepted invocation", |record| {
-            record.invocation().cloned()
-        })
+        let invocation = |record: &Record| record.invocation().cloned();
+        self.log().wait_picked(n, "accepted invocation", invocation)
     }
 
     /// Waits until `n` calls of `method` have ended, and gives the outcomes of all so far.
     pub fn wait_finished(&self, method: Method, n: usize) -> Wait<Vec<Result<(), Status>>> {
-        self.wait_for(
-            n,
-            &format!("finished {method:?} call"),
-            move |record| match record {
-                Record::Finished {
-                    method: called,
-                    error,
-                    ..
-                } if *called == method => Some(error.clone().map_or(Ok(()), Err)),
-                _ => None,
-            },
-        )
+        let outcome = move |record: &Record| match record {
+            Record::Finished {
+                method: called,
+                error,
+                ..
+            } if *called == method => Some(error.clone().map_or(Ok(()), Err)),
+            _ => None,
+        };
+        let noun = format!("finished {method:?} call");
+        self.log().wait_picked(n, &noun, outcome)
     }
 
     /// Waits for `n` launches, and gives all so far.
@@ -232,7 +229,7 @@ impl FakeBackend {
 
     /// Waits until faults have fired `n` times in all, and gives all so far.
     pub fn wait_fired(&self, n: usize) -> Wait<Vec<Fault>> {
-        self.wait_for(n, "fired fault", self.fault_of())
+        self.log().wait_picked(n, "fired fault", self.fault_of())
     }
 
     /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
@@ -276,17 +273,6 @@ impl FakeBackend {
             Record::ModeFault { .. } => of_mode.clone(),
             _ => None,
         }
-    }
-
-    fn wait_for<T: Send + 'static>(
-        &self,
-        n: usize,
-        noun: &str,
-        pick: impl Fn(&Record) -> Option<T> + Clone + Send + 'static,
-    ) -> Wait<Vec<T>> {
-        let is_picked = pick.clone();
-        let counts = move |record: &Record| is_picked(record).is_some();
-        self.log().wait_picked(n, noun, counts, pick)
     }
 
     pub(super) fn script(&self) -> &Arc<Script> {

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, or_panic, setup};
-use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::workers::Workers;
 use rehearsal_wire::lip::{KnownFeature, Method, decode_descriptor, method_named, proto};
 
 use super::script::{Observer, Script, UpstreamMode};
 use super::{Connector, FakeBackend, Mode, Reply};
-use crate::catalogue::{Rules, expect};
+use crate::catalogue::Rules;
 use crate::log::Log;
+use crate::verdict::Waivers;
 use crate::wrapped::Wrapped;
 use crate::{Fault, On, Protocol};
 
@@ -29,8 +29,7 @@ pub struct FakeBackendBuilder {
     has_prompt_cache: bool,
     replies: Vec<Reply>,
     faults: Vec<(On, Fault)>,
-    allows_unreached: bool,
-    allows_violations: bool,
+    waivers: Waivers,
 }
 
 impl FakeBackendBuilder {
@@ -62,20 +61,16 @@ impl FakeBackendBuilder {
 
     /// How long [`Mode::SlowOutput`] waits. The default is 20 ms.
     #[doc(alias = "SlowWait")]
-    pub fn slow_wait(self, length: Duration) -> Self {
-        Self {
-            slow_wait: Some(length),
-            ..self
-        }
+    pub fn slow_wait(mut self, length: Duration) -> Self {
+        self.slow_wait = Some(length);
+        self
     }
 
     /// The minor version that it offers, in place of the connector's own.
     #[doc(alias = "ProtocolMinor")]
-    pub fn protocol_minor(self, minor: u32) -> Self {
-        Self {
-            protocol_minor: Some(minor),
-            ..self
-        }
+    pub fn protocol_minor(mut self, minor: u32) -> Self {
+        self.protocol_minor = Some(minor);
+        self
     }
 
     /// Offers one more feature.
@@ -100,11 +95,9 @@ impl FakeBackendBuilder {
     /// Offers `prompt_cache_residency_v1` and its two methods, and raises the minor version to at
     /// least 7.
     #[doc(alias = "PromptCache")]
-    pub fn prompt_cache(self) -> Self {
-        Self {
-            has_prompt_cache: true,
-            ..self
-        }
+    pub fn prompt_cache(mut self) -> Self {
+        self.has_prompt_cache = true;
+        self
     }
 
     /// Scripts the answer to one Execute. Replies are used in order, across all launches and
@@ -115,19 +108,15 @@ impl FakeBackendBuilder {
     }
 
     /// Lets the test pass even if a fault never fired, or a reply was never used.
-    pub fn allow_unreached(self) -> Self {
-        Self {
-            allows_unreached: true,
-            ..self
-        }
+    pub fn allow_unreached(mut self) -> Self {
+        self.waivers.unreached = true;
+        self
     }
 
     /// Lets the test pass although the host broke a rule; see [`FakeBackend::violations`].
-    pub fn allow_violations(self) -> Self {
-        Self {
-            allows_violations: true,
-            ..self
-        }
+    pub fn allow_violations(mut self) -> Self {
+        self.waivers.violations = true;
+        self
     }
 
     /// Starts the fake.
@@ -185,33 +174,19 @@ impl FakeBackendBuilder {
             .context(|| &name)?;
 
         let journal = Log::new(name.clone(), &[mode])?;
-        if self.allows_unreached {
-            journal.allow_unreached();
-        }
-        if self.allows_violations {
-            journal.allow(ProblemKind::VIOLATION);
-        }
-        let rules = Rules::new();
+        self.waivers.grant(&journal);
+        let rules = Rules::new(Protocol::Lip, &journal);
         for (on, fault) in as_rules.into_iter().chain(self.faults) {
-            let what = format!("the fault {fault}");
             if on
                 .lip_method()
                 .is_some_and(|aimed| method_named(aimed).is_none())
             {
                 let why = "the service has no such method; they are spelt like `Configure`";
                 return Err(setup(format!(
-                    "{name}: {what} for {on:?} is refused: {why}"
+                    "{name}: the fault {fault} for {on:?} is refused: {why}"
                 )));
             }
-            let expected = expect(
-                &journal,
-                Protocol::Lip,
-                &on,
-                Some(&fault),
-                &what,
-                "never fired",
-            );
-            rules.add(on, fault, expected.context(|| &name)?);
+            rules.add(on, fault).context(|| &name)?;
         }
         let with_slow_wait = |(_, fault)| match (fault, self.slow_wait) {
             (Fault::Delay(_), Some(length)) => Fault::Delay(length),

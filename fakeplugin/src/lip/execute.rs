@@ -20,7 +20,7 @@ use super::reply::{End, Step};
 use super::transport::Served;
 use super::{Record, Reply, code, shape};
 use crate::Fault;
-use crate::catalogue::Due;
+use crate::catalogue::{Due, copies};
 
 /// The other end of an Execute.
 pub(super) enum Host<'a> {
@@ -183,7 +183,7 @@ impl Execution {
     async fn send(&mut self, host: &mut Host<'_>, frame: Frame) -> Result<(), Status> {
         let is_terminal = matches!(frame, Frame::Terminal { .. });
         let faults = if is_terminal { &self.faults[..] } else { &[] };
-        for frame in std::iter::repeat_n(frame, shape::copies(faults)) {
+        for frame in std::iter::repeat_n(frame, copies(faults)) {
             let sequence = self.sequence;
             self.sequence += 1;
             self.plugin.script.record(Record::Sent {
@@ -206,7 +206,7 @@ impl Execution {
         let Host::Remote(exchange, _) = host else {
             return Ok(());
         };
-        for body in std::iter::repeat_n(body, shape::copies(&self.faults)) {
+        for body in std::iter::repeat_n(body, copies(&self.faults)) {
             let (rpc, size) = (self.rpc, count(body.len(), "byte"));
             self.plugin
                 .script

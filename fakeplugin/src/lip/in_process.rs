@@ -37,24 +37,18 @@ pub struct Answer {
 impl Answer {
     /// The events among the frames.
     pub fn events(&self) -> Vec<Event> {
-        let event = |frame: &Frame| {
-            if let Frame::Event(event) = frame {
-                Some(event.clone())
-            } else {
-                None
-            }
+        let event = |frame: &Frame| match frame {
+            Frame::Event(event) => Some(event.clone()),
+            _ => None,
         };
         self.frames.iter().filter_map(event).collect()
     }
 
     /// The text deltas, joined.
     pub fn text(&self) -> String {
-        let text = |event| {
-            if let Event::TextDelta(text) = event {
-                Some(text)
-            } else {
-                None
-            }
+        let text = |event| match event {
+            Event::TextDelta(text) => Some(text),
+            _ => None,
         };
         self.events().into_iter().filter_map(text).collect()
     }

@@ -3,4 +3,4 @@
 pub use super::backend::{hold, install};
 pub use super::connector::exports;
 pub use super::launch::Flags;
-pub use super::standalone::{Standalone, serve, serve_and_judge};
+pub use super::standalone::{Standalone, serve};

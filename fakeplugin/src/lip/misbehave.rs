@@ -48,16 +48,8 @@ impl Plugin {
             (Some(methods), Moment::Message(call)) => !methods.contains(&&*call.method),
             _ => self.process.is_none() && needs_process(fault),
         };
-        let due = self
-            .script
-            .rules
-            .due(self.launch, &moment, workers, cannot_act);
-        due.await.unwrap_or_else(|panic| {
-            self.script
-                .journal
-                .fail(format!("a predicate panicked: {panic}"));
-            Vec::new()
-        })
+        let rules = &self.script.rules;
+        rules.due(self.launch, &moment, workers, cannot_act).await
     }
 
     /// Commits the faults of a moment that is not a call.

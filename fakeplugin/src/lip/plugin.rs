@@ -69,12 +69,8 @@ impl Plugin {
         process: Option<Process>,
         real: Option<Real>,
     ) -> Arc<Self> {
-        Self::new(
-            script,
-            script.launches.fetch_add(1, Ordering::SeqCst) + 1,
-            process,
-            real,
-        )
+        let launch = script.launches.fetch_add(1, Ordering::SeqCst) + 1;
+        Self::new(script, launch, process, real)
     }
 
     /// No fault is aimed at this one, so it takes no number.

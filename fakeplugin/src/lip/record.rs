@@ -1,7 +1,5 @@
 //! The entries of the fake's journal.
 
-use std::fmt::{self, Write};
-
 use rehearsal_support::journal::count;
 use rehearsal_wire::grpc::Status;
 use rehearsal_wire::lip::{CancelReason, Frame, Invocation, Method, proto};
@@ -110,14 +108,6 @@ impl Own for Record {
 
     /// The length of its `Debug` text, which has every string in it.
     fn heap_size(&self) -> usize {
-        struct Length(usize);
-        impl Write for Length {
-            fn write_str(&mut self, text: &str) -> fmt::Result {
-                self.0 += text.len();
-                Ok(())
-            }
-        }
-        let mut length = Length(0);
-        write!(length, "{self:?}").map_or(0, |()| length.0)
+        format!("{self:?}").len()
     }
 }

@@ -7,6 +7,7 @@ use rehearsal_wire::lip::{Frame, HostFrame, decode_frame, decode_host_frame};
 use super::Record;
 use super::execute::Execution;
 use super::shape::{self, is_opening};
+use crate::catalogue::copies;
 
 /// How far to pass a real plugin's frames on, so that faults can add theirs in between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +58,7 @@ impl Execution {
             }
             let is_terminal = matches!(frame, Some(Frame::Terminal { .. }));
             let faults = if is_terminal { &self.faults[..] } else { &[] };
-            for mut message in std::iter::repeat_n(message, shape::copies(faults)) {
+            for mut message in std::iter::repeat_n(message, copies(faults)) {
                 // A gap of its own making stays a gap.
                 let sequence = own_sequence.wrapping_add(self.sequence - real.passed_on);
                 if sequence != own_sequence {

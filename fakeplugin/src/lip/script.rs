@@ -28,7 +28,7 @@ pub(super) struct Script {
     pub(super) descriptor: proto::PluginDescriptor,
     pub(super) replies: Mutex<VecDeque<(Reply, Expectation)>>,
     pub(super) upstream: Option<UpstreamMode>,
-    pub(super) rules: Rules<Fault>,
+    pub(super) rules: Rules<Fault, Logged<Record>>,
     pub(super) wrapped: Option<Wrapped>,
     pub(super) children: ChildSet,
     /// For predicates, and to start a real plugin. `None` if there is neither.

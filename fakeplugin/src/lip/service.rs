@@ -14,7 +14,7 @@ use super::execute::{Execution, Host};
 use super::misbehave::{Turn, turn};
 use super::plugin::Plugin;
 use super::{shape, unary};
-use crate::catalogue::{Due, Moment, reach_ahead};
+use crate::catalogue::{Due, Moment, copies, reach_ahead};
 use crate::{Fault, Message};
 
 enum Request {
@@ -100,7 +100,7 @@ async fn reply(
         Request::Unary(request) => {
             let response = unary::respond(plugin, rpc, method, &request, exchange, due).await;
             let (response, faults) = plugin.script.finish(rpc, method, response)?;
-            for response in std::iter::repeat_n(response, shape::copies(&faults)) {
+            for response in std::iter::repeat_n(response, copies(&faults)) {
                 shape::send(exchange, response, &faults).await?;
             }
             Ok(())

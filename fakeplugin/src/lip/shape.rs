@@ -46,24 +46,6 @@ pub(super) fn spoils_message(fault: &Fault) -> bool {
     )
 }
 
-/// The size that it asks for, where the protocol allows `limit`.
-pub(super) fn size(fault: &Fault, limit: usize) -> Option<usize> {
-    match *fault {
-        Fault::Size(size) => Some(size),
-        Fault::AtLimit => Some(limit),
-        Fault::OverLimit => Some(limit + 1),
-        _ => None,
-    }
-}
-
-/// How many times the message goes out.
-pub(super) fn copies(faults: &[Fault]) -> usize {
-    1 + faults
-        .iter()
-        .filter(|&fault| *fault == Fault::Duplicate)
-        .count()
-}
-
 pub(super) fn is_opening(frame: &Frame) -> bool {
     matches!(
         frame,
@@ -101,7 +83,7 @@ pub(super) fn execute(
             &Fault::Exit(code) => reply.end = End::Exit(code as u8),
             _ => {}
         }
-        if let Some(size) = size(fault, limit) {
+        if let Some(size) = fault.size(limit) {
             let too_small =
                 || format!("a frame counts as {FRAME_OVERHEAD} bytes or more, so none has {size}");
             content.push(text(

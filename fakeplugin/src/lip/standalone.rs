@@ -65,14 +65,9 @@ impl fmt::Debug for Standalone {
     }
 }
 
-/// Serves the descriptor that the environment names until the host closes it, or else TCP. Gives
-/// the code that the process should exit with at once.
-pub fn serve(standalone: Standalone) -> Result<u8, Error> {
-    serve_and_judge(standalone, Waivers::ALL).map(|verdict| verdict.code)
-}
-
-/// As [`serve`], and judges the run.
-pub fn serve_and_judge(standalone: Standalone, waivers: Waivers) -> Result<Verdict, Error> {
+/// Serves the descriptor that the environment names until the host closes it, or else TCP. Then
+/// judges the run.
+pub fn serve(standalone: Standalone, waivers: Waivers) -> Result<Verdict, Error> {
     let orphaned = parent::ended();
     let Standalone {
         connector,

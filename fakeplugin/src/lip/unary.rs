@@ -66,7 +66,7 @@ pub(super) async fn respond(
     let mut response = response?;
     let faults = Vec::from_iter(shaping.into_iter().map(fire).cloned());
     for fault in &faults {
-        match (fault, shape::size(fault, MAX_MESSAGE_BYTES)) {
+        match (fault, fault.size(MAX_MESSAGE_BYTES)) {
             (Fault::Body(bytes), _) => response.clone_from(bytes),
             (Fault::WrongVersion, _) => response = with_unknown_major(method, &response)?,
             (_, Some(size)) => pad(&mut response, size).map_err(|why| plugin.script.fail(why))?,

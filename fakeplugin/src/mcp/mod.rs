@@ -30,6 +30,7 @@ pub(crate) struct Options {
     pub(crate) prompts: Vec<(String, String)>,
 }
 
+#[derive(Default)]
 pub(crate) struct Server {
     options: Options,
     /// What `initialize` agreed on.
@@ -48,11 +49,7 @@ impl Server {
         Self {
             is_modern: options.era == Era::Modern,
             options,
-            version: None,
-            is_initialized: false,
-            initialize_id: None,
-            ids: UsedIds::default(),
-            subscriptions: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{or_panic, setup};
-use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::workers::Workers;
 use serde_json::Value;
 
@@ -15,6 +14,7 @@ use crate::catalogue::Rules;
 use crate::engine::Call;
 use crate::engine::script::{Action, Answer, Observer, Script, Tool};
 use crate::log::Log;
+use crate::verdict::Waivers;
 use crate::wrapped::Wrapped;
 use crate::{CallError, Fault, Mode, On, Protocol};
 
@@ -28,8 +28,7 @@ pub struct FakePluginBuilder {
     tools: Vec<Tool>,
     rules: Vec<(On, Action)>,
     modes: Vec<Mode>,
-    allows_unreached: bool,
-    allows_violations: bool,
+    waivers: Waivers,
     /// The first setting that makes no sense.
     mistake: Option<String>,
 }
@@ -43,8 +42,7 @@ impl FakePluginBuilder {
             tools: Vec::new(),
             rules: Vec::new(),
             modes: Vec::new(),
-            allows_unreached: false,
-            allows_violations: false,
+            waivers: Waivers::default(),
             mistake: None,
         }
     }
@@ -110,13 +108,13 @@ impl FakePluginBuilder {
 
     /// Lets the test pass although a fault never fired, or an answer, hold or push was never reached.
     pub fn allow_unreached(mut self) -> Self {
-        self.allows_unreached = true;
+        self.waivers.unreached = true;
         self
     }
 
     /// Lets the test pass although the host broke a rule; see [`FakePlugin::violations`].
     pub fn allow_violations(mut self) -> Self {
-        self.allows_violations = true;
+        self.waivers.violations = true;
         self
     }
 
@@ -178,27 +176,23 @@ impl FakePluginBuilder {
         if self.tools.is_empty() && self.wrapped.is_none() {
             Tool::entry(&mut self.tools, "echo");
         }
+        let journal = Log::new(name, &self.modes)?;
         let script = Script {
             protocol: self.protocol,
             dialect: Box::new(move || self.options.dialect(self.protocol).expect("it is on stdio")),
             tools: Mutex::new(self.tools),
-            rules: Rules::new(),
+            rules: Rules::new(self.protocol, &journal),
             wrapped: self.wrapped,
-            journal: Log::new(name, &self.modes)?,
+            journal,
             observer,
             workers: Workers::start()?,
             launches: 0.into(),
             audience: Mutex::default(),
             children: Default::default(),
         };
-        if self.allows_unreached {
-            script.journal.allow_unreached();
-        }
-        if self.allows_violations {
-            script.journal.allow(ProblemKind::VIOLATION);
-        }
+        self.waivers.grant(&script.journal);
         for (on, action) in self.rules {
-            script.add_rule(on, action)?;
+            script.rules.add(on, action)?;
         }
         Ok(Arc::new(script))
     }

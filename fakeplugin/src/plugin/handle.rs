@@ -106,7 +106,7 @@ impl FakePlugin {
 
     /// The fallible form of [`fault`](Self::fault).
     pub fn try_fault(&self, on: On, fault: Fault) -> Result<(), Error> {
-        self.0.script.add_rule(on, Action::Fault(fault))
+        self.0.script.rules.add(on, Action::Fault(fault))
     }
 
     /// Keeps back the replies that `on` aims at, until the hold is released or dropped.
@@ -196,7 +196,7 @@ impl FakePlugin {
 
     /// Each fault that has fired, once for each time.
     pub fn fired(&self) -> Vec<Fault> {
-        self.log().picked(|event| event.fault().cloned())
+        self.log().picked(Event::fault)
     }
 
     /// Each rule of the protocol that the host has broken.
@@ -215,16 +215,12 @@ impl FakePlugin {
     /// Waits until [`calls`](Self::calls) has `n`, and gives all so far.
     pub fn wait_calls(&self, name: &str, n: usize) -> Wait<Vec<Message>> {
         let (noun, call) = (format!("`{name}` call"), call_of(self.protocol(), name));
-        let name = name.to_owned();
-        self.log()
-            .wait_picked(n, &noun, move |event| is_call_of(event, &name), call)
+        self.log().wait_picked(n, &noun, call)
     }
 
     /// Waits until faults have fired `n` times in all, and gives all so far.
     pub fn wait_fired(&self, n: usize) -> Wait<Vec<Fault>> {
-        let is_fault = |event: &Event| event.fault().is_some();
-        self.log()
-            .wait_picked(n, "fired fault", is_fault, |event| event.fault().cloned())
+        self.log().wait_picked(n, "fired fault", Event::fault)
     }
 
     /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
@@ -273,21 +269,15 @@ impl FakePlugin {
     }
 }
 
-fn is_call_of(event: &Event, name: &str) -> bool {
-    let is_named = |call: &Message| {
-        [
-            Some(&*call.method),
-            call.tool.as_deref(),
-            call.hook.as_deref(),
-        ]
-        .contains(&Some(name))
-    };
-    event.head().is_some_and(is_named)
-}
-
-fn call_of(protocol: Protocol, name: &str) -> impl Fn(&Event) -> Option<Message> + Send + use<> {
+fn call_of(protocol: Protocol, name: &str) -> impl Fn(&Event) -> Option<Message> + Clone + use<> {
     let name = name.to_owned();
-    move |event| is_call_of(event, &name).then(|| event.message(protocol))?
+    move |event| {
+        let call = event.head()?;
+        let names = [Some(&call.method), call.tool.as_ref(), call.hook.as_ref()];
+        names
+            .contains(&Some(&name))
+            .then(|| event.message(protocol))?
+    }
 }
 
 impl AsRef<Path> for FakePlugin {

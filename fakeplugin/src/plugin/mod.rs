@@ -7,4 +7,4 @@ mod standalone;
 
 pub use builder::FakePluginBuilder;
 pub use handle::{Declared, FakePlugin, declared, hold, install};
-pub use standalone::{serve, serve_until};
+pub use standalone::serve;

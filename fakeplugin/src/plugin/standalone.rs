@@ -12,14 +12,8 @@ use crate::process::Process;
 use crate::verdict::{Verdict, Waivers};
 use crate::{Mode, Protocol};
 
-/// Makes this process a fake with the one tool `echo`. Gives the code to exit with at once.
-pub fn serve(protocol: Protocol, mode: Mode, observer: Option<Observer>) -> Result<u8, Error> {
-    let never = std::future::pending();
-    serve_until(protocol, mode, observer, Waivers::ALL, never).map(|verdict| verdict.code)
-}
-
-/// As [`serve`], but it ends early with `stop`, and judges the run.
-pub fn serve_until(
+/// Makes this process a fake with the one tool `echo`, and judges the run. It ends early with `stop`.
+pub fn serve(
     protocol: Protocol,
     mode: Mode,
     observer: Option<Observer>,

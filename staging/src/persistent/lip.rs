@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use rehearsal_fakeplugin::Protocol;
+use rehearsal_fakeplugin::internal::{Verdict, Waivers};
 use rehearsal_fakeplugin::lip::internal::{Flags, Standalone, serve};
 use rehearsal_fakeplugin::lip::{Connector, Mode};
 use rehearsal_support::Error;
@@ -64,8 +65,8 @@ pub fn stage_lip_config(source: Option<&Path>, into: &Path) -> Result<Option<Pat
     folder.commit().map(|()| Some(path))
 }
 
-/// Makes this process the plugin that it was staged as. Gives the code to exit with.
-pub(crate) fn serve_staged(connector: Connector, mode: Mode) -> Result<u8, Error> {
+/// Makes this process the plugin that it was staged as.
+pub(crate) fn serve_staged(connector: Connector, mode: Mode) -> Result<Verdict, Error> {
     let args = std::env::args_os().skip(1);
     let flags = Flags::parse(args.map(|arg| arg.to_string_lossy().into_owned())).ok();
     let Some(Flags {
@@ -80,11 +81,12 @@ pub(crate) fn serve_staged(connector: Connector, mode: Mode) -> Result<u8, Error
              and takes only -listen ADDRESS and -detach"
         )));
     };
-    serve(Standalone {
+    let standalone = Standalone {
         listen,
         is_detached: detach,
         ..Standalone::new(connector, mode)
-    })
+    };
+    serve(standalone, Waivers::ALL)
 }
 
 /// `prefix` leads from the folder to the root. The manifest comes last, so that a host never

@@ -1,11 +1,13 @@
 //! How a staged copy of the command line learns which fake it is. Hosts pass no argument and no
 //! variable, so a file beside it says.
 
+use std::future::pending;
 use std::path::{Path, PathBuf};
 
+use rehearsal_fakeplugin::internal::{Waivers, serve};
 #[cfg(feature = "lip")]
 use rehearsal_fakeplugin::lip::{self, Connector};
-use rehearsal_fakeplugin::{Mode, Protocol, internal};
+use rehearsal_fakeplugin::{Mode, Protocol};
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
 use serde::{Deserialize, Serialize};
@@ -104,10 +106,11 @@ impl StagedFake {
 
     /// Makes this process the fake. Gives the code to exit with.
     pub fn serve(self) -> Result<u8, Error> {
-        match self {
+        let verdict = match self {
             #[cfg(feature = "lip")]
             Self::Lip(connector, mode) => super::lip::serve_staged(connector, mode),
-            Self::Stdio(protocol, mode) => internal::serve(protocol, mode, None),
-        }
+            Self::Stdio(protocol, mode) => serve(protocol, mode, None, Waivers::ALL, pending()),
+        };
+        Ok(verdict?.code)
     }
 }
