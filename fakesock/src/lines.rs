@@ -105,7 +105,7 @@ impl Lines {
         }
         let (units, bytes) = &mut self.counted;
         for chunk in self.partial[*bytes..].utf8_chunks() {
-            *units += utf16_len(chunk.valid());
+            *units += chunk.valid().encode_utf16().count();
             *bytes += chunk.valid().len();
             // Bad bytes at the very end may be the start of a character still to come.
             if complete || *bytes + chunk.invalid().len() < self.partial.len() {
@@ -114,15 +114,6 @@ impl Lines {
             }
         }
         *units > CAP
-    }
-}
-
-fn utf16_len(text: &str) -> usize {
-    // Counting characters is compiled into `std`, and settles it for ASCII.
-    if text.chars().count() == text.len() {
-        text.len()
-    } else {
-        text.encode_utf16().count()
     }
 }
 

@@ -28,9 +28,8 @@ pub struct CallError {
 impl CallError {
     /// An error with a JSON-RPC code.
     pub fn new(code: i64, message: impl Into<String>) -> Self {
-        let code = Some(code);
         Self {
-            code,
+            code: Some(code),
             ..message.into().into()
         }
     }
@@ -43,11 +42,10 @@ impl CallError {
 
 impl From<String> for CallError {
     fn from(message: String) -> Self {
-        let (code, data) = (None, Value::Null);
         Self {
-            code,
+            code: None,
             message,
-            data,
+            data: Value::Null,
         }
     }
 }

@@ -1,12 +1,11 @@
 //! Claude Code's rules, which rest on JavaScript's `JSON.parse`: bad UTF-8 and lone surrogates
 //! become U+FFFD, and of repeated keys the last wins.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Instant;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, Visitor};
 use serde_json::value::RawValue;
 
 use super::{Judge, Judged, bad_json, refuse};
@@ -52,7 +51,7 @@ pub(super) fn judge(judge: &mut Judge, line: &[u8]) -> Judged {
 }
 
 /// An object's members, still unparsed. Any other value has none.
-struct Fields<'a>(BTreeMap<Text, &'a RawValue>);
+struct Fields<'a>(BTreeMap<Text<'a>, &'a RawValue>);
 
 impl<'a> Fields<'a> {
     fn of(value: Option<&'a RawValue>) -> Self {
@@ -61,45 +60,32 @@ impl<'a> Fields<'a> {
     }
 
     fn get(&self, name: &str) -> Option<&'a RawValue> {
-        let value = self.0.get(&Text(name.to_owned())).copied();
+        let value = self.0.get(&Text(name.as_bytes().into())).copied();
         value.filter(|value| value.get() != "null")
     }
 
     fn text(&self, name: &str) -> Option<String> {
-        let text: Text = serde_json::from_str(self.get(name)?.get()).ok()?;
-        Some(text.0)
+        let text: Text<'_> = serde_json::from_str(self.get(name)?.get()).ok()?;
+        Some(text.mended())
     }
 }
 
 /// A JSON string that may hold lone surrogates.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Text(String);
+#[derive(PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(transparent)]
+struct Text<'a>(#[serde(borrow)] Cow<'a, [u8]>);
 
-impl<'de> Deserialize<'de> for Text {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_bytes(TextVisitor)
-    }
-}
-
-struct TextVisitor;
-
-impl Visitor<'_> for TextVisitor {
-    type Value = Text;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
+impl Text<'_> {
     /// serde_json gives a lone surrogate as three bytes that start with ED, and nothing else here
     /// can be invalid.
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Text, E> {
-        let mut text = String::with_capacity(bytes.len());
-        for chunk in bytes.utf8_chunks() {
+    fn mended(&self) -> String {
+        let mut text = String::with_capacity(self.0.len());
+        for chunk in self.0.utf8_chunks() {
             text.push_str(chunk.valid());
             if chunk.invalid().starts_with(&[0xED]) {
                 text.push(char::REPLACEMENT_CHARACTER);
             }
         }
-        Ok(Text(text))
+        text
     }
 }

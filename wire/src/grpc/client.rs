@@ -8,7 +8,8 @@ use h2::client::{ResponseFuture, SendRequest};
 use h2::{Reason, RecvStream, SendStream};
 use http::header::{CONTENT_TYPE, TE};
 use http::response::Parts;
-use http::{HeaderMap, Request};
+use http::{HeaderMap, HeaderValue, Request};
+use percent_encoding::percent_decode;
 use tokio::io::{AsyncRead, AsyncWrite};
 
 use super::server::{GRPC, SMALL_FRAME_BUDGET, is_grpc};
@@ -170,9 +171,13 @@ fn outcome(headers: &HeaderMap) -> Option<Result<(), Status>> {
         .to_str()
         .ok()
         .and_then(|text| text.parse().ok());
-    let message = headers
-        .get("grpc-message")
-        .map(|text| percent_decode(text.as_bytes()));
+    // As gRPC asks, what is not a valid escape stays as it is.
+    let decode = |text: &HeaderValue| {
+        percent_decode(text.as_bytes())
+            .decode_utf8_lossy()
+            .into_owned()
+    };
+    let message = headers.get("grpc-message").map(decode);
     Some(match number {
         Some(0) => Ok(()),
         _ => Err(Status::new(
@@ -180,23 +185,4 @@ fn outcome(headers: &HeaderMap) -> Option<Result<(), Status>> {
             message.unwrap_or_default(),
         )),
     })
-}
-
-/// As gRPC asks, what is not a valid escape stays as it is.
-fn percent_decode(mut rest: &[u8]) -> String {
-    let mut bytes = Vec::new();
-    while let [first, after @ ..] = rest {
-        let digit = |at: usize| char::from(*after.get(at)?).to_digit(16);
-        match (first, digit(0), digit(1)) {
-            (b'%', Some(high), Some(low)) => {
-                bytes.push((high * 16 + low) as u8);
-                rest = &after[2..];
-            }
-            _ => {
-                bytes.push(*first);
-                rest = after;
-            }
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

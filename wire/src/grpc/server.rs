@@ -1,6 +1,6 @@
 //! The server side of one connection.
 
-use std::future::{pending, poll_fn};
+use std::future::poll_fn;
 use std::io;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, HeaderValue, Method, Request, Response, StatusCode};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, timeout_at};
 
 use super::{Code, Deframer, Status, frame};
 
@@ -214,17 +214,11 @@ fn cancelled() -> Status {
 }
 
 async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T, Status> {
-    let expiry = async {
-        match deadline {
-            Some(deadline) => sleep_until(deadline).await,
-            None => pending().await,
-        }
+    let Some(deadline) = deadline else {
+        return Ok(work.await);
     };
-    tokio::select! {
-        biased;
-        done = work => Ok(done),
-        () = expiry => Err(Status::new(Code::DeadlineExceeded, "the call's deadline passed")),
-    }
+    let late = |_| Status::new(Code::DeadlineExceeded, "the call's deadline passed");
+    timeout_at(deadline, work).await.map_err(late)
 }
 
 /// One to eight digits and a unit.

@@ -102,7 +102,11 @@ impl<'j> Field<'j> {
     }
 
     pub fn one_of(&self, names: &[&str]) -> Read<String> {
-        self.string_that(Choice(names), |text| names.contains(&text))
+        let wanted = match names {
+            [only] => format!("{only:?}"),
+            _ => format!("one of {}", names.join(", ")),
+        };
+        self.string_that(wanted, |text| names.contains(&text))
     }
 
     pub fn flag(&self) -> Read<bool> {
@@ -163,16 +167,5 @@ impl<'j> Field<'j> {
         }
         seen.push(name.clone());
         Ok(name)
-    }
-}
-
-struct Choice<'n>(&'n [&'n str]);
-
-impl Display for Choice<'_> {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.0 {
-            [only] => write!(f, "{only:?}"),
-            names => write!(f, "one of {}", names.join(", ")),
-        }
     }
 }

@@ -1,8 +1,10 @@
 //! JSON to a [`Manifest`], with the leniency of Go's decoder, which a serde derive lacks.
 
+use std::borrow::Cow;
 use std::fmt;
 
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde::Deserialize;
+use serde::de::{Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::ErrorClass::{BoundsExceeded, ForbiddenField, InvalidManifest, UnknownField};
@@ -73,8 +75,8 @@ trait Fill {
 
 impl Fill for String {
     fn fill(&mut self, json: &RawValue, field: &str) -> Result<(), ManifestError> {
-        if let Some(Text(text)) = typed(json, field, "a string")? {
-            *self = text;
+        if let Some(text) = typed::<Text<'_>>(json, field, "a string")? {
+            *self = text.mended();
         }
         Ok(())
     }
@@ -173,30 +175,21 @@ fn replace_invalid_utf8(bytes: &[u8]) -> String {
 }
 
 /// A string in which an escaped half of a surrogate pair is replaced, not refused.
-struct Text(String);
+#[derive(Deserialize)]
+#[serde(transparent)]
+struct Text<'j>(#[serde(borrow)] Cow<'j, [u8]>);
 
-impl<'j> Deserialize<'j> for Text {
-    fn deserialize<D: Deserializer<'j>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_bytes(Text(String::new()))
-    }
-}
-
-impl Visitor<'_> for Text {
-    type Value = Self;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a string")
-    }
-
-    fn visit_bytes<E>(mut self, bytes: &[u8]) -> Result<Self, E> {
-        for chunk in bytes.utf8_chunks() {
-            self.0.push_str(chunk.valid());
+impl Text<'_> {
+    fn mended(&self) -> String {
+        let mut text = String::new();
+        for chunk in self.0.utf8_chunks() {
+            text.push_str(chunk.valid());
             // serde_json hands a lone surrogate over as three bytes, of which this is the first.
             if chunk.invalid().starts_with(&[0xed]) {
-                self.0.push(char::REPLACEMENT_CHARACTER);
+                text.push(char::REPLACEMENT_CHARACTER);
             }
         }
-        Ok(self)
+        text
     }
 }
 
@@ -219,8 +212,8 @@ impl<'j> Visitor<'j> for Members<'j> {
     }
 
     fn visit_map<A: MapAccess<'j>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((Text(key), value)) = map.next_entry()? {
-            self.0.push((key, value));
+        while let Some((key, value)) = map.next_entry::<Text<'_>, _>()? {
+            self.0.push((key.mended(), value));
         }
         Ok(self)
     }
