@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{self, BufWriter, Seek, Write};
+use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
@@ -119,15 +119,11 @@ impl Report {
     }
 
     pub(crate) fn write(self, report: &impl Serialize) -> Result<(), Error> {
-        let Some(target) = self.0 else {
+        let Some(target) = &self.0 else {
             return Ok(());
         };
-        let mut file = BufWriter::new(&target.file);
-        let written = serde_json::to_writer_pretty(&mut file, report).map_err(io::Error::from);
-        let written = written.and_then(|()| file.write_all(b"\n"));
-        written
-            .and_then(|()| file.flush())
-            .context(|| target.failure())
+        let json = serde_json::to_string_pretty(report).context(|| target.failure())?;
+        self.write_text(&(json + "\n"))
     }
 
     /// Starts the report `{"<key>": []}`.

@@ -1,9 +1,9 @@
 //! Building a binary of the user's workspace, once for all the processes of a test run.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use rehearsal_support::captured::Captured;
@@ -143,8 +143,8 @@ impl CargoBin {
         if let Some(workspace) = known.get(&key) {
             return Ok(workspace.clone());
         }
-        let args = ["metadata", "--no-deps", "--format-version=1"].map(OsString::from);
-        let json = cargo(args.into(), manifest)?.map_err(setup)?;
+        let mut cargo = command("metadata", manifest);
+        let json = run(cargo.args(["--no-deps", "--format-version=1"]))?.map_err(setup)?;
         let workspace =
             serde_json::from_str(&json).context(|| "cannot understand `cargo metadata`")?;
         Ok(known.entry(key).or_insert(Arc::new(workspace)).clone())
@@ -185,34 +185,16 @@ impl CargoBin {
         bin: &str,
         cache: &Path,
     ) -> Result<Result<PathBuf, String>, Error> {
-        let format = "--message-format=json-render-diagnostics";
-        let mut args = Vec::from(
-            [
-                "build",
-                "--quiet",
-                format,
-                "--package",
-                &package.name,
-                "--bin",
-                bin,
-            ]
-            .map(OsString::from),
-        );
-        args.extend(
-            self.features
-                .iter()
-                .map(|name| format!("--features={name}").into()),
-        );
-        args.extend(["--target-dir".into(), cache.join("build").into()]);
-        Ok(
-            cargo(args, Some(&package.manifest_path))?.and_then(|messages| {
-                let mut lines = messages.lines().rev();
-                let artifact = lines.find_map(|line| serde_json::from_str::<Artifact>(line).ok());
-                artifact
-                    .map(|artifact| artifact.executable)
-                    .ok_or("cargo named no executable".into())
-            }),
-        )
+        let mut cargo = command("build", Some(&package.manifest_path));
+        cargo.args(["--quiet", "--message-format=json-render-diagnostics"]);
+        cargo.args(["--package", &package.name, "--bin", bin]);
+        cargo.args(self.features.iter().map(|it| format!("--features={it}")));
+        cargo.arg("--target-dir").arg(cache.join("build"));
+        Ok(run(&cargo)?.and_then(|messages| {
+            let mut lines = messages.lines().rev();
+            let artifact = lines.find_map(|line| serde_json::from_str::<Artifact>(line).ok());
+            Ok(artifact.ok_or("cargo named no executable")?.executable)
+        }))
     }
 }
 
@@ -228,28 +210,24 @@ impl From<String> for CargoBin {
     }
 }
 
+fn command(subcommand: &str, manifest: Option<&Path>) -> Command {
+    let name = std::env::var_os("CARGO").filter(|path| !path.is_empty());
+    let mut cargo = Command::new(name.unwrap_or_else(|| "cargo".into()));
+    cargo.args([subcommand, "--color=never"]);
+    if let Some(path) = manifest {
+        cargo.arg("--manifest-path").arg(path);
+    }
+    cargo
+}
+
 /// Runs cargo to its own verdict: its stdout, or what it said when it failed. Being unable to
 /// start it, or its being killed, says nothing about the package and is the outer error.
-fn cargo(
-    mut args: Vec<OsString>,
-    manifest: Option<&Path>,
-) -> Result<Result<String, String>, Error> {
-    let name = std::env::var_os("CARGO").filter(|path| !path.is_empty());
-    let mut program = Program::new(name.unwrap_or_else(|| "cargo".into()));
-    let command = format!("`cargo {}`", args[0].display());
-    args.push("--color=never".into());
-    args.extend(
-        manifest
-            .into_iter()
-            .flat_map(|path| ["--manifest-path".into(), path.into()]),
-    );
-    program.argv.extend(args);
+fn run(cargo: &Command) -> Result<Result<String, String>, Error> {
     // These describe the test's own package. Build scripts that watch them would run again.
     let describes_test =
         |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    program
-        .env
-        .retain(|name, _| !name.to_str().is_some_and(describes_test));
+    let program = Program::of(cargo, |name| !describes_test(name));
+    let command = format!("`cargo {}`", program.argv[1].display());
 
     let cargo = Captured::start(&program, "").map_err(|error| {
         setup(format!(

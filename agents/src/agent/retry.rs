@@ -4,8 +4,7 @@ use std::fmt;
 use std::path::Path;
 
 use rehearsal_support::error::{self, Context, or_panic};
-use rehearsal_support::journal::Journal;
-use rehearsal_support::standin::ProcessEvent;
+use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind, Scratch};
 
 use super::{Agent, Output, acquire_slot, workspace};
@@ -78,7 +77,6 @@ pub fn try_retry<T>(
             Err(Transient(output)) => text += &format!("\nattempt {number}: {output}"),
         }
     }
-    let masked = Journal::<ProcessEvent>::new(agent.name())?;
-    masked.mask_secret_variables(&std::env::vars_os().collect());
-    Err(error::new(ErrorKind::Impossible, masked.masked(&text)))
+    let text = Secrets::of_environment().masked(&text);
+    Err(error::new(ErrorKind::Impossible, text))
 }

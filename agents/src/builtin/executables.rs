@@ -1,7 +1,6 @@
 //! An agent's executables, and the homes that they run with.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
@@ -11,7 +10,7 @@ use rehearsal_support::standin::{Relay, Remote};
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, Scratch, lock};
 
-use super::files::make_dir;
+use super::files::{create, make_dir};
 use super::host::Host;
 use super::process::Process;
 use super::record::Event;
@@ -91,9 +90,7 @@ impl Executables {
             return Ok(home.clone());
         }
         let home = self.scratch.path().join(format!("home-{}", homes.len()));
-        make_dir(&home)?;
-        let config = home.join(".gitconfig");
-        fs::write(&config, GIT_CONFIG).context(|| format!("cannot write {}", config.display()))?;
+        create(&home.join(".gitconfig"), GIT_CONFIG)?;
         homes.insert(dir, home.clone());
         Ok(home)
     }

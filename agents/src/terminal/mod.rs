@@ -144,18 +144,14 @@ impl Terminal {
 
     /// The fallible form of [`resize`](Self::resize).
     pub fn try_resize(&self, columns: u16, rows: u16) -> Result<(), Error> {
-        self.input(
-            "resize",
-            |Keyboard {
-                 view, link, tty, ..
-             }| {
-                let checked = builder::checked_size((columns, rows))?;
-                view.note(format!("resized to {columns}x{rows}"));
-                view.update(|state| state.emulator.resize(checked.0, checked.1));
-                link.resize((columns, rows), tty)
-                    .map_err(|error| error.to_string())
-            },
-        )
+        self.input("resize", |keyboard| {
+            let (size, view) = ((columns, rows), keyboard.view);
+            let checked = builder::checked_size(size)?;
+            view.note(format!("resized to {columns}x{rows}"));
+            view.update(|state| state.emulator.resize(checked.0, checked.1));
+            let resized = keyboard.link.resize(size, keyboard.tty);
+            resized.map_err(|error| error.to_string())
+        })
     }
 
     /// The visible text, with wrapped rows joined and no empty lines at the end.

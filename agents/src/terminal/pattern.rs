@@ -1,7 +1,6 @@
 //! The rule of `wait_for`: a pattern has to match more often than it did at the last `send`.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use regex::Regex;
@@ -15,15 +14,9 @@ const PATTERNS_KEPT: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Pattern {
-    finder: Finder,
+    regex: Regex,
     /// The most newlines in a match, if that is known. Then old lines need not be searched again.
     newlines: Option<usize>,
-}
-
-#[derive(Debug)]
-enum Finder {
-    Text(String),
-    Regex(Regex),
 }
 
 impl Pattern {
@@ -36,12 +29,9 @@ impl Pattern {
         let facts = hir.properties();
         let is_local = !facts.look_set().contains(Look::Start) && facts.minimum_len() != Some(0);
         let newlines = most_newlines(&hir).filter(|_| is_local);
-        if let HirKind::Literal(bytes) = hir.kind() {
-            let finder = Finder::Text(String::from_utf8_lossy(&bytes.0).into_owned());
-            return Ok(Arc::new(Self { finder, newlines }));
-        }
-        let finder = Finder::Regex(Regex::new(source).map_err(|error| error.to_string())?);
-        let (pattern, mut kept) = (Arc::new(Self { finder, newlines }), lock(&KEPT));
+
+        let regex = Regex::new(source).map_err(|error| error.to_string())?;
+        let (pattern, mut kept) = (Arc::new(Self { regex, newlines }), lock(&KEPT));
         if kept.len() == PATTERNS_KEPT {
             kept.clear();
         }
@@ -49,22 +39,9 @@ impl Pattern {
         Ok(pattern)
     }
 
-    fn find_at(&self, text: &str, start: usize) -> Option<Range<usize>> {
-        match &self.finder {
-            Finder::Regex(regex) => regex.find_at(text, start).map(|found| found.range()),
-            Finder::Text(part) => {
-                let at = start + text[start..].find(part)?;
-                Some(at..at + part.len())
-            }
-        }
-    }
-
     /// How many matches start before `end`.
     fn count(&self, text: &str, end: usize) -> usize {
-        let starts: &mut dyn Iterator<Item = usize> = match &self.finder {
-            Finder::Regex(regex) => &mut regex.find_iter(text).map(|found| found.start()),
-            Finder::Text(part) => &mut text.match_indices(part).map(|(at, _)| at),
-        };
+        let starts = self.regex.find_iter(text).map(|found| found.start());
         starts.take_while(|&start| start < end).count()
     }
 
@@ -78,14 +55,13 @@ impl Pattern {
         };
         let cut = lines_back(settled.len());
         let mut start = lines_back(cut);
-        while let Some(found) = self
-            .find_at(settled, start)
-            .filter(|found| found.start < cut)
+        while let Some(found) = self.regex.find_at(settled, start)
+            && found.start() < cut
         {
-            if found.end > cut {
+            if found.end() > cut {
                 return None;
             }
-            start = settled.ceil_char_boundary(found.start + 1);
+            start = settled.ceil_char_boundary(found.start() + 1);
         }
         Some(cut)
     }
@@ -127,7 +103,7 @@ impl Search {
 
     /// Whether it matches anywhere, however old the text.
     pub(super) fn has_any_match(&self, emulator: &Emulator) -> bool {
-        self.pattern.find_at(&emulator.text_from(0), 0).is_some()
+        self.pattern.regex.is_match(&emulator.text_from(0))
     }
 }
 

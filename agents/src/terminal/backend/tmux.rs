@@ -58,14 +58,8 @@ impl Tmux {
         let scratch = Scratch::try_new("tmux")?;
         let dir = scratch.path().to_owned();
         let socket = dir.join("tmux.sock");
-        let plain = |c: char| {
-            if c.is_ascii_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            }
-        };
-        let session: String = name.chars().map(plain).take(64).collect();
+        let mut session = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        session.truncate(64);
         let (columns, rows) = (size.0.to_string(), size.1.to_string());
 
         let mut program = Program::new(tmux);
@@ -175,15 +169,9 @@ impl Tmux {
 
     /// As hex, the one form in which tmux takes no byte for a key, a flag or a separator.
     pub(super) fn write(&self, bytes: &[u8]) -> Delivery {
-        let digit = |value: u8| char::from(b"0123456789abcdef"[usize::from(value & 15)]);
         let deliveries = bytes.chunks(BYTES_PER_COMMAND).map(|chunk| {
-            let mut command = format!("send-keys -t {PANE} -H");
-            command.extend(
-                chunk
-                    .iter()
-                    .flat_map(|&byte| [' ', digit(byte >> 4), digit(byte)]),
-            );
-            self.command(command)
+            let hex: String = chunk.iter().map(|byte| format!(" {byte:02x}")).collect();
+            self.command(format!("send-keys -t {PANE} -H{hex}"))
         });
         deliveries.fold(oneshot::channel().1, |_, last| last)
     }
