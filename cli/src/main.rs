@@ -6,41 +6,31 @@
 #![allow(clippy::print_stderr, reason = "this is the program that reports")]
 
 #[cfg(unix)]
-mod agent;
-#[cfg(unix)]
-mod check;
-#[cfg(unix)]
-mod commands;
-#[cfg(unix)]
-mod completions;
-#[cfg(unix)]
-mod doctor;
-#[cfg(unix)]
-mod hook;
-#[cfg(unix)]
-mod inbox;
-#[cfg(unix)]
-mod masking;
-#[cfg(unix)]
-mod model;
-#[cfg(unix)]
-mod output;
-#[cfg(unix)]
-mod overwrite;
-#[cfg(unix)]
-mod plugin;
-#[cfg(unix)]
-mod progress;
-#[cfg(unix)]
-mod serve;
-#[cfg(unix)]
-mod stage;
-#[cfg(unix)]
-mod style;
-#[cfg(unix)]
-mod values;
+#[path = "."]
+mod unix {
+    pub(crate) mod agent;
+    pub(crate) mod check;
+    pub(crate) mod commands;
+    pub(crate) mod completions;
+    pub(crate) mod doctor;
+    pub(crate) mod hook;
+    pub(crate) mod inbox;
+    pub(crate) mod masking;
+    pub(crate) mod model;
+    pub(crate) mod output;
+    pub(crate) mod overwrite;
+    pub(crate) mod plugin;
+    pub(crate) mod progress;
+    pub(crate) mod serve;
+    pub(crate) mod stage;
+    pub(crate) mod style;
+    pub(crate) mod values;
+}
 
 use std::process::ExitCode;
+
+#[cfg(unix)]
+use unix::*;
 
 const WRONG_SETUP: u8 = 2;
 

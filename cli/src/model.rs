@@ -58,7 +58,7 @@ impl Args {
             Ok(model) => {
                 let outcome = self.serve(&model);
                 if report.is_wanted() {
-                    masked_requests(&model).for_each(|json| report.push_json(Ok(json)));
+                    masked_requests(&model).for_each(|request| report.push(&request));
                 }
                 outcome
             }

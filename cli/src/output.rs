@@ -155,14 +155,9 @@ impl ListReport {
 
     pub(crate) fn push(&mut self, entry: &impl Serialize) {
         if self.is_wanted() {
-            self.push_json(serde_json::to_string(entry));
+            let separator = std::mem::replace(&mut self.separator, ",\n");
+            self.append(serde_json::to_string(entry).map(|json| format!("{separator}{json}")));
         }
-    }
-
-    /// Pushes an entry that is JSON text already.
-    pub(crate) fn push_json(&mut self, json: serde_json::Result<String>) {
-        let separator = std::mem::replace(&mut self.separator, ",\n");
-        self.append(json.map(|json| format!("{separator}{json}")));
     }
 
     /// Adds or replaces a key that follows the list, such as `error`. Entries may still be pushed.

@@ -1,7 +1,6 @@
 //! How long a fake serves: for one command, or until it is no longer wanted.
 
 use std::ffi::OsString;
-use std::fs::File;
 use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
@@ -47,13 +46,6 @@ impl Interrupts {
     }
 }
 
-/// Lets the reader take the variables to their end, without knowing how many there are.
-fn end_stdout() -> Result<(), Error> {
-    let nowhere = File::options().write(true).open("/dev/null");
-    let ended = nowhere.and_then(|nowhere| Ok(nix::unistd::dup2_stdout(nowhere)?));
-    ended.context(|| "cannot close stdout")
-}
-
 /// The arguments that say how long a fake serves.
 #[derive(clap::Args)]
 pub(crate) struct ServeArgs {
@@ -84,7 +76,8 @@ impl ServeArgs {
             .iter()
             .map(|(name, value)| [name.as_ref(), value.as_os_str()].join("=".as_ref()));
         print_line(lines.collect::<Vec<_>>().join("\n".as_ref()))?;
-        end_stdout()?;
+        // Lets the reader take the variables to their end, without knowing how many there are.
+        sys::own::close_stdout().context(|| "cannot close stdout")?;
         runtime::block_on(async {
             tokio::select! {
                 _ = interrupts.next() => {}
