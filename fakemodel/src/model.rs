@@ -225,13 +225,8 @@ impl FakeModel {
 
     /// Waits for a request that matches, and gives the first. It may have come already.
     pub fn wait_request(&self, when: When) -> Wait<Request> {
-        let wanted = format!("{when:?}");
-        let (journal, reporter) = (self.journal().clone(), self.journal().clone());
-        let explain = {
-            let wanted = wanted.clone();
-            move |limit| reporter.report(format!("wanted {wanted} within {limit:?}"))
-        };
-        wait::on_thread(explain, move |reply| {
+        let (journal, wanted) = (self.journal().clone(), format!("{when:?}"));
+        wait::on_thread(journal.missing(wanted.clone()), move |reply| {
             let mut seen = 0;
             loop {
                 let more = journal.wait(wanted.clone(), move |events, _| {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::journal::{Entry, Journal, ProblemKind};
-use rehearsal_support::standin::ProcessEvent;
-use rehearsal_support::{Ending, Error, Launch, Wait, lock};
+use rehearsal_support::standin::{ProcessEntry, ProcessEvent};
+use rehearsal_support::{Error, Wait, lock};
 
 use crate::{Mode, Violation};
 
@@ -32,18 +32,13 @@ impl<E> Logged<E> {
             Self::Process(_) => None,
         }
     }
+}
 
-    fn launch(&self) -> Option<&Launch> {
+impl<E: Own> ProcessEntry for Logged<E> {
+    fn process(&self) -> Option<&ProcessEvent> {
         match self {
-            Self::Process(event) => event.launch(),
+            Self::Process(event) => Some(event),
             Self::Own(_) => None,
-        }
-    }
-
-    fn ending(&self) -> Option<Ending> {
-        match self {
-            Self::Process(ProcessEvent::Ended { ending, .. }) => Some(*ending),
-            _ => None,
         }
     }
 }
@@ -137,30 +132,11 @@ impl<E: Own> Log<E> {
             picked(entries, |own| own.violation().cloned())
         })
     }
-
-    pub(crate) fn launches(&self) -> Vec<Launch> {
-        self.read(launches)
-    }
-
-    pub(crate) fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
-        let is_launch = |entry: &Logged<E>| entry.launch().is_some();
-        self.wait_count(n, "launch", is_launch, |_| None, launches)
-    }
-
-    pub(crate) fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        let is_gone = |entry: &_| matches!(entry, Logged::Process(ProcessEvent::Gone { .. }));
-        let endings = |all: &[Logged<E>]| all.iter().filter_map(Logged::ending).collect();
-        self.wait_count(n, "finished launch", is_gone, |_| None, endings)
-    }
 }
 
 fn picked<E, T>(entries: &[Logged<E>], pick: impl Fn(&E) -> Option<T>) -> Vec<T> {
     let own = entries.iter().filter_map(Logged::own);
     own.filter_map(pick).collect()
-}
-
-fn launches<E>(entries: &[Logged<E>]) -> Vec<Launch> {
-    entries.iter().filter_map(Logged::launch).cloned().collect()
 }
 
 impl<E> Clone for Log<E> {

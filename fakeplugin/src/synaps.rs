@@ -1,7 +1,7 @@
 //! A Synaps extension, protocol version 1.
 
 use rehearsal_wire::framing::Framing;
-use rehearsal_wire::jsonrpc::{INVALID_PARAMS, METHOD_NOT_FOUND};
+use rehearsal_wire::jsonrpc::{INVALID_PARAMS, no_such_method};
 use serde_json::{Value, json};
 
 use crate::engine::Tool;
@@ -134,12 +134,7 @@ impl Dialect for Extension {
                     format!("unknown tool: {}", name_in(params, "name")),
                 )));
             }
-            other => {
-                return Some(Err(CallError::new(
-                    METHOD_NOT_FOUND,
-                    format!("method not found: {other}"),
-                )));
-            }
+            other => return Some(Err(no_such_method(other))),
         }))
     }
 

@@ -13,9 +13,9 @@ pub(crate) enum Measure {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Line<'a> {
+pub(crate) enum Line {
     /// Without its LF or CRLF.
-    Whole(&'a [u8]),
+    Whole(Vec<u8>),
     /// Given as soon as the cap is passed. The rest of that line is skipped.
     Overlong,
 }
@@ -23,10 +23,8 @@ pub(crate) enum Line<'a> {
 #[derive(Debug)]
 pub(crate) struct Lines {
     measure: Measure,
-    /// The line so far, if it spans reads.
+    /// The line so far.
     partial: Vec<u8>,
-    /// Whether `partial` was given out whole, and is to be cleared.
-    given: bool,
     skipping: bool,
     /// The UTF-16 units in so many of the line's bytes, to count each only once.
     counted: (usize, usize),
@@ -37,15 +35,13 @@ impl Lines {
         Self {
             measure,
             partial: Vec::new(),
-            given: false,
             skipping: false,
             counted: (0, 0),
         }
     }
 
     /// Takes the next line off `input`. `None` means that all of `input` is used up.
-    pub(crate) fn next<'a, 'input: 'a>(&'a mut self, input: &mut &'input [u8]) -> Option<Line<'a>> {
-        self.forget_given();
+    pub(crate) fn next(&mut self, input: &mut &[u8]) -> Option<Line> {
         loop {
             // This search is compiled into `std`, so it is fast in a debug build too.
             let whole = *input;
@@ -57,42 +53,36 @@ impl Lines {
             } else if self.skipping {
                 return None;
             }
-            if is_ended && self.partial.is_empty() && piece.len() <= CAP {
-                return Some(Line::Whole(without_ending(piece)));
-            }
             self.partial.extend_from_slice(piece);
-            if self.is_over_cap(is_ended) {
-                (self.given, self.skipping) = (true, !is_ended);
-                return Some(Line::Overlong);
-            }
-            self.given = is_ended;
-            return is_ended.then(|| Line::Whole(without_ending(&self.partial)));
+            let line = self.take(is_ended)?;
+            self.skipping = !is_ended;
+            return Some(line);
         }
     }
 
     /// At the end of input, text without an LF counts as a line.
-    pub(crate) fn last(&mut self) -> Option<Line<'_>> {
-        if self.unfinished().is_empty() {
+    pub(crate) fn last(&mut self) -> Option<Line> {
+        if self.partial.is_empty() {
             return None;
         }
-        self.given = true;
-        if self.is_over_cap(true) {
-            Some(Line::Overlong)
-        } else {
-            Some(Line::Whole(without_ending(&self.partial)))
-        }
+        self.take(true)
     }
 
-    pub(crate) fn unfinished(&mut self) -> &[u8] {
-        self.forget_given();
+    pub(crate) fn unfinished(&self) -> &[u8] {
         &self.partial
     }
 
-    fn forget_given(&mut self) {
-        if std::mem::take(&mut self.given) {
-            self.partial = Vec::new();
-            self.counted = (0, 0);
-        }
+    /// Gives out the line so far, if it is complete or over the cap.
+    fn take(&mut self, complete: bool) -> Option<Line> {
+        let line = if self.is_over_cap(complete) {
+            Line::Overlong
+        } else if complete {
+            Line::Whole(without_ending(&self.partial).to_vec())
+        } else {
+            return None;
+        };
+        (self.partial, self.counted) = Default::default();
+        Some(line)
     }
 
     fn is_over_cap(&mut self, complete: bool) -> bool {
@@ -132,8 +122,8 @@ mod tests {
         bytes: &[u8],
         mut size: impl FnMut() -> usize,
     ) -> Vec<Option<Vec<u8>>> {
-        let own = |line: Line<'_>| match line {
-            Line::Whole(line) => Some(line.to_vec()),
+        let own = |line: Line| match line {
+            Line::Whole(line) => Some(line),
             Line::Overlong => None,
         };
         let (mut lines, mut found, mut rest) = (Lines::new(measure), Vec::new(), bytes);

@@ -89,12 +89,12 @@ impl Reader {
     }
 
     /// The start of a line whose end has not come.
-    pub(crate) fn unfinished(&mut self) -> &[u8] {
+    pub(crate) fn unfinished(&self) -> &[u8] {
         self.lines.unfinished()
     }
 
     /// What is left to record when reading stops.
-    pub(crate) fn stop(&mut self, stop: Stop) -> impl Iterator<Item = Seen> + use<> {
+    pub(crate) fn stop(&self, stop: Stop) -> impl Iterator<Item = Seen> + use<> {
         let partial = Some(self.unfinished()).filter(|partial| !partial.is_empty());
         let partial =
             partial.map(|bytes| Seen::Partial(String::from_utf8_lossy(bytes).into_owned()));

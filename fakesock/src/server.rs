@@ -258,8 +258,8 @@ impl Server {
 
 impl State {
     /// The journal has only whole lines, and a forgotten newline would look like silence.
-    fn awaited_newlines(&mut self) -> String {
-        let awaited = |(index, live): (&usize, &mut Live)| {
+    fn awaited_newlines(&self) -> String {
+        let awaited = |(index, live): (&usize, &Live)| {
             let len = live.reader.unfinished().len();
             let bytes = count(len, "byte");
             (len > 0).then(|| {
@@ -267,7 +267,7 @@ impl State {
             })
         };
         self.live
-            .iter_mut()
+            .iter()
             .filter_map(awaited)
             .take(AWAITED_SHOWN)
             .collect()
@@ -333,7 +333,7 @@ impl State {
     }
 
     fn stop(&mut self, index: usize, stop: Stop) {
-        let Some(mut live) = self.live.remove(&index) else {
+        let Some(live) = self.live.remove(&index) else {
             return;
         };
         live.task.abort();

@@ -12,9 +12,6 @@ use tokio::io::unix::AsyncFd;
 use crate::shared::protocol::{self, Message, Tag};
 use crate::sys;
 
-/// Unoptimised, `resize` writes a byte at a time, where copying these is one call.
-static ZEROS: [u8; protocol::CHUNK] = [0; _];
-
 #[derive(Debug)]
 pub(crate) struct Channel {
     socket: Arc<AsyncFd<UnixStream>>,
@@ -81,18 +78,9 @@ impl Channel {
                 return Poll::Ready(Ok(message));
             }
             let mut guard = ready!(self.socket.poll_read_ready(cx))?;
-            // Small at first, since most messages are, and then as large as what has come.
             let filled = self.inbound.len();
-            let room = (filled * 8).clamp(512, ZEROS.len());
-            self.inbound.extend_from_slice(&ZEROS[..room]);
-            let read = guard.try_io(|socket| socket.get_ref().read(&mut self.inbound[filled..]));
-            let len = read.as_ref().map_or(0, |read| *read.as_ref().unwrap_or(&0));
-            if filled + len < self.inbound.len() {
-                // A short read has emptied the socket, so asking again would only be refused.
-                guard.clear_ready();
-            }
-            self.inbound.truncate(filled + len);
-            if read.is_ok() && len == 0 {
+            let read = guard.try_io(|socket| socket.get_ref().read_to_end(&mut self.inbound));
+            if read.is_ok() && self.inbound.len() == filled {
                 return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into()));
             }
         }

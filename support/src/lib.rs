@@ -15,6 +15,7 @@ pub mod helper;
 pub mod home;
 pub mod journal;
 pub mod parent;
+pub mod port;
 pub mod runtime;
 pub mod scratch;
 pub mod settings;

@@ -47,9 +47,6 @@ pub fn spawn<T: Send + 'static>(task: impl Future<Output = T> + Send + 'static) 
 /// The runtime, started on first use. A failed start (too few fds, say) is tried again next time.
 pub fn handle() -> Result<&'static Runtime, Error> {
     static STARTING: Mutex<()> = Mutex::new(());
-    if let Some((handle, _)) = RUNTIME.get() {
-        return Ok(handle);
-    }
     let _starting = lock(&STARTING);
     if let Some((handle, _)) = RUNTIME.get() {
         return Ok(handle);

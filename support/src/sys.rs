@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, fcntl};
 use nix::libc;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
@@ -67,13 +68,8 @@ pub fn unread_input(terminal: impl AsFd) -> io::Result<usize> {
 
 /// Whether a read, or an accept, would find something now.
 pub fn is_readable(fd: impl AsFd) -> bool {
-    let mut asked = libc::pollfd {
-        fd: fd.as_fd().as_raw_fd(),
-        events: libc::POLLIN,
-        revents: 0,
-    };
-    // SAFETY: `poll` fills in one `pollfd`, which outlives the call.
-    unsafe { libc::poll(&mut asked, 1, 0) != 0 }
+    let mut asked = [PollFd::new(fd.as_fd(), PollFlags::POLLIN)];
+    poll(&mut asked, PollTimeout::ZERO) != Ok(0)
 }
 
 /// A new pseudo-terminal: its non-blocking master, and the path of its other side.

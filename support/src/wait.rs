@@ -204,19 +204,27 @@ pub fn observe<T: Send + 'static>(
     explain: impl Fn(Duration) -> String + Send + 'static,
     future: impl Future<Output = Result<T, Error>> + Send + 'static,
 ) -> Wait<T> {
-    let runtime = match runtime::handle() {
-        Ok(runtime) => runtime,
-        Err(error) => return finished(Err(error)),
-    };
-    let (mut reply, wait) = pending(explain);
     // What already holds needs no other thread, and beats even a deadline of zero.
-    runtime::start_here(runtime, async move {
+    on_runtime(explain, |mut reply| async move {
         tokio::select! {
             biased;
             result = future => drop(reply.send(result)),
             () = reply.abandoned() => {}
         }
-    });
+    })
+}
+
+/// Runs `work` here until it first waits, and then on the toolkit's runtime, even if the wait is
+/// dropped.
+pub fn on_runtime<T: Send + 'static, F: Future<Output = ()> + Send + 'static>(
+    explain: impl Fn(Duration) -> String + Send + 'static,
+    work: impl FnOnce(Reply<T>) -> F,
+) -> Wait<T> {
+    let (reply, wait) = pending(explain);
+    match runtime::handle() {
+        Ok(runtime) => runtime::start_here(runtime, work(reply)),
+        Err(error) => drop(reply.send(Err(error))),
+    }
     wait
 }
 

@@ -65,6 +65,11 @@ impl fmt::Display for CallError {
 
 impl std::error::Error for CallError {}
 
+/// The error for a request of a method that there is none of.
+pub fn no_such_method(method: &str) -> CallError {
+    CallError::new(METHOD_NOT_FOUND, format!("method not found: {method}"))
+}
+
 /// A message, by its kind.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[expect(missing_docs, reason = "the fields are JSON-RPC's own")]

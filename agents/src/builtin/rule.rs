@@ -32,22 +32,9 @@ impl Rule {
         Self { shape, regex }
     }
 
-    /// The regex, unless `text` lacks the word that it starts with. Most prompts need few of the
-    /// rules, and in the debug profile each takes milliseconds to compile.
-    fn for_text(&self, text: &str) -> Option<&Regex> {
-        let rest = (self.shape).trim_start_matches(|c: char| c.is_ascii_lowercase());
-        let word = &self.shape[..self.shape.len() - rest.len()];
-        text.to_ascii_lowercase().contains(word).then(|| &**self)
-    }
-
-    pub(super) fn fits(&self, text: &str) -> bool {
-        self.for_text(text)
-            .is_some_and(|regex| regex.is_match(text))
-    }
-
     /// The group `name` of the first match.
     pub(super) fn first<'a>(&self, name: &str, text: &'a str) -> Option<&'a str> {
-        Some(self.for_text(text)?.captures(text)?.name(name)?.as_str())
+        Some(self.captures(text)?.name(name)?.as_str())
     }
 }
 

@@ -1,16 +1,9 @@
 //! The rule of `wait_for`: a pattern has to match more often than it did at the last `send`.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
-
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind, Look};
-use rehearsal_support::lock;
 
 use super::screen::{Emulator, Mark};
-
-/// Tests wait for the same prompt turn after turn, and a regex takes longer to compile than a turn.
-const PATTERNS_KEPT: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct Pattern {
@@ -20,23 +13,14 @@ pub(super) struct Pattern {
 }
 
 impl Pattern {
-    pub(super) fn new(source: &str) -> Result<Arc<Self>, String> {
-        static KEPT: Mutex<BTreeMap<String, Arc<Pattern>>> = Mutex::new(BTreeMap::new());
-        if let Some(pattern) = lock(&KEPT).get(source) {
-            return Ok(pattern.clone());
-        }
+    pub(super) fn new(source: &str) -> Result<Self, String> {
         let hir = regex_syntax::parse(source).map_err(|error| error.to_string())?;
         let facts = hir.properties();
         let is_local = !facts.look_set().contains(Look::Start) && facts.minimum_len() != Some(0);
         let newlines = most_newlines(&hir).filter(|_| is_local);
 
         let regex = Regex::new(source).map_err(|error| error.to_string())?;
-        let (pattern, mut kept) = (Arc::new(Self { regex, newlines }), lock(&KEPT));
-        if kept.len() == PATTERNS_KEPT {
-            kept.clear();
-        }
-        kept.insert(source.to_owned(), pattern.clone());
-        Ok(pattern)
+        Ok(Self { regex, newlines })
     }
 
     /// How many matches start before `end`.
@@ -69,7 +53,7 @@ impl Pattern {
 
 #[derive(Debug)]
 pub(super) struct Search {
-    pattern: Arc<Pattern>,
+    pattern: Pattern,
     /// Where the text that is searched each time starts.
     start: usize,
     /// The matches that it takes from there on.
@@ -77,7 +61,7 @@ pub(super) struct Search {
 }
 
 impl Search {
-    pub(super) fn new(pattern: Arc<Pattern>, baseline: &Mark, emulator: &Emulator) -> Self {
+    pub(super) fn new(pattern: Pattern, baseline: &Mark, emulator: &Emulator) -> Self {
         let settled = &emulator.settled()[..baseline.settled];
         let start = pattern.late_cut(settled).unwrap_or(0);
         let before = [&settled[start..], &baseline.rest].concat();

@@ -92,7 +92,7 @@ impl Terminal {
         };
         let (view, mut changes) = (self.view.clone(), self.view.changes());
         let mut seen = look();
-        wait::on_thread(self.explain(&wanted), move |reply| {
+        wait::on_thread(view.journal.missing(wanted.clone()), move |reply| {
             loop {
                 match seen {
                     (screen, _) if predicate(&screen) => return Some(Ok(screen)),
@@ -114,6 +114,7 @@ impl Terminal {
     /// deadline is 10 s more than that.
     pub fn wait_quiet(&self, period: Duration) -> Wait<String> {
         let (view, mut changes) = (self.view.clone(), self.view.changes());
+        let explain = view.journal.missing(format!("{period:?} of quiet"));
         let quiet = async move {
             while tokio::time::timeout(period, changes.changed())
                 .await
@@ -121,23 +122,17 @@ impl Terminal {
             {}
             Ok(view.state().emulator.visible().to_owned())
         };
-        let wait = wait::observe(self.explain(&format!("{period:?} of quiet")), quiet);
-        wait.within(period.saturating_add(wait::DEFAULT_LIMIT))
+        wait::observe(explain, quiet).within(period.saturating_add(wait::DEFAULT_LIMIT))
     }
 
     /// Waits until the program has ended and all that it printed is on the screen. Gives its own
     /// exit code or signal.
     pub fn wait_exit(&self) -> Wait<ExitStatus> {
         let (view, wanted) = (self.view.clone(), "the program's exit");
-        wait::observe(self.explain(wanted), async move {
+        wait::observe(view.journal.missing(wanted), async move {
             let ended = view.until(|state| state.status.map(Ok).or(state.over.clone().map(Err)));
             ended.await.map_err(|why| impossible(&view, wanted, &why))
         })
-    }
-
-    fn explain(&self, wanted: &str) -> impl Fn(Duration) -> String + Send + use<> {
-        let (journal, wanted) = (self.view.journal.clone(), wanted.to_owned());
-        move |limit| journal.report(format!("wanted {wanted} within {limit:?}"))
     }
 }
 

@@ -20,10 +20,6 @@ const SHORTEST_SLICE: Duration = Duration::from_millis(10);
 /// deadline for that.
 const ALLOWANCE: Duration = Duration::from_secs(wait::DEFAULT_LIMIT.as_secs() / 2);
 
-pub(crate) fn slice_of(limit: Duration) -> Duration {
-    (limit / SLICES).max(SHORTEST_SLICE)
-}
-
 impl HostContext {
     /// What `future` gives, unless `limit` passes first. `what` is the method whose reply is waited
     /// for, or else the id of the rule that is at stake.
@@ -36,7 +32,7 @@ impl HostContext {
         let (mut future, mut left, started) = (pin!(future), limit, Instant::now());
         let slice = match self.early_timeout {
             Some(_) => SHORTEST_SLICE,
-            None => slice_of(limit),
+            None => (limit / SLICES).max(SHORTEST_SLICE),
         };
         loop {
             if let Ok(value) = timeout(slice.min(left), &mut future).await {

@@ -176,14 +176,9 @@ impl HostContext {
         timeouts: Duration,
         action: impl Future<Output = T> + Send + 'static,
     ) -> Wait<T> {
-        let runtime = match runtime::handle() {
-            Ok(runtime) => runtime,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let journal = self.journal.clone();
-        let (reply, wait) =
-            wait::pending(move |limit| journal.report(format!("wanted {wanted} within {limit:?}")));
-        runtime::start_here(runtime, async move { drop(reply.send(Ok(action.await))) });
+        let wait = wait::on_runtime(self.journal.missing(wanted), |reply| async move {
+            reply.send(Ok(action.await));
+        });
         wait.within(timeouts.saturating_add(wait::DEFAULT_LIMIT))
     }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rehearsal_support::Ending;
-use rehearsal_support::journal::{Entry, ProblemKind};
+use rehearsal_support::journal::{Entry, ProblemKind, one_line};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -75,9 +75,6 @@ impl JournalEntry {
 
 impl fmt::Display for JournalEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        // A search for one character is precompiled, and so is fast in a debug build too.
-        #[expect(clippy::collapsible_str_replace)]
-        let one_line = |text: &str| text.replace('\r', " ").replace('\n', " ");
         match self {
             Self::Sent(text) => write!(f, "sent {}", one_line(text)),
             Self::Received(text) => write!(f, "got  {}", one_line(text)),

@@ -2,22 +2,19 @@
 
 use std::borrow::Borrow;
 use std::collections::HashMap;
-use std::pin::pin;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use rehearsal_support::{Ending, Wait, lock, runtime};
 use serde_json::{Value, json};
-use tokio::time::timeout;
 
 use super::notification_filter::NotificationFilter;
 use super::opening::Opened;
 use super::requests::{Cancelling, ROUNDS, default_meta};
 use super::session::Session;
 use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult, rules};
-use crate::base::{HostError, HostErrorKind, Record, Violation, clock};
+use crate::base::{HostError, HostErrorKind, Record, Violation};
 
 const PROGRESS: &str = "notifications/progress";
 
@@ -47,11 +44,8 @@ impl Host {
     pub(super) fn new((session, server): Opened) -> Self {
         let (weak, journal) = (Arc::downgrade(&session), session.cx.journal.clone());
         let drained = session.drained();
-        let period = clock::slice_of(session.options.timeout).max(Duration::from_secs(1));
         runtime::spawn(async move {
-            // While an earlier timer is set, a call can set its own without waking the runtime.
-            let mut drained = pin!(drained);
-            while timeout(period, &mut drained).await.is_err() {}
+            drained.await;
             if let Some(why) = weak.upgrade().and_then(|session| session.replies.closed()) {
                 journal.close(why.message);
             }
@@ -229,7 +223,7 @@ impl Host {
     ) -> Wait<Result<ToolResult, HostError>> {
         let mut params = named(name, arguments);
         if let Some(token) = token {
-            default_meta(&mut params, "progressToken", || token);
+            default_meta(&mut params, "progressToken", token);
         }
         let schema = lock(&self.output_schemas).get(name).cloned();
         let (session, schema) = (self.session.clone(), schema.map(|it| (name.to_owned(), it)));

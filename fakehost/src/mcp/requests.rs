@@ -56,24 +56,22 @@ pub(super) fn client_info() -> Value {
 }
 
 /// Sets a member of `_meta`, unless `params` has it or has no room for it.
-pub(super) fn default_meta(params: &mut Value, key: &str, value: impl FnOnce() -> Value) {
+pub(super) fn default_meta(params: &mut Value, key: &str, value: Value) {
     if params.is_null() {
         *params = json!({});
     }
     let meta = (params.as_object_mut()).map(|it| it.entry("_meta").or_insert_with(|| json!({})));
     if let Some(meta) = meta.and_then(Value::as_object_mut) {
-        meta.entry(key).or_insert_with(value);
+        meta.entry(key).or_insert(value);
     }
 }
 
 impl Session {
     /// `params` with what every modern request carries.
     pub(super) fn with_meta(&self, mut params: Value) -> Value {
-        default_meta(&mut params, VERSION, || MODERN.into());
-        default_meta(&mut params, CAPABILITIES, || {
-            self.options.capabilities.clone()
-        });
-        default_meta(&mut params, CLIENT_INFO, client_info);
+        default_meta(&mut params, VERSION, MODERN.into());
+        default_meta(&mut params, CAPABILITIES, self.options.capabilities.clone());
+        default_meta(&mut params, CLIENT_INFO, client_info());
         params
     }
 

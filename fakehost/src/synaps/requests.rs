@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use rehearsal_support::lock;
-use rehearsal_wire::jsonrpc::{CallError, INVALID_PARAMS, METHOD_NOT_FOUND};
+use rehearsal_wire::jsonrpc::{CallError, INVALID_PARAMS, no_such_method};
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -62,8 +62,7 @@ pub(super) fn serve(shared: &Shared, method: &str, params: &Value) -> Served {
         _ => {
             let evidence = format!("it requested {:?}, which is no method", excerpt(method));
             shared.violation(&REQUESTS, evidence);
-            let why = format!("method not found: {method}");
-            return Err(CallError::new(METHOD_NOT_FOUND, why));
+            return Err(no_such_method(method));
         }
     };
     if let Some(needed) = permission.filter(|needed| !shared.is_granted(needed)) {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use rehearsal_support::{Wait, lock, runtime, wait};
+use rehearsal_support::{Wait, lock, wait};
 use serde::Serialize;
 use serde_json::Value;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
@@ -39,15 +39,11 @@ pub struct Subscription {
 impl Subscription {
     /// Waits for the next one. `None` says that the process has ended.
     pub fn next(&self) -> Wait<Option<Notification>> {
-        let (queue, journal) = (self.queue.clone(), self.cx.journal.clone());
-        let explain =
-            move |limit| journal.report(format!("wanted a notification within {limit:?}"));
-        let runtime = match runtime::handle() {
-            Ok(runtime) => runtime,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let (mut reply, wait) = wait::pending(explain);
-        runtime.spawn(async move {
+        let (queue, explain) = (
+            self.queue.clone(),
+            self.cx.journal.missing("a notification"),
+        );
+        wait::on_runtime(explain, |mut reply| async move {
             let mut queue = queue.lock().await;
             tokio::select! {
                 next = queue.take() => {
@@ -55,8 +51,7 @@ impl Subscription {
                 }
                 () = reply.abandoned() => {}
             }
-        });
-        wait
+        })
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a request gets.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rehearsal_support::lock;
 use rehearsal_vendors::requests::{self, Call, RequestRules};
@@ -44,8 +44,6 @@ struct Deciding<'a> {
     api: Api,
     turn: Turn,
     rules: &'static RequestRules,
-    /// Built for the first matcher or closure.
-    request: OnceLock<Arc<Request>>,
 }
 
 pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
@@ -69,7 +67,6 @@ pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
         api,
         turn: received.origin.turn(&asked.input.messages),
         rules: requests::rules(received.origin.caller),
-        request: OnceLock::new(),
     };
     let response = deciding.response().await;
     response.unwrap_or_else(|why| Response::of(api, asked, &deciding.fail(&why), None))
@@ -148,8 +145,7 @@ impl Deciding<'_> {
         let workers = lock(&self.shared.script).workers();
         let workers = workers.ok_or_else(|| format!("{what} has no thread to run on"))?;
         let (input, json) = (&self.asked.input, &self.asked.json);
-        let build = || Arc::new(self.asked.received.request_of(input.clone(), json.clone()));
-        let request = self.request.get_or_init(build).clone();
+        let request = self.asked.received.request_of(input.clone(), json.clone());
         let done = workers.run(move || job(&request)).await;
         done.map_err(|panic| format!("{what} panicked: {panic}"))
     }

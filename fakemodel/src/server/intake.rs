@@ -25,10 +25,10 @@ pub(super) struct Asked {
     pub(super) refusal: Option<Refusal>,
 }
 
-pub(super) fn record(shared: &Shared, head: Head, bytes: Result<&[u8], Refusal>) -> Asked {
+pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal>) -> Asked {
     let route = Route::of(&head);
     let body = Box::from(bytes.as_deref().unwrap_or_default());
-    let (json, mut refusal) = match bytes.and_then(|bytes| parse(&head, &route, bytes)) {
+    let (json, mut refusal) = match bytes.and_then(|bytes| parse(&head, &route, &bytes)) {
         Ok(json) => (json, None),
         Err(refusal) => (Value::Null, Some(refusal)),
     };

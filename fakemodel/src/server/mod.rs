@@ -6,20 +6,18 @@ mod intake;
 mod response;
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::error::Context;
+use rehearsal_support::port::Port;
 use rehearsal_support::{Error, runtime};
 use rehearsal_wire::http::{Connection, Head};
-use tokio::net::{TcpListener, TcpSocket};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use crate::journal::Journal;
 use crate::script::Script;
-
-const BACKLOG: u32 = 1024;
 
 /// What the handle and the connections share.
 #[derive(Debug)]
@@ -44,25 +42,17 @@ impl Server {
     pub(crate) fn start(shared: Arc<Shared>) -> Result<Self, Error> {
         let runtime = runtime::handle()?;
         let _ours = runtime.enter();
-        let bind = || {
-            let socket = TcpSocket::new_v4()?;
-            socket.bind((Ipv4Addr::LOCALHOST, 0).into())?;
-            let listener = socket.listen(BACKLOG)?;
-            std::io::Result::Ok((listener.local_addr()?, listener))
-        };
-        let (address, listener) = bind().context(|| "model: cannot listen on 127.0.0.1")?;
+        let port = Port::bind("127.0.0.1:0").context(|| "model: cannot listen on 127.0.0.1")?;
+        let address = port.address;
         let (is_stopping, mut stop) = watch::channel(false);
         runtime.spawn(async move {
             let mut connections = JoinSet::new();
+            let serve = |socket| serve(Connection::new(socket), shared.clone());
             tokio::select! {
-                () = accept(&listener, &shared, &mut connections) => {}
+                why = port.accept(&mut connections, serve) => shared.journal.fail(why),
                 _ = stop.wait_for(|is_stopping| *is_stopping) => {}
             }
-            // A child that another thread has just forked holds a copy of the socket.
-            if let Ok(listener) = listener.into_std() {
-                let socket = std::net::TcpStream::from(std::os::fd::OwnedFd::from(listener));
-                let _ = socket.shutdown(std::net::Shutdown::Both);
-            }
+            drop(port);
             connections.shutdown().await;
             // Before the handle hears of the end, so that users' closures are dropped on its thread.
             drop(shared);
@@ -77,21 +67,6 @@ impl Server {
     pub(crate) fn stop(&self) {
         self.is_stopping.send_replace(true);
         runtime::await_clean_up(self.is_stopping.closed());
-    }
-}
-
-async fn accept(listener: &TcpListener, shared: &Arc<Shared>, connections: &mut JoinSet<()>) {
-    loop {
-        tokio::select! {
-            accepted = listener.accept() => match accepted {
-                Ok((socket, _)) => drop(connections.spawn(serve(Connection::new(socket), shared.clone()))),
-                Err(error) if error.kind() == std::io::ErrorKind::ConnectionAborted => {}
-                Err(error) => return shared.journal.fail(format!("cannot accept a connection: {error}")),
-            },
-            Some(Err(error)) = connections.join_next() => {
-                shared.journal.fail(format!("a connection broke, which is a bug in rehearsal: {error}"));
-            }
-        }
     }
 }
 

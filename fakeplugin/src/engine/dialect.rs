@@ -153,21 +153,12 @@ pub(crate) fn name_in(params: &Value, key: &str) -> String {
 
 /// The ids that a launch has seen, where the protocol allows each only once.
 #[derive(Debug, Default)]
-pub(crate) struct UsedIds {
-    /// Hosts count upwards, and a list keeps those at an even cost where a set would not.
-    rising: Vec<u64>,
-    others: HashSet<String>,
-}
+pub(crate) struct UsedIds(HashSet<String>);
 
 impl UsedIds {
     /// Says whether it was free.
     fn take(&mut self, id: &Value) -> bool {
-        match id.as_u64() {
-            Some(number) if self.rising.last() < Some(&number) => self.rising.push(number),
-            Some(number) if self.rising.binary_search(&number).is_ok() => return false,
-            _ => return self.others.insert(id.to_string()),
-        }
-        true
+        self.0.insert(id.to_string())
     }
 
     pub(crate) fn note(&mut self, message: &Message, flaws: &mut Flaws) {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use rehearsal_support::journal::one_line;
 use serde_json::Value;
 
 use crate::log::{Logged, Own, record};
@@ -143,12 +144,6 @@ impl From<Record> for Logged<Event> {
     fn from(record: Record) -> Self {
         Self::Own(Event::Other(Box::new(record)))
     }
-}
-
-/// In a debug build, a search for a set of characters is many times slower than one for each.
-fn one_line(text: &str) -> String {
-    let lines = text.split('\n').flat_map(|line| line.split('\r'));
-    Vec::from_iter(lines).join(" ")
 }
 
 impl fmt::Display for Event {

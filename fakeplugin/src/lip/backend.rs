@@ -21,7 +21,7 @@ use tokio::sync::watch;
 use super::launch::serve_stand_in;
 use super::plugin::Plugin;
 use super::script::Script;
-use super::transport::{Port, Served};
+use super::transport::{Served, bind, serve_port};
 use super::{Connector, FakeBackendBuilder, Mode, Record};
 use crate::log::{Log, Logged};
 use crate::wrapped::Wrapped;
@@ -143,11 +143,10 @@ impl FakeBackend {
         if self.script().wrapped.is_some() {
             return Err(setup(ONLY_LAUNCHED));
         }
-        let (port, script, mut stop) =
-            (Port::bind(None)?, self.script().clone(), self.stop_signal());
+        let (port, script, mut stop) = (bind(None)?, self.script().clone(), self.stop_signal());
         let (address, plugin) = (port.address, Plugin::launch(&script, None, None));
         runtime::handle()?.spawn(async move {
-            if port.serve(plugin, stop.changed()).await != Served::Out {
+            if serve_port(plugin, port, stop.changed()).await != Served::Out {
                 script.note(format!("closed {address}, as an exit would"));
             }
         });

@@ -210,9 +210,7 @@ impl FakeBackendBuilder {
                 faults: upstream.into_iter().map(with_slow_wait).collect(),
                 expectation: journal.expect(format!("the fault `{mode}` never fired")),
             }),
-            workers: (self.wrapped.is_some() || !rules.all().is_empty())
-                .then(Workers::start)
-                .transpose()?,
+            workers: Workers::start()?,
             rules,
             wrapped: self.wrapped,
             children: Default::default(),

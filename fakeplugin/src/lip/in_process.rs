@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rehearsal_support::wait::{self, DEFAULT_LIMIT};
-use rehearsal_support::{ErrorKind, Wait, runtime};
+use rehearsal_support::{ErrorKind, Wait};
 use rehearsal_wire::grpc::{Code, Status};
 use rehearsal_wire::lip::{Descriptor, Event, Frame, Invocation, Method, decode_descriptor, proto};
 use serde::Serialize;
@@ -101,11 +101,7 @@ impl FakeBackend {
 impl Instance {
     /// Sends `invocation` and ends the input, so a reply that waits to be cancelled ends at once.
     pub fn execute(&self, invocation: Invocation) -> Wait<Answer> {
-        let runtime = match runtime::handle() {
-            Ok(runtime) => runtime,
-            Err(error) => return wait::finished(Err(error)),
-        };
-        let (script, journal) = (self.backend.script().clone(), self.backend.log().clone());
+        let script = self.backend.script().clone();
         let rpc = script.begin(Method::Execute);
         let admitted = Execution::admit(
             &self.plugin,
@@ -117,12 +113,10 @@ impl Instance {
         let limit = admitted.as_ref().map_or(DEFAULT_LIMIT, |execution| {
             execution.length().saturating_add(DEFAULT_LIMIT)
         });
-        let wanted = format!("wanted call #{rpc} to finish");
-        let dropped = format!("{wanted}, but the fake was dropped");
-        let (reply, wait) =
-            wait::pending(move |limit| journal.report(format!("{wanted} within {limit:?}")));
+        let wanted = format!("call #{rpc} to finish");
+        let dropped = format!("wanted {wanted}, but the fake was dropped");
         let mut stop = self.backend.stop_signal();
-        runtime.spawn(async move {
+        let wait = wait::on_runtime(script.journal.missing(wanted), |reply| async move {
             let mut frames = Vec::new();
             let playing = async { admitted?.play(Host::InProcess(&mut frames)).await };
             let played = tokio::select! {

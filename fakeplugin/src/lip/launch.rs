@@ -15,7 +15,7 @@ use tokio::io::AsyncWriteExt;
 use super::Connector;
 use super::plugin::Plugin;
 use super::script::Script;
-use super::transport::{Port, Served, serve_stream};
+use super::transport::{Served, bind, serve_port, serve_stream};
 use super::wrap::Real;
 use crate::process::Process;
 use crate::wrapped::CANNOT_RUN;
@@ -182,9 +182,9 @@ async fn serve_remote(
             "{CHANNEL_FD_VAR} is {fd}, but a staged fake serves only fd {RELAYED_FD}"
         ))),
         None => {
-            let port = Port::bind(flags.listen.as_deref())?;
+            let port = bind(flags.listen.as_deref())?;
             write_stderr(plugin, &banner(plugin.script.connector, port.address, &env)).await;
-            Ok(port.serve(plugin.clone(), remote.ended()).await)
+            Ok(serve_port(plugin.clone(), port, remote.ended()).await)
         }
     }
 }

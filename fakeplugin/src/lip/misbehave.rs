@@ -7,6 +7,7 @@ use rehearsal_support::runtime;
 
 use super::Record;
 use super::plugin::Plugin;
+use super::script::Script;
 use super::transport::Served;
 use crate::Fault;
 use crate::catalogue::{Due, Moment};
@@ -38,23 +39,19 @@ fn needs_process(fault: &Fault) -> bool {
 }
 
 impl Plugin {
-    /// The faults that choose `moment`, which is made only if there are any at all.
-    pub(super) async fn due(&self, moment: impl FnOnce() -> Moment) -> Vec<Due<Fault>> {
-        let Some(workers) = &self.script.workers else {
-            return Vec::new();
-        };
-        let moment = moment();
+    /// The faults that choose `moment`.
+    pub(super) async fn due(&self, moment: Moment) -> Vec<Due<Fault>> {
         let cannot_act = |fault: &Fault| match (fault.lip_methods(), &moment) {
             (Some(methods), Moment::Message(call)) => !methods.contains(&&*call.method),
             _ => self.process.is_none() && needs_process(fault),
         };
-        let rules = &self.script.rules;
+        let Script { rules, workers, .. } = &*self.script;
         rules.due(self.launch, &moment, workers, cannot_act).await
     }
 
     /// Commits the faults of a moment that is not a call.
     pub(super) async fn reach(&self, moment: Moment) {
-        for due in self.due(|| moment).await {
+        for due in self.due(moment).await {
             self.commit(None, &due).await;
         }
     }

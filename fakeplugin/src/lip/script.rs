@@ -31,8 +31,8 @@ pub(super) struct Script {
     pub(super) rules: Rules<Fault, Logged<Record>>,
     pub(super) wrapped: Option<Wrapped>,
     pub(super) children: ChildSet,
-    /// For predicates, and to start a real plugin. `None` if there is neither.
-    pub(super) workers: Option<Workers>,
+    /// For predicates, and to start a real plugin.
+    pub(super) workers: Workers,
     pub(super) launches: AtomicUsize,
     pub(super) journal: Log<Record>,
     pub(super) observer: Option<Observer>,

@@ -39,7 +39,7 @@ pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exch
         Ok(request) => request,
         Err(status) => return exchange.finish(script.finish(rpc, method, Err(status))),
     };
-    let message = || Message {
+    let message = Message {
         launch: plugin.launch,
         number,
         id: Some(rpc.into()),
@@ -49,7 +49,7 @@ pub(super) async fn answer(plugin: Arc<Plugin>, connection: Connection, mut exch
         is_handshake: method == Method::Negotiate,
         ..Message::default()
     };
-    let due = plugin.due(|| Moment::Message(message().into())).await;
+    let due = plugin.due(Moment::Message(message.into())).await;
     let [first, on_reply, last] = [Turn::First, Turn::Reply, Turn::Last]
         .map(|wanted| Vec::from_iter(due.iter().filter(|due| turn(due) == wanted).cloned()));
 

@@ -15,7 +15,7 @@ use rehearsal_wire::lip::CHANNEL_FD_VAR;
 use super::launch::{banner, channel_fd};
 use super::plugin::Plugin;
 use super::script::Observer;
-use super::transport::{Port, Served, serve_stream};
+use super::transport::{Served, bind, serve_port, serve_stream};
 use super::{Connector, FakeBackend, Mode};
 use crate::process::Process;
 use crate::verdict::{Verdict, Waivers};
@@ -109,7 +109,7 @@ pub fn serve(standalone: Standalone, waivers: Waivers) -> Result<Verdict, Error>
             served
         })
     } else {
-        let port = Port::bind(listen.as_deref())?;
+        let port = bind(listen.as_deref())?;
         match on_listening {
             Some(announce) => announce(port.address)?,
             // One write, so that a reader never sees half of the line.
@@ -125,7 +125,7 @@ pub fn serve(standalone: Standalone, waivers: Waivers) -> Result<Verdict, Error>
             }
         });
         runtime.spawn(async move {
-            let served = port.serve(plugin, &mut stop).await;
+            let served = serve_port(plugin, port, &mut stop).await;
             if served == Served::Closed {
                 stop.await;
             }

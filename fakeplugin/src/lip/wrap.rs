@@ -48,7 +48,7 @@ impl Real {
         script: &Script,
         remote: &Remote,
     ) -> Result<Option<(Self, Attendance)>, Error> {
-        let (Some(wrapped), Some(workers)) = (&script.wrapped, &script.workers) else {
+        let Some(wrapped) = &script.wrapped else {
             return Ok(None);
         };
         let connect = async {
@@ -63,7 +63,7 @@ impl Real {
             .context(|| "cannot make a socket for the real plugin")?;
         let channel = Channel::Fd3(theirs.into());
         let (running, output) = wrapped
-            .start(remote, channel, &script.children, workers)
+            .start(remote, channel, &script.children, &script.workers)
             .await?;
         let (pid, real) = (remote.launch().pid, running.pid());
         script.note(format!("pid {pid} runs the real plugin as pid {real}"));

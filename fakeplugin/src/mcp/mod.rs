@@ -4,7 +4,7 @@
 mod content;
 
 use rehearsal_wire::framing::Framing;
-use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, METHOD_NOT_FOUND};
+use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, no_such_method};
 use rehearsal_wire::mcp::{
     ACKNOWLEDGED, CAPABILITIES, Era, LEGACY, MODERN, SERVER_INFO, SUBSCRIBABLE, SUBSCRIPTION,
     TOOLS_CHANGED, UNSUPPORTED_VERSION, VERSION, WITH_BATCHES,
@@ -89,7 +89,7 @@ impl Server {
         // A client of both eras probes before any session begins, so that id is still free.
         if message.method == "server/discover" {
             message.is_handshake = false;
-            return Intent::Refuse(no_such_method(message));
+            return Intent::Refuse(no_such_method(&message.method));
         }
         self.ids.note(message, flaws);
         message.is_too_early =
@@ -219,7 +219,7 @@ impl Dialect for Server {
                 return None;
             }
             (_, is_modern) => content::answer(&self.options, message, tools, is_modern)
-                .unwrap_or_else(|| Err(no_such_method(message))),
+                .unwrap_or_else(|| Err(no_such_method(&message.method))),
         })
     }
 
@@ -342,11 +342,4 @@ impl Dialect for Server {
 
 fn server_info() -> Value {
     json!({"name": "fake", "version": "0.0.0"})
-}
-
-fn no_such_method(message: &Message) -> CallError {
-    CallError::new(
-        METHOD_NOT_FOUND,
-        format!("method not found: {}", message.method),
-    )
 }

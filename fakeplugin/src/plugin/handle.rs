@@ -161,11 +161,7 @@ impl FakePlugin {
         self.0.script.push(&what, move |session| {
             drop(asked.send(session.request(None, &method, params)))
         });
-        let explain = {
-            let (journal, wanted) = (journal.clone(), wanted.clone());
-            move |limit| journal.report(format!("wanted {wanted} within {limit:?}"))
-        };
-        wait::observe(explain, async move {
+        wait::observe(journal.missing(wanted.clone()), async move {
             let outcome = async {
                 response
                     .await

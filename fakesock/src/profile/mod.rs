@@ -61,7 +61,7 @@ impl Judge {
         (self.profile == Profile::Claude).then_some(self.delivery.timers.idle)
     }
 
-    pub(crate) fn judge(&mut self, line: &Line<'_>) -> Seen {
+    pub(crate) fn judge(&mut self, line: &Line) -> Seen {
         let Line::Whole(line) = line else {
             let why = match self.measure() {
                 Measure::BytesWithoutEnding => "over 1,048,576 bytes",
@@ -116,7 +116,7 @@ mod tests {
             }
             let [strict, claude] = [Profile::Strict, Profile::Claude].map(|profile| {
                 Judge::new(profile, "t".into(), "s".into(), Timers::default())
-                    .judge(&Line::Whole(&line))
+                    .judge(&Line::Whole(line.clone()))
             });
             if matches!(&strict, Seen::Frame(content) if !content.is_empty()) {
                 assert_eq!(claude, strict, "{}", line.escape_ascii());

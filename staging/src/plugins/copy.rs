@@ -67,9 +67,6 @@ impl Copy<'_> {
                 self.directory(&name, links)?;
             } else if kind.is_symlink() {
                 links.push(name);
-            } else if kind.is_file() {
-                let source = File::open(&original).context(|| cannot_read(&original))?;
-                file(source, &copy)?;
             } else {
                 file(files::open(&original)?, &copy)?;
             }

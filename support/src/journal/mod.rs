@@ -22,7 +22,7 @@ use tokio::sync::Notify;
 
 pub use mask::{MASKED, Secrets, is_secret_name};
 pub use problem::{Problem, ProblemKind, ProblemSet};
-pub use text::{count, cut, quote};
+pub use text::{count, cut, one_line, quote};
 pub use verify::Expectation;
 
 use crate::error::{self, ErrorKind};
@@ -234,9 +234,7 @@ impl<E: Entry> Journal<E> {
 
     /// Waits until no entry has come for `period`, or none can.
     pub fn wait_quiet(&self, period: Duration) -> Wait<()> {
-        let (journal, reporter) = (self.clone(), self.clone());
-        let explain =
-            move |limit| reporter.report(format!("wanted {period:?} of quiet within {limit:?}"));
+        let (journal, explain) = (self.clone(), self.missing(format!("{period:?} of quiet")));
         let quiet = async move {
             while tokio::time::timeout(period, journal.0.changed.notified())
                 .await

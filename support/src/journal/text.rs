@@ -1,6 +1,7 @@
 //! A journal as a screenful of text.
 
 use std::fmt::{self, Display};
+use std::time::Duration;
 
 use super::{Entry, Journal, Secrets};
 use crate::lock;
@@ -14,6 +15,12 @@ impl<E: Entry> Journal<E> {
     pub fn report(&self, headline: impl Display) -> String {
         let headline = self.masked(&headline.to_string());
         format!("{}: {headline}\n{}", self.0.name, self.happenings())
+    }
+
+    /// Gives the report of a wait for `wanted` that has reached its limit.
+    pub fn missing<W: Display>(&self, wanted: W) -> impl Fn(Duration) -> String + use<E, W> {
+        let journal = self.clone();
+        move |limit| journal.report(format!("wanted {wanted} within {limit:?}"))
     }
 
     /// `text` without this journal's secrets, or anything shaped like a key.
@@ -95,6 +102,13 @@ pub fn cut(text: &str, bytes: usize) -> String {
     let end = text.floor_char_boundary(bytes);
     let more = if end < text.len() { "…" } else { "" };
     format!("{}{more}", &text[..end])
+}
+
+/// `text` with a space for each CR and LF.
+#[expect(clippy::collapsible_str_replace)]
+pub fn one_line(text: &str) -> String {
+    // A search for one character is precompiled, and so is fast in a debug build too.
+    text.replace('\r', " ").replace('\n', " ")
 }
 
 /// `1 frame`, `2 frames`.

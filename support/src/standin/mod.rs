@@ -20,7 +20,7 @@ use std::sync::{Arc, Mutex, Weak};
 pub use faults::{has_scripted_fault, record_scripted_fault};
 pub use fd::RemoteFd;
 pub use process::{Process, Stream};
-pub use record::{Ending, Launch, ProcessEvent, own_launch};
+pub use record::{Ending, Launch, ProcessEntry, ProcessEvent, own_launch};
 pub use relay::Relay;
 pub use remote::Remote;
 
@@ -124,27 +124,18 @@ impl StandIn {
 
     /// Every launch so far.
     pub fn launches(&self) -> Vec<Launch> {
-        self.journal.read(launches)
+        self.journal.launches()
     }
 
     /// Waits for `n` launches in all, and gives every launch so far.
     pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
-        let counts = |event: &ProcessEvent| event.launch().is_some();
-        (self.journal).wait_count(n, "launch", counts, |_| None, launches)
+        self.journal.wait_launches(n)
     }
 
     /// Waits until `n` launches have ended, along with every process that they started. Gives the
     /// endings so far, in the order that they came.
     pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        let counts = |event: &ProcessEvent| matches!(event, ProcessEvent::Gone { .. });
-        let endings = |events: &[ProcessEvent]| {
-            let ending = |event: &ProcessEvent| match event {
-                ProcessEvent::Ended { ending, .. } => Some(*ending),
-                _ => None,
-            };
-            events.iter().filter_map(ending).collect()
-        };
-        (self.journal).wait_count(n, "finished launch", counts, |_| None, endings)
+        self.journal.wait_gone(n)
     }
 
     /// Makes the check that dropping the stand-in would, now: that its closure has not panicked.
@@ -190,14 +181,6 @@ fn exit_code(
             PANICKED
         }
     }
-}
-
-fn launches(events: &[ProcessEvent]) -> Vec<Launch> {
-    events
-        .iter()
-        .filter_map(ProcessEvent::launch)
-        .cloned()
-        .collect()
 }
 
 impl Drop for StandIn {

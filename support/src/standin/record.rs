@@ -7,8 +7,9 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-use crate::journal::{Entry, MASKED, Secrets, is_secret_name};
-use crate::shared::protocol::Hello;
+use crate::Wait;
+use crate::journal::{Entry, Journal, MASKED, Secrets, is_secret_name};
+use crate::shared::protocol::Invocation;
 
 /// How a stand-in was started. Bytes that are not UTF-8 read as U+FFFD. `Debug` masks secrets.
 #[derive(Clone, PartialEq, Eq, Serialize)]
@@ -27,9 +28,8 @@ pub struct Launch {
 }
 
 impl Launch {
-    pub(super) fn new(pid: u32, hello: &Hello) -> Self {
+    pub(super) fn new(pid: u32, invocation: &Invocation, open_fds: Vec<i32>) -> Self {
         let text = |word: &OsStr| word.to_string_lossy().into_owned();
-        let invocation = &hello.invocation;
         Self {
             pid,
             argv: invocation.argv.iter().map(|word| text(word)).collect(),
@@ -37,7 +37,7 @@ impl Launch {
                 .map(|(name, value)| (text(name), text(value)))
                 .collect(),
             dir: invocation.dir.clone(),
-            open_fds: hello.open_fds.clone(),
+            open_fds,
         }
     }
 
@@ -156,6 +156,47 @@ impl Entry for ProcessEvent {
     }
 }
 
+/// An entry of a journal that has a fake's processes in it.
+pub trait ProcessEntry: Entry {
+    /// The event, if it is one of a process.
+    fn process(&self) -> Option<&ProcessEvent>;
+}
+
+impl ProcessEntry for ProcessEvent {
+    fn process(&self) -> Option<&ProcessEvent> {
+        Some(self)
+    }
+}
+
+impl<E: ProcessEntry> Journal<E> {
+    /// Every launch so far.
+    pub fn launches(&self) -> Vec<Launch> {
+        self.read(launches)
+    }
+
+    /// Waits for `n` launches, and gives all so far.
+    pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
+        let is_launch = |entry: &E| entry.process().and_then(ProcessEvent::launch).is_some();
+        self.wait_count(n, "launch", is_launch, |_| None, launches)
+    }
+
+    /// Waits until `n` launches are gone, and gives the endings so far.
+    pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
+        let is_gone = |entry: &E| matches!(entry.process(), Some(ProcessEvent::Gone { .. }));
+        let ending = |entry: &E| match entry.process()? {
+            ProcessEvent::Ended { ending, .. } => Some(*ending),
+            _ => None,
+        };
+        let endings = move |all: &[E]| all.iter().filter_map(ending).collect();
+        self.wait_count(n, "finished launch", is_gone, |_| None, endings)
+    }
+}
+
+fn launches(entries: &[impl ProcessEntry]) -> Vec<Launch> {
+    let launches = entries.iter().filter_map(|entry| entry.process()?.launch());
+    launches.cloned().collect()
+}
+
 pub(super) fn signal_name(signal: i32) -> String {
     let named = nix::sys::signal::Signal::try_from(signal);
     named.map_or_else(|_| format!("signal {signal}"), |signal| signal.to_string())
@@ -163,17 +204,11 @@ pub(super) fn signal_name(signal: i32) -> String {
 
 /// How this very process was started, for a fake that is a program of its own. It lists no fds.
 pub fn own_launch() -> Launch {
-    let invocation = crate::shared::protocol::Invocation {
+    let invocation = Invocation {
         dir: std::env::current_dir().unwrap_or_default(),
         argv: std::env::args_os().collect(),
         env: std::env::vars_os().collect(),
         ..Default::default()
     };
-    let (key, open_fds) = Default::default();
-    let hello = Hello {
-        key,
-        open_fds,
-        invocation,
-    };
-    Launch::new(std::process::id(), &hello)
+    Launch::new(std::process::id(), &invocation, Vec::new())
 }

@@ -49,14 +49,10 @@ pub(super) struct Switchboard {
 impl Relay {
     /// Starts listening. Each launch is recorded in `journal`, then given to `handler`, whose
     /// future runs on the toolkit's runtime until it ends or the relay closes.
-    pub fn start<E, F>(
-        journal: &Journal<E>,
+    pub fn start<F: Future<Output = ()> + Send + 'static>(
+        journal: &Journal<impl Entry + From<ProcessEvent>>,
         handler: impl Fn(Remote) -> F + Send + Sync + 'static,
-    ) -> Result<Self, Error>
-    where
-        E: Entry + From<ProcessEvent>,
-        F: Future<Output = ()> + Send + 'static,
-    {
+    ) -> Result<Self, Error> {
         let runtime = runtime::handle()?;
         let scratch = Scratch::try_new("stand-in")?;
         let socket = scratch.path().join(".sock");
@@ -191,7 +187,7 @@ async fn answer(socket: UnixStream, board: Arc<Switchboard>, handler: Arc<Handle
 
     let hello = Hello::decode(&first.body)?;
     let exit = ExitWatch::new(pid);
-    let launch = Launch::new(pid as u32, &hello);
+    let launch = Launch::new(pid as u32, &hello.invocation, hello.open_fds.clone());
     (board.record)(ProcessEvent::Launched(Box::new(launch.clone())));
     let mut streams = Vec::new();
     for (number, (fd, _)) in (0..).zip(STREAMS) {

@@ -109,13 +109,9 @@ impl Remote {
 
     /// A program with the stand-in's own environment and directory, for [`spawn`](Self::spawn).
     pub fn program(&self, path: impl Into<OsString>) -> Program {
-        let path = path.into();
         Program {
-            argv: vec![path.clone()],
-            path,
             env: self.0.hello.invocation.env.iter().cloned().collect(),
-            dir: None,
-            confinement: None,
+            ..Program::new(path)
         }
     }
 

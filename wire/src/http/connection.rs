@@ -1,8 +1,8 @@
 //! Reading HTTP/1.1 requests. Responses are written by hand, since many are broken on purpose.
 
-use std::ops::Range;
 use std::time::Duration;
 
+use bytes::{Buf, BytesMut};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -39,38 +39,24 @@ impl Refusal {
 pub struct Connection {
     /// Responses are written to it.
     pub socket: TcpStream,
-    buffer: Vec<u8>,
-    /// How much of the buffer has been read.
-    taken: usize,
-    /// The last body, if it came in chunks.
-    joined: Vec<u8>,
+    /// What has come, and has not been read yet.
+    buffer: BytesMut,
 }
 
 impl Connection {
     /// Takes a socket that was just accepted.
     pub fn new(socket: TcpStream) -> Self {
-        // Otherwise an event that follows another waits 40 ms for its acknowledgement.
-        let _ = socket.set_nodelay(true);
-        Self {
-            socket,
-            buffer: Vec::new(),
-            taken: 0,
-            joined: Vec::new(),
-        }
-    }
-
-    fn unread(&self) -> &[u8] {
-        &self.buffer[self.taken..]
+        let buffer = BytesMut::new();
+        Self { socket, buffer }
     }
 
     /// So that a limit does not depend on how the bytes were cut.
     fn within_head_limit(&self) -> &[u8] {
-        &self.unread()[..self.unread().len().min(HEAD_LIMIT)]
+        &self.buffer[..self.buffer.len().min(HEAD_LIMIT)]
     }
 
     /// Whether more came.
     async fn fill(&mut self) -> bool {
-        self.buffer.drain(..std::mem::take(&mut self.taken));
         self.buffer.reserve(READ_SIZE);
         matches!(self.socket.read_buf(&mut self.buffer).await, Ok(1..))
     }
@@ -87,10 +73,10 @@ impl Connection {
         loop {
             match parse_head(self.within_head_limit()) {
                 Ok(Some((head, len))) => {
-                    self.taken += len;
+                    self.buffer.advance(len);
                     return Some(Ok(head));
                 }
-                Ok(None) if self.unread().len() >= HEAD_LIMIT => {
+                Ok(None) if self.buffer.len() >= HEAD_LIMIT => {
                     let why = format!("its head is over the limit of {HEAD_LIMIT} bytes");
                     return Some(Err(Refusal { status: 431, why }));
                 }
@@ -102,7 +88,7 @@ impl Connection {
     }
 
     /// The body that follows `head`, of at most `limit` bytes.
-    pub async fn body(&mut self, head: &Head, limit: usize) -> Result<&[u8], Refusal> {
+    pub async fn body(&mut self, head: &Head, limit: usize) -> Result<Vec<u8>, Refusal> {
         let within_limit = |len: u64| match usize::try_from(len) {
             Ok(len) if len <= limit => Ok(len),
             _ => Err(Refusal {
@@ -123,45 +109,40 @@ impl Connection {
                 .await;
         }
         if head.header("transfer-encoding").is_none() {
-            let body = self.take(len).await?;
-            return Ok(&self.buffer[body]);
+            return self.take(len).await;
         }
-
-        self.joined.clear();
+        let mut body = Vec::new();
         loop {
             let line = self.line().await?;
-            let Ok(httparse::Status::Complete((_, len))) = httparse::parse_chunk_size(line) else {
+            let Ok(httparse::Status::Complete((_, len))) = httparse::parse_chunk_size(&line) else {
                 return Err(Refusal::bad("a chunk of the body has no valid size"));
             };
             if len == 0 {
                 while self.line().await? != b"\r\n" {}
-                return Ok(&self.joined);
+                return Ok(body);
             }
-            let total = within_limit(len.saturating_add(self.joined.len() as u64))?;
-            let chunk = self.take(total - self.joined.len()).await?;
-            self.joined.extend_from_slice(&self.buffer[chunk]);
+            let total = within_limit(len.saturating_add(body.len() as u64))?;
+            body.append(&mut self.take(total - body.len()).await?);
             if self.line().await? != b"\r\n" {
                 return Err(Refusal::bad("a chunk of the body is longer than it says"));
             }
         }
     }
 
-    /// The place of the next `len` bytes in the buffer.
-    async fn take(&mut self, len: usize) -> Result<Range<usize>, Refusal> {
-        while self.unread().len() < len {
+    /// The next `len` bytes.
+    async fn take(&mut self, len: usize) -> Result<Vec<u8>, Refusal> {
+        while self.buffer.len() < len {
             self.fill_body().await?;
         }
-        self.taken += len;
-        Ok(self.taken - len..self.taken)
+        Ok(self.buffer.split_to(len).to_vec())
     }
 
-    async fn line(&mut self) -> Result<&[u8], Refusal> {
+    async fn line(&mut self) -> Result<Vec<u8>, Refusal> {
         loop {
             if let Some(end) = (self.within_head_limit().iter()).position(|&byte| byte == b'\n') {
-                self.taken += end + 1;
-                return Ok(&self.buffer[self.taken - end - 1..self.taken]);
+                return self.take(end + 1).await;
             }
-            if self.unread().len() >= HEAD_LIMIT {
+            if self.buffer.len() >= HEAD_LIMIT {
                 return Err(Refusal::bad("a line between the body's chunks has no end"));
             }
             self.fill_body().await?;
@@ -180,7 +161,7 @@ impl Connection {
     /// Ends when the caller leaves. What it sends meanwhile is kept for the next request.
     pub async fn closed(&mut self) {
         while self.fill().await {
-            if self.unread().len() > HEAD_LIMIT {
+            if self.buffer.len() > HEAD_LIMIT {
                 std::future::pending::<()>().await;
             }
         }
@@ -190,7 +171,7 @@ impl Connection {
     pub async fn linger(mut self) {
         let _ = self.socket.shutdown().await;
         while let Ok(true) = tokio::time::timeout(LINGER, self.fill()).await {
-            self.taken = self.buffer.len();
+            self.buffer.clear();
         }
     }
 }

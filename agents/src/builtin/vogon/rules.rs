@@ -32,7 +32,7 @@ pub(super) enum Action<'a> {
 }
 
 pub(super) fn actions(prompt: &str) -> Vec<Action<'_>> {
-    if prompt.contains('(') && STEP.fits(prompt) {
+    if STEP.is_match(prompt) {
         STEP.split(prompt).skip(1).flat_map(step).collect()
     } else {
         prose(prompt)
@@ -59,7 +59,7 @@ fn prose(prompt: &str) -> Vec<Action<'_>> {
     }
     actions.extend(deletion(prompt));
 
-    if COMMIT_EACH.fits(prompt) && wants_commit(prompt) {
+    if COMMIT_EACH.is_match(prompt) && wants_commit(prompt) {
         return actions.into_iter().flat_map(with_own_commit).collect();
     }
     actions.extend(wants_commit(prompt).then_some(Action::Commit));
@@ -77,7 +77,7 @@ fn step(text: &str) -> impl Iterator<Item = Action<'_>> {
     let change = (step_creation(text))
         .or_else(|| MODIFY.first("path", text).map(modification))
         .or_else(|| deletion(text));
-    let commits = RUN_GIT.fits(text) || (change.is_none() && wants_commit(text));
+    let commits = RUN_GIT.is_match(text) || (change.is_none() && wants_commit(text));
     change.into_iter().chain(commits.then_some(Action::Commit))
 }
 
@@ -128,7 +128,7 @@ fn deletion(text: &str) -> Option<Action<'_>> {
 }
 
 fn wants_commit(text: &str) -> bool {
-    COMMIT.fits(text) && !COMMIT_NOTHING.fits(text)
+    COMMIT.is_match(text) && !COMMIT_NOTHING.is_match(text)
 }
 
 fn quoted_content(text: &str) -> Option<String> {

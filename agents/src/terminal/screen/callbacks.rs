@@ -1,7 +1,5 @@
 //! What vt100 leaves to us: scrollback, answers to queries, and a few sequences that it lacks.
 
-use std::fmt;
-
 use vt100::capture::{RowContents, basic_formatted_to_plain};
 
 /// Written to the terminal after its program has ended. Once it comes back, so has all output.
@@ -31,9 +29,9 @@ impl vt100::Callbacks for Callbacks {
         self.history.extend(basic_formatted_to_plain(&text));
         self.rows_scrolled += 1;
         // vt100 says whether a row wraps only by starting the next one with a newline or not.
-        let mut next = FirstChar(None);
+        let mut next = String::new();
         let _ = row.write_formatted_basic(&mut next, &mut state);
-        if next.0 == Some('\n') {
+        if next.starts_with('\n') {
             self.history.push('\n');
             self.open_line = self.history.len();
         }
@@ -112,14 +110,4 @@ fn mode_status(screen: &vt100::Screen, mode: u16) -> u8 {
         _ => return 0,
     };
     if is_set { 1 } else { 2 }
-}
-
-/// Stops a write at its first character.
-struct FirstChar(Option<char>);
-
-impl fmt::Write for FirstChar {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.0 = text.chars().next();
-        self.0.map_or(Ok(()), |_| Err(fmt::Error))
-    }
 }

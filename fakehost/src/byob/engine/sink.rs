@@ -98,8 +98,7 @@ impl Engine {
         n: usize,
         pick: impl Fn(&Out) -> Option<T> + Send + 'static,
     ) -> Wait<Vec<T>> {
-        let (engine, journal, shown) = (self.clone(), self.cx.journal.clone(), wanted.clone());
-        let explain = move |limit| journal.report(format!("wanted {shown} within {limit:?}"));
+        let (engine, explain) = (self.clone(), self.cx.journal.missing(wanted.clone()));
         let (mut picked, mut seen) = (Vec::new(), 0);
         let check = move |state: &State| {
             picked.extend(state.sink.outs[seen..].iter().filter_map(&pick));

@@ -24,7 +24,7 @@ pub(crate) async fn program(run: &Run, program: &Program) {
     run.plan(&Vec::from_iter(
         rules::ALL.iter().copied().filter(is_planned),
     ));
-    try_out(run.clone(), Target::bare(program.clone()), None).await;
+    try_out(run, &Target::bare(program.clone()), None).await;
 }
 
 pub(crate) async fn root(run: &Run, root: &Path) {
@@ -73,5 +73,5 @@ async fn check_plugin(run: &Run, found: &Found, entries: &[Entry]) {
     let (Some(manifest), Some(target)) = (found.manifest(), found.target()) else {
         return run.skip_rest("the host would not launch it");
     };
-    try_out(run.clone(), target, Some(manifest.clone())).await;
+    try_out(run, &target, Some(manifest)).await;
 }

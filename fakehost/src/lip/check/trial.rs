@@ -7,7 +7,6 @@ use nix::unistd::Pid;
 use rehearsal_wire::grpc::Code;
 use rehearsal_wire::lip::manifest::Manifest;
 use rehearsal_wire::lip::{Descriptor, Factory};
-use tokio::task::JoinSet;
 
 use super::invalid_requests;
 use super::named::{self, Named};
@@ -33,21 +32,16 @@ pub(super) struct Trial<'a> {
 /// A process that has answered Negotiate.
 type Greeted = (Arc<Link>, Terms);
 
-/// One task on the connection's thread makes all the calls, in place of a task for each.
-pub(super) async fn try_out(run: Run, target: Target, manifest: Option<Manifest>) {
-    let mut ends_with_the_run = JoinSet::new();
-    ends_with_the_run.spawn(async move {
-        let mut trial = Trial {
-            run: &run,
-            target: &target,
-            manifest: manifest.as_ref(),
-            descriptor: None,
-        };
-        if let Err(Over(why)) = trial.try_kinds().await {
-            run.skip_rest(why);
-        }
-    });
-    ends_with_the_run.join_all().await;
+pub(super) async fn try_out(run: &Run, target: &Target, manifest: Option<&Manifest>) {
+    let mut trial = Trial {
+        run,
+        target,
+        manifest,
+        descriptor: None,
+    };
+    if let Err(Over(why)) = trial.try_kinds().await {
+        run.skip_rest(why);
+    }
 }
 
 impl Trial<'_> {

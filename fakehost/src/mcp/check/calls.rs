@@ -69,7 +69,7 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
 /// Calls it without a progress token and with one, and then, if it is slow, to cancel it.
 async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
     let (run, mut with_token) = (probe.run, params.clone());
-    default_meta(&mut with_token, "progressToken", || "rehearsal".into());
+    default_meta(&mut with_token, "progressToken", "rehearsal".into());
     let (mut quickest, mut lag) = (Duration::MAX, Duration::ZERO);
     for params in [&params, &with_token] {
         let step = async |session: &Session| {

@@ -46,11 +46,7 @@ pub(super) fn hide(text: String) -> String {
                 hidden.extend([&rest[..secret.start], MASKED]);
                 rest = &rest[secret.end..];
             }
-            if hidden.is_empty() {
-                text
-            } else {
-                hidden + rest
-            }
+            hidden + rest
         })
 }
 
