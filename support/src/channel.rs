@@ -78,8 +78,9 @@ impl Channel {
                 return Poll::Ready(Ok(message));
             }
             let mut guard = ready!(self.socket.poll_read_ready(cx))?;
-            let filled = self.inbound.len();
-            let read = guard.try_io(|socket| socket.get_ref().read_to_end(&mut self.inbound));
+            // With a limit, since the peer may never stop writing.
+            let (filled, mut socket) = (self.inbound.len(), self.socket.get_ref().take(1 << 16));
+            let read = guard.try_io(|_| socket.read_to_end(&mut self.inbound));
             if read.is_ok() && self.inbound.len() == filled {
                 return Poll::Ready(Err(io::ErrorKind::UnexpectedEof.into()));
             }
