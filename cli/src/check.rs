@@ -26,14 +26,18 @@ const EXAMPLES: &str = r#"Examples:
 
 /// Check that a plugin keeps its protocol's rules
 ///
-/// Give it a plugin folder (Synaps, byob or Claude Code), a LIP root, or a protocol and a command.
+/// Give it a plugin for any agent, a marketplace, a Synaps or byob plugin, a LIP root, or a protocol
+/// and a command.
 /// It exits with 1 if a check fails; warnings count only with --strict.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The folder to check, its manifest, or a file of MCP servers named *mcp.json
+    /// The folder to check, one of its files, or a file of MCP servers named *mcp.json
     #[arg(required_unless_present_any = ["command", "list"], conflicts_with = "command")]
     path: Option<PathBuf>,
+    /// Check it only as this agent would take it, even if it is laid out for another
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["protocol", "command"])]
+    agent: Option<String>,
     /// The protocol that the command speaks
     #[arg(long, value_parser = protocols())]
     protocol: Option<Protocol>,
@@ -44,6 +48,12 @@ pub(crate) struct Args {
     /// scratch one
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, OsString)>,
+    /// Also start the servers that npx, uvx or docker first download
+    #[arg(long)]
+    allow_network: bool,
+    /// Show every check, and all that was found
+    #[arg(long, short)]
+    verbose: bool,
     /// Fail on warnings too, but for those of known failures
     #[arg(long)]
     strict: bool,
@@ -97,7 +107,7 @@ impl Args {
         let (json, stream) = std::mem::take(&mut self.report).open_or_take_stdout(files)?;
         let mut interrupts = Interrupts::catch()?;
         let (stop, stopped) = watch::channel(None);
-        let protocol = self.protocol;
+        let (protocol, is_verbose) = (self.protocol, self.verbose);
         let checking = self.start(Checker::new().stop_on(stopped)).fallible();
         let finishing = async {
             // The first signal leaves time to report what was found, and the second does not.
@@ -127,7 +137,17 @@ impl Args {
             ("warn", DOUBTFUL),
             ("skip", FAINT),
         ];
-        tell(stream, &stream.paint_marks(&marks, &report.to_string()))?;
+        if std::env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true") {
+            let workspace = std::env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
+            (report.annotations(workspace.as_ref()).iter())
+                .try_for_each(|line| tell(stream, line))?;
+        }
+        let text = if is_verbose {
+            format!("{report:#}")
+        } else {
+            report.to_string()
+        };
+        tell(stream, &stream.paint_marks(&marks, &text))?;
         Ok(ExitCode::from(u8::from(!report.passed())))
     }
 
@@ -135,6 +155,10 @@ impl Args {
         if self.strict {
             checker = checker.strict();
         }
+        if self.allow_network {
+            checker = checker.allow_network();
+        }
+        checker = self.agent.into_iter().fold(checker, Checker::agent);
         checker = checker.envs(self.env);
         checker = (self.calls.into_iter()).fold(checker, |it, (tool, json)| it.call(tool, json));
         checker = (self.known_failures.into_iter()).fold(checker, Checker::known_failures);

@@ -17,6 +17,7 @@ mod damage;
 mod plugin;
 
 pub use base::{
-    Check, HostError, HostErrorKind, Outcome, Record, Rule, Severity, Violation, clock,
+    CallResult, Check, Finding, HostError, HostErrorKind, Outcome, Record, Rule, Severity,
+    Violation, clock,
 };
 pub use check::{Checker, Report, check, junit_of_no_run};

@@ -9,7 +9,7 @@ pub mod mcp;
 pub mod synaps;
 
 pub use rehearsal_fakehost::{
-    Check, Checker, HostError, HostErrorKind, Outcome, Record, Report, Rule, Severity, Violation,
-    check,
+    CallResult, Check, Checker, Finding, HostError, HostErrorKind, Outcome, Record, Report, Rule,
+    Severity, Violation, check,
 };
 pub use rehearsal_wire::jsonrpc::CallError;

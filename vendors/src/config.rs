@@ -4,13 +4,14 @@
 use std::io;
 use std::path::Path;
 
-use jsonc_parser::ParseOptions;
 use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, settings};
 use rehearsal_wire::{file, manifest};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
+
+use crate::base::plugin::jsonc;
 
 const BOM: &str = "\u{feff}";
 
@@ -108,19 +109,7 @@ impl Config {
 }
 
 fn tree(text: &str, allow_trailing_commas: bool) -> Result<CstRootNode, String> {
-    let options = ParseOptions {
-        allow_comments: true,
-        allow_trailing_commas,
-        allow_loose_object_property_names: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
-        allow_extended_string_escapes: false,
-    };
-    CstRootNode::parse(text, &options).map_err(|error| error.to_string())
+    CstRootNode::parse(text, &jsonc(allow_trailing_commas)).map_err(|error| error.to_string())
 }
 
 /// The members of `value` in the order that `order` has them in, each with its own node there.

@@ -9,6 +9,7 @@ use serde_json::Value;
 use crate::base::{Event, HookShape};
 use crate::config::Config;
 use crate::list::{Layout, rules};
+use crate::plugins::{self, Part};
 
 /// Keys of a hooks file that are not events.
 const NOT_EVENTS: [&str; 8] = [
@@ -61,7 +62,7 @@ impl Reader {
     }
 
     /// What would keep the plugin in `root`, or a part of it, from loading.
-    pub fn check(layout: Layout, root: &Path, file_limit: usize) -> Vec<String> {
+    pub fn check(layout: Layout, root: &Path) -> Vec<String> {
         let (own, mut reader) = (rules(layout), Self::new(layout));
         let mut signs = own.manifests().chain(own.marks.iter().copied());
         if !signs.any(|name| root.join(name).exists()) {
@@ -70,7 +71,14 @@ impl Reader {
                 "it has no {manifest}, so it is not laid out for {layout}"
             )];
         }
-        reader.problems = (own.problems)(root, file_limit);
+        let problems = plugins::read(layout, root)
+            .into_iter()
+            .flat_map(|it| it.problems);
+        let serious = problems.filter(|it| {
+            it.effect.is_a_failure()
+                && [Part::Manifest, Part::Hooks, Part::Servers].contains(&it.part)
+        });
+        reader.problems.extend(serious.map(|it| it.to_string()));
         if reader.problems.is_empty() {
             reader.plugin(root);
         }

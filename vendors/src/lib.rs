@@ -8,17 +8,19 @@
 mod base;
 pub mod claude;
 pub mod codex;
-#[cfg(feature = "configs")]
+#[cfg(feature = "plugins")]
 pub mod config;
 pub mod copilot;
 pub mod cursor;
-#[cfg(feature = "configs")]
+#[cfg(feature = "plugins")]
 pub mod declared;
 pub mod droid;
 pub mod gemini;
 mod list;
 pub mod opencode;
 pub mod pi;
+#[cfg(feature = "plugins")]
+pub mod plugins;
 pub mod requests;
 
 pub use base::{Event, HookEnd, HookShape, Parts, PluginRules, Vendor, how_it_ended};

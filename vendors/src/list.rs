@@ -59,6 +59,10 @@ agents! {
     ; cursor
 }
 
+/// Every layout that can be read. Of one agent's readers, that of its plugins comes first.
+#[cfg(feature = "plugins")]
+pub static READERS: &[&crate::base::plugin::Reader] = &[&claude::READER, &claude::PROJECT];
+
 /// The agent that answers to `name`.
 pub fn named(name: &str) -> Option<&'static Vendor> {
     ALL.iter().copied().find(|it| it.names().contains(&name))

@@ -1,8 +1,9 @@
 //! Reading a file of the user's.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// Reads a regular file of at most `limit` bytes. Anything else might never end.
 pub fn read(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
@@ -22,4 +23,11 @@ pub fn read_any(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
         return Err(io::Error::other(text));
     }
     Ok(bytes)
+}
+
+/// What a folder holds but hidden names, in order.
+pub fn entries(folder: &Path) -> BTreeSet<PathBuf> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let shown = entries.filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    shown.map(|entry| entry.path()).collect()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rehearsal_staging::agents::{Layout, Staged, copy_folder};
 use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{self, Context, setup};
-use rehearsal_support::{Error, ErrorKind, Scratch, executable, home, settings};
+use rehearsal_support::{Error, ErrorKind, Scratch, executable, home};
 use rehearsal_vendors::declared::Reader;
 use rehearsal_wire::shell::quoted;
 
@@ -325,7 +325,7 @@ impl AgentBuilder {
         let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
         make_dirs(into)?;
         copy_folder(from, &copy)?;
-        let problems = Reader::check(layout, &copy, settings::get()?.file_limit);
+        let problems = Reader::check(layout, &copy);
         if !problems.is_empty() && !self.allows_load_failures {
             let problems = problems.join("; ");
             return Err(setup(problems.replace(&format!("{}/", copy.display()), "")));

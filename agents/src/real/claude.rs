@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use rehearsal_support::{Error, executable, settings};
-use rehearsal_vendors::claude;
+use rehearsal_support::{Error, executable};
+use rehearsal_vendors::{Layout, claude, plugins};
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
@@ -136,7 +136,7 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
 }
 
 fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
-    let plugin = claude::Plugin::read(folder, settings::get()?.file_limit);
+    let plugin = plugins::read(Layout::Claude, folder)?;
     let servers = plugin
         .servers
         .into_keys()

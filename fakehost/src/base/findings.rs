@@ -1,5 +1,6 @@
 //! The outcomes of a run, as they come in.
 
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +12,9 @@ use super::{Rule, Severity, Unfit, schema};
 
 /// More pieces of evidence for one check are only counted.
 const EVIDENCE_KEPT: usize = 5;
+
+/// Why a rule is skipped when the plugin has nothing that it is about.
+pub(crate) const DOES_NOT_APPLY: &str = "it does not apply";
 
 /// How a plugin did against one [`Rule`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -30,6 +34,39 @@ pub struct Check {
     pub hint: &'static str,
     /// Whether its being a known failure changed the outcome.
     pub known: bool,
+    /// Each failure and warning that has a place in the plugin's files.
+    pub findings: Vec<Finding>,
+}
+
+/// What was found, or could not be checked, at one place in a plugin's files.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Finding {
+    /// From the folder that was checked.
+    pub file: String,
+    /// From 1. It is 1 for a file as a whole.
+    pub line: usize,
+    /// `Skip` for what was not checked.
+    pub outcome: Outcome,
+    /// What there is to say of that place.
+    pub text: String,
+}
+
+impl Finding {
+    pub(crate) fn at(file: &str, line: usize, outcome: Outcome, text: String) -> Self {
+        Self {
+            file: file.into(),
+            line,
+            outcome,
+            text,
+        }
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}", self.file, self.line, self.text)
+    }
 }
 
 /// How a [`Check`] came out.
@@ -73,9 +110,17 @@ impl fmt::Display for Outcome {
 /// A rule may be judged any number of times, and its worst outcome stands.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Findings {
-    rows: Arc<Mutex<Vec<Row>>>,
+    table: Arc<Mutex<Table>>,
     /// Which part is meant, where the target has several.
     subject: Option<String>,
+}
+
+#[derive(Debug, Default)]
+struct Table {
+    rows: Vec<Row>,
+    /// The place in `rows` of each subject's rule.
+    index: HashMap<(Option<String>, &'static str), usize>,
+    unchecked: Vec<Finding>,
 }
 
 #[derive(Debug)]
@@ -85,14 +130,19 @@ struct Row {
     outcome: Option<Outcome>,
     evidence: Vec<String>,
     more: usize,
+    findings: Vec<Finding>,
     /// Why it cannot pass, though the fault is another rule's.
     referral: Option<String>,
 }
 
 impl Findings {
+    pub(crate) fn subject(&self) -> Option<String> {
+        self.subject.clone()
+    }
+
     pub(crate) fn about(&self, subject: String) -> Self {
         Self {
-            rows: self.rows.clone(),
+            table: self.table.clone(),
             subject: Some(match &self.subject {
                 Some(whole) => format!("{whole}, {subject}"),
                 None => subject,
@@ -123,6 +173,32 @@ impl Findings {
             Severity::Should => Outcome::Warn,
         };
         self.record(rule, outcome, evidence.as_ref());
+    }
+
+    /// Gives the rule the finding's own outcome, whatever its severity.
+    pub(crate) fn found(&self, rule: &'static Rule, finding: Finding) {
+        if finding.outcome == Outcome::Skip {
+            return self.leave_unchecked(finding);
+        }
+        self.with_row(rule, |row| {
+            if !row.findings.contains(&finding) {
+                row.add(finding.outcome, &finding.to_string());
+                row.findings.push(finding);
+            }
+        });
+    }
+
+    /// Names what was not looked at.
+    pub(crate) fn leave_unchecked(&self, finding: Finding) {
+        lock(&self.table).unchecked.push(finding);
+    }
+
+    /// In the order of their files, and each once, though several agents may have named it.
+    pub(crate) fn unchecked(&self) -> Vec<Finding> {
+        let mut all = lock(&self.table).unchecked.clone();
+        all.sort_by(|a, b| (&a.file, a.line, &a.text).cmp(&(&b.file, b.line, &b.text)));
+        all.dedup();
+        all
     }
 
     /// For a loss that is sure to have been recorded under one of `causes`, so that one fault is one
@@ -201,7 +277,7 @@ impl Findings {
     /// Skips each of this subject's rules that has not been judged. It is how "never started"
     /// stays one finding.
     pub(crate) fn skip_rest(&self, why: impl AsRef<str>) {
-        let mut rows = lock(&self.rows);
+        let rows = &mut lock(&self.table).rows;
         let is_ours = |row: &&mut Row| self.subject.is_none() || row.subject == self.subject;
         for row in rows.iter_mut().filter(is_ours) {
             row.skip_unjudged(why.as_ref());
@@ -209,7 +285,7 @@ impl Findings {
     }
 
     pub(crate) fn checks(&self) -> Vec<Check> {
-        lock(&self.rows).iter().map(Row::check).collect()
+        lock(&self.table).rows.iter().map(Row::check).collect()
     }
 
     fn record(&self, rule: &'static Rule, outcome: Outcome, evidence: &str) {
@@ -217,19 +293,21 @@ impl Findings {
     }
 
     fn with_row<T>(&self, rule: &'static Rule, change: impl FnOnce(&mut Row) -> T) -> T {
-        let mut rows = lock(&self.rows);
-        let is_it = |row: &Row| row.rule.id == rule.id && row.subject == self.subject;
-        let index = rows.iter().position(is_it).unwrap_or_else(|| {
-            rows.push(Row {
-                rule,
-                subject: self.subject.clone(),
-                outcome: None,
-                evidence: Vec::new(),
-                more: 0,
-                referral: None,
+        let Table { rows, index, .. } = &mut *lock(&self.table);
+        let index = *index
+            .entry((self.subject.clone(), rule.id))
+            .or_insert_with(|| {
+                rows.push(Row {
+                    rule,
+                    subject: self.subject.clone(),
+                    outcome: None,
+                    evidence: Vec::new(),
+                    more: 0,
+                    findings: Vec::new(),
+                    referral: None,
+                });
+                rows.len() - 1
             });
-            rows.len() - 1
-        });
         change(&mut rows[index])
     }
 }
@@ -273,6 +351,7 @@ impl Row {
             rule: self.rule.text,
             hint: self.rule.hint,
             known: false,
+            findings: self.findings.clone(),
         }
     }
 }

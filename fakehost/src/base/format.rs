@@ -1,16 +1,15 @@
-//! The kinds of plugin folder, and the files that mark each.
+//! The kinds of plugin folder that are not an agent's, and the files that mark each.
 
 use std::fmt::Display;
 use std::path::Path;
 
-use rehearsal_vendors::Layout;
-use rehearsal_vendors::claude::{self, HOOKS_FILE, MANIFEST_FILE, SERVERS_FILE};
+use rehearsal_vendors::plugins::readers_of;
 use rehearsal_wire::byob::manifest as byob;
 #[cfg(feature = "lip")]
 use rehearsal_wire::lip::manifest::FILE_SUFFIX;
 use rehearsal_wire::synaps::manifest as synaps;
 
-use super::{HostError, HostErrorKind, exists, file_limit};
+use super::{HostError, HostErrorKind, exists};
 
 /// A kind of plugin folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,9 +18,6 @@ pub(crate) enum Format {
     Lip,
     Synaps,
     Byob,
-    /// An agent's.
-    Plugin,
-    Servers,
 }
 
 impl Format {
@@ -31,8 +27,6 @@ impl Format {
         Self::Lip,
         Self::Synaps,
         Self::Byob,
-        Self::Plugin,
-        Self::Servers,
     ];
 
     /// What it is, as in "a Synaps plugin", and the file that marks it, for a person to read.
@@ -42,8 +36,6 @@ impl Format {
             Self::Lip => ("a LIP root", "*.backendplugin.json"),
             Self::Synaps => ("a Synaps plugin", synaps::FILE),
             Self::Byob => ("a byob plugin", byob::FILE),
-            Self::Plugin => ("a Claude Code plugin", claude::PLUGIN_MARKS),
-            Self::Servers => ("a folder of MCP servers", SERVERS_FILE),
         }
     }
 
@@ -55,9 +47,6 @@ impl Format {
                 .any(|entry| self.folder_of(&entry.path()).is_some()),
             Self::Synaps => has(synaps::FILE),
             Self::Byob => has(byob::FILE) || has(OLD_BYOB_FILE),
-            Self::Plugin => claude::is_a_plugin(folder) && other_agent(folder).is_none(),
-            // A plugin's servers need its variables, and so are for its own check.
-            Self::Servers => folder.join(SERVERS_FILE).is_file() && !claude::is_a_plugin(folder),
         }
     }
 
@@ -67,16 +56,12 @@ impl Format {
             let depth = Path::new(name).components().count();
             file.ancestors().nth(depth).filter(|_| file.ends_with(name))
         };
-        let beside = |suffix| (file.parent()).filter(|_| file.to_string_lossy().ends_with(suffix));
         match self {
             #[cfg(feature = "lip")]
-            Self::Lip => beside(FILE_SUFFIX),
+            Self::Lip => (file.parent()).filter(|_| file.to_string_lossy().ends_with(FILE_SUFFIX)),
             Self::Synaps => holding(synaps::FILE),
             Self::Byob => holding(byob::FILE)
                 .or(holding(OLD_BYOB_FILE).filter(|dir| !dir.join(byob::FILE).exists())),
-            Self::Plugin => ([MANIFEST_FILE, HOOKS_FILE, SERVERS_FILE].into_iter())
-                .find_map(|name| holding(name).filter(|dir| self.recognises(dir))),
-            Self::Servers => beside("mcp.json"),
         }
     }
 }
@@ -84,21 +69,19 @@ impl Format {
 /// What byob's manifest was called before byob had its name.
 pub(crate) const OLD_BYOB_FILE: &str = "hob-plugin.json";
 
-/// The agent whose plugin this is, if that is one whose plugins are not checked.
-pub(crate) fn other_agent(folder: &Path) -> Option<Layout> {
-    // A manifest without a name, such as `package.json`, may be anything's.
-    let is_its_own = |layout: &Layout| {
-        let rules = rehearsal_vendors::rules(*layout);
-        rules.needs_name && rules.manifests().any(|file| exists(&folder.join(file)))
-    };
-    let owner = Layout::ALL.iter().copied().find(is_its_own);
-    owner.filter(|_| !claude::is_meant_for_it(folder, file_limit()))
-}
-
-/// The error of a host that cannot load `folder` as `format`, with what its user may have overlooked.
-pub(crate) fn cannot_load(folder: &Path, format: Format, cause: impl Display) -> HostError {
-    let hint = match Format::ALL.iter().find(|it| it.recognises(folder)) {
-        Some(other) if !format.recognises(folder) => format!("; it is {}", other.name_and_mark().0),
+/// The error of a host that cannot load `folder` as `format`, or without one as an agent's plugin,
+/// with what its user may have overlooked.
+pub(crate) fn cannot_load(
+    folder: &Path,
+    format: impl Into<Option<Format>>,
+    cause: impl Display,
+) -> HostError {
+    let hosts = Format::ALL.iter().filter(|it| it.recognises(folder));
+    let hosts = hosts.map(|it| (Some(*it), it.name_and_mark().0));
+    let kinds = Vec::from_iter(hosts.chain(readers_of(folder).iter().map(|it| (None, it.kind))));
+    let format = format.into();
+    let hint = match kinds.first() {
+        Some((_, other)) if kinds.iter().all(|it| it.0 != format) => format!("; it is {other}"),
         _ => whereabouts(folder),
     };
     HostErrorKind::Manifest.because(format!("cannot load {}: {cause}{hint}", folder.display()))

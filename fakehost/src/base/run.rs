@@ -11,9 +11,28 @@ use rehearsal_support::child::{ChildSet, Program};
 use rehearsal_support::error::or_panic;
 use rehearsal_support::home::Home;
 use rehearsal_support::{lock, runtime};
+use serde::Serialize;
 use serde_json::Value;
 
-use super::{CALLS_USED, EarlyTimeout, Findings, HostContext, Variables, ensure, variables};
+use super::{
+    CALLS_USED, EarlyTimeout, Findings, HostContext, HostError, Variables, ensure, variables,
+};
+
+/// What a tool gave for a call that the check was told to make.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct CallResult {
+    /// The plugin or the server that has the tool, where there can be several.
+    pub subject: Option<String>,
+    /// The tool's name.
+    pub tool: String,
+    /// What it was given.
+    pub arguments: Value,
+    /// Its whole result, as its protocol has it. A call that got none has `null`.
+    pub result: Value,
+    /// Why it got none.
+    pub error: Option<String>,
+}
 
 /// Outcomes are given through its [`Findings`].
 #[derive(Clone, Debug)]
@@ -36,6 +55,8 @@ pub(crate) struct Terms {
     pub(crate) timeout: Duration,
     /// How long a plugin, or a child of it, gets to end.
     pub(crate) grace: Duration,
+    /// Whether a server may be started by a program that downloads it.
+    pub(crate) allows_network: bool,
     pub(crate) early_timeout: Option<EarlyTimeout>,
 }
 
@@ -45,6 +66,7 @@ struct Shared {
     offered: Mutex<Option<BTreeSet<String>>>,
     /// The named tools that have been called, or that have failed a rule for not being.
     judged: Mutex<BTreeSet<String>>,
+    results: Mutex<Vec<CallResult>>,
     children: Mutex<Vec<ChildSet>>,
     /// The plugin of a folder that is being checked, and those after it.
     unfinished: Mutex<Vec<String>>,
@@ -102,6 +124,32 @@ impl Run {
     /// Says that a named call has an outcome. One that is left without fails the run.
     pub(crate) fn mark_judged(&self, tool: &str) {
         lock(&self.shared.judged).insert(tool.into());
+    }
+
+    /// Keeps what a named call gave, unless it has been made before.
+    pub(crate) fn keep_result(
+        &self,
+        tool: &str,
+        arguments: &Value,
+        outcome: &Result<Value, HostError>,
+    ) {
+        let (subject, mut results) = (self.subject(), lock(&self.shared.results));
+        if !results
+            .iter()
+            .any(|it| (&it.subject, &*it.tool, &it.arguments) == (&subject, tool, arguments))
+        {
+            results.push(CallResult {
+                subject,
+                tool: tool.into(),
+                arguments: arguments.clone(),
+                result: outcome.as_ref().cloned().unwrap_or_default(),
+                error: outcome.as_ref().err().map(|it| it.message.clone()),
+            });
+        }
+    }
+
+    pub(crate) fn results(&self) -> Vec<CallResult> {
+        lock(&self.shared.results).clone()
     }
 
     pub(crate) fn set_unfinished(&self, mut plugins: Vec<String>) {

@@ -15,7 +15,8 @@ use tokio::sync::watch;
 use super::target::Target;
 use super::{Report, known};
 use crate::base::{
-    Check, EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods, or_failed, variables,
+    Check, DOES_NOT_APPLY, EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods,
+    or_failed, variables,
 };
 use crate::{byob, mcp, synaps};
 
@@ -38,6 +39,9 @@ pub struct Checker {
     known_files: Vec<PathBuf>,
     deadline: Duration,
     is_strict: bool,
+    agent: Option<String>,
+    /// The one that findings name their files from.
+    folder: Option<PathBuf>,
     stop: Option<watch::Receiver<Option<String>>>,
 }
 
@@ -53,6 +57,8 @@ impl Default for Checker {
             },
             deadline: Duration::from_secs(120),
             is_strict: false,
+            agent: None,
+            folder: None,
             stop: None,
         }
     }
@@ -90,6 +96,20 @@ impl Checker {
         self
     }
 
+    /// Checks a folder only as this agent would take it, even if it is laid out for another. The
+    /// name is one such as `claude` or `gemini`.
+    pub fn agent(mut self, name: impl Into<String>) -> Self {
+        self.agent = Some(name.into());
+        self
+    }
+
+    /// Also starts the servers that a program such as `npx`, `uvx` or `docker` first downloads.
+    /// Without this, they are named as not checked.
+    pub fn allow_network(mut self) -> Self {
+        self.terms.allows_network = true;
+        self
+    }
+
     /// Makes each warning a failure, but for those of known failures.
     pub fn strict(mut self) -> Self {
         self.is_strict = true;
@@ -123,15 +143,22 @@ impl Checker {
         self
     }
 
-    /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for. In
-    /// a folder that has none, it checks each plugin directly inside, or inside its `plugins`. A
-    /// manifest stands for its own plugin, and a file named `*mcp.json` for the servers in it.
+    /// Checks a plugin folder or a LIP root, as every kind of plugin that it has a manifest for, and
+    /// a marketplace with each plugin that it holds. In a folder that is neither, it checks each
+    /// plugin directly inside, or inside its `plugins`. A plugin's file stands for that plugin, and
+    /// a file named `*mcp.json` for the servers in it.
     pub fn path(mut self, path: impl AsRef<Path>) -> Wait<Report> {
-        or_failed(Target::find(path.as_ref()).and_then(|target| {
-            self.terms.file = target.file.clone();
-            let (shown, home) = (target.to_string(), variables::scratch_home()?);
-            Ok(self.start(shown, home, async |run| target.check(run).await))
-        }))
+        let agent = self.agent.as_deref().map(str::parse).transpose();
+        or_failed(
+            agent
+                .and_then(|it| Target::find(path.as_ref(), it))
+                .and_then(|target| {
+                    (self.terms.file, self.folder) =
+                        (target.file.clone(), Some(target.of_agents.base.clone()));
+                    let (shown, home) = (target.to_string(), variables::scratch_home()?);
+                    Ok(self.start(shown, home, async |run| target.check(run).await))
+                }),
+        )
     }
 
     /// Checks an MCP server on stdio.
@@ -219,7 +246,7 @@ impl Checker {
         });
         let finished = finished.unwrap_or_else(|| Err(format!("after {deadline:?}")));
         run.skip_rest(match &finished {
-            Ok(()) => "it does not apply".into(),
+            Ok(()) => DOES_NOT_APPLY.into(),
             Err(how) => format!("the run was stopped {how}"),
         });
         run.close();
@@ -231,8 +258,20 @@ impl Checker {
         // The plugin may repeat a secret, and a report may well be published.
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(&run.terms.env);
+        let (mut not_checked, mut calls) = (run.unchecked(), run.results());
+        let findings = checks
+            .iter_mut()
+            .flat_map(|it| &mut it.findings)
+            .chain(&mut not_checked);
+        findings.for_each(|it| it.text = secrets.masked(&it.text));
         for check in &mut checks {
             check.detail = secrets.masked(&check.detail);
+        }
+        for call in &mut calls {
+            [&mut call.arguments, &mut call.result]
+                .into_iter()
+                .for_each(|it| mask(&secrets, it));
+            call.error = call.error.as_deref().map(|it| secrets.masked(it));
         }
         known::apply(&known, &mut checks);
         for check in checks.iter_mut().filter(|it| self.is_strict && !it.known) {
@@ -240,7 +279,22 @@ impl Checker {
                 check.outcome = Outcome::Fail;
             }
         }
-        Ok(Report { target, checks })
+        Ok(Report {
+            target,
+            checks,
+            not_checked,
+            calls,
+            folder: self.folder.unwrap_or_default(),
+        })
+    }
+}
+
+fn mask(secrets: &Secrets, value: &mut Value) {
+    match value {
+        Value::String(text) => *text = secrets.masked(text),
+        Value::Array(items) => items.iter_mut().for_each(|it| mask(secrets, it)),
+        Value::Object(members) => members.values_mut().for_each(|it| mask(secrets, it)),
+        _ => {}
     }
 }
 

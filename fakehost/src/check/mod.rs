@@ -1,6 +1,7 @@
 //! Conformance checks: the one list of the formats' checks, a run of them, and its report.
 
 mod checker;
+mod junit;
 mod known;
 mod report;
 mod target;
@@ -10,7 +11,8 @@ use std::path::Path;
 use rehearsal_support::Wait;
 
 pub use checker::Checker;
-pub use report::{Report, junit_of_no_run};
+pub use junit::junit_of_no_run;
+pub use report::Report;
 
 use crate::base::{Format, RULES_OF_A_RUN, Rule, Run};
 use crate::{byob, mcp, plugin, synaps};
@@ -24,8 +26,6 @@ impl Format {
             Self::Lip => crate::lip::check::root(run, folder).await,
             Self::Synaps => synaps::check::folder(run, folder).await,
             Self::Byob => byob::check::folder(run, folder).await,
-            Self::Plugin => plugin::check(run, folder).await,
-            Self::Servers => plugin::check_servers(run, folder).await,
         }
     }
 }
@@ -38,7 +38,7 @@ impl Rule {
             crate::lip::rules::ALL,
             synaps::rules::ALL,
             byob::rules::ALL,
-            plugin::rules::ALL,
+            &plugin::rules::all(),
             mcp::rules::ALL,
             RULES_OF_A_RUN,
         ];
@@ -46,7 +46,7 @@ impl Rule {
     }
 }
 
-/// Checks a plugin folder or a LIP root, telling its kind from its manifest. [`Checker`] has the
+/// Checks a plugin folder, a marketplace or a LIP root, telling its kind from its manifest. [`Checker`] has the
 /// options.
 ///
 /// The wait fails only if there is nothing to check at `path`. What is wrong with the plugin is in

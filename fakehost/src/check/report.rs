@@ -1,12 +1,17 @@
-//! The result of a conformance run: as data, as a table and as JUnit XML.
+//! The result of a conformance run: as data, as text and as annotations.
 
 use std::fmt::{self, Write};
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use crate::base::{Check, Outcome};
+use crate::base::{CallResult, Check, DOES_NOT_APPLY, Finding, Outcome};
 
-/// All that a conformance run found. `Display` gives a table.
+/// More that were not checked in one file are only counted, unless all is asked for.
+const NAMED_OF_A_FILE: usize = 3;
+
+/// All that a conformance run found. `Display` gives the failures and warnings, what was not
+/// checked, and the totals. `{:#}` adds a row for each check, and leaves nothing out.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 #[must_use = "a report fails no test without `.assert_passed()`"]
@@ -15,17 +20,24 @@ pub struct Report {
     pub target: String,
     /// Each check, in a fixed order.
     pub checks: Vec<Check>,
+    /// The parts of the plugin that were not looked at, such as a remote server.
+    pub not_checked: Vec<Finding>,
+    /// What each named call gave, the first time that it was made.
+    pub calls: Vec<CallResult>,
+    /// The one that findings name their files from.
+    #[serde(skip)]
+    pub(super) folder: PathBuf,
 }
 
 impl Check {
-    fn name(&self) -> String {
+    pub(super) fn name(&self) -> String {
         match &self.subject {
             Some(subject) => format!("{} [{subject}]", self.id),
             None => self.id.to_owned(),
         }
     }
 
-    fn explanation(&self) -> String {
+    pub(super) fn explanation(&self) -> String {
         format!("{}\nrule: {}\nhint: {}", self.detail, self.rule, self.hint)
     }
 }
@@ -40,7 +52,7 @@ impl Report {
     /// Panics with the failures and warnings, unless it [`passed`](Self::passed).
     #[track_caller]
     pub fn assert_passed(&self) {
-        assert!(self.passed(), "{}{}", self.target, self.findings());
+        assert!(self.passed(), "{self}");
     }
 
     /// The ids of the checks with this outcome.
@@ -57,100 +69,173 @@ impl Report {
         with_it.max_by_key(|check| check.outcome.weight())
     }
 
-    /// The report as JUnit XML. A warning is a passed case with output.
-    pub fn junit(&self) -> String {
-        let counts = format!(
-            r#"tests="{}" failures="{}" errors="0""#,
-            self.checks.len(),
-            self.ids(Outcome::Fail).len()
-        );
-        let (target, skipped) = (escape(&self.target), self.ids(Outcome::Skip).len());
-        let mut xml = format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites {counts}>\n  \
-             <testsuite name=\"{target}\" {counts} skipped=\"{skipped}\">\n"
-        );
-        for check in &self.checks {
-            let headline = escape(check.detail.lines().next().unwrap_or_default());
-            let text = escape(&check.explanation());
-            let inner = match check.outcome {
-                Outcome::Pass => String::new(),
-                Outcome::Fail => format!(r#"<failure message="{headline}">{text}</failure>"#),
-                Outcome::Warn => format!("<system-out>warning: {text}</system-out>"),
-                Outcome::Skip => format!(r#"<skipped message="{headline}"/>"#),
-            };
-            let name = escape(&check.name());
-            let case =
-                format!(r#"<testcase classname="{target}" name="{name}">{inner}</testcase>"#);
-            let _ = writeln!(xml, "    {case}");
-        }
-        xml + "  </testsuite>\n</testsuites>\n"
-    }
-
-    /// Each warning and failure in full, and the totals. The failures come last, to stay in view.
-    fn findings(&self) -> String {
-        let mut text = String::new();
-        for outcome in [Outcome::Warn, Outcome::Fail] {
-            for check in self.checks.iter().filter(|it| it.outcome == outcome) {
-                let known = if check.known { " (known)" } else { "" };
-                let _ = write!(text, "\n\n{outcome} {}{known}", check.name());
-                for line in check.explanation().lines() {
-                    let _ = write!(text, "\n     {}", printable(line));
+    /// A line for each failure and warning, which GitHub Actions shows at its place in a pull request.
+    /// Files are named from `workspace`.
+    #[doc(hidden)]
+    pub fn annotations(&self, workspace: &Path) -> Vec<String> {
+        let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
+        let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
+        let mut lines = Vec::new();
+        for check in self.broken() {
+            let level = |outcome| {
+                if (outcome, check.outcome) == (Outcome::Fail, Outcome::Fail) {
+                    "error"
+                } else {
+                    "warning"
                 }
+            };
+            let title = property(&check.name());
+            if check.findings.is_empty() {
+                lines.push(format!(
+                    "::{} title={title}::{}",
+                    level(check.outcome),
+                    data(&check.explanation())
+                ));
+            }
+            // A strict run fails on warnings, and then they are what failed.
+            let has_failures = check.findings.iter().any(|it| it.outcome == Outcome::Fail);
+            for Finding {
+                file,
+                line,
+                outcome,
+                text,
+            } in &check.findings
+            {
+                let (file, level) = (
+                    self.folder.join(file),
+                    level(if has_failures {
+                        *outcome
+                    } else {
+                        check.outcome
+                    }),
+                );
+                let file = property(
+                    &file
+                        .strip_prefix(workspace)
+                        .unwrap_or(&file)
+                        .to_string_lossy(),
+                );
+                lines.push(format!(
+                    "::{level} file={file},line={line},title={title}::{}",
+                    data(text)
+                ));
             }
         }
-        let [failed, warned, passed, skipped] =
-            [Outcome::Fail, Outcome::Warn, Outcome::Pass, Outcome::Skip]
-                .map(|it| self.ids(it).len());
-        text + &format!("\n\n{failed} failed, {warned} warned, {passed} passed, {skipped} skipped")
+        lines
+    }
+
+    /// The checks that failed, and then those that warned.
+    fn broken(&self) -> impl Iterator<Item = &Check> {
+        let with = |outcome| self.checks.iter().filter(move |it| it.outcome == outcome);
+        with(Outcome::Fail).chain(with(Outcome::Warn))
+    }
+
+    fn write_rows(&self, text: &mut String) -> fmt::Result {
+        let widths = self.checks.iter().map(|check| check.name().chars().count());
+        let width = widths.max().unwrap_or(0);
+        text.push('\n');
+        self.checks.iter().try_for_each(|check| {
+            let why = Some(&check.detail).filter(|_| check.outcome == Outcome::Skip);
+            let why = why.and_then(|why| why.lines().next()).unwrap_or_default();
+            let row = format!("{} {:width$}  {why}", check.outcome, check.name());
+            write!(text, "\n{}", row.trim_end())
+        })
+    }
+
+    fn write_broken(&self, text: &mut String, is_whole: bool) -> fmt::Result {
+        for check in self.broken() {
+            let known = if check.known { " (known)" } else { "" };
+            write!(text, "\n\n{} {}{known}", check.outcome, check.name())?;
+            let explanation = check.explanation();
+            let more = check.findings.iter().map(Finding::to_string);
+            let more = more
+                .filter(|it| is_whole && !explanation.contains(it))
+                .collect::<Vec<_>>();
+            for line in more.iter().map(String::as_str).chain(explanation.lines()) {
+                write!(text, "\n     {line}")?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The parts that were not looked at, and the checks that could not be tried, by their reason.
+    fn unchecked_lines(&self, is_whole: bool) -> Vec<String> {
+        let mut lines = Vec::new();
+        for of_a_file in self.not_checked.chunk_by(|a, b| a.file == b.file) {
+            let named = if is_whole {
+                usize::MAX
+            } else {
+                NAMED_OF_A_FILE
+            };
+            lines.extend(of_a_file.iter().take(named).map(Finding::to_string));
+            if let Some(more @ 1..) = of_a_file.len().checked_sub(named) {
+                lines.push(format!("{}: and {more} more", of_a_file[0].file));
+            }
+        }
+        let mut reasons = Vec::<(&Option<String>, &str, Vec<&str>)>::new();
+        for check in self
+            .checks
+            .iter()
+            .filter(|it| it.outcome == Outcome::Skip && it.detail != DOES_NOT_APPLY)
+        {
+            let why = check.detail.lines().next().unwrap_or_default();
+            match reasons
+                .iter_mut()
+                .find(|it| (it.0, it.1) == (&check.subject, why))
+            {
+                Some((.., ids)) => ids.push(check.id),
+                None => reasons.push((&check.subject, why, vec![check.id])),
+            }
+        }
+        for (subject, why, ids) in reasons {
+            let subject = subject
+                .as_ref()
+                .map(|it| format!(" [{it}]"))
+                .unwrap_or_default();
+            let more = if ids.len() > 1 {
+                format!(" and {} more", ids.len() - 1)
+            } else {
+                String::new()
+            };
+            lines.push(format!("{}{more}{subject}: {why}", ids[0]));
+        }
+        lines
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{}", self.target)?;
-        let widths = self.checks.iter().map(|check| check.name().chars().count());
-        let width = widths.max().unwrap_or(0);
-        for check in &self.checks {
-            let why = Some(&check.detail).filter(|_| check.outcome == Outcome::Skip);
-            let why = why.and_then(|why| why.lines().next()).unwrap_or_default();
-            let row = format!("{} {:width$}  {why}", check.outcome, check.name());
-            write!(f, "\n{}", printable(row.trim_end()))?;
+        let (mut text, is_whole) = (self.target.clone(), f.alternate());
+        if is_whole {
+            self.write_rows(&mut text)?;
         }
-        f.write_str(&self.findings())
+        self.write_broken(&mut text, is_whole)?;
+        let unchecked = self.unchecked_lines(is_whole);
+        if !unchecked.is_empty() {
+            write!(
+                text,
+                "\n\nskip not checked:\n     {}",
+                unchecked.join("\n     ")
+            )?;
+        }
+        let [failed, warned, passed, skipped] =
+            [Outcome::Fail, Outcome::Warn, Outcome::Pass, Outcome::Skip]
+                .map(|it| self.ids(it).len());
+        write!(
+            f,
+            "{}\n\n{failed} failed, {warned} warned, {passed} passed, {skipped} skipped",
+            printable(&text)
+        )?;
+        match self.not_checked.len() {
+            0 => Ok(()),
+            count => write!(f, ", {count} not checked"),
+        }
     }
 }
 
-/// The JUnit XML of a run that could not be made. An empty file would fail a CI system's parser, and
-/// one with no case would pass.
-#[doc(hidden)]
-pub fn junit_of_no_run(error: &str) -> String {
-    let (counts, error) = (r#"tests="1" failures="0" errors="1""#, escape(error));
-    format!(
-        r#"<?xml version="1.0" encoding="UTF-8"?>
-<testsuites {counts}>
-  <testsuite name="rehearsal check" {counts}>
-    <testcase classname="rehearsal check" name="run"><error message="{error}"/></testcase>
-  </testsuite>
-</testsuites>
-"#
-    )
-}
-
 /// A plugin's stderr may hold what would upset a terminal, or that XML 1.0 forbids.
-fn printable(text: &str) -> String {
+pub(super) fn printable(text: &str) -> String {
     let is_bad =
         |it: char| it.is_control() && !"\n\t".contains(it) || "\u{fffe}\u{ffff}".contains(it);
     text.replace(is_bad, "\u{fffd}")
-}
-
-fn escape(text: &str) -> String {
-    let entities = [
-        ('&', "&amp;"),
-        ('<', "&lt;"),
-        ('>', "&gt;"),
-        ('"', "&quot;"),
-    ];
-    (entities.iter()).fold(printable(text), |text, (it, entity)| {
-        text.replace(*it, entity)
-    })
 }

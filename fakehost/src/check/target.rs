@@ -1,14 +1,19 @@
 //! Telling which plugins a path holds.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fmt, io};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
-use rehearsal_vendors::{Layout, rules, vendor};
+use rehearsal_vendors::claude::SERVERS;
+use rehearsal_vendors::plugins::{Claim, READERS};
+use rehearsal_vendors::{Layout, rules};
+use rehearsal_wire::file::entries;
 use rehearsal_wire::synaps;
 
-use crate::base::{Format, Run, entries, other_agent, whereabouts};
+use crate::base::{DOES_NOT_APPLY, Format, Run, whereabouts};
+use crate::plugin::{self, Survey};
 
 /// One plugin, or a folder of them.
 pub(super) struct Target {
@@ -16,60 +21,71 @@ pub(super) struct Target {
     folder: PathBuf,
     /// The file in that folder that was named, if one was.
     pub(super) file: Option<PathBuf>,
+    /// Those of hosts that are no agents.
     plugins: Vec<(PathBuf, Format)>,
-    /// What each plugin of another agent is.
-    unchecked: Vec<String>,
+    pub(super) of_agents: Survey,
 }
 
 impl Target {
-    pub(super) fn find(path: &Path) -> Result<Self, Error> {
+    /// With an `agent`, only what that one would make of it is found.
+    pub(super) fn find(path: &Path, agent: Option<Layout>) -> Result<Self, Error> {
         let shown = path.display().to_string();
         let action = || format!("cannot check {shown}");
         let found = path.metadata().and_then(|_| std::path::absolute(path));
         let found = found.map_err(|cause| format!("{cause}{}", whereabouts(path)));
         let found = found.context(action)?;
-        if !found.is_dir() {
-            let (folder, format) = plugin_of(&found).context(action)?;
-            return Ok(Self {
-                plugins: vec![(folder.clone(), format)],
-                file: Some(found),
-                unchecked: Vec::new(),
-                shown,
-                folder,
-            });
+        let formats = if agent.is_some() { &[] } else { Format::ALL };
+        let (folder, file, plugins, of_agents);
+        if found.is_dir() {
+            (folder, file) = (self::folder(&found).context(action)?, None);
+            let is_taken = kinds(formats, &folder).next().is_some();
+            let mut folders = vec![folder.clone()];
+            if !is_taken && READERS.iter().all(|it| (it.claim)(&folder) != Claim::Own) {
+                folders.extend(
+                    [entries(&folder), entries(&folder.join("plugins"))]
+                        .into_iter()
+                        .flatten(),
+                );
+            }
+            plugins = Vec::from_iter(folders.iter().flat_map(|it| kinds(formats, it)));
+            of_agents = Survey::of_folder(&folder, agent, is_taken)?;
+        } else if let Some((owner, format)) = formats
+            .iter()
+            .find_map(|it| Some((it.folder_of(&found)?, *it)))
+        {
+            folder = self::folder(owner).context(action)?;
+            (plugins, of_agents) = (vec![(folder.clone(), format)], Survey::default());
+            file = Some(found);
+        } else {
+            of_agents = Survey::of_file(&found, agent)?;
+            (folder, file, plugins) = (of_agents.base.clone(), Some(found), Vec::new());
         }
-        let folder = folder(&found).context(action)?;
-        let mut folders = vec![folder.clone()];
-        // A repository of plugins may well have servers of its own.
-        if kinds(&folder).all(|(_, format)| format == Format::Servers) {
-            let inside = [entries(&folder), entries(&folder.join("plugins"))];
-            folders.extend(inside.into_iter().flatten().filter(|it| it.is_dir()));
-        }
-        let plugins = Vec::from_iter(folders.iter().flat_map(|it| kinds(it)));
-        let unchecked = Vec::from_iter(folders.iter().filter_map(|it| unchecked(it, &folder)));
-        if plugins.is_empty() {
-            return Err(nothing_to_check("it has", &unchecked)).context(action);
+        if plugins.is_empty() && of_agents.is_empty() {
+            return Err(nothing_to_check(file.as_deref(), of_agents.unknown())).context(action);
         }
         Ok(Self {
             shown,
             folder,
-            file: None,
+            file,
             plugins,
-            unchecked,
+            of_agents,
         })
     }
 
     pub(super) async fn check(self, whole: &Run) {
         for (index, (folder, format)) in self.plugins.iter().enumerate() {
-            let left = self.plugins[index..].iter();
-            whole.set_unfinished(left.filter_map(|(folder, _)| self.name(folder)).collect());
+            let left = self.plugins[index..]
+                .iter()
+                .filter_map(|(folder, _)| self.name(folder));
+            whole.set_unfinished(left.chain(self.of_agents.subjects()).collect());
             let run = self
                 .name(folder)
                 .map_or(whole.clone(), |name| whole.about(name));
             format.check(&run, folder).await;
             // Or they would be given the reason that stops a later plugin.
-            whole.skip_rest("it does not apply");
+            whole.skip_rest(DOES_NOT_APPLY);
         }
+        plugin::check(whole, &self.of_agents).await;
     }
 
     /// What tells the plugin in `folder` from the others, unless it is the target itself.
@@ -91,54 +107,40 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut names = Vec::from_iter(
-            self.plugins
-                .iter()
-                .map(|(_, format)| format.name_and_mark().0),
-        );
-        names.sort_unstable();
-        names.dedup();
-        let is_inside = |(folder, _): &(PathBuf, _)| *folder != self.folder;
-        let holds = self.plugins.iter().any(is_inside);
-        let relation = if holds { "which holds " } else { "" };
-        write!(f, "{}, {relation}{}", self.shown, names.join(" and "))?;
-        (self.unchecked.iter()).try_for_each(|it| write!(f, "; {it}"))
+        let of_hosts = self
+            .plugins
+            .iter()
+            .map(|(folder, it)| (it.name_and_mark().0.into(), *folder != self.folder));
+        let mut counts = [BTreeMap::<String, usize>::new(), BTreeMap::new()];
+        for (kind, is_inside) in of_hosts.chain(self.of_agents.kinds()) {
+            *counts[usize::from(is_inside)].entry(kind).or_default() += 1;
+        }
+        f.write_str(&self.shown)?;
+        for (relation, kinds) in ["", "which holds "]
+            .iter()
+            .zip(counts)
+            .filter(|it| !it.1.is_empty())
+        {
+            let counted = |(kind, count): (String, usize)| {
+                if count > 1 {
+                    format!("{kind} ({count} times)")
+                } else {
+                    kind
+                }
+            };
+            write!(
+                f,
+                ", {relation}{}",
+                Vec::from_iter(kinds.into_iter().map(counted)).join(" and ")
+            )?;
+        }
+        Ok(())
     }
 }
 
-fn kinds(folder: &Path) -> impl Iterator<Item = (PathBuf, Format)> {
-    let fitting = Format::ALL
-        .iter()
-        .filter(|format| format.recognises(folder));
+fn kinds(formats: &[Format], folder: &Path) -> impl Iterator<Item = (PathBuf, Format)> {
+    let fitting = formats.iter().filter(|format| format.recognises(folder));
     fitting.map(|format| (folder.into(), *format))
-}
-
-/// Says whose plugin `folder` is, if it is another agent's. `target` is that folder, or holds it.
-fn unchecked(folder: &Path, target: &Path) -> Option<String> {
-    let agent = vendor(other_agent(folder)?).title;
-    let name = folder.strip_prefix(target).ok()?.to_string_lossy();
-    let name = if name.is_empty() { "it" } else { &name };
-    Some(format!(
-        "{name} is a plugin for {agent}, whose plugins are not checked"
-    ))
-}
-
-/// The plugin whose check reads `file`.
-fn plugin_of(file: &Path) -> io::Result<(PathBuf, Format)> {
-    let owned = |format: &Format| Some((format.folder_of(file)?, *format));
-    if let Some((owner, format)) = Format::ALL.iter().find_map(owned) {
-        return Ok((folder(owner)?, format));
-    } else if file.extension().is_none_or(|it| it != "json") {
-        let why = "it is not a folder; to check a bare program, give its protocol";
-        return Err(io::Error::other(why));
-    }
-    // A manifest or a file of hooks lies at most one folder deep.
-    let mut folders = file.ancestors().skip(1).take(2).flat_map(folder);
-    let unchecked = folders.find_map(|it| unchecked(&it, &it));
-    Err(io::Error::other(nothing_to_check(
-        "it is",
-        unchecked.as_slice(),
-    )))
 }
 
 /// People also name the hidden folder that holds the manifest.
@@ -157,12 +159,21 @@ fn folder(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-fn nothing_to_check(start: &str, unchecked: &[String]) -> String {
-    if !unchecked.is_empty() {
-        return unchecked.join("; ");
+/// `unknown` are the manifests of agents that have no reader.
+fn nothing_to_check(file: Option<&Path>, unknown: &[String]) -> String {
+    if let [manifest, ..] = unknown {
+        return format!("{manifest} is for an agent that is not known");
+    } else if file.is_some_and(|it| it.extension().is_none_or(|it| it != "json")) {
+        return "it is not a folder; to check a bare program, give its protocol".into();
     }
-    let marks = Format::ALL.iter().map(|it| it.name_and_mark());
+    let of_agents = READERS
+        .iter()
+        .copied()
+        .chain([&SERVERS])
+        .map(|it| (it.kind, it.marks));
+    let marks = of_agents.chain(Format::ALL.iter().map(|it| it.name_and_mark()));
     let marks = String::from_iter(marks.map(|(name, mark)| format!("\n  {mark}, for {name}")));
+    let start = if file.is_some() { "it is" } else { "it has" };
     format!(
         "{start} none of{marks}\nto check a bare program, such as an MCP server, give its protocol and its command"
     )

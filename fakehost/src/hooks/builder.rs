@@ -9,13 +9,14 @@ use std::time::Duration;
 
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::ProblemKind;
-use rehearsal_support::{Error, Scratch, Wait, settings, wait};
-use rehearsal_vendors::claude::{self, Effect, HOOKS_FILE, MANIFEST_FILE, Part, Plugin, Problem};
+use rehearsal_support::{Error, Scratch, Wait, wait};
+use rehearsal_vendors::plugins::{self, Effect, Part, Plugin, Problem, READERS};
+use rehearsal_vendors::{Layout, claude};
 
 use super::judgement::{DROPPED, UNHEARD};
-use super::{Hooks, Host};
-use crate::base::{Format, HostContext, HostError, Variables, cannot_load, env_methods, variables};
-use crate::plugin::{SessionEnv, rules};
+use super::{Hooks, Host, SessionEnv};
+use crate::base::{HostContext, HostError, Variables, cannot_load, env_methods, variables};
+use crate::plugin::rules;
 
 /// A [`Host`] with options.
 #[derive(Clone, Debug, Default)]
@@ -84,31 +85,26 @@ impl HostBuilder {
 
     #[track_caller]
     fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
-        let (root, plugin) = match read(folder, settings::get()?.file_limit) {
+        let (root, plugin) = match read(folder) {
             Ok(read) => read,
-            Err(cause) => return Ok(Err(cannot_load(folder, Format::Plugin, cause))),
+            Err(cause) => return Ok(Err(cannot_load(folder, None, cause))),
         };
         let is_unknown = |key: &&String| !plugin.options.contains_key(*key);
         if let Some(key) = self.settings.iter().find(is_unknown) {
             let declared = Vec::from_iter(plugin.options.keys());
             let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
-            return Ok(Err(cannot_load(folder, Format::Plugin, cause)));
+            return Ok(Err(cannot_load(folder, None, cause)));
         }
         let mut cx = HostContext::new(format!("hooks of {}", plugin.name))?;
         cx.violation_kind = DROPPED;
         let bears_on_hooks = |it: &&Problem| match it.part {
-            Part::Manifest => it.effect != Effect::Advice,
-            part => part == Part::Hooks,
+            Part::Manifest | Part::Matchers => it.effect.is_a_failure(),
+            part => part == Part::Hooks || part == Part::HookEvents,
         };
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
-            cx.violation(rules::of(problem), &problem.text);
+            cx.violation(rules::of(READERS[0], problem.part), problem.to_string());
         }
-        for evidence in plugin.hooks.iter().filter_map(claude::Hook::never_matches) {
-            cx.violation(&rules::MATCHERS, evidence);
-        }
-        let env = self
-            .surroundings(&cx, &Command::new(""))?
-            .of_plugin(&root, &plugin);
+        let env = self.surroundings(&cx, &Command::new(""))?.of_plugin(&root);
         Ok(Ok(self.host(cx, env, Hooks::Plugin(plugin.hooks))))
     }
 
@@ -155,17 +151,14 @@ impl HostBuilder {
     }
 }
 
-fn read(folder: &Path, limit: usize) -> Result<(PathBuf, Plugin), String> {
+fn read(folder: &Path) -> Result<(PathBuf, Plugin), String> {
     let root = folder.canonicalize().map_err(|cause| cause.to_string())?;
-    if !claude::is_a_plugin(&root) {
-        return Err(format!("it has no {MANIFEST_FILE} and no {HOOKS_FILE}"));
-    }
-    let plugin = Plugin::read(&root, limit);
+    let plugin = plugins::read(Layout::Claude, &root).map_err(|it| it.to_string())?;
     // Claude Code goes on without a file of hooks that it cannot read, but no test means to.
     let unread = plugin.problems.iter();
     let unread = unread.filter(|it| (it.part, it.effect) == (Part::Hooks, Effect::Unread));
     let problems = plugin.fatal().chain(unread);
-    match Vec::from_iter(problems.map(|it| &*it.text)).join("\n") {
+    match Vec::from_iter(problems.map(Problem::to_string)).join("\n") {
         causes if causes.is_empty() => Ok((root, plugin)),
         causes => Err(causes),
     }

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::{Error, ErrorKind, wait};
-use rehearsal_vendors::claude::{Action, Hook};
+use rehearsal_vendors::plugins::{Action, Hook, Part, READERS};
 use serde_json::Value;
 
 use super::Skipped;
 use crate::base::HostContext;
-use crate::plugin::rules::MATCHERS;
+use crate::plugin::rules;
 
 /// A sound matcher takes microseconds.
 const MATCH_LIMIT: Duration = Duration::from_secs(3);
@@ -50,7 +50,10 @@ fn applies(cx: &HostContext, hook: &Hook, input: &Arc<Value>) -> Result<Result<(
     );
     match matching.within(MATCH_LIMIT).fallible().block() {
         Err(error) if error.kind() == ErrorKind::TimedOut => {
-            cx.violation(&MATCHERS, format!("{}: {error}", hook.place));
+            cx.violation(
+                rules::of(READERS[0], Part::Matchers),
+                format!("{}: {error}", hook.place),
+            );
             Ok(Err(error.to_string()))
         }
         outcome => outcome,

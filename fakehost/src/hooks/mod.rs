@@ -6,6 +6,7 @@ mod event;
 mod fired;
 mod judgement;
 mod run;
+mod session_env;
 
 use std::borrow::Borrow;
 use std::path::Path;
@@ -16,14 +17,15 @@ use std::time::Duration;
 use rehearsal_support::error::setup;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Wait, lock, wait};
-use rehearsal_vendors::claude::{self, Action, Hook};
+use rehearsal_vendors::claude::{self, EventKind};
 pub use rehearsal_vendors::claude::{Decision, HookStatus, Verdict};
+use rehearsal_vendors::plugins::{Action, Hook};
 
 pub use self::builder::HostBuilder;
 pub use self::event::Event;
 pub use self::fired::{Fired, HookRun, Skipped};
+use self::session_env::SessionEnv;
 use crate::base::{HostContext, HostError, Record, Violation};
-use crate::plugin::SessionEnv;
 
 /// Fires events at a plugin's hooks, or at one command, and says what Claude Code would do.
 ///
@@ -142,10 +144,16 @@ impl Host {
 
     fn declared(&self, event: &str) -> Vec<Hook> {
         let mut hooks = match &self.hooks {
-            Hooks::Plugin(all) => {
-                Vec::from_iter(all.iter().filter(|it| it.event == event).cloned())
-            }
-            Hooks::Command(words) => vec![Hook::new(event, Action::Exec(words.clone()))],
+            Hooks::Plugin(all) => Vec::from_iter(
+                all.iter()
+                    .filter(|it| it.event == event && it.owner.is_none())
+                    .cloned(),
+            ),
+            Hooks::Command(words) => vec![Hook::new(
+                event,
+                Action::Exec(words.clone()),
+                EventKind::of(event).timeout(None),
+            )],
         };
         (hooks.iter_mut()).for_each(|hook| hook.timeout = hook.timeout.min(self.longest));
         hooks

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use rehearsal_support::{Ending, runtime};
-use rehearsal_vendors::claude::{Hook, HookOutput, HookStatus};
+use rehearsal_vendors::claude::{HookOutput, HookStatus};
+use rehearsal_vendors::plugins::Hook;
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 
 use super::HookRun;
+use super::SessionEnv;
 use crate::base::{HostContext, Process, Wiring};
-use crate::plugin::SessionEnv;
 
 /// How much is kept of each of a hook's two streams.
 const STREAM_BYTES: usize = 16 << 20;

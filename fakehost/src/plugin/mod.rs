@@ -1,88 +1,90 @@
-//! The checks of a Claude Code plugin folder. They run its MCP servers, and never its hooks.
+//! The checks of agents' plugins and marketplaces. They run a plugin's MCP servers, and never its
+//! hooks.
 
-mod documents;
 pub(crate) mod rules;
 mod scripts;
 mod servers;
-mod session_env;
-mod shell;
+mod survey;
+mod syntax;
 
-use std::path::Path;
-use std::process::Command;
+use rehearsal_vendors::plugins::{Effect, Part, Problem, Reader};
 
-use rehearsal_support::Scratch;
-use rehearsal_support::error::or_panic;
-use rehearsal_vendors::claude::{Effect, Hook, MANIFEST_FILE, Part, Plugin, known_event, passes};
+use self::survey::Found;
+pub(crate) use self::survey::Survey;
+use self::syntax::Parsing;
+use crate::base::{Finding, Outcome, Run};
 
-use self::rules::{HOOK_EVENTS, HOOKS, LAYOUT, MANIFEST, MATCHERS, METADATA, SERVERS};
-pub(crate) use self::servers::check_servers;
-pub(crate) use self::session_env::SessionEnv;
-use crate::base::{Run, exists, file_limit, resolved};
-
-pub(crate) async fn check(run: &Run, root: &Path) {
-    run.plan(rules::ALL);
-    let root = &*resolved(root);
-    let plugin = Plugin::read(root, file_limit());
-    declarations(run, root, &plugin);
-    run.judge_all(&LAYOUT, plugin.strays(root));
-    documents::check(run, root, &plugin);
-    let (_scratch, env) = session_env(run, root, &plugin, None);
-    for hook in &plugin.hooks {
-        matchers(run, &plugin, hook);
-        scripts::check(run, root, &env, hook);
+/// All that can be told from the files comes first, so that a server which hangs hides none of it.
+pub(crate) async fn check(whole: &Run, survey: &Survey) {
+    let about =
+        |subject: &Option<String>| subject.as_ref().map_or(whole.clone(), |it| whole.about(it));
+    let mut parsing = Parsing::default();
+    for (subject, reader, problems) in &survey.marketplaces {
+        let run = about(subject);
+        run.pass(rules::of(reader, Part::Marketplace));
+        problems.iter().for_each(|it| record(&run, reader, it));
     }
-    servers::launch(run, &env, &plugin.servers).await;
-}
+    for found in &survey.plugins {
+        let (run, Found { reader, plugin, .. }) = (about(&found.subject), found);
+        for &part in reader.parts.iter().filter(|it| **it != Part::Marketplace) {
+            let rule = rules::of(reader, part);
+            run.plan(&[rule]);
+            if plugin.parts.contains(&part) {
+                run.pass(rule);
+            }
+        }
+        plugin
+            .problems
+            .iter()
+            .for_each(|it| record(&run, reader, it));
+        scripts::check(&run, found, &survey.base, &mut parsing);
+    }
+    for file in &survey.unknown {
+        let text = "it is for an agent that is not known".into();
+        whole.leave_unchecked(Finding::at(file, 1, Outcome::Skip, text));
+    }
+    parsing.finish(whole, &survey.base).await;
+    whole.skip_rest(crate::base::DOES_NOT_APPLY);
 
-fn session_env(
-    run: &Run,
-    root: &Path,
-    plugin: &Plugin,
-    project: Option<&Path>,
-) -> (Scratch, SessionEnv) {
-    let scratch = Scratch::new("check");
-    let inherited = run.program(&Command::new(""), passes).env;
-    let mut env = or_panic(SessionEnv::new(scratch.path(), project, inherited));
-    env.variables.extend(run.terms.env.clone());
-    (scratch, env.of_plugin(root, plugin))
-}
-
-fn declarations(run: &Run, root: &Path, plugin: &Plugin) {
-    if exists(&root.join(MANIFEST_FILE)) {
-        run.pass_all(&[&MANIFEST, &METADATA]);
-    } else {
-        run.fail(&METADATA, format!("there is no {MANIFEST_FILE}"));
-    }
-    if !plugin.hooks.is_empty() {
-        run.pass_all(&[&HOOKS, &HOOK_EVENTS]);
-    }
-    if !plugin.servers.is_empty() {
-        run.pass(&SERVERS);
-    }
-    for problem in &plugin.problems {
-        let outcome = match (problem.effect, problem.part) {
-            (Effect::Fatal, Part::Hooks) => " (so none of the plugin loads)",
-            _ => "",
-        };
-        run.fail(rules::of(problem), format!("{}{outcome}", problem.text));
+    let serving = Vec::from_iter(
+        survey
+            .plugins
+            .iter()
+            .filter(|it| !it.plugin.servers.is_empty()),
+    );
+    for (index, found) in serving.iter().enumerate() {
+        whole.set_unfinished(
+            serving[index..]
+                .iter()
+                .filter_map(|it| it.subject.clone())
+                .collect(),
+        );
+        let is_again = serving[..index]
+            .iter()
+            .any(|it| it.subject == found.subject);
+        servers::check(&about(&found.subject), found, is_again).await;
     }
 }
 
-fn matchers(run: &Run, plugin: &Plugin, hook: &Hook) {
-    if known_event(&hook.event).is_ok() {
-        run.judge(&MATCHERS, hook.never_matches().map_or(Ok(()), Err));
-        (hook.doubts(plugin).iter()).for_each(|doubt| run.warn(&MATCHERS, doubt));
-    }
+fn record(run: &Run, reader: &Reader, problem: &Problem) {
+    let outcome = match problem.effect {
+        Effect::Fatal | Effect::Unread | Effect::Dropped => Outcome::Fail,
+        Effect::Advice => Outcome::Warn,
+        Effect::Unchecked => Outcome::Skip,
+    };
+    let place = &problem.place;
+    let finding = Finding::at(&place.file, place.line, outcome, problem.text());
+    run.found(rules::of(reader, problem.part), finding);
 }
 
 #[cfg(test)]
 mod tests {
+    use rehearsal_support::Scratch;
+    use rehearsal_vendors::claude::{HOOKS_FILE, MANIFEST_FILE};
+    use rehearsal_vendors::{Layout, plugins};
     use serde_json::json;
 
-    use rehearsal_vendors::claude::HOOKS_FILE;
-
-    use super::*;
-    use crate::damage::{self, each};
+    use crate::damage::{self, each, soup};
 
     #[test]
     fn any_manifest_and_file_of_hooks_is_read_and_no_hook_is_lost_in_silence() {
@@ -107,10 +109,25 @@ mod tests {
             for (file, json) in files.iter().zip(contents) {
                 std::fs::write(file, json.to_string()).unwrap();
             }
-            let plugin = Plugin::read(dir.path(), 1 << 20);
+            let plugin = plugins::read(Layout::Claude, dir.path()).unwrap();
             let declares_one = contents[1].pointer("/hooks/PreToolUse/0/hooks/0").is_some();
             assert!(!declares_one || plugin.hooks.len() + plugin.problems.len() > 0);
             plugin.problems.is_empty()
         });
+    }
+
+    #[test]
+    fn any_line_is_read_and_is_one_word_once_it_is_quoted() {
+        let pieces = r#"a é ␣ " \ $ ${ R } $( ( ) ` ; | & < > << 2 # * :-"#;
+        each(
+            500,
+            |rng| soup(rng, pieces, 8),
+            |line| {
+                let value_of = |name: &str| (name == "R").then(|| "/r".into());
+                let quoted = plugins::commands(&format!("'{line}'"), value_of).concat();
+                assert_eq!(Vec::from_iter(quoted.iter().map(|it| &it.text)), [line]);
+                !plugins::commands(line, value_of).is_empty()
+            },
+        );
     }
 }

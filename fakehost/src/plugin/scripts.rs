@@ -1,5 +1,6 @@
-//! Whether a hook's programs exist and can run, told without running them.
+//! Whether the programs of hooks, monitors and the like exist and can run, told without running them.
 
+use std::collections::BTreeSet;
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io::Read;
@@ -7,12 +8,12 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rehearsal_support::executable::on_path;
-use rehearsal_vendors::claude::{Action, Hook, ROOT};
+use rehearsal_vendors::plugins::{Action, Effect, Part, Place, Problem, Word, commands, inside};
+use rehearsal_wire::shell::expand;
 
-use super::SessionEnv;
-use super::rules::{HOOK_QUOTING, HOOK_SCRIPTS};
-use super::shell::{self, Word};
-use crate::base::{Run, ensure};
+use super::syntax::{Asker, Parsing};
+use super::{Found, record, rules};
+use crate::base::{Run, ensure, resolved};
 
 /// Words that stand before the program.
 const PREFIXES: &str = "! { if then else elif while until do exec env nohup time";
@@ -33,63 +34,181 @@ enum Flaw {
     OfThisMachine(String),
 }
 
+/// The commands of one plugin.
+struct Commands<'a> {
+    run: &'a Run,
+    found: &'a Found,
+    base: &'a Path,
+    parsing: &'a mut Parsing,
+    path: OsString,
+    /// What this machine lacks is said once.
+    lacks: BTreeSet<String>,
+}
+
+/// One line, while it is followed.
 struct Context<'a> {
     root: &'a Path,
-    path: OsString,
+    /// The folder that an install may follow a link within. `None` for what is never installed.
+    base: Option<&'a Path>,
+    /// The placeholder of `root`.
+    placeholder: String,
+    path: &'a OsStr,
     /// Where a `cd` has led. `None` is the project, or a place that is not known.
     dir: Option<PathBuf>,
     has_moved: bool,
-    has_shell: bool,
+    /// Whether the plugin's `bin` is on its `PATH`, as it is for the shell tool.
+    has_bin: bool,
+    /// `None` where the words are run without one.
+    shell: Option<&'a str>,
+    /// The plugin's scripts that it runs, each with the name of its interpreter.
+    scripts: Vec<(String, PathBuf)>,
 }
 
-pub(super) fn check(run: &Run, root: &Path, env: &SessionEnv, hook: &Hook) {
-    let about = |cause: &str| format!("{}: {cause}", hook.place);
-    let root_of = |name: &str| (name == ROOT).then(|| root.to_string_lossy().into_owned());
-    if let Some(cause) = hook.refusal() {
-        return run.fail(&HOOK_SCRIPTS, about(&cause));
-    }
-    let commands = match &hook.action {
-        Action::Shell { shell, line } if *shell == "/bin/sh" => shell::commands(line, root_of),
-        Action::Shell { .. } | Action::Other(_) => return,
-        Action::Exec(words) => vec![words.iter().map(|it| word(it, root_of)).collect()],
+pub(super) fn check(run: &Run, found: &Found, base: &Path, parsing: &mut Parsing) {
+    let path = run.terms.env.get(OsStr::new("PATH")).cloned();
+    let path = path
+        .or_else(|| std::env::var_os("PATH"))
+        .unwrap_or_default();
+    let mut commands = Commands {
+        run,
+        found,
+        base,
+        parsing,
+        path,
+        lacks: BTreeSet::new(),
     };
-    run.pass_all(&[&HOOK_SCRIPTS, &HOOK_QUOTING]);
-    let is_split = |word: &Word| word.is_unquoted && !is_assignment(word);
-    if commands.iter().flatten().any(is_split) {
-        run.fail(&HOOK_QUOTING, about(&format!("${{{ROOT}}} is not quoted")));
+    for hook in &found.plugin.hooks {
+        commands.check(
+            Part::HookScripts,
+            &hook.action,
+            &hook.place,
+            hook.dir.as_deref(),
+        );
     }
-    let mut context = Context {
-        root,
-        path: env.value_of("PATH").unwrap_or_default().into(),
-        dir: None,
-        has_moved: false,
-        has_shell: matches!(hook.action, Action::Shell { .. }),
-    };
-    let mut is_guarded = false;
-    for words in &commands {
-        let is_prefix = |word: &&Word| is_among(PREFIXES, &word.text) || is_assignment(word);
-        let words: Vec<_> = words.iter().skip_while(is_prefix).collect();
-        let Some((program, args)) = words.split_first() else {
-            continue;
+    for program in &found.plugin.programs {
+        commands.check(program.part, &program.action, &program.place, None);
+    }
+}
+
+impl Commands<'_> {
+    fn check(&mut self, part: Part, action: &Action, place: &Place, dir: Option<&str>) {
+        let Found { reader, plugin, .. } = self.found;
+        let (run, root, rule) = (self.run, &*plugin.root, rules::of(reader, part));
+        let note = |part, effect, cause| {
+            let (place, unless_used) = (place.clone(), None);
+            record(
+                run,
+                reader,
+                &Problem {
+                    part,
+                    effect,
+                    place,
+                    cause,
+                    unless_used,
+                },
+            );
         };
-        if program.text == "case" {
-            // Its patterns look like commands.
-            return;
-        }
-        is_guarded |= is_among(GUARDS, &program.text);
-        match context.command(program, args) {
-            Ok(()) => {}
-            Err(Flaw::OfThePlugin(cause)) if !is_guarded => run.fail(&HOOK_SCRIPTS, about(&cause)),
-            Err(Flaw::OfThisMachine(_)) if is_guarded => {}
-            Err(Flaw::OfThePlugin(cause) | Flaw::OfThisMachine(cause)) => {
-                run.warn(&HOOK_SCRIPTS, about(&cause));
+        let asker = |is_sure| Asker {
+            run: run.clone(),
+            rule,
+            is_sure,
+        };
+        let root_of = |name: &str| {
+            reader
+                .roots
+                .contains(&name)
+                .then(|| root.to_string_lossy().into_owned())
+        };
+        let (shell, commands) = match action {
+            Action::Module(file) => return self.parsing.add("module", file.clone(), asker(true)),
+            Action::Shell { shell: "pwsh", .. } => {
+                return note(part, Effect::Unchecked, "is for PowerShell".into());
             }
+            Action::Other(kind) => {
+                return note(
+                    part,
+                    Effect::Unchecked,
+                    format!("is of the type {kind}, and runs no script"),
+                );
+            }
+            Action::Shell { shell, line } => (Some(*shell), commands(line, root_of)),
+            Action::Exec(words) => (
+                None,
+                vec![words.iter().map(|it| word(it, root_of)).collect()],
+            ),
+        };
+        run.pass(rule);
+        let placeholder = reader
+            .roots
+            .first()
+            .map_or("the plugin's folder".into(), |it| format!("${{{it}}}"));
+        if part == Part::HookScripts && reader.parts.contains(&Part::HookQuoting) {
+            run.pass(rules::of(reader, Part::HookQuoting));
+            if commands
+                .iter()
+                .flatten()
+                .any(|word| word.is_unquoted && !is_assignment(word))
+            {
+                note(
+                    Part::HookQuoting,
+                    Effect::Advice,
+                    format!("has {placeholder} outside quotes"),
+                );
+            }
+        }
+        let project = if plugin.is_project { root } else { "".as_ref() };
+        let dir = project.join(dir.map(|it| expand(it, root_of)).unwrap_or_default());
+        let mut context = Context {
+            root,
+            base: Some(self.base).filter(|_| !plugin.is_project),
+            placeholder,
+            path: &self.path,
+            dir: Some(dir).filter(|it| it.is_absolute()),
+            has_moved: false,
+            has_bin: part == Part::Documents,
+            shell,
+            scripts: Vec::new(),
+        };
+        let mut is_guarded = false;
+        for words in &commands {
+            let is_prefix = |word: &&Word| is_among(PREFIXES, &word.text) || is_assignment(word);
+            let words: Vec<_> = words.iter().skip_while(is_prefix).collect();
+            let Some((program, args)) = words.split_first() else {
+                continue;
+            };
+            if program.text == "case" {
+                // Its patterns look like commands.
+                break;
+            }
+            is_guarded |= is_among(GUARDS, &program.text);
+            let (effect, cause) = match context.command(program, args) {
+                Err(Flaw::OfThePlugin(cause)) if is_guarded => (Effect::Advice, cause),
+                Err(Flaw::OfThePlugin(cause)) => (Effect::Dropped, cause),
+                Err(Flaw::OfThisMachine(cause))
+                    if !is_guarded && self.lacks.insert(cause.clone()) =>
+                {
+                    // A language server is for its user to install.
+                    (
+                        if part == Part::LspServers {
+                            Effect::Unchecked
+                        } else {
+                            Effect::Advice
+                        },
+                        cause,
+                    )
+                }
+                _ => continue,
+            };
+            note(part, effect, format!("cannot run: {cause}"));
+        }
+        for (runner, file) in context.scripts {
+            self.parsing.add(&runner, file, asker(true));
         }
     }
 }
 
 fn word(text: &str, root_of: impl Fn(&str) -> Option<String>) -> Word {
-    let text = rehearsal_wire::shell::expand(text, root_of);
+    let text = expand(text, root_of);
     Word {
         is_uncertain: text.contains("${"),
         text,
@@ -117,14 +236,16 @@ impl Context<'_> {
         } else if (is_shell || is_among(INTERPRETERS, kind))
             && let Some(script) = script_among(args)
             && let Some(file) = self.file(&script.text)?
-            && is_shell
-            && first_line(&file).ends_with('\r')
         {
-            return Err(self.flaw(&file, "has CRLF line endings, which a shell cannot read"));
+            if is_shell && first_line(&file).ends_with('\r') {
+                return Err(self.flaw(&file, "has CRLF line endings, which a shell cannot read"));
+            }
+            let own = self.shell.and_then(|it| it.rsplit('/').next());
+            self.runs(own.filter(|_| name == ".").unwrap_or(name), file);
         }
         if program.text.contains('/') {
             return (self.file(&program.text)?).map_or(Ok(()), |file| self.can_run(&file));
-        } else if self.has_shell && is_among(BUILTINS, name) {
+        } else if self.shell.is_some() && is_among(BUILTINS, name) {
             return Ok(());
         }
         self.is_on_path(name)
@@ -134,14 +255,34 @@ impl Context<'_> {
     fn file(&self, text: &str) -> Result<Option<PathBuf>, Flaw> {
         let file = self.dir.clone().unwrap_or_default().join(text);
         if file.is_absolute() {
+            let within = file.strip_prefix(self.root).ok().zip(self.base);
+            if within.is_some_and(|(path, _)| inside(path).is_none()) {
+                return Err(self.flaw(&file, "is outside what an install copies"));
+            }
             ensure(file.exists(), || self.flaw(&file, "does not exist"))?;
+            let leaves = |base| {
+                !resolved(&file).starts_with(base)
+                    && !resolved(&file).starts_with(resolved(self.root))
+            };
+            if within.is_some_and(|(_, base)| leaves(base)) {
+                return Err(Flaw::OfThisMachine(
+                    self.about(&file, "is a link out of what an install copies"),
+                ));
+            }
             return Ok(Some(file));
         }
         let is_the_plugins = !self.has_moved && self.root.join(text).is_file();
-        ensure(!is_the_plugins, || relative(text)).map(|()| None)
+        ensure(!is_the_plugins, || self.relative(text)).map(|()| None)
     }
 
-    fn can_run(&self, file: &Path) -> Result<(), Flaw> {
+    fn runs(&mut self, runner: &str, file: PathBuf) {
+        if file.starts_with(self.root) && file.is_file() {
+            self.scripts
+                .push((runner.into(), PathBuf::from_iter(file.components())));
+        }
+    }
+
+    fn can_run(&mut self, file: &Path) -> Result<(), Flaw> {
         if !file.is_file() {
             return Err(self.flaw(file, "is not a file"));
         } else if access(file, AccessFlags::X_OK).is_err() {
@@ -167,21 +308,27 @@ impl Context<'_> {
             }
             path if path.ends_with("/env") => {
                 let name = words.find(|it| !it.starts_with('-') && !it.contains('='));
+                self.runs(name.unwrap_or_default(), file.into());
                 name.map_or(Ok(()), |name| self.is_on_path(name))
             }
-            _ => Ok(()),
+            path => {
+                self.runs(path.rsplit('/').next().unwrap_or_default(), file.into());
+                Ok(())
+            }
         }
     }
 
     fn is_on_path(&self, name: &str) -> Result<(), Flaw> {
         let in_bin = format!("bin/{name}");
-        match on_path(name.as_ref(), &self.path, "/".as_ref()).next() {
+        match on_path(name.as_ref(), self.path, "/".as_ref()).next() {
             Some(_) => Ok(()),
+            None if self.root.join(&in_bin).is_file() && self.has_bin => Ok(()),
             None if self.root.join(&in_bin).is_file() => Err(Flaw::OfThePlugin(format!(
-                "bin/ is not on a hook's PATH; name ${{{ROOT}}}/{in_bin}"
+                "bin/ is not on a hook's PATH; name {}/{in_bin}",
+                self.placeholder
             ))),
-            None if self.root.join(name).is_file() => Err(relative(name)),
-            None if !self.has_shell && name.contains(' ') => Err(Flaw::OfThePlugin(format!(
+            None if self.root.join(name).is_file() => Err(self.relative(name)),
+            None if self.shell.is_none() && name.contains(' ') => Err(Flaw::OfThePlugin(format!(
                 "with `args`, {name:?} is taken for one program's name"
             ))),
             None => Err(Flaw::OfThisMachine(format!("{name} is not on PATH here"))),
@@ -199,12 +346,13 @@ impl Context<'_> {
         }
         Flaw::OfThisMachine(self.about(file, cause))
     }
-}
 
-fn relative(text: &str) -> Flaw {
-    Flaw::OfThePlugin(format!(
-        "{text} is in the plugin, but hooks run in the project; put ${{{ROOT}}}/ before it"
-    ))
+    fn relative(&self, text: &str) -> Flaw {
+        let root = &self.placeholder;
+        Flaw::OfThePlugin(format!(
+            "{text} is in the plugin, but this runs in the project; put {root}/ before it"
+        ))
+    }
 }
 
 /// The script among an interpreter's arguments, unless it is given code or a module.

@@ -1,73 +1,162 @@
-//! The MCP servers that a plugin or a project declares.
+//! Starting the MCP servers that a plugin or a project declares, as its agent would.
 
 use std::collections::BTreeMap;
+use std::fs;
 use std::path::Path;
+use std::process::Command;
 
-use rehearsal_vendors::claude::{self, Plugin, SERVERS_FILE, Server};
-use rehearsal_wire::manifest::ManifestError;
-use rehearsal_wire::shell;
+use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, or_panic};
+use rehearsal_support::executable::on_path;
+use rehearsal_support::{Scratch, random_uuid};
+use rehearsal_vendors::plugins::{Effect, Launch, Part, Problem, Surroundings, Transport};
+use rehearsal_wire::shell::expand;
 
-use super::rules::SERVERS;
-use super::{SessionEnv, session_env};
-use crate::base::{Run, read_file};
+use super::{Found, record};
+use crate::base::{Run, Variables};
 use crate::mcp;
 
-/// Checks the servers of the file that the user named, or else of the `.mcp.json` in `folder`.
-pub(crate) async fn check_servers(run: &Run, folder: &Path) {
-    let file = run
-        .terms
-        .file
-        .as_deref()
-        .map_or(folder.join(SERVERS_FILE), Into::into);
-    let name = file.file_name().unwrap_or_default().display();
-    let explain = |error| format!("{name}{}", ManifestError { file: "", ..error });
-    let bytes = read_file(&file);
-    let bytes = bytes.map_err(|cause| format!("{name}: the file cannot be read: {cause}"));
-    let declared = bytes.and_then(|bytes| claude::servers(&bytes).map_err(explain));
-    let declared = match declared {
-        Ok(declared) if declared.is_empty() => Err(format!("{name} declares no server")),
-        declared => declared,
-    };
-    run.judge(&SERVERS, declared.as_ref().map(drop).map_err(Clone::clone));
-    let mut servers = BTreeMap::new();
-    for (name, server) in declared.unwrap_or_default() {
-        match server {
-            Ok(server) => drop(servers.insert(name, server)),
-            Err(error) => run.fail(&SERVERS, explain(error)),
-        }
-    }
-    let (_scratch, session_env) = session_env(run, folder, &Plugin::default(), Some(folder));
-    launch(run, &session_env, &servers).await;
-}
+/// Programs that only run what they are given. A machine that lacks one says nothing of the plugin.
+const RUNTIMES: &str = "bun bunx cargo deno docker dotnet go java node npm npx php pipx pnpm podman \
+    pwsh python python3 ruby tsx uv uvx yarn";
+/// The starts of commands that download the server which they run.
+const FETCHERS: [&[&str]; 10] = [
+    &["npx"],
+    &["bunx"],
+    &["uvx"],
+    &["bun", "x"],
+    &["pnpm", "dlx"],
+    &["yarn", "dlx"],
+    &["pipx", "run"],
+    &["uv", "tool", "run"],
+    &["docker", "run"],
+    &["podman", "run"],
+];
 
-pub(super) async fn launch(
-    run: &Run,
-    session_env: &SessionEnv,
-    servers: &BTreeMap<String, Server>,
-) {
-    for (name, server) in servers {
-        let Server::Stdio { command, args, env } = server else {
-            let why = "it is remote, and only servers on stdio are checked";
-            run.about(name).skip(&SERVERS, why);
+/// `is_again` says that another agent has had its turn with this plugin.
+pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
+    let Found { reader, plugin, .. } = found;
+    let scratch = Scratch::new("check");
+    let [config, data, empty] = ["config", "data", "project"].map(|it| scratch.path().join(it));
+    let made = [&config, &data, &empty]
+        .into_iter()
+        .try_for_each(fs::create_dir);
+    or_panic(made.context(|| format!("cannot write in {}", scratch.path().display())));
+    let project = if plugin.is_project {
+        &plugin.root
+    } else {
+        &empty
+    };
+    let around = Surroundings {
+        root: &plugin.root,
+        project,
+        data: &data,
+        config: &config,
+        session: &or_panic(random_uuid()),
+        outer: &texts(&run.program(&Command::new(""), |_| true).env),
+        given: &texts(&run.terms.env),
+        options: &plugin.options,
+    };
+    for (name, server) in &plugin.servers {
+        let note = |effect, cause: String| {
+            let (part, place, unless_used) = (Part::Servers, server.place.clone(), None);
+            record(
+                run,
+                reader,
+                &Problem {
+                    part,
+                    effect,
+                    place,
+                    cause,
+                    unless_used,
+                },
+            );
+        };
+        let Transport::Stdio(declared) = &server.transport else {
+            note(
+                Effect::Unchecked,
+                "is a remote server, and only those on stdio are started".into(),
+            );
             continue;
         };
-        let expand = |text: &String| {
-            let expanded = shell::expand(text, |variable| session_env.value_of(variable));
-            // What is still a placeholder had no value and no default.
-            shell::expand(&expanded, |variable| {
-                let is_a_name = |c: char| c.is_ascii_alphanumeric() || "_.".contains(c);
-                if variable.chars().all(is_a_name) && text.contains(&format!("${{{variable}}}")) {
-                    let evidence = format!("{name} uses ${{{variable}}}, which is not set here");
-                    run.warn(&SERVERS, evidence);
-                }
-                None
-            });
-            expanded
-        };
-        let mut program = session_env.program([command].into_iter().chain(args).map(expand));
-        for (key, value) in env {
-            program.env.insert(key.into(), expand(value).into());
+        let launch = (reader.launch)(declared, &around);
+        for variable in unset(declared, &launch) {
+            note(
+                Effect::Advice,
+                format!("uses ${{{variable}}}, which is not set here"),
+            );
         }
-        mcp::check::program(&run.about(name), &program).await;
+        let (program, first) = (program(&launch, project), &launch.argv[0]);
+        let path = launch.env.get("PATH").cloned().unwrap_or_default();
+        if !run.terms.allows_network && fetches(&launch.argv, &plugin.root) {
+            let cause = format!(
+                "has {first} download the server, which `allow_network` or `--allow-network` would allow"
+            );
+            note(Effect::Unchecked, cause);
+        } else if RUNTIMES.split_whitespace().any(|it| it == first)
+            && on_path(first.as_ref(), path.as_ref(), project)
+                .next()
+                .is_none()
+        {
+            note(
+                Effect::Advice,
+                format!("was not started: {first} is not on PATH here"),
+            );
+        } else {
+            let subject = if is_again {
+                &format!("{name} for {}", reader.id)
+            } else {
+                name
+            };
+            mcp::check::program(&run.about(subject), &program).await;
+        }
+    }
+}
+
+fn texts(variables: &Variables) -> BTreeMap<String, String> {
+    let text = |it: &std::ffi::OsString| it.to_string_lossy().into_owned();
+    variables
+        .iter()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
+}
+
+/// The placeholders that had no value and no default.
+fn unset(declared: &Launch, launch: &Launch) -> Vec<String> {
+    let own = declared.env.keys().filter_map(|name| launch.env.get(name));
+    let (mut names, is_in_a_name) = (Vec::new(), |c: char| {
+        c.is_ascii_alphanumeric() || "_.".contains(c)
+    });
+    for text in launch.argv.iter().chain(own) {
+        expand(text, |name| {
+            names.extend(name.chars().all(is_in_a_name).then(|| name.to_owned()));
+            None
+        });
+    }
+    names
+}
+
+/// One that is given a file of the plugin runs that.
+fn fetches(argv: &[String], root: &Path) -> bool {
+    let starts = |words: &&[&str]| argv.get(..words.len()).is_some_and(|it| it == *words);
+    FETCHERS.iter().any(starts) && !argv.iter().any(|word| Path::new(word).starts_with(root))
+}
+
+fn program(launch: &Launch, project: &Path) -> Program {
+    Program {
+        path: (&launch.argv[0]).into(),
+        argv: launch.argv.iter().map(Into::into).collect(),
+        env: launch
+            .env
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
+        dir: Some(
+            launch
+                .dir
+                .as_ref()
+                .map_or(project.into(), |dir| project.join(dir)),
+        ),
+        confinement: None,
     }
 }

@@ -3,8 +3,14 @@
 pub(crate) mod crash;
 mod hook_end;
 mod parts;
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
 pub(crate) mod requests;
 mod rules;
+#[cfg(feature = "plugins")]
+pub(crate) mod shell;
+#[cfg(feature = "plugins")]
+pub(crate) mod spelling;
 
 pub use hook_end::{HookEnd, how_it_ended};
 pub use parts::Parts;

@@ -1,7 +1,5 @@
 //! How an agent lays out a plugin, and what it makes of its hooks.
 
-use std::path::Path;
-
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -30,7 +28,7 @@ pub enum Event {
 }
 
 impl Event {
-    #[cfg(feature = "configs")]
+    #[cfg(feature = "plugins")]
     pub(crate) const ALL: [Self; 6] = [
         Self::SessionStart,
         Self::Prompt,
@@ -93,8 +91,6 @@ pub struct PluginRules {
     pub refusal: fn(Event, &str) -> Option<Value>,
     /// How a hook that exited has failed, if it has.
     pub hook_failure: fn(&HookEnd<'_>) -> Option<String>,
-    /// What a reader of its own finds wrong in a folder, given the limit of a file's size.
-    pub problems: fn(&Path, usize) -> Vec<String>,
 }
 
 impl PluginRules {
@@ -125,7 +121,6 @@ impl PluginRules {
         new_command: |name, body| markdown_command("commands", name, body),
         refusal: |_, _| None,
         hook_failure: |end| end.usual_failure(),
-        problems: |_, _| Vec::new(),
     };
 
     /// This agent's name for `event`, as a turn's hooks show it. `None` if it has no such hook.

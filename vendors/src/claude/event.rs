@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::spelling::meant;
+use crate::base::spelling::meant;
 
 /// What a hook's refusal does: exit status 2, or `"decision": "block"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +82,7 @@ pub fn known_event(name: &str) -> Result<EventKind, String> {
 
 impl EventKind {
     /// An event that is not known is taken for one that has no matcher and can be blocked.
-    pub(super) fn of(name: &str) -> Self {
+    pub fn of(name: &str) -> Self {
         known_event(name).unwrap_or(kind("", "", Refusal::Blocks))
     }
 
@@ -114,7 +114,7 @@ impl EventKind {
     }
 
     /// How long a command gets, given what its hook asks for.
-    pub(super) fn timeout(self, asked: Option<Duration>) -> Duration {
+    pub fn timeout(self, asked: Option<Duration>) -> Duration {
         match (self.name, asked) {
             // A plugin cannot raise this one.
             ("SessionEnd", _) => Duration::from_millis(1500).min(asked.unwrap_or(Duration::MAX)),

@@ -3,7 +3,8 @@
 use regress::Regex;
 use serde_json::Value;
 
-use super::{EventKind, Hook, condition};
+use super::{EventKind, condition};
+use crate::base::plugin::Hook;
 
 /// The `matcher` of a group of hooks.
 #[derive(Clone, Debug)]

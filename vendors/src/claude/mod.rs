@@ -1,42 +1,48 @@
 //! Claude Code's plugin folders, the payloads of its hooks, and what it makes of their answers.
 //! These follow Claude Code 2.1.358.
 
+#[cfg(feature = "plugins")]
 mod answer;
-#[cfg(feature = "matcher")]
+#[cfg(feature = "plugins")]
 mod condition;
-#[cfg(feature = "matcher")]
-mod doubts;
+#[cfg(feature = "plugins")]
 mod event;
-mod hooks;
-mod layout;
-mod manifest;
-#[cfg(feature = "matcher")]
+#[cfg(feature = "plugins")]
 mod matcher;
+#[cfg(feature = "plugins")]
 mod payload;
+#[cfg(feature = "plugins")]
 mod plugin;
-mod problem;
 mod requests;
-mod servers;
+#[cfg(feature = "plugins")]
 mod spelling;
+#[cfg(feature = "plugins")]
 mod variables;
+#[cfg(feature = "plugins")]
 mod verdict;
 
-pub use event::{EventKind, known_event};
-pub use hooks::{Action, HOOKS_FILE, Hook};
-pub use layout::{PLUGIN_MARKS, is_a_plugin, is_meant_for_it};
-pub use manifest::MANIFEST_FILE;
-#[cfg(feature = "matcher")]
-pub use matcher::{Matcher, is_a_pattern};
-pub use payload::{Session, payload};
-pub use plugin::Plugin;
-pub use problem::{Effect, Part, Problem};
+#[cfg(feature = "plugins")]
+pub use self::{
+    event::{EventKind, known_event},
+    matcher::{Matcher, is_a_pattern},
+    payload::{Session, payload},
+    plugin::{HOOKS_FILE, MANIFEST_FILE, SERVERS, SERVERS_FILE},
+    spelling::check_spelling,
+    variables::{OPTION, PLACEHOLDERS, ROOT, option_variable, passes},
+    verdict::{Decision, HookOutput, HookStatus, Verdict, combine},
+};
+#[cfg(feature = "plugins")]
+pub(crate) use plugin::{PROJECT, READER};
 pub(crate) use requests::REQUESTS;
-pub use servers::{SERVERS_FILE, Server, Servers, servers};
-pub use spelling::check_spelling;
-pub use variables::{OPTION, PLACEHOLDERS, ROOT, option_variable, passes};
-pub use verdict::{Decision, HookOutput, HookStatus, Verdict, combine};
+#[cfg(feature = "plugins")]
+use variables::PROJECT_DIR;
 
-use crate::base::{HookEnd, PluginRules, Vendor};
+#[cfg(feature = "plugins")]
+use crate::base::{
+    HookEnd,
+    plugin::{Action, Hook},
+};
+use crate::base::{PluginRules, Vendor};
 
 /// Its names.
 pub static VENDOR: Vendor = Vendor {
@@ -48,14 +54,15 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     marks: &[
-        HOOKS_FILE,
-        SERVERS_FILE,
+        "hooks/hooks.json",
+        ".mcp.json",
         "skills",
         "commands",
         "agents",
         "SKILL.md",
     ],
     has_hook_args: true,
+    #[cfg(feature = "plugins")]
     takes_event: |name| known_event(name).is_ok(),
     async_events: &["InstructionsLoaded", "Notification", "StopFailure"],
     new_manifest: |name| {
@@ -63,17 +70,18 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         manifest["author"] = serde_json::json!({"name": "rehearsal"});
         manifest
     },
+    #[cfg(feature = "plugins")]
     hook_failure,
-    problems: |root, limit| {
-        let problems = Plugin::read(root, limit).problems.into_iter();
-        let serious = problems.filter(|problem| problem.effect != Effect::Advice);
-        serious.map(|problem| problem.text).collect()
-    },
     ..PluginRules::USUAL
 };
 
+#[cfg(feature = "plugins")]
 fn hook_failure(end: &HookEnd<'_>) -> Option<String> {
-    let hook = Hook::new(end.event, Action::Exec(vec![end.command.into()]));
+    let hook = Hook::new(
+        end.event,
+        Action::Exec(vec![end.command.into()]),
+        std::time::Duration::MAX,
+    );
     let verdict = hook.verdict(HookOutput {
         status: &HookStatus::Exited(end.code),
         stdout: end.stdout,

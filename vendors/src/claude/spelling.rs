@@ -5,14 +5,7 @@ use serde_json::{Map, Value};
 
 use super::event::KINDS;
 use super::{Session, payload};
-
-/// The one of `real` that `name` misses by its letter case, its separators or one edit.
-pub(super) fn meant<'a>(name: &str, real: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let letters = |name: &str| name.to_lowercase().replace(['_', '-', ' '], "");
-    let distance = |real| strsim::osa_distance(&letters(name), &letters(real));
-    let nearest = real.into_iter().min_by_key(|real| distance(real))?;
-    (nearest != name && distance(nearest) <= 1).then_some(nearest)
-}
+use crate::base::spelling::meant;
 
 /// Refuses an event, or one of the fields `given` for it, that is all but a real one. A name that
 /// is far from any may be newer than this crate, and is let through.

@@ -3,14 +3,15 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{Action, Hook, Session};
+use super::Session;
+use crate::base::plugin::{Action, Hook};
 
 /// The variable that holds the plugin's folder.
 pub const ROOT: &str = "CLAUDE_PLUGIN_ROOT";
 const DATA: &str = "CLAUDE_PLUGIN_DATA";
-const PROJECT: &str = "CLAUDE_PROJECT_DIR";
+pub(super) const PROJECT_DIR: &str = "CLAUDE_PROJECT_DIR";
 /// The variables that are filled in where a hook has `args`.
-pub const PLACEHOLDERS: [&str; 3] = [ROOT, DATA, PROJECT];
+pub const PLACEHOLDERS: [&str; 3] = [ROOT, DATA, PROJECT_DIR];
 /// What the placeholder of an option starts with.
 pub const OPTION: &str = "user_config.";
 
@@ -35,7 +36,7 @@ impl Session {
             ("CLAUDE_CONFIG_DIR", config.into()),
             ("CLAUDE_PID", std::process::id().to_string().into()),
             (DATA, data.into()),
-            (PROJECT, (&self.cwd).into()),
+            (PROJECT_DIR, (&self.cwd).into()),
             ("PWD", (&self.cwd).into()),
         ]
     }

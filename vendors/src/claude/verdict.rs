@@ -6,10 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Hook;
 use super::answer::{self, Answer, Printed};
 use super::event::{EventKind, Refusal};
 use crate::base::crash;
+use crate::base::plugin::Hook;
 
 /// What becomes of the action that an event announces. Among several hooks, the greatest wins.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -1,6 +1,10 @@
 //! No input makes a reader of Claude Code's files or answers panic.
 
-use rehearsal_vendors::claude::{self, Action, Decision, Hook, HookOutput, HookStatus};
+use std::time::Duration;
+
+use rehearsal_support::Scratch;
+use rehearsal_vendors::claude::{self, Decision, HookOutput, HookStatus};
+use rehearsal_vendors::plugins::{self, Action, Hook};
 use serde_json::json;
 
 use crate::damage::{self, each, file, soup};
@@ -9,10 +13,13 @@ use crate::damage::{self, each, file, soup};
 fn a_file_of_mcp_servers() {
     let local = json!({"command": "a", "args": ["${B:-c}"], "env": {"D": "e"}});
     let sound = json!({"mcpServers": {"a": local, "b": {"type": "http", "url": "http://a/"}}});
+    let dir = Scratch::new("servers");
     file(&sound, |bytes| {
-        let servers = claude::servers(bytes).map_err(|it| it.to_string())?;
-        let mut each = servers.into_iter();
-        each.try_for_each(|(_, server)| server.map(drop).map_err(|it| it.to_string()))
+        std::fs::write(dir.path().join(claude::SERVERS_FILE), bytes).unwrap();
+        let read = claude::SERVERS.read(dir.path(), None, dir.path(), plugins::limits().unwrap());
+        read.problems
+            .first()
+            .map_or(Ok(()), |it| Err(it.to_string()))
     });
 }
 
@@ -23,7 +30,11 @@ fn a_guard_blocks_by_exit_2_or_by_its_answer_and_space_around_that_does_not_matt
         "permissionDecisionReason": "no", "updatedInput": {"a": 1}, "additionalContext": "b",
     });
     let sound = json!({"hookSpecificOutput": inner, "continue": true, "systemMessage": "c"});
-    let hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
+    let hook = Hook::new(
+        "PreToolUse",
+        Action::Exec(vec!["guard".into()]),
+        Duration::MAX,
+    );
     let decision = |code, stdout: &str| {
         let (status, stderr) = (&HookStatus::Exited(code), "");
         hook.verdict(HookOutput {
@@ -46,11 +57,14 @@ fn a_guard_blocks_by_exit_2_or_by_its_answer_and_space_around_that_does_not_matt
 }
 
 #[test]
-#[cfg(feature = "matcher")]
 fn any_matcher_and_condition_give_a_verdict() {
     let pieces = "Bash Write | , ␣ . * ( ) [ ] { } \\ ^ $ ? + é git / ** ~ : mcp__";
     let hook = |rng: &mut fastrand::Rng| {
-        let mut hook = Hook::new("PreToolUse", Action::Exec(vec!["guard".into()]));
+        let mut hook = Hook::new(
+            "PreToolUse",
+            Action::Exec(vec!["guard".into()]),
+            Duration::MAX,
+        );
         match rng.usize(..3) {
             0 => hook.matcher = soup(rng, pieces, 5),
             n => {

@@ -24,8 +24,29 @@ pub struct Field<'j> {
 
 impl<'j> Field<'j> {
     pub fn top(file: &'static str, value: &'j Value) -> Read<Self> {
-        let (path, value) = (String::new(), Some(value));
-        Self { file, path, value }.object()
+        Self {
+            file,
+            ..Self::any(value)
+        }
+        .object()
+    }
+
+    /// The whole of a file that may hold any value.
+    pub fn any(value: &'j Value) -> Self {
+        let (file, path, value) = ("", String::new(), Some(value));
+        Self { file, path, value }
+    }
+
+    /// Such as `tools[1].name`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn at(&self, index: usize) -> Self {
+        self.child(
+            &format!("[{index}]"),
+            self.value.and_then(|it| it.get(index)),
+        )
     }
 
     pub fn get(&self, key: &str) -> Self {
@@ -144,8 +165,9 @@ impl<'j> Field<'j> {
             let count = items.len();
             return self.fail(format!("has {count} items, and the limit is {limit}"));
         }
-        let read = |(index, item)| read(&self.child(&format!("[{index}]"), Some(item)));
-        items.iter().enumerate().map(read).collect()
+        (0..items.len())
+            .map(|index| read(&self.at(index)))
+            .collect()
     }
 
     /// Reads each member of an object. An absent object is empty.

@@ -1,6 +1,7 @@
 //! A YAML reader that keeps each node's place in the source, with limits on size, depth and
 //! aliases.
 
+pub mod front_matter;
 mod load;
 pub mod read;
 

@@ -5,10 +5,12 @@ use std::path::Path;
 use std::process::Command;
 
 use rehearsal_wire::byob::manifest::{self, Connector, Manifest};
+use rehearsal_wire::file::entries;
 use rehearsal_wire::shell::expand;
+use rehearsal_wire::yaml::front_matter::front_matter;
 
 use super::probe;
-use crate::base::{Run, SKILL_FILE, ensure, entries, front_matter, resolved};
+use crate::base::{Run, SKILL_FILE, ensure, read_file, resolved, yaml_limits};
 use crate::byob::plugin::{self, Plugin, Runners, Settings, Start};
 use crate::byob::rules::{self, FILES, MANIFEST, NAMED_CALLS, SKILLS, TOOL_SCHEMAS};
 use crate::mcp;
@@ -114,7 +116,10 @@ fn skill(file: &Path, folder: &str) -> Result<(), String> {
     if file.metadata().is_ok_and(|it| it.len() > SKILL_BYTES) {
         return Err(format!("it is over byob's limit of {SKILL_BYTES} bytes"));
     }
-    let fields = front_matter(file)??;
+    let bytes = read_file(file).map_err(|cause| format!("it cannot be read: {cause}"))?;
+    let read = front_matter(&bytes, yaml_limits().map_err(|it| it.to_string())?, true);
+    let fields = read.map_err(|(_, cause)| cause).and_then(|it| it.fields);
+    let fields = fields.map_err(|cause| format!("it {cause}"))?;
     let field = |key| fields.get(key).filter(|it| !it.is_null());
     let name = field("name").and_then(|it| it.as_str()).unwrap_or(folder);
     let is_plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';

@@ -102,8 +102,9 @@ impl Call {
     fn judge(&self, run: &Run, engine: &Engine, outcome: &Result<Value, HostError>) {
         let (rule, name) = match self {
             Self::View(id) => (&VIEWS, id),
-            Self::Tool(name, _) => {
+            Self::Tool(name, arguments) => {
                 run.mark_judged(name);
+                run.keep_result(name, arguments, outcome);
                 (&NAMED_CALLS, name)
             }
         };

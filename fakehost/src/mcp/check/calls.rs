@@ -74,7 +74,9 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
     for params in [&params, &with_token] {
         let step = async |session: &Session| {
             let started = Instant::now();
-            let result = match session.request(CALL, params.clone()).await {
+            let outcome = session.request(CALL, params.clone()).await;
+            run.keep_result(&tool.name, &params["arguments"], &outcome);
+            let result = match outcome {
                 Err(error) if error.kind == HostErrorKind::Refused => {
                     Err(Miss::Doubt(error.message))
                 }

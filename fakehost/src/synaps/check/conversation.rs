@@ -187,9 +187,10 @@ async fn named_calls(subject: &mut Subject<'_>) -> Probed {
     }
     for (tool, input) in calls {
         let origin = Origin::session("session-1");
-        let params = origin.tool_call(&tool, input, subject.shared().settings());
+        let params = origin.tool_call(&tool, input.clone(), subject.shared().settings());
         let outcome = subject.call("tool.call", &params).await?;
         run.mark_judged(&tool);
+        run.keep_result(&tool, &input, &outcome);
         match outcome.map_err(|error| error.during(format!("tool {tool}"))) {
             Ok(_) => run.pass(&rules::NAMED_CALLS),
             Err(error) => blame(run, &rules::NAMED_CALLS, error),

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
-use crate::base::{Run, SKILL_FILE, ensure, exists, near_miss, read_file};
+use rehearsal_wire::yaml::front_matter::near_miss;
+
+use crate::base::{Run, SKILL_FILE, ensure, exists, read_file};
 use crate::synaps::Declarations;
 use crate::synaps::folder::Folder;
 use crate::synaps::rules::{CATALOG, DEFERRED, MANIFEST};

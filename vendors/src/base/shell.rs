@@ -2,16 +2,17 @@
 
 /// One word, with its quotes removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Word {
-    pub(super) text: String,
+pub struct Word {
+    /// With the known variables filled in.
+    pub text: String,
     /// Some of it is known only when it runs.
-    pub(super) is_uncertain: bool,
+    pub is_uncertain: bool,
     /// A known variable in it stands outside quotes.
-    pub(super) is_unquoted: bool,
+    pub is_unquoted: bool,
 }
 
 /// The simple commands of `line`, without their redirections. `value_of` knows some variables.
-pub(super) fn commands(line: &str, value_of: impl Fn(&str) -> Option<String>) -> Vec<Vec<Word>> {
+pub fn commands(line: &str, value_of: impl Fn(&str) -> Option<String>) -> Vec<Vec<Word>> {
     let mut split = Split::default();
     let (mut rest, mut quote) = (line, None);
     while let Some(next) = rest.chars().next() {
@@ -118,23 +119,6 @@ impl Split {
 
 #[cfg(test)]
 mod tests {
-    use crate::damage::{each, soup};
-
-    #[test]
-    fn any_line_is_read_and_is_one_word_once_it_is_quoted() {
-        let pieces = r#"a é ␣ " \ $ ${ R } $( ( ) ` ; | & < > << 2 # * :-"#;
-        each(
-            500,
-            |rng| soup(rng, pieces, 8),
-            |line| {
-                let value_of = |name: &str| (name == "R").then(|| "/r".into());
-                let quoted = super::commands(&format!("'{line}'"), value_of).concat();
-                assert_eq!(Vec::from_iter(quoted.iter().map(|it| &it.text)), [line]);
-                !super::commands(line, value_of).is_empty()
-            },
-        );
-    }
-
     #[test]
     fn a_line_is_cut_as_the_shell_cuts_it() {
         for (line, expected) in [

@@ -1,6 +1,5 @@
-//! The directories and variables that Claude Code gives a hook or an MCP server.
+//! The directories and variables that Claude Code gives a hook.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,9 +8,8 @@ use std::process::Command;
 use rehearsal_support::child::Program;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, random_uuid};
-use rehearsal_vendors::claude::{
-    Action, Hook, OPTION, PLACEHOLDERS, Plugin, ROOT, Session, option_variable,
-};
+use rehearsal_vendors::claude::{OPTION, PLACEHOLDERS, ROOT, Session, option_variable};
+use rehearsal_vendors::plugins::{Action, Hook};
 use rehearsal_wire::shell::expand;
 
 use crate::base::Variables;
@@ -24,7 +22,6 @@ pub(crate) struct SessionEnv {
     pub(crate) variables: Variables,
     /// Only a plugin's commands have placeholders.
     has_placeholders: bool,
-    defaults: BTreeMap<String, Option<String>>,
 }
 
 impl SessionEnv {
@@ -59,14 +56,12 @@ impl SessionEnv {
             data,
             variables,
             has_placeholders: false,
-            defaults: BTreeMap::new(),
         })
     }
 
-    pub(crate) fn of_plugin(mut self, root: &Path, plugin: &Plugin) -> Self {
+    pub(crate) fn of_plugin(mut self, root: &Path) -> Self {
         self.has_placeholders = true;
         self.variables.insert(ROOT.into(), root.into());
-        self.defaults = plugin.options.clone();
         self
     }
 
@@ -88,16 +83,6 @@ impl SessionEnv {
                 .to_string_lossy()
                 .into(),
         )
-    }
-
-    /// What `${name}` stands for in a server's declaration.
-    pub(super) fn value_of(&self, name: &str) -> Option<String> {
-        match name.strip_prefix(OPTION) {
-            Some(key) => {
-                (self.variable(&option_variable(key))).or_else(|| self.defaults.get(key)?.clone())
-            }
-            None => self.variable(name),
-        }
     }
 
     /// A word of a hook that has `args`. Here an option's default does not count.
@@ -135,6 +120,7 @@ impl SessionEnv {
                 let words = words.iter().map(|word| self.filled(word));
                 self.program(words.collect::<Result<Vec<_>, _>>()?)
             }
+            Action::Module(_) => return Err("it is a module".into()),
             Action::Other(kind) => return Err(format!("it is a {kind} hook")),
         };
         if let Some((name, file)) = self.session.env_file(&hook.event) {

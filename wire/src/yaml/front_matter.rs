@@ -1,44 +1,58 @@
 //! The YAML at the start of a skill, a command or an agent.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
-use rehearsal_support::error::or_panic;
-use rehearsal_wire::yaml::{self, Node};
+use super::{Limits, Node, parse};
 
-use super::{read_file, yaml_limits};
-
-pub(crate) const SKILL_FILE: &str = "SKILL.md";
-
-/// The YAML between two lines of `---` at the start of a file. The inner error is that there is none.
-pub(crate) fn front_matter(file: &Path) -> Result<Result<Node, String>, String> {
-    let bytes = read_file(file).map_err(|cause| format!("it cannot be read: {cause}"))?;
-    front_matter_of(&bytes)
+/// A Markdown file, parted at the second line of `---`.
+#[derive(Debug)]
+pub struct FrontMatter {
+    /// The error says that there is none, as the rest of a sentence about the file.
+    pub fields: Result<Node, String>,
+    /// The text that the fields were parsed from. It has the file's own lines.
+    pub head: String,
+    /// All the rest.
+    pub body: String,
 }
 
-fn front_matter_of(bytes: &[u8]) -> Result<Result<Node, String>, String> {
+/// Reads the YAML between two lines of `---` at the start of a file. A reader that `forgives` lets
+/// some mistakes pass. The error is a line, and the rest of a sentence about the file.
+pub fn front_matter(
+    bytes: &[u8],
+    limits: Limits,
+    forgives: bool,
+) -> Result<FrontMatter, (usize, String)> {
     if let [0xff, 0xfe, ..] | [0xfe, 0xff, ..] = *bytes {
-        return Err("it is UTF-16; save it as UTF-8".into());
+        return Err((1, "is UTF-16; save it as UTF-8".into()));
     }
     let text = String::from_utf8_lossy(bytes);
     let lines: Vec<_> = text.trim_start_matches('\u{feff}').lines().collect();
     let is_fence = |line: &&str| line.trim_end() == "---";
     let end = lines.iter().skip(1).position(is_fence);
     let Some(end) = end.filter(|_| is_fence(&lines[0])) else {
-        return Ok(Err(format!("it has no front matter{}", near_miss(&text))));
+        return Ok(FrontMatter {
+            fields: Err(format!("has no front matter{}", near_miss(&text))),
+            head: String::new(),
+            body: lines.join("\n"),
+        });
     };
-    let limits = or_panic(yaml_limits());
     // The opening line stays, so that an error has the file's own line number.
-    let lines = &lines[..=end];
-    let parsed = yaml::parse(&lines.join("\n"), limits);
-    let parsed = parsed.or_else(|_| yaml::parse(&forgiven(lines), limits));
-    parsed
-        .map(Ok)
-        .map_err(|error| format!("its front matter is not YAML: {error}"))
+    let mut head = lines[..=end].join("\n");
+    let mut parsed = parse(&head, limits);
+    if forgives && parsed.is_err() {
+        head = forgiven(&lines[..=end]);
+        parsed = parse(&head, limits);
+    }
+    let refusal = |it: super::Error| (it.line, format!("has front matter that is not YAML: {it}"));
+    Ok(FrontMatter {
+        fields: Ok(parsed.map_err(refusal)?),
+        head,
+        body: lines[end + 2..].join("\n"),
+    })
 }
 
 /// Why a host does not see front matter that its author may well see.
-pub(crate) fn near_miss(text: &str) -> &'static str {
+pub fn near_miss(text: &str) -> &'static str {
     let unmarked = text.trim_start_matches('\u{feff}');
     let has_spaced_fence = unmarked.lines().any(|it| it != "---" && it.trim() == "---");
     match unmarked.strip_prefix("---") {
@@ -88,27 +102,30 @@ fn forgiven(lines: &[&str]) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::damage::{each, soup};
+    use super::*;
 
     #[test]
     fn any_front_matter_reads_the_same_with_a_byte_order_mark_and_crlf() {
         let pieces = "description:␣ name:␣ \n \n--- \n\t ␣ a é : \" ' [ { | > # * &";
-        let text = |rng: &mut _| format!("---\ndescription: {}\n---\nText.", soup(rng, pieces, 6));
+        let pieces = Vec::from_iter(pieces.split(' ').map(|it| it.replace('␣', " ")));
+        let limits = Limits {
+            bytes: 1 << 20,
+            depth: 128,
+        };
         let description = |text: &str| {
-            let fields = super::front_matter_of(text.as_bytes())?;
-            Ok::<_, String>(
-                fields
-                    .ok()
-                    .and_then(|it| Some(it.get("description")?.as_str()?.to_owned())),
+            let fields = front_matter(text.as_bytes(), limits, true)?.fields.ok();
+            Ok::<_, (usize, String)>(
+                fields.and_then(|it| Some(it.get("description")?.as_str()?.to_owned())),
             )
         };
-        each(300, text, |text| {
-            let read = description(text);
-            assert_eq!(
-                description(&format!("\u{feff}{}", text.replace('\n', "\r\n"))),
-                read
-            );
-            read.is_ok()
-        });
+        let (mut rng, mut outcomes) = (fastrand::Rng::with_seed(1), BTreeSet::new());
+        for _ in 0..300 {
+            let value = String::from_iter((0..6).map(|_| &*pieces[rng.usize(..pieces.len())]));
+            let text = format!("---\ndescription: {value}\n---\nText.");
+            let saved = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+            assert_eq!(description(&saved), description(&text), "{text:?}");
+            outcomes.insert(description(&text).is_ok());
+        }
+        assert_eq!(outcomes.len(), 2, "some have to be read, and some refused");
     }
 }

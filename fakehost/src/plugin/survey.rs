@@ -1,0 +1,279 @@
+//! Finding and reading the agents' plugins and marketplaces in a folder.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use rehearsal_support::Error;
+use rehearsal_vendors::Layout;
+use rehearsal_vendors::claude::SERVERS;
+use rehearsal_vendors::plugins::{
+    Claim, Effect, Listing, Marketplace, Part, Plugin, Problem, READERS, Reader, limits,
+    read_together, reader_for, readers_of,
+};
+use rehearsal_wire::file::entries;
+
+use crate::base::{exists, resolved};
+
+/// All of the agents' that a target holds.
+#[derive(Debug, Default)]
+pub(crate) struct Survey {
+    /// The target's folder, which places are shown from.
+    pub(crate) base: PathBuf,
+    /// The subject, the reader and the problems of each.
+    pub(super) marketplaces: Vec<(Option<String>, &'static Reader, Vec<Problem>)>,
+    pub(super) plugins: Vec<Found>,
+    /// The manifests of agents that have no reader.
+    pub(super) unknown: Vec<String>,
+}
+
+/// One plugin, as one agent reads it.
+#[derive(Debug)]
+pub(super) struct Found {
+    /// What tells it from the others, unless it is the target itself.
+    pub(super) subject: Option<String>,
+    pub(super) reader: &'static Reader,
+    pub(super) plugin: Plugin,
+}
+
+/// The readers of each folder, with the entry that led there.
+type Wanted<'m> = BTreeMap<PathBuf, Vec<(&'static Reader, Option<&'m Listing>)>>;
+
+impl Survey {
+    /// With an `agent`, all is read as that one would read it. `is_taken` says that the folder is a
+    /// plugin for some other host, and so no collection of plugins.
+    pub(crate) fn of_folder(
+        folder: &Path,
+        agent: Option<Layout>,
+        is_taken: bool,
+    ) -> Result<Self, Error> {
+        let base = resolved(folder);
+        let marketplaces = marketplaces(&base, agent)?;
+        let mut wanted = Wanted::new();
+        for (reader, marketplace) in &marketplaces {
+            for listing in &marketplace.listings {
+                wanted
+                    .entry(listing.root.clone())
+                    .or_default()
+                    .push((reader, Some(listing)));
+            }
+        }
+        let is_own = |root: &Path| READERS.iter().any(|it| (it.claim)(root) == Claim::Own);
+        let mut roots = BTreeSet::from_iter(wanted.keys().cloned());
+        // What is only likely a plugin may be the parts of its marketplace's entries, or another host's.
+        if is_own(&base) || marketplaces.is_empty() && !is_taken {
+            roots.insert(base.clone());
+        }
+        if !is_taken && !is_own(&base) || !marketplaces.is_empty() {
+            let is_bare = marketplaces.is_empty() && readers_of(&base).is_empty();
+            roots.extend(
+                entries(&base)
+                    .into_iter()
+                    .filter(|it| is_bare || is_own(it)),
+            );
+            roots.extend(entries(&base.join("plugins")));
+        }
+        for root in roots.into_iter().filter(|it| it.is_dir()) {
+            let (meant, listed) = (readers_of(&root), wanted.entry(root.clone()).or_default());
+            let more = match agent {
+                Some(_) if meant.is_empty() && root != base => Vec::new(),
+                Some(agent) => Vec::from_iter(reader_for(agent, &root)),
+                None if !listed.is_empty() && !is_own(&root) => Vec::new(),
+                None if meant.is_empty() && (SERVERS.claim)(&root) != Claim::None => vec![&SERVERS],
+                None => meant,
+            };
+            let is_new = |it: &&Reader| !listed.iter().any(|(reader, _)| reader.id == it.id);
+            listed.extend(Vec::from_iter(
+                more.into_iter().filter(is_new).map(|it| (it, None)),
+            ));
+        }
+        if is_taken && agent.is_none() && !is_own(&base) && (SERVERS.claim)(&base) != Claim::None {
+            wanted
+                .entry(base.clone())
+                .or_default()
+                .push((&SERVERS, None));
+        }
+        let mut survey = Self::read(base, &wanted)?;
+        for (reader, marketplace) in marketplaces {
+            survey.check_dependencies(reader, &marketplace);
+            survey
+                .marketplaces
+                .push((None, reader, marketplace.problems));
+        }
+        Ok(survey)
+    }
+
+    /// The plugin or the marketplace that has this file, as the agents that use the file read it. A
+    /// file of MCP servers may also stand alone.
+    pub(crate) fn of_file(file: &Path, agent: Option<Layout>) -> Result<Self, Error> {
+        for folder in file.ancestors().skip(1).take(4) {
+            let name = file.strip_prefix(folder).unwrap_or(file).to_string_lossy();
+            let lists = |it: &Reader| it.marketplaces.contains(&&*name);
+            // An agent's place may also be a bare `marketplace.json`, which the folder above has too.
+            let is_nested = READERS
+                .iter()
+                .flat_map(|it| it.marketplaces)
+                .any(|it| it.len() > name.len() && file.ends_with(it));
+            if READERS.iter().any(|it| lists(it)) && !is_nested {
+                let mut survey = Self::of_folder(folder, agent, false)?;
+                survey.marketplaces.retain(|it| lists(it.1));
+                survey.plugins.retain(|it| lists(it.reader));
+                return Ok(survey);
+            }
+            let readers = agent.map_or(readers_of(folder), |it| {
+                Vec::from_iter(reader_for(it, folder))
+            });
+            let readers = readers.into_iter().map(|it| (it, None)).collect();
+            let mut survey = Self::read(resolved(folder), &[(resolved(folder), readers)].into())?;
+            survey.plugins.retain(|it| {
+                it.plugin.used.contains(&*name)
+                    && !(it.plugin.is_project && name.ends_with("mcp.json"))
+            });
+            survey.unknown.clear();
+            if !survey.plugins.is_empty() && !is_nested_manifest(file, &name) {
+                return Ok(survey);
+            }
+        }
+        let (folder, name) = (
+            resolved(file.parent().unwrap_or(file)),
+            file.file_name().unwrap_or_default(),
+        );
+        let listing = Listing::of_file(&folder, &name.to_string_lossy());
+        let readers = listing
+            .name
+            .ends_with("mcp.json")
+            .then_some((&SERVERS, Some(&listing)));
+        let mut survey = Self::read(folder.clone(), &[(folder, Vec::from_iter(readers))].into())?;
+        survey.unknown.clear();
+        Ok(survey)
+    }
+
+    fn read(base: PathBuf, wanted: &Wanted<'_>) -> Result<Self, Error> {
+        let mut survey = Self {
+            base,
+            ..Self::default()
+        };
+        let mut names = BTreeMap::<_, usize>::new();
+        for (root, _) in wanted.iter().filter(|it| !it.1.is_empty()) {
+            *names.entry(root.file_name()).or_default() += 1;
+        }
+        for (root, readers) in wanted {
+            let (plugins, unknown) = read_together(root, readers, &survey.base, limits()?);
+            survey.unknown.extend(unknown);
+            let within = root.strip_prefix(&survey.base).unwrap_or(root);
+            let name = within
+                .file_name()
+                .filter(|_| names.get(&root.file_name()) == Some(&1));
+            let name = name.unwrap_or(within.as_os_str()).to_string_lossy();
+            for (&(reader, listing), plugin) in readers.iter().zip(plugins) {
+                let is_shared = readers.iter().filter(|it| it.0.id == reader.id).count() > 1;
+                let entry = listing.filter(|_| is_shared).map(|it| it.name.clone());
+                let subject = entry.or(Some(name.to_string()).filter(|it| !it.is_empty()));
+                survey.plugins.push(Found {
+                    subject,
+                    reader,
+                    plugin,
+                });
+            }
+        }
+        for found in &mut survey.plugins {
+            for (name, place) in found.plugin.dependencies.clone() {
+                let cause = format!("needs the plugin {name}");
+                found.plugin.problems.push(Problem {
+                    part: Part::Manifest,
+                    effect: Effect::Unchecked,
+                    place,
+                    cause,
+                    unless_used: None,
+                });
+            }
+        }
+        Ok(survey)
+    }
+
+    /// A dependency without a marketplace of its own has to be in the one that lists its plugin.
+    fn check_dependencies(&mut self, reader: &Reader, marketplace: &Marketplace) {
+        let roots = BTreeSet::from_iter(marketplace.listings.iter().map(|it| &it.root));
+        let listed = self
+            .plugins
+            .iter_mut()
+            .filter(|it| it.reader.id == reader.id && roots.contains(&it.plugin.root));
+        for Found { plugin, .. } in listed {
+            for (name, place) in plugin.dependencies.iter().filter(|it| !it.0.contains('@')) {
+                plugin.problems.retain(|it| it.place != *place);
+                if !marketplace.names.contains(name) {
+                    let cause =
+                        format!("needs the plugin {name}, which its marketplace does not list");
+                    plugin.problems.push(Problem {
+                        part: Part::Manifest,
+                        effect: Effect::Fatal,
+                        place: place.clone(),
+                        cause,
+                        unless_used: None,
+                    });
+                }
+            }
+        }
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.plugins.is_empty() && self.marketplaces.is_empty()
+    }
+
+    pub(crate) fn subjects(&self) -> impl Iterator<Item = String> {
+        self.plugins.iter().filter_map(|it| it.subject.clone())
+    }
+
+    /// The manifests that it has of agents that are not known.
+    pub(crate) fn unknown(&self) -> &[String] {
+        &self.unknown
+    }
+
+    /// What it has, each as in "a Claude Code plugin", and whether that is inside the target.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = (String, bool)> {
+        let marketplaces = self
+            .marketplaces
+            .iter()
+            .map(|it| (format!("a marketplace for {}", it.1.title), false));
+        marketplaces.chain(
+            self.plugins
+                .iter()
+                .map(|it| (it.reader.kind.into(), it.subject.is_some())),
+        )
+    }
+}
+
+/// Whether `file` is more than `name` says: `plugin.json` is a manifest at a plugin's top, and also
+/// inside the hidden folder of another's.
+fn is_nested_manifest(file: &Path, name: &str) -> bool {
+    let manifests = Layout::ALL
+        .iter()
+        .flat_map(|it| rehearsal_vendors::rules(*it).manifests());
+    manifests
+        .into_iter()
+        .any(|it| it.len() > name.len() && file.ends_with(it))
+}
+
+/// Unless an `agent` is asked for, a file is read only by the agent whose own place it is in.
+fn marketplaces(
+    root: &Path,
+    agent: Option<Layout>,
+) -> Result<Vec<(&'static Reader, Marketplace)>, Error> {
+    let (mut found, limits) = (Vec::new(), limits()?);
+    for &reader in READERS
+        .iter()
+        .filter(|it| agent.is_none_or(|agent| agent.name() == it.id))
+    {
+        let is_anothers = |file| {
+            READERS
+                .iter()
+                .any(|it| it.id != reader.id && it.marketplaces.first() == Some(file))
+        };
+        let mut files = reader
+            .marketplaces
+            .iter()
+            .filter(|file| agent.is_some() || !is_anothers(file));
+        let file = files.find(|file| exists(&root.join(file)));
+        found.extend(file.map(|file| (reader, reader.marketplace(root, file, root, limits))));
+    }
+    Ok(found)
+}

@@ -1,0 +1,169 @@
+//! Whether a plugin's scripts parse, told by their own interpreters without running them.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rehearsal_support::captured::Captured;
+use rehearsal_support::executable::on_path;
+
+use crate::base::{Finding, Outcome, Rule, Run};
+
+/// Its `$0` is the shell, and its arguments are the files.
+const EACH_SHELL_SCRIPT: &str =
+    r#"for file; do "$0" $FLAGS -n "$file" 2>&1 || printf ' '; printf '\0'; done"#;
+
+/// The scripts that are still to be parsed. Each interpreter starts once, however many there are.
+#[derive(Default)]
+pub(super) struct Parsing(BTreeMap<&'static str, BTreeMap<PathBuf, Vec<Asker>>>);
+
+/// The check that a script's fault counts against.
+#[derive(Clone)]
+pub(super) struct Asker {
+    pub(super) run: Run,
+    pub(super) rule: &'static Rule,
+    /// Whether the interpreter here is the one that would run it.
+    pub(super) is_sure: bool,
+}
+
+impl Parsing {
+    /// `runner` is the name of the program that runs `file`, or `module` for an agent itself.
+    pub(super) fn add(&mut self, runner: &str, file: PathBuf, mut asker: Asker) {
+        let suffix = file.extension().unwrap_or_default().to_string_lossy();
+        let is_javascript =
+            ["js", "mjs", "cjs", "ts", "mts", "cts", "jsx", "tsx"].contains(&&*suffix);
+        let runner = runner.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let parser = match runner {
+            "python" => "python3",
+            "uv" if suffix == "py" || suffix.is_empty() => "python3",
+            "node" => "node",
+            "module" | "bun" | "deno" | "tsx" if is_javascript => "node",
+            _ => match ["sh", "bash", "dash", "zsh"]
+                .into_iter()
+                .find(|it| *it == runner)
+            {
+                Some(shell) => shell,
+                None => return,
+            },
+        };
+        // It may bring a newer Python than this machine's.
+        asker.is_sure &= runner != "uv";
+        self.0
+            .entry(parser)
+            .or_default()
+            .entry(file)
+            .or_default()
+            .push(asker);
+    }
+
+    pub(super) async fn finish(self, whole: &Run, base: &Path) {
+        for (parser, files) in self.0 {
+            let outcomes = parse(whole, parser, files.keys()).await;
+            for (index, (file, askers)) in files.iter().enumerate() {
+                let said = match &outcomes {
+                    Ok(all) => all
+                        .get(index)
+                        .cloned()
+                        .unwrap_or(format!("?{parser} ended early")),
+                    Err(why) => format!("?{why}"),
+                };
+                let shown = file.strip_prefix(base).unwrap_or(file).to_string_lossy();
+                for Asker { run, rule, is_sure } in askers.iter().filter(|_| !said.is_empty()) {
+                    let outcome = if *is_sure {
+                        Outcome::Fail
+                    } else {
+                        Outcome::Warn
+                    };
+                    let (line, cause) = located(&said, file);
+                    run.found(
+                        rule,
+                        match said.strip_prefix('?') {
+                            Some(why) => Finding::at(
+                                &shown,
+                                1,
+                                Outcome::Skip,
+                                format!("it was not parsed: {why}"),
+                            ),
+                            None => Finding::at(
+                                &shown,
+                                line,
+                                outcome,
+                                format!("it does not load in {parser}: {cause}"),
+                            ),
+                        },
+                    );
+                }
+            }
+        }
+    }
+}
+
+/// What `parser` says of each file: nothing, its fault, or `?` and why it cannot tell.
+async fn parse(
+    run: &Run,
+    parser: &str,
+    files: impl Iterator<Item = &PathBuf>,
+) -> Result<Vec<String>, String> {
+    let mut command = Command::new(parser);
+    match parser {
+        "python3" => command.args(["-I", "-S", "-c", include_str!("parse.py")]),
+        "node" => command.args([
+            "--experimental-vm-modules",
+            "--no-warnings",
+            "--input-type=module",
+            "-e",
+            include_str!("parse.js"),
+        ]),
+        // A script may turn on patterns that its later lines need.
+        "bash" => command
+            .args(["-c", EACH_SHELL_SCRIPT, parser])
+            .env("FLAGS", "-O extglob"),
+        _ => command
+            .args(["-c", EACH_SHELL_SCRIPT, parser])
+            .env("FLAGS", ""),
+    };
+    // Neither is to run any code but ours.
+    command.env_remove("BASH_ENV").env_remove("NODE_OPTIONS");
+    let program = run.program(command.args(files), |_| true);
+    let path = program
+        .env
+        .get(std::ffi::OsStr::new("PATH"))
+        .cloned()
+        .unwrap_or_default();
+    if on_path(parser.as_ref(), &path, "/".as_ref())
+        .next()
+        .is_none()
+    {
+        return Err(format!("{parser} is not on PATH here"));
+    }
+    let running = Captured::start(&program, "").map_err(|it| it.to_string())?;
+    running.child.ended().await;
+    let [stdout, _] = running.printed();
+    let records = stdout
+        .split_inclusive('\0')
+        .filter_map(|it| it.strip_suffix('\0'));
+    // A shell may warn of a script that it can parse. The space marks one that it cannot.
+    let is_shell = !["python3", "node"].contains(&parser);
+    Ok(records
+        .map(|it| {
+            if is_shell && !it.ends_with(' ') {
+                ""
+            } else {
+                it
+            }
+            .into()
+        })
+        .collect())
+}
+
+/// The line and the cause in `FILE: line 2: …`, or in `FILE: 2: …`.
+fn located<'s>(said: &'s str, file: &Path) -> (usize, &'s str) {
+    let first = said.lines().next().unwrap_or_default();
+    let rest = first
+        .strip_prefix(&*file.to_string_lossy())
+        .unwrap_or(first);
+    let rest = rest.trim_start_matches([':', ' ']);
+    let numbered = rest.trim_start_matches("line ").split_once(':');
+    let numbered = numbered.and_then(|(line, cause)| Some((line.parse().ok()?, cause.trim())));
+    numbered.unwrap_or((1, rest))
+}

@@ -1,0 +1,94 @@
+//! An MCP server that a plugin declares, and how an agent starts it.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use rehearsal_wire::manifest::{Field, Read};
+
+use super::Place;
+
+/// An MCP server.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Server {
+    /// How it is reached.
+    pub transport: Transport,
+    /// Where it is declared.
+    pub place: Place,
+}
+
+/// How a [`Server`] is reached. Its placeholders are still to be filled in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transport {
+    /// It is this process.
+    Stdio(Launch),
+    /// It is at this URL.
+    Remote(String),
+}
+
+/// A server's process.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    /// The program and its arguments.
+    pub argv: Vec<String>,
+    /// The variables that it declares or, once an agent has filled it in, all that it gets.
+    pub env: BTreeMap<String, String>,
+    /// Its directory, if not the project's.
+    pub dir: Option<PathBuf>,
+}
+
+/// What an agent has at hand when it starts a server.
+#[derive(Clone, Copy, Debug)]
+pub struct Surroundings<'a> {
+    /// The plugin's folder.
+    pub root: &'a Path,
+    /// The project's.
+    pub project: &'a Path,
+    /// An empty one for the plugin's data.
+    pub data: &'a Path,
+    /// An empty one for the agent's config.
+    pub config: &'a Path,
+    /// A made-up session's id.
+    pub session: &'a str,
+    /// The variables of the test.
+    pub outer: &'a BTreeMap<String, String>,
+    /// Those that the test has set for the agent, which count even where an outer one would not.
+    pub given: &'a BTreeMap<String, String>,
+    /// The plugin's options, with their defaults.
+    pub options: &'a BTreeMap<String, Option<String>>,
+}
+
+impl Surroundings<'_> {
+    /// The agent's variables, which are those outer ones that `passes` and all that are given.
+    pub(crate) fn inherited(&self, passes: fn(&str) -> bool) -> BTreeMap<String, String> {
+        let outer = self.outer.iter().filter(|(name, _)| passes(name));
+        (outer.chain(self.given))
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+}
+
+impl Launch {
+    /// Reads `command`, `args` and `env`.
+    pub(crate) fn read(server: &Field<'_>) -> Read<Self> {
+        let command = (server.get("command")).string_that("a program", |it| !it.is_empty())?;
+        Ok(Self {
+            argv: [vec![command], server.get("args").each(Field::string)?].concat(),
+            env: server.get("env").members(Field::string)?,
+            dir: None,
+        })
+    }
+
+    /// With each of its texts put through `fill`, and its own variables over `env`.
+    pub(crate) fn filled(
+        &self,
+        mut env: BTreeMap<String, String>,
+        fill: impl Fn(&str) -> String,
+    ) -> Self {
+        env.extend((self.env.iter()).map(|(name, value)| (name.clone(), fill(value))));
+        Self {
+            argv: self.argv.iter().map(|word| fill(word)).collect(),
+            env,
+            dir: (self.dir.as_ref()).map(|dir| fill(&dir.to_string_lossy()).into()),
+        }
+    }
+}
