@@ -1,7 +1,9 @@
-//! What it costs to end `rehearsal model`, beside what it cost to serve. See `scripts/bench`.
+//! The speed of commands that are run whole. See `scripts/bench`.
 
 #![allow(clippy::print_stdout, reason = "the table is the result")]
 
+#[cfg(target_os = "linux")]
+mod check;
 #[cfg(target_os = "linux")]
 #[path = "../../../benches/ratios/measure.rs"]
 #[allow(dead_code, reason = "it has more kinds of target than this needs")]
@@ -18,7 +20,24 @@ use std::process::ExitCode;
 fn main() -> ExitCode {
     use measure::Target::AtMost;
 
-    table::run(&[("model: ending / serving", model::ending, AtMost(1.0))])
+    table::run(&[
+        ("model: ending / serving", model::ending, AtMost(1.0)),
+        (
+            "static check of a plugin / agnix",
+            check::one_plugin,
+            AtMost(1.0),
+        ),
+        (
+            "static check of 200 plugins / agnix",
+            check::a_marketplace,
+            AtMost(1.0),
+        ),
+        (
+            "static check: plugin of 2,000 / of 200",
+            check::ten_times_the_plugins,
+            AtMost(1.2),
+        ),
+    ])
 }
 
 #[cfg(not(target_os = "linux"))]

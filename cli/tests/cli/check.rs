@@ -263,11 +263,7 @@ fn a_file_is_checked_or_refused_whatever_lies_beside_it() {
         r#"{"a": {"type": "http", "url": "http://localhost"}}"#,
     );
     for (name, code, cause) in [
-        (
-            "prod.mcp.json",
-            1,
-            "prod.mcp.json: the file is not valid JSON",
-        ),
+        ("prod.mcp.json", 1, "prod.mcp.json:1: it is not valid JSON"),
         ("package.json", 2, "package.json: it is none of"),
     ] {
         let (_dir, file) = folder(&[(name, "no JSON"), beside]);
@@ -344,5 +340,65 @@ fn empty_synaps_capabilities_and_a_byob_card_for_a_page_pass() {
     assert_eq!(
         (ran.code, outcome(&ran, "byob.results")),
         (Some(0), &"pass".into())
+    );
+}
+
+#[test]
+fn under_github_actions_each_finding_is_an_annotation() {
+    let hooks = "{\"hooks\": {\n\"preToolUse\": [],\n\"100%\": []}}";
+    let (dir, _) = folder(&[("a,b/hooks/hooks.json", hooks)]);
+    let annotations = |value| {
+        let mut command = rehearsal();
+        command.args(["check", "a,b"]).current_dir(&dir);
+        command
+            .env("GITHUB_ACTIONS", value)
+            .env("GITHUB_WORKSPACE", dir.path());
+        let stdout = String::from_utf8(command.output().unwrap().stdout).unwrap();
+        Vec::from_iter(
+            stdout
+                .lines()
+                .filter(|it| it.starts_with("::"))
+                .map(String::from),
+        )
+    };
+    let place = "file=a%2Cb/hooks/hooks.json,line";
+    let expected = [
+        format!(
+            "::error {place}=2,title=claude.hook_events::hooks.preToolUse is not an event; PreToolUse is"
+        ),
+        format!(
+            "::warning {place}=3,title=claude.hook_events::hooks.100%25 is not an event that is known to fire"
+        ),
+    ];
+    assert_eq!(annotations("true")[..2], expected);
+    assert_eq!(annotations(""), [""; 0]);
+}
+
+#[test]
+fn the_report_has_each_named_calls_result_and_the_table_all_checks_if_asked() {
+    let plugin = FakePlugin::mcp().start();
+    let call = [
+        "--protocol=mcp",
+        "--env=MY_TOKEN=hunter2hunter2",
+        r#"--call=echo={"text": "a hunter2hunter2"}"#,
+    ];
+    let run =
+        |flags: &[&str]| check(&[&call, flags, &["--", plugin.path().to_str().unwrap()]].concat());
+    let ran = run(&[]);
+    let [call] = &ran.report["calls"].as_array().unwrap()[..] else {
+        panic!("{}", ran.report);
+    };
+    let text = call["result"]["structuredContent"]["text"]
+        .as_str()
+        .unwrap();
+    assert!(
+        call["tool"] == "echo" && text.starts_with("a ") && !call.to_string().contains("hunter2"),
+        "{call}"
+    );
+    assert!(!ran.stdout.contains("\npass "), "{}", ran.stdout);
+    assert!(
+        run(&["--verbose"])
+            .stdout
+            .contains("\npass mcp.named_calls")
     );
 }

@@ -181,10 +181,8 @@ impl Findings {
             return self.leave_unchecked(finding);
         }
         self.with_row(rule, |row| {
-            if !row.findings.contains(&finding) {
-                row.add(finding.outcome, &finding.to_string());
-                row.findings.push(finding);
-            }
+            row.add(finding.outcome, "");
+            row.findings.push(finding);
         });
     }
 
@@ -193,12 +191,8 @@ impl Findings {
         lock(&self.table).unchecked.push(finding);
     }
 
-    /// In the order of their files, and each once, though several agents may have named it.
     pub(crate) fn unchecked(&self) -> Vec<Finding> {
-        let mut all = lock(&self.table).unchecked.clone();
-        all.sort_by(|a, b| (&a.file, a.line, &a.text).cmp(&(&b.file, b.line, &b.text)));
-        all.dedup();
-        all
+        in_order(&lock(&self.table).unchecked)
     }
 
     /// For a loss that is sure to have been recorded under one of `causes`, so that one fault is one
@@ -312,6 +306,14 @@ impl Findings {
     }
 }
 
+/// In the order of their files, and each once, though several agents or hooks may have led to it.
+fn in_order(findings: &[Finding]) -> Vec<Finding> {
+    let mut all = findings.to_vec();
+    all.sort_by(|a, b| (&a.file, a.line, &a.text).cmp(&(&b.file, b.line, &b.text)));
+    all.dedup();
+    all
+}
+
 impl Row {
     fn skip_unjudged(&mut self, why: &str) {
         if self.outcome.is_none() {
@@ -335,10 +337,16 @@ impl Row {
     }
 
     fn check(&self) -> Check {
-        let mut detail = self.evidence.join("\n");
-        if self.more > 0 {
-            detail += &format!("\nand {} more", self.more);
-        }
+        let findings = in_order(&self.findings);
+        let worst = findings
+            .iter()
+            .filter(|it| Some(it.outcome) == self.outcome);
+        let mut lines = Vec::from_iter(worst.map(Finding::to_string));
+        let more = self.more + lines.len().saturating_sub(EVIDENCE_KEPT);
+        lines.truncate(EVIDENCE_KEPT);
+        lines.extend(self.evidence.clone());
+        lines.extend((more > 0).then(|| format!("and {more} more")));
+        let detail = lines.join("\n");
         let (outcome, detail) = match (self.outcome, &self.referral) {
             (None | Some(Outcome::Pass | Outcome::Skip), Some(why)) => (Outcome::Skip, why.clone()),
             (outcome, _) => (outcome.unwrap_or(Outcome::Skip), detail),
@@ -351,7 +359,7 @@ impl Row {
             rule: self.rule.text,
             hint: self.rule.hint,
             known: false,
-            findings: self.findings.clone(),
+            findings,
         }
     }
 }

@@ -143,17 +143,30 @@ impl Report {
     }
 
     fn write_broken(&self, text: &mut String, is_whole: bool) -> fmt::Result {
-        for check in self.broken() {
-            let known = if check.known { " (known)" } else { "" };
-            write!(text, "\n\n{} {}{known}", check.outcome, check.name())?;
-            let explanation = check.explanation();
-            let more = check.findings.iter().map(Finding::to_string);
-            let more = more
-                .filter(|it| is_whole && !explanation.contains(it))
-                .collect::<Vec<_>>();
-            for line in more.iter().map(String::as_str).chain(explanation.lines()) {
-                write!(text, "\n     {line}")?;
+        let mut checks = Vec::from_iter(self.broken());
+        let first = |it: &Check| self.checks.iter().position(|other| other.id == it.id);
+        checks.sort_by_cached_key(|it| (it.outcome != Outcome::Fail, first(it)));
+        // The rule is given once for all the plugins that break it.
+        for group in checks.chunk_by(|a, b| (a.id, a.outcome, a.hint) == (b.id, b.outcome, b.hint))
+        {
+            text.push('\n');
+            for check in group {
+                let known = if check.known { " (known)" } else { "" };
+                write!(text, "\n{} {}{known}", check.outcome, check.name())?;
+                let detail = if is_whole && !check.findings.is_empty() {
+                    &Vec::from_iter(check.findings.iter().map(Finding::to_string)).join("\n")
+                } else {
+                    &check.detail
+                };
+                detail
+                    .lines()
+                    .try_for_each(|line| write!(text, "\n     {line}"))?;
             }
+            write!(
+                text,
+                "\n     rule: {}\n     hint: {}",
+                group[0].rule, group[0].hint
+            )?;
         }
         Ok(())
     }

@@ -48,7 +48,7 @@ impl Target {
                 );
             }
             plugins = Vec::from_iter(folders.iter().flat_map(|it| kinds(formats, it)));
-            of_agents = Survey::of_folder(&folder, agent, is_taken)?;
+            of_agents = Survey::of_folder(&folder, agent)?;
         } else if let Some((owner, format)) = formats
             .iter()
             .find_map(|it| Some((it.folder_of(&found)?, *it)))
@@ -121,13 +121,6 @@ impl fmt::Display for Target {
             .zip(counts)
             .filter(|it| !it.1.is_empty())
         {
-            let counted = |(kind, count): (String, usize)| {
-                if count > 1 {
-                    format!("{kind} ({count} times)")
-                } else {
-                    kind
-                }
-            };
             write!(
                 f,
                 ", {relation}{}",
@@ -135,6 +128,16 @@ impl fmt::Display for Target {
             )?;
         }
         Ok(())
+    }
+}
+
+/// `kind` is as in "a folder of skills".
+fn counted((kind, count): (String, usize)) -> String {
+    let noun = kind.split_once(' ').unwrap_or_default().1;
+    let (noun, rest) = noun.split_at(noun.find(" of ").unwrap_or(noun.len()));
+    match count {
+        1 => kind,
+        _ => format!("{}{rest}", rehearsal_support::journal::count(count, noun)),
     }
 }
 

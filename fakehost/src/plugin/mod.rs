@@ -1,6 +1,7 @@
 //! The checks of agents' plugins and marketplaces. They run a plugin's MCP servers, and never its
 //! hooks.
 
+mod ignored;
 pub(crate) mod rules;
 mod scripts;
 mod servers;

@@ -37,6 +37,17 @@ function lineOfError(code) {
   return /:(\d+)\n/.exec(String(stderr))?.[1] ?? 1;
 }
 
+/** @param {string} code */
+function faultAsScript(code) {
+  try {
+    vm.compileFunction(code.replace(/^#!/, "//"), [], { filename: "script" });
+    return "";
+  } catch (error) {
+    const { message, stack } = Object(error);
+    return `line ${/:(\d+)\n/.exec(stack)?.[1] ?? 1}: ${message}`;
+  }
+}
+
 /** @param {string} path */
 function fault(path) {
   const text = readFileSync(path, "utf8").replace(/^\uFEFF/, "");
@@ -61,12 +72,11 @@ function fault(path) {
     const imports = new vm.SourceTextModule(code).dependencySpecifiers;
     return missingImport(path, text, imports);
   } catch (error) {
-    try {
-      vm.compileFunction(code.replace(/^#!/, "//"));
-      return "";
-    } catch {
-      return `line ${lineOfError(code)}: ${Object(error).message}`;
-    }
+    const ofScript = faultAsScript(code);
+    const isModule = /\.m[jt]s$/.test(path) || /^(import|export)\s/m.test(code);
+    return ofScript && isModule
+      ? `line ${lineOfError(code)}: ${Object(error).message}`
+      : ofScript;
   }
 }
 

@@ -8,7 +8,9 @@ use std::path::{Path, PathBuf};
 
 use nix::unistd::{AccessFlags, access};
 use rehearsal_support::executable::on_path;
-use rehearsal_vendors::plugins::{Action, Effect, Part, Place, Problem, Word, commands, inside};
+use rehearsal_vendors::plugins::{
+    Action, Effect, Part, Place, Problem, Transport, Word, commands, inside,
+};
 use rehearsal_wire::shell::expand;
 
 use super::syntax::{Asker, Parsing};
@@ -88,26 +90,66 @@ pub(super) fn check(run: &Run, found: &Found, base: &Path, parsing: &mut Parsing
     for program in &found.plugin.programs {
         commands.check(program.part, &program.action, &program.place, None);
     }
+    for server in found
+        .plugin
+        .servers
+        .values()
+        .filter(|_| !found.plugin.is_project)
+    {
+        if let Transport::Stdio(launch) = &server.transport {
+            commands.server(&launch.argv, &server.place);
+        }
+    }
 }
 
 impl Commands<'_> {
+    /// A server is started, which shows all but whether an install would have its files.
+    fn server(&mut self, argv: &[String], place: &Place) {
+        let Found { reader, plugin, .. } = self.found;
+        let root_of = |name: &str| {
+            reader
+                .roots
+                .contains(&name)
+                .then(|| plugin.root.to_string_lossy().into_owned())
+        };
+        for file in argv.iter().map(|it| PathBuf::from(expand(it, root_of))) {
+            let Some(within) = file
+                .strip_prefix(&plugin.root)
+                .ok()
+                .filter(|_| file.is_file())
+            else {
+                continue;
+            };
+            let (run, rule) = (self.run.clone(), rules::of(reader, Part::Servers));
+            match inside(within) {
+                Some(path) => self.parsing.needs(
+                    plugin.root.join(path),
+                    Asker {
+                        run,
+                        rule,
+                        is_sure: true,
+                    },
+                ),
+                None => {
+                    let cause = format!(
+                        "cannot run: {} is outside what an install copies",
+                        within.display()
+                    );
+                    record(
+                        &run,
+                        reader,
+                        &Problem::new(Part::Servers, Effect::Dropped, place, cause),
+                    );
+                }
+            }
+        }
+    }
+
     fn check(&mut self, part: Part, action: &Action, place: &Place, dir: Option<&str>) {
         let Found { reader, plugin, .. } = self.found;
         let (run, root, rule) = (self.run, &*plugin.root, rules::of(reader, part));
-        let note = |part, effect, cause| {
-            let (place, unless_used) = (place.clone(), None);
-            record(
-                run,
-                reader,
-                &Problem {
-                    part,
-                    effect,
-                    place,
-                    cause,
-                    unless_used,
-                },
-            );
-        };
+        let note =
+            |part, effect, cause| record(run, reader, &Problem::new(part, effect, place, cause));
         let asker = |is_sure| Asker {
             run: run.clone(),
             rule,
@@ -202,6 +244,9 @@ impl Commands<'_> {
             note(part, effect, format!("cannot run: {cause}"));
         }
         for (runner, file) in context.scripts {
+            if !plugin.is_project {
+                self.parsing.needs(file.clone(), asker(true));
+            }
             self.parsing.add(&runner, file, asker(true));
         }
     }

@@ -58,19 +58,12 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
         options: &plugin.options,
     };
     for (name, server) in &plugin.servers {
-        let note = |effect, cause: String| {
-            let (part, place, unless_used) = (Part::Servers, server.place.clone(), None);
+        let note = |effect, cause| {
             record(
                 run,
                 reader,
-                &Problem {
-                    part,
-                    effect,
-                    place,
-                    cause,
-                    unless_used,
-                },
-            );
+                &Problem::new(Part::Servers, effect, &server.place, cause),
+            )
         };
         let Transport::Stdio(declared) = &server.transport else {
             note(

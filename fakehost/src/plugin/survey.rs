@@ -12,7 +12,7 @@ use rehearsal_vendors::plugins::{
 };
 use rehearsal_wire::file::entries;
 
-use crate::base::{exists, resolved};
+use crate::base::{Format, exists, resolved};
 
 /// All of the agents' that a target holds.
 #[derive(Debug, Default)]
@@ -39,13 +39,8 @@ pub(super) struct Found {
 type Wanted<'m> = BTreeMap<PathBuf, Vec<(&'static Reader, Option<&'m Listing>)>>;
 
 impl Survey {
-    /// With an `agent`, all is read as that one would read it. `is_taken` says that the folder is a
-    /// plugin for some other host, and so no collection of plugins.
-    pub(crate) fn of_folder(
-        folder: &Path,
-        agent: Option<Layout>,
-        is_taken: bool,
-    ) -> Result<Self, Error> {
+    /// With an `agent`, all is read as that one would read it.
+    pub(crate) fn of_folder(folder: &Path, agent: Option<Layout>) -> Result<Self, Error> {
         let base = resolved(folder);
         let marketplaces = marketplaces(&base, agent)?;
         let mut wanted = Wanted::new();
@@ -58,12 +53,15 @@ impl Survey {
             }
         }
         let is_own = |root: &Path| READERS.iter().any(|it| (it.claim)(root) == Claim::Own);
+        // Another host's plugin may have skills too, and holds no other plugins.
+        let is_taken =
+            |root: &Path| agent.is_none() && Format::ALL.iter().any(|it| it.recognises(root));
         let mut roots = BTreeSet::from_iter(wanted.keys().cloned());
-        // What is only likely a plugin may be the parts of its marketplace's entries, or another host's.
-        if is_own(&base) || marketplaces.is_empty() && !is_taken {
+        // What is only likely a plugin may be the parts of its marketplace's entries.
+        if is_own(&base) || marketplaces.is_empty() {
             roots.insert(base.clone());
         }
-        if !is_taken && !is_own(&base) || !marketplaces.is_empty() {
+        if !is_taken(&base) && !is_own(&base) || !marketplaces.is_empty() {
             let is_bare = marketplaces.is_empty() && readers_of(&base).is_empty();
             roots.extend(
                 entries(&base)
@@ -73,7 +71,8 @@ impl Survey {
             roots.extend(entries(&base.join("plugins")));
         }
         for root in roots.into_iter().filter(|it| it.is_dir()) {
-            let (meant, listed) = (readers_of(&root), wanted.entry(root.clone()).or_default());
+            let (mut meant, listed) = (readers_of(&root), wanted.entry(root.clone()).or_default());
+            meant.retain(|_| is_own(&root) || !is_taken(&root));
             let more = match agent {
                 Some(_) if meant.is_empty() && root != base => Vec::new(),
                 Some(agent) => Vec::from_iter(reader_for(agent, &root)),
@@ -85,12 +84,6 @@ impl Survey {
             listed.extend(Vec::from_iter(
                 more.into_iter().filter(is_new).map(|it| (it, None)),
             ));
-        }
-        if is_taken && agent.is_none() && !is_own(&base) && (SERVERS.claim)(&base) != Claim::None {
-            wanted
-                .entry(base.clone())
-                .or_default()
-                .push((&SERVERS, None));
         }
         let mut survey = Self::read(base, &wanted)?;
         for (reader, marketplace) in marketplaces {
@@ -114,7 +107,7 @@ impl Survey {
                 .flat_map(|it| it.marketplaces)
                 .any(|it| it.len() > name.len() && file.ends_with(it));
             if READERS.iter().any(|it| lists(it)) && !is_nested {
-                let mut survey = Self::of_folder(folder, agent, false)?;
+                let mut survey = Self::of_folder(folder, agent)?;
                 survey.marketplaces.retain(|it| lists(it.1));
                 survey.plugins.retain(|it| lists(it.reader));
                 return Ok(survey);
@@ -158,7 +151,14 @@ impl Survey {
         }
         for (root, readers) in wanted {
             let (plugins, unknown) = read_together(root, readers, &survey.base, limits()?);
-            survey.unknown.extend(unknown);
+            let is_a_hosts = |file: &String| {
+                Format::ALL
+                    .iter()
+                    .any(|it| it.folder_of(file.as_ref()).is_some())
+            };
+            survey
+                .unknown
+                .extend(unknown.into_iter().filter(|it| !is_a_hosts(it)));
             let within = root.strip_prefix(&survey.base).unwrap_or(root);
             let name = within
                 .file_name()
@@ -176,15 +176,14 @@ impl Survey {
             }
         }
         for found in &mut survey.plugins {
-            for (name, place) in found.plugin.dependencies.clone() {
+            for (name, place) in &found.plugin.dependencies {
                 let cause = format!("needs the plugin {name}");
-                found.plugin.problems.push(Problem {
-                    part: Part::Manifest,
-                    effect: Effect::Unchecked,
+                found.plugin.problems.push(Problem::new(
+                    Part::Manifest,
+                    Effect::Unchecked,
                     place,
                     cause,
-                    unless_used: None,
-                });
+                ));
             }
         }
         Ok(survey)
@@ -203,13 +202,9 @@ impl Survey {
                 if !marketplace.names.contains(name) {
                     let cause =
                         format!("needs the plugin {name}, which its marketplace does not list");
-                    plugin.problems.push(Problem {
-                        part: Part::Manifest,
-                        effect: Effect::Fatal,
-                        place: place.clone(),
-                        cause,
-                        unless_used: None,
-                    });
+                    plugin
+                        .problems
+                        .push(Problem::new(Part::Manifest, Effect::Fatal, place, cause));
                 }
             }
         }

@@ -7,6 +7,7 @@ use std::process::Command;
 use rehearsal_support::captured::Captured;
 use rehearsal_support::executable::on_path;
 
+use super::ignored;
 use crate::base::{Finding, Outcome, Rule, Run};
 
 /// Its `$0` is the shell, and its arguments are the files.
@@ -15,7 +16,11 @@ const EACH_SHELL_SCRIPT: &str =
 
 /// The scripts that are still to be parsed. Each interpreter starts once, however many there are.
 #[derive(Default)]
-pub(super) struct Parsing(BTreeMap<&'static str, BTreeMap<PathBuf, Vec<Asker>>>);
+pub(super) struct Parsing {
+    by_parser: BTreeMap<&'static str, BTreeMap<PathBuf, Vec<Asker>>>,
+    /// Every file that a plugin needs to run, in whatever language.
+    needed: BTreeMap<PathBuf, Vec<Asker>>,
+}
 
 /// The check that a script's fault counts against.
 #[derive(Clone)]
@@ -48,7 +53,7 @@ impl Parsing {
         };
         // It may bring a newer Python than this machine's.
         asker.is_sure &= runner != "uv";
-        self.0
+        self.by_parser
             .entry(parser)
             .or_default()
             .entry(file)
@@ -56,8 +61,28 @@ impl Parsing {
             .push(asker);
     }
 
+    /// Says that an install has to copy this file.
+    pub(super) fn needs(&mut self, file: PathBuf, asker: Asker) {
+        self.needed.entry(file).or_default().push(asker);
+    }
+
     pub(super) async fn finish(self, whole: &Run, base: &Path) {
-        for (parser, files) in self.0 {
+        let shown = |file: &Path| {
+            file.strip_prefix(base)
+                .unwrap_or(file)
+                .to_string_lossy()
+                .into_owned()
+        };
+        for file in ignored::among(whole, base, &Vec::from_iter(self.needed.keys())).await {
+            for Asker { run, rule, .. } in self.needed.get(&file).into_iter().flatten() {
+                let text = "it is ignored by git, so an install from the repository lacks it";
+                run.found(
+                    rule,
+                    Finding::at(&shown(&file), 1, Outcome::Warn, text.into()),
+                );
+            }
+        }
+        for (parser, files) in self.by_parser {
             let outcomes = parse(whole, parser, files.keys()).await;
             for (index, (file, askers)) in files.iter().enumerate() {
                 let said = match &outcomes {
@@ -67,7 +92,7 @@ impl Parsing {
                         .unwrap_or(format!("?{parser} ended early")),
                     Err(why) => format!("?{why}"),
                 };
-                let shown = file.strip_prefix(base).unwrap_or(file).to_string_lossy();
+                let shown = shown(file);
                 for Asker { run, rule, is_sure } in askers.iter().filter(|_| !said.is_empty()) {
                     let outcome = if *is_sure {
                         Outcome::Fail

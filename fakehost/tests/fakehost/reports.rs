@@ -7,6 +7,7 @@ use std::time::Duration;
 use rehearsal_fakehost::{Checker, Outcome, Report, Rule, Severity, check};
 use rehearsal_fakeplugin::{Era, FakePlugin, Mode};
 use rehearsal_support::{Error, Scratch};
+use rehearsal_vendors::plugins::READERS;
 use serde_json::json;
 
 use crate::tripping::trips;
@@ -69,7 +70,7 @@ fn the_manual_lists_each_check_with_its_severity() {
         let mut cells = line.strip_prefix('|')?.split('|').map(str::trim);
         let id = cells.next()?.trim_matches('`');
         let severity = cells.next().filter(|it| ["must", "should"].contains(it))?;
-        Some((id, severity))
+        Some((id.to_owned(), severity))
     });
     let word = |rule: &Rule| {
         if rule.severity == Severity::Must {
@@ -78,7 +79,12 @@ fn the_manual_lists_each_check_with_its_severity() {
             "should"
         }
     };
-    let real = BTreeSet::from_iter(Rule::all().into_iter().map(|it| (it.id, word(it))));
+    // All agents' rules for one part share a row.
+    let row = |rule: &Rule| match rule.id.split_once('.') {
+        Some((family, part)) if READERS.iter().any(|it| it.id == family) => format!("AGENT.{part}"),
+        _ => rule.id.into(),
+    };
+    let real = BTreeSet::from_iter(Rule::all().into_iter().map(|it| (row(it), word(it))));
     let listed = BTreeSet::from_iter(listed);
     let differences = Vec::from_iter(real.symmetric_difference(&listed));
     assert!(differences.is_empty(), "{differences:?}");
@@ -164,16 +170,26 @@ fn a_path_with_no_plugin_says_what_was_looked_for() {
 
 #[test]
 fn a_failure_shows_its_evidence_rule_and_hint() {
-    let text = run(Checker::new(), Mode::Banner).unwrap().to_string();
-    let finding = r#"
+    let report = run(Checker::new(), Mode::Banner).unwrap();
+    let (text, finding) = (
+        report.to_string(),
+        r#", an MCP server
+
 FAIL mcp.clean_stdout
      it is not JSON: "demo 1.0 ready"
      rule: MCP stdio: each line of stdout is one JSON message, in UTF-8.
      hint: Send banners and logs to stderr, and do not indent messages.
 
-1 failed, 0 warned, "#;
-    assert!(
-        text.contains(finding) && text.contains("\npass mcp.starts\n"),
-        "{text}"
+skip not checked:
+"#,
     );
+    assert!(text.contains(finding), "{text}");
+    assert!(text.contains("more: no tool was named\n"), "{text}");
+    assert!(
+        text.lines()
+            .last()
+            .unwrap()
+            .starts_with("1 failed, 0 warned, ")
+    );
+    assert!(format!("{report:#}").contains("\npass mcp.starts\n"));
 }

@@ -193,21 +193,17 @@ fn the_file_that_is_given_is_the_file_that_is_checked() {
         ("prod.mcp.json", r#"mcp.starts Some("prod")"#),
         (
             "bad.mcp.json",
-            "claude.servers None: bad.mcp.json: the file must be an object",
+            "claude.servers None: bad.mcp.json:1: it must be an object",
         ),
         (
             "a/hooks/hooks.json",
-            "claude.hooks None: hooks/hooks.json: hooks must be",
+            "claude.hooks None: hooks/hooks.json:1: hooks must be",
         ),
     ] {
         assert!(failed(file).starts_with(start), "{file}: {}", failed(file));
     }
     assert_eq!(failed("byob-plugin.json"), "");
-    for file in [
-        "package.json",
-        "hob-plugin.json",
-        "a/.claude-plugin/marketplace.json",
-    ] {
+    for file in ["package.json", "hob-plugin.json"] {
         write(&at(file), json!({}));
         let error = check(at(file)).fallible().block().unwrap_err().to_string();
         assert!(error.contains(&format!("{file}: it is none of")), "{error}");
@@ -275,50 +271,67 @@ fn a_strict_check_fails_on_each_warning_that_is_not_known() {
 fn with_hooks(folder: &Path, manifest: &str, event: &str) {
     let hooks = json!({"hooks": {event: [{"hooks": [{"type": "command", "command": "true"}]}]}});
     write(&folder.join("hooks/hooks.json"), hooks);
-    write(&folder.join(manifest), json!({"name": "a"}));
+    write(
+        &folder.join(manifest),
+        json!({"name": "a", "version": "1.0.0"}),
+    );
 }
 
 #[test]
-fn another_agents_plugin_is_named_and_not_checked() {
+fn each_agents_plugin_is_held_to_its_own_rules_alone() {
     for (manifest, event, agent) in [
-        ("gemini-extension.json", "BeforeTool", "Gemini CLI"),
-        (".codex-plugin/plugin.json", "PreToolUse", "Codex"),
-        (".factory-plugin/plugin.json", "PreToolUse", "Droid"),
-        ("plugin.json", "preToolUse", "Copilot CLI"),
+        (".claude-plugin/plugin.json", "PreToolUse", "claude"),
+        ("gemini-extension.json", "BeforeTool", "gemini"),
+        (".codex-plugin/plugin.json", "PreToolUse", "codex"),
+        (".factory-plugin/plugin.json", "PreToolUse", "droid"),
+        ("plugin.json", "preToolUse", "copilot"),
     ] {
         let dir = Scratch::new("other");
         with_hooks(dir.path(), manifest, event);
         for path in ["", manifest, "hooks/hooks.json"] {
-            let checked = check(dir.path().join(path)).fallible().block();
-            let error = checked.unwrap_err().to_string();
-            let why = format!(": it is a plugin for {agent}, whose plugins are not checked");
-            assert!(error.ends_with(&why), "{path}: {error}");
+            let report = check(dir.path().join(path)).block();
+            let families = report
+                .ids(Outcome::Pass)
+                .into_iter()
+                .filter_map(|it| it.split('.').next());
+            assert_eq!(
+                BTreeSet::from_iter(families),
+                [agent, "check"].into(),
+                "{report:#}"
+            );
+            report.assert_passed();
         }
     }
 }
 
 #[test]
-fn a_repository_names_the_plugins_that_were_not_checked() {
-    let dir = Scratch::new("mixed");
-    idle(&dir.path().join("a"));
-    with_hooks(&dir.path().join("b"), "gemini-extension.json", "BeforeTool");
-    let report = check(dir.path()).block();
-    let end = "holds a byob plugin; b is a plugin for Gemini CLI, whose plugins are not checked";
-    assert!(report.target.ends_with(end), "{report}");
-    assert!(report.get("claude.hooks").is_none(), "{report}");
+fn in_a_file_that_two_agents_share_the_others_events_are_no_fault() {
+    let dir = Scratch::new("shared");
+    with_hooks(dir.path(), ".claude-plugin/plugin.json", "BeforeTool");
+    let failed = |checker: Checker| checker.path(dir.path()).block().ids(Outcome::Fail);
+    assert_eq!(failed(Checker::new()), ["claude.hook_events"]);
+    with_hooks(dir.path(), "gemini-extension.json", "BeforeTool");
+    assert_eq!(failed(Checker::new()), [""; 0]);
+    assert_eq!(failed(Checker::new().agent("claude")), [""; 0]);
+    with_hooks(dir.path(), "gemini-extension.json", "preToolUse");
+    assert_eq!(
+        failed(Checker::new()),
+        ["claude.hook_events", "gemini.hook_events"]
+    );
 }
 
 #[test]
-fn a_plugin_of_claude_code_is_checked_whatever_else_it_has() {
-    let checked = |manifests: &[&str]| {
-        let dir = Scratch::new("own");
-        (manifests.iter()).for_each(|manifest| with_hooks(dir.path(), manifest, "PreToolUse"));
-        let report = check(dir.path()).block();
-        assert!(report.target.ends_with("a Claude Code plugin"), "{report}");
-        report.ids(Outcome::Fail)
-    };
-    let both = ["gemini-extension.json", ".claude-plugin/plugin.json"];
-    assert_eq!(checked(&both), [""; 0]);
-    assert_eq!(checked(&["package.json"]), [""; 0]);
-    assert_eq!(checked(&["plugin.json"]), ["claude.layout"]);
+fn a_repository_has_each_plugin_checked_as_what_it_is() {
+    let dir = Scratch::new("mixed");
+    synaps(&dir.path().join("a"), "false");
+    write(&dir.path().join("a/skills/s/SKILL.md"), json!(""));
+    for name in ["b", "c"] {
+        with_hooks(&dir.path().join(name), ".claude-plugin/plugin.json", "Stop");
+    }
+    let report = check(dir.path()).block();
+    let end = ", which holds 2 Claude Code plugins and a Synaps plugin";
+    assert!(
+        report.target.ends_with(end) && report.not_checked.is_empty(),
+        "{report}"
+    );
 }

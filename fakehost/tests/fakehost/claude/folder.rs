@@ -20,13 +20,17 @@ impl Folder {
         Self(Scratch::new("plugin"))
     }
 
-    /// With a manifest that has these fields besides the usual ones.
-    pub(crate) fn declaring(more: Value) -> Self {
+    /// One that has these fields besides the usual ones.
+    pub(crate) fn manifest(more: Value) -> String {
         let mut manifest =
             json!({"name": "demo", "version": "1", "description": "", "author": {"name": "a"}});
         let fields = manifest.as_object_mut().unwrap();
         fields.extend(more.as_object().unwrap().clone());
-        Self::empty().file(MANIFEST, manifest.to_string())
+        manifest.to_string()
+    }
+
+    pub(crate) fn declaring(more: Value) -> Self {
+        Self::empty().file(MANIFEST, Self::manifest(more))
     }
 
     pub(crate) fn claude() -> Self {

@@ -2,8 +2,10 @@
 //! does, that was seen on 2.1.358.
 
 pub(crate) mod folder;
+mod marketplaces;
+mod parts;
 
-use rehearsal_fakehost::{Outcome, Report, check};
+use rehearsal_fakehost::{Finding, Outcome, Report, check};
 use rehearsal_fakeplugin::{FakePlugin, Mode};
 use serde_json::{Value, json};
 
@@ -12,6 +14,7 @@ use crate::fixture;
 use crate::tripping::trips;
 
 const SKILL: &str = "skills/a/SKILL.md";
+const DESCRIBED: &str = "---\ndescription: A\n---\n";
 const SCRIPT: &str = r#""${CLAUDE_PLUGIN_ROOT}/s.sh""#;
 
 fn checked(folder: Folder) -> Report {
@@ -38,6 +41,19 @@ fn with_servers(servers: Value) -> Folder {
     Folder::claude().file(".mcp.json", json!({"mcpServers": servers}).to_string())
 }
 
+fn with_module(text: &str) -> Report {
+    let folder = Folder::claude().file("hooks/hooks.json", r#"{"modules": ["./r.js"]}"#);
+    checked(folder.file("hooks/r.js", text))
+}
+
+fn findings(report: &Report) -> Vec<&Finding> {
+    report.checks.iter().flat_map(|it| &it.findings).collect()
+}
+
+fn not_checked(report: &Report) -> Vec<&str> {
+    report.not_checked.iter().map(|it| &*it.text).collect()
+}
+
 #[track_caller]
 fn assert_clean(report: &Report) {
     assert!(
@@ -54,7 +70,7 @@ fn assert_warns(report: &Report, id: &str, evidence: &str) {
 }
 
 trips! { "claude";
-    malformed_manifest: "claude.manifest", "plugin.json: the file is not valid JSON" => with_file(MANIFEST, "{");
+    malformed_manifest: "claude.manifest", "plugin.json:1: it is not valid JSON" => with_file(MANIFEST, "{");
     nameless: "claude.manifest", "name is missing" => with_file(MANIFEST, "{}");
     spaced_name: "claude.manifest", "a name without spaces" => with_manifest(json!({"name": "a b"}));
     author_as_text: "claude.manifest", "author must be an object" => with_manifest(json!({"author": "a"}));
@@ -65,13 +81,13 @@ trips! { "claude";
     unknown_field: "claude.metadata", "colour is unknown" => with_manifest(json!({"colour": 1}));
     camel_name: "claude.metadata", "kebab-case" => with_manifest(json!({"name": "myPlugin"}));
     no_version: "claude.metadata", "version is missing" => with_file(MANIFEST, r#"{"name": "a"}"#);
-    no_manifest: "claude.metadata", "there is no" => checked(Folder::empty().hooks("Stop", "", json!(["true"])));
+    no_manifest: "claude.metadata", "has no .claude-plugin/plugin.json" => checked(Folder::empty().hooks("Stop", "", json!(["true"])));
     hidden_skills: "claude.layout", "move it to skills" => with_file(".claude-plugin/skills/a/SKILL.md", "");
     stray_hooks: "claude.layout", "move it to hooks/hooks.json" => with_file("hooks.json", "{}");
-    bad_yaml: "claude.skills", "SKILL.md: its front matter is not YAML: line 2" => with_file(SKILL, "---\ndescription: \"a\" b\n---\n");
+    bad_yaml: "claude.skills", "SKILL.md:2: it has front matter that is not YAML" => with_file(SKILL, "---\ndescription: \"a\" b\n---\n");
     listed_description: "claude.skills", "is not text" => with_file(SKILL, "---\ndescription:\n  - a\n---\n");
-    miscased_skill: "claude.skills", "skill.md has to be SKILL.md" => with_file("skills/a/skill.md", "");
-    no_front_matter: "claude.descriptions", "commands/a/b.md: it has no front matter" => with_file("commands/a/b.md", "Hi");
+    miscased_skill: "claude.skills", "skill.md:1: it has to be named SKILL.md" => with_file("skills/a/skill.md", "");
+    no_front_matter: "claude.descriptions", "commands/a/b.md:1: it has no front matter" => with_file("commands/a/b.md", "Hi");
     no_description: "claude.descriptions", "has no description" => with_file(SKILL, "---\nname: a\n---\n");
     no_outer_key: "claude.hooks", "hooks is missing" => with_file("hooks/hooks.json", r#"{"Stop": []}"#);
     marked_hooks: "claude.hooks", "byte order mark" => with_file("hooks/hooks.json", "\u{feff}{\"hooks\": {}}");
@@ -82,7 +98,7 @@ trips! { "claude";
     miscased_event: "claude.hook_events", "is not an event; PreToolUse is" => with_matcher("preToolUse", "");
     bad_pattern: "claude.matchers", "is not a valid pattern" => with_matcher("PreToolUse", "Write(*)");
     if_without_a_tool: "claude.matchers", "never runs for Stop" => checked(running(json!({"command": "true", "if": "Bash"})));
-    missing_script: "claude.hook_scripts", "hooks.Stop[0].hooks[0]: s.sh does not exist" => checked(running(SCRIPT));
+    missing_script: "claude.hook_scripts", "hooks.Stop[0].hooks[0] cannot run: s.sh does not exist" => checked(running(SCRIPT));
     no_execute_bit: "claude.hook_scripts", "s.sh is not executable" => checked(running(SCRIPT).file("s.sh", "#!/bin/sh\n"));
     crlf_script: "claude.hook_scripts", "ends in CRLF" => checked(running(SCRIPT).script("s.sh", "#!/bin/sh\r\n"));
     crlf_for_a_shell: "claude.hook_scripts", "CRLF line endings" => checked(running(format!("sh {SCRIPT}")).file("s.sh", "true\r\n"));
@@ -90,11 +106,28 @@ trips! { "claude";
     missing_argument: "claude.hook_scripts", "s.sh does not exist" => checked(running(format!("A=1 sh -e {SCRIPT} 2>&1")));
     missing_after_cd: "claude.hook_scripts", "s.sh does not exist" => checked(running(r#"cd "$CLAUDE_PLUGIN_ROOT" && ./s.sh"#));
     missing_without_a_shell: "claude.hook_scripts", "s.sh does not exist" => checked(running(json!({"command": "sh", "args": ["${CLAUDE_PLUGIN_ROOT}/s.sh"]})));
-    relative_script: "claude.hook_scripts", "hooks run in the project" => checked(running("sh s.sh").file("s.sh", ""));
+    relative_script: "claude.hook_scripts", "runs in the project" => checked(running("sh s.sh").file("s.sh", ""));
     script_in_bin: "claude.hook_scripts", "bin/ is not on a hook's PATH" => checked(running("my-tool").script("bin/my-tool", ""));
     option_in_a_shell: "claude.hook_scripts", "without `args`" => checked(running("echo ${user_config.a}"));
-    unquoted_root: "claude.hook_quoting", "is not quoted" => checked(running("${CLAUDE_PLUGIN_ROOT}/s.sh").script("s.sh", ""));
-    malformed_servers: "claude.servers", ".mcp.json: the file is not valid JSON" => with_file(".mcp.json", "{,}");
+    unquoted_root: "claude.hook_quoting", "outside quotes" => checked(running("${CLAUDE_PLUGIN_ROOT}/s.sh").script("s.sh", ""));
+    malformed_servers: "claude.servers", ".mcp.json:1: it is not valid JSON" => with_file(".mcp.json", "{,}");
+    undeclared_option: "claude.servers", "`userConfig` has no a" => checked(with_servers(json!({"a": {"type": "http", "url": "${user_config.a}"}})));
+    missing_plugin: "claude.marketplace", "plugins[0].source names gone, which does not exist" => checked(marketplaces::listing(json!([{"name": "a", "source": "./gone"}]), json!({})));
+    misspelt_component: "claude.manifest", "mcpservers is not a field; mcpServers is" => with_manifest(json!({"mcpservers": {}}));
+    reserved_name: "claude.metadata", "is reserved" => with_manifest(json!({"name": "claude-kit"}));
+    numeric_tools: "claude.skills", "allowed-tools must be a string" => with_file("commands/a.md", "---\nallowed-tools: 7\n---\n");
+    subagents_hooks: "claude.skills", "hooks is ignored in a plugin's subagent" => with_file("agents/a.md", "---\nhooks: {}\n---\n");
+    broken_style: "claude.skills", "output-styles/a.md:2" => with_file("output-styles/a.md", "---\nname: \"a\" b\n---\n");
+    another_agents_event: "claude.hook_events", "Claude Code calls it PreToolUse" => with_matcher("BeforeTool", "");
+    skills_own_hook: "claude.hook_scripts", "SKILL.md:5: hooks.Stop[0].hooks[0] cannot run" => with_file(SKILL, &format!("---\nhooks:\n  Stop:\n    - hooks:\n        - {{type: command, command: '{SCRIPT}'}}\n---\n"));
+    missing_module: "claude.modules", "names hooks/r.js, which does not exist" => with_file("hooks/hooks.json", r#"{"modules": ["./r.js"]}"#);
+    broken_module: "claude.modules", "hooks/r.js:2: it does not load" => with_module("export function register() {\n]");
+    module_without_its_export: "claude.modules", "does not export `register`" => with_module("export default 1");
+    inline_lsp_server: "claude.lsp_servers", "go.command is missing" => with_manifest(json!({"lspServers": {"go": {"args": []}}}));
+    undotted_extension: "claude.lsp_servers", "start with a dot" => with_file(".lsp.json", r#"{"go": {"command": "true", "extensionToLanguage": {"go": "go"}}}"#);
+    wrapped_monitors: "claude.monitors", "must be a list" => with_file("monitors/monitors.json", "{}");
+    monitor_without_its_script: "claude.monitors", "s.sh does not exist" => with_manifest(json!({"experimental": {"monitors": [{"name": "a", "description": "", "command": SCRIPT}]}}));
+    hooks_in_settings: "claude.settings", "hooks go in hooks/hooks.json" => with_file("settings.json", r#"{"hooks": {}}"#);
     untyped_url: "claude.servers", "mcpServers.a.type is missing" => checked(with_servers(json!({"a": {"url": "http://127.0.0.1:1"}})));
 }
 
@@ -102,7 +135,11 @@ trips! { "claude";
 fn the_sample_passes_all_that_applies() {
     let report = check(fixture("plugins/claude-guard")).block();
     assert_clean(&report);
-    assert_eq!(report.ids(Outcome::Skip), ["claude.servers"]);
+    let absent = ["modules", "servers", "lsp_servers", "monitors", "settings"];
+    assert_eq!(
+        report.ids(Outcome::Skip),
+        absent.map(|it| format!("claude.{it}"))
+    );
 }
 
 #[test]
@@ -231,7 +268,10 @@ fn a_missing_server_and_an_unset_variable_are_named() {
     let report = checked(with_servers(json!({"a": server})));
     assert_eq!(report.ids(Outcome::Fail), ["mcp.starts"], "{report}");
     let detail = &report.get("claude.servers").unwrap().detail;
-    assert_eq!(detail, "a uses ${NO_SUCH_VARIABLE}, which is not set here");
+    assert_eq!(
+        detail,
+        ".mcp.json:1: mcpServers.a uses ${NO_SUCH_VARIABLE}, which is not set here"
+    );
 }
 
 #[test]

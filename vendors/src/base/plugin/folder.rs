@@ -140,13 +140,9 @@ impl<'a> Folder<'a> {
         place: Place,
         cause: impl Into<String>,
     ) -> &mut Problem {
-        self.plugin.problems.push_mut(Problem {
-            part,
-            effect,
-            place,
-            cause: cause.into(),
-            unless_used: None,
-        })
+        self.plugin
+            .problems
+            .push_mut(Problem::new(part, effect, &place, cause.into()))
     }
 
     /// Notes a problem of a file as a whole.

@@ -98,6 +98,17 @@ impl Place {
 }
 
 impl Problem {
+    /// One that no other agent's use of the place excuses.
+    pub fn new(part: Part, effect: Effect, place: &Place, cause: String) -> Self {
+        Self {
+            part,
+            effect,
+            place: place.clone(),
+            cause,
+            unless_used: None,
+        }
+    }
+
     /// What is wrong, without the file and the line.
     pub fn text(&self) -> String {
         let Self { place, cause, .. } = self;

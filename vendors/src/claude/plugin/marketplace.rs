@@ -66,7 +66,7 @@ fn own_name(field: &Field<'_>, notes: &mut Notes<'_, '_>) {
         .keep(Effect::Fatal, field.string_that(ID, is_an_id))
         .as_deref()
     {
-        Some("inline" | "builtin") => drop(notes.add(Effect::Fatal, field, "is reserved")),
+        Some("inline" | "builtin") => _ = notes.add(Effect::Fatal, field, "is reserved"),
         Some(name) if name.contains("official") && manifest::passes_as_the_vendors(name) => {
             notes.add(
                 Effect::Advice,

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use serde_json::Value;
-
 use super::super::PROJECT_DIR;
 use super::{READER, SERVERS_FILE, documents, hooks, manifest, matchers, servers};
 use crate::base::plugin::{
@@ -103,24 +101,24 @@ fn settings(folder: &mut Folder<'_>, file: &str) {
     };
     let mut notes = folder.notes(Part::Settings, &source);
     for (key, field) in members(&source.top()) {
-        match (key, field.get("command").value) {
-            ("hooks", _) => hooks::of_events(&field, None, &mut notes.of(Part::Hooks)),
-            ("mcpServers", _) => drop(notes.add(
+        if key == "hooks" {
+            hooks::of_events(&field, None, &mut notes.of(Part::Hooks));
+        } else if key == "mcpServers" {
+            notes.add(
                 Effect::Dropped,
                 &field,
                 format!("is ignored here; it goes in {SERVERS_FILE}"),
-            )),
-            (_, Some(Value::String(line))) => notes.runs(
+            );
+        } else if let Ok(line) = field.get("command").string() {
+            notes.runs(
                 &field,
                 Action::Shell {
                     shell: "/bin/sh",
-                    line: line.clone(),
+                    line,
                 },
-            ),
-            _ if super::super::known_event(key).is_ok() => {
-                drop(notes.add(Effect::Dropped, &field, "has to be inside `hooks`"))
-            }
-            _ => {}
+            );
+        } else if super::super::known_event(key).is_ok() {
+            notes.add(Effect::Dropped, &field, "has to be inside `hooks`");
         }
     }
 }

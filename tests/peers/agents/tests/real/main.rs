@@ -2,6 +2,7 @@
 
 #![cfg(target_os = "linux")]
 
+mod claude_checks;
 mod confined;
 mod controls;
 mod denials;
