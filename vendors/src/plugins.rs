@@ -13,6 +13,7 @@ pub use crate::base::plugin::{
     Plugin, Problem, Program, Reader, Server, Surroundings, Transport, inside,
 };
 pub use crate::base::shell::{Word, commands};
+pub use crate::claude::SERVERS;
 pub use crate::list::READERS;
 use crate::list::{Layout, rules, vendor};
 

@@ -6,8 +6,7 @@ use std::{fmt, io};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
-use rehearsal_vendors::claude::SERVERS;
-use rehearsal_vendors::plugins::{Claim, READERS};
+use rehearsal_vendors::plugins::{Claim, READERS, SERVERS};
 use rehearsal_vendors::{Layout, rules};
 use rehearsal_wire::file::entries;
 use rehearsal_wire::synaps;

@@ -5,9 +5,8 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_support::Error;
 use rehearsal_vendors::Layout;
-use rehearsal_vendors::claude::SERVERS;
 use rehearsal_vendors::plugins::{
-    Claim, Effect, Listing, Marketplace, Part, Plugin, Problem, READERS, Reader, limits,
+    Claim, Effect, Listing, Marketplace, Part, Plugin, Problem, READERS, Reader, SERVERS, limits,
     read_together, reader_for, readers_of,
 };
 use rehearsal_wire::file::entries;
