@@ -4,8 +4,10 @@ use std::any::Any;
 
 use rehearsal_support::journal::cut;
 use rehearsal_support::lock;
+use rehearsal_vendors::requests::ModelRequest;
 
 use crate::journal::Event;
+use crate::journal::received::Received;
 use crate::model::without_side;
 use crate::{FakeModel, Request};
 
@@ -33,6 +35,20 @@ pub fn requests_since(model: &FakeModel, mark: usize) -> Vec<Request> {
 /// Every request, each built only when it is reached, since together they can be huge.
 pub fn each_request(model: &FakeModel) -> impl Iterator<Item = Request> + use<> {
     (model.exchanges(0).into_iter()).map(|exchange| exchange.request())
+}
+
+/// Shows `read` the request of this number as an agent's rules see it.
+pub fn read_request<T>(
+    model: &FakeModel,
+    number: usize,
+    read: impl FnOnce(&ModelRequest<'_>) -> T,
+) -> Option<T> {
+    let exchange = model.exchanges(number.checked_sub(1)?).into_iter().next()?;
+    let Received {
+        head, route, body, ..
+    } = &*exchange.received;
+    let input = route.read(head, &serde_json::from_slice(body).ok()?);
+    Some(read(&input.for_rules(head)))
 }
 
 /// Whether the agent itself has asked for a reply since `mark`. Subagents and side requests do not

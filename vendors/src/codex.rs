@@ -5,7 +5,7 @@ use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
 use crate::base::requests::{
-    McpTool, ModelRequest, RequestRules, Side, TITLE, Ways, between, listed_name, patch,
+    Listed, McpTool, ModelRequest, RequestRules, Side, TITLE, Ways, between, listed_name, patch,
 };
 use crate::base::{PluginRules, Vendor};
 
@@ -26,6 +26,11 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
 };
 
 const METADATA: &str = "x-codex-turn-metadata";
+const SPAWN: &str = "multi_agent_v1__spawn_agent";
+const GENERAL: &str = "default";
+/// It gives the list of skills a share of the model's context, and leaves out in silence what does
+/// not fit. A list of fewer bytes than this fits in the smallest share.
+const SAFE_LIST: usize = 7000;
 
 pub(crate) static REQUESTS: RequestRules = RequestRules {
     user_agent: Some("codex"),
@@ -69,6 +74,36 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let read = |path: String| shell(&format!("cat {}", quoted(&path)));
         Ok(skill_file(request, name).map(read).unwrap_or_default())
     },
+    skills: |request| {
+        let context = request.context();
+        let list = skill_list(&context)?;
+        Some(Listed {
+            may_be_cut: list.len() > SAFE_LIST,
+            ..Listed::of_bullets(list)
+        })
+    },
+    // Its tool has this field only once a user has set up roles.
+    subagents: |request| {
+        let schema = request.tool(SPAWN)?.schema;
+        (schema["properties"].get("agent_type").is_none()).then(|| Listed::of([GENERAL]))
+    },
+    general_subagent: GENERAL,
+    delegate: |name, task| {
+        let mut input = json!({"message": task});
+        if name != GENERAL {
+            input["agent_type"] = name.into();
+        }
+        Ok(vec![(SPAWN, input)])
+    },
+    await_subagent: Some(|result| {
+        let started: Value = serde_json::from_str(result).ok()?;
+        let input = json!({"targets": [started.get("agent_id")?], "timeout_ms": 3_600_000});
+        Some(("multi_agent_v1__wait_agent", input))
+    }),
+    // Only a model that it does not know is shown them plainly.
+    withholds_mcp_tools: |request| {
+        request.tool("exec_command").is_none() || request.tool("tool_search").is_some()
+    },
     listed_mcp_tool: Some(|request, it| request.if_offered(mcp_name(it))),
     unlisted_mcp_tool: |request, it| {
         (!request.offers_any(&(namespace(it) + "__"))).then(|| mcp_name(it))
@@ -103,16 +138,16 @@ fn mcp_name(it: &McpTool) -> String {
     format!("{}__{}", namespace(it), it.tool.replace('-', "_"))
 }
 
+fn skill_list(context: &str) -> Option<&str> {
+    between(context, "<skills_instructions>\n", "</skills_instructions>")
+}
+
 /// It has no tool for skills, and tells the model which file to read, in a list that no prompt or
 /// hook writes to. The path in `- name: what it does (file: path)` may start with the alias of a
 /// root that is listed as ``- `alias` = `path` ``.
 fn skill_file(request: &ModelRequest<'_>, name: &str) -> Option<String> {
     let context = request.context();
-    let list = between(
-        &context,
-        "<skills_instructions>\n",
-        "</skills_instructions>",
-    )?;
+    let list = skill_list(&context)?;
     let start = format!("- {}: ", listed_name(list, name));
     let mut entries = list.lines().filter(|line| line.starts_with(&start));
     let path = entries.find_map(|line| line.rsplit_once("(file: ")?.1.strip_suffix(')'))?;

@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use crate::base::requests::{PURPOSE, RequestRules, Side, UNNAMED, patch};
+use crate::base::requests::{
+    ERRAND, Listed, ModelRequest, PURPOSE, RequestRules, Side, UNNAMED, between, patch,
+};
 use crate::base::{Event, HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -71,7 +73,29 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     },
     shell: |command| vec![("bash", json!({"command": command, "description": PURPOSE}))],
     skill: |_, name| Ok(vec![("skill", json!({"skill": name}))]),
+    skills,
+    subagents: |request| Listed::of_choices(request.tool("task")?.schema, "agent_type"),
+    delegate: |name, task| {
+        let input = json!({"agent_type": name, "name": "scripted", "description": ERRAND, "prompt": task, "mode": "sync"});
+        Ok(vec![("task", input)])
+    },
+    mcp_character: |_| '-',
+    withholds_mcp_tools: |request| request.offers_any("tool_search"),
     listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}-{}", it.server, it.tool))),
     no_such_skill: Some("Skill \"{name}\" not found"),
     ..RequestRules::USUAL
 };
+
+/// Those that it has no room to describe are named in one line, which may end in a count of more.
+fn skills(request: &ModelRequest<'_>) -> Option<Listed> {
+    request.tool("skill")?;
+    let mut listed = Listed::of_elements(request.system, "available_skills");
+    let start = "\nAdditional skills available (invoke by name): ";
+    if let Some(line) = between(request.system, start, "\n") {
+        let cut = line.split_once("... and ");
+        let names = cut.map_or(line, |(names, _)| names).split(", ");
+        listed.names.extend(names.map(Into::into));
+        listed.may_be_cut = cut.is_some();
+    }
+    Some(listed)
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::base::requests::{PURPOSE, RequestRules, listed_name};
+use crate::base::requests::{Listed, PURPOSE, RequestRules, listed_name};
 use crate::base::{HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -37,6 +37,19 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let input = json!({"skill": listed_name(&request.context(), name)});
         Ok(vec![("Skill", input)])
     },
+    skills: |request| {
+        let list = request.text_after("<system-reminder>\nAvailable skills (")?;
+        let entries = list.lines().skip(1);
+        Some(Listed::of(
+            entries.filter_map(|line| line.split(": ").next()),
+        ))
+    },
+    subagents: |request| {
+        let list = request.text_after("<system-reminder>\nAvailable subagents ");
+        list.map(Listed::of_bullets)
+    },
+    general_subagent: "worker",
+    delegate: |_, _| Err("Droid runs subagents in a daemon, which it cannot reach offline"),
     // It lists the tools that it defers, a name to a line.
     listed_mcp_tool: Some(|request, it| {
         let name = format!("{}___{}", it.server, it.tool);

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::base::requests::{RequestRules, SUMMARY, Side, UNNAMED};
+use crate::base::requests::{Listed, ModelRequest, RequestRules, SUMMARY, Side, UNNAMED, instance};
 use crate::base::{PluginRules, Vendor};
 
 /// Its names.
@@ -35,10 +35,12 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     ..PluginRules::USUAL
 };
 
+/// A subagent ends by this tool.
+const LAST_CALL: &str = "complete_task";
+
 pub(crate) static REQUESTS: RequestRules = RequestRules {
     user_agent: Some("GeminiCLI"),
-    // A subagent ends by this tool.
-    subagent: |request| request.tool("complete_task").map(|_| UNNAMED.into()),
+    subagent: |request| request.tool(LAST_CALL).map(|_| UNNAMED.into()),
     side: |request| match request.new_prompt {
         _ if request.asks_for("complexity_score") => Some(Side::Routing),
         _ if request.stream => None,
@@ -55,6 +57,14 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         }
         _ => (RequestRules::USUAL.side_text)(side, schema),
     },
+    text_as_call: |request, text| {
+        Some((LAST_CALL, instance(request.tool(LAST_CALL)?.schema, text)))
+    },
+    // Headless, it puts what its `SessionStart` hooks have said before the prompt.
+    wrapped_prompt: |text| {
+        let context = text.strip_prefix("<hook_context>")?;
+        Some(context.split_once("</hook_context>\n\n")?.1)
+    },
     injected: &[
         "<session_context>",
         "<hook_context>",
@@ -62,17 +72,33 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     ],
     write_file: |path, text| vec![("write_file", json!({"file_path": path, "content": text}))],
     shell: |command| vec![("run_shell_command", json!({"command": command}))],
-    skill: |request, name| {
-        let tool = request.tool("activate_skill");
-        let names = tool.map(|tool| &tool.schema["properties"]["name"]["enum"]);
-        match names.and_then(|names| names.as_array()) {
-            Some(names) if !names.contains(&name.into()) => Err(format!("it has {}", json!(names))),
-            _ => Ok(vec![("activate_skill", json!({"name": name}))]),
+    skill: |request, name| match skills(request) {
+        Some(Listed { names, .. }) if !names.iter().any(|it| it == name) => {
+            Err(format!("it has {}", json!(names)))
         }
+        _ => Ok(vec![("activate_skill", json!({"name": name}))]),
     },
+    skills,
+    subagents: |request| {
+        request.tool("invoke_agent")?;
+        Some(Listed::of_elements(request.system, "available_subagents"))
+            .filter(|it| !it.names.is_empty())
+    },
+    general_subagent: "generalist",
+    delegate: |name, task| {
+        Ok(vec![(
+            "invoke_agent",
+            json!({"agent_name": name, "prompt": task}),
+        )])
+    },
+    mcp_character: |c| if ".:".contains(c) { c } else { '_' },
     listed_mcp_tool: Some(|request, it| {
         request.if_offered(format!("mcp_{}_{}", it.server, it.tool))
     }),
     cloud_variables: &["GOOGLE_GENAI_USE_GCA"],
     ..RequestRules::USUAL
 };
+
+fn skills(request: &ModelRequest<'_>) -> Option<Listed> {
+    Listed::of_choices(request.tool("activate_skill")?.schema, "name")
+}

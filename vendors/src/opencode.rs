@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::base::requests::{RequestRules, SUMMARISER, Side, patch};
+use crate::base::requests::{ERRAND, Listed, RequestRules, SUMMARISER, Side, patch};
 use crate::base::{HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -62,6 +62,20 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         ]
     },
     skill: |_, name| Ok(vec![("skill", json!({"name": name}))]),
+    skills: |request| {
+        request.tool("skill")?;
+        Some(Listed::of_elements(request.system, "available_skills"))
+    },
+    subagents: |request| {
+        let description = request.tool("task")?.description;
+        let (_, list) = description.split_once("\nAvailable agent types")?;
+        Some(Listed::of_bullets(list))
+    },
+    general_subagent: "general",
+    delegate: |name, task| {
+        let input = json!({"subagent_type": name, "description": ERRAND, "prompt": task});
+        Ok(vec![("task", input)])
+    },
     listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}_{}", it.server, it.tool))),
     no_such_skill: Some("Skill \"{name}\" not found"),
     ..RequestRules::USUAL

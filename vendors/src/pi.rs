@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::base::requests::{RequestRules, SUMMARISER, Side, between};
+use crate::base::requests::{Listed, RequestRules, SUMMARISER, Side, between};
 use crate::base::{HookShape, PluginRules, Vendor, markdown_command};
 
 /// Its names.
@@ -45,6 +45,11 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let read = |path| ("read", json!({"path": path}));
         Ok(Vec::from_iter(skill_file(request.system, name).map(read)))
     },
+    skills: |request| {
+        request.tool("read")?;
+        Some(Listed::of_elements(request.system, "available_skills"))
+    },
+    delegate: |_, _| Err("Pi has no subagents"),
     // It has no MCP client. An extension that bridges one registers the bare name.
     unlisted_mcp_tool: |request, it| request.if_offered(it.tool.clone()),
     ..RequestRules::USUAL

@@ -2,9 +2,12 @@
 
 use serde_json::Value;
 
+pub use crate::base::requests::{Listed, ModelRequest, OfferedTool, RequestRules, Side};
 use crate::base::requests::{McpTool, Ways};
-pub use crate::base::requests::{ModelRequest, OfferedTool, RequestRules, Side};
 pub use crate::list::{CALLERS, Caller};
+
+/// The portable name of an agent's own subagent for any task.
+pub const GENERAL: &str = "general";
 
 /// A call of a tool, without its id.
 #[derive(Debug, Default)]
@@ -80,21 +83,61 @@ pub fn skill(request: &ModelRequest<'_>, name: &str) -> Result<Option<Call>, Str
     Ok(call)
 }
 
+/// The call that hands `task` to a subagent, if a tool on offer fits. The error says why the agent
+/// cannot run that one.
+pub fn subagent(
+    request: &ModelRequest<'_>,
+    name: &str,
+    task: &str,
+) -> Result<Option<Call>, String> {
+    let own = rules(caller(request));
+    let listed = (own.subagents)(request);
+    let found = match listed.as_ref().map(|it| (it.find(name), &it.names)) {
+        Some((Some(found), _)) => found,
+        _ if name == GENERAL => own.general_subagent,
+        Some((None, names)) => return Err(format!("it has {}", Value::from(names.clone()))),
+        None => name,
+    };
+    (own.delegate)(found, task)?;
+    Ok(choose(request, |rules| {
+        (rules.delegate)(found, task).unwrap_or_default()
+    }))
+}
+
+/// Whether the request offers `tool` of the MCP server `server`, or names it as deferred.
+pub fn lists_mcp_tool(request: &ModelRequest<'_>, plugin: &str, names: (&str, &str)) -> bool {
+    let own = rules(caller(request));
+    let wanted = in_terms_of(own, Some(plugin), names);
+    own.listed_mcp_tool
+        .is_some_and(|find| find(request, &wanted).is_some())
+}
+
+fn in_terms_of(own: &RequestRules, plugin: Option<&str>, (server, tool): (&str, &str)) -> McpTool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
+    let spelt = |c| {
+        if is_plain(c) {
+            c
+        } else {
+            (own.mcp_character)(c)
+        }
+    };
+    let sanitised = |name: &str| String::from_iter(name.chars().map(spelt));
+    McpTool {
+        plugin: plugin.map(sanitised),
+        server: sanitised(server),
+        tool: sanitised(tool),
+    }
+}
+
 /// The call of `tool` of the MCP server `server`, which `plugin` is known to bring.
 pub fn mcp_tool(
     request: &ModelRequest<'_>,
     plugin: Option<&str>,
-    (server, tool): (&str, &str),
+    names: (&str, &str),
     input: &Value,
 ) -> Option<Call> {
-    let sanitised =
-        |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    let wanted = McpTool {
-        plugin: plugin.map(sanitised),
-        server: sanitised(server),
-        tool: sanitised(tool),
-    };
     let own = rules(caller(request));
+    let wanted = in_terms_of(own, plugin, names);
     // Another agent's name for it may be one of this agent's own tools, as `read_file` is.
     let listed = match own.listed_mcp_tool {
         Some(find) => find(request, &wanted),

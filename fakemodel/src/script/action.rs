@@ -26,6 +26,10 @@ pub(crate) enum Action {
         input: Value,
     },
     Skill(String),
+    Subagent {
+        name: String,
+        task: String,
+    },
 }
 
 impl Action {
@@ -40,6 +44,8 @@ impl Action {
             Self::WriteFile { path, content } => requests::write_file(request, path, content),
             Self::Shell(command) => requests::shell(request, command),
             Self::Skill(name) => requests::skill(request, name)
+                .map_err(|why| format!("the agent does not have the {self}; {why}"))?,
+            Self::Subagent { name, task } => requests::subagent(request, name, task)
                 .map_err(|why| format!("the agent does not have the {self}; {why}"))?,
             Self::Mcp {
                 server,
@@ -71,6 +77,7 @@ impl fmt::Display for Action {
             Self::Shell(command) => write!(f, "shell {}", excerpt(command)),
             Self::Mcp { server, tool, .. } => write!(f, "mcp_tool {tool:?} of {server:?}"),
             Self::Skill(name) => write!(f, "skill {name:?}"),
+            Self::Subagent { name, .. } => write!(f, "subagent {name:?}"),
         }
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, settings};
+use rehearsal_vendors::requests::GENERAL;
 use rehearsal_wire::yaml::read::{
     Entry, Read, choice, duration, entries, expected, fields, json, mistake, number, one_or_more,
     record, text,
@@ -14,7 +15,7 @@ use serde_json::{Value, json};
 use crate::script::reply::Repeat;
 use crate::{Api, Fault, Reply, Side, Stop, When};
 
-const KEYS: [&str; 21] = [
+const KEYS: [&str; 22] = [
     "text",
     "thinking",
     "tool",
@@ -22,6 +23,7 @@ const KEYS: [&str; 21] = [
     "shell",
     "mcp_tool",
     "skill",
+    "subagent",
     "status",
     "message",
     "raw",
@@ -108,10 +110,7 @@ fn scripts(root: &Node) -> Read<Scripts> {
         }
         let what = "a script of its own";
         if let [Some(matcher), Some(own)] = record(step, what, ["when", "replies"], 2)? {
-            let mut replies = Vec::new();
-            list(own)?
-                .iter()
-                .try_for_each(|step| append(&mut replies, step))?;
+            let replies = replies(own)?;
             scripts.push((Some(when(matcher)?), replies));
         }
     }
@@ -123,6 +122,14 @@ fn list(node: &Node) -> Read<&[Node]> {
         Shape::Sequence(steps) => Ok(steps),
         _ => Err(expected(node, "a list of replies, such as `- text: Hello`")),
     }
+}
+
+fn replies(node: &Node) -> Read<Vec<Reply>> {
+    let mut replies = Vec::new();
+    list(node)?
+        .iter()
+        .try_for_each(|step| append(&mut replies, step))?;
+    Ok(replies)
 }
 
 fn append(replies: &mut Vec<Reply>, step: &Node) -> Read<()> {
@@ -140,7 +147,7 @@ fn reply(step: &Node) -> Read<Reply> {
     let mut pieces = Vec::new();
     for entry in &entries {
         let values = match entry.name {
-            "tool" | "write_file" | "mcp_tool" | "skill" => one_or_more(entry.value),
+            "tool" | "write_file" | "mcp_tool" | "skill" | "subagent" => one_or_more(entry.value),
             _ => std::slice::from_ref(entry.value),
         };
         for value in values {
@@ -166,7 +173,7 @@ fn reply(step: &Node) -> Read<Reply> {
     let spoiled = find("fault").map(|entry| fault(entry.value)).transpose()?;
     let reply = (whole.into_iter().chain(pieces).reduce(Reply::and)).or(spoiled.map(Reply::from));
     let needs = "a reply needs one of text, thinking, tool, write_file, shell, mcp_tool, skill, \
-        status, raw, fault";
+        subagent, status, raw, fault";
     let reply = reply.ok_or_else(|| mistake(step, needs))?;
     reply.check().map_err(|why| mistake(step, why))?;
     entries.iter().try_fold(reply, |reply, entry| {
@@ -201,6 +208,11 @@ fn piece(name: &str, value: &Node) -> Read<Option<Reply>> {
             let [server, tool, given] =
                 record(value, "`mcp_tool`", ["server", "tool", "input"], 2)?;
             Reply::mcp_tool(word(server)?, word(tool)?, input(given)?)
+        }
+        "subagent" => {
+            let [task, own, name] = record(value, "`subagent`", ["task", "replies", "name"], 2)?;
+            let own = own.map_or(Ok(Vec::new()), replies)?;
+            Reply::subagent(name.map_or(Ok(GENERAL), text)?, word(task)?, own)
         }
         _ => return Ok(None),
     }))

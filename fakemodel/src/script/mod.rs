@@ -61,14 +61,15 @@ impl Script {
         replies: Vec<Reply>,
     ) -> Result<(), Error> {
         let last = self.common.in_order.back().filter(|_| own.is_none());
-        let mut follows_endless = last.is_some_and(|step| step.reply.is_endless());
-        for (reply, number) in replies.iter().zip(self.added + 1..) {
-            let refuse = |why| setup(format!("model: reply {number}: {why}"));
-            reply.check_after(follows_endless).map_err(refuse)?;
-            follows_endless |= reply.is_endless();
-        }
-        let runs_code =
-            |reply: &Reply| reply.when.is_some() || matches!(reply.content, Content::Closure(_));
+        let follows_endless = last.is_some_and(|step| step.reply.is_endless());
+        let refuse =
+            |(index, why)| setup(format!("model: reply {}: {why}", self.added + index + 1));
+        Reply::check_all(&replies, follows_endless).map_err(refuse)?;
+        let runs_code = |reply: &Reply| {
+            reply.when.is_some()
+                || !reply.errands.is_empty()
+                || matches!(reply.content, Content::Closure(_))
+        };
         if own.is_some() || replies.iter().any(runs_code) {
             self.start_workers()?;
         }
@@ -105,6 +106,18 @@ impl Script {
             self.common.matched.extend(lane.matched);
             self.common.in_order.extend(lane.in_order);
         }
+        Ok(())
+    }
+
+    /// Gives the subagent that has this task its replies, before any script that would pick it too.
+    pub(crate) fn add_errand(
+        &mut self,
+        journal: &Journal,
+        task: &str,
+        replies: &[Reply],
+    ) -> Result<(), Error> {
+        self.add(journal, Some(When::errand(task)), replies.into())?;
+        self.own.rotate_right(1);
         Ok(())
     }
 

@@ -20,6 +20,8 @@ pub struct Reply {
     pub(crate) delivery: Delivery,
     pub(crate) when: Option<When>,
     pub(crate) repeat: Repeat,
+    /// The task and the replies of each subagent that it starts.
+    pub(crate) errands: Vec<(String, Vec<Reply>)>,
     /// What was asked for wrongly. It is reported when a model is given the reply.
     mistake: Option<String>,
 }
@@ -73,6 +75,7 @@ impl Reply {
             delivery: Delivery::default(),
             when: None,
             repeat: Repeat::Times(1),
+            errands: Vec::new(),
             mistake: None,
         }
     }
@@ -128,6 +131,30 @@ impl Reply {
         Self::piece(Piece::Action(Action::Skill(name.into())))
     }
 
+    /// Hands `task` to a subagent, which gets `replies`. The next reply comes once it has finished.
+    ///
+    /// A plugin's prefix may be left out of `name`, and `"general"` is the agent's own subagent for
+    /// any task.
+    pub fn subagent(
+        name: impl Into<String>,
+        task: impl Into<String>,
+        replies: impl IntoIterator<Item = Reply>,
+    ) -> Self {
+        let (name, task, replies) = (name.into(), task.into(), Vec::from_iter(replies));
+        let (has_task, mistake) = (
+            !task.trim().is_empty(),
+            Self::check_all(&replies, false).err(),
+        );
+        let errands = vec![(task.clone(), replies)];
+        let reply = Self {
+            errands,
+            mistake: mistake
+                .map(|(index, why)| format!("its subagent's reply {}: {why}", index + 1)),
+            ..Self::piece(Piece::Action(Action::Subagent { name, task }))
+        };
+        reply.demand(has_task, "a subagent needs a task")
+    }
+
     /// Fails with this HTTP status, and the vendor's error body for it.
     pub fn status(status: u16) -> Self {
         Self::new(Content::Status(status, None))
@@ -159,6 +186,7 @@ impl Reply {
             );
         };
         own.extend_from_slice(added);
+        self.errands.extend_from_slice(&more.errands);
         self.mistake = self.mistake.or(more.mistake.clone());
         if let Some(when) = more.when.clone() {
             self = self.when(when);
@@ -292,6 +320,20 @@ impl Reply {
             return Err("it would never be given, as an earlier reply is given `always`".into());
         }
         self.check()
+    }
+
+    /// The error has the index of the first mistake.
+    pub(crate) fn check_all(
+        replies: &[Self],
+        mut follows_endless: bool,
+    ) -> Result<(), (usize, String)> {
+        for (index, reply) in replies.iter().enumerate() {
+            reply
+                .check_after(follows_endless)
+                .map_err(|why| (index, why))?;
+            follows_endless |= reply.is_endless();
+        }
+        Ok(())
     }
 
     pub(crate) fn describe(&self) -> String {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::record::{excerpt, prompts};
 use crate::{Api, Request, Role, Side};
 
 type Test = Arc<dyn Fn(&Request) -> bool + Send + Sync>;
@@ -64,6 +65,19 @@ impl When {
     /// A subagent sent it, by the agent's own mark.
     pub fn subagent() -> Self {
         Self::test("from a subagent".into(), |asked| asked.subagent.is_some())
+    }
+
+    /// A subagent sent it that was given `task`, to which a hook may have added lines.
+    pub(crate) fn errand(task: &str) -> Self {
+        let lines = format!("\n{}\n", task.trim());
+        Self::test(
+            format!("from the subagent with the task {}", excerpt(task)),
+            move |request| {
+                let mut said = prompts(&request.messages);
+                request.subagent.is_some()
+                    && said.any(|it| format!("\n{}\n", it.trim()).contains(&lines))
+            },
+        )
     }
 
     /// It belongs to the agent's session of this id.

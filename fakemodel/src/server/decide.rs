@@ -14,6 +14,7 @@ use crate::api::{Block, KNOWN_PATHS, Output, Route, vendor};
 use crate::journal::received::masked_target;
 use crate::record::{Turn, after_last_reply, excerpt};
 use crate::script::Verdicts;
+use crate::script::action::Action;
 use crate::script::hold::HoldPoint;
 use crate::script::reply::{Content, Piece, Repeat};
 use crate::{Api, Message, Reply, Request, Role, Stop, ToolCall};
@@ -34,6 +35,8 @@ pub(crate) struct State {
     /// The calls of what the agent may not have, by id, until their results come: each action, and
     /// how a result starts that refuses it.
     unconfirmed: BTreeMap<String, (String, Vec<String>)>,
+    /// The ids of the calls that start a subagent, for an agent that does not wait for one.
+    unawaited: BTreeSet<String>,
     /// The last turn that failed the test. Its retries say nothing new.
     failed: Option<Turn>,
 }
@@ -84,7 +87,10 @@ impl Deciding<'_> {
             lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
         };
         self.check_results().inspect_err(refuse_retries)?;
-        let (reply, points) = self.take().await?;
+        let (reply, points) = match self.wait_for_subagents() {
+            Some(reply) => (Some(Arc::new(reply)), Vec::new()),
+            None => self.take().await?,
+        };
         let mut reply = reply.unwrap_or_else(|| Arc::new(self.usual_side_reply()));
         let output = self
             .run_closures(&mut reply)
@@ -110,6 +116,23 @@ impl Deciding<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The calls that wait for the subagents which have just started. They take nothing from the
+    /// script, so that it is the same for every agent.
+    fn wait_for_subagents(&self) -> Option<Reply> {
+        let (wait, unawaited) = (
+            self.rules.await_subagent?,
+            &mut lock(&self.shared.decided).unawaited,
+        );
+        let new = after_last_reply(&self.asked.input.messages).iter();
+        let started = new
+            .flat_map(Message::tool_results)
+            .filter(|it| unawaited.remove(&it.id));
+        let calls = started.filter_map(|result| wait(&result.text));
+        calls
+            .map(|(name, input)| Reply::tool(name, input))
+            .reduce(Reply::and)
     }
 
     /// Only a side request may go without a reply.
@@ -203,12 +226,15 @@ impl Deciding<'_> {
         let (mut blocks, mut calls) = (Vec::new(), Vec::new());
         let is_spoiled = reply.delivery.fault.is_some()
             || matches!(reply.stop, Some(Stop::MaxTokens | Stop::Refusal));
+        let is_last = !pieces.iter().any(|it| matches!(it, Piece::Action(_)));
         for piece in pieces {
             let call = match piece {
                 Piece::Action(action) => {
                     action.call(&request, &lock(&self.shared.plugin_servers))?
                 }
-                Piece::Text(text) if let Some(way) = (self.rules.text_as_call)(&request, text) => {
+                Piece::Text(text)
+                    if is_last && let Some(way) = (self.rules.text_as_call)(&request, text) =>
+                {
                     Call::new(way.0, way.1)
                 }
                 Piece::Text(text) => {
@@ -226,6 +252,11 @@ impl Deciding<'_> {
                 let unconfirmed = (piece.describe(), call.refusals);
                 decided.unconfirmed.insert(id.clone(), unconfirmed);
             }
+            if matches!(piece, Piece::Action(Action::Subagent { .. }))
+                && self.rules.await_subagent.is_some()
+            {
+                decided.unawaited.insert(id.clone());
+            }
             decided.spoiled_calls.extend(is_spoiled.then(|| id.clone()));
             calls.push((id.clone(), call.name.clone()));
             let offered = input.tools.iter().find(|tool| tool.name == call.name);
@@ -233,6 +264,10 @@ impl Deciding<'_> {
             let (name, input) = (call.name, call.input);
             let call = ToolCall { id, name, input };
             blocks.push(Block::Call { call, namespace });
+        }
+        for (task, replies) in &reply.errands {
+            let added = lock(&self.shared.script).add_errand(&self.shared.journal, task, replies);
+            added.map_err(|error| error.to_string())?;
         }
         let usual_stop = if calls.is_empty() {
             Stop::EndTurn

@@ -347,6 +347,72 @@ fn a_subagent_takes_its_own_script_and_ends_no_turn() {
     }
 }
 
+/// A request of Claude Code's in which the user, or the subagent's caller, has `said` this.
+fn of_claude(name: &str, said: &str) -> Post {
+    let list = "Available agent types for the Agent tool:\n- kit:helper: Helps\n\n\
+        The following skills are available for use with the Skill tool:\n\n- kit:greet: Greets";
+    let messages = json!([{"role": "user", "content": said}, {"role": "system", "content": list}]);
+    (captured(name).with("messages", messages)).with("tools", json!([{"name": "Agent"}]))
+}
+
+#[test]
+fn each_subagent_gets_the_replies_of_its_own_task_before_any_other_script() {
+    let errand = |name, task: &str| Reply::subagent(name, task, [Reply::text(task.to_uppercase())]);
+    let model = FakeModel::start([errand("helper", "task 1").and(errand("general", "task 10"))]);
+    model.script(When::subagent(), [Reply::text("another")]);
+    of_claude("claude", "go").send(&model);
+    for said in ["A hook's line\ntask 1", "task 100", "task 10"] {
+        of_claude("claude-subagent", said).send(&model);
+    }
+    let answers = Vec::from_iter(model.requests().into_iter().flat_map(|it| it.answer));
+    let names = answers[0]
+        .tool_calls
+        .iter()
+        .map(|it| &it.input["subagent_type"]);
+    assert_eq!(Vec::from_iter(names), ["kit:helper", "general-purpose"]);
+    let texts = answers[1..].iter().map(|it| &*it.text);
+    assert_eq!(Vec::from_iter(texts), ["TASK 1", "another", "TASK 10"]);
+}
+
+#[test]
+fn a_subagent_that_is_missing_cannot_run_or_never_asks_fails() {
+    let errand = |name| Reply::subagent(name, "Look", [Reply::text("Seen.")]);
+    let (claude, droid, pi) = (of_claude("claude", "go"), captured("droid"), captured("pi"));
+    assert_has(
+        &refusal(&claude, errand("greet")),
+        &["subagent \"greet\"; it has [\"kit:helper\"]"],
+    );
+    assert_has(&refusal(&droid, errand("general")), &["in a daemon"]);
+    assert_has(&refusal(&pi, errand("general")), &["Pi has no subagents"]);
+
+    let model = FakeModel::start([errand("helper")]);
+    claude.send(&model);
+    assert_has(
+        &model.try_verify().unwrap_err().to_string(),
+        &["subagent with the task \"Look\" was never given"],
+    );
+    let spoilt = Reply::subagent("helper", "Look", [Reply::status(7)]);
+    assert_has(
+        &model.try_add([spoilt]).unwrap_err().to_string(),
+        &["its subagent's reply 1: 7 is not"],
+    );
+}
+
+#[test]
+fn a_script_file_nests_a_subagents_replies() {
+    let dir = rehearsal_support::Scratch::new("script");
+    let path = dir.path().join("replies.yaml");
+    std::fs::write(&path, "- subagent: {task: Look, replies: [{text: Seen.}]}").unwrap();
+    let model = FakeModel::builder().file(&path).start();
+    of_claude("claude", "go").send(&model);
+    of_claude("claude-subagent", "Look").send(&model);
+    assert_eq!(
+        model.tool_uses()[0].call.input["subagent_type"],
+        "general-purpose"
+    );
+    assert_eq!(model.requests()[1].answer.as_ref().unwrap().text, "Seen.");
+}
+
 #[test]
 fn claude_is_refused_with_the_error_that_it_does_not_retry() {
     let model = FakeModel::start([]);

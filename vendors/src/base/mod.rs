@@ -2,6 +2,7 @@
 
 pub(crate) mod crash;
 mod hook_end;
+mod listed;
 mod parts;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;

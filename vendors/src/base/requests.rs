@@ -4,6 +4,9 @@ use rehearsal_wire::http::Head;
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
+pub use super::listed::Listed;
+pub(crate) use super::listed::{between, listed_name};
+
 pub(crate) const TITLE: &str = "Rehearsal";
 pub(crate) const SUMMARY: &str = "The conversation so far was scripted.";
 /// How the system text of a compaction starts, in more than one agent.
@@ -12,6 +15,8 @@ pub(crate) const SUMMARISER: &str = "You are a context summarization";
 pub(crate) const UNNAMED: &str = "unnamed";
 /// For a shell tool that asks what its command is for.
 pub(crate) const PURPOSE: &str = "Run a scripted command";
+/// The same for a tool that starts a subagent.
+pub(crate) const ERRAND: &str = "Do a scripted task";
 
 /// A request that is no part of the conversation. It is answered without the script.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -88,6 +93,11 @@ impl ModelRequest<'_> {
         self.tools.is_empty() && self.schema["properties"].get(field).is_some()
     }
 
+    /// The rest of the first text that starts with `start`.
+    pub(crate) fn text_after(&self, start: &str) -> Option<&str> {
+        self.texts.iter().find_map(|text| text.strip_prefix(start))
+    }
+
     /// All that the agent has told the model, where it may have named skills and deferred tools.
     pub(crate) fn context(&self) -> String {
         [&[self.system], &self.texts[..]].concat().join("\n")
@@ -121,7 +131,7 @@ pub struct RequestRules {
     pub side: fn(&ModelRequest<'_>) -> Option<Side>,
     /// The text that satisfies a side request that has this schema.
     pub side_text: fn(Side, &Value) -> String,
-    /// The tool and input that a side request wants in place of this text.
+    /// The tool and input that a side request or a subagent wants in place of this last text.
     pub text_as_call: fn(&ModelRequest<'_>, &str) -> Option<(&'static str, Value)>,
     /// The status of an error that it does not retry.
     pub final_status: u16,
@@ -134,6 +144,21 @@ pub struct RequestRules {
     pub(crate) shell: fn(&str) -> Ways,
     /// An error says that the agent does not have the skill.
     pub(crate) skill: fn(&ModelRequest<'_>, &str) -> Result<Ways, String>,
+    /// The skills that it tells the model of. `None` if the request does not show them.
+    pub skills: fn(&ModelRequest<'_>) -> Option<Listed>,
+    /// The same for its subagents.
+    pub subagents: fn(&ModelRequest<'_>) -> Option<Listed>,
+    /// Its subagent for any task.
+    pub(crate) general_subagent: &'static str,
+    /// Takes a subagent's name and its task. An error says why it cannot run that one.
+    pub(crate) delegate: fn(&str, &str) -> Result<Ways, &'static str>,
+    /// If it does not wait for a subagent: the call that does, given the result of the one that
+    /// started it.
+    pub await_subagent: Option<fn(&str) -> Option<(&'static str, Value)>>,
+    /// What becomes of a character in an MCP tool's name, other than a letter, a digit, `_` and `-`.
+    pub(crate) mcp_character: fn(char) -> char,
+    /// Whether it may have MCP tools that the request does not name.
+    pub withholds_mcp_tools: fn(&ModelRequest<'_>) -> bool,
     /// Its name for an MCP tool, if the request has it. `None` for an agent with no MCP client.
     pub(crate) listed_mcp_tool: Option<McpName>,
     /// A name to call for an MCP tool that the request does not have. Once an agent lists others of
@@ -163,7 +188,7 @@ impl RequestRules {
         subagent: |it| it.head.header("x-claude-code-agent-id").map(Into::into),
         side: |_| None,
         side_text: |side, schema| match side {
-            _ if schema.is_object() => instance(schema).to_string(),
+            _ if schema.is_object() => instance(schema, TITLE).to_string(),
             Side::Compaction => format!("<summary>{SUMMARY}</summary>"),
             _ => TITLE.into(),
         },
@@ -174,6 +199,13 @@ impl RequestRules {
         write_file: |_, _| Vec::new(),
         shell: |command| vec![("bash", json!({"command": command}))],
         skill: |_, _| Ok(Vec::new()),
+        skills: |_| None,
+        subagents: |_| None,
+        general_subagent: "general-purpose",
+        delegate: |_, _| Ok(Vec::new()),
+        await_subagent: None,
+        mcp_character: |_| '_',
+        withholds_mcp_tools: |_| false,
         listed_mcp_tool: None,
         unlisted_mcp_tool: |_, _| None,
         mcp_namespace: |_| None,
@@ -191,40 +223,24 @@ pub(crate) fn patch(path: &str, content: &str) -> String {
     format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch")
 }
 
-/// What follows `start`, up to `end`.
-pub(crate) fn between<'a>(text: &'a str, start: &str, end: &str) -> Option<&'a str> {
-    text.split_once(start)?.1.split(end).next()
-}
-
-/// `name` as a list of `- plugin:name: what it does` has it, or else as it is.
-pub(crate) fn listed_name<'a>(context: &'a str, name: &'a str) -> &'a str {
-    let mut names = context.lines().filter_map(|line| {
-        let first = line.strip_prefix("- ")?.split_whitespace().next()?;
-        Some(first.trim_end_matches(':'))
-    });
-    let in_plugin = |listed: &&str| listed.rsplit_once(':').is_some_and(|(_, own)| own == name);
-    let exact = names.clone().find(|listed| *listed == name);
-    exact.or_else(|| names.find(in_plugin)).unwrap_or(name)
-}
-
-/// The plainest value that `schema` allows.
-fn instance(schema: &Value) -> Value {
+/// The plainest value that `schema` allows, with `text` for each string.
+pub(crate) fn instance(schema: &Value, text: &str) -> Value {
     if let Some(choice) = schema["enum"].get(0).or(schema.get("const")) {
         return choice.clone();
     }
     if let Some(first) = schema["anyOf"].get(0).or(schema["oneOf"].get(0)) {
-        return instance(first);
+        return instance(first, text);
     }
     let kind = schema["type"].as_str().or(schema["type"][0].as_str());
     match kind.unwrap_or("object").to_ascii_lowercase().as_str() {
-        "string" => TITLE.into(),
+        "string" => text.into(),
         "number" | "integer" => schema.get("minimum").cloned().unwrap_or(0.into()),
         "boolean" => false.into(),
         "array" => json!([]),
         "null" => Value::Null,
         _ => {
             let fields = schema["properties"].as_object().into_iter().flatten();
-            Map::from_iter(fields.map(|(name, field)| (name.clone(), instance(field)))).into()
+            Map::from_iter(fields.map(|(name, field)| (name.clone(), instance(field, text)))).into()
         }
     }
 }

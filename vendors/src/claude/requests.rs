@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::base::requests::{McpTool, ModelRequest, RequestRules, Side, listed_name};
+use crate::base::requests::{
+    ERRAND, Listed, McpTool, ModelRequest, RequestRules, Side, between, listed_name,
+};
 
 /// How it asks for a compaction, now and in earlier versions. Nothing else in the request marks one.
 const COMPACTION: [&str; 2] = [
@@ -13,6 +15,8 @@ const COMPACTION: [&str; 2] = [
 /// name, under another description.
 const VERDICT_TOOL: &str = "StructuredOutput";
 const VERDICT_DESCRIPTION: &str = "Use this tool to return your verification result";
+const SKILLS: &str = "The following skills are available for use with the Skill tool:\n";
+const SUBAGENTS: &str = "Available agent types for the Agent tool:\n";
 
 pub(crate) static REQUESTS: RequestRules = RequestRules {
     user_agent: Some("claude-cli/"),
@@ -47,6 +51,14 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let input = json!({"skill": listed_name(&request.context(), name)});
         Ok(vec![("Skill", input)])
     },
+    skills: |request| list(request, "Skill", SKILLS, SUBAGENTS),
+    subagents: |request| list(request, "Agent", SUBAGENTS, SKILLS),
+    delegate: |name, task| {
+        let input = json!({"subagent_type": name, "description": ERRAND, "prompt": task, "run_in_background": false});
+        Ok(vec![("Agent", input)])
+    },
+    // It has this tool while a server is still starting.
+    withholds_mcp_tools: |request| request.tool("WaitForMcpServers").is_some(),
     listed_mcp_tool: Some(listed_mcp_tool),
     unlisted_mcp_tool: |request, it| {
         let (prefix, infix) = (format!("mcp__{}__", it.server), format!("_{}__", it.server));
@@ -69,6 +81,20 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     ],
     ..RequestRules::USUAL
 };
+
+/// The list for `tool` under `heading`. The `other` list may follow it in the same text.
+fn list(request: &ModelRequest<'_>, tool: &str, heading: &str, other: &str) -> Option<Listed> {
+    request.tool(tool)?;
+    let mut lists = request
+        .texts
+        .iter()
+        .filter_map(|text| between(text, heading, other));
+    let first = lists.next()?;
+    // What it finds later comes in a list of its own.
+    Some(Listed::of_bullets(
+        &lists.fold(first.to_owned(), |all, more| all + "\n" + more),
+    ))
+}
 
 fn is_of_agent_hook(request: &ModelRequest<'_>) -> bool {
     let tool = request.tool(VERDICT_TOOL);
