@@ -22,6 +22,8 @@ pub mod pi;
 #[cfg(feature = "plugins")]
 pub mod plugins;
 pub mod requests;
+#[cfg(feature = "plugins")]
+mod standard;
 
 pub use base::{Event, HookEnd, HookShape, Parts, PluginRules, Vendor, how_it_ended};
 pub use list::{ALL, Layout, named, rules, vendor};

@@ -61,7 +61,18 @@ agents! {
 
 /// Every layout that can be read. Of one agent's readers, that of its plugins comes first.
 #[cfg(feature = "plugins")]
-pub static READERS: &[&crate::base::plugin::Reader] = &[&claude::READER, &claude::PROJECT];
+pub static READERS: &[&crate::base::plugin::Reader] = &[
+    &claude::READER,
+    &claude::PROJECT,
+    &codex::plugin::READER,
+    &copilot::plugin::READER,
+    &droid::plugin::READER,
+    &gemini::plugin::READER,
+    &opencode::plugin::READER,
+    &pi::plugin::READER,
+    &crate::standard::plugin::READER,
+    &crate::standard::skills::READER,
+];
 
 /// The agent that answers to `name`.
 pub fn named(name: &str) -> Option<&'static Vendor> {

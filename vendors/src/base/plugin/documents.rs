@@ -6,6 +6,7 @@ use std::path::Path;
 use rehearsal_wire::file;
 use rehearsal_wire::yaml::front_matter::{FrontMatter, front_matter};
 
+use super::source::Refusal;
 use super::{Effect, Folder, Part, Place, Source, inside};
 
 pub(crate) const SKILL_FILE: &str = "SKILL.md";
@@ -76,6 +77,16 @@ impl Folder<'_> {
     /// bare value with punctuation in it, tabs, and a key that comes again.
     pub(crate) fn markdown(&mut self, file: &str, forgives: bool) -> Option<Markdown> {
         let bytes = self.bytes(Part::Documents, Effect::Unread, file)?;
+        let read = self.parted(file, &bytes, forgives);
+        self.keep(Part::Documents, Effect::Unread, file, read)
+    }
+
+    pub(super) fn parted(
+        &self,
+        file: &str,
+        bytes: &[u8],
+        forgives: bool,
+    ) -> Result<Markdown, Refusal> {
         let read = |FrontMatter { fields, head, body }| {
             let (fields, absence) = match fields {
                 Ok(node) => (Source::of_yaml(self.shown(file), &node, &head)?, None),
@@ -89,8 +100,7 @@ impl Folder<'_> {
                 body_line,
             })
         };
-        let read = front_matter(&bytes, self.limits, forgives).and_then(read);
-        self.keep(Part::Documents, Effect::Unread, file, read)
+        front_matter(bytes, self.limits, forgives).and_then(read)
     }
 
     /// Whether a file starts as one with front matter does.

@@ -16,13 +16,24 @@ pub(crate) fn has(root: &Path, file: &str) -> bool {
     root.join(file).symlink_metadata().is_ok()
 }
 
+/// Whether `dir` directly holds a file whose name has one of these endings.
+pub(crate) fn holds(root: &Path, dir: &str, suffixes: &[&str]) -> bool {
+    let fits = |it: &PathBuf| (suffixes.iter()).any(|end| it.to_string_lossy().ends_with(end));
+    file::entries(&root.join(dir)).iter().any(fits)
+}
+
+/// A path within `dir`, which is empty for the plugin's own folder.
+pub(crate) fn joined(dir: &str, path: &str) -> String {
+    Path::new(dir).join(path).to_string_lossy().into()
+}
+
 /// A plugin's folder while it is read. Paths are within it.
 #[derive(Debug)]
 pub(crate) struct Folder<'a> {
     pub(crate) root: &'a Path,
     /// What places are shown from.
     base: &'a Path,
-    pub(super) limits: Limits,
+    pub(crate) limits: Limits,
     pub(crate) plugin: Plugin,
 }
 
@@ -58,6 +69,18 @@ impl<'a> Folder<'a> {
     /// Whether the agent has used this file so far.
     pub(crate) fn uses(&self, file: &str) -> bool {
         self.plugin.used.contains(&self.shown(file))
+    }
+
+    /// The first of these files that is there.
+    pub(crate) fn first<'f>(&self, files: &[&'f str]) -> Option<&'f str> {
+        files.iter().copied().find(|it| self.has(it))
+    }
+
+    /// The files directly in `folder` whose names end in `suffix`.
+    pub(crate) fn files_in(&self, folder: &str, suffix: &str) -> Vec<String> {
+        let mut files = self.entries(folder);
+        files.retain(|it| it.ends_with(suffix) && !self.root.join(it).is_dir());
+        files
     }
 
     /// What a folder holds but hidden names, in order.

@@ -1,27 +1,46 @@
 //! A plugin as one agent reads it, and the tools with which each agent's reader is written.
 
+mod dialect;
 mod documents;
+mod events;
 mod folder;
 mod hook;
+mod manifest;
+mod marketplace;
+mod matchers;
 mod notes;
 mod problem;
 mod reader;
 mod server;
+mod shape;
+mod skills;
 mod source;
+mod strays;
+mod variables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
+pub(crate) use dialect::{Dialect, quote};
 pub use documents::{Document, DocumentKind};
 pub(crate) use documents::{Markdown, SKILL_FILE};
-pub(crate) use folder::{Folder, has};
+pub(crate) use events::{HookRules, duration, matcher};
+pub(crate) use folder::{Folder, has, holds, joined};
 pub use hook::{Action, Hook};
+pub(crate) use manifest::{glance, glance_at_text};
+pub(crate) use marketplace::Origin;
+pub(crate) use matchers::not_a_pattern;
 pub(crate) use notes::Notes;
 pub use notes::inside;
 pub use problem::{Effect, Part, Place, Problem};
 pub use reader::{Claim, Listing, Marketplace, Reader};
 pub use server::{Launch, Server, Surroundings, Transport};
+pub(crate) use shape::{
+    Shape, at_most, is_lower_case, made_of, scalar, shaped, shaped_or_null, words,
+};
+pub(crate) use skills::{Loaded, stem};
 pub(crate) use source::{Source, Syntax, items, jsonc, members, one_or_more, only};
+pub(crate) use variables::{expand_bare, root_in};
 
 /// All that a plugin declares and that could be read, with all that is wrong with it.
 #[derive(Clone, Debug, Default)]

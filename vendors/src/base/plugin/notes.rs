@@ -6,7 +6,8 @@ use std::sync::Arc;
 use rehearsal_wire::manifest::{Field, Read};
 
 use super::{
-    Action, Effect, Folder, Hook, Listing, Part, Place, Problem, Program, Server, Source, Transport,
+    Action, Effect, Folder, Hook, Listing, Part, Place, Problem, Program, Server, Source,
+    Transport, members,
 };
 use crate::base::spelling::meant;
 
@@ -73,6 +74,7 @@ impl<'a> Notes<'_, 'a> {
     pub(crate) fn hook(&mut self, field: &Field<'_>, hook: Hook) {
         let place = self.place(field);
         self.folder.plugin.parts.insert(Part::Hooks);
+        self.folder.plugin.used.insert(place.key());
         self.folder.plugin.hooks.push(Hook { place, ..hook });
     }
 
@@ -81,6 +83,43 @@ impl<'a> Notes<'_, 'a> {
         let place = self.place(field);
         self.folder.plugin.parts.insert(Part::Servers);
         (self.folder.plugin.servers).insert(name.into(), Server { transport, place });
+    }
+
+    /// Reads an object of MCP servers. `transport` gives none for one that is switched off. If the
+    /// `effect` of a broken one is more than its own loss, the others go with it.
+    pub(crate) fn servers(
+        &mut self,
+        names: &Field<'_>,
+        effect: Effect,
+        transport: impl Fn(&str, &Field<'_>) -> Read<Option<Transport>>,
+    ) {
+        let mut notes = self.of(Part::Servers);
+        let (mut sound, mut are_all_sound) = (Vec::new(), true);
+        notes.keep(effect, names.optional(Field::object));
+        for (name, field) in members(names).into_iter().filter(|it| it.0 != "$schema") {
+            let mut read = field.object().and_then(|it| transport(name, &it));
+            if let (Err(error), Effect::Unread) = (&mut read, effect) {
+                error.cause += " (so no server of this file loads)";
+            }
+            are_all_sound &= read.is_ok();
+            sound.extend(
+                notes
+                    .keep(effect, read)
+                    .flatten()
+                    .map(|it| (name, field, it)),
+            );
+        }
+        if are_all_sound || effect == Effect::Dropped {
+            (sound.into_iter()).for_each(|(name, field, it)| notes.serves(&field, name, it));
+        }
+    }
+
+    /// Says that the agent loads the code in this file, which exists, for `field`.
+    pub(crate) fn module(&mut self, field: &Field<'_>, file: &str) {
+        if self.folder.plugin.used.insert(self.folder.shown(file)) {
+            let module = Action::Module(self.folder.root.join(file));
+            self.of(Part::Modules).runs(field, module);
+        }
     }
 
     /// Says whether the agent fires the event whose hooks are in `field`. That it does not is no

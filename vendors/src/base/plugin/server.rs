@@ -34,6 +34,8 @@ pub struct Launch {
     pub env: BTreeMap<String, String>,
     /// Its directory, if not the project's.
     pub dir: Option<PathBuf>,
+    /// The variables that it asks for, of an agent that passes on few.
+    pub asks_for: Vec<String>,
 }
 
 /// What an agent has at hand when it starts a server.
@@ -74,7 +76,16 @@ impl Launch {
         Ok(Self {
             argv: [vec![command], server.get("args").each(Field::string)?].concat(),
             env: server.get("env").members(Field::string)?,
-            dir: None,
+            ..Self::default()
+        })
+    }
+
+    /// Like [`read`](Self::read), with `cwd` too.
+    pub(crate) fn read_with_dir(server: &Field<'_>) -> Read<Self> {
+        let dir = server.get("cwd").nullable(Field::string)?.map(Into::into);
+        Ok(Self {
+            dir,
+            ..Self::read(server)?
         })
     }
 
@@ -89,6 +100,7 @@ impl Launch {
             argv: self.argv.iter().map(|word| fill(word)).collect(),
             env,
             dir: (self.dir.as_ref()).map(|dir| fill(&dir.to_string_lossy()).into()),
+            asks_for: Vec::new(),
         }
     }
 }

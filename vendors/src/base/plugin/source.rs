@@ -17,6 +17,10 @@ pub(crate) enum Syntax {
     Json,
     /// JSON, perhaps after a byte order mark.
     MarkedJson,
+    /// The same, with comments and trailing commas.
+    CommentedJson,
+    /// TOML, with no byte order mark.
+    Toml,
 }
 
 /// A file that has been parsed.
@@ -36,6 +40,17 @@ impl Source {
     pub(crate) fn parse(file: String, bytes: &[u8], syntax: Syntax) -> Result<Self, Refusal> {
         let unmarked = bytes.strip_prefix("\u{feff}".as_bytes());
         let bytes = unmarked.filter(|_| syntax != Syntax::Json).unwrap_or(bytes);
+        match syntax {
+            Syntax::Toml if unmarked.is_some() => {
+                return Err((
+                    1,
+                    "starts with a byte order mark; save it without one".into(),
+                ));
+            }
+            Syntax::Toml => return Self::of_toml(file, &String::from_utf8_lossy(bytes)),
+            Syntax::CommentedJson => return Self::of_jsonc(file, &String::from_utf8_lossy(bytes)),
+            Syntax::Json | Syntax::MarkedJson => {}
+        }
         let value = decode("", bytes).map_err(|error| {
             let syntax = serde_json::from_slice::<Value>(bytes).err();
             (syntax.map_or(1, |it| it.line().max(1)), error.cause)
@@ -45,6 +60,31 @@ impl Source {
         let mut lines = Lines::of(text);
         if let Some(top) = tree.ok().and_then(|it| it.value) {
             lines.json(&Field::any(&value), &top);
+        }
+        let lines = lines.found;
+        Ok(Self { file, value, lines })
+    }
+
+    fn of_jsonc(file: String, text: &str) -> Result<Self, Refusal> {
+        let tree = jsonc_parser::parse_to_ast(text, &Default::default(), &jsonc(true));
+        let tree = tree.map_err(|it| (it.line_display(), format!("is not valid JSON: {it}")))?;
+        let (mut lines, mut value) = (Lines::of(text), Value::Object(Default::default()));
+        if let Some(top) = tree.value {
+            value = top.clone().into();
+            lines.json(&Field::any(&value), &top);
+        }
+        let lines = lines.found;
+        Ok(Self { file, value, lines })
+    }
+
+    fn of_toml(file: String, text: &str) -> Result<Self, Refusal> {
+        let mut lines = Lines::of(text);
+        let value: Value = toml_edit::de::from_str(text).map_err(|it| {
+            let line = lines.at(it.span().unwrap_or_default().start);
+            (line, format!("is not valid TOML: {}", it.message()))
+        })?;
+        if let Ok(document) = toml_edit::Document::parse(text) {
+            lines.toml(&Field::any(&value), document.as_table());
         }
         let lines = lines.found;
         Ok(Self { file, value, lines })
@@ -133,6 +173,20 @@ impl Lines {
         for (index, item) in items.into_iter().flatten().enumerate() {
             let inner = self.note(field.at(index), item.start());
             self.json(&inner, item);
+        }
+    }
+
+    fn toml(&mut self, field: &Field<'_>, table: &toml_edit::Table) {
+        for (name, item) in table {
+            let span = table.key(name).and_then(toml_edit::Key::span);
+            let inner = self.note(field.get(name), span.unwrap_or_default().start);
+            item.as_table()
+                .into_iter()
+                .for_each(|it| self.toml(&inner, it));
+            for (index, table) in item.as_array_of_tables().into_iter().flatten().enumerate() {
+                let inner = self.note(inner.at(index), table.span().unwrap_or_default().start);
+                self.toml(&inner, table);
+            }
         }
     }
 

@@ -1,5 +1,8 @@
 //! Pi.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use serde_json::json;
 
 use crate::base::requests::{Listed, RequestRules, SUMMARISER, Side, between};

@@ -1,5 +1,8 @@
 //! GitHub Copilot CLI.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use serde_json::json;
 
 use crate::base::requests::{

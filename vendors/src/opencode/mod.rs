@@ -1,5 +1,8 @@
 //! OpenCode.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use serde_json::json;
 
 use crate::base::requests::{ERRAND, Listed, RequestRules, SUMMARISER, Side, patch};

@@ -1,5 +1,8 @@
 //! Gemini CLI.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use serde_json::json;
 
 use crate::base::requests::{Listed, ModelRequest, RequestRules, SUMMARY, Side, UNNAMED, instance};

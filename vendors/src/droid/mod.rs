@@ -1,5 +1,8 @@
 //! Factory's Droid.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use serde_json::json;
 
 use crate::base::requests::{Listed, PURPOSE, RequestRules, listed_name};

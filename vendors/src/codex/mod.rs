@@ -1,5 +1,8 @@
 //! OpenAI's Codex CLI.
 
+#[cfg(feature = "plugins")]
+pub(crate) mod plugin;
+
 use rehearsal_wire::http::Head;
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
