@@ -15,7 +15,7 @@ pub use crate::base::plugin::{
 pub use crate::base::shell::{Word, commands};
 pub use crate::claude::SERVERS;
 pub use crate::list::READERS;
-use crate::list::{Layout, rules, vendor};
+use crate::list::{Layout, rules};
 
 /// The limits on a user's files, from this process's settings.
 pub fn limits() -> Result<Limits, Error> {
@@ -34,19 +34,14 @@ pub fn readers_of(root: &Path) -> Vec<&'static Reader> {
 }
 
 /// The reader with which this agent takes a folder, whoever that is meant for.
-pub fn reader_for(layout: Layout, root: &Path) -> Option<&'static Reader> {
+pub fn reader_for(layout: Layout, root: &Path) -> &'static Reader {
     let own = READERS.iter().rev().filter(|it| it.id == layout.name());
-    own.copied().max_by_key(|it| (it.claim)(root))
+    (own.max_by_key(|it| (it.claim)(root))).expect("every layout has a reader")
 }
 
 /// What this agent makes of the plugin in `root`.
 pub fn read(layout: Layout, root: &Path) -> Result<Plugin, Error> {
-    let Some(reader) = reader_for(layout, root) else {
-        let title = vendor(layout).title;
-        return Err(rehearsal_support::error::setup(format!(
-            "plugins for {title} cannot be read"
-        )));
-    };
+    let reader = reader_for(layout, root);
     Ok(read_together(root, &[(reader, None)], root, limits()?)
         .0
         .remove(0))

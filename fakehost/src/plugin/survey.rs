@@ -74,7 +74,7 @@ impl Survey {
             meant.retain(|_| is_own(&root) || !is_taken(&root));
             let more = match agent {
                 Some(_) if meant.is_empty() && root != base => Vec::new(),
-                Some(agent) => Vec::from_iter(reader_for(agent, &root)),
+                Some(agent) => vec![reader_for(agent, &root)],
                 None if !listed.is_empty() && !is_own(&root) => Vec::new(),
                 None if meant.is_empty() && (SERVERS.claim)(&root) != Claim::None => vec![&SERVERS],
                 None => meant,
@@ -111,9 +111,7 @@ impl Survey {
                 survey.plugins.retain(|it| lists(it.reader));
                 return Ok(survey);
             }
-            let readers = agent.map_or(readers_of(folder), |it| {
-                Vec::from_iter(reader_for(it, folder))
-            });
+            let readers = agent.map_or(readers_of(folder), |it| vec![reader_for(it, folder)]);
             let readers = readers.into_iter().map(|it| (it, None)).collect();
             let mut survey = Self::read(resolved(folder), &[(resolved(folder), readers)].into())?;
             survey.plugins.retain(|it| {
