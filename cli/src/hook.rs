@@ -22,19 +22,23 @@ use crate::values::{seconds, variable};
 
 const EXAMPLES: &str = r#"Examples:
   rehearsal hook PreToolUse --input '{"tool_name":"Bash","tool_input":{"command":"ls"}}' --plugin .
+  rehearsal hook BeforeTool --agent gemini --input '{"tool_input":{"command":"ls"}}' --plugin .
   rehearsal hook Stop --report - -- ./on-stop.sh | jq -e '.verdict.decision == "block"'"#;
 
-/// Run Claude Code hooks alone, and print its verdict
+/// Run hooks alone, and print the agent's verdict
 ///
 /// Fires one event at a plugin's hooks or at a command, with a payload like the real one. A block
-/// is a verdict like any other. The exit status is 1 if a hook fails, if none runs, or if Claude
-/// Code would drop one.
+/// is a verdict like any other. The exit status is 1 if a hook fails, if none runs, if the agent
+/// would drop one, or if one that only the agent can run might change the verdict.
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("hooks").required(true), after_help = EXAMPLES)]
 pub(crate) struct Args {
-    /// The event, such as PreToolUse, UserPromptSubmit or Stop
+    /// The event, by the agent's own name, such as PreToolUse, UserPromptSubmit or Stop
     #[arg(value_parser = clap::builder::NonEmptyStringValueParser::new())]
     event: String,
+    /// Follow this agent's rules. The default is the agent that the plugin is for, or else claude
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
     /// Fields of the payload, as a JSON object. The others are filled in
     #[arg(long, value_name = "JSON", value_parser = object)]
     input: Option<Map<String, Value>>,
@@ -44,7 +48,7 @@ pub(crate) struct Args {
     /// The project's directory, where hooks run
     #[arg(long, value_name = "DIR", default_value = ".")]
     dir: PathBuf,
-    /// Set a variable, or pass one on. Those that start with CLAUDE or ANTHROPIC pass no other way.
+    /// Set a variable, or pass one on. An outer agent's own pass no other way.
     /// `--env HOME` gives hooks your home in place of a scratch one
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, OsString)>,
@@ -54,9 +58,12 @@ pub(crate) struct Args {
     /// Pass although a hook crashed, timed out or was not understood
     #[arg(long)]
     allow_failed_hooks: bool,
-    /// Pass although no hook ran, the event is not known, or Claude Code would drop a hook
+    /// Pass although no hook ran, the event is not known, or the agent would drop a hook
     #[arg(long)]
     allow_no_hooks: bool,
+    /// Pass although a hook that only the agent can run was left out
+    #[arg(long)]
+    allow_skipped_hooks: bool,
     #[command(flatten)]
     report: ReportArgs,
     /// The command to run as the hook
@@ -107,7 +114,7 @@ impl Args {
         }))
     }
 
-    /// The inner error is that Claude Code would not load the plugin.
+    /// The inner error is that the agent would not load the plugin.
     fn fire(self) -> Result<Result<Outcome, HostError>, Error> {
         let mut interrupts = Interrupts::catch()?;
         let host = match self.host()? {
@@ -135,6 +142,9 @@ impl Args {
 
     fn host(&self) -> Result<Result<Host, HostError>, Error> {
         let mut builder = Host::builder().dir(&self.dir).envs(self.env.clone());
+        if let Some(name) = &self.agent {
+            builder = builder.agent(name);
+        }
         if let Some(timeout) = self.timeout {
             builder = builder.timeout(timeout);
         }
@@ -143,6 +153,9 @@ impl Args {
         }
         if self.allow_no_hooks {
             builder = builder.allow_no_hooks();
+        }
+        if self.allow_skipped_hooks {
+            builder = builder.allow_skipped_hooks();
         }
         match (&self.plugin, &*self.command) {
             (Some(dir), _) if !dir.is_dir() => {

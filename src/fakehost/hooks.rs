@@ -1,4 +1,4 @@
-//! Claude Code's hooks, run alone: one event through a plugin or a command, and the verdict.
+//! An agent's hooks, run alone: one event through a plugin or a command, and the verdict.
 
 pub use rehearsal_fakehost::hooks::{
     Decision, Event, Fired, HookRun, HookStatus, Host, HostBuilder, Skipped, Verdict,

@@ -16,6 +16,8 @@ pub mod cursor;
 pub mod declared;
 pub mod droid;
 pub mod gemini;
+#[cfg(feature = "plugins")]
+pub mod hooks;
 mod list;
 pub mod opencode;
 pub mod pi;
@@ -25,5 +27,7 @@ pub mod requests;
 #[cfg(feature = "plugins")]
 mod standard;
 
-pub use base::{Event, HookEnd, HookShape, Parts, PluginRules, Vendor, how_it_ended};
+#[cfg(feature = "plugins")]
+pub use base::hooks::{HookEnd, how_it_ended};
+pub use base::{Event, HookShape, Parts, PluginRules, Vendor};
 pub use list::{ALL, Layout, named, rules, vendor};

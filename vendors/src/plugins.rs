@@ -12,7 +12,7 @@ pub use crate::base::plugin::{
     Action, Claim, Document, DocumentKind, Effect, Hook, Launch, Listing, Marketplace, Part, Place,
     Plugin, Problem, Program, Reader, Server, Surroundings, Transport, inside,
 };
-pub use crate::base::shell::{Word, commands};
+pub use crate::base::shell::{Word, commands, syntax_error};
 pub use crate::claude::SERVERS;
 pub use crate::list::READERS;
 use crate::list::{Layout, rules};

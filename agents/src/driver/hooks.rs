@@ -49,6 +49,7 @@ impl HookRun {
         Some(HookEnd {
             event: &self.event,
             command: &self.command,
+            input: &self.input,
             code: self.exit_code?,
             stdout: &self.stdout,
             stderr: &self.stderr,

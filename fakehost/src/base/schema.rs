@@ -83,7 +83,7 @@ fn drop_unsupported_patterns(schema: &mut Value, dropped: &mut Vec<Value>) {
     let is_unsupported = |pattern: &Value| {
         pattern
             .as_str()
-            .is_some_and(rehearsal_vendors::claude::is_a_pattern)
+            .is_some_and(rehearsal_vendors::hooks::is_a_pattern)
             && validate(serde_json::json!({"pattern": pattern}), None).is_err()
     };
     let inner: Vec<_> = match schema {

@@ -10,10 +10,11 @@ use std::time::Duration;
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, Scratch, Wait, wait};
-use rehearsal_vendors::plugins::{self, Effect, Part, Plugin, Problem, READERS};
-use rehearsal_vendors::{Layout, claude};
+use rehearsal_vendors::Layout;
+use rehearsal_vendors::hooks::{self, HookRules};
+use rehearsal_vendors::plugins::{self, Effect, Part, Plugin, Problem, Reader};
 
-use super::judgement::{DROPPED, UNHEARD};
+use super::judgement::{DROPPED, LEFT_OUT, UNHEARD};
 use super::{Hooks, Host, SessionEnv};
 use crate::base::{HostContext, HostError, Variables, cannot_load, env_methods, variables};
 use crate::plugin::rules;
@@ -22,14 +23,22 @@ use crate::plugin::rules;
 #[derive(Clone, Debug, Default)]
 #[must_use = "there is no host until it is given a plugin or a command"]
 pub struct HostBuilder {
+    agent: Option<String>,
     dir: Option<PathBuf>,
     env: Variables,
-    settings: Vec<String>,
+    settings: Vec<(String, String)>,
     timeout: Option<Duration>,
     allowed: Vec<ProblemKind>,
 }
 
 impl HostBuilder {
+    /// Follows the rules of the agent of this name, such as `codex`. The default is the one that the
+    /// plugin is for, and for a bare command it is `claude`.
+    pub fn agent(mut self, name: impl Into<String>) -> Self {
+        self.agent = Some(name.into());
+        self
+    }
+
     /// The project's directory. Without it, a plugin gets an empty one, and a command its own.
     pub fn dir(mut self, dir: impl AsRef<Path>) -> Self {
         self.dir = Some(dir.as_ref().into());
@@ -38,21 +47,19 @@ impl HostBuilder {
 
     env_methods! {
         env,
-        /// Sets a variable for the hooks. They inherit all of this process's others, but those whose
-        /// names start with `CLAUDE` or `ANTHROPIC`. `HOME` is a scratch one unless it is set here.
+        /// Sets a variable for the hooks. They inherit all of this process's others, but those of
+        /// an agent that may be running the test. `HOME` is a scratch one unless it is set here.
     }
 
-    /// Gives an option of the plugin's `userConfig` a value, as its user would. Without one, hooks
-    /// do not get even its default.
+    /// Gives an option that the plugin declares a value, as its user would. Without one, hooks do
+    /// not get even its default.
     #[doc(alias = "userConfig")]
     pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        let key = key.into();
-        let variable = claude::option_variable(&key);
-        self.settings.push(key);
-        self.env(variable, value.into())
+        self.settings.push((key.into(), value.into()));
+        self
     }
 
-    /// The most that any hook gets. Claude Code's default is 10 minutes for most events.
+    /// The most that any hook gets. An agent's own default may be as long as 10 minutes.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.timeout = Some(timeout);
         self
@@ -64,10 +71,16 @@ impl HostBuilder {
         self
     }
 
-    /// Lets the test pass although no hook ran for an event, the event is not known, or Claude Code
+    /// Lets the test pass although no hook ran for an event, the event is not known, or the agent
     /// would drop a hook.
     pub fn allow_no_hooks(mut self) -> Self {
         self.allowed.extend([DROPPED, UNHEARD]);
+        self
+    }
+
+    /// Lets the test pass although a hook that only the agent can run might have changed a verdict.
+    pub fn allow_skipped_hooks(mut self) -> Self {
+        self.allowed.push(LEFT_OUT);
         self
     }
 
@@ -85,31 +98,35 @@ impl HostBuilder {
 
     #[track_caller]
     fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
-        let (root, plugin) = match read(folder) {
+        let (agent, hook_rules) = hooks::choose(self.agent.as_deref(), Some(folder))?;
+        let (reader, plugin) = match read(agent, folder) {
             Ok(read) => read,
             Err(cause) => return Ok(Err(cannot_load(folder, None, cause))),
         };
-        let is_unknown = |key: &&String| !plugin.options.contains_key(*key);
-        if let Some(key) = self.settings.iter().find(is_unknown) {
+        let mut keys = self.settings.iter().map(|(key, _)| key);
+        if let Some(key) = keys.find(|key| !plugin.options.contains_key(*key)) {
             let declared = Vec::from_iter(plugin.options.keys());
-            let cause = format!("its `userConfig` has no option {key:?}, only {declared:?}");
+            let cause = format!("it has no option {key:?}, only {declared:?}");
             return Ok(Err(cannot_load(folder, None, cause)));
         }
         let mut cx = HostContext::new(format!("hooks of {}", plugin.name))?;
         cx.violation_kind = DROPPED;
         let bears_on_hooks = |it: &&Problem| match it.part {
-            Part::Manifest | Part::Matchers => it.effect.is_a_failure(),
-            part => part == Part::Hooks || part == Part::HookEvents,
+            Part::Manifest | Part::Hooks | Part::Matchers => it.effect.is_a_failure(),
+            part => part == Part::HookEvents,
         };
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
-            cx.violation(rules::of(READERS[0], problem.part), problem.to_string());
+            cx.violation(rules::of(reader, problem.part), problem.to_string());
         }
-        let env = self.surroundings(&cx, &Command::new(""))?.of_plugin(&root);
-        Ok(Ok(self.host(cx, env, Hooks::Plugin(plugin.hooks))))
+        let mut env = self.surroundings(&cx, hook_rules, &Command::new(""))?;
+        env.session.root = Some(plugin.root.clone());
+        let hooks = Hooks::Plugin(reader, Box::new(plugin));
+        Ok(Ok(self.host(cx, agent, env, hooks)))
     }
 
     #[track_caller]
     fn of_command(mut self, command: &Command) -> Result<Host, Error> {
+        let (agent, hook_rules) = hooks::choose(self.agent.as_deref(), None)?;
         let here = std::env::current_dir().context(|| "cannot find the current directory")?;
         let here = here.join(command.get_current_dir().unwrap_or("".as_ref()));
         let mut words = vec![OsString::from(command.get_program())];
@@ -126,23 +143,39 @@ impl HostBuilder {
         let hooks = Hooks::Command(words.collect::<Result<_, _>>()?);
         self.dir.get_or_insert(here);
         let cx = HostContext::new("hook")?;
-        let env = self.surroundings(&cx, command)?.of_command(command);
-        Ok(self.host(cx, env, hooks))
+        let env = self.surroundings(&cx, hook_rules, command)?;
+        Ok(self.host(cx, agent, env, hooks))
     }
 
-    fn surroundings(&self, cx: &HostContext, command: &Command) -> Result<SessionEnv, Error> {
+    /// What `command` does to its environment goes over the agent's variables, and the builder's
+    /// own go over that.
+    fn surroundings(
+        &self,
+        cx: &HostContext,
+        rules: &'static HookRules,
+        command: &Command,
+    ) -> Result<SessionEnv, Error> {
         let (scratch, home) = (Scratch::try_new("hooks")?, variables::scratch_home()?);
-        let inherited = variables::program(command, claude::passes, &home, &self.env).env;
-        let env = SessionEnv::new(scratch.path(), self.dir.as_deref(), inherited);
+        let inherited = variables::program(command, |it| rules.passes(it), &home, &self.env).env;
+        let env = SessionEnv::new(rules, scratch.path(), self.dir.as_deref(), inherited);
         cx.journal.hold((scratch, home));
-        env
+        let mut env = env?;
+        let own = command.get_envs();
+        (env.given).extend(own.map(|(name, value)| (name.into(), value.map(Into::into))));
+        for (key, value) in &self.settings {
+            let name = (rules.option_variable)(key);
+            env.given.push((name.into(), Some(value.into())));
+        }
+        let set = self.env.clone().into_iter();
+        env.given.extend(set.map(|(name, it)| (name, Some(it))));
+        Ok(env)
     }
 
-    fn host(self, cx: HostContext, mut env: SessionEnv, hooks: Hooks) -> Host {
-        env.variables.extend(self.env);
+    fn host(self, cx: HostContext, agent: Layout, env: SessionEnv, hooks: Hooks) -> Host {
         (self.allowed.into_iter()).for_each(|kind| cx.journal.allow(kind));
         Host {
             cx,
+            agent,
             env: Arc::new(env),
             hooks,
             longest: self.timeout.unwrap_or(Duration::MAX),
@@ -151,15 +184,16 @@ impl HostBuilder {
     }
 }
 
-fn read(folder: &Path) -> Result<(PathBuf, Plugin), String> {
+fn read(agent: Layout, folder: &Path) -> Result<(&'static Reader, Plugin), String> {
     let root = folder.canonicalize().map_err(|cause| cause.to_string())?;
-    let plugin = plugins::read(Layout::Claude, &root).map_err(|it| it.to_string())?;
-    // Claude Code goes on without a file of hooks that it cannot read, but no test means to.
+    let plugin = plugins::read(agent, &root).map_err(|it| it.to_string())?;
+    let reader = plugins::reader_for(agent, &root);
+    // An agent goes on without a file of hooks that it cannot read, but no test means to.
     let unread = plugin.problems.iter();
     let unread = unread.filter(|it| (it.part, it.effect) == (Part::Hooks, Effect::Unread));
     let problems = plugin.fatal().chain(unread);
     match Vec::from_iter(problems.map(Problem::to_string)).join("\n") {
-        causes if causes.is_empty() => Ok((root, plugin)),
+        causes if causes.is_empty() => Ok((reader, plugin)),
         causes => Err(causes),
     }
 }

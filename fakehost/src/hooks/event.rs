@@ -1,27 +1,50 @@
 //! An event to fire.
 
+use rehearsal_vendors::hooks::HookRules;
 use serde_json::{Map, Value};
 
-/// An event, with the fields that matter to a test. Its payload gets all the others that Claude
-/// Code sends. A bare name converts into one.
+/// An event, with the fields that matter to a test. Its payload gets all the others that the
+/// agent sends. A bare name converts into one.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use = "nothing happens until a host fires it"]
 pub struct Event {
     pub(super) name: String,
-    pub(super) fields: Map<String, Value>,
+    fields: Map<String, Value>,
+    call: Option<Call>,
+}
+
+/// A call that each agent makes with a tool of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Call {
+    Shell(String),
+    WriteFile(String, String),
 }
 
 impl Event {
-    /// One such as `PreToolUse`. A name that is all but right, of the event or of a field, is a
+    /// One by the agent's own name, such as `PreToolUse`. A name that is all but right is a
     /// mistake in the test, and [`Host::fire`](super::Host::fire) panics on it.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
             fields: Map::new(),
+            call: None,
         }
     }
 
-    /// Sets `tool_name` and `tool_input`. A relative `file_path` is made absolute.
+    /// Makes it about a call of the agent's shell tool, with this command.
+    pub fn shell(mut self, command: impl Into<String>) -> Self {
+        self.call = Some(Call::Shell(command.into()));
+        self
+    }
+
+    /// Makes it about a call of the agent's tool that writes a file.
+    pub fn write_file(mut self, path: impl Into<String>, content: impl Into<String>) -> Self {
+        self.call = Some(Call::WriteFile(path.into(), content.into()));
+        self
+    }
+
+    /// Sets the tool's name and its input. A relative `file_path` is made absolute if the agent
+    /// does that.
     pub fn tool(self, name: impl Into<String>, input: Value) -> Self {
         self.field("tool_name", name.into())
             .field("tool_input", input)
@@ -31,6 +54,16 @@ impl Event {
     pub fn field(mut self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.fields.insert(name.into(), value.into());
         self
+    }
+
+    /// The fields that it gives, for this agent.
+    pub(super) fn fields(&self, rules: &HookRules) -> Map<String, Value> {
+        let (name, input) = match &self.call {
+            Some(Call::Shell(command)) => rules.shell(command),
+            Some(Call::WriteFile(path, content)) => rules.write_file(path, content),
+            None => return self.fields.clone(),
+        };
+        self.clone().tool(name, input).fields
     }
 }
 

@@ -3,7 +3,8 @@
 use std::fmt;
 
 use rehearsal_support::journal::cut;
-use rehearsal_vendors::claude::{self, HookStatus, Verdict};
+use rehearsal_vendors::hooks::{HookRules, HookStatus, Verdict};
+use rehearsal_vendors::plugins::Action;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -14,9 +15,11 @@ const LINE_BYTES: usize = 400;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Fired {
+    /// The agent whose rules were followed, such as `claude`.
+    pub agent: String,
     /// The event's name.
     pub event: String,
-    /// What Claude Code would do after all these hooks.
+    /// What the agent would do after all these hooks.
     pub verdict: Verdict,
     /// Those that ran, in the order of their declarations.
     pub hooks: Vec<HookRun>,
@@ -40,7 +43,7 @@ pub struct HookRun {
     pub stdout: String,
     /// The last 16 MiB.
     pub stderr: String,
-    /// What Claude Code would do if this were the only hook.
+    /// What the agent makes of this hook.
     pub verdict: Verdict,
 }
 
@@ -52,6 +55,8 @@ pub struct Skipped {
     pub command: String,
     /// Why not.
     pub reason: String,
+    /// The agent would run it, or might, and nothing else can.
+    pub needs_agent: bool,
 }
 
 impl HookRun {
@@ -67,22 +72,45 @@ impl HookRun {
 }
 
 impl Skipped {
+    /// One that the agent would not run either.
+    pub(super) fn by_rule(action: &Action, reason: String) -> Self {
+        Self {
+            command: action.to_string(),
+            reason,
+            needs_agent: false,
+        }
+    }
+
+    pub(super) fn for_agent(action: &Action, reason: String) -> Self {
+        Self {
+            needs_agent: true,
+            ..Self::by_rule(action, reason)
+        }
+    }
+
     pub(super) fn summary(&self) -> Vec<String> {
-        let Self { command, reason } = self;
+        let Self {
+            command, reason, ..
+        } = self;
         labelled("hook", &format!("`{command}` is skipped: {reason}"))
     }
 }
 
 impl Fired {
     pub(super) fn new(
+        (agent, rules): (&str, &HookRules),
         event: String,
         input: Value,
-        hooks: Vec<HookRun>,
+        mut hooks: Vec<HookRun>,
         skipped: Vec<Skipped>,
     ) -> Self {
+        let mut runs = Vec::from_iter(hooks.iter_mut().map(|it| (&it.status, &mut it.verdict)));
+        let mut verdict = rules.combine(&event, &mut runs);
+        verdict.is_partial = skipped.iter().any(|it| it.needs_agent);
         Self {
-            verdict: claude::combine(&event, hooks.iter().map(|hook| &hook.verdict)),
+            agent: agent.into(),
             event,
+            verdict,
             hooks,
             skipped,
             input,
@@ -91,19 +119,23 @@ impl Fired {
 
     pub(super) fn summary(&self) -> Vec<String> {
         let verdict = &self.verdict;
-        let mut lines = vec![format!("{}: {}", self.event, verdict.decision)];
+        let doubt = verdict
+            .is_partial
+            .then_some(", without the hooks that only the agent can run");
+        let (event, doubt) = (&self.event, doubt.unwrap_or_default());
+        let mut lines = vec![format!("{event}: {}{doubt}", verdict.decision)];
         let mut add = |label: &str, text: &str| lines.extend(labelled(label, text));
         add("  reason:", &verdict.reason);
         if let Some(input) = &verdict.updated_input {
             add("  the tool's new input:", &input.to_string());
         }
+        if let Some(output) = &verdict.updated_output {
+            add("  the tool's new result:", &output.to_string());
+        }
         (verdict.context.iter()).for_each(|text| add("  the model is told:", text));
         (verdict.user_messages.iter()).for_each(|text| add("  the user is told:", text));
         if verdict.ends_turn {
             add("  then", "the turn ends");
-        }
-        if let Err(cause) = claude::known_event(&self.event) {
-            add(&self.event, &cause);
         }
         if self.hooks.is_empty() {
             add("no hook", "ran");

@@ -1,4 +1,4 @@
-//! Claude Code's hooks, run alone: no agent and no model.
+//! A plugin's hooks, run alone: no agent and no model.
 
 mod builder;
 mod choice;
@@ -14,12 +14,13 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use rehearsal_support::error::setup;
 use rehearsal_support::journal::ProblemKind;
-use rehearsal_support::{Wait, lock, wait};
-use rehearsal_vendors::claude::{self, EventKind};
-pub use rehearsal_vendors::claude::{Decision, HookStatus, Verdict};
-use rehearsal_vendors::plugins::{Action, Hook};
+use rehearsal_support::{Error, Wait, lock, wait};
+use rehearsal_vendors::Layout;
+use rehearsal_vendors::hooks::check_names;
+pub use rehearsal_vendors::hooks::{Decision, HookStatus, Verdict};
+use rehearsal_vendors::plugins::{Action, Hook, Plugin, Reader};
+use serde_json::Value;
 
 pub use self::builder::HostBuilder;
 pub use self::event::Event;
@@ -27,10 +28,11 @@ pub use self::fired::{Fired, HookRun, Skipped};
 use self::session_env::SessionEnv;
 use crate::base::{HostContext, HostError, Record, Violation};
 
-/// Fires events at a plugin's hooks, or at one command, and says what Claude Code would do.
+/// Fires events at a plugin's hooks, or at one command, and says what the agent would do.
 ///
 /// All its events belong to one session. What a hook leaves running lives until it is dropped.
-/// The test then fails if a hook failed, if no hook ran for an event, or if Claude Code would drop one.
+/// The test then fails if a hook failed, if no hook ran for an event, if the agent would drop one, or
+/// if one that only the agent can run might have changed the verdict.
 ///
 /// ```
 /// # use rehearsal_fakehost::hooks::{Decision, Event, Host};
@@ -44,6 +46,7 @@ use crate::base::{HostContext, HostError, Record, Violation};
 #[derive(Debug)]
 pub struct Host {
     cx: HostContext,
+    agent: Layout,
     env: Arc<SessionEnv>,
     hooks: Hooks,
     longest: Duration,
@@ -52,7 +55,7 @@ pub struct Host {
 
 #[derive(Debug)]
 enum Hooks {
-    Plugin(Vec<Hook>),
+    Plugin(&'static Reader, Box<Plugin>),
     /// It is the hook of every event.
     Command(Vec<String>),
 }
@@ -63,7 +66,7 @@ impl Host {
         HostBuilder::default()
     }
 
-    /// Reads a plugin's hooks. It fails if Claude Code would not load the plugin, or a file of them.
+    /// Reads a plugin's hooks. It fails if the agent would not load the plugin, or a file of them.
     #[track_caller]
     pub fn load(folder: impl AsRef<Path>) -> Wait<Result<Self, HostError>> {
         Self::builder().load(folder)
@@ -75,28 +78,33 @@ impl Host {
         Self::builder().spawn(command)
     }
 
-    /// Runs all the hooks that match, at the same time, and waits for them. A hook that fails is a
+    /// Runs all the hooks that match, as the agent does, and waits for them. A hook that fails is a
     /// part of the result, and of [`failed_hooks`](Self::failed_hooks).
     pub fn fire(&self, event: impl Into<Event>) -> Wait<Fired> {
-        let Event { name, fields } = event.into();
-        let input = claude::payload(&name, &self.env.session, &fields);
-        let chosen = claude::check_spelling(&name, &self.env.session, &fields)
-            .map_err(setup)
-            .and_then(|()| choice::choose(&self.cx, self.declared(&name), &input));
-        let (hooks, skipped) = match chosen {
+        let (event, rules) = (event.into(), self.env.rules);
+        let (fields, name) = (event.fields(rules), event.name);
+        let input = rules.payload(&name, &self.env.session, &fields);
+        let chosen = check_names(self.agent, &name, &fields);
+        let (mut hooks, mut skipped) = match chosen.and_then(|()| self.choose(&name, &input)) {
             Ok(chosen) => chosen,
             Err(error) => return wait::finished(Err(error)),
         };
-        let longest = hooks.iter().map(|hook| hook.timeout).max();
+        (hooks.iter_mut()).for_each(|hook| hook.timeout = hook.timeout.min(self.longest));
+        let timeouts = hooks.iter().map(|hook| hook.timeout);
+        let longest = if run::is_sequential(&self.env, &hooks) {
+            timeouts.reduce(Duration::saturating_add)
+        } else {
+            timeouts.max()
+        };
         let (cx, env, failed) = (self.cx.clone(), self.env.clone(), self.failed.clone());
-        let wanted = format!("the hooks of {name} to end");
+        let (wanted, agent) = (format!("the hooks of {name} to end"), self.agent.name());
         (self.cx).act(wanted, longest.unwrap_or_default(), async move {
-            let hooks = run::all(&cx, &env, hooks, &input).await;
-            let fired = Fired::new(name, input, hooks, skipped);
+            let hooks = run::all(&cx, &env, hooks, &input, &mut skipped).await;
+            let fired = Fired::new((agent, rules), name, input, hooks, skipped);
             fired.summary().into_iter().for_each(|line| cx.note(line));
             // A hook that the host's drop has killed is not at fault.
             if !cx.is_dropped() {
-                judgement::record(&cx, &fired, &mut lock(&failed));
+                judgement::record(&cx, rules, &fired, &mut lock(&failed));
             }
             fired
         })
@@ -107,9 +115,10 @@ impl Host {
         &self.env.session.cwd
     }
 
-    /// The plugin's `CLAUDE_PLUGIN_DATA`, which starts empty.
+    /// The folder for the plugin's data, in an agent that has one. It starts empty.
+    #[doc(alias = "CLAUDE_PLUGIN_DATA")]
     pub fn data_dir(&self) -> &Path {
-        &self.env.data
+        &self.env.session.data
     }
 
     /// The file that payloads name as `transcript_path`. It starts empty, for a test to fill.
@@ -122,7 +131,7 @@ impl Host {
         self.cx.records()
     }
 
-    /// The hooks that Claude Code leaves out in silence, or that can never match. Any that the test
+    /// The hooks that the agent leaves out in silence, or that can never match. Any that the test
     /// has not read here fails it on drop.
     pub fn violations(&self) -> Vec<Violation> {
         self.cx.violations()
@@ -142,21 +151,17 @@ impl Host {
         self.cx.journal.take_verdict()
     }
 
-    fn declared(&self, event: &str) -> Vec<Hook> {
-        let mut hooks = match &self.hooks {
-            Hooks::Plugin(all) => Vec::from_iter(
-                all.iter()
-                    .filter(|it| it.event == event && it.owner.is_none())
-                    .cloned(),
-            ),
-            Hooks::Command(words) => vec![Hook::new(
-                event,
-                Action::Exec(words.clone()),
-                EventKind::of(event).timeout(None),
-            )],
-        };
-        (hooks.iter_mut()).for_each(|hook| hook.timeout = hook.timeout.min(self.longest));
-        hooks
+    fn choose(&self, event: &str, input: &Value) -> Result<(Vec<Hook>, Vec<Skipped>), Error> {
+        match &self.hooks {
+            Hooks::Plugin(reader, plugin) => {
+                choice::choose(&self.cx, &self.env, (reader, plugin), event, input)
+            }
+            Hooks::Command(words) => {
+                let timeout = (self.env.rules.timeout)(event);
+                let hook = Hook::new(event, Action::Exec(words.clone()), timeout);
+                Ok((vec![hook], Vec::new()))
+            }
+        }
     }
 }
 

@@ -1,36 +1,37 @@
-//! The directories and variables that Claude Code gives a hook.
+//! The directories and variables that an agent gives a hook.
 
 use std::ffi::{OsStr, OsString};
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::Path;
 
 use rehearsal_support::child::Program;
 use rehearsal_support::error::Context;
 use rehearsal_support::{Error, random_uuid};
-use rehearsal_vendors::claude::{OPTION, PLACEHOLDERS, ROOT, Session, option_variable};
+use rehearsal_vendors::hooks::{HookRules, Session};
 use rehearsal_vendors::plugins::{Action, Hook};
 use rehearsal_wire::shell::expand;
+use serde_json::Value;
 
 use crate::base::Variables;
 
 /// One made-up session.
 #[derive(Debug)]
-pub(crate) struct SessionEnv {
-    pub(crate) session: Session,
-    pub(crate) data: PathBuf,
-    pub(crate) variables: Variables,
-    /// Only a plugin's commands have placeholders.
-    has_placeholders: bool,
+pub(super) struct SessionEnv {
+    pub(super) rules: &'static HookRules,
+    pub(super) session: Session,
+    /// The agent's own variables go over these.
+    inherited: Variables,
+    /// What the test sets or removes, which goes over all others.
+    pub(super) given: Vec<(OsString, Option<OsString>)>,
 }
 
 impl SessionEnv {
-    /// Makes its files in `scratch`, and the project's directory too if there is none. Its own
-    /// variables go over the inherited `variables`.
-    pub(crate) fn new(
+    /// Makes its files in `scratch`, and the project's directory too if there is none.
+    pub(super) fn new(
+        rules: &'static HookRules,
         scratch: &Path,
         project: Option<&Path>,
-        mut variables: Variables,
+        inherited: Variables,
     ) -> Result<Self, Error> {
         let id = random_uuid()?;
         let [config, data, empty] = ["config", "data", "project"].map(|it| scratch.join(it));
@@ -44,88 +45,69 @@ impl SessionEnv {
         // The trailing dot makes this fail for a file.
         let cwd = (project.join(".").canonicalize())
             .context(|| format!("cannot use {} as the project", project.display()))?;
+        let home = inherited.get(OsStr::new("HOME")).cloned();
         let session = Session {
             id,
             transcript,
             cwd,
-        };
-        let own = session.variables(&config, &data);
-        variables.extend(own.map(|(name, value)| (name.into(), value)));
-        Ok(Self {
-            session,
+            home: home.unwrap_or_default().into(),
+            config,
             data,
-            variables,
-            has_placeholders: false,
+            root: None,
+        };
+        Ok(Self {
+            rules,
+            session,
+            inherited,
+            given: Vec::new(),
         })
     }
 
-    pub(crate) fn of_plugin(mut self, root: &Path) -> Self {
-        self.has_placeholders = true;
-        self.variables.insert(ROOT.into(), root.into());
-        self
-    }
-
-    /// What `command` does to its environment goes over the session's variables too.
-    pub(crate) fn of_command(mut self, command: &Command) -> Self {
-        for (name, value) in command.get_envs() {
+    fn variables(&self, payload: &Value) -> Variables {
+        let (mut env, own) = (self.inherited.clone(), self.rules.variables);
+        let own = own(&self.session, payload).into_iter();
+        env.extend(own.map(|(name, value)| (name.into(), value)));
+        for (name, value) in self.given.clone() {
             match value {
-                Some(value) => self.variables.insert(name.into(), value.into()),
-                None => self.variables.remove(name),
+                Some(value) => env.insert(name, value),
+                None => env.remove(&name),
             };
         }
-        self
+        env
     }
 
-    fn variable(&self, name: &str) -> Option<String> {
-        Some(
-            self.variables
-                .get(OsStr::new(name))?
-                .to_string_lossy()
-                .into(),
-        )
-    }
-
-    /// A word of a hook that has `args`. Here an option's default does not count.
-    fn filled(&self, word: &str) -> Result<String, String> {
-        let mut unset = None;
-        let filled = expand(word, |name| match name.strip_prefix(OPTION) {
-            Some(key) => self.variable(&option_variable(key)).or_else(|| {
-                unset = Some(format!("the option {key} is not set"));
-                None
-            }),
-            None => self.variable(name).filter(|_| PLACEHOLDERS.contains(&name)),
-        });
-        unset.map_or(Ok(filled), Err)
-    }
-
-    /// `words` is not empty.
-    pub(super) fn program(&self, words: impl IntoIterator<Item = String>) -> Program {
-        let argv: Vec<OsString> = words.into_iter().map(Into::into).collect();
-        Program {
+    /// What runs for a hook that reads this payload, or why nothing does.
+    pub(super) fn program(&self, hook: &Hook, payload: &Value) -> Result<Program, String> {
+        let (session, mut env) = (&self.session, self.variables(payload));
+        let value_of = |name: &str| Some(env.get(OsStr::new(name))?.to_string_lossy().into());
+        // Only a plugin's commands have placeholders.
+        let fill = |action: &Action| match session.root {
+            Some(_) => (self.rules.fill)(action, session, &value_of),
+            None => Ok(action.clone()),
+        };
+        let argv: Vec<OsString> = match fill(&hook.action)? {
+            Action::Shell { shell, line } => vec![shell.into(), "-c".into(), line.into()],
+            Action::Exec(words) => words.into_iter().map(Into::into).collect(),
+            other => return Err(format!("{other} is no command")),
+        };
+        let filled = |text: &str| {
+            let text = fill(&Action::Exec(vec![text.into()]))?.to_string();
+            Ok::<_, String>(expand(&text, value_of))
+        };
+        let dir = match &hook.dir {
+            Some(dir) => session.cwd.join(filled(dir)?),
+            None => session.cwd.clone(),
+        };
+        let own = (hook.env.iter()).map(|(name, it)| Ok((name.into(), filled(it)?.into())));
+        let own: Variables = own.collect::<Result<_, String>>()?;
+        env.extend(own);
+        env.insert("PWD".into(), dir.clone().into());
+        Ok(Program {
             path: argv[0].clone(),
             argv,
-            env: self.variables.clone(),
-            dir: Some(self.session.cwd.clone()),
+            env,
+            dir: Some(dir),
             confinement: None,
-        }
-    }
-
-    /// What runs for a hook, or why nothing does.
-    pub(crate) fn hook(&self, hook: &Hook) -> Result<Program, String> {
-        hook.refusal().map_or(Ok(()), Err)?;
-        let mut program = match &hook.action {
-            Action::Shell { shell, line } => self.program([shell, "-c", line].map(Into::into)),
-            Action::Exec(words) if !self.has_placeholders => self.program(words.clone()),
-            Action::Exec(words) => {
-                let words = words.iter().map(|word| self.filled(word));
-                self.program(words.collect::<Result<Vec<_>, _>>()?)
-            }
-            Action::Module(_) => return Err("it is a module".into()),
-            Action::Other(kind) => return Err(format!("it is a {kind} hook")),
-        };
-        if let Some((name, file)) = self.session.env_file(&hook.event) {
-            program.env.entry(name.into()).or_insert(file.into());
-        }
-        Ok(program)
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! The terms in which each agent's module states its facts.
 
-pub(crate) mod crash;
-mod hook_end;
+#[cfg(feature = "plugins")]
+pub(crate) mod hooks;
 mod listed;
 mod parts;
 #[cfg(feature = "plugins")]
@@ -13,7 +13,6 @@ pub(crate) mod shell;
 #[cfg(feature = "plugins")]
 pub(crate) mod spelling;
 
-pub use hook_end::{HookEnd, how_it_ended};
 pub use parts::Parts;
 pub(crate) use parts::markdown_command;
 pub use rules::{Event, HookShape, PluginRules};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{HookEnd, markdown_command};
+use super::markdown_command;
 
 /// A moment at which agents run hooks. Each layout has its own name for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -89,8 +89,9 @@ pub struct PluginRules {
     pub new_command: fn(&str, &str) -> Option<[String; 2]>,
     /// The JSON by which a hook blocks for this reason, where status 2 would not do.
     pub refusal: fn(Event, &str) -> Option<Value>,
-    /// How a hook that exited has failed, if it has.
-    pub hook_failure: fn(&HookEnd<'_>) -> Option<String>,
+    /// How it runs hooks, if they are commands.
+    #[cfg(feature = "plugins")]
+    pub hooks: Option<&'static super::hooks::HookRules>,
 }
 
 impl PluginRules {
@@ -120,7 +121,8 @@ impl PluginRules {
         new_server: |command| json!({"command": command, "args": []}),
         new_command: |name, body| markdown_command("commands", name, body),
         refusal: |_, _| None,
-        hook_failure: |end| end.usual_failure(),
+        #[cfg(feature = "plugins")]
+        hooks: None,
     };
 
     /// This agent's name for `event`, as a turn's hooks show it. `None` if it has no such hook.

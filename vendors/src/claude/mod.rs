@@ -2,46 +2,19 @@
 //! These follow Claude Code 2.1.358.
 
 #[cfg(feature = "plugins")]
-mod answer;
-#[cfg(feature = "plugins")]
-mod condition;
-#[cfg(feature = "plugins")]
-mod event;
-#[cfg(feature = "plugins")]
-mod matcher;
-#[cfg(feature = "plugins")]
-mod payload;
+mod hooks;
 #[cfg(feature = "plugins")]
 mod plugin;
 mod requests;
-#[cfg(feature = "plugins")]
-mod spelling;
-#[cfg(feature = "plugins")]
-mod variables;
-#[cfg(feature = "plugins")]
-mod verdict;
 
 #[cfg(feature = "plugins")]
-pub use self::{
-    event::{EventKind, known_event},
-    matcher::{Matcher, is_a_pattern},
-    payload::{Session, payload},
-    plugin::{HOOKS_FILE, MANIFEST_FILE, SERVERS, SERVERS_FILE},
-    spelling::check_spelling,
-    variables::{OPTION, PLACEHOLDERS, ROOT, option_variable, passes},
-    verdict::{Decision, HookOutput, HookStatus, Verdict, combine},
-};
+pub(crate) use hooks::ROOT;
+#[cfg(feature = "plugins")]
+pub use plugin::{HOOKS_FILE, MANIFEST_FILE, SERVERS, SERVERS_FILE};
 #[cfg(feature = "plugins")]
 pub(crate) use plugin::{PROJECT, READER};
 pub(crate) use requests::REQUESTS;
-#[cfg(feature = "plugins")]
-use variables::PROJECT_DIR;
 
-#[cfg(feature = "plugins")]
-use crate::base::{
-    HookEnd,
-    plugin::{Action, Hook},
-};
 use crate::base::{PluginRules, Vendor};
 
 /// Its names.
@@ -63,7 +36,7 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     ],
     has_hook_args: true,
     #[cfg(feature = "plugins")]
-    takes_event: |name| known_event(name).is_ok(),
+    takes_event: |name| hooks::known_event(name).is_ok(),
     async_events: &["InstructionsLoaded", "Notification", "StopFailure"],
     new_manifest: |name| {
         let mut manifest = (PluginRules::USUAL.new_manifest)(name);
@@ -71,21 +44,6 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         manifest
     },
     #[cfg(feature = "plugins")]
-    hook_failure,
+    hooks: Some(&hooks::HOOKS),
     ..PluginRules::USUAL
 };
-
-#[cfg(feature = "plugins")]
-fn hook_failure(end: &HookEnd<'_>) -> Option<String> {
-    let hook = Hook::new(
-        end.event,
-        Action::Exec(vec![end.command.into()]),
-        std::time::Duration::MAX,
-    );
-    let verdict = hook.verdict(HookOutput {
-        status: &HookStatus::Exited(end.code),
-        stdout: end.stdout,
-        stderr: end.stderr,
-    });
-    Some(verdict.failed_open.join("; ")).filter(|why| !why.is_empty())
-}

@@ -1,6 +1,8 @@
 //! OpenAI's Codex CLI.
 
 #[cfg(feature = "plugins")]
+mod hooks;
+#[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 
 use rehearsal_wire::http::Head;
@@ -24,7 +26,8 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: ".codex-plugin/plugin.json",
     other_manifests: &[PluginRules::USUAL.manifest],
     new_command: |_, _| None,
-    hook_failure: |end| end.failure_needing_reason(&[end.stderr]),
+    #[cfg(feature = "plugins")]
+    hooks: Some(&hooks::HOOKS),
     ..PluginRules::USUAL
 };
 

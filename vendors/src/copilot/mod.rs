@@ -1,6 +1,8 @@
 //! GitHub Copilot CLI.
 
 #[cfg(feature = "plugins")]
+mod hooks;
+#[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 
 use serde_json::json;
@@ -47,6 +49,8 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
             _ => json!({"decision": "block", "reason": reason}),
         })
     },
+    #[cfg(feature = "plugins")]
+    hooks: Some(&hooks::HOOKS),
     ..PluginRules::USUAL
 };
 

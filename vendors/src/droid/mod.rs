@@ -1,6 +1,8 @@
 //! Factory's Droid.
 
 #[cfg(feature = "plugins")]
+mod hooks;
+#[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 
 use serde_json::json;
@@ -22,6 +24,8 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     hook_shape: HookShape::Bare,
     mcp_file: Some("mcp.json"),
     new_server: |command| json!({"type": "stdio", "command": command, "args": []}),
+    #[cfg(feature = "plugins")]
+    hooks: Some(&hooks::HOOKS),
     ..PluginRules::USUAL
 };
 

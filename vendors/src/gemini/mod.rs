@@ -1,6 +1,8 @@
 //! Gemini CLI.
 
 #[cfg(feature = "plugins")]
+mod hooks;
+#[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 
 use serde_json::json;
@@ -34,7 +36,8 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
             format!("prompt = {prompt}\n"),
         ])
     },
-    hook_failure: |end| end.failure_needing_reason(&[end.stdout, end.stderr]),
+    #[cfg(feature = "plugins")]
+    hooks: Some(&hooks::HOOKS),
     ..PluginRules::USUAL
 };
 

@@ -41,7 +41,11 @@ pub(crate) static READER: Reader = Reader {
     },
     roots: &[servers::ROOT],
     launch: |declared, around| {
-        servers::launch(declared, around, around.inherited(crate::claude::passes))
+        servers::launch(
+            declared,
+            around,
+            around.inherited(crate::base::hooks::passes),
+        )
     },
     marketplaces: &[],
     read,

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use rehearsal_support::Scratch;
-use rehearsal_vendors::claude::{self, Decision, HookOutput, HookStatus};
+use rehearsal_vendors::claude;
+use rehearsal_vendors::hooks::{self, Decision, HookOutput, HookStatus, Session};
 use rehearsal_vendors::plugins::{self, Action, Hook};
 use serde_json::json;
 
@@ -35,14 +36,20 @@ fn a_guard_blocks_by_exit_2_or_by_its_answer_and_space_around_that_does_not_matt
         Action::Exec(vec!["guard".into()]),
         Duration::MAX,
     );
+    let (_, rules) = hooks::choose(None, None).unwrap();
     let decision = |code, stdout: &str| {
         let (status, stderr) = (&HookStatus::Exited(code), "");
-        hook.verdict(HookOutput {
-            status,
-            stdout,
-            stderr,
-        })
-        .decision
+        rules
+            .verdict(
+                &hook,
+                &json!({}),
+                HookOutput {
+                    status,
+                    stdout,
+                    stderr,
+                },
+            )
+            .decision
     };
     let printed = |rng: &mut fastrand::Rng| {
         let text = damage::json(rng, &sound).to_string();
@@ -81,7 +88,12 @@ fn any_matcher_and_condition_give_a_verdict() {
         json!({"tool_name": "Bash", "tool_input": {"command": "A=1 git é | b"}}),
         json!({"tool_name": "Write", "cwd": "/a (b", "tool_input": {"file_path": "/a (b/git/é"}}),
     ];
+    let (rules, session) = (hooks::choose(None, None).unwrap().1, Session::default());
     each(300, hook, |hook| {
-        calls.iter().filter(|it| hook.applies(it).is_ok()).count() > 0
+        calls
+            .iter()
+            .filter(|it| rules.applies(hook, it, &session).is_ok())
+            .count()
+            > 0
     });
 }

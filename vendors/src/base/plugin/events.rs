@@ -6,12 +6,13 @@ use rehearsal_wire::manifest::{Field, Read};
 use serde_json::Value;
 
 use super::{Action, Effect, Folder, Hook, Notes, Part, items, members};
+use crate::base::hooks::EventKind;
 
 /// How one agent reads its hooks.
 #[derive(Debug)]
-pub(crate) struct HookRules {
-    /// The events that it fires, with spaces between them.
-    pub(crate) events: &'static str,
+pub(crate) struct HookForm {
+    /// The events that it fires.
+    pub(crate) events: &'static [EventKind],
     /// The keys beside those that are settings.
     pub(crate) settings: &'static [&'static str],
     /// What comes of an event that has no list.
@@ -26,7 +27,7 @@ pub(crate) struct HookRules {
 
 impl Notes<'_, '_> {
     /// Reads the hooks of each event. One fault that leaves the file unread takes all of them.
-    pub(crate) fn hooks(&mut self, events: &Field<'_>, rules: &HookRules) {
+    pub(crate) fn hooks(&mut self, events: &Field<'_>, rules: &HookForm) {
         let plugin = &self.folder.plugin;
         let (hooks, problems) = (plugin.hooks.len(), plugin.problems.len());
         for (event, list) in members(events) {
@@ -34,7 +35,7 @@ impl Notes<'_, '_> {
                 let cause = "is one level too deep; the events go right here";
                 self.add(Effect::Dropped, &list, cause);
             } else if !rules.settings.contains(&event)
-                && self.event(&list, event, rules.events.split_whitespace())
+                && self.event(&list, event, rules.events.iter().flat_map(|it| it.names()))
             {
                 self.hooks_of(event, &list, rules);
             }
@@ -48,7 +49,7 @@ impl Notes<'_, '_> {
         }
     }
 
-    fn hooks_of(&mut self, event: &str, list: &Field<'_>, rules: &HookRules) {
+    fn hooks_of(&mut self, event: &str, list: &Field<'_>, rules: &HookForm) {
         let listed = self.keep(rules.of_a_bad_event, items(list));
         for item in listed.unwrap_or_default() {
             let group = Some(&item).filter(|it| !(rules.is_ungrouped)(list, it));

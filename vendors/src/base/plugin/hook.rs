@@ -13,7 +13,7 @@ pub struct Hook {
     pub event: String,
     /// Empty if there is none.
     pub matcher: String,
-    /// Its `if`: a permission rule, such as `Bash(git *)`.
+    /// What narrows it to some calls, such as the `if` rule `Bash(git *)`, or a pattern of commands.
     pub condition: Option<String>,
     /// What it does.
     pub action: Action,
@@ -27,6 +27,12 @@ pub struct Hook {
     pub is_async: bool,
     /// Whether it asks for its own failure to block.
     pub fails_closed: bool,
+    /// Whether it asks for all its event's hooks to run one after another.
+    pub is_sequential: bool,
+    /// The name that it gives itself, or nothing.
+    pub name: String,
+    /// How many bytes of its context reach the model, if it sets that itself.
+    pub context_limit: Option<usize>,
     /// The skill or subagent that declares it. It runs only while that is in use.
     pub owner: Option<String>,
     /// Where it is declared.
@@ -64,9 +70,33 @@ impl Hook {
             timeout,
             is_async: false,
             fails_closed: false,
+            is_sequential: false,
+            name: String::new(),
+            context_limit: None,
             owner: None,
             place: Place::default(),
         }
+    }
+}
+
+impl Action {
+    /// With `fill` applied to its line, or to each of its words.
+    pub(crate) fn map(&self, mut fill: impl FnMut(&str) -> String) -> Self {
+        match self {
+            Self::Shell { shell, line } => Self::Shell {
+                shell,
+                line: fill(line),
+            },
+            Self::Exec(words) => Self::Exec(words.iter().map(|it| fill(it)).collect()),
+            other => other.clone(),
+        }
+    }
+
+    /// With each placeholder replaced by its value, whatever quotes it stands in.
+    pub(crate) fn replaced(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Self {
+        let replace =
+            |it: Self, (mark, value): (String, String)| it.map(|text| text.replace(&mark, &value));
+        pairs.into_iter().fold(self.clone(), replace)
     }
 }
 

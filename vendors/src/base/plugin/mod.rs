@@ -24,7 +24,7 @@ use std::path::PathBuf;
 pub(crate) use dialect::{Dialect, quote};
 pub use documents::{Document, DocumentKind};
 pub(crate) use documents::{Markdown, SKILL_FILE};
-pub(crate) use events::{HookRules, duration, matcher};
+pub(crate) use events::{HookForm, duration, matcher};
 pub(crate) use folder::{Folder, has, holds, joined};
 pub use hook::{Action, Hook};
 pub(crate) use manifest::{glance, glance_at_text};

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::super::ROOT;
+use super::super::hooks::ROOT;
 use super::tools;
 use crate::base::plugin::{Action, Effect, Folder, Markdown, Part, Place, Program};
 use crate::base::shell::{Word, commands};

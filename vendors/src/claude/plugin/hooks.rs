@@ -6,7 +6,7 @@ use std::time::Duration;
 use rehearsal_wire::manifest::{Field, Read};
 use serde_json::Value;
 
-use super::super::event::{EventKind, KINDS, known_event};
+use super::super::hooks::{KINDS, known_event, timeout};
 use crate::base::plugin::{Action, Effect, Folder, Hook, Notes, Part, Syntax, items, members};
 
 /// Where a plugin's hooks are, besides those that its manifest adds.
@@ -121,7 +121,7 @@ fn hook(event: &str, matcher: &str, entry: &Field<'_>) -> Read<Hook> {
     let action = action(&entry.object()?)?;
     let on_failure = entry.get("onFailure");
     let on_failure = on_failure.optional(|it| it.one_of(&["continue", "block"]))?;
-    let timeout = EventKind::of(event).timeout(entry.get("timeout").optional(seconds)?);
+    let timeout = timeout(event, entry.get("timeout").optional(seconds)?);
     Ok(Hook {
         matcher: matcher.into(),
         condition: entry.get("if").optional(Field::string)?,

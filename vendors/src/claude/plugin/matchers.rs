@@ -1,6 +1,6 @@
 //! Finding the hooks that can never run.
 
-use super::super::{Matcher, known_event};
+use super::super::hooks::{Matcher, known_event, refusal};
 use super::tools::{TOOLS, misnamed_server};
 use crate::base::plugin::{Effect, Folder, Hook, Part, Plugin};
 
@@ -10,7 +10,7 @@ pub(super) fn check(folder: &mut Folder<'_>) {
         let sure = never_matches(&hook).map(|cause| (Part::Matchers, Effect::Dropped, cause));
         let likely = doubts(&hook, &folder.plugin).into_iter();
         let likely = likely.map(|cause| (Part::Matchers, Effect::Advice, cause));
-        let refusal = hook.refusal().map(|cause| {
+        let refusal = refusal(&hook.action).map(|cause| {
             (
                 Part::HookScripts,
                 Effect::Dropped,

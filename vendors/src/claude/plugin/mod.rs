@@ -21,7 +21,7 @@ pub use self::manifest::MANIFEST_FILE;
 pub(crate) use self::project::PROJECT;
 pub use self::project::SERVERS;
 pub use self::servers::SERVERS_FILE;
-use super::ROOT;
+use super::hooks::ROOT;
 use crate::base::plugin::{Effect, Folder, Listing, Notes, Part, Reader, Source, Syntax, members};
 
 pub(crate) static READER: Reader = Reader {

@@ -2,7 +2,7 @@
 
 use rehearsal_wire::manifest::{Field, Read};
 
-use super::super::OPTION;
+use super::super::hooks::OPTION;
 use crate::base::plugin::{Action, Effect, Folder, Notes, Part, Syntax, items, only};
 
 pub(super) fn of_file(folder: &mut Folder<'_>, file: &str) {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::super::PROJECT_DIR;
+use super::super::hooks::{PROJECT_DIR, known_event};
 use super::{READER, SERVERS_FILE, documents, hooks, manifest, matchers, servers};
 use crate::base::plugin::{
     Action, Claim, Effect, Folder, Listing, Part, Reader, Syntax, has, members,
@@ -117,7 +117,7 @@ fn settings(folder: &mut Folder<'_>, file: &str) {
                     line,
                 },
             );
-        } else if super::super::known_event(key).is_ok() {
+        } else if known_event(key).is_ok() {
             notes.add(Effect::Dropped, &field, "has to be inside `hooks`");
         }
     }

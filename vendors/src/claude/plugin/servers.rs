@@ -1,11 +1,10 @@
 //! The MCP servers of a plugin or a project.
 
-use std::ffi::OsString;
-
 use rehearsal_wire::manifest::{Field, Read};
 use rehearsal_wire::shell::expand;
 
-use super::super::{OPTION, ROOT, Session, option_variable, passes};
+use super::super::hooks::{OPTION, option_variable, session_variables};
+use crate::base::hooks::{Session, passes};
 use crate::base::plugin::{
     Effect, Folder, Launch, Notes, Part, Surroundings, Syntax, Transport, members,
 };
@@ -72,13 +71,15 @@ pub(super) fn check_options(folder: &mut Folder<'_>) {
 pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
     let session = Session {
         id: around.session.into(),
-        transcript: around.config.into(),
         cwd: around.project.into(),
+        config: around.config.into(),
+        data: around.data.into(),
+        root: (around.root != around.project).then(|| around.root.into()),
+        ..Session::default()
     };
     let mut env = around.inherited(passes);
-    let own = session.variables(around.config, around.data).into_iter();
-    let root = (around.root != around.project).then(|| (ROOT, OsString::from(around.root)));
-    env.extend((own.chain(root)).map(|(name, it)| (name.into(), it.to_string_lossy().into())));
+    let own = session_variables(&session).into_iter();
+    env.extend(own.map(|(name, it)| (name, it.to_string_lossy().into())));
     env.extend(around.given.clone());
     let value_of = |name: &str| match name.strip_prefix(OPTION) {
         Some(key) => {

@@ -1,20 +1,17 @@
 //! The hooks that a plugin declares.
 
-use std::time::Duration;
-
 use rehearsal_wire::manifest::{Field, Read};
 
+use super::super::hooks::{HOOKS, context_bytes, not_a_matcher, timeout};
 use super::{READER, manifest};
 use crate::base::plugin::{
-    Action, Effect, Hook, HookRules, Notes, Part, Shape, Syntax, matcher, not_a_pattern,
-    one_or_more, only, shaped,
+    Action, Effect, Hook, HookForm, Notes, Part, Shape, Syntax, matcher, one_or_more, only, shaped,
 };
 
 pub(super) const FILE: &str = "hooks/hooks.json";
 
-const RULES: HookRules = HookRules {
-    events: "SessionStart UserPromptSubmit PreToolUse PermissionRequest PostToolUse PreCompact \
-        PostCompact SubagentStart SubagentStop Stop Interrupt SessionEnd",
+const RULES: HookForm = HookForm {
+    events: HOOKS.events,
     settings: &[],
     of_a_bad_event: Effect::Unread,
     of_a_bad_hook: Effect::Unread,
@@ -60,8 +57,13 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
     shaped(entry, &[("async", Shape::Flag)])?;
     let (shell, line) = ("bash", entry.get("command").string()?);
     let seconds = (entry.get("timeout")).nullable(|it| it.integer(0..=i32::MAX.into()))?;
+    let tokens = entry
+        .get("additionalContextLimit")
+        .value
+        .and_then(|it| it.as_u64());
     Ok(Hook {
         matcher: matcher(group)?,
+        context_limit: tokens.map(context_bytes),
         is_async: entry.get("async").flag() == Ok(true),
         ..Hook::new(
             event,
@@ -71,26 +73,7 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
     })
 }
 
-fn timeout(event: &str, seconds: Option<i64>) -> Duration {
-    let seconds = if ["SessionEnd", "Interrupt"].contains(&event) {
-        seconds.unwrap_or(1).clamp(1, 3)
-    } else {
-        seconds.unwrap_or(600).max(1)
-    };
-    Duration::from_secs(seconds.unsigned_abs())
-}
-
-/// Its patterns are those of Rust's `regex`, which has flags in line and cannot look around.
 fn refusal(hook: &Hook) -> Option<String> {
-    let text = &*hook.matcher;
-    if text == "*" || ["UserPromptSubmit", "Stop", "Interrupt"].contains(&&*hook.event) {
-        None
-    } else if ["(?=", "(?!", "(?<=", "(?<!"]
-        .iter()
-        .any(|it| text.contains(it))
-    {
-        Some("looks ahead or behind, and Codex's patterns cannot".into())
-    } else {
-        not_a_pattern(text).filter(|_| !text.contains("(?"))
-    }
+    HOOKS.kind(&hook.event).matched_field?;
+    not_a_matcher(&hook.matcher).map(|why| format!("is not a valid pattern in Codex: {why}"))
 }

@@ -69,7 +69,7 @@ pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
     if standard::plugin::is_one(around.root) {
         return standard::servers::launch(declared, around, env);
     }
-    let more = around.inherited(crate::claude::passes).into_iter();
+    let more = around.inherited(crate::base::hooks::passes).into_iter();
     env.extend(more.filter(|it| declared.asks_for.contains(&it.0)));
     Launch {
         dir: declared.dir.as_ref().map(|it| around.root.join(it)),

@@ -4,21 +4,17 @@ use std::time::Duration;
 
 use rehearsal_wire::manifest::{Field, Read};
 
+use super::super::hooks::HOOKS;
 use super::READER;
 use crate::base::plugin::{
-    Action, Effect, Folder, Hook, HookRules, Notes, Part, Syntax, duration, matcher, not_a_pattern,
+    Action, Effect, Folder, Hook, HookForm, Notes, Part, Syntax, duration, matcher, not_a_pattern,
 };
 
 /// Only the first that is there is read.
 pub(super) const FILES: [&str; 2] = ["hooks.json", "hooks/hooks.json"];
 
-const RULES: HookRules = HookRules {
-    events: "sessionStart sessionEnd userPromptSubmitted userPromptTransformed preToolUse \
-        preMcpToolCall postToolUse postToolUseFailure permissionRequest agentStop subagentStart \
-        subagentStop errorOccurred preCompact notification \
-        SessionStart SessionEnd UserPromptSubmit PreToolUse PreMcpToolCall PostToolUse \
-        PostToolUseFailure PermissionRequest Stop SubagentStart SubagentStop ErrorOccurred \
-        PreCompact Notification",
+const RULES: HookForm = HookForm {
+    events: HOOKS.events,
     settings: &[],
     of_a_bad_event: Effect::Dropped,
     of_a_bad_hook: Effect::Unread,
@@ -101,7 +97,11 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
         matcher: matcher(Some(holder))?,
         dir: dir.or(Some(format!("${{{}}}", READER.roots[0]))),
         env: entry.get("env").members(Field::string)?,
-        ..Hook::new(event, action(event, entry)?, timeout.unwrap_or(30 * second))
+        ..Hook::new(
+            event,
+            action(event, entry)?,
+            timeout.unwrap_or((HOOKS.timeout)(event)),
+        )
     })
 }
 

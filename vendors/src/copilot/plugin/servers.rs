@@ -50,8 +50,9 @@ fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
 }
 
 pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
-    let mut env = around
-        .inherited(|name| crate::claude::passes(name) && !name.starts_with("COPILOT_PROVIDER_"));
+    let mut env = around.inherited(|name| {
+        crate::base::hooks::passes(name) && !name.starts_with("COPILOT_PROVIDER_")
+    });
     let root = around.root.to_string_lossy();
     env.extend(
         READER

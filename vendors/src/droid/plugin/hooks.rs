@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use rehearsal_wire::manifest::{Field, Read};
 
+use super::super::hooks::HOOKS;
 use super::READER;
 use crate::base::plugin::{
-    Action, Effect, Folder, Hook, HookRules, Part, Syntax, duration, matcher, not_a_pattern,
+    Action, Effect, Folder, Hook, HookForm, Part, Syntax, duration, matcher, not_a_pattern,
 };
 
 /// Only the first that is there is read.
 pub(super) const FILES: [&str; 2] = ["hooks/hooks.json", "hooks.json"];
 
-const RULES: HookRules = HookRules {
-    events: "SessionStart UserPromptSubmit PreToolUse PostToolUse Notification PreCompact \
-        SubagentStop Stop SessionEnd",
+const RULES: HookForm = HookForm {
+    events: HOOKS.events,
     settings: &["hooksDisabled", "showHookOutput", "description", "$schema"],
     of_a_bad_event: Effect::Dropped,
     of_a_bad_hook: Effect::Dropped,
@@ -57,14 +57,15 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
         },
     };
     let second = Duration::from_secs(1);
-    let timeout = duration(&entry.get("timeout"), second).unwrap_or(60 * second);
+    let timeout = duration(&entry.get("timeout"), second).unwrap_or((HOOKS.timeout)(event));
     Ok(Hook {
         matcher: matcher(group)?,
+        condition: group.and_then(|it| it.get("commandRegex").string().ok()),
         ..Hook::new(event, action, timeout)
     })
 }
 
 fn refusal(hook: &Hook) -> Option<String> {
-    let is_matched = ["PreToolUse", "PostToolUse", "SessionStart"].contains(&&*hook.event);
+    let is_matched = HOOKS.kind(&hook.event).matched_field.is_some();
     not_a_pattern(&hook.matcher).filter(|_| is_matched && hook.matcher != "*")
 }

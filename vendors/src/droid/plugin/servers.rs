@@ -67,7 +67,7 @@ fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
 
 /// Only the values of `env` have their variables replaced.
 pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
-    let env = around.inherited(crate::claude::passes);
+    let env = around.inherited(crate::base::hooks::passes);
     Launch {
         argv: declared.argv.clone(),
         ..declared.filled(env.clone(), |it| expand(it, |name| env.get(name).cloned()))

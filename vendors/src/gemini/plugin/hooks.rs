@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use rehearsal_wire::manifest::{Field, Read};
 
+use super::super::hooks::HOOKS;
 use super::{READER, with_slashes};
 use crate::base::plugin::{
-    Action, Effect, Folder, Hook, HookRules, Part, Syntax, duration, matcher, members,
+    Action, Effect, Folder, Hook, HookForm, Part, Syntax, duration, matcher, members,
     not_a_pattern, scalar, words,
 };
 
 pub(super) const FILE: &str = "hooks/hooks.json";
 
-const RULES: HookRules = HookRules {
-    events: "SessionStart BeforeAgent BeforeModel BeforeToolSelection AfterModel BeforeTool \
-        AfterTool Notification PreCompress AfterAgent SessionEnd",
+const RULES: HookForm = HookForm {
+    events: HOOKS.events,
     settings: &["enabled", "disabled", "notifications"],
     of_a_bad_event: Effect::Dropped,
     of_a_bad_hook: Effect::Dropped,
@@ -73,8 +73,10 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
     let env = members(&entry.get("env")).into_iter();
     Ok(Hook {
         matcher: matcher(group)?,
+        name: entry.get("name").string().unwrap_or_default(),
+        is_sequential: group.is_some_and(|it| it.get("sequential").flag() == Ok(true)),
         env: Vec::from_iter(env.filter_map(|(name, it)| Some((name.into(), scalar(&it).ok()?)))),
-        ..Hook::new(event, action, timeout.unwrap_or(Duration::from_secs(60)))
+        ..Hook::new(event, action, timeout.unwrap_or((HOOKS.timeout)(event)))
     })
 }
 

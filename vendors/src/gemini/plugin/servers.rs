@@ -64,10 +64,10 @@ pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
         let is_secret = SECRETS
             .split(' ')
             .any(|it| name.to_uppercase().contains(it));
-        crate::claude::passes(name) && !is_secret
+        crate::base::hooks::passes(name) && !is_secret
     });
     env.insert("GEMINI_CLI".into(), "1".into());
-    let all = around.inherited(crate::claude::passes);
+    let all = around.inherited(crate::base::hooks::passes);
     let value_of = |name: &str| match name {
         ROOT => Some(around.root.to_string_lossy().into()),
         "workspacePath" => Some(around.project.to_string_lossy().into()),

@@ -142,7 +142,7 @@ fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
 
 /// An `{env:NAME}` that has no value becomes nothing.
 pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
-    let env = around.inherited(crate::claude::passes);
+    let env = around.inherited(crate::base::hooks::passes);
     declared.filled(env.clone(), |text| {
         let mut pieces = text.split("{env:");
         let start = pieces.next().unwrap_or_default().to_owned();

@@ -1,27 +1,9 @@
 //! What a hook printed, read as Claude Code reads it.
 
+use rehearsal_wire::manifest::{Field, Read};
 use serde_json::Value;
 
-use super::Decision;
-use rehearsal_wire::manifest::{Field, Read};
-
-/// The keys that mean something at the top of an answer.
-const KEYS: [&str; 4] = [
-    "hookSpecificOutput",
-    "decision",
-    "continue",
-    "systemMessage",
-];
-/// Those that mean something only inside `hookSpecificOutput`.
-const INNER_KEYS: [&str; 3] = ["permissionDecision", "updatedInput", "additionalContext"];
-
-pub(super) enum Printed<'a> {
-    /// With why it is not an answer, if it looks meant as one.
-    Text(&'a str, Option<&'static str>),
-    Json(Answer),
-    /// Why Claude Code rejects it.
-    Invalid(String),
-}
+use crate::base::hooks::{Decision, Run};
 
 /// An object that passes Claude Code's schema.
 #[derive(Default)]
@@ -31,49 +13,25 @@ pub(super) struct Answer {
     /// What `hookSpecificOutput` says of a permission.
     pub(super) permission: Option<(Decision, Option<String>)>,
     pub(super) updated_input: Option<Value>,
+    /// What is to stand for any tool's result, and for an MCP tool's.
+    pub(super) updated_outputs: [Option<Value>; 2],
     pub(super) context: Option<String>,
     pub(super) ends_turn: bool,
     pub(super) user_messages: Vec<String>,
-    /// A key that has no effect where it is.
-    pub(super) misplaced: Option<&'static str>,
 }
 
-pub(super) fn read<'a>(event: &str, stdout: &'a str) -> Printed<'a> {
-    // JavaScript's `trim` takes a byte order mark too.
-    let text = stdout.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    if !text.starts_with('{') || !text.ends_with('}') {
-        return Printed::Text(text, lost_answer(text));
+/// Its answer, unless that is plain text. The error says why Claude Code rejects it.
+pub(super) fn read(run: &Run<'_>) -> Result<Option<Answer>, String> {
+    if !run.answer.starts_with('{') || !run.answer.ends_with('}') {
+        return Ok(None);
     }
-    let is_a_log = |line| serde_json::from_str(line).is_ok_and(|json| !is_an_answer(&json));
-    match serde_json::from_str(text) {
-        Ok(json) => match answer(event, &json) {
-            Ok(answer) => Printed::Json(answer),
-            Err(error) => Printed::Invalid(format!(
-                "its answer is rejected: {} {}",
-                error.field, error.cause
-            )),
-        },
-        Err(_) if text.lines().all(is_a_log) => Printed::Text(text, None),
-        Err(error) => Printed::Invalid(format!("its stdout is not valid JSON: {error}")),
+    match serde_json::from_str(&run.answer) {
+        Ok(json) => answer(&run.hook.event, &json)
+            .map(Some)
+            .map_err(|it| format!("its answer is rejected: {} {}", it.field, it.cause)),
+        Err(_) if run.is_a_log() => Ok(None),
+        Err(error) => Err(format!("its stdout is not valid JSON: {error}")),
     }
-}
-
-fn is_an_answer(json: &Value) -> bool {
-    KEYS.iter().any(|key| json.get(key).is_some())
-}
-
-fn lost_answer(text: &str) -> Option<&'static str> {
-    let starts_an_answer = |(at, _)| {
-        let mut values = serde_json::Deserializer::from_str(&text[at..]).into_iter();
-        matches!(values.next(), Some(Ok(json)) if is_an_answer(&json))
-    };
-    // An answer is at one end of a log, and the middle of a long one would cost too much.
-    let braces = || text.match_indices('{');
-    if (braces().take(16).chain(braces().rev().take(16))).any(starts_an_answer) {
-        return Some("its stdout has other text beside the JSON, so all of it is plain text");
-    }
-    let is_cut = (text.strip_prefix('{')).is_some_and(|rest| rest.trim_start().starts_with('"'));
-    is_cut.then_some("its stdout starts as JSON but does not end as JSON, so it is plain text")
 }
 
 fn answer(event: &str, json: &Value) -> Read<Answer> {
@@ -92,7 +50,6 @@ fn answer(event: &str, json: &Value) -> Read<Answer> {
             .into_iter()
             .chain(stop_reason)
             .collect(),
-        misplaced: INNER_KEYS.into_iter().find(|key| top.get(key).is_given()),
         ..Answer::default()
     };
     if let Some(inner) = top.get("hookSpecificOutput").optional(Field::object)? {
@@ -121,11 +78,12 @@ fn specific(event: &str, inner: &Field<'_>, answer: &mut Answer) -> Read<()> {
             let decided = decided.optional(|it| decision(it, &PERMISSIONS))?;
             (inner.clone(), decided, "permissionDecisionReason")
         }
-        _ => {
-            let mut keys = INNER_KEYS[..2].iter().copied();
-            answer.misplaced = (answer.misplaced).or(keys.find(|key| inner.get(key).is_given()));
+        "PostToolUse" => {
+            let keys = ["updatedToolOutput", "updatedMCPToolOutput"];
+            answer.updated_outputs = keys.map(|key| inner.get(key).value.cloned());
             return Ok(());
         }
+        _ => return Ok(()),
     };
     let reason = holder.get(reason).optional(Field::string)?;
     answer.permission = decided.map(|decided| (decided, reason));

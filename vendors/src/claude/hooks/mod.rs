@@ -1,0 +1,42 @@
+//! How Claude Code runs hooks.
+
+mod answer;
+mod commands;
+mod condition;
+mod event;
+mod matcher;
+mod payload;
+mod variables;
+mod verdict;
+mod wrappers;
+
+pub(super) use event::{KINDS, timeout};
+pub(super) use matcher::Matcher;
+pub(crate) use variables::ROOT;
+pub(super) use variables::{OPTION, PROJECT_DIR, option_variable, refusal, session_variables};
+
+use crate::base::hooks::{EventKind, HookRules};
+
+pub(super) static HOOKS: HookRules = HookRules {
+    title: super::VENDOR.title,
+    events: KINDS,
+    timeout: |event| timeout(event, None),
+    tools: payload::TOOLS,
+    fields: payload::fields,
+    after_payload: "\n",
+    matches: matcher::matches,
+    holds: condition::holds,
+    is_repeat: |one, other| one.action == other.action && one.condition == other.condition,
+    variables: variables::of_hook,
+    option_variable,
+    fill: variables::fill,
+    answer: verdict::answer_text,
+    hear: verdict::hear,
+    fails_closed: verdict::fails_closed,
+    ..HookRules::USUAL
+};
+
+/// The event of that name. The error completes a sentence about the name.
+pub(super) fn known_event(name: &str) -> Result<EventKind, String> {
+    HOOKS.event(name)
+}
