@@ -7,6 +7,7 @@ mod confined;
 mod controls;
 mod denials;
 mod hook_table;
+mod layouts;
 mod leftovers;
 mod model_verdicts;
 mod pinned;

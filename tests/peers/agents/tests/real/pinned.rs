@@ -92,7 +92,7 @@ pub fn offline(agent: RealAgent, mode: Mode, model: &FakeModel) -> AgentBuilder 
 }
 
 /// Copilot unpacks 235 MB at its first start, so all tests share one copy.
-fn copilot_cache() -> PathBuf {
+pub fn copilot_cache() -> PathBuf {
     let (cache, limit) = (bin().with_file_name("cache"), Duration::from_secs(120));
     let _alone = Gate::new("peers-copilot", 1)
         .acquire()
