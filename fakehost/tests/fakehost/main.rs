@@ -6,6 +6,7 @@ mod byob;
 mod claude;
 mod homes;
 mod hooks;
+mod layouts;
 #[cfg(feature = "lip")]
 mod lip;
 mod mcp;

@@ -2,7 +2,7 @@
 
 use rehearsal_wire::manifest::{Field, Read};
 
-use super::{Dialect, DocumentKind, Effect, Folder, Markdown, Part, SKILL_FILE, joined};
+use super::{Dialect, DocumentKind, Effect, Folder, Markdown, Part, SKILL_FILE, Source, joined};
 
 /// Deeper than any tree of skills, and the end of a loop of links.
 const DEPTH: usize = 6;
@@ -115,7 +115,7 @@ impl Folder<'_> {
     /// Loads a text that the model is not told of, and whose content cannot keep it from loading.
     pub(crate) fn unlisted(&mut self, kind: DocumentKind, file: &str, name: &str) {
         if self.bytes(Part::Documents, Effect::Unread, file).is_some() {
-            let source = super::Source::empty(self.shown(file));
+            let source = Source::empty(self.shown(file));
             self.loads(kind, name, &source).is_hidden = true;
         }
     }

@@ -8,12 +8,14 @@ impl Folder<'_> {
     pub(crate) fn misplaced(&mut self, pairs: &[(&str, &str)]) {
         self.plugin.parts.insert(Part::Layout);
         for (stray, home) in pairs {
-            let files = self.files_under(stray, "");
-            if !self.has(home) && !files.iter().any(|it| self.uses(it)) {
-                // Another agent may use a folder's files, but never says so of the folder.
-                if let Some(file) = files.first() {
-                    self.stray(Effect::Unread, file, &format!("; it belongs in {home}"));
-                }
+            let mut files = self.files_under(stray, "");
+            files.retain(|it| it.ends_with(".json") || self.has_front_matter(it));
+            // Another agent may use a folder's files, but never says so of the folder.
+            if let Some(file) = files.first()
+                && !self.has(home)
+                && !files.iter().any(|it| self.uses(it))
+            {
+                self.stray(Effect::Unread, file, &format!("; it belongs in {home}"));
             }
         }
     }

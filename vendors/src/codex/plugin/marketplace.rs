@@ -43,20 +43,8 @@ fn origin(source: &Field<'_>) -> Read<Origin> {
 /// An install refuses a plugin whose manifest has another name than its entry.
 pub(super) fn check_name(folder: &mut Folder<'_>, listing: &Listing) {
     let ((source, entry), own) = (listing.entry(), folder.plugin.name.clone());
-    let is_named = folder.root.file_name().is_none_or(|it| *it != *own);
     if own != listing.name && folder.plugin.fatal().next().is_none() {
-        // The name may be only the folder's, and then an install goes by another.
-        let effect = if is_named || has_a_name(folder) {
-            Effect::Fatal
-        } else {
-            Effect::Advice
-        };
-        let cause = format!("is {:?}, but the plugin calls itself {own:?}", listing.name);
-        (folder.notes(Part::Marketplace, source)).add(effect, &entry.get("name"), cause);
+        let cause = format!("is {:?}, but the plugin is called {own:?}", listing.name);
+        (folder.notes(Part::Marketplace, source)).add(Effect::Fatal, &entry.get("name"), cause);
     }
-}
-
-fn has_a_name(folder: &Folder<'_>) -> bool {
-    let file = folder.first(&super::MANIFESTS).unwrap_or_default();
-    crate::base::plugin::glance(folder.root, file)["name"].is_string()
 }

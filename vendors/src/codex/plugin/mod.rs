@@ -133,7 +133,10 @@ fn read_own(top: &Field<'_>, notes: &mut Notes<'_, '_>) {
             ["mcp.json", ".codex-plugin/.mcp.json"],
         ),
     ] {
-        if !top.get(key).is_given() {
+        if top.get(key).is_given() {
+            let why = format!(": the manifest's `{key}` takes its place");
+            folder.unused(Effect::Advice, home, "", &why);
+        } else {
             folder.misplaced(&strays.map(|it| (it, home)));
         }
     }

@@ -84,11 +84,30 @@ fn claim(root: &Path) -> Claim {
     }
 }
 
-/// A marketplace's entry adds nothing to a local plugin, which then needs no manifest either.
-fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
+fn read(folder: &mut Folder<'_>, listing: Option<&Listing>) {
     if standard::is_one(folder.root) {
-        return read_standard(folder);
+        read_standard(folder);
+    } else {
+        read_own(folder);
     }
+    // An entry adds nothing to a plugin that is loaded from a local marketplace.
+    if let Some((source, entry)) = listing.map(Listing::entry) {
+        let mut notes = folder.notes(Part::Marketplace, source);
+        for (key, usual) in [
+            ("skills", "skills"),
+            ("agents", "agents"),
+            ("commands", "commands"),
+            ("hooks", hooks::FILES[0]),
+            ("mcpServers", servers::FILES[0]),
+            ("lspServers", lsp::FILES[0]),
+        ] {
+            notes.ignored(Effect::Advice, &entry.get(key), usual);
+        }
+    }
+}
+
+/// A plugin that a marketplace lists needs no manifest.
+fn read_own(folder: &mut Folder<'_>) {
     let file = folder.first(&MANIFESTS);
     // Without it, the parts in the usual places still load.
     let source =
@@ -128,6 +147,10 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
         }
     }
     folder.plugin.parts.insert(Part::Layout);
+    if top.get("hooks").is_given() {
+        let why = ": the manifest's `hooks` takes its place";
+        (hooks::FILES.iter()).for_each(|file| folder.unused(Effect::Advice, file, "", why));
+    }
     if !top.get("mcpServers").is_given() && folder.first(&servers::FILES).is_none() {
         folder.misplaced(&[("mcp.json", servers::FILES[0])]);
     }

@@ -22,6 +22,16 @@ const RULES: HookForm = HookForm {
     hook,
 };
 
+/// The events whose matcher is no pattern, each with all that it can be.
+const WORDS: [(&str, &[&str]); 3] = [
+    ("SessionStart", &["startup", "resume", "clear"]),
+    (
+        "SessionEnd",
+        &["exit", "clear", "logout", "prompt_input_exit", "other"],
+    ),
+    ("PreCompress", &["manual", "auto"]),
+];
+
 const RENAMED: [(&str, &str); 4] = [
     ("Bash", "run_shell_command"),
     ("Write", "write_file"),
@@ -40,11 +50,13 @@ pub(super) fn read(folder: &mut Folder<'_>) {
     folder.check_hook_types(&[]);
     for hook in folder.plugin.hooks.clone() {
         let (event, text) = (&hook.event, &hook.matcher);
-        let is_a_pattern = text.contains(['|', '^', '.', '(']);
-        if is_a_pattern && ["SessionStart", "SessionEnd", "PreCompress"].contains(&&**event) {
-            let cause = format!(
-                "has the matcher {text:?}, but for {event} that is no pattern: it has to be one whole word"
-            );
+        let words = WORDS.iter().find(|it| it.0 == event).map(|it| it.1);
+        let is_among =
+            |words: &&[&str]| words.iter().chain(&["", "*"]).any(|it| *it == text.trim());
+        if let Some(words) = words.filter(|it| !is_among(it)) {
+            let words = words.join(", ");
+            let cause =
+                format!("has the matcher {text:?}, but {event} takes one whole word of {words}");
             folder.never_runs(Part::Matchers, &hook, cause);
         } else if hook.timeout < Duration::from_millis(200) {
             let cause = format!(
@@ -83,6 +95,5 @@ fn hook(event: &str, group: Option<&Field<'_>>, entry: &Field<'_>) -> Read<Hook>
 /// What is not a pattern is taken for a tool's whole name, and no name has such characters.
 fn refusal(hook: &Hook) -> Option<String> {
     let text = hook.matcher.trim();
-    not_a_pattern(text)
-        .filter(|_| text != "*" && ["BeforeTool", "AfterTool"].contains(&&*hook.event))
+    not_a_pattern(text).filter(|_| text != "*" && HOOKS.kind(&hook.event).is_about_a_tool())
 }

@@ -84,24 +84,24 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
         FOLDER
     };
     folder.plugin.is_project = dir == FOLDER || folder.root.ends_with(FOLDER);
-    for kind in Kind::ALL {
-        // A folder that has nothing else is taken for one extension.
-        let is_one = kind == Kind::Extension && !has_parts && dir.is_empty();
-        let path = if is_one {
-            String::new()
-        } else {
-            joined(dir, kind.key())
-        };
-        (kind.files(folder, &path).iter()).for_each(|file| kind.load(folder, file));
+    if has_parts || folder.has(FOLDER) {
+        for kind in Kind::ALL {
+            let files = kind.files(folder, &joined(dir, kind.key()));
+            files.iter().for_each(|file| kind.load(folder, file));
+        }
+    } else if let Some(index) = folder.first(&resources::INDEXES) {
+        Kind::Extension.load(folder, index);
+    } else if !folder.plugin.is_project {
+        let cause = "has no `pi` field, no index and none of the folders that Pi looks in";
+        folder.of_file(Part::Manifest, Effect::Fatal, "", cause);
     }
     folder.stray_skills(&joined(dir, "skills"), false);
-    for suffix in [".mjs", ".cjs"]
-        .into_iter()
-        .filter(|_| folder.plugin.programs.is_empty())
-        .collect::<Vec<_>>()
-    {
+    // Beside an extension, such a file may be one that it imports.
+    if folder.plugin.programs.is_empty() {
         let why = ": only .ts and .js files are, unless the manifest names it";
-        folder.unused(Effect::Unread, &joined(dir, "extensions"), suffix, why);
+        for suffix in [".mjs", ".cjs"] {
+            folder.unused(Effect::Unread, &joined(dir, "extensions"), suffix, why);
+        }
     }
 }
 
@@ -112,7 +112,7 @@ fn manifest(notes: &mut Notes<'_, '_>) {
     notes.misspelt(&own, "extensions skills prompts themes");
     for kind in Kind::ALL {
         let field = own.get(kind.key());
-        let entries = notes.keep(Effect::Fatal, field.nullable(items)).flatten();
+        let entries = notes.keep(Effect::Dropped, field.nullable(items)).flatten();
         for file in patterns::files(kind, &entries.unwrap_or_default(), notes) {
             kind.load(notes.folder, &file);
         }

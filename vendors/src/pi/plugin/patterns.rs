@@ -1,5 +1,6 @@
 //! The paths and patterns by which a manifest names its files.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use rehearsal_wire::manifest::Field;
@@ -11,7 +12,7 @@ use crate::base::plugin::{Effect, Folder, Notes};
 pub(super) fn files(kind: Kind, entries: &[Field<'_>], notes: &mut Notes<'_, '_>) -> Vec<String> {
     let (mut found, mut left_out, mut kept) = (Vec::new(), Vec::new(), Vec::new());
     for field in entries {
-        let Some(text) = notes.keep(Effect::Fatal, field.string()) else {
+        let Some(text) = notes.keep(Effect::Dropped, field.string()) else {
             continue;
         };
         let plain = |it: &str| it.trim_start_matches("./").trim_end_matches('/').to_owned();
@@ -57,10 +58,9 @@ pub(super) fn files(kind: Kind, entries: &[Field<'_>], notes: &mut Notes<'_, '_>
             .iter()
             .any(|pattern| names.iter().any(|it| matches(pattern, it)))
     };
-    let (found, off) =
+    let (found, off): (_, Vec<_>) =
         (found.into_iter()).partition(|it| !is_among(&left_out, it) || is_among(&kept, it));
     // Those were left out on purpose, and so are no strays.
-    let off: Vec<String> = off;
     (off.iter()).for_each(|it| _ = notes.folder.plugin.used.insert(notes.folder.shown(it)));
     found
 }
@@ -76,7 +76,7 @@ fn matching(folder: &Folder<'_>, pattern: &str) -> Vec<String> {
     let paths = paths
         .filter(|it| !it.is_empty() && matches(pattern, it))
         .map(String::from);
-    Vec::from_iter(std::collections::BTreeSet::from_iter(paths))
+    Vec::from_iter(BTreeSet::from_iter(paths))
 }
 
 /// `**` stands for any folders, `*` for any part of one name, and `?` for one character.
