@@ -70,6 +70,7 @@ mod manual {
         readme "../README.md"
         agents "../docs/agents.md"
         agents_live "../docs/agents-live.md"
+        agents_parts "../docs/agents-parts.md"
         agents_safety "../docs/agents-safety.md"
         builtin_agents "../docs/builtin-agents.md"
         byob_host "../docs/byob-host.md"

@@ -19,7 +19,9 @@ pub use agent::{
     retry, try_retry,
 };
 pub use builtin::{RogerRoger, Vogon, roger_roger, vogon};
-pub use driver::{AgentBuilder, AgentSession, HookRun, RealAgent, ToolUse, Turn};
+pub use driver::{
+    AgentBuilder, AgentSession, HookRun, PartKind, PartState, PluginPart, RealAgent, ToolUse, Turn,
+};
 pub use real::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
 pub use registry::{all, installed, named, register, try_all, try_installed, try_named};
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

@@ -1,11 +1,13 @@
 //! For the agents' driver and the command line. Not promised to users.
 
 use std::any::Any;
+use std::sync::Arc;
 
 use rehearsal_support::journal::cut;
 use rehearsal_support::lock;
 use rehearsal_vendors::requests::ModelRequest;
 
+use crate::api::Input;
 use crate::journal::Event;
 use crate::journal::received::Received;
 use crate::model::without_side;
@@ -37,18 +39,29 @@ pub fn each_request(model: &FakeModel) -> impl Iterator<Item = Request> + use<> 
     (model.exchanges(0).into_iter()).map(|exchange| exchange.request())
 }
 
-/// Shows `read` the request of this number as an agent's rules see it.
-pub fn read_request<T>(
-    model: &FakeModel,
-    number: usize,
-    read: impl FnOnce(&ModelRequest<'_>) -> T,
-) -> Option<T> {
-    let exchange = model.exchanges(number.checked_sub(1)?).into_iter().next()?;
-    let Received {
-        head, route, body, ..
-    } = &*exchange.received;
-    let input = route.read(head, &serde_json::from_slice(body).ok()?);
-    Some(read(&input.for_rules(head)))
+/// A request, ready for an agent's rules to look at.
+#[derive(Debug)]
+pub struct Parsed(Arc<Received>, Input);
+
+impl Parsed {
+    /// The form that those take.
+    pub fn for_rules(&self) -> ModelRequest<'_> {
+        self.1.for_rules(&self.0.head)
+    }
+}
+
+/// The request of this number.
+pub fn parsed(model: &FakeModel, number: usize) -> Option<Parsed> {
+    let received = model
+        .exchanges(number.checked_sub(1)?)
+        .into_iter()
+        .next()?
+        .received;
+    let input = (received.route).read(
+        &received.head,
+        &serde_json::from_slice(&received.body).ok()?,
+    );
+    Some(Parsed(received, input))
 }
 
 /// Whether the agent itself has asked for a reply since `mark`. Subagents and side requests do not

@@ -1,29 +1,14 @@
-//! The hooks and MCP servers that a plugin or a config declares, and what the agent would pass
-//! over in silence.
+//! Finding the hooks and MCP servers in a config's JSON, so that they can be changed in place.
+//! Whether the agent takes them is not for this module to say.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::base::{Event, HookShape};
-use crate::config::Config;
-use crate::list::{Layout, rules};
-use crate::plugins::{self, Part};
+use crate::base::{Event, HookShape, PluginRules};
+use crate::standard;
 
-/// Keys of a hooks file that are not events.
-const NOT_EVENTS: [&str; 8] = [
-    "version",
-    "description",
-    "$schema",
-    "state",
-    "enabled",
-    "disabled",
-    "notifications",
-    "claudeHooksImported",
-];
-
-/// One declaration that the agent will act on. Its JSON can be changed in place.
+/// One declaration that the agent may act on.
 #[derive(Debug)]
 pub enum Entry<'a> {
     /// A hook of this event, whose command is under this key, for a shell.
@@ -38,124 +23,57 @@ pub enum Entry<'a> {
     RemoteServer(&'a str, String),
 }
 
-/// Reads each file once, as one agent would.
-#[derive(Debug)]
-pub struct Reader {
-    layout: Layout,
-    seen: BTreeSet<PathBuf>,
-    /// The files that could be read.
-    pub files: Vec<(PathBuf, Config)>,
-    /// What would keep something from loading, each with its file.
-    pub problems: Vec<String>,
-}
-
-impl Reader {
-    /// One that has read nothing.
-    pub fn new(layout: Layout) -> Self {
-        let (seen, files, problems) = Default::default();
-        Self {
-            layout,
-            seen,
-            files,
-            problems,
-        }
-    }
-
-    /// What would keep the plugin in `root`, or a part of it, from loading.
-    pub fn check(layout: Layout, root: &Path) -> Vec<String> {
-        let (own, mut reader) = (rules(layout), Self::new(layout));
-        let mut signs = own.manifests().chain(own.marks.iter().copied());
-        if !signs.any(|name| root.join(name).exists()) {
-            let manifest = own.manifest;
-            return vec![format!(
-                "it has no {manifest}, so it is not laid out for {layout}"
-            )];
-        }
-        let problems = plugins::read(layout, root)
-            .into_iter()
-            .flat_map(|it| it.problems);
-        let serious = problems.filter(|it| {
-            it.effect.is_a_failure()
-                && [Part::Manifest, Part::Hooks, Part::Servers].contains(&it.part)
-        });
-        reader.problems.extend(serious.map(|it| it.to_string()));
-        if reader.problems.is_empty() {
-            reader.plugin(root);
-        }
-        reader.problems
-    }
-
-    /// Reads the manifest in `root`, and the files that go with it.
-    pub fn plugin(&mut self, root: &Path) {
-        let (rules, is_there) = (rules(self.layout), |name: &&str| root.join(name).exists());
-        let name = rules.manifests().find(is_there);
-        let manifest = name.and_then(|name| self.file(&root.join(name)));
-        let manifest = manifest.unwrap_or_default();
-        if rules.needs_name && manifest.is_object() && !manifest["name"].is_string() {
-            let name = name.unwrap_or_default();
-            self.problems.push(format!("{name}: it has no `name`"));
-        }
-        let usual = [rules.hooks_file, rules.mcp_file, rules.other_hooks_file];
-        let mut names = Vec::from_iter(usual.into_iter().flatten().filter(is_there));
-        for named in [&manifest["hooks"], &manifest["mcpServers"]] {
-            let list = (named.as_array()).map_or(std::slice::from_ref(named), Vec::as_slice);
-            names.extend(list.iter().filter_map(Value::as_str));
-        }
-        for name in names {
-            self.file(&root.join(name));
-        }
-    }
-
-    /// Gives what the file holds, unless it has been read before or cannot be.
-    pub fn file(&mut self, path: &Path) -> Option<Value> {
-        if path.is_dir() || !self.seen.insert(path.components().collect()) {
-            return None;
-        }
-        let missing = || format!("{}: there is no such file", path.display());
-        let read = Config::read(path).map_err(|error| error.to_string());
-        let read = read.and_then(|config| config.ok_or_else(missing));
-        let mut config = read.map_err(|why| self.problems.push(why)).ok()?;
-        let problems = entries(self.layout, path, &mut config.value).1.into_iter();
-        (self.problems).extend(problems.map(|why| format!("{}: {why}", path.display())));
-        Some(self.files.push_mut((path.into(), config)).1.value.clone())
-    }
-}
-
-/// What the file at `path` declares in `value`, and what is wrong with that.
-pub fn entries<'a>(
-    layout: Layout,
+/// Shows `visit` each entry of the file at `path`, which holds `value`.
+pub fn each_entry(
+    rules: &PluginRules,
     path: &Path,
-    value: &'a mut Value,
-) -> (Vec<Entry<'a>>, Vec<String>) {
-    let (rules, name) = (rules(layout), path.file_name().unwrap_or_default());
-    let (entries, problems) = Default::default();
-    let mut walk = Walk {
-        layout,
-        entries,
-        problems,
-    };
-    let is_bare = |key| !value[key].is_object();
-    let has_bare_hooks = name == "hooks.json" && is_bare("hooks");
-    let has_bare_servers = name.to_string_lossy().ends_with("mcp.json") && is_bare("mcpServers");
-    if has_bare_hooks && rules.hook_shape == HookShape::Bare {
-        walk.events(value);
-    } else if has_bare_servers && value.get("mcpServers").is_some() {
-        walk.note("`mcpServers` has to be an object, with a key for each server");
-    } else if has_bare_servers && is_bare("mcp_servers") {
-        members(value).for_each(|(name, server)| walk.server(name, server));
-    } else {
-        if has_bare_hooks && members(value).any(|(_, it)| it.is_array()) {
-            walk.note("its events have to be under the key `hooks`");
-        }
-        for (key, value) in members(value) {
-            if key == "hooks" {
-                walk.events(value);
-            } else if ["mcpServers", "mcp_servers", rules.mcp_key].contains(&key) {
-                walk.servers(value);
-            }
-        }
+    value: &mut Value,
+    mut visit: impl FnMut(Entry<'_>),
+) {
+    for events in event_tables(value) {
+        hooks(rules, events).into_iter().for_each(&mut visit);
     }
-    (walk.entries, walk.problems)
+    let keys = ["mcpServers", "mcp_servers", rules.mcp_key];
+    let servers = match keys.into_iter().find(|key| value.get(key).is_some()) {
+        Some(key) => &mut value[key],
+        None if path.to_string_lossy().ends_with("mcp.json") => value,
+        None => return,
+    };
+    members(servers).filter_map(server).for_each(visit);
+}
+
+/// Whether the servers of this file follow the Agent Plugins standard. It allows no other keys and
+/// no absolute command, and a command that starts with `./` is within the plugin.
+pub fn has_standard_servers(root: &Path, file: &str) -> bool {
+    file == standard::servers::FILE && standard::plugin::is_one(root)
+}
+
+/// Adds a hook for the start of a session beside those in `value`. Says whether there were any.
+pub fn add_start_hook(rules: &PluginRules, value: &mut Value, command: &str) -> bool {
+    for events in event_tables(value) {
+        if hooks(rules, events).is_empty() {
+            continue;
+        }
+        // An agent that borrows the usual form of a file may not take its own mixed in.
+        let is_borrowed = rules.hook_shape == HookShape::Flat
+            && members(events).all(|(event, _)| event.starts_with(char::is_uppercase));
+        let form = if is_borrowed {
+            &PluginRules::USUAL
+        } else {
+            rules
+        };
+        let list = &mut events[form.events[Event::SessionStart as usize]];
+        if list.is_null() {
+            *list = json!([]);
+        }
+        let mut entry = form.hook_shape.entry(command);
+        // A list holds either groups or hooks.
+        if list[0]["command"].is_string() && entry["hooks"].is_array() {
+            entry = entry["hooks"][0].take();
+        }
+        return list.as_array_mut().map(|it| it.push(entry)).is_some();
+    }
+    false
 }
 
 fn members(object: &mut Value) -> impl Iterator<Item = (&str, &mut Value)> {
@@ -163,102 +81,62 @@ fn members(object: &mut Value) -> impl Iterator<Item = (&str, &mut Value)> {
     members.map(|(key, value)| (key.as_str(), value))
 }
 
-struct Walk<'a> {
-    layout: Layout,
-    entries: Vec<Entry<'a>>,
-    problems: Vec<String>,
+/// The objects that have a list for each event. A manifest may hold whole files of hooks in line.
+fn event_tables(value: &mut Value) -> Vec<&mut Value> {
+    if value["hooks"].is_object() || value["hooks"].is_array() {
+        return event_tables(&mut value["hooks"]);
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().flat_map(event_tables).collect(),
+        Value::Object(_) => vec![value],
+        _ => Vec::new(),
+    }
 }
 
-impl<'a> Walk<'a> {
-    fn note(&mut self, problem: impl Into<String>) {
-        self.problems.push(problem.into());
-    }
-
-    fn events(&mut self, events: &'a mut Value) {
-        for (event, entries) in members(events) {
-            if NOT_EVENTS.contains(&event) || entries.is_boolean() {
-                continue;
-            }
-            self.problems.extend(misnamed(self.layout, event));
-            let Some(entries) = entries.as_array_mut() else {
-                self.note(format!("the hooks of {event} are not a list"));
-                continue;
-            };
-            for entry in entries {
-                if entry["hooks"].is_array() {
-                    let group = entry["hooks"].as_array_mut().into_iter().flatten();
-                    group.for_each(|hook| self.hook(event, hook));
-                } else if rules(self.layout).hook_shape == HookShape::Flat {
-                    self.hook(event, entry);
-                } else {
-                    self.note(format!("an entry of {event} has no list `hooks`"));
-                }
+fn hooks<'a>(rules: &PluginRules, events: &'a mut Value) -> Vec<Entry<'a>> {
+    let mut found = Vec::new();
+    for (event, entries) in members(events) {
+        for entry in entries.as_array_mut().into_iter().flatten() {
+            if entry["hooks"].is_array() {
+                let group = entry["hooks"].as_array_mut().into_iter().flatten();
+                found.extend(group.filter_map(|it| hook(rules, event, it)));
+            } else if matches!(rules.hook_shape, HookShape::Flat | HookShape::Bare) {
+                found.extend(hook(rules, event, entry));
             }
         }
     }
+    found
+}
 
-    fn hook(&mut self, event: &'a str, hook: &'a mut Value) {
-        if let Some(kind) = hook["type"].as_str().filter(|&kind| kind != "command") {
-            if hook["command"].is_string() || hook["bash"].is_string() {
-                self.note(format!("a hook of {event} has a command, so its type has to be \"command\", not {kind:?}"));
-            }
-            return self.entries.push(Entry::OtherHook(event, kind.into()));
-        }
-        let has_args = rules(self.layout).has_hook_args && hook["args"].is_array();
-        let is_given = |key: &&str| hook[key].as_str().is_some_and(|text| !text.is_empty());
-        match ["bash", "command", "exec", "powershell"]
-            .into_iter()
-            .find(is_given)
-        {
-            None => self.note(format!("a hook of {event} has no command")),
-            Some("powershell") => {}
-            Some(key) if key == "exec" || has_args => {
-                self.entries.push(Entry::ExecHook(event, key, hook))
-            }
-            Some(key) => self.entries.push(Entry::ShellHook(event, key, hook)),
-        }
-    }
-
-    fn servers(&mut self, servers: &'a mut Value) {
-        for (name, server) in members(servers) {
-            if !server.is_object() {
-                self.note(format!("the MCP server {name:?} is not an object"));
-            }
-            self.server(name, server);
-        }
-    }
-
-    fn server(&mut self, name: &'a str, server: &'a mut Value) {
-        if !server.is_object() || server["disabled"] == true || server["enabled"] == false {
-            return;
-        }
-        if let Some(url) = ["url", "httpUrl", "tcp"]
-            .iter()
-            .find_map(|key| server.get(key))
-        {
-            let url = url.as_str().unwrap_or_default().into();
-            self.entries.push(Entry::RemoteServer(name, url));
-        } else if server["command"].is_string() || server["command"][0].is_string() {
-            self.entries.push(Entry::Server(name, server));
+fn hook<'a>(rules: &PluginRules, event: &'a str, hook: &'a mut Value) -> Option<Entry<'a>> {
+    let is_given = |key: &&str| hook[key].as_str().is_some_and(|text| !text.is_empty());
+    // Some agents run whatever has a command, whichever type it has.
+    let Some(key) = ["bash", "command", "exec"].into_iter().find(is_given) else {
+        let kind = hook["type"].as_str().filter(|&kind| kind != "command")?;
+        return Some(Entry::OtherHook(event, kind.into()));
+    };
+    Some(
+        if key == "exec" || (rules.has_hook_args && hook["args"].is_array()) {
+            Entry::ExecHook(event, key, hook)
         } else {
-            self.note(format!("the MCP server {name:?} has no command"));
-        }
-    }
+            Entry::ShellHook(event, key, hook)
+        },
+    )
 }
 
-/// Why no hook of `event` would ever run. Agents gain events, so a name is refused only if it is
-/// another agent's, or a slip of one letter from a known one.
-fn misnamed(layout: Layout, event: &str) -> Option<String> {
-    let own = rules(layout);
-    if own.events.contains(&event) || (own.takes_event)(event) {
+fn server<'a>((name, server): (&'a str, &'a mut Value)) -> Option<Entry<'a>> {
+    if server["disabled"] == true || server["enabled"] == false {
         return None;
     }
-    let is_meant = |known: &Event| {
-        let mut names = (Layout::ALL.iter()).filter_map(|&other| rules(other).event_name(*known));
-        names.any(|name| strsim::osa_distance(&name.to_lowercase(), &event.to_lowercase()) <= 1)
-    };
-    let meant = own.event_name(Event::ALL.into_iter().find(is_meant)?)?;
-    Some(format!(
-        "{layout} has no event {event}; it calls that {meant}"
-    ))
+    if let Some(url) = ["url", "httpUrl", "tcp"]
+        .iter()
+        .find_map(|key| server.get(key))
+    {
+        return Some(Entry::RemoteServer(
+            name,
+            url.as_str().unwrap_or_default().into(),
+        ));
+    }
+    let has_command = server["command"].is_string() || server["command"][0].is_string();
+    has_command.then_some(Entry::Server(name, server))
 }

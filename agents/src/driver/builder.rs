@@ -33,6 +33,7 @@ pub struct AgentBuilder {
     pub(super) on_path: Vec<PathBuf>,
     pub(super) setups: Vec<String>,
     pub(super) plugins: Vec<Source>,
+    pub(super) plugin_options: BTreeMap<String, String>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) allows_network: bool,
     pub(super) allows_load_failures: bool,
@@ -66,6 +67,7 @@ impl AgentBuilder {
             on_path: Vec::new(),
             setups: Vec::new(),
             plugins: Vec::new(),
+            plugin_options: BTreeMap::new(),
             writable: Vec::new(),
             allows_network: false,
             allows_load_failures: false,
@@ -83,6 +85,14 @@ impl AgentBuilder {
     /// fakes alive.
     pub fn fake_plugin(mut self, plugin: &Plugin) -> Self {
         self.plugins.push(Source::Described(plugin.clone()));
+        self
+    }
+
+    /// Sets an option in each plugin that has it: a key of Claude Code's `userConfig`, or the `envVar`
+    /// of a setting in Gemini CLI. One that no plugin has is an error.
+    #[doc(alias = "userConfig")]
+    pub fn plugin_option(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.plugin_options.insert(name.into(), value.into());
         self
     }
 
@@ -188,7 +198,7 @@ impl AgentBuilder {
         self
     }
 
-    /// Goes on, as the agent itself would, when a plugin, a hook file or an MCP server does not
+    /// Goes on, as the agent itself would, when a plugin or one of its parts does not
     /// load, and when a server dies or cannot be reached.
     pub fn allow_load_failures(mut self) -> Self {
         self.allows_load_failures = true;

@@ -45,7 +45,7 @@ pub(crate) fn replace(path: &Path, bytes: &[u8]) -> Result<(), Error> {
 }
 
 /// Adds to the file what it lacks of `defaults`. One that cannot be read is left alone.
-pub(super) fn add_defaults(path: &Path, defaults: &Config) -> Result<(), Error> {
+pub(crate) fn add_defaults(path: &Path, defaults: &Config) -> Result<(), Error> {
     let old = Config::read(path)?;
     let mut new = old.clone().unwrap_or_else(|| json!({}).into());
     fill(&mut new.value, &defaults.value);

@@ -3,6 +3,7 @@
 use std::process::ExitStatus;
 
 use nix::libc::SIGINT;
+use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, lock};
 
 use super::Inbox;
@@ -139,6 +140,12 @@ impl SessionState {
         self.await_records(gave_up)?;
         self.raise_deaths();
         self.read_log();
+        self.record_timeouts();
+        // A session that has had no turn is judged by what is known without one.
+        if self.state().parts.is_none() {
+            let missing = self.judge_parts(&[], false, "");
+            missing.inspect(|it| drop(self.journal.raise(ProblemKind::LOAD_FAILURE, it)));
+        }
         Ok(status)
     }
 

@@ -9,6 +9,8 @@ use super::HookRun;
 pub(super) enum Event {
     Note(String),
     Hook(Box<HookRun>, Option<Problem>),
+    /// The hook at this place in the journal has turned out to have failed, in this way.
+    Failure(usize, String, Problem),
     /// The proxy has refused a request for this host and port.
     Refused(String),
 }
@@ -26,6 +28,7 @@ impl fmt::Display for Event {
         match self {
             Self::Note(text) => f.write_str(text),
             Self::Hook(run, _) => run.fmt(f),
+            Self::Failure(_, why, _) => write!(f, "a hook FAILED: {why}"),
             Self::Refused(address) => write!(
                 f,
                 "refused a connection to {address}; `allow_network` or `--allow-network` would not"
@@ -37,7 +40,7 @@ impl fmt::Display for Event {
 impl Entry for Event {
     fn heap_size(&self) -> usize {
         match self {
-            Self::Note(text) | Self::Refused(text) => text.len(),
+            Self::Note(text) | Self::Refused(text) | Self::Failure(_, text, _) => text.len(),
             // The recorder has counted its bytes.
             Self::Hook(..) => 0,
         }

@@ -19,12 +19,24 @@ pub(super) struct Exchange {
     lines: [Vec<u8>; 2],
     /// The ids and methods of the agent's requests that have no answer yet.
     pending: Vec<(Value, String)>,
+    /// Whether the last list of tools had another page.
+    has_more_tools: bool,
+    pub(super) tools: Vec<ListedTool>,
+    /// How many pages of tools it has given.
+    pub(super) lists: usize,
     /// The end of its stderr and, until it has answered, of its stdout.
     tails: [Vec<u8>; 2],
     pub(super) has_answered: bool,
     /// The error that it gave in place of its tools.
     pub(super) refusal: Option<Value>,
     pub(super) is_input_closed: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct ListedTool {
+    pub(super) name: String,
+    /// It is meant only for an MCP app's own page.
+    pub(super) is_hidden: bool,
 }
 
 #[derive(Deserialize)]
@@ -50,14 +62,15 @@ impl Exchange {
                 line.extend(piece);
             }
             if piece.ends_with(b"\n")
-                && let Ok(message) = serde_json::from_slice(&std::mem::take(line))
+                && let line = std::mem::take(line)
+                && let Ok(message) = serde_json::from_slice(&line)
             {
-                self.take_in(fd == 0, message);
+                self.take_in(fd == 0, message, &line);
             }
         }
     }
 
-    fn take_in(&mut self, is_from_agent: bool, message: Message) {
+    fn take_in(&mut self, is_from_agent: bool, message: Message, line: &[u8]) {
         let asked = self.pending.iter().position(|(id, _)| *id == message.id);
         match (is_from_agent, message.method, asked) {
             (true, Some(method), _) => self.pending.push((message.id, method)),
@@ -66,10 +79,28 @@ impl Exchange {
                 self.has_answered |= message.result.is_some();
                 if method == "tools/list" {
                     self.refusal = (message.error).filter(|it| it["code"] != METHOD_NOT_FOUND);
+                    let answer: Value = serde_json::from_slice(line).unwrap_or_default();
+                    self.take_in_tools(&answer["result"]);
                 }
             }
             _ => {}
         }
+    }
+
+    fn take_in_tools(&mut self, page: &Value) {
+        if !std::mem::replace(&mut self.has_more_tools, page["nextCursor"].is_string()) {
+            self.tools.clear();
+        }
+        let listed = |tool: &Value| {
+            let audience = tool["_meta"]["ui"]["visibility"].as_array();
+            Some(ListedTool {
+                name: tool["name"].as_str()?.into(),
+                is_hidden: audience.is_some_and(|it| !it.contains(&"model".into())),
+            })
+        };
+        let tools = page["tools"].as_array().into_iter().flatten();
+        self.tools.extend(tools.filter_map(listed));
+        self.lists += 1;
     }
 
     /// The request that it owes an answer to. One that subscribes stays open by design.
@@ -107,6 +138,22 @@ mod tests {
     use super::*;
 
     const ASKED: &str = "{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"initialize\"}\n";
+
+    #[test]
+    fn pages_of_tools_add_up_and_a_new_list_replaces_them() {
+        let mut exchange = Exchange::default();
+        let mut list = |page: &str| {
+            exchange.passed(0, b"{\"id\":1,\"method\":\"tools/list\"}\n");
+            exchange.passed(1, format!("{{\"id\":1,\"result\":{page}}}\n").as_bytes());
+            String::from_iter(exchange.tools.iter().map(|it| &*it.name))
+        };
+        assert_eq!(
+            list(r#"{"tools": [{"name": "a"}], "nextCursor": "2"}"#),
+            "a"
+        );
+        assert_eq!(list(r#"{"tools": [{"name": "b"}]}"#), "ab");
+        assert_eq!(list(r#"{"tools": [{"name": "c"}]}"#), "c");
+    }
 
     #[test]
     fn only_a_result_for_a_request_of_the_agents_is_an_answer() {

@@ -1,5 +1,6 @@
 //! Waiting for a turn, and gathering what it did.
 
+use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rehearsal_fakemodel::internal;
@@ -42,14 +43,25 @@ impl SessionState {
         }
         self.check_alive(WANTED)?;
         self.read_log();
+        self.record_timeouts();
+        let command = self
+            .state()
+            .sent
+            .as_ref()
+            .and_then(|sent| sent.command.clone());
         let (turn, was_taken) = self.take_turn(output.as_ref());
         // A turn that never reached the model may have ended before any server was needed.
         let needs_servers = !turn.reply.is_empty() || !turn.tools.is_empty();
+        let stderr = output.as_ref().map_or("", |output| &output.stderr);
+        let missing = self.judge_parts(&turn.requests, needs_servers, stderr);
+        let printed = || terminal.as_ref().map_or(stderr.into(), |it| it.capture());
+        let has_run = command.map_or(Ok(()), |text| self.check_command(&text, &turn, &printed()));
         self.state().failed_turn = Some(turn);
         if let Some(text) = self.take_deaths().filter(|_| !self.allows_load_failures) {
             return Err(self.load_failure(&text));
         }
-        self.check_complaints(output.as_ref().map_or("", |output| &output.stderr))?;
+        self.check_loading(stderr, missing)?;
+        has_run?;
         if !was_taken {
             self.check_servers_that_failed()?;
             return Err(self.impossible("a turn", "the agent failed before it took the prompt"));
@@ -140,9 +152,12 @@ impl SessionState {
             turn.requests = internal::requests_since(model, state.marks.0);
             state.marks.0 = internal::mark(model);
         }
+        turn.interrupted |= sent.is_cut_short;
+        if !turn.interrupted && turn.error.is_none() && output.is_none_or(Output::success) {
+            self.record_overridden_blocks(state.marks.1);
+        }
         (turn.hooks, turn.problems, state.marks.1) = self.hooks_from(state.marks.1);
         drop(state);
-        turn.interrupted |= sent.is_cut_short;
         let unanswered = turn
             .tools
             .iter_mut()
@@ -189,13 +204,25 @@ impl SessionState {
     /// The hooks from this place in the journal on, their problems, and the place after them.
     pub(super) fn hooks_from(&self, start: usize) -> (Vec<HookRun>, ProblemSet, usize) {
         self.journal.read(|events| {
-            let hooks = events[start..].iter().filter_map(|event| match event {
-                Event::Hook(run, problem) => Some((run, problem)),
-                _ => None,
-            });
-            let problems = hooks.clone().filter_map(|(_, problem)| problem.clone());
-            let runs = hooks.map(|(run, _)| (**run).clone());
-            (runs.collect(), problems.collect(), events.len())
+            let (mut runs, mut problems) = (BTreeMap::new(), Vec::new());
+            for (at, event) in (start..).zip(&events[start..]) {
+                match event {
+                    Event::Hook(run, problem) => {
+                        runs.insert(at, (**run).clone());
+                        problems.extend(problem.clone());
+                    }
+                    Event::Failure(at, why, problem) if let Some(run) = runs.get_mut(at) => {
+                        run.failure = Some(why.clone());
+                        problems.push(problem.clone());
+                    }
+                    _ => {}
+                }
+            }
+            (
+                runs.into_values().collect(),
+                problems.into_iter().collect(),
+                events.len(),
+            )
         })
     }
 

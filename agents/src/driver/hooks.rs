@@ -9,31 +9,37 @@ use serde_json::Value;
 
 use super::HookRun;
 
-/// A hook that the agent does not wait for, and so ends at its own exit.
+/// A hook that is a command, as a config has it.
 #[derive(Clone)]
-pub(super) struct AsyncHook {
-    event: String,
-    /// Of its command. The agent may fill in the placeholders before that.
-    end: String,
+pub(super) struct DeclaredHook {
+    pub(super) event: String,
+    pub(super) command: String,
+    /// The agent does not wait for it, and so ends it at its own exit.
+    pub(super) is_async: bool,
 }
 
-impl AsyncHook {
-    /// `None` if the declaration `hook` is of another kind.
-    pub(super) fn declared(event: &str, hook: &Value) -> Option<Self> {
-        let last = hook["args"].as_array().and_then(|args| args.last());
-        let end = last
-            .unwrap_or(&hook["command"])
-            .as_str()?
-            .rsplit('}')
-            .next()?;
-        (hook["async"] == true || hook["asyncRewake"] == true).then(|| Self {
+impl DeclaredHook {
+    /// Its program or its line is under `key`.
+    pub(super) fn new(event: &str, key: &str, hook: &Value) -> Self {
+        let args = hook["args"].as_array().into_iter().flatten();
+        let words = [&hook[key]]
+            .into_iter()
+            .chain(args)
+            .filter_map(Value::as_str);
+        Self {
             event: event.into(),
-            end: end.trim().into(),
-        })
+            command: Vec::from_iter(words).join(" "),
+            is_async: hook["async"] == true || hook["asyncRewake"] == true,
+        }
+    }
+
+    /// Of its command. The agent may fill in the placeholders before that.
+    pub(super) fn end(&self) -> &str {
+        self.command.rsplit('}').next().unwrap_or_default().trim()
     }
 
     pub(super) fn is(&self, run: &HookRun) -> bool {
-        run.event == self.event && run.command.trim().ends_with(&self.end)
+        run.event == self.event && run.command.trim().ends_with(self.end())
     }
 }
 

@@ -7,11 +7,11 @@ use rehearsal_fakemodel::internal;
 use rehearsal_support::journal::cut;
 use rehearsal_support::{Error, ErrorKind, lock, wait};
 
-use super::Tui;
 use super::progress::Progress;
 use super::state::{Sent, SessionState};
 use super::submission::{Look, Step, Submission};
 use super::view::View;
+use super::{Headless, Tui, commands};
 use crate::Terminal;
 use crate::agent::Running;
 
@@ -64,6 +64,7 @@ impl SessionState {
         (state.progress, state.failed_turn) = (Progress::default(), None);
         state.sent = Some(Sent {
             is_command,
+            command: (input == Input::Command).then(|| text.into()),
             ..Sent::default()
         });
         if let Some(model) = &state.model {
@@ -73,7 +74,15 @@ impl SessionState {
         let id = state.id.clone().filter(|_| state.has_history);
         drop(state);
         let Some(terminal) = terminal else {
-            let (program, stdin) = self.launch.program(id.as_deref(), text);
+            let (prompt, flags) = match (self.launch.spec.commands.headless, commands::split(text))
+            {
+                (Headless::ByFlag(flag), (name, rest)) if is_command => {
+                    (rest.trim_start(), vec![flag, &name[1..]])
+                }
+                _ => (text, Vec::new()),
+            };
+            let (mut program, stdin) = self.launch.program(id.as_deref(), prompt);
+            program.argv.extend(flags.into_iter().map(Into::into));
             let run = Arc::new(Running::start(&program, stdin)?);
             let mut state = self.state();
             let last = state.run.replace(run);
@@ -112,9 +121,6 @@ impl SessionState {
             (Some('/'), Input::Prompt, _) => {
                 "the agent would run it as a slash command; use `command` for those".into()
             }
-            (Some(first), Input::Command, _) if first != '/' => {
-                "a slash command starts with `/`".into()
-            }
             (Some('!'), ..) if is_typed => "the agent would run what follows `!` in a shell".into(),
             (.., Some('\0')) => "it holds a NUL".into(),
             (.., Some(key)) => {
@@ -134,6 +140,7 @@ impl SessionState {
             self.runs.hooks(),
         );
         let (spec, before) = (self.launch.spec, self.view(terminal));
+        let refusals = self.times_unknown(text, &before.text);
         let mut submission = Submission::new(spec, self.scaled(REACTION), text, before);
         submission.typed(self.type_and_enter(terminal, text)?);
         let taken = self.within(wanted, self.limit, || {
@@ -141,6 +148,10 @@ impl SessionState {
             let view = self.view(terminal);
             if let Some(sent) = &mut self.state().sent {
                 sent.was_busy |= view.is_busy();
+            }
+            // One that it does not know may stay in the box, however often Enter is pressed.
+            if self.times_unknown(text, &view.text) > refusals {
+                return Ok(Some(()));
             }
             let is_logged = self.state().progress.has_begun;
             match submission.next_step(&Look {

@@ -63,7 +63,8 @@ impl SessionState {
         })?;
         self.read_log();
         // A resumed conversation's text could pass for a complaint.
-        self.check_complaints(&resume.map_or_else(|| terminal.transcript(), |_| String::new()))
+        let printed = resume.map_or_else(|| terminal.transcript(), |_| String::new());
+        self.check_loading(&printed, None)
     }
 
     /// Gets past dialogs on the way.
@@ -92,7 +93,7 @@ impl SessionState {
 
     /// The failure of an agent that has ended, which something that did not load may explain.
     pub(super) fn death(&self, wanted: &str, terminal: &Terminal) -> Error {
-        let loaded = self.check_complaints(&terminal.transcript());
+        let loaded = self.check_loading(&terminal.transcript(), None);
         if let Err(error) = loaded.and_then(|()| self.check_servers_that_failed()) {
             return error;
         }

@@ -11,7 +11,8 @@ use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
 use rehearsal_vendors::config::Config;
 
-use super::hooks::AsyncHook;
+use super::hooks::DeclaredHook;
+use super::loading::GivenPlugin;
 use super::servers::Remote;
 use super::{Run, Spec, config};
 use crate::agent::Running;
@@ -114,7 +115,11 @@ pub(crate) struct LaunchConfig {
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: BTreeSet<String>,
     pub(super) remotes: Vec<Remote>,
-    pub(super) async_hooks: Vec<AsyncHook>,
+    /// Those of `servers` whose config keeps some of their tools from the model.
+    pub(super) filtered_servers: BTreeSet<String>,
+    /// The hooks that are commands, in every config that could be read.
+    pub(super) hooks: Vec<DeclaredHook>,
+    pub(super) plugins: Vec<GivenPlugin>,
     /// A sentence for each hook and server that cannot be recorded, and so is not judged.
     pub(super) not_recorded: BTreeSet<String>,
     /// Each with its plugin's name, where the names of its tools hold that.
@@ -139,6 +144,11 @@ impl LaunchConfig {
             "the hooks and servers in {}, {why}",
             path.display()
         ));
+    }
+
+    /// Where the hooks of ours that tell of a loaded file leave their marks.
+    pub(crate) fn probes(&self) -> PathBuf {
+        self.root.join("probes")
     }
 
     /// What its log and complaints are below.

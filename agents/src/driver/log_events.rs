@@ -66,6 +66,19 @@ pub(crate) enum LogEvent {
     },
     /// Something did not load.
     Broken(String),
+    TimedOut(HookTimeout),
+    /// It keeps an MCP tool from the model. Its words start with the tool's name, in quotes.
+    ToolDropped(String),
+    /// The names of all its slash commands, but for those that are built into its terminal.
+    Commands(Vec<String>),
+}
+
+/// An agent's word that it has killed a hook.
+#[derive(Clone, Debug, Deserialize, PartialEq)]
+pub(crate) struct HookTimeout {
+    pub(crate) event: String,
+    /// What it calls the hook, which may hold some of its command.
+    pub(crate) hook: String,
 }
 
 /// A string as it is, or the texts of a list of parts.

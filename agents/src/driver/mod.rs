@@ -3,8 +3,10 @@
 //! A session prepares a [`LaunchConfig`], and launches the agent there. It learns what a turn did from the
 //! agent's own log, as [`LogEvent`]s, and from a recorder that stands before each hook and MCP server.
 
+mod arrival;
 mod as_agent;
 mod builder;
+mod commands;
 pub(crate) mod config;
 mod controls;
 mod ending;
@@ -15,7 +17,10 @@ mod hooks;
 mod keyboard;
 mod launch;
 mod launch_config;
+mod loading;
 mod log_events;
+mod overruled;
+mod parts;
 mod prepare;
 mod progress;
 mod proxy;
@@ -34,12 +39,14 @@ mod watch;
 
 pub use builder::AgentBuilder;
 pub(crate) use launch_config::{Env, LaunchConfig, make_dirs};
-pub(crate) use log_events::{LogEvent, text_of};
+pub(crate) use log_events::{HookTimeout, LogEvent, text_of};
+pub use parts::{PartKind, PartState, PluginPart};
 pub use real_agent::RealAgent;
 pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;
 pub(crate) use spec::{
-    Configs, Inbox, Log, Models, Remedy, Run, ScreenPattern, Spec, Transience, Tui,
+    Commands, Configs, Headless, Inbox, Log, Models, Remedy, Run, ScreenPattern, Spec, Transience,
+    Tui,
 };
 #[cfg(test)]
 pub(crate) use view::View;

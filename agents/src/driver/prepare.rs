@@ -5,15 +5,15 @@ use std::os::unix::fs::symlink;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use rehearsal_staging::agents::{Layout, Staged, copy_folder};
+use rehearsal_staging::agents::Staged;
 use rehearsal_support::confinement::Confinement;
-use rehearsal_support::error::{self, Context, setup};
-use rehearsal_support::{Error, ErrorKind, Scratch, executable, home};
-use rehearsal_vendors::declared::Reader;
+use rehearsal_support::error::{Context, setup};
+use rehearsal_support::{Error, Scratch, executable, home};
 use rehearsal_wire::shell::quoted;
 
-use super::builder::{AgentBuilder, Place, Source};
+use super::builder::{AgentBuilder, Place};
 use super::launch_config::make_dirs;
+use super::loading::not_loaded;
 use super::proxy::{self, Proxy};
 use super::{Env, LaunchConfig, config, rewire};
 use crate::Permissions;
@@ -26,11 +26,6 @@ const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
 pub(super) struct Kept {
     pub(super) _plugins: Vec<Staged>,
     pub(super) scratch: Arc<Scratch>,
-}
-
-/// It is the plugin that has failed, and not the test's set-up.
-fn not_loaded(text: String) -> Error {
-    error::new(ErrorKind::Impossible, text)
 }
 
 /// Codex runs commands in a login shell, where the system's profile replaces `PATH`. At home the
@@ -66,33 +61,16 @@ impl AgentBuilder {
             workspace::init(&launch.dir)?;
         }
 
-        let (mut staged, mut copies) = (Vec::new(), Vec::new());
-        for source in &self.plugins {
-            let layout = (self.spec.layout())
-                .ok_or_else(|| setup("it has no plugins that can be loaded"))?;
-            let from = match source {
-                Source::Folder(path) => path,
-                Source::Described(plugin) => staged.push_mut(plugin.try_stage(layout)?).path(),
-            };
-            let from = &from
-                .canonicalize()
-                .context(|| format!("cannot read the plugin {}", from.display()))?;
-            let copy = launch
-                .root
-                .join(format!("plugins/local{}", copies.len() + 1));
-            let loaded = self.load_plugin(&mut launch, layout, from, &copy);
-            let named =
-                |why| not_loaded(format!("the plugin {} did not load: {why}", from.display()));
-            copies.push(loaded.map_err(named)?);
-        }
+        let staged = self.load_plugins(&mut launch)?;
         for command in &self.setups {
             let ran = launch.run(Path::new("/bin/sh"), &["-c", command]);
             ran.context(|| "the set-up command failed")?;
         }
         // An installer may have written a file of ours anew.
         launch.write_defaults()?;
+        self.finish_plugins(&mut launch)?;
         if let Some(recorder) = recorder {
-            let problems = rewire::all(&mut launch, &copies, &recorder.to_string_lossy())?;
+            let problems = rewire::all(&mut launch, &recorder.to_string_lossy())?;
             if !problems.is_empty() && !self.allows_load_failures {
                 return Err(not_loaded(format!(
                     "a config did not load: {}",
@@ -207,7 +185,9 @@ impl AgentBuilder {
             for_servers: Env::default(),
             args: Vec::new(),
             remotes: Vec::new(),
-            async_hooks: Vec::new(),
+            hooks: Vec::new(),
+            plugins: Vec::new(),
+            filtered_servers: Default::default(),
             not_recorded: Default::default(),
             servers: Default::default(),
             plugin_servers: Vec::new(),
@@ -312,24 +292,5 @@ impl AgentBuilder {
             }
         }
         Ok(())
-    }
-
-    /// Gives the copy, which keeps the folder's name, since that may be the plugin's.
-    fn load_plugin(
-        &self,
-        launch: &mut LaunchConfig,
-        layout: Layout,
-        from: &Path,
-        into: &Path,
-    ) -> Result<PathBuf, Error> {
-        let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
-        make_dirs(into)?;
-        copy_folder(from, &copy)?;
-        let problems = Reader::check(layout, &copy);
-        if !problems.is_empty() && !self.allows_load_failures {
-            let problems = problems.join("; ");
-            return Err(setup(problems.replace(&format!("{}/", copy.display()), "")));
-        }
-        (self.spec.load_plugin)(launch, &copy).map(|()| copy)
     }
 }

@@ -16,8 +16,8 @@ use rehearsal_vendors::PluginRules;
 use serde_json::Value;
 
 use super::event::Event;
-use super::exchange::Exchange;
-use super::hooks::AsyncHook;
+use super::exchange::{Exchange, ListedTool};
+use super::hooks::DeclaredHook;
 use super::log_events::json_of;
 use super::servers::Death;
 use super::tap::{self, IoObserver};
@@ -53,7 +53,7 @@ struct Shared {
 pub(super) struct RecorderSettings {
     /// Each server gets these variables, unless the agent sets them.
     pub(super) for_servers: Env,
-    pub(super) async_hooks: Vec<AsyncHook>,
+    pub(super) hooks: Vec<DeclaredHook>,
     /// How many requests the model has had.
     pub(super) requests: Box<dyn Fn() -> usize + Send + Sync>,
 }
@@ -79,8 +79,16 @@ struct State {
     /// Whether it ended by itself.
     has_quit: bool,
     is_cut_short: bool,
+    /// As in [`ToolList`].
+    listed_at: usize,
     /// Until it has been judged.
     death: Option<Death>,
+}
+
+pub(super) struct ToolList {
+    pub(super) tools: Vec<ListedTool>,
+    /// How many requests the model had had when the list last changed.
+    pub(super) requests: usize,
 }
 
 /// How the servers stand, when not all have loaded.
@@ -188,6 +196,23 @@ impl RecordedRuns {
             .any(|run| lock(&run.state).end.is_none() && is_gone(run))
     }
 
+    /// What the server of this name has listed, in its last launch that has answered.
+    pub(super) fn tools_of(&self, server: &str) -> Option<ToolList> {
+        let runs = lock(&self.all);
+        let mut launches = runs
+            .iter()
+            .rev()
+            .filter(|run| run.is_server() && run.name() == server);
+        launches.find_map(|run| {
+            let state = lock(&run.state);
+            let exchange = state.exchange.as_ref().filter(|it| it.has_answered)?;
+            Some(ToolList {
+                tools: exchange.tools.clone(),
+                requests: state.listed_at,
+            })
+        })
+    }
+
     /// What is amiss with the first server, of those `declared` or started, that has not loaded.
     pub(super) fn unloaded(&self, declared: &BTreeSet<String>) -> Option<Unloaded> {
         let servers: Vec<_> = lock(&self.all)
@@ -271,6 +296,10 @@ impl RecordedRun {
             .map_or_else(|| self.command(), Into::into)
     }
 
+    fn requests(&self) -> usize {
+        self.shared.settings.get().map_or(0, |it| (it.requests)())
+    }
+
     fn is_server(&self) -> bool {
         lock(&self.state).exchange.is_some()
     }
@@ -305,17 +334,17 @@ impl RecordedRun {
             duration: self.started.elapsed(),
             failure: None,
         };
-        let mut async_hooks = self
+        let mut declared = self
             .shared
             .settings
             .get()
             .into_iter()
-            .flat_map(|it| &it.async_hooks);
+            .flat_map(|it| &it.hooks);
         let may_be_cut_short = self.shared.is_cancelling.load(Ordering::SeqCst)
             || self
                 .rules
                 .is_some_and(|it| it.async_events.contains(&&*run.event))
-            || async_hooks.any(|it| it.is(&run));
+            || declared.any(|it| it.is_async && it.is(&run));
         let is_ended_by_agent = !is_own || status.is_none_or(hooks::is_shutdown);
         state.is_cut_short = may_be_cut_short && is_ended_by_agent;
         if !state.is_cut_short {
@@ -329,8 +358,11 @@ impl IoObserver for RecordedRun {
     fn passed(&self, fd: usize, bytes: &[u8]) {
         let state = &mut *lock(&self.state);
         if let Some(exchange) = &mut state.exchange {
-            let had_answered = exchange.has_answered;
+            let (had_answered, lists) = (exchange.has_answered, exchange.lists);
             exchange.passed(fd, bytes);
+            if exchange.lists != lists {
+                state.listed_at = self.requests();
+            }
             if exchange.has_answered != had_answered {
                 self.changes.notify();
             }
@@ -374,7 +406,7 @@ impl IoObserver for RecordedRun {
             state.death = Some(Death {
                 text: format!("the MCP server {name:?} died: `{command}` {how}"),
                 owed_an_answer: exchange.owed().is_some(),
-                requests: self.shared.settings.get().map_or(0, |it| (it.requests)()),
+                requests: self.requests(),
             });
         }
     }

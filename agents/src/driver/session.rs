@@ -21,7 +21,7 @@ use super::real_agent::{ask_version, version_note};
 use super::recorder::{Recorder, RecorderSettings};
 use super::state::{SessionState, State};
 use super::watch::ChangeSignal;
-use super::{AgentBuilder, HookRun, Turn};
+use super::{AgentBuilder, HookRun, PluginPart, Turn, parts};
 use crate::Terminal;
 
 /// One conversation with a real agent, in a terminal or headless.
@@ -46,6 +46,7 @@ impl AgentSession {
         let journal = Journal::new(spec.vendor.name)?;
         let outer = builder.outer_env();
         journal.mask_secret_variables(&outer.0);
+        journal.mask_secret_variables(&builder.plugin_options);
         if builder.allows_failed_hooks {
             journal.allow(ProblemKind::FAILED_HOOK);
         }
@@ -95,6 +96,12 @@ impl AgentSession {
             id: None,
             has_history: false,
             broken: Vec::new(),
+            timeouts: Vec::new(),
+            dropped_tools: Vec::new(),
+            commands: None,
+            parts: None,
+            last_request: 0,
+            not_recorded: Vec::new(),
             sent: None,
             failed_turn: None,
             is_closed: false,
@@ -117,7 +124,7 @@ impl AgentSession {
         let marker = builder.options.offline.as_ref().map(internal::marker);
         shared.runs.configure(RecorderSettings {
             for_servers: shared.launch.for_servers.clone(),
-            async_hooks: shared.launch.async_hooks.clone(),
+            hooks: shared.launch.hooks.clone(),
             requests: Box::new(move || marker.as_ref().map_or(0, |mark| mark())),
         });
         for sentence in &shared.launch.not_recorded {
@@ -141,7 +148,7 @@ impl AgentSession {
     ///
     /// Text that it would run is refused: a leading `/`, and in a terminal a leading `!`. So is
     /// text that its input box would change. A model's error or a denied tool is part of the
-    /// [`Turn`]; a plugin or server that did not load is a failure.
+    /// [`Turn`]; a plugin, or a part of one, that did not load is a failure.
     ///
     /// Prompts, commands, [`exit`](Self::exit) and [`resume`](Self::resume) take effect in the order
     /// of their calls.
@@ -149,8 +156,12 @@ impl AgentSession {
         self.turn(text.into(), Input::Prompt)
     }
 
-    /// Runs a slash command, such as `/my-plugin:review src`. Only Claude Code logs the end of one
-    /// that does not reach the model. In the others, that counts as over after a second of quiet.
+    /// Runs a command or a skill as a user does. `review src` is spelt as this agent wants it, such
+    /// as `/my-plugin:review src`, and text that starts with a slash is typed as it is. It fails if
+    /// the agent has no such command, or cannot run it headless.
+    ///
+    /// Only Claude Code logs the end of one that does not reach the model. In the others, that counts
+    /// as over after a second of quiet.
     pub fn command(&self, text: impl Into<String>) -> Wait<Turn> {
         self.turn(text.into(), Input::Command)
     }
@@ -234,13 +245,25 @@ impl AgentSession {
         (self.shared.journal).read(|events| events.iter().filter_map(address).collect())
     }
 
-    /// A sentence for each hook and server that cannot be recorded, and for each hook that has not
-    /// finished. None of them is judged.
+    /// All that the plugins declare for this agent, and whether it has been seen to load. Most of
+    /// that shows only in a request, so ask after a turn.
+    pub fn parts(&self) -> Vec<PluginPart> {
+        self.shared.parts()
+    }
+
+    /// A sentence for each hook and server that cannot be recorded, for each hook that has not
+    /// finished, and for the [`parts`](Self::parts) that are unchecked. None of them is judged.
     pub fn not_recorded(&self) -> Vec<String> {
         let unfinished = self.shared.runs.unfinished_hooks().into_iter();
         let unfinished = unfinished.map(|hook| format!("the end of the hook `{hook}`"));
         let known = self.shared.launch.not_recorded.iter().cloned();
-        known.chain(unfinished).collect()
+        let later = self.shared.state().not_recorded.clone();
+        let unchecked = parts::unchecked(&self.parts());
+        known
+            .chain(unfinished)
+            .chain(later)
+            .chain(unchecked)
+            .collect()
     }
 
     /// The agent's version, if it tells one.
@@ -321,6 +344,11 @@ impl AgentSession {
 
     fn turn(&self, text: String, input: Input) -> Wait<Turn> {
         self.in_order("the end of the turn", move |shared, gave_up| {
+            let text = if input == Input::Command {
+                shared.spelt(&text)?
+            } else {
+                text
+            };
             shared.begin(&text, input)?;
             shared.follow(gave_up)
         })

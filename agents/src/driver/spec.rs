@@ -4,10 +4,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use rehearsal_vendors::plugins::{Document, Plugin};
 use rehearsal_vendors::{Layout, PluginRules, Vendor, rules};
 use serde_json::Value;
 
-use super::{Env, LaunchConfig, LogEvent};
+use super::{Env, HookTimeout, LaunchConfig, LogEvent};
 use crate::{Output, Permissions};
 
 pub(crate) type Keys = &'static [&'static str];
@@ -31,8 +33,13 @@ pub(crate) struct Spec {
     pub(crate) bootstrap: fn(&Env, &Path, Option<&str>) -> Result<(), Error>,
     /// Sets its variables and config, or says why it cannot run as asked.
     pub(crate) configure: fn(&mut LaunchConfig) -> Result<(), Error>,
-    /// Makes it load the plugin in this folder, which is ours to change or move.
-    pub(crate) load_plugin: fn(&mut LaunchConfig, &Path) -> Result<(), Error>,
+    /// Makes it load this plugin, whose folder is ours to change or move.
+    pub(crate) load_plugin: fn(&mut LaunchConfig, &Plugin) -> Result<(), Error>,
+    /// Gives the plugin's option of this name this value.
+    pub(crate) set_option: fn(&LaunchConfig, &Plugin, &str, &str) -> Result<(), Error>,
+    /// Whether it tells the model of a plugin's documents only with the plugin's name before theirs.
+    pub(crate) qualifies_names: bool,
+    pub(crate) commands: Commands,
     pub(crate) args: fn(&LaunchConfig, &Run<'_>) -> Vec<String>,
     /// Whether it has a mode without a terminal that runs all its hooks.
     pub(crate) has_headless: bool,
@@ -64,6 +71,9 @@ impl Spec {
             bootstrap: |_, _, _| Ok(()),
             configure: |_| Ok(()),
             load_plugin: |_, _| Ok(()),
+            set_option: |_, _, _, _| Err(setup("this agent's options cannot be set")),
+            qualifies_names: false,
+            commands: Commands::USUAL,
             args: |_, _| Vec::new(),
             has_headless: true,
             tui: Tui::USUAL,
@@ -91,6 +101,47 @@ pub(crate) struct Run<'a> {
     /// A headless run's prompt, if it can be an argument. If the arguments do not hold it, it is
     /// written to stdin.
     pub(crate) prompt: Option<&'a str>,
+}
+
+/// How it takes slash commands.
+pub(crate) struct Commands {
+    /// What the user types to run this command or skill of the plugin of this name.
+    pub(crate) spelling: fn(&str, &Document) -> String,
+    pub(crate) headless: Headless,
+    /// What it prints before the name of one that it does not have, unless it asks the model.
+    pub(crate) unknown: Option<&'static str>,
+    /// If it leaves a command in the prompt as it was typed: how the text starts that it adds.
+    pub(crate) expansion: Option<&'static str>,
+    /// Whether it lists them for the model, among the skills.
+    pub(crate) are_skills: bool,
+}
+
+/// How a slash command is run without a terminal.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Headless {
+    AsPrompt,
+    /// Its name follows this flag, and its arguments are the prompt.
+    ByFlag(&'static str),
+    /// It hands a plugin's to the model as plain text.
+    OnlyItsOwn,
+}
+
+impl Commands {
+    pub(crate) const USUAL: Self = Self {
+        spelling: |_, document| format!("/{}", document.name),
+        headless: Headless::AsPrompt,
+        unknown: None,
+        expansion: None,
+        are_skills: false,
+    };
+
+    /// For an agent that wants the plugin's name too, and to which a command is a skill.
+    pub(crate) const QUALIFIED: Self = Self {
+        spelling: |plugin, document| format!("/{plugin}:{}", document.name),
+        unknown: Some("Unknown command: /"),
+        are_skills: true,
+        ..Self::USUAL
+    };
 }
 
 pub(crate) struct Models {
@@ -242,9 +293,11 @@ pub(crate) struct Log {
     pub(crate) files: Option<&'static str>,
     pub(crate) read: fn(&Value) -> Vec<LogEvent>,
     /// A regex for what it says, on stderr, its first screen or in `complaint_files`, of something
-    /// that did not load.
+    /// that did not load. Its group `event` is the name of an event that it does not know.
     pub(crate) complaint: Option<&'static str>,
     pub(crate) complaint_files: Option<&'static str>,
+    /// Finds in `complaint_files` the hooks that it has killed, if `files` do not tell of them.
+    pub(crate) timeouts: fn(&str) -> Vec<HookTimeout>,
     /// What comes before its version in its `User-Agent`, if the log does not have the version.
     pub(crate) user_agent: Option<&'static str>,
 }
@@ -255,6 +308,7 @@ impl Log {
         read: |_| Vec::new(),
         complaint: None,
         complaint_files: None,
+        timeouts: |_| Vec::new(),
         user_agent: None,
     };
 }
@@ -273,6 +327,9 @@ pub(crate) struct Configs {
     pub(crate) observes_shell_hooks: bool,
     /// Keys that make it wait for a server.
     pub(crate) server_flags: &'static [&'static str],
+    /// Whether a plugin keeps some of a server's tools from the model on purpose, given its folder,
+    /// the config that declares the server, and the server's entry.
+    pub(crate) filters_tools: fn(&Path, &Value, &Value) -> bool,
 }
 
 impl Configs {
@@ -283,5 +340,6 @@ impl Configs {
         observe: |_, _| Ok(()),
         observes_shell_hooks: false,
         server_flags: &[],
+        filters_tools: |_, _, _| false,
     };
 }

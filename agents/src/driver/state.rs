@@ -7,6 +7,7 @@ use std::time::Duration;
 use rehearsal_fakemodel::{FakeModel, internal};
 use rehearsal_support::journal::Journal;
 use rehearsal_support::{Error, ErrorKind, lock, settings};
+use rehearsal_vendors::requests::Listed;
 
 use super::event::Event;
 use super::log_events::Follower;
@@ -15,7 +16,7 @@ use super::real_agent::{ask_version, version_note};
 use super::recorder::RecordedRuns;
 use super::view::{View, compiled};
 use super::watch::ChangeSignal;
-use super::{HookRun, LaunchConfig, LogEvent, Turn, config};
+use super::{HookRun, HookTimeout, LaunchConfig, LogEvent, PluginPart, Turn, config};
 use crate::agent::Running;
 use crate::{Backend, Terminal};
 
@@ -50,6 +51,18 @@ pub(super) struct State {
     pub(super) has_history: bool,
     /// What did not load, as observers tell it.
     pub(super) broken: Vec<String>,
+    /// The hooks that its log says it has killed.
+    pub(super) timeouts: Vec<HookTimeout>,
+    /// Its words on each MCP tool that it keeps from the model.
+    pub(super) dropped_tools: Vec<String>,
+    /// Its slash commands, if an observer has told them.
+    pub(super) commands: Option<Listed>,
+    /// `None` until they have been judged.
+    pub(super) parts: Option<Vec<PluginPart>>,
+    /// The number of its last request in the turns so far.
+    pub(super) last_request: usize,
+    /// What has turned out on the way to be beyond judging.
+    pub(super) not_recorded: Vec<String>,
     /// The input whose turn has not been given out yet.
     pub(super) sent: Option<Sent>,
     /// A turn that was over, but that failed in place of being given out.
@@ -62,6 +75,8 @@ pub(super) struct State {
 #[derive(Clone, Default)]
 pub(super) struct Sent {
     pub(super) is_command: bool,
+    /// The text, if the test means it as a command.
+    pub(super) command: Option<String>,
     /// The text of the view just before Enter.
     pub(super) screen: String,
     pub(super) was_busy: bool,
@@ -189,6 +204,14 @@ impl SessionState {
                 LogEvent::Session(id) => state.id = Some(id),
                 LogEvent::Version(version) => drop(self.version.set(Some(version))),
                 LogEvent::Broken(why) => state.broken.push(why),
+                LogEvent::TimedOut(timeout) => state.timeouts.push(timeout),
+                LogEvent::ToolDropped(words) => state.dropped_tools.push(words),
+                LogEvent::Commands(names) => {
+                    state.commands = Some(Listed {
+                        names,
+                        may_be_cut: false,
+                    })
+                }
                 LogEvent::Hook {
                     event,
                     file,
@@ -216,41 +239,56 @@ impl SessionState {
         }
     }
 
-    /// Fails if the agent has said, in its log or in `printed`, that something did not load.
-    pub(super) fn check_complaints(&self, printed: &str) -> Result<(), Error> {
+    /// What is in the files where it complains.
+    pub(super) fn complaint_texts(&self) -> Vec<String> {
+        let (log, base) = (&self.launch.spec.log, self.launch.log_dir());
+        let pattern = log.complaint_files.filter(|_| self.launch.owns(base));
+        let files = pattern.into_iter().flat_map(|it| config::find(base, it));
+        let bytes = files.filter_map(|file| std::fs::read(file).ok());
+        bytes
+            .map(|it| String::from_utf8_lossy(&it).into())
+            .collect()
+    }
+
+    /// Fails if the agent has said, in its log or in `printed`, that something did not load, or if
+    /// parts are `missing`.
+    pub(super) fn check_loading(
+        &self,
+        printed: &str,
+        missing: Option<String>,
+    ) -> Result<(), Error> {
         if self.allows_load_failures || !self.launch.is_observed {
             return Ok(());
         }
-        let (log, launch) = (&self.launch.spec.log, &self.launch);
-        let base = launch.log_dir();
-        let files = (log.complaint_files.filter(|_| launch.owns(base)))
-            .map(|pattern| config::find(base, pattern));
-        let texts = files
-            .into_iter()
-            .flatten()
-            .filter_map(|file| std::fs::read(file).ok())
-            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        // In a file that agents share, each has to pass over the events of the others.
+        let is_anothers = |found: &regex::Captures<'_>| {
+            let mut plugins = self.launch.plugins.iter();
+            (found.name("event"))
+                .is_some_and(|event| plugins.any(|it| it.others_events.contains(event.as_str())))
+        };
         let mut complaints = self.state().broken.clone();
-        for text in texts
-            .chain([printed.to_owned()])
-            .filter(|text| !text.is_empty())
-        {
-            let regex = log.complaint.map(compiled);
-            let found = regex.iter().flat_map(|regex| regex.find_iter(&text));
+        let texts = [self.complaint_texts(), vec![printed.to_owned()]].concat();
+        for text in texts.iter().filter(|text| !text.is_empty()) {
+            let regex = self.launch.spec.log.complaint.map(compiled);
+            let found = regex.iter().flat_map(|regex| regex.captures_iter(text));
             let one_line = |text: &str| Vec::from_iter(text.lines().map(str::trim)).join(" ");
-            complaints.extend(found.map(|found| one_line(found.as_str())));
+            complaints.extend(
+                found
+                    .filter(|it| !is_anothers(it))
+                    .map(|it| one_line(&it[0])),
+            );
         }
         // An agent also prints what its tools, its hooks and the model have said.
         let quoted = self.state().failed_turn.clone().unwrap_or_default();
         complaints.retain(|complaint| !quoted.holds(complaint));
         complaints.sort();
         complaints.dedup();
-        if complaints.is_empty() {
+        let complaints = (!complaints.is_empty())
+            .then(|| format!("something did not load: {}", complaints.join("; ")));
+        let lines = Vec::from_iter(complaints.into_iter().chain(missing));
+        if lines.is_empty() {
             return Ok(());
         }
-        Err(self.load_failure(&format!(
-            "something did not load: {}",
-            complaints.join("; ")
-        )))
+        Err(self.load_failure(&lines.join("\n")))
     }
 }

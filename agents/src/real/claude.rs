@@ -2,16 +2,18 @@
 
 use std::path::Path;
 
+use rehearsal_support::error::setup;
 use rehearsal_support::{Error, executable};
-use rehearsal_vendors::{Layout, claude, plugins};
+use rehearsal_vendors::claude;
+use rehearsal_vendors::plugins::Plugin;
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
-use super::{Args, blocks, link, load_with_flag, string, text};
+use super::{Args, blocks, items, link, load_with_flag, string, text, timed_out};
 use crate::Permissions;
 use crate::driver::{
-    Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Tui, config,
-    text_of,
+    Commands, Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Tui,
+    config, text_of,
 };
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
@@ -37,6 +39,9 @@ pub(super) static SPEC: Spec = Spec {
     },
     configure,
     load_plugin,
+    set_option,
+    qualifies_names: true,
+    commands: Commands::QUALIFIED,
     args,
     tui: Tui {
         // Past prompts and menus have a plain space after the arrow.
@@ -64,6 +69,7 @@ pub(super) static SPEC: Spec = Spec {
         complaint: Some(r"Plugin loading errors: .*|These settings did not load.*(\n  .*)*"),
         complaint_files: Some("debug.txt"),
         user_agent: Some("claude-cli/"),
+        ..Log::NONE
     },
     configs: Configs {
         user: &["settings.json", ".claude.json", "../.claude.json"],
@@ -74,6 +80,8 @@ pub(super) static SPEC: Spec = Spec {
         ],
         observe,
         observes_shell_hooks: true,
+        // Those can make a subagent, with its own choice of tools, the main one.
+        filters_tools: |plugin, _, _| plugin.join("settings.json").exists(),
         ..Configs::NONE
     },
     ..Spec::usual(&claude::VENDOR)
@@ -135,25 +143,49 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
-    let plugin = plugins::read(Layout::Claude, folder)?;
+fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
     let servers = plugin
         .servers
-        .into_keys()
-        .map(|server| (plugin.name.clone(), server));
+        .keys()
+        .map(|server| (plugin.name.clone(), server.clone()));
     launch.plugin_servers.extend(servers);
-    load_with_flag(launch, "--plugin-dir", folder)
+    load_with_flag(launch, "--plugin-dir", plugin)
+}
+
+/// It reads even a sensitive one from the settings, if it has no other value for that.
+fn set_option(
+    launch: &LaunchConfig,
+    plugin: &Plugin,
+    name: &str,
+    value: &str,
+) -> Result<(), Error> {
+    let manifest = config::read(&plugin.root.join(claude::MANIFEST_FILE))?.unwrap_or_default();
+    let option = &manifest["userConfig"][name];
+    let typed = |kind: &str, fits: fn(&Value) -> bool| {
+        let parsed = serde_json::from_str(value).ok().filter(fits);
+        parsed.ok_or_else(|| setup(format!("its value has to be {kind}")))
+    };
+    let value = match option["type"].as_str() {
+        _ if option["multiple"] == true => typed("a list in JSON", Value::is_array)?,
+        Some("number") => typed("a number", Value::is_number)?,
+        Some("boolean") => typed("true or false", Value::is_boolean)?,
+        _ => value.into(),
+    };
+    let id = format!("{}@inline", plugin.name);
+    let settings = json!({"pluginConfigs": {id: {"options": {name: value}}}});
+    config::add_defaults(&launch.config.join("settings.json"), &settings.into())
 }
 
 /// Claude Code hands each shell command to the program that this variable names. So no file has to
 /// change, and its messages quote a hook as it was written.
 fn observe(launch: &mut LaunchConfig, recorder: &Path) -> Result<(), Error> {
     let (prefix, recorder) = (launch.root.join("prefix"), quoted(&text(recorder)));
+    let probes = quoted(&text(&launch.probes()));
     let script = format!(
         r#"#!/bin/sh
 unset CLAUDE_CODE_SHELL_PREFIX
 case $1 in
-*{recorder}*) exec /bin/sh -c "exec $1" ;;
+*{recorder}* | *{probes}*) exec /bin/sh -c "exec $1" ;;
 *' && pwd -P >| '*-cwd | *' && pwd -P >| '*-cwd\') exec "${{SHELL:-bash}}" -c "$1" ;;
 esac
 exec {recorder} hook '' /bin/sh -c "$1"
@@ -233,6 +265,7 @@ fn read(line: &Value) -> Vec<LogEvent> {
             let has_run = line["toolCallEnded"] == "stopped_during_run";
             blocks(message, |_| line["toolDenialKind"].is_string() && !has_run)
         }
+        (Some("attachment"), _) => attachment(&line["attachment"]),
         (Some("system"), Some("turn_duration")) => vec![LogEvent::Ended],
         (Some("system"), _) if line["promptSubmitEnding"].is_object() => {
             vec![
@@ -240,6 +273,21 @@ fn read(line: &Value) -> Vec<LogEvent> {
                 LogEvent::Error(string(&line["content"])),
                 LogEvent::Ended,
             ]
+        }
+        _ => Vec::new(),
+    }
+}
+
+fn attachment(attachment: &Value) -> Vec<LogEvent> {
+    match attachment["type"].as_str().unwrap_or_default() {
+        "hook_cancelled" if attachment["timedOut"] == true => {
+            vec![timed_out(&attachment["hookEvent"], &attachment["command"])]
+        }
+        "mcp_dropped_tools_delta" => {
+            let entries = items(&attachment["addedEntries"]).iter();
+            entries
+                .map(|it| LogEvent::ToolDropped(string(it)))
+                .collect()
         }
         _ => Vec::new(),
     }

@@ -1,16 +1,19 @@
 //! OpenAI's Codex CLI.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use rehearsal_support::Error;
 use rehearsal_vendors::codex;
+use rehearsal_vendors::plugins::Plugin;
 use serde_json::{Value, json};
 
-use super::{Args, NOWHERE, ONE_MINUTE, call, link, marketplace, result, string, text, version};
+use super::{
+    Args, NOWHERE, ONE_MINUTE, call, has_any, link, marketplace, result, string, text, version,
+};
 use crate::Permissions;
 use crate::driver::{
-    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
-    config, make_dirs, text_of,
+    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience,
+    Tui, config, make_dirs, text_of,
 };
 
 pub(super) static SPEC: Spec = Spec {
@@ -34,6 +37,15 @@ pub(super) static SPEC: Spec = Spec {
     bootstrap: |env, _, _| env.require_on_ci("OPENAI_API_KEY"),
     configure,
     load_plugin,
+    qualifies_names: true,
+    // Its plugins have only skills, which a prompt mentions.
+    commands: Commands {
+        spelling: |plugin, document| format!("${plugin}:{}", document.name),
+        unknown: Some("Unrecognized command '/"),
+        expansion: Some("<skill>"),
+        are_skills: true,
+        ..Commands::USUAL
+    },
     args,
     tui: Tui {
         // The input box is there before the start-up dialogs, but this line of the footer is not.
@@ -58,6 +70,8 @@ pub(super) static SPEC: Spec = Spec {
                 &["Enter"],
             ),
         ],
+        // It leaves the cursor before a command that it has refused.
+        clear: &["C-e", "C-u", "BSpace"],
         exit: "/quit",
         end_is_final: true,
         ..Tui::USUAL
@@ -73,6 +87,7 @@ pub(super) static SPEC: Spec = Spec {
         project: &[".codex/hooks.json", ".codex/config.toml"],
         plugins: &["plugins/cache/*/*/*"],
         server_flags: &["required"],
+        filters_tools: |_, _, server| has_any(server, &["enabled_tools", "disabled_tools"]),
         ..Configs::NONE
     },
     ..Spec::usual(&codex::VENDOR)
@@ -129,6 +144,8 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
             "model_provider": "fake",
             "model_providers": {"fake": provider},
             "check_for_update_on_startup": false,
+            // It then waits even for a server that cannot be marked as required.
+            "mcp_optional_startup_grace_ms": 0,
             "chatgpt_base_url": NOWHERE,
             "analytics": {"enabled": false},
             "sandbox_workspace_write": {
@@ -142,9 +159,9 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
     let source = |path| json!({"source": "local", "path": path});
-    let [root, id] = marketplace(launch, folder, ".agents/plugins/marketplace.json", source)?;
+    let [root, id] = marketplace(plugin, ".agents/plugins/marketplace.json", source)?;
     launch.run_agent(&["plugin", "marketplace", "add", &root])?;
     launch.run_agent(&["plugin", "add", &id])
 }

@@ -4,10 +4,12 @@ use rehearsal_support::Error;
 use rehearsal_vendors::copilot;
 use serde_json::{Value, json};
 
-use super::{Args, ONE_MINUTE, call, items, load_with_flag, result, string, text, version};
+use super::{
+    Args, ONE_MINUTE, call, items, load_with_flag, result, string, text, timed_out, version,
+};
 use crate::driver::{
-    Configs, LaunchConfig, Log, LogEvent, Models, Remedy, Run, ScreenPattern, Spec, Transience,
-    Tui, config,
+    Commands, Configs, Headless, LaunchConfig, Log, LogEvent, Models, Remedy, Run, ScreenPattern,
+    Spec, Transience, Tui, config,
 };
 use crate::{Output, Permissions};
 
@@ -31,7 +33,11 @@ pub(super) static SPEC: Spec = Spec {
     },
     hidden_failure,
     configure,
-    load_plugin: |launch, folder| load_with_flag(launch, "--plugin-dir", folder),
+    load_plugin: |launch, plugin| load_with_flag(launch, "--plugin-dir", plugin),
+    commands: Commands {
+        headless: Headless::OnlyItsOwn,
+        ..Commands::QUALIFIED
+    },
     args,
     tui: Tui {
         // The arrow shows in every state, so the footer decides.
@@ -74,6 +80,7 @@ pub(super) static SPEC: Spec = Spec {
         user: &["hooks/*.json", "settings.json", "mcp-config.json"],
         project: &[".github/hooks/*.json", ".mcp.json", ".github/mcp.json"],
         plugins: &["installed-plugins/*/*"],
+        filters_tools: |_, _, server| server.get("tools").is_some_and(|it| *it != json!(["*"])),
         ..Configs::NONE
     },
     ..Spec::usual(&copilot::VENDOR)
@@ -134,6 +141,10 @@ fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
 
 fn read(line: &Value) -> Vec<LogEvent> {
     let data = &line["data"];
+    let error = &data["error"]["message"];
+    if line["type"] == "hook.end" && string(error).starts_with("HookTimeoutError") {
+        return vec![timed_out(&data["hookType"], error)];
+    }
     if line["agentId"].is_string() || data["parentToolCallId"].is_string() {
         return Vec::new();
     }

@@ -1,14 +1,14 @@
 //! Factory's Droid. Its terminal needs a login, so only the screen that asks for one was checked.
 
-use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use rehearsal_vendors::droid;
+use rehearsal_vendors::plugins::Plugin;
 use serde_json::{Value, json};
 
-use super::{Args, NOWHERE, blocks, items, marketplace, qualify_model, string};
+use super::{Args, NOWHERE, blocks, has_any, items, marketplace, qualify_model, string, timed_out};
 use crate::Permissions;
 use crate::driver::{
     Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
@@ -77,6 +77,7 @@ pub(super) static SPEC: Spec = Spec {
             }
             Ok(())
         },
+        filters_tools: |_, _, server| has_any(server, &["enabledTools", "disabledTools"]),
         ..Configs::NONE
     },
     ..Spec::usual(&droid::VENDOR)
@@ -165,13 +166,8 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
     )
 }
 
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
-    let [root, id] = marketplace(
-        launch,
-        folder,
-        ".factory-plugin/marketplace.json",
-        Value::from,
-    )?;
+fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
+    let [root, id] = marketplace(plugin, ".factory-plugin/marketplace.json", Value::from)?;
     launch.run_agent(&["plugin", "marketplace", "add", &root])?;
     launch.run_agent(&["plugin", "install", &id, "--scope", "user"])
 }
@@ -214,9 +210,9 @@ fn read(line: &Value) -> Vec<LogEvent> {
                 reason,
             };
             let reasons = items(&message["hookResults"]).iter().flat_map(objections);
-            reasons.map(objected).collect()
+            reasons.map(objected).chain(timeouts(message)).collect()
         }
-        "message" if message["hookEventName"].is_string() => Vec::new(),
+        "message" if message["hookEventName"].is_string() => timeouts(message).collect(),
         "message" if message["visibility"] == "user_only" => {
             let said = text_of(&message["content"]);
             Vec::from_iter(
@@ -233,6 +229,23 @@ fn read(line: &Value) -> Vec<LogEvent> {
         }),
         _ => Vec::new(),
     }
+}
+
+/// It logs a hook that it has killed as one that exited with 1, and only the time of all together.
+fn timeouts(message: &Value) -> impl Iterator<Item = LogEvent> {
+    let [start, end] =
+        ["hookStartTime", "hookEndTime"].map(|key| message[key].as_f64().unwrap_or_default());
+    let was_killed = move |(hook, run): &(&Value, &Value)| {
+        run["exitCode"] == 1
+            && hook["timeout"]
+                .as_f64()
+                .is_some_and(|seconds| end - start >= (seconds * 1e3).floor())
+    };
+    let runs = items(&message["hookCommands"])
+        .iter()
+        .zip(items(&message["hookResults"]));
+    runs.filter(was_killed)
+        .map(|(hook, _)| timed_out(&message["hookEventName"], &hook["command"]))
 }
 
 /// The reason for each way in which this run of a hook asks it to deny the tool.

@@ -4,17 +4,21 @@ use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_support::Error;
-use rehearsal_support::error::Context;
+use rehearsal_support::error::{Context, setup};
+use rehearsal_vendors::plugins::Plugin;
 use rehearsal_vendors::{Layout, gemini, rules};
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
-use super::{Args, ONE_MINUTE, call, items, result, text};
+use super::{Args, ONE_MINUTE, call, has_any, items, result, text};
 use crate::driver::{
-    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
-    config, text_of,
+    Configs, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec,
+    Transience, Tui, config, text_of,
 };
 use crate::{Output, Permissions};
+
+/// In a terminal, its warnings are nowhere else.
+const DEBUG_LOG: &str = "debug.txt";
 
 pub(super) static SPEC: Spec = Spec {
     trace_agent: "gemini",
@@ -50,6 +54,7 @@ pub(super) static SPEC: Spec = Spec {
     hidden_failure,
     configure,
     load_plugin,
+    set_option,
     args,
     tui: Tui {
         ready: ScreenPattern(r"Type your message|^ workspace \(/directory\)", 5),
@@ -73,16 +78,21 @@ pub(super) static SPEC: Spec = Spec {
         files: Some("tmp/*/chats/session-*.jsonl"),
         read,
         complaint: Some(
-            "(Skipping extension in|Invalid hook event name|Discarding invalid hook|Failed to load extension hooks).*",
+            r#"(Skipping extension in|Invalid hook event name(: "(?<event>\w+)")?|Discarding invalid hook|Failed to load extension hooks).*"#,
         ),
+        complaint_files: Some(DEBUG_LOG),
+        timeouts,
         user_agent: Some("GeminiCLI/"),
-        ..Log::NONE
     },
     configs: Configs {
         user: &["settings.json"],
         project: &[".gemini/settings.json"],
         plugins: &["extensions/*"],
         observe,
+        filters_tools: |plugin, manifest, server| {
+            let keys = ["includeTools", "excludeTools"];
+            has_any(server, &keys) || has_any(manifest, &keys) || plugin.join("policies").exists()
+        },
         ..Configs::NONE
     },
     ..Spec::usual(&gemini::VENDOR)
@@ -150,26 +160,56 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
-    let file = rules(Layout::Gemini).manifest;
-    let manifest = config::read(&folder.join(file))?.unwrap_or_default();
-    let field = |key| {
-        manifest[key]
-            .as_str()
-            .ok_or(format!("it has no `{key}`"))
-            .context(|| file)
-    };
-    let (name, _) = (field("name")?, field("version")?);
+fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
     let extensions = launch.config.join("extensions");
     std::fs::create_dir_all(&extensions)
         .context(|| format!("cannot make {}", extensions.display()))?;
-    let installed = extensions.join(name.replace(['/', '.'], "_"));
-    std::fs::rename(folder, &installed).context(|| format!("cannot make {}", installed.display()))
+    let installed = extensions.join(plugin.name.replace(['/', '.'], "_"));
+    std::fs::rename(&plugin.root, &installed)
+        .context(|| format!("cannot make {}", installed.display()))
+}
+
+/// It reads even a sensitive one from this file, if its keychain has no value for that.
+fn set_option(_: &LaunchConfig, plugin: &Plugin, name: &str, value: &str) -> Result<(), Error> {
+    // The format has no escapes, and turns `\n` within double quotes into a newline.
+    let fits = |quote: &char| !value.contains(*quote) && (*quote != '"' || !value.contains('\\'));
+    let quote = ['\'', '`', '"'].into_iter().find(fits);
+    let quote =
+        quote.ok_or_else(|| setup("a .env file cannot hold a value with every kind of quote"))?;
+    let path = plugin.root.join(".env");
+    let old = std::fs::read_to_string(&path).unwrap_or_default();
+    config::replace(
+        &path,
+        format!("{old}\n{name}={quote}{value}{quote}\n").as_bytes(),
+    )
+}
+
+/// It first names an event's hooks that have failed, and then gives the error of each.
+fn timeouts(log: &str) -> Vec<HookTimeout> {
+    let (mut found, mut failed) = (Vec::new(), None);
+    for warning in log.split("] [WARN] Hook execution ").skip(1) {
+        if let Some(rest) = warning.strip_prefix("for ") {
+            failed = rest.split_once(": ");
+        } else if let Some((event, rest)) = failed
+            && warning.starts_with("error: Hook timed out after ")
+        {
+            let names = rest
+                .split_once(" failed (")
+                .map_or(rest, |(_, names)| names);
+            let hook = names.split("), total duration").next().unwrap_or(names);
+            found.push(HookTimeout {
+                event: event.into(),
+                hook: hook.into(),
+            });
+        }
+    }
+    found
 }
 
 /// In a terminal it takes prompts before its `SessionStart` hooks have run, and their context is then
 /// lost. So an extension of ours has the last of those hooks, which leaves a file.
 fn observe(launch: &mut LaunchConfig, _: &Path) -> Result<(), Error> {
+    (launch.env).set("GEMINI_DEBUG_LOG_FILE", launch.config.join(DEBUG_LOG));
     if launch.is_headless {
         return Ok(());
     }

@@ -16,10 +16,11 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
+use rehearsal_vendors::plugins::Plugin;
 use serde_json::Value;
 
 use crate::RealAgent;
-use crate::driver::{LaunchConfig, LogEvent, config, text_of};
+use crate::driver::{HookTimeout, LaunchConfig, LogEvent, config, text_of};
 
 macro_rules! agents {
     ($($(#[$doc:meta])* $name:ident)*) => {
@@ -89,6 +90,17 @@ fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
+fn has_any(object: &Value, keys: &[&str]) -> bool {
+    keys.iter().any(|key| object.get(key).is_some())
+}
+
+fn timed_out(event: &Value, hook: &Value) -> LogEvent {
+    LogEvent::TimedOut(HookTimeout {
+        event: string(event),
+        hook: string(hook),
+    })
+}
+
 fn text(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
@@ -145,31 +157,21 @@ fn qualify_model(launch: &mut LaunchConfig, prefix: &str) -> String {
     name
 }
 
-fn load_with_flag(launch: &mut LaunchConfig, flag: &str, plugin: &Path) -> Result<(), Error> {
-    launch.args.extend([flag.into(), plugin.into()]);
+fn load_with_flag(launch: &mut LaunchConfig, flag: &str, plugin: &Plugin) -> Result<(), Error> {
+    launch.args.extend([flag.into(), (&plugin.root).into()]);
     Ok(())
 }
 
 /// Makes the plugin's parent a local marketplace, whose manifest is at `path`. Gives its path, and
 /// `plugin@marketplace`.
 fn marketplace(
-    launch: &LaunchConfig,
-    plugin: &Path,
+    plugin: &Plugin,
     path: &str,
     entry: fn(String) -> Value,
 ) -> Result<[String; 2], Error> {
-    let mut manifests = launch
-        .spec
-        .rules()
-        .into_iter()
-        .flat_map(|it| it.manifests());
-    let manifest = manifests
-        .find_map(|name| config::read(&plugin.join(name)).ok()?)
-        .unwrap_or_default();
-    let name = manifest["name"]
-        .as_str()
-        .ok_or("it has no `name`")
-        .context(|| "its manifest")?;
+    let Plugin {
+        name, root: plugin, ..
+    } = plugin;
     let root = plugin.parent().unwrap_or(plugin);
     let file_name = |path: &Path| text(path.file_name().unwrap_or_default().as_ref());
     // Droid calls a local marketplace by its folder's name, whatever its manifest says.

@@ -17,6 +17,9 @@ function json(value) {
 /** @param {Theirs} error */
 const messageOf = (error) => String(error?.message ?? error);
 
+/** @param {{name: string}[]} commands */
+const namesOf = (commands) => commands.map(({ name }) => name);
+
 // No guard throws these to refuse: the engine or the system does, when the guard itself goes wrong.
 const CRASHES = [EvalError, RangeError, ReferenceError, SyntaxError, TypeError, URIError];
 const CRASH_FIELDS = ["errno", "syscall", "exitCode", "signal", "specifier"];
@@ -140,9 +143,10 @@ export function observePi(path, { ExtensionRunner: { prototype: runner }, VERSIO
   return (/** @type {Theirs} */ pi) => {
     /** @type {(event: string, handler: (given: Theirs, context: Theirs) => void) => void} */
     const on = (event, handler) => pi.on(event, Object.assign(handler, { [OURS]: true }));
-    on("agent_start", (_, { sessionManager }) =>
-      log.sign({ session: sessionManager.getSessionId() }, "began"),
-    );
+    on("agent_start", (_, { sessionManager }) => {
+      const commands = namesOf(pi.getCommands());
+      log.sign({ session: sessionManager.getSessionId() }, { commands }, "began");
+    });
     on("message_end", ({ message }) => onPiMessage(log, message));
   };
 }
@@ -206,7 +210,16 @@ export function observeOpenCode(path) {
       log.sign("ended");
     }
   }
-  return { id: "rehearsal", server: async () => ({ event }) };
+  /** @param {Theirs} given */
+  async function server({ client }) {
+    // It waits for this hook, so the list is in the log before the turn is over.
+    async function listCommands() {
+      const { data } = await client.command.list();
+      if (data) log.sign({ commands: namesOf(data) });
+    }
+    return { event, "chat.message": listCommands };
+  }
+  return { id: "rehearsal", server };
 }
 
 // The other events come by the hundred.
@@ -257,9 +270,11 @@ export function standFor(path, module, file) {
       const exported = await import(module);
       const plugins = exported.default?.server
         ? [exported.default.server]
-        : new Set(Object.values(exported));
+        : [...new Set(Object.values(exported))].map((/** @type {Theirs} */ it) => it?.server ?? it);
+      // OpenCode looks at every export before it calls any, and drops the whole module for one.
+      if (plugins.some((plugin) => typeof plugin !== "function"))
+        throw new Error("it exports what is not a function");
       for (const plugin of plugins) {
-        if (typeof plugin !== "function") throw new Error("it exports what is not a function");
         for (const [name, value] of Object.entries((await plugin(...args)) ?? {})) {
           const earlier = all[name];
           if (typeof value !== "function") {

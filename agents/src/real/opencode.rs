@@ -7,18 +7,23 @@ use rehearsal_support::error::Context;
 use rehearsal_support::{Error, Scratch, settings};
 use rehearsal_vendors::config::Config;
 use rehearsal_vendors::opencode;
+use rehearsal_vendors::plugins::{Action, Plugin};
 use serde_json::json;
 
 use super::{
-    Args, OBSERVER_LOG, link, literal, qualify_model, read_observer, text, write_observer,
+    Args, OBSERVER_LOG, has_any, link, literal, qualify_model, read_observer, text, write_observer,
 };
 use crate::Permissions;
 use crate::agent::Running;
 use crate::driver::{
-    Configs, Env, LaunchConfig, Log, Models, Run, ScreenPattern, Spec, Transience, Tui, config,
+    Commands, Configs, Env, Headless, LaunchConfig, Log, Models, Run, ScreenPattern, Spec,
+    Transience, Tui, config,
 };
 
 const CONFIG: &str = ".config/opencode";
+const DOCUMENTS: [&str; 8] = [
+    "skills", "skill", "commands", "command", "agents", "agent", "tools", "tool",
+];
 const OBSERVER: &str = "plugins/rehearsal.js";
 
 pub(super) static SPEC: Spec = Spec {
@@ -42,6 +47,11 @@ pub(super) static SPEC: Spec = Spec {
     bootstrap,
     configure,
     load_plugin,
+    commands: Commands {
+        headless: Headless::ByFlag("--command"),
+        unknown: Some("Command not found: \""),
+        ..Commands::USUAL
+    },
     args,
     tui: Tui {
         ready: ScreenPattern(r"Ask anything|ctrl\+p commands", 9),
@@ -70,6 +80,7 @@ pub(super) static SPEC: Spec = Spec {
             ".opencode/opencode.jsonc",
         ],
         observe,
+        filters_tools: |_, config, _| has_any(config, &["tools", "permission", "agent"]),
         ..Configs::NONE
     },
     ..Spec::usual(&opencode::VENDOR)
@@ -187,7 +198,8 @@ fn write_stand_in(
 }
 
 /// The folder is a config directory, a project that has one, or an npm package.
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
+fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
+    let folder = &plugin.root;
     let number = text(
         folder
             .parent()
@@ -196,12 +208,19 @@ fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
             .as_ref(),
     );
     let dirs = [folder.to_owned(), folder.join(".opencode")];
-    let mut found: Vec<PathBuf> = dirs.iter().flat_map(|dir| modules(dir)).collect();
-    if let Some(package) = config::read(&folder.join("package.json"))?.filter(|_| found.is_empty())
-    {
-        found.push(folder.join(package["main"].as_str().unwrap_or("index")));
-    }
-    for (index, module) in found.iter().enumerate() {
+    let found = plugin.programs.iter().filter_map(|it| match &it.action {
+        Action::Module(file) if !it.place.field.contains("./tui") => Some(file),
+        _ => None,
+    });
+    // It finds tools by itself, once they are linked below.
+    let is_a_tool = |file: &Path| {
+        dirs.iter().any(|dir| {
+            ["tools", "tool"]
+                .iter()
+                .any(|it| file.starts_with(dir.join(it)))
+        })
+    };
+    for (index, module) in found.filter(|it| !is_a_tool(it)).enumerate() {
         let path = launch
             .config
             .join(format!("plugins/rehearsal-{number}-{index}.js"));
@@ -213,7 +232,7 @@ fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
                 launch.default(launch.config.join("opencode.json"), values);
             }
         }
-        for kind in ["skills", "commands", "agents", "tools"] {
+        for kind in DOCUMENTS {
             for entry in config::find(dir, &format!("{kind}/*")) {
                 let into = launch.config.join(kind);
                 std::fs::create_dir_all(&into)

@@ -1,17 +1,15 @@
 //! Pi. Its hooks are code inside it, so an extension of ours tells what it does.
 
-use std::path::Path;
-
 use rehearsal_support::Error;
-use rehearsal_support::error::setup;
-use rehearsal_vendors::{Layout, pi, rules};
-use serde_json::{Value, json};
+use rehearsal_vendors::pi;
+use rehearsal_vendors::plugins::DocumentKind;
+use serde_json::json;
 
 use super::{
-    Args, OBSERVER_LOG, items, link, load_with_flag, qualify_model, read_observer, write_observer,
+    Args, OBSERVER_LOG, link, load_with_flag, qualify_model, read_observer, write_observer,
 };
 use crate::Permissions;
-use crate::driver::{LaunchConfig, Log, Run, ScreenPattern, Spec, Transience, Tui, config};
+use crate::driver::{Commands, LaunchConfig, Log, Run, ScreenPattern, Spec, Transience, Tui};
 
 pub(super) static SPEC: Spec = Spec {
     prompt_pattern: r"\$\d",
@@ -33,7 +31,14 @@ pub(super) static SPEC: Spec = Spec {
         ..Transience::USUAL
     },
     configure,
-    load_plugin,
+    load_plugin: |launch, plugin| load_with_flag(launch, "-e", plugin),
+    commands: Commands {
+        spelling: |_, document| match document.kind {
+            DocumentKind::Skill => format!("/skill:{}", document.name),
+            _ => format!("/{}", document.name),
+        },
+        ..Commands::USUAL
+    },
     args,
     tui: Tui {
         // It has no prompt glyph. This is the footer's share of the context.
@@ -93,20 +98,6 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         }),
     );
     Ok(())
-}
-
-/// Pi passes over a path in the manifest that is not there.
-fn load_plugin(launch: &mut LaunchConfig, folder: &Path) -> Result<(), Error> {
-    let file = rules(Layout::Pi).manifest;
-    let manifest = config::read(&folder.join(file))?.unwrap_or_default();
-    let named = ["extensions", "skills", "prompts"]
-        .iter()
-        .flat_map(|kind| items(&manifest["pi"][kind]));
-    let is_missing = |path: &&str| !path.contains(['*', '!']) && !folder.join(path).exists();
-    match named.filter_map(Value::as_str).find(is_missing) {
-        Some(path) => Err(setup(format!("{file} names {path}, which is not there"))),
-        None => load_with_flag(launch, "-e", folder),
-    }
 }
 
 fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {

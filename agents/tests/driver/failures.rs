@@ -17,9 +17,10 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
     let (program, dir) = (stand_in(agents::pi(), |_| Ok(0)), Scratch::new("work"));
     let load = |agent: RealAgent, path: &str, content: &str| {
         let builder = offline(agent, &program).dir(&dir).headless();
-        builder
+        let session = builder
             .fake_plugin(&Plugin::new("bad").file(path, content))
-            .try_start()
+            .try_start()?;
+        session.prompt("go on").fallible().block()
     };
     for agent in [
         agents::claude(),
@@ -60,58 +61,56 @@ fn a_broken_plugin_is_named_with_its_file_and_the_reason() {
             ),
         ];
         for (path, content, reason) in rows {
+            // Droid needs no manifest, and runs a command of any type.
+            if layout == Layout::Droid && ["line 1", "Command"].contains(&reason) {
+                continue;
+            }
             assert_says(
                 load(agent, path, &content),
-                &[
-                    "/bad did not load",
-                    path,
-                    reason,
-                    "9.9.9, which is untested",
-                ],
+                &["bad did not load", path, reason, "9.9.9, which is untested"],
             );
         }
     }
-    let lost = json!({"pi": {"extensions": ["./lost.ts"]}}).to_string();
-    assert_says(
-        load(agents::pi(), "package.json", &lost),
-        &["names ./lost.ts, which is not there"],
-    );
-    assert_says(
-        load(agents::copilot(), "plugin.json", "{}"),
-        &["plugin.json: it has no `name`"],
-    );
-    for (servers, reason) in [
-        (json!([]), "has to be an object"),
-        (json!({"a": "b"}), "\"a\" is not an object"),
-    ] {
-        let config = json!({"mcpServers": servers}).to_string();
-        assert_says(
-            load(agents::codex(), ".mcp.json", &config),
-            &[".mcp.json", reason],
-        );
-    }
-    let empty = json!({"hooks": {"AfterAgent": [{"hooks": [{"type": "command", "command": ""}]}]}});
-    assert_says(
-        load(agents::gemini(), "hooks/hooks.json", &empty.to_string()),
-        &["has no command"],
-    );
-    let foreign = json!({"hooks": {"PreToolUse": []}}).to_string();
-    assert_says(
-        load(agents::gemini(), "hooks/hooks.json", &foreign),
-        &["it calls that BeforeTool"],
-    );
-    assert_says(
-        load(agents::codex(), "hooks/hooks.json", r#"{"Stop": []}"#),
-        &["under the key `hooks`"],
-    );
-    assert_says(
-        load(
+    let lost = json!({"pi": {"extensions": ["./lost.ts"]}});
+    let hook = json!([{"hooks": [{"type": "command", "command": ""}]}]);
+    for (agent, path, content, reason) in [
+        (agents::pi(), "package.json", lost, "names lost.ts"),
+        (
+            agents::codex(),
+            ".mcp.json",
+            json!({"mcpServers": {"a": "b"}}),
+            "mcpServers.a",
+        ),
+        (
+            agents::codex(),
+            "hooks/hooks.json",
+            json!({"Stop": []}),
+            "Stop",
+        ),
+        (
+            agents::gemini(),
+            "hooks/hooks.json",
+            json!({"hooks": {"AfterAgent": hook}}),
+            "command",
+        ),
+        (
+            agents::gemini(),
+            "hooks/hooks.json",
+            json!({"hooks": {"PreToolUse": []}}),
+            "calls it BeforeTool",
+        ),
+        (
             agents::gemini(),
             "gemini-extension.json",
-            r#"{"name": "bad"}"#,
+            json!({"name": "bad"}),
+            "version",
         ),
-        &["no `version`"],
-    );
+    ] {
+        assert_says(
+            load(agent, path, &content.to_string()),
+            &["bad did not load", path, reason],
+        );
+    }
 }
 
 #[test]
@@ -122,6 +121,13 @@ fn a_folder_in_another_layout_or_a_broken_config_is_refused_unless_that_is_allow
         claude.clone().plugin(&empty).try_start(),
         &["no .claude-plugin/plugin.json", "not laid out for claude"],
     );
+    let of_gemini = Plugin::new("other")
+        .command("go", "Go")
+        .stage(Layout::Gemini);
+    for agent in [agents::claude(), agents::opencode()] {
+        let builder = offline(agent, &program).headless().plugin(&of_gemini);
+        assert_says(builder.try_start(), &["would load nothing"]);
+    }
     let broken = claude.setup("mkdir .claude; echo '{' > .claude/settings.json");
     assert_says(
         broken.clone().try_start(),
@@ -133,6 +139,86 @@ fn a_folder_in_another_layout_or_a_broken_config_is_refused_unless_that_is_allow
         .start()
         .prompt("go on")
         .block();
+}
+
+#[test]
+fn a_hook_that_cannot_load_fails_a_session_without_a_turn_and_a_run_without_a_record() {
+    let program = stand_in(agents::claude(), |_| Ok(0));
+    let hooks = json!({"hooks": {"stop": []}}).to_string();
+    let claude = offline(agents::claude(), &program).headless();
+    let claude = claude.fake_plugin(&Plugin::new("bad").file("hooks/hooks.json", hooks));
+    let session = claude.clone().start();
+    session.exit().block();
+    assert_says(session.try_verify(), &["load failure", "hooks.stop"]);
+    let run = agents::Agent::run_prompt(&claude, session.dir(), "go on", &agents::Options::new());
+    assert_says(run.fallible().block(), &["did not load", "hooks.stop"]);
+}
+
+#[test]
+fn an_option_needs_a_plugin_that_has_it_and_a_value_of_its_type() {
+    let program = stand_in(agents::claude(), |_| Ok(0));
+    let option = json!({"type": "number", "title": "Limit", "description": "How many"});
+    let manifest = json!({"name": "kit", "userConfig": {"limit": option}}).to_string();
+    let plugin = Plugin::new("kit").file(rules(Layout::Claude).manifest, manifest);
+    let claude = offline(agents::claude(), &program)
+        .headless()
+        .fake_plugin(&plugin);
+    let with = |name, value| claude.clone().plugin_option(name, value).try_start();
+    assert_says(
+        with("limt", "3"),
+        &["no plugin has the option \"limt\"", "[\"limit\"]"],
+    );
+    assert_says(with("limit", "many"), &["\"limit\"", "has to be a number"]);
+    let session = with("limit", "3").unwrap();
+    let settings = std::fs::read(session.config_dir().join("settings.json")).unwrap();
+    let settings: serde_json::Value = serde_json::from_slice(&settings).unwrap();
+    assert_eq!(
+        settings["pluginConfigs"]["kit@inline"]["options"],
+        json!({"limit": 3})
+    );
+}
+
+#[test]
+fn a_command_that_two_plugins_have_needs_its_plugins_name() {
+    let program = stand_in(agents::claude(), |process| {
+        writeln!(process.stdout(), "{}", process.launch().args()[1]).map(|()| 0)
+    });
+    let [one, other] = ["one", "other"].map(|name| Plugin::new(name).command("go", "Go"));
+    let claude = offline(agents::claude(), &program).headless();
+    let session = claude.fake_plugin(&one).fake_plugin(&other).start();
+    assert_says(
+        session.command("go on").fallible().block(),
+        &["could be \"one:go\" or \"other:go\""],
+    );
+    for (given, typed) in [
+        ("other:go on", "/other:go on"),
+        ("cost now", "/cost now"),
+        ("/go on", "/go on"),
+    ] {
+        assert_eq!(session.command(given).block().reply, typed);
+    }
+}
+
+#[test]
+fn a_hook_that_was_killed_before_it_could_be_recorded_has_failed_once() {
+    let program = stand_in(agents::gemini(), |process| {
+        let warnings = "[1] [WARN] Hook execution for AfterTool: 0 succeeded, 1 failed (other), total duration: 1ms\n\
+            [2] [WARN] Hook execution for BeforeTool: 0 succeeded, 1 failed (guard), total duration: 9ms\n\
+            [3] [WARN] Hook execution error: Hook timed out after 5ms\n";
+        std::fs::write(&process.launch().env["GEMINI_DEBUG_LOG_FILE"], warnings).map(|()| 0)
+    });
+    let plugin =
+        Plugin::new("slow").hook_command(rehearsal_staging::agents::Event::BeforeTool, "guard.sh");
+    let session = offline(agents::gemini(), &program)
+        .headless()
+        .fake_plugin(&plugin)
+        .start();
+    session.prompt("go on").block();
+    assert_eq!(session.prompt("once more").block().hooks, []);
+    assert_says(
+        session.try_verify(),
+        &["1 failed hook", "BeforeTool `guard.sh`", "at its timeout"],
+    );
 }
 
 #[test]

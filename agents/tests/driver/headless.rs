@@ -247,10 +247,7 @@ fn what_cannot_be_honoured_is_refused_before_anything_runs() {
         &["slash command", "`command`"],
     );
     assert_says(session.prompt("\n").fallible().block(), &["it is empty"]);
-    assert_says(
-        session.command("quit").fallible().block(),
-        &["starts with `/`"],
-    );
+    assert_says(session.command(" ").fallible().block(), &["it is empty"]);
     assert_says(session.allow().fallible().block(), &["has no terminal"]);
     assert_says(session.resume().fallible().block(), &["no conversation"]);
     assert_says(session.inbox_env().fallible().block(), &["it has no inbox"]);

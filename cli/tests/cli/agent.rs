@@ -83,7 +83,11 @@ fn it_prints_each_turn_and_reports_it() {
             "-Try again",
         ],
     );
-    assert_eq!((run.code, &*run.stderr), (0, ""));
+    // The stand-in's requests do not say whose they are.
+    let unchecked = "rehearsal: not recorded, and so not judged: the loading of the hook file \
+        \"hooks/hooks.json\" of the plugin guard, since no request of the agent's has been seen\n";
+    assert_eq!((run.code, &*run.stderr), (0, unchecked));
+    assert_eq!(run.report["parts"][0]["state"], "unchecked");
     for part in [
         "> Save it\n",
         "exited with 2, stderr \"secrets stay out",
@@ -112,6 +116,24 @@ fn it_prints_each_turn_and_reports_it() {
     assert!(first["requests"][0]["body"].to_string().contains("Save it"));
     assert_eq!(second["reply"], "I could not.");
     assert!(!run.report.to_string().contains("open-sesame"));
+}
+
+#[test]
+fn commands_and_prompts_run_in_the_order_of_their_flags() {
+    let script = "- {text: Done., times: always}";
+    let run = headless(script, &["--command", "tidy src", "--prompt", "Once more"]);
+    let turns = run.report["turns"].as_array().unwrap().iter();
+    let asked = Vec::from_iter(
+        turns
+            .map(|turn| &turn["requests"][0]["messages"][0]["parts"][0]["text"])
+            .map(|it| it.as_str().unwrap().trim()),
+    );
+    assert_eq!(
+        asked,
+        ["Save it", "/tidy src", "Once more"],
+        "{}",
+        run.stderr
+    );
 }
 
 #[test]

@@ -59,11 +59,7 @@ impl Parts {
         let mut events = Map::new();
         for (event, command) in &self.hooks {
             let name = (rules.event_name(*event)).ok_or(format!("hook for {event:?}"))?;
-            let entry = match rules.hook_shape {
-                HookShape::Code(..) => json!(command),
-                HookShape::Flat => json!({"type": "command", "bash": command}),
-                _ => json!({"hooks": [{"type": "command", "command": command}]}),
-            };
+            let entry = rules.hook_shape.entry(command);
             let list = events.entry(name).or_insert(json!([])).as_array_mut();
             list.expect("it was made a list").push(entry);
         }

@@ -52,6 +52,17 @@ pub enum HookShape {
     Code(&'static str, &'static str),
 }
 
+impl HookShape {
+    /// What an event's list holds for a hook that runs this command.
+    pub(crate) fn entry(self, command: &str) -> Value {
+        match self {
+            Self::Code(..) => json!(command),
+            Self::Flat => json!({"type": "command", "bash": command}),
+            _ => json!({"hooks": [{"type": "command", "command": command}]}),
+        }
+    }
+}
+
 /// One agent's rules for plugins. Paths are within the plugin's folder.
 #[derive(Debug)]
 pub struct PluginRules {
@@ -59,22 +70,14 @@ pub struct PluginRules {
     pub manifest: &'static str,
     /// Those that it reads if that is missing.
     pub other_manifests: &'static [&'static str],
-    /// Any of these makes a folder without a manifest a plugin.
-    pub marks: &'static [&'static str],
-    /// Whether a manifest needs a `name`.
-    pub needs_name: bool,
     /// The JSON file that lists its hooks. `None` where hooks are code.
     pub hooks_file: Option<&'static str>,
-    /// One more that it reads.
-    pub other_hooks_file: Option<&'static str>,
     /// How hooks are declared.
     pub hook_shape: HookShape,
     /// Whether a hook with `args` is run without a shell.
     pub has_hook_args: bool,
     /// In the order of [`Event`]. An empty one is an event that it lacks.
     pub events: [&'static str; 6],
-    /// Whether it takes this name too.
-    pub takes_event: fn(&str) -> bool,
     /// The events whose hooks it never waits for.
     pub async_events: &'static [&'static str],
     /// The JSON file that lists its MCP servers, if it can have any.
@@ -99,10 +102,7 @@ impl PluginRules {
     pub(crate) const USUAL: Self = Self {
         manifest: ".claude-plugin/plugin.json",
         other_manifests: &[],
-        marks: &[],
-        needs_name: true,
         hooks_file: Some("hooks/hooks.json"),
-        other_hooks_file: None,
         hook_shape: HookShape::Grouped,
         has_hook_args: false,
         events: [
@@ -113,7 +113,6 @@ impl PluginRules {
             "Stop",
             "SessionEnd",
         ],
-        takes_event: |_| false,
         async_events: &[],
         mcp_file: Some(".mcp.json"),
         mcp_key: "mcpServers",

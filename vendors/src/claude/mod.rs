@@ -26,17 +26,7 @@ pub static VENDOR: Vendor = Vendor {
 };
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
-    marks: &[
-        "hooks/hooks.json",
-        ".mcp.json",
-        "skills",
-        "commands",
-        "agents",
-        "SKILL.md",
-    ],
     has_hook_args: true,
-    #[cfg(feature = "plugins")]
-    takes_event: |name| hooks::known_event(name).is_ok(),
     async_events: &["InstructionsLoaded", "Notification", "StopFailure"],
     new_manifest: |name| {
         let mut manifest = (PluginRules::USUAL.new_manifest)(name);

@@ -28,7 +28,6 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         PluginRules::USUAL.manifest,
     ],
     hooks_file: Some("hooks.json"),
-    other_hooks_file: PluginRules::USUAL.hooks_file,
     hook_shape: HookShape::Flat,
     events: [
         "sessionStart",
@@ -38,7 +37,6 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         "agentStop",
         "sessionEnd",
     ],
-    takes_event: |name| PluginRules::USUAL.events.contains(&name),
     new_server: |command| json!({"type": "local", "command": command, "args": [], "tools": ["*"]}),
     // It blocks on the status too, but then keeps the reason from the model.
     refusal: |event, reason| {

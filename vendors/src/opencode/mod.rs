@@ -18,16 +18,6 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: "opencode.json",
-    marks: &[
-        "opencode.jsonc",
-        "package.json",
-        ".opencode",
-        "plugins",
-        "plugin",
-        "skills",
-        "commands",
-    ],
-    needs_name: false,
     hooks_file: None,
     hook_shape: HookShape::Code("plugins", "forOpenCode"),
     events: [

@@ -18,8 +18,6 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: "package.json",
-    marks: &["extensions", "skills", "prompts"],
-    needs_name: false,
     hooks_file: None,
     hook_shape: HookShape::Code("extensions", "forPi"),
     events: [
@@ -31,6 +29,11 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         "session_shutdown",
     ],
     mcp_file: None,
+    new_manifest: |name| {
+        let mut manifest = (PluginRules::USUAL.new_manifest)(name);
+        manifest["keywords"] = json!(["pi-package"]);
+        manifest
+    },
     new_command: |name, body| markdown_command("prompts", name, body),
     ..PluginRules::USUAL
 };

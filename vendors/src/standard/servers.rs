@@ -9,7 +9,7 @@ use crate::base::plugin::{
     Effect, Folder, Launch, Part, Surroundings, Syntax, Transport, inside, only,
 };
 
-pub(super) const FILE: &str = "mcp.json";
+pub(crate) const FILE: &str = "mcp.json";
 pub(super) const ROOT: &str = "PLUGIN_ROOT";
 const DATA: &str = "PLUGIN_DATA";
 

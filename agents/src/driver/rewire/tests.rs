@@ -1,7 +1,5 @@
 use rehearsal_support::Scratch;
 
-use rehearsal_vendors::Layout;
-
 use super::*;
 use crate::samples::{damaged, text};
 
@@ -10,7 +8,7 @@ const WORDS: &[&str] = &[
 ];
 
 #[test]
-fn whatever_a_config_holds_rewiring_loses_no_command_and_adds_no_problem() {
+fn whatever_a_config_holds_rewiring_loses_no_command() {
     let mut rng = fastrand::Rng::with_seed(3);
     let hook = json!({"type": "command", "command": "mine"});
     let events = json!({"Stop": [{"hooks": [hook]}]});
@@ -29,13 +27,10 @@ fn whatever_a_config_holds_rewiring_loses_no_command_and_adds_no_problem() {
         let [hooks, servers] = [&events, &servers].map(|it| damaged(&mut rng, WORDS, it));
         let given = json!({"hooks": hooks, "mcpServers": servers});
         let (path, mut changed) = (Path::new("settings.json"), given.clone());
-        let (found, problems) = entries(layout, path, &mut changed);
-        (found.into_iter()).for_each(|entry| rewire(&mut launch, entry, "/record", true));
-        assert_eq!(
-            entries(layout, path, &mut changed).1,
-            problems,
-            "{layout}: {given}"
-        );
+        each_entry(rules(layout), path, &mut changed, |it| {
+            rewire(&mut launch, it, "/record", true)
+        });
+        add_start_hook(rules(layout), &mut changed, "probe");
         let count = |value: &Value, word| value.to_string().matches(word).count();
         assert_eq!(
             count(&changed, "mine"),

@@ -38,8 +38,17 @@ impl HookEnd<'_> {
     /// Whether it is a prompt's hook that refuses the prompt.
     pub fn refuses_prompt(&self, rules: &PluginRules) -> bool {
         let hooks = rules.hooks.unwrap_or(&UNKNOWN);
-        rules.event_name(Event::Prompt) == Some(hooks.own_name(self.event))
-            && self.verdict(hooks).decision == Decision::Block
+        rules.event_name(Event::Prompt) == Some(hooks.own_name(self.event)) && self.blocks(rules)
+    }
+
+    /// Whether it keeps the agent from doing what its event is about.
+    pub fn blocks(&self, rules: &PluginRules) -> bool {
+        self.verdict(rules.hooks.unwrap_or(&UNKNOWN)).decision == Decision::Block
+    }
+
+    /// Whether it ends the turn, whatever other hooks want.
+    pub fn ends_turn(&self, rules: &PluginRules) -> bool {
+        self.verdict(rules.hooks.unwrap_or(&UNKNOWN)).ends_turn
     }
 
     fn verdict(&self, rules: &HookRules) -> Verdict {

@@ -81,17 +81,26 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
 
     if name != "codex" {
         model.add([Reply::text("Hello.")]);
-        let prefix = if ["claude", "copilot"].contains(&name) {
-            "demo:"
-        } else {
-            ""
-        };
-        let turn = session.command(format!("/{prefix}hello Ada")).block();
+        let turn = session.command("hello Ada").block();
         assert!(
             turn.reply == "Hello." && turn.model_saw("Greet ") && turn.model_saw("Ada"),
             "{turn}"
         );
     }
+    // Some hand it to the model.
+    if ["gemini", "opencode", "pi"].contains(&name) {
+        model.add([Reply::text("What?")]);
+    }
+    let unknown = session
+        .command("/zzyzx now")
+        .fallible()
+        .block()
+        .unwrap_err()
+        .to_string();
+    assert!(
+        unknown.contains("wanted the command /zzyzx to run, but"),
+        "{unknown}"
+    );
     assert!(session.exit().block().success());
     if let Some(event) = rules(stop).event_name(Event::SessionEnd) {
         assert_eq!(session.hooks().pop().unwrap().event, event);

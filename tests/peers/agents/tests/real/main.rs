@@ -10,6 +10,7 @@ mod hook_table;
 mod layouts;
 mod leftovers;
 mod model_verdicts;
+mod parts;
 mod pinned;
 mod plugins;
 mod table;

@@ -1,5 +1,7 @@
 //! `rehearsal agent`.
 
+mod steps;
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -14,6 +16,7 @@ use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind};
 use serde_json::json;
 
+use self::steps::{Step, Steps};
 use crate::masking::{mask_keys, masked};
 use crate::output::{ListReport, ReportArgs, tell};
 use crate::overwrite::FilesInUse;
@@ -29,8 +32,8 @@ Examples:
 /// Run prompts in a coding agent, and print each turn
 ///
 /// The agent gets a scratch home and a fresh git workspace. Offline, it can write only there and in
-/// the temporary directory. Exits 1 if a plugin did not load, a hook failed, a server died, a turn
-/// ended in an error, or the script and the requests did not match.
+/// the temporary directory. Exits 1 if a plugin or a part of it did not load, a hook failed, a server
+/// died, a command does not exist, a turn ended in an error, or the script and the requests did not match.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
@@ -56,6 +59,9 @@ struct Turns {
     /// Load a copy of this plugin, which is in the agent's layout; may be repeated
     #[arg(long, value_name = "DIR")]
     plugin: Vec<PathBuf>,
+    /// Set a plugin's option, or give it the value of that variable; may be repeated
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
+    option: Vec<(String, OsString)>,
     /// Work in this directory itself
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -74,9 +80,8 @@ struct Turns {
     /// How long a turn may take
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
-    /// One turn's prompt, or a slash command; repeat it for more turns
-    #[arg(long, value_name = "TEXT", required = true, allow_hyphen_values = true)]
-    prompt: Vec<String>,
+    #[command(flatten)]
+    steps: Steps,
     /// Let an offline agent write to this file or directory too; may be repeated
     #[arg(long, value_name = "PATH")]
     writable: Vec<PathBuf>,
@@ -86,7 +91,7 @@ struct Turns {
     /// Do not fail when a hook crashes, times out or prints what cannot be read
     #[arg(long)]
     allow_failed_hooks: bool,
-    /// Do not fail when a plugin does not load, or its server dies or cannot be reached
+    /// Do not fail when a plugin or a part of it does not load, or its server dies or cannot be reached
     #[arg(long)]
     allow_load_failures: bool,
     /// Do not fail when a request to the model breaks a rule of its API
@@ -138,6 +143,7 @@ impl TurnPrinter {
         let last: &[HookRun] = hooks.get(self.hooks_printed..).unwrap_or_default();
         self.report.set("exit_hooks", masked(&self.secrets, &last));
         (self.report).set("network_attempts", masked(&self.secrets, &attempts));
+        (self.report).set("parts", masked(&self.secrets, &session.parts()));
         let not_recorded = session.not_recorded();
         (self.report).set("not_recorded", masked(&self.secrets, &not_recorded));
         for what in not_recorded {
@@ -159,7 +165,7 @@ impl Args {
         let files = &mut FilesInUse::inputs(&self.turns.script);
         let (report, stream) = self.report.open_or_take_stdout(files)?;
         let mut secrets = Secrets::of_environment();
-        secrets.add_variables(self.turns.env.iter().cloned());
+        secrets.add_variables(self.turns.env.iter().chain(&self.turns.option).cloned());
         let mut printer = TurnPrinter {
             report: report.into_list("turns"),
             stream,
@@ -233,8 +239,15 @@ impl Turns {
     }
 
     fn converse(&self, session: &AgentSession, printer: &mut TurnPrinter) -> Result<(), Error> {
-        for (label, prompt) in self.labelled_prompts() {
-            let turn = if prompt.starts_with('/') {
+        for (
+            label,
+            Step {
+                text: prompt,
+                is_command,
+            },
+        ) in self.labelled_steps()
+        {
+            let turn = if *is_command {
                 session.command(prompt)
             } else {
                 session.prompt(prompt)
@@ -254,9 +267,9 @@ impl Turns {
         progress::showing("exiting", || session.exit().fallible().block().map(drop))
     }
 
-    fn labelled_prompts(&self) -> impl Iterator<Item = (String, &String)> {
-        let labels = (1..).map(|number| format!("turn {number} of {}", self.prompt.len()));
-        labels.zip(&self.prompt)
+    fn labelled_steps(&self) -> impl Iterator<Item = (String, &Step)> {
+        let labels = (1..).map(|number| format!("turn {number} of {}", self.steps.0.len()));
+        labels.zip(&self.steps.0)
     }
 
     fn options(&self) -> Options {
@@ -285,6 +298,9 @@ impl Turns {
             .prompt_timeout
             .into_iter()
             .fold(builder, AgentBuilder::prompt_timeout);
+        let builder = (self.option.iter()).fold(builder, |builder, (name, value)| {
+            builder.plugin_option(name, value.to_string_lossy())
+        });
         let builder = builder.envs(self.env.iter().cloned());
         let builder = self.writable.iter().fold(builder, AgentBuilder::writable);
         let switches = [
@@ -302,6 +318,14 @@ impl Turns {
         let given = [
             ("--script", self.script.is_some()),
             ("--plugin", !self.plugin.is_empty()),
+            ("--option", !self.option.is_empty()),
+            (
+                "--command",
+                self.steps
+                    .0
+                    .iter()
+                    .any(|it| it.is_command && !it.text.starts_with('/')),
+            ),
             ("--env", !self.env.is_empty()),
             ("--setup", !self.setup.is_empty()),
             ("--writable", !self.writable.is_empty()),
@@ -331,7 +355,7 @@ impl Turns {
         let session = (!self.headless)
             .then(|| agent.try_start_session(dir, &options))
             .transpose()?;
-        for (label, prompt) in self.labelled_prompts() {
+        for (label, Step { text: prompt, .. }) in self.labelled_steps() {
             let mut turn = Turn::default();
             if let Some(session) = &session {
                 session.try_send(prompt)?;

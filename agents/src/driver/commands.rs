@@ -1,0 +1,145 @@
+//! Spelling a slash command as the agent wants it, and telling whether it has run.
+
+use rehearsal_fakemodel::{Part, Request, Role};
+use rehearsal_support::Error;
+use rehearsal_vendors::plugins::DocumentKind;
+use rehearsal_vendors::requests::prompt;
+
+use super::state::SessionState;
+use super::{Headless, Turn};
+
+/// A command's first word, and the rest with the space before it.
+pub(super) fn split(text: &str) -> (&str, &str) {
+    let text = text.trim_start();
+    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
+}
+
+impl SessionState {
+    /// Each of the plugins' documents of this kind: its name, that with its plugin's, and its spelling.
+    fn spellings(&self, kind: DocumentKind) -> Vec<[String; 3]> {
+        let plugins = self.launch.plugins.iter().map(|it| &it.declared);
+        let documents = plugins.flat_map(|it| it.documents.iter().map(move |own| (&it.name, own)));
+        let spelling = self.launch.spec.commands.spelling;
+        let of_kind = documents.filter(|(_, it)| it.kind == kind);
+        Vec::from_iter(of_kind.map(|(plugin, it)| {
+            [
+                it.name.clone(),
+                format!("{plugin}:{}", it.name),
+                spelling(plugin, it),
+            ]
+        }))
+    }
+
+    /// All that can be typed for the plugins' commands and skills.
+    fn of_plugins(&self) -> Vec<String> {
+        let spellings = [DocumentKind::Command, DocumentKind::Skill].map(|it| self.spellings(it));
+        spellings
+            .into_iter()
+            .flatten()
+            .map(|[.., typed]| typed)
+            .collect()
+    }
+
+    /// What has to be typed for `text`. One that starts with a slash is spelt already.
+    pub(super) fn spelt(&self, text: &str) -> Result<String, Error> {
+        let (name, rest) = split(text);
+        let named = |kind| {
+            let fitting = self
+                .spellings(kind)
+                .into_iter()
+                .filter(|it| it[0] == name || it[1] == name);
+            Some(Vec::from_iter(fitting)).filter(|it| !it.is_empty())
+        };
+        let found = named(DocumentKind::Command).or_else(|| named(DocumentKind::Skill));
+        let typed = match &found.unwrap_or_default()[..] {
+            [] if name.is_empty() || name.starts_with('/') => name.to_owned(),
+            [] => format!("/{name}"),
+            [[_, one, _], .., [_, other, _]] if one != other => {
+                return Err(self.refuse(format!("{name:?} could be {one:?} or {other:?}")));
+            }
+            [[_, _, typed], ..] => typed.clone(),
+        };
+        let needs_terminal = self.launch.spec.commands.headless == Headless::OnlyItsOwn
+            && self.of_plugins().contains(&typed);
+        if needs_terminal && self.launch.is_headless {
+            return Err(self.refuse(format!(
+                "cannot run {typed}: it runs a plugin's commands only in a terminal"
+            )));
+        }
+        Ok(typed + rest)
+    }
+
+    /// How often the agent says in `printed` that it does not have the command `text`.
+    pub(super) fn times_unknown(&self, text: &str, printed: &str) -> usize {
+        let (Some(start), Some(name)) = (
+            self.launch.spec.commands.unknown,
+            split(text).0.strip_prefix('/'),
+        ) else {
+            return 0;
+        };
+        let goes_on =
+            |rest: &&str| rest.starts_with(|c: char| c.is_alphanumeric() || "-_:".contains(c));
+        let words = format!("{start}{name}");
+        printed
+            .split(&words)
+            .skip(1)
+            .filter(|it| !goes_on(it))
+            .count()
+    }
+
+    /// Fails if the agent has not run the command `text`. Most then hand it to the model as it is.
+    pub(super) fn check_command(
+        &self,
+        text: &str,
+        turn: &Turn,
+        printed: &str,
+    ) -> Result<(), Error> {
+        let name = split(text).0;
+        let why = match turn.requests.iter().find(|it| self.is_own(it)) {
+            Some(request) if self.is_plain(text, request) => {
+                "the agent sent it to the model as plain text"
+            }
+            None if self.times_unknown(text, printed) > 0 => {
+                "the agent says that it has no such command"
+            }
+            _ => {
+                let is_unseen = self.launch.url.is_none() && !turn.reply.is_empty();
+                let doubt = is_unseen
+                    .then(|| format!("whether {name} ran as a command, since the agent is live"));
+                self.state().not_recorded.extend(doubt);
+                return Ok(());
+            }
+        };
+        let known = self.of_plugins();
+        let hint = match &known[..] {
+            [] => String::new(),
+            _ if self.launch.is_headless && known.iter().any(|it| it == name) => {
+                "; it may need a terminal".into()
+            }
+            _ => format!("; the plugins have {}", known.join(", ")),
+        };
+        Err(self.impossible(
+            &format!("the command {name} to run"),
+            format!("{why}{hint}"),
+        ))
+    }
+
+    fn is_plain(&self, text: &str, request: &Request) -> bool {
+        let said = request
+            .new_messages()
+            .iter()
+            .filter(|it| it.role == Role::User);
+        let texts = said.flat_map(|it| &it.parts).filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            _ => None,
+        });
+        // What comes before the last prompt is of a turn that had no reply.
+        let mut from_the_end = texts.rev();
+        let expansion = self.launch.spec.commands.expansion;
+        let is_expansion = |it: &str| expansion.is_some_and(|start| it.starts_with(start));
+        let is_typed = |it: &str| prompt(it).is_some_and(|it| it.trim() == text.trim());
+        from_the_end
+            .find(|it| is_typed(it) || is_expansion(it))
+            .is_some_and(is_typed)
+    }
+}
