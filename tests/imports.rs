@@ -32,6 +32,7 @@ const MODULES: &[(&str, Layers)] = &[
         "vendors",
         &[
             "base",
+            "standard",
             "claude codex copilot cursor droid gemini opencode pi",
             "list",
             "declared requests",

@@ -31,7 +31,7 @@ fn folder(files: Files<'_>) -> Folder {
 }
 
 fn checked(files: Files<'_>) -> Report {
-    check(&folder(files)).block()
+    check(folder(files)).block()
 }
 
 /// A file of hooks that has one, in a group.

@@ -59,7 +59,7 @@ pub(super) static HOOKS: HookRules = HookRules {
     ..HookRules::USUAL
 };
 
-const ROOTS: [&str; 2] = ["PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
+pub(super) const ROOTS: [&str; 2] = ["PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
 const DATA: [&str; 2] = ["PLUGIN_DATA", "CLAUDE_PLUGIN_DATA"];
 
 /// How long a command gets, given how many seconds its hook asks for.

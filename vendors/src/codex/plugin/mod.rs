@@ -10,6 +10,7 @@ use std::path::Path;
 
 use rehearsal_wire::manifest::Field;
 
+use crate::base::PluginRules;
 use crate::base::plugin::{
     Claim, Effect, Folder, Listing, Notes, Part, Reader, Source, Syntax, glance, has, members,
 };
@@ -18,7 +19,7 @@ use crate::standard::plugin::{self as standard, Client};
 /// In the order in which it prefers them.
 const MANIFESTS: [&str; 3] = [
     super::PLUGINS.manifest,
-    crate::claude::MANIFEST_FILE,
+    PluginRules::USUAL.manifest,
     ".cursor-plugin/plugin.json",
 ];
 /// Its key among the `extensions` of a standard manifest.
@@ -58,7 +59,7 @@ pub(crate) static READER: Reader = Reader {
         ),
     ],
     claim,
-    roots: &["PLUGIN_ROOT", crate::claude::ROOT],
+    roots: &super::hooks::ROOTS,
     launch: servers::launch,
     marketplaces: &[
         ".agents/plugins/marketplace.json",

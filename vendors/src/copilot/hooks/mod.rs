@@ -39,7 +39,7 @@ const KINDS: &[EventKind] = {
     ]
 };
 
-const ROOTS: [&str; 3] = ["PLUGIN_ROOT", "COPILOT_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
+pub(super) const ROOTS: [&str; 3] = ["PLUGIN_ROOT", "COPILOT_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
 
 pub(super) static HOOKS: HookRules = HookRules {
     title: super::VENDOR.title,

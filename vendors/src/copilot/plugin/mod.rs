@@ -10,6 +10,7 @@ use std::path::Path;
 
 use rehearsal_wire::manifest::Field;
 
+use crate::base::PluginRules;
 use crate::base::plugin::{
     Claim, Effect, Folder, Listing, Notes, Part, Reader, SKILL_FILE, Source, Syntax, has, joined,
     one_or_more,
@@ -21,7 +22,7 @@ const MANIFESTS: [&str; 4] = [
     ".plugin/plugin.json",
     "plugin.json",
     ".github/plugin/plugin.json",
-    crate::claude::MANIFEST_FILE,
+    PluginRules::USUAL.manifest,
 ];
 /// The folder of a standard plugin that has the parts which the standard lacks.
 const EXTENSION: &str = "com.github.copilot";
@@ -61,7 +62,7 @@ pub(crate) static READER: Reader = Reader {
         ),
     ],
     claim,
-    roots: &["PLUGIN_ROOT", "COPILOT_PLUGIN_ROOT", crate::claude::ROOT],
+    roots: &super::hooks::ROOTS,
     launch: servers::launch,
     marketplaces: &[
         ".github/plugin/marketplace.json",

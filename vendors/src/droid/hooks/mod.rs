@@ -28,6 +28,8 @@ const KINDS: &[EventKind] = {
     ]
 };
 
+pub(super) const ROOTS: [&str; 2] = ["DROID_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
+
 pub(super) static HOOKS: HookRules = HookRules {
     title: super::VENDOR.title,
     events: KINDS,
@@ -76,10 +78,9 @@ fn of_hook(session: &Session, payload: &Value) -> Variables {
         "DROID_PROJECT_DIR",
         "CLAUDE_PROJECT_DIR",
     ];
-    let roots = ["DROID_PLUGIN_ROOT", "CLAUDE_PLUGIN_ROOT"];
     [
         variables(&projects, Some(&session.cwd)),
-        variables(&roots, Some("/PLUGIN_ROOT_NOT_EXPANDED_ERROR")),
+        variables(&ROOTS, Some("/PLUGIN_ROOT_NOT_EXPANDED_ERROR")),
         fields(payload).into_iter().filter_map(plain).collect(),
     ]
     .concat()

@@ -7,6 +7,7 @@ mod servers;
 
 use std::path::Path;
 
+use crate::base::PluginRules;
 use crate::base::plugin::{Claim, Effect, Folder, Listing, Part, Reader, Syntax, has, holds};
 
 const OWN_FOLDER: &str = ".factory-plugin";
@@ -43,7 +44,7 @@ pub(crate) static READER: Reader = Reader {
         ),
     ],
     claim,
-    roots: &["DROID_PLUGIN_ROOT", crate::claude::ROOT],
+    roots: &super::hooks::ROOTS,
     launch: servers::launch,
     marketplaces: &[
         ".factory-plugin/marketplace.json",
@@ -90,7 +91,7 @@ fn read(folder: &mut Folder<'_>, listing: Option<&Listing>) {
 /// Droid loads a plugin whatever its manifest says, and even if that is not JSON.
 fn manifest(folder: &mut Folder<'_>, is_translated: bool) {
     let (file, effect) = if is_translated {
-        (crate::claude::MANIFEST_FILE, Effect::Advice)
+        (PluginRules::USUAL.manifest, Effect::Advice)
     } else {
         (super::PLUGINS.manifest, Effect::Dropped)
     };
