@@ -120,13 +120,18 @@ impl fmt::Display for Target {
             .zip(counts)
             .filter(|it| !it.1.is_empty())
         {
-            write!(
-                f,
-                ", {relation}{}",
-                Vec::from_iter(kinds.into_iter().map(counted)).join(" and ")
-            )?;
+            write!(f, ", {relation}{}", listed(kinds.into_iter().map(counted)))?;
         }
         Ok(())
+    }
+}
+
+/// As in "a, b and c".
+fn listed(items: impl Iterator<Item = String>) -> String {
+    let mut items = Vec::from_iter(items);
+    match items.pop() {
+        Some(last) if !items.is_empty() => format!("{} and {last}", items.join(", ")),
+        only => only.unwrap_or_default(),
     }
 }
 

@@ -74,7 +74,7 @@ rules! {
         "MCP cancellation: nothing more is sent for a cancelled request (a SHOULD before 2026-07-28)."
         "Read input while a tool runs, and drop the reply of a cancelled call.";
 
-    VERSION_OFFER Must "mcp.version_offer"
+    VERSION_OFFER Should "mcp.version_offer"
         "MCP legacy lifecycle: `initialize` with an unknown version gets one that the server has."
         "Answer with your newest revision, not with an error or with the client's.";
     PING Must "mcp.ping"
