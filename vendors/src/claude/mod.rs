@@ -8,8 +8,6 @@ mod plugin;
 mod requests;
 
 #[cfg(feature = "plugins")]
-pub(crate) use hooks::ROOT;
-#[cfg(feature = "plugins")]
 pub use plugin::{HOOKS_FILE, MANIFEST_FILE, SERVERS, SERVERS_FILE};
 #[cfg(feature = "plugins")]
 pub(crate) use plugin::{PROJECT, READER};
