@@ -18,6 +18,8 @@ const CRATES: Layers = &[
     "cli",
 ];
 
+const AGENTS: &str = "claude codex copilot cursor droid gemini opencode pi";
+
 /// Modules that are not named here only have to stay out of circles.
 const MODULES: &[(&str, Layers)] = &[
     (
@@ -33,8 +35,9 @@ const MODULES: &[(&str, Layers)] = &[
         &[
             "base",
             "standard",
-            "claude codex copilot cursor droid gemini opencode pi",
+            AGENTS,
             "list",
+            "plugins",
             "declared requests",
         ],
     ),
@@ -257,4 +260,38 @@ fn a_circle_is_found_through_groups_exports_and_super() {
         against_the_layers(&graph, &["c", "b", "a"]),
         ["c imports a"]
     );
+}
+
+/// Its facts are all in its own modules, so that a new agent changes no other.
+#[test]
+fn only_its_own_modules_name_an_agent() {
+    let mut left = Vec::from_iter(
+        crates()
+            .filter(|it| *it != "vendors")
+            .map(|it| folder(it).join("src")),
+    );
+    let mut wrong = Vec::new();
+    while let Some(path) = left.pop() {
+        if let Ok(entries) = path.read_dir() {
+            left.extend(
+                entries
+                    .map(|it| it.unwrap().path())
+                    .filter(|it| !it.ends_with("real")),
+            );
+        } else if !path.ends_with("tests.rs") {
+            let text = code(&path).to_lowercase();
+            let names = |agent: &&str| {
+                ["vendors::", "layout::", "caller::"]
+                    .iter()
+                    .any(|it| text.contains(&format!("{it}{agent}")))
+            };
+            wrong.extend(
+                AGENTS
+                    .split(' ')
+                    .filter(names)
+                    .map(|it| format!("{} names {it}", path.display())),
+            );
+        }
+    }
+    assert_eq!(wrong, [""; 0]);
 }

@@ -67,68 +67,49 @@ impl Parsing {
     }
 
     pub(super) async fn finish(self, whole: &Run, base: &Path) {
-        let shown = |file: &Path| {
-            file.strip_prefix(base)
-                .unwrap_or(file)
-                .to_string_lossy()
-                .into_owned()
+        let finding = |file: &Path, line, outcome, text| {
+            let shown = file.strip_prefix(base).unwrap_or(file);
+            Finding::at(&shown.to_string_lossy(), line, outcome, text)
         };
+        let jobs = self.by_parser.iter();
+        let jobs = jobs.map(|(parser, files)| (parser, files, start(whole, parser, files.keys())));
+        let jobs = Vec::from_iter(jobs);
         for file in ignored::among(whole, base, &Vec::from_iter(self.needed.keys())).await {
+            let text = "it is ignored by git, so an install from the repository lacks it";
             for Asker { run, rule, .. } in self.needed.get(&file).into_iter().flatten() {
-                let text = "it is ignored by git, so an install from the repository lacks it";
-                run.found(
-                    rule,
-                    Finding::at(&shown(&file), 1, Outcome::Warn, text.into()),
-                );
+                run.found(rule, finding(&file, 1, Outcome::Warn, text.into()));
             }
         }
-        for (parser, files) in self.by_parser {
-            let outcomes = parse(whole, parser, files.keys()).await;
-            for (index, (file, askers)) in files.iter().enumerate() {
-                let said = match &outcomes {
-                    Ok(all) => all
-                        .get(index)
-                        .cloned()
-                        .unwrap_or(format!("?{parser} ended early")),
-                    Err(why) => format!("?{why}"),
-                };
-                let shown = shown(file);
-                for Asker { run, rule, is_sure } in askers.iter().filter(|_| !said.is_empty()) {
-                    let outcome = if *is_sure {
-                        Outcome::Fail
-                    } else {
-                        Outcome::Warn
+        for (parser, files, started) in jobs {
+            let (records, otherwise) = match started {
+                Ok(running) => (
+                    records(parser, running).await,
+                    format!("?{parser} ended early"),
+                ),
+                Err(why) => (Vec::new(), format!("?{why}")),
+            };
+            let records = records.iter().chain(std::iter::repeat(&otherwise));
+            for ((file, askers), said) in files.iter().zip(records).filter(|it| !it.1.is_empty()) {
+                let (line, cause) = located(said, file);
+                for Asker { run, rule, is_sure } in askers {
+                    let fault = format!("it does not load in {parser}: {cause}");
+                    let (outcome, text) = match said.strip_prefix('?') {
+                        Some(why) => (Outcome::Skip, format!("it was not parsed: {why}")),
+                        None if *is_sure => (Outcome::Fail, fault),
+                        None => (Outcome::Warn, fault),
                     };
-                    let (line, cause) = located(&said, file);
-                    run.found(
-                        rule,
-                        match said.strip_prefix('?') {
-                            Some(why) => Finding::at(
-                                &shown,
-                                1,
-                                Outcome::Skip,
-                                format!("it was not parsed: {why}"),
-                            ),
-                            None => Finding::at(
-                                &shown,
-                                line,
-                                outcome,
-                                format!("it does not load in {parser}: {cause}"),
-                            ),
-                        },
-                    );
+                    run.found(rule, finding(file, line, outcome, text));
                 }
             }
         }
     }
 }
 
-/// What `parser` says of each file: nothing, its fault, or `?` and why it cannot tell.
-async fn parse(
+fn start<'f>(
     run: &Run,
     parser: &str,
-    files: impl Iterator<Item = &PathBuf>,
-) -> Result<Vec<String>, String> {
+    files: impl Iterator<Item = &'f PathBuf>,
+) -> Result<Captured, String> {
     let mut command = Command::new(parser);
     match parser {
         "python3" => command.args(["-I", "-S", "-c", include_str!("parse.py")]),
@@ -161,7 +142,11 @@ async fn parse(
     {
         return Err(format!("{parser} is not on PATH here"));
     }
-    let running = Captured::start(&program, "").map_err(|it| it.to_string())?;
+    Captured::start(&program, "").map_err(|it| it.to_string())
+}
+
+/// What `parser` says of each file: nothing, its fault, or `?` and why it cannot tell.
+async fn records(parser: &str, running: Captured) -> Vec<String> {
     running.child.ended().await;
     let [stdout, _] = running.printed();
     let records = stdout
@@ -169,16 +154,9 @@ async fn parse(
         .filter_map(|it| it.strip_suffix('\0'));
     // A shell may warn of a script that it can parse. The space marks one that it cannot.
     let is_shell = !["python3", "node"].contains(&parser);
-    Ok(records
-        .map(|it| {
-            if is_shell && !it.ends_with(' ') {
-                ""
-            } else {
-                it
-            }
-            .into()
-        })
-        .collect())
+    let is_sound = |record: &str| is_shell && !record.ends_with(' ');
+    let records = records.map(|it| if is_sound(it) { "" } else { it });
+    records.map(Into::into).collect()
 }
 
 /// The line and the cause in `FILE: line 2: …`, or in `FILE: 2: …`.
