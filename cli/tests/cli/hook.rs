@@ -76,6 +76,17 @@ hook `sh -c echo no >&2; exit 1` exited with 1
 }
 
 #[test]
+fn the_agent_decides_what_an_answer_means() {
+    let decided = |agent, event| {
+        let ran = hook(&[event, "--agent", agent, "--", "sh", "-c", "exit 2"]);
+        assert_eq!(ran.report["agent"], agent);
+        (ran.code, ran.report["verdict"]["decision"].clone())
+    };
+    assert_eq!(decided("droid", "PreToolUse"), (0, json!("block")));
+    assert_eq!(decided("gemini", "BeforeTool"), (1, json!("proceed")));
+}
+
+#[test]
 fn the_variables_of_an_outer_agent_pass_only_when_named() {
     let outer = |args: &[&str]| {
         let ran = hook(
@@ -121,7 +132,7 @@ fn a_plugin_that_would_not_load_fails_with_the_cause() {
     );
     assert!(
         ran.stderr
-            .contains("hooks/hooks.json: the file is not valid JSON"),
+            .contains("hooks/hooks.json:1: it is not valid JSON"),
         "{}",
         ran.stderr
     );
@@ -171,6 +182,11 @@ fn wrong_usage_is_named() {
             ],
             "; tool_input is",
         ),
+        (&["Stop", "--agent", "pi", "--", "true"], "are code"),
+        (
+            &["Stop", "--agent", "vim", "--", "true"],
+            "expected one of claude, codex",
+        ),
         (&["Stop", "--env", "UNSET", "--", "true"], "it is not set"),
         (&["Stop", "--timeout", "0", "--", "true"], "above 0"),
     ] {
@@ -205,6 +221,13 @@ fn each_kind_of_failure_is_in_the_report_and_has_its_own_waiver() {
             "FAILS OPEN",
         ),
         (json!([closed]), "Stop", failed, none, "FAILS CLOSED"),
+        (
+            json!([hook_of("true"), {"type": "prompt", "prompt": "Done?"}]),
+            "Stop",
+            "--allow-skipped-hooks",
+            none,
+            "only Claude Code can run",
+        ),
         (
             json!([hook_of("if true; then")]),
             "Stop",

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use nix::unistd::{AccessFlags, access};
 use rehearsal_support::executable::on_path;
 use rehearsal_vendors::plugins::{
-    Action, Effect, Part, Place, Problem, Transport, Word, commands, inside,
+    Action, Effect, Part, Place, Problem, Transport, Word, commands, inside, syntax_error,
 };
 use rehearsal_wire::shell::expand;
 
@@ -172,6 +172,13 @@ impl Commands<'_> {
                     Effect::Unchecked,
                     format!("is of the type {kind}, and runs no script"),
                 );
+            }
+            Action::Shell { line, .. }
+                if part == Part::HookScripts
+                    && let Some(why) = syntax_error(line) =>
+            {
+                let cause = format!("has a command that no shell can parse: {why}");
+                return note(part, Effect::Dropped, cause);
             }
             Action::Shell { shell, line } => (Some(*shell), commands(line, root_of)),
             Action::Exec(words) => (

@@ -5,7 +5,7 @@ mod hooks;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::base::requests::{Listed, PURPOSE, RequestRules, listed_name};
 use crate::base::{HookShape, PluginRules, Vendor};
@@ -35,10 +35,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     write_file: |path, content| vec![("Create", json!({"file_path": path, "content": content}))],
     shell: |command| {
         let plain = json!({"command": command, "summary": PURPOSE});
-        let mut rated = plain.clone();
-        rated["riskLevel"] = "low".into();
-        rated["riskLevelReason"] = "A test scripted it".into();
-        vec![("Execute", rated), ("Execute", plain)]
+        vec![("Execute", rated_command(command)), ("Execute", plain)]
     },
     skill: |request, name| {
         let input = json!({"skill": listed_name(&request.context(), name)});
@@ -71,3 +68,11 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     no_such_tool: Some("Error: Not found: {name}."),
     ..RequestRules::USUAL
 };
+
+/// The input of its shell tool, with the risk that the model is asked to rate.
+fn rated_command(command: &str) -> Value {
+    json!({
+        "command": command, "summary": PURPOSE,
+        "riskLevel": "low", "riskLevelReason": "A test scripted it",
+    })
+}

@@ -4,6 +4,7 @@
 
 mod claude;
 mod configs;
+mod hooks;
 
 #[allow(dead_code, reason = "the tests of `wire` use the rest")]
 #[path = "../../../wire/tests/wire/damage.rs"]

@@ -63,10 +63,18 @@ fn an_if_narrows_a_hook_to_some_calls() {
         "Write(/sub/*)",
         "Write(./sub/out.txt)",
         "Write(out.txt)",
+        "Write(*.TXT)",
+        "Write([m-p]u?.txt)",
     ] {
         assert!(writes(rule), "{rule}");
     }
-    for rule in ["Edit", "Edit(*.txt)", "Write(*.rs)"] {
+    for rule in [
+        "Edit",
+        "Edit(*.txt)",
+        "Write(*.rs)",
+        "Write(~/sub/**)",
+        "Wri*",
+    ] {
         assert!(!writes(rule), "{rule}");
     }
     for (rule, line, expected) in [
@@ -76,6 +84,17 @@ fn an_if_narrows_a_hook_to_some_calls() {
         ("Bash(git *)", "gitk", false),
         ("Bash(rm *)", "echo $(rm x)", true),
         ("Bash(rm *)", "echo $(date)", false),
+        ("Bash(rm -r *)", "echo $(date)", true),
+        ("Bash(rm *)", r#"echo "x | rm y""#, false),
+        ("Bash(rm *)", "cat <<'E'\nrm x\nE", false),
+        ("Bash(rm *)", "echo x | xargs -n 1 rm", true),
+        ("Bash(rm *)", "bash -c 'rm x'", false),
+        ("Bash(rm *)", "{ echo; }", true),
+        ("Bash(git push *)", "sudo -u me timeout 5 git push", true),
+        ("Bash(git push *)", r#"A="x y" git push"#, true),
+        ("Bash(git push *)", "if true; then git push; fi", true),
+        ("Bash(git push *)", "X=pull; git $X", false),
+        ("Bash(git status)", "git status 2>&1", true),
     ] {
         assert_eq!(
             holds(rule, "Bash", json!({"command": line})),
@@ -83,6 +102,30 @@ fn an_if_narrows_a_hook_to_some_calls() {
             "{rule} {line}"
         );
     }
+}
+
+#[test]
+fn an_if_with_a_pattern_fits_no_tool_but_the_shell_and_those_of_files() {
+    let holds = |rule| {
+        let input = json!({"subagent_type": "Explore"});
+        runs("", json!({"command": "true", "if": rule}), "Agent", input)
+    };
+    assert_eq!(
+        ["Agent", "Task", "Agent(Explore)"].map(holds),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn a_line_that_does_not_parse_fails_the_check() {
+    let has_passed = |line| {
+        let folder = Folder::claude().hooks("Stop", "", json!([line]));
+        let report = rehearsal_fakehost::check(folder.as_ref())
+            .block()
+            .to_string();
+        !report.contains("no shell can parse")
+    };
+    assert_eq!(["echo 'a'", "echo 'a"].map(has_passed), [true, false]);
 }
 
 #[test]
@@ -131,7 +174,7 @@ fn a_broken_hook_is_left_out_unless_it_may_be_a_guard() {
         .block()
         .unwrap_err();
     assert_eq!(error.kind, HostErrorKind::Manifest);
-    let cause = "hooks/hooks.json: hooks.PreToolUse[0].hooks[0].command is missing";
+    let cause = "hooks/hooks.json:1: hooks.PreToolUse[0].hooks[0].command is missing";
     assert!(error.message.contains(cause), "{error}");
 }
 

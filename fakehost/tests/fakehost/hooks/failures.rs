@@ -72,11 +72,6 @@ fn an_event_that_no_hook_hears_and_a_dropped_hook_fail_unless_allowed() {
             PRE,
             r#"does not match "Bash""#,
         ),
-        (
-            guard(json!({"type": "prompt", "prompt": "Safe?"})),
-            PRE,
-            "only Claude Code can run",
-        ),
         (guard(json!("true")), "Tomorrow", "Tomorrow is not an event"),
         (
             beside("Stop", json!({"hooks": [{"type": "command"}]})),
@@ -102,6 +97,48 @@ fn an_event_that_no_hook_hears_and_a_dropped_hook_fail_unless_allowed() {
         );
         drop(fired(Host::builder().allow_no_hooks(), &folder, event));
     }
+}
+
+#[test]
+fn what_only_the_agent_can_run_is_never_a_clean_proceed() {
+    let skill = "---\ndescription: a\nhooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks: \
+        [{type: command, command: exit 2}]\n---\n";
+    let with_each = |own: &str| {
+        let own = json!({"type": "command", "command": own});
+        let prompt = json!({"type": "prompt", "prompt": "Safe?"});
+        let file = json!({"hooks": {PRE: [{"hooks": [own]}]}, "modules": ["./mod.js"]});
+        let module = Folder::claude().file("hooks/mod.js", "export function register() {}");
+        [
+            Folder::claude().hooks(PRE, "", json!([own, prompt])),
+            guard(own).file("skills/plan/SKILL.md", skill),
+            module.file("hooks/hooks.json", file.to_string()),
+        ]
+    };
+    let reasons = ["a prompt hook", "while plan is in use", "a module"];
+    for (folder, reason) in with_each("true").iter().zip(reasons) {
+        let lenient = Host::builder().allow_failed_hooks().allow_no_hooks();
+        let failure = failure_on_drop(fired(lenient, folder, PRE));
+        assert!(
+            failure.contains("1 skipped hook, which `allow_skipped_hooks`"),
+            "{failure}"
+        );
+
+        let host = Host::builder().allow_skipped_hooks().load(folder);
+        let fired = host.block().unwrap().fire(PRE).block();
+        assert!(fired.verdict.is_partial && fired.skipped[0].needs_agent);
+        assert!(fired.skipped[0].reason.contains(reason), "{fired}");
+        assert!(
+            fired
+                .to_string()
+                .starts_with("PreToolUse: proceed, without")
+        );
+    }
+    // Neither a block nor a call that the hook is not for is in doubt.
+    for folder in with_each("exit 2") {
+        drop(fired(Host::builder(), &folder, PRE));
+    }
+    let write = Event::new(PRE).write_file("a", "");
+    drop(fired(Host::builder(), &with_each("true")[1], write));
 }
 
 #[test]

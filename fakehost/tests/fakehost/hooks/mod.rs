@@ -1,5 +1,6 @@
-//! The lone-hook runner. The expected values are what Claude Code 2.1.358 did.
+//! The lone-hook runner. The expected values are what the pinned agents did.
 
+mod agents;
 mod choosing;
 mod failures;
 mod payloads;
@@ -22,6 +23,7 @@ fn sh(script: &str) -> Command {
 /// For tests of what Claude Code would do, which fail by their own assertions alone.
 fn fire(folder: &Folder, event: impl Into<Event>) -> Fired {
     let builder = Host::builder().allow_failed_hooks().allow_no_hooks();
+    let builder = builder.allow_skipped_hooks();
     builder.load(folder).block().unwrap().fire(event).block()
 }
 

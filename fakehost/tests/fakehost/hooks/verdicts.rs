@@ -110,7 +110,7 @@ fn each_way_of_failing_open_is_called_out() {
         ),
         (
             json!(prints(deny.clone())),
-            "no effect outside hookSpecificOutput",
+            "it reads `hookSpecificOutput.permissionDecision`",
         ),
         (
             json!(decides("block")),
@@ -125,6 +125,7 @@ fn each_way_of_failing_open_is_called_out() {
             "reason must be a string",
         ),
         (json!({"command": "exit 2", "async": true}), "it is async"),
+        (json!(r#"echo '{"async":true}'; exit 2"#), "it is async"),
     ] {
         let fired = through(PRE, json!([hook]));
         let Verdict {
@@ -154,6 +155,46 @@ fn a_hook_can_ask_to_fail_closed() {
         verdict(PRE, json!([{"command": "exit 1", "onFailure": "block"}])),
         expected
     );
+}
+
+#[test]
+fn a_new_input_that_the_tool_refuses_fails_the_call() {
+    let hook = specific(
+        PRE,
+        json!({"permissionDecision": "allow", "updatedInput": {"cmd": "ls"}}),
+    );
+    let why = "its new input for Bash has no text in `command`, so the call fails";
+    let expected = json!({"decision": "block", "reason": why, "failed_closed": [why]});
+    assert_eq!(verdict(PRE, json!([hook])), expected);
+}
+
+#[test]
+fn a_result_is_replaced_only_by_one_of_its_own_shape() {
+    let replaced = |output: &Value| {
+        let hook = specific("PostToolUse", json!({"updatedToolOutput": output}));
+        through("PostToolUse", json!([hook])).verdict
+    };
+    let output = json!({"stdout": "REDACTED", "stderr": "", "interrupted": false});
+    assert_eq!(replaced(&output).updated_output, Some(output));
+    let plain = replaced(&json!("REDACTED"));
+    assert_eq!((plain.updated_output, plain.failed_open.len()), (None, 1));
+}
+
+#[test]
+fn a_long_context_reaches_the_model_as_a_preview() {
+    let told = |length| {
+        let hook = format!("head -c {length} /dev/zero | tr '\\0' a");
+        let verdict = through(PROMPT, json!([hook])).verdict;
+        (verdict.context[0].len(), verdict.failed_open.len())
+    };
+    assert_eq!([10_000, 10_001].map(told), [(10_000, 0), (2_000, 1)]);
+}
+
+#[test]
+fn an_answer_may_ask_in_other_agents_ways_too() {
+    let inner = json!({"hookEventName": PROMPT, "additionalContext": "hi"});
+    let hook = prints(json!({"hookSpecificOutput": inner, "additionalContext": "hi"}));
+    assert_eq!(verdict(PROMPT, json!([hook])), json!({"context": ["hi"]}));
 }
 
 #[test]

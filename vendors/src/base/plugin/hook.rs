@@ -92,6 +92,16 @@ impl Action {
         }
     }
 
+    /// With each `${NAME}` of these names replaced, whatever quotes it stands in.
+    pub(crate) fn with_values(
+        &self,
+        names: &[&str],
+        value_of: &dyn Fn(&str) -> Option<String>,
+    ) -> Self {
+        let pair = |name: &&str| Some((format!("${{{name}}}"), value_of(name)?));
+        self.replaced(names.iter().filter_map(pair))
+    }
+
     /// With each placeholder replaced by its value, whatever quotes it stands in.
     pub(crate) fn replaced(&self, pairs: impl IntoIterator<Item = (String, String)>) -> Self {
         let replace =

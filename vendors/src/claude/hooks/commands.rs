@@ -13,6 +13,10 @@ const LATER: &str = "\0";
 const TRUSTED: &str = "HOME PWD OLDPWD USER LOGNAME SHELL PATH HOSTNAME UID EUID PPID RANDOM \
     SECONDS LINENO TMPDIR ? $ ! # 0 -";
 
+/// These may run an argument, so their name alone says too little.
+const EVALUATORS: &str =
+    ". [ bash declare eval export local printf read readonly sh source test trap typeset zsh";
+
 pub(super) enum Reading {
     /// Each command, with spaces between its words. One behind a wrapper is here without it too.
     Commands(Vec<String>),
@@ -150,7 +154,7 @@ impl Walk {
         let (pieces, mut text) = (pieces(word), String::new());
         let is_quoted_text = |it: &Piece<'_>| matches!(it, Piece::Text(_, true));
         let is_in_a_string = pieces.iter().any(is_quoted_text);
-        if raw.contains("${") || (raw.contains("\\ ") && !raw.contains(['"', '\''])) {
+        if raw.contains("\\ ") && !raw.contains(['"', '\'']) {
             return None;
         }
         for piece in &pieces {
@@ -159,6 +163,7 @@ impl Walk {
                     text += literal;
                     continue;
                 }
+                Piece::Variable(name, _) if raw.contains(&format!("${{{name}")) => return None,
                 Piece::Variable("HOME", _) => ("~".into(), true),
                 Piece::Variable(name, is_quoted) => (self.value(name)?, *is_quoted),
                 Piece::Output(nodes, is_quoted) => match here_document(nodes) {
@@ -231,8 +236,9 @@ fn here_document(nodes: &[Node]) -> Option<&str> {
 /// commands.
 fn programs(nodes: &[Node], names: &mut Vec<String>) -> Option<()> {
     let (program, args) = words_of(nodes)?.split_first()?;
-    names.push(literal(program).filter(|it| !is_a_wrapper(it))?);
-    (redirects(&nodes[0]).iter()).try_for_each(|it| Walk::default().redirect(it))?;
+    let is_plain =
+        |name: &String| !is_a_wrapper(name) && EVALUATORS.split(' ').all(|it| it != name);
+    names.push(literal(program).filter(|it| is_plain(it) && redirects(&nodes[0]).is_empty())?);
     for word in args {
         let is_braced = matches!(&word.kind, NodeKind::Word { value, .. } if value.contains("${"));
         match &*pieces(word) {

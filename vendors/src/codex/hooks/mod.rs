@@ -50,10 +50,7 @@ pub(super) static HOOKS: HookRules = HookRules {
         ]
         .concat()
     },
-    fill: |action, _, value_of| {
-        let filled = |name: &&str| Some((format!("${{{name}}}"), value_of(name)?));
-        Ok(action.replaced(ROOTS.iter().chain(&DATA).filter_map(filled)))
-    },
+    fill: |action, _, value_of| Ok(action.with_values(&[ROOTS, DATA].concat(), value_of)),
     answer: |output| output.stdout.trim().into(),
     hear: answer::hear,
     ..HookRules::USUAL

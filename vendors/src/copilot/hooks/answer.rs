@@ -10,8 +10,10 @@ const CONTEXT_BYTES: usize = 10 << 10;
 
 /// Lines that tell of the hook's progress are no part of its answer.
 pub(super) fn text(output: HookOutput<'_>) -> String {
-    let is_progress =
-        |line: &&str| serde_json::from_str(line).is_ok_and(|it: Value| it["type"] == "progress");
+    let is_progress = |line: &&str| {
+        let json: Value = serde_json::from_str(line).unwrap_or_default();
+        json["type"] == "progress" && json["message"].is_string()
+    };
     let lines = output.stdout.split_inclusive('\n');
     trimmed(&String::from_iter(lines.filter(|it| !is_progress(it)))).into()
 }
@@ -36,7 +38,10 @@ pub(super) fn hear(run: &Run<'_>, verdict: &mut Verdict) -> Result<(), String> {
 }
 
 fn before_tool(run: &Run<'_>, mut json: Value, verdict: &mut Verdict) {
-    if run.hook.event != run.kind.name && run.code == 0 {
+    if run.hook.event != run.kind.name && json["hookSpecificOutput"].is_object() {
+        if run.code == 2 {
+            return verdict.decide(Decision::Block, "");
+        }
         let mut inner = json["hookSpecificOutput"].clone();
         if let Some(input) = inner.get("updatedInput").cloned() {
             inner["modifiedArgs"] = input;
@@ -75,7 +80,9 @@ fn permission(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
 
 fn obey(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
     let kind = run.kind;
-    let reason = text_at(&json["reason"]).filter(|_| json["decision"] == "block");
+    let refuses = json["decision"] == "block"
+        || (json["decision"] == "deny" && kind.refusal == Refusal::Prolongs);
+    let reason = text_at(&json["reason"]).filter(|_| refuses);
     if let Some(reason) = reason.filter(|_| kind.can_block()) {
         return verdict.decide(Decision::Block, reason);
     }

@@ -8,14 +8,13 @@ mod payload;
 
 use std::time::Duration;
 
-use rehearsal_wire::shell::expand;
 use serde_json::{Value, json};
 
 use crate::base::hooks::{
     Decision, EventKind, HookRules, HookStatus, Places, Refusal, Subject, Tool, Verdict, finds,
     kind, variables,
 };
-use crate::base::plugin::{Action, Hook};
+use crate::base::plugin::Hook;
 use crate::base::requests::PURPOSE;
 
 const KINDS: &[EventKind] = {
@@ -72,16 +71,12 @@ pub(super) static HOOKS: HookRules = HookRules {
         ]
         .concat()
     },
-    fill: |action, _, value_of| {
-        let root = |name: &str| value_of(name).filter(|_| ROOTS.contains(&name));
-        Ok(match action {
-            Action::Exec(_) => action.map(|word| expand(word, root)),
-            _ => action.clone(),
-        })
-    },
+    fill: |action, _, value_of| Ok(action.with_values(&ROOTS, value_of)),
     answer: answer::text,
     hear: answer::hear,
-    fails_closed: |_, kind, status| kind.name == "preToolUse" && *status != HookStatus::TimedOut,
+    fails_closed: |_, kind, status| {
+        ["preToolUse", "permissionRequest"].contains(&kind.name) && *status != HookStatus::TimedOut
+    },
     places: Places {
         denial: "permissionDecision",
         context: "additionalContext",
@@ -106,7 +101,9 @@ fn matches(hook: &Hook, subject: &Subject<'_>) -> Result<bool, String> {
     }
     let borrowed = payload::borrowed_name(value);
     let is_named = |it| it == value || it == borrowed || (it == "Task" && value == "task");
-    Ok(["*", "**"].contains(&matcher) || matcher.split('|').any(is_named) || fits(borrowed)?)
+    Ok(["*", "**"].contains(&matcher)
+        || matcher.split('|').map(str::trim).any(is_named)
+        || fits(borrowed)?)
 }
 
 /// A guard gets the input as the one before it left it, and a denial ends the sequence.

@@ -4,14 +4,13 @@ mod answer;
 mod payload;
 
 use regress::Regex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::base::hooks::{
     EventKind, HookRules, Refusal, Session, Subject, Tool, ValueOf, Variables, fields, finds, kind,
     variables,
 };
 use crate::base::plugin::{Action, Hook};
-use crate::base::requests::PURPOSE;
 
 const KINDS: &[EventKind] = {
     use Refusal::{Blocks, DropsPrompt, Ignored, Prolongs, TellsModel};
@@ -40,7 +39,7 @@ pub(super) static HOOKS: HookRules = HookRules {
         Tool::new("Read", &["file_path"]),
         Tool::new("Skill", &["skill"]),
     ],
-    shell_input: |command| json!({"command": command, "summary": PURPOSE}),
+    shell_input: super::rated_command,
     fields: payload::fields,
     matches,
     holds,

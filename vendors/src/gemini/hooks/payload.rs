@@ -38,7 +38,10 @@ pub(super) fn fields(firing: &Firing<'_>) -> Value {
         _ => (Value::Null, Value::Null),
     };
     let time = json!({"timestamp": now.to_string()});
-    merged([firing.usual(), time, shared, own])
+    let mcp = (firing.tool.strip_prefix("mcp_")).and_then(|it| it.split_once('_'));
+    let mcp = mcp
+        .map(|(server, tool)| json!({"mcp_context": {"server_name": server, "tool_name": tool}}));
+    merged([firing.usual(), time, shared, own, mcp.unwrap_or_default()])
 }
 
 fn response(firing: &Firing<'_>) -> Value {

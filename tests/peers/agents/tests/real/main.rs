@@ -9,6 +9,7 @@ mod denials;
 mod hook_table;
 mod layouts;
 mod leftovers;
+mod lone;
 mod model_verdicts;
 mod parts;
 mod pinned;
