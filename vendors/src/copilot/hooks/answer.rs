@@ -80,8 +80,8 @@ fn permission(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
 
 fn obey(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
     let kind = run.kind;
-    let refuses = json["decision"] == "block"
-        || (json["decision"] == "deny" && kind.refusal == Refusal::Prolongs);
+    let refuses =
+        json["decision"] == "block" || (json["decision"] == "deny" && !kind.is_about_a_tool());
     let reason = text_at(&json["reason"]).filter(|_| refuses);
     if let Some(reason) = reason.filter(|_| kind.can_block()) {
         return verdict.decide(Decision::Block, reason);
