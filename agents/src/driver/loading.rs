@@ -63,20 +63,11 @@ impl GivenPlugin {
 
     /// Why the folder is not laid out for this agent, if it is not.
     fn wrong_layout(&self, layout: Layout) -> Option<String> {
-        let Plugin {
-            root,
-            documents,
-            hooks,
-            servers,
-            programs,
-            ..
-        } = &self.declared;
+        let Plugin { root, used, .. } = &self.declared;
         let reader = plugins::reader_for(layout, root);
-        let is_empty =
-            documents.is_empty() && hooks.is_empty() && servers.is_empty() && programs.is_empty();
         let loads_nothing = match (reader.claim)(root) {
             Claim::None => true,
-            Claim::Borrowed => is_empty && faults(&self.declared).next().is_none(),
+            Claim::Borrowed => used.is_empty() && self.declared.documents.is_empty(),
             Claim::Likely | Claim::Own => false,
         };
         loads_nothing.then(|| {

@@ -120,7 +120,7 @@ fn the_agent_sees_the_same_output_and_status() {
         assert_eq!(
             run.failure
                 .as_deref()
-                .map(|why| why.split(':').next().unwrap()),
+                .map(|why| why.split([':', ',']).next().unwrap()),
             failure
         );
     }

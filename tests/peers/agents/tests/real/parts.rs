@@ -173,7 +173,7 @@ fn each_part_is_judged_and_used(agent: RealAgent, mode: Mode) {
     let layout: Layout = agent.binary().parse().unwrap();
     let server = FakePlugin::mcp().tool("look.up", Ok).start();
     let (model, unusual) = (pinned::model(), unusual(layout, &server));
-    let builder = offline(agent, mode, &model).allow_load_failures();
+    let builder = offline(agent, mode, &model);
     let mut builder = builder
         .fake_plugin(&kit(layout, &server))
         .fake_plugin(&flawed(layout));
@@ -210,10 +210,21 @@ fn delegate(session: &AgentSession, model: &FakeModel, layout: Layout) -> Turn {
         work
     };
     model.add([first, Reply::text("Done.").always()]);
-    let turn = session
-        .prompt("Have it made")
-        .within(pinned::PATIENCE * 2)
-        .block();
+    let turn = session.prompt("Have it made").within(pinned::PATIENCE * 2);
+    // Nothing else is amiss, and a missing part fails only one turn.
+    let error = turn.fallible().block().unwrap_err().to_string();
+    let lines = Vec::from_iter(error.lines().take(2));
+    assert!(
+        lines[0].contains("the skill \"bad\" of the plugin flawed did not load")
+            && lines[1].ends_with("would waive that"),
+        "{error}"
+    );
+    assert_eq!(
+        lines[0].contains("the agent said: "),
+        layout == Layout::Codex,
+        "{error}"
+    );
+    let turn = session.unfinished_turn().unwrap();
     assert!(
         session.dir().join("made.txt").exists() && turn.reply == "Done.",
         "{turn}"
