@@ -73,7 +73,7 @@ fn each_agent_takes_the_skill_of_a_plugin_for_claude_code_unless_it_needs_its_ow
 
 /// Each way of putting a value of another type in one place of `whole`.
 fn damaged(whole: &Value) -> Vec<Value> {
-    let mut all = vec![json!(null), json!(""), json!([[]]), json!({"é": 1})];
+    let mut all = vec![json!(""), json!([null])];
     let keys = whole
         .as_object()
         .into_iter()

@@ -31,7 +31,9 @@ fn folder(files: Files<'_>) -> Folder {
 }
 
 fn checked(files: Files<'_>) -> Report {
-    check(folder(files)).block()
+    // The folder has to outlast the check.
+    let folder = folder(files);
+    check(&folder).block()
 }
 
 /// A file of hooks that has one, in a group.

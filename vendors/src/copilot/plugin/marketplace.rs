@@ -19,7 +19,12 @@ fn entry(entry: &Field<'_>) -> Read<()> {
     if source.object().is_err() {
         return source.string().map(drop);
     }
-    let kind = source.get("source").one_of(&["github", "url"])?;
+    let kind = source
+        .get("source")
+        .one_of(&["github", "url", "git-subdir"])?;
+    if kind == "git-subdir" {
+        source.get("path").string()?;
+    }
     let key = if kind == "github" { "repo" } else { "url" };
     source.get(key).string().map(drop)
 }
