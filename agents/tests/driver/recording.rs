@@ -87,8 +87,8 @@ fn the_agent_sees_the_same_output_and_status() {
         ("no-such-command 2>/dev/null", Some("it exited with 127")),
         ("kill -TERM $$", Some("it died by signal 15")),
         (
-            "echo hello; echo '{}'",
-            Some("its output is not one JSON value"),
+            r#"echo hello; echo '{"decision":"deny"}'"#,
+            Some("its stdout has other text beside the JSON"),
         ),
     ];
     // Like the longest output, it is more than a pipe holds.

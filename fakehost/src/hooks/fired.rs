@@ -3,7 +3,7 @@
 use std::fmt;
 
 use rehearsal_support::journal::cut;
-use rehearsal_vendors::hooks::{HookRules, HookStatus, Verdict};
+use rehearsal_vendors::hooks::{HookOutput, HookRules, HookStatus, Verdict};
 use rehearsal_vendors::plugins::Action;
 use serde::Serialize;
 use serde_json::Value;
@@ -104,7 +104,14 @@ impl Fired {
         mut hooks: Vec<HookRun>,
         skipped: Vec<Skipped>,
     ) -> Self {
-        let mut runs = Vec::from_iter(hooks.iter_mut().map(|it| (&it.status, &mut it.verdict)));
+        let mut runs = Vec::from_iter(hooks.iter_mut().map(|it| {
+            let output = HookOutput {
+                status: &it.status,
+                stdout: &it.stdout,
+                stderr: &it.stderr,
+            };
+            (output, &mut it.verdict)
+        }));
         let mut verdict = rules.combine(&event, &mut runs);
         verdict.is_partial = skipped.iter().any(|it| it.needs_agent);
         Self {

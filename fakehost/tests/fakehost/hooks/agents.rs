@@ -213,3 +213,17 @@ fn droid_narrows_a_group_by_its_pattern_of_commands() {
     };
     assert_eq!(["git push", "ls"].map(runs), [1, 0]);
 }
+
+#[test]
+fn copilot_loses_a_block_of_the_stop_to_a_later_decision() {
+    let [block, allow] =
+        ["block", "allow"].map(|it| prints(json!({"decision": it, "reason": "a"})));
+    let decided = |hooks: [&str; 2]| {
+        let folder = plugin(&[COPILOT]).events(json!({"agentStop": [group(&hooks)]}));
+        let verdict = fire(&folder, "agentStop").verdict;
+        (verdict.decision, verdict.failed_open.len())
+    };
+    assert_eq!(decided([&block, &allow]), (Decision::Proceed, 1));
+    assert_eq!(decided([&allow, &block]), (Decision::Block, 0));
+    assert_eq!(decided([&block, "true"]), (Decision::Block, 0));
+}

@@ -64,7 +64,7 @@ pub struct HookRules {
     pub(crate) fails_closed: fn(&Hook, EventKind, &HookStatus) -> bool,
     pub(crate) places: Places,
     /// Takes back what it drops of one hook's verdict because of another's.
-    pub(crate) overrule: fn(&str, &mut [(&HookStatus, &mut Verdict)]),
+    pub(crate) overrule: fn(&str, &mut [(HookOutput<'_>, &mut Verdict)]),
 }
 
 impl HookRules {

@@ -126,7 +126,7 @@ impl HookRules {
 
     /// What the agent does after all these hooks of `event`, which are in the order of their
     /// declarations. If it drops one's answer for another's, that one's verdict says so.
-    pub fn combine(&self, event: &str, runs: &mut [(&HookStatus, &mut Verdict)]) -> Verdict {
+    pub fn combine(&self, event: &str, runs: &mut [(HookOutput<'_>, &mut Verdict)]) -> Verdict {
         (self.overrule)(self.own_name(event), runs);
         let mut all = Verdict::default();
         for one in runs.iter().map(|(_, verdict)| (*verdict).clone()) {
@@ -182,6 +182,12 @@ impl Verdict {
         self.failed_open.push(format!(
             "its context is over {limit}, so the model gets it truncated"
         ));
+    }
+
+    /// For a block that the agent drops `since` another hook has answered too.
+    pub(crate) fn lose_block(&mut self, since: &str) {
+        (self.decision, self.reason) = Default::default();
+        (self.failed_open).push(format!("its refusal is lost, since {since}"));
     }
 
     /// For an agent that takes context from one hook alone: the first of these that has any.

@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::base::hooks::{Decision, HookOutput, Refusal, Run, Verdict, merged, text_at, trimmed};
+use crate::base::hooks::{
+    Decision, HookOutput, HookStatus, Refusal, Run, Verdict, merged, text_at, trimmed,
+};
 
 /// Its limit on the context after a tool.
 const CONTEXT_BYTES: usize = 10 << 10;
@@ -80,9 +82,7 @@ fn permission(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
 
 fn obey(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
     let kind = run.kind;
-    let refuses =
-        json["decision"] == "block" || (json["decision"] == "deny" && !kind.is_about_a_tool());
-    let reason = text_at(&json["reason"]).filter(|_| refuses);
+    let reason = text_at(&json["reason"]).filter(|_| json["decision"] == "block");
     if let Some(reason) = reason.filter(|_| kind.can_block()) {
         return verdict.decide(Decision::Block, reason);
     }
@@ -110,4 +110,23 @@ fn obey(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
         }
         context => verdict.context.extend(context),
     }
+}
+
+/// At a prompt and at the end of a turn, a field of a later answer replaces that of an earlier one.
+pub(super) fn overrule(event: &str, runs: &mut [(HookOutput<'_>, &mut Verdict)]) {
+    if !["userPromptSubmitted", "agentStop", "subagentStop"].contains(&event) {
+        return;
+    }
+    let mut last = Value::Null;
+    for (output, verdict) in runs.iter_mut().rev() {
+        if verdict.decision == Decision::Block && last == "block" {
+            verdict.reason.clear();
+        } else if verdict.decision == Decision::Block && !last.is_null() {
+            verdict.lose_block("a later hook has another `decision`");
+        } else if last.is_null() && matches!(output.status, HookStatus::Exited(0 | 2)) {
+            let json: Value = serde_json::from_str(&text(*output)).unwrap_or_default();
+            last = json["decision"].clone();
+        }
+    }
+    Verdict::keep_one_context("last", runs.iter_mut().rev().map(|it| &mut *it.1));
 }

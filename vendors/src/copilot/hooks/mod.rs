@@ -82,11 +82,7 @@ pub(super) static HOOKS: HookRules = HookRules {
         context: "additionalContext",
         input: "modifiedArgs",
     },
-    overrule: |event, runs| {
-        if event == "userPromptSubmitted" {
-            Verdict::keep_one_context("last", runs.iter_mut().rev().map(|it| &mut *it.1));
-        }
-    },
+    overrule: answer::overrule,
     ..HookRules::USUAL
 };
 

@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::base::hooks::{Decision, HookStatus, Refusal, Run, Verdict, merged, text_at};
+use crate::base::hooks::{
+    Decision, HookOutput, HookStatus, Refusal, Run, Verdict, merged, text_at,
+};
 
 /// An object with none of these is plain text.
 const KEYS: &str =
@@ -76,9 +78,9 @@ fn obey(run: &Run<'_>, json: &Value, verdict: &mut Verdict) {
 }
 
 /// Of several answers of one kind, it takes the first.
-pub(super) fn overrule(event: &str, runs: &mut [(&HookStatus, &mut Verdict)]) {
-    let is_an_answer = |(status, verdict): &&mut (&HookStatus, &mut Verdict)| {
-        **status != HookStatus::Exited(2) && !verdict.ends_turn
+pub(super) fn overrule(event: &str, runs: &mut [(HookOutput<'_>, &mut Verdict)]) {
+    let is_an_answer = |(output, verdict): &&mut (HookOutput<'_>, &mut Verdict)| {
+        *output.status != HookStatus::Exited(2) && !verdict.ends_turn
     };
     let answers = runs.iter_mut().filter(is_an_answer).map(|it| &mut *it.1);
     if event == "PostToolUse" || event == "UserPromptSubmit" {
@@ -90,9 +92,7 @@ pub(super) fn overrule(event: &str, runs: &mut [(&HookStatus, &mut Verdict)]) {
             .is_some_and(|it| it.decision == Decision::Allow)
         {
             for verdict in decided.filter(|it| it.decision == Decision::Block) {
-                (verdict.decision, verdict.reason) = Default::default();
-                let why = "its denial is lost, since an earlier hook has allowed the call";
-                verdict.failed_open.push(why.into());
+                verdict.lose_block("an earlier hook has allowed the call");
             }
         }
     }

@@ -35,9 +35,10 @@ fn by_status() -> Vec<String> {
 
 fn refusals() -> Vec<String> {
     let answers = [
+        // Copilot merges answers that come together, so last it would take another's reason.
+        json!({"decision": "block"}),
         json!({"decision": "block", "reason": "WORD"}),
         json!({"decision": "deny", "reason": "WORD"}),
-        json!({"decision": "block"}),
     ];
     answers.map(prints).to_vec()
 }

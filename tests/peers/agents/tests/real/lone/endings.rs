@@ -2,7 +2,7 @@
 
 use rehearsal::fakehost::hooks::{Decision, Event as Firing};
 use rehearsal::fakemodel::Reply;
-use rehearsal::staging::agents::Event;
+use rehearsal::staging::agents::{Event, Layout};
 
 use super::{Dialect, Disagreements, Hooks, alone, dialects, in_session};
 use crate::pinned;
@@ -16,21 +16,24 @@ dialects! { a_turn_ends_at_the_same_point:
 
 fn a_turn_ends_at_the_same_point(dialect: Dialect) {
     let mut wrong = Disagreements::default();
-    let cases = [
-        (
-            Event::Prompt,
-            r#"echo '{"decision":"block","reason":"no"}'"#,
-        ),
-        (Event::BeforeTool, r#"echo '{"continue":false}'"#),
+    let block = r#"{"decision":"block","reason":"no"}"#;
+    let mut cases = vec![
+        (Event::Prompt, vec![block]),
+        (Event::BeforeTool, vec![r#"{"continue":false}"#]),
     ];
-    for (event, code) in cases.into_iter().filter(|it| dialect.fires(it.0)) {
+    if dialect.layout == Layout::Copilot {
+        cases.push((Event::Prompt, vec![block, r#"{"decision":"allow"}"#]));
+    }
+    for (event, answers) in cases.into_iter().filter(|it| dialect.fires(it.0)) {
         let mut hooks = Hooks::new(dialect);
-        hooks.script(event, "hook", code);
+        for (n, answer) in answers.iter().enumerate() {
+            hooks.script(event, &format!("hook{n}"), format!("echo '{answer}'"));
+        }
         let (plugin, model) = (hooks.stage(), pinned::model());
         model.add([Reply::shell("touch ran"), Reply::text("Done.")]);
         let session = in_session(dialect, &plugin, &model);
         let turn = session.prompt("Do it").within(pinned::PATIENCE).block();
-        assert_eq!(turn.hooks.len(), 1, "{turn}");
+        assert_eq!(turn.hooks.len(), answers.len(), "{turn}");
 
         let firing = Firing::new(dialect.event(event));
         let verdict = alone(&plugin).fire(firing).block().verdict;
@@ -40,7 +43,7 @@ fn a_turn_ends_at_the_same_point(dialect: Dialect) {
             _ => 2 - usize::from(verdict.ends_turn),
         };
         let real = (session.dir().join("ran").exists(), turn.requests.len());
-        wrong.compare(code, real, (!is_blocked, requests));
+        wrong.compare(answers, real, (!is_blocked, requests));
     }
     wrong.assert_none();
 }
