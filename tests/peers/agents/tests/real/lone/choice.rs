@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rehearsal::fakehost::hooks::Event as Firing;
+use rehearsal::fakehost::hooks::{Decision, Event as Firing};
 use rehearsal::fakemodel::Reply;
 use rehearsal::staging::agents::{Event, Layout};
 use rehearsal_vendors::rules;
@@ -106,6 +106,11 @@ fn the_same_hooks_run_in_the_same_surroundings(dialect: Dialect) {
             declared.push(matcher);
         }
     }
+    // Only the first outlasts its timeout in seconds, and both do in milliseconds.
+    for (sleep, timeout) in [(10, 1), (1, 50)] {
+        let hook = json!({"command": format!("exec sleep {sleep}"), "timeout": timeout});
+        hooks.add(Event::BeforeTool, json!({}), hook);
+    }
     let (plugin, model) = (hooks.stage(), pinned::model());
     model.add([
         Reply::shell("echo hello"),
@@ -136,6 +141,20 @@ fn the_same_hooks_run_in_the_same_surroundings(dialect: Dialect) {
         wrong.compare(&case, real.stderr.trim(), fired.hooks[0].stderr.trim());
         let beside = runs.iter().filter(|it| it.event == event);
         let beside = beside.filter(|it| call(&it.input) == [tool, input]);
+        let woke = |command: &str, code| command.contains("exec sleep") && code == Some(0);
+        wrong.compare(
+            (&case, "hooks that ended in time"),
+            beside
+                .clone()
+                .filter(|it| woke(&it.command, it.exit_code))
+                .count(),
+            fired
+                .hooks
+                .iter()
+                .filter(|it| woke(&it.command, it.exit_code))
+                .count(),
+        );
+        wrong.compare(&case, Decision::Proceed, fired.verdict.decision);
         let named = |commands: Vec<&String>| {
             let numbers = commands.into_iter().filter_map(|it| matcher_of(it));
             let mut matchers = Vec::from_iter(numbers.map(|n| &declared[n]));
