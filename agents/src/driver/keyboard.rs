@@ -232,7 +232,8 @@ impl SessionState {
 fn closed(text: &str, tui: &Tui) -> String {
     let text = text.trim_end_matches('\n');
     let last = text.rsplit(char::is_whitespace).next().unwrap_or_default();
-    let is_bare_command = tui.runs_commands_from_list && last == text && text.starts_with('/');
+    let mut listed = tui.listed_commands.split_whitespace();
+    let is_bare_command = listed.any(|name| text.strip_prefix('/') == Some(name));
     if !is_bare_command && (last.starts_with(['@', '/', '$', '#']) || last.ends_with('\\')) {
         format!("{text} ")
     } else {

@@ -7,6 +7,7 @@ mod arrival;
 mod as_agent;
 mod builder;
 mod commands;
+mod comparison;
 pub(crate) mod config;
 mod controls;
 mod ending;

@@ -243,8 +243,9 @@ pub(crate) struct Tui {
     /// The most characters of one line that a paste may hold, if it changes longer ones.
     pub(crate) paste_limit: Option<usize>,
     pub(crate) keeps_tabs: bool,
-    /// Its own commands run only from the list of completions, which a space would close.
-    pub(crate) runs_commands_from_list: bool,
+    /// The names of the commands that run only from the list of completions, which a space would
+    /// close. For any other name, Enter there would pick whatever is nearest.
+    pub(crate) listed_commands: &'static str,
     /// Whether it is known to turn bracketed paste on. Then text is never typed key by key.
     pub(crate) asks_for_pastes: bool,
     /// Live, its first start sometimes never draws.
@@ -275,7 +276,7 @@ impl Tui {
         enter_gap: Duration::ZERO,
         paste_limit: None,
         keeps_tabs: true,
-        runs_commands_from_list: false,
+        listed_commands: "",
         asks_for_pastes: true,
         relaunches_if_blank: false,
         end_is_final: false,

@@ -102,6 +102,8 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         ("CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL", "1"),
         ("CLAUDE_CODE_DISABLE_TERMINAL_TITLE", "1"),
         ("CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION", "false"),
+        // Otherwise, in a terminal, every subagent runs in the background and races the script.
+        ("CLAUDE_CODE_FORK_SUBAGENT", "0"),
         ("CLAUDE_CODE_MAX_RETRIES", "0"),
         ("ENABLE_TOOL_SEARCH", "false"),
     ]);

@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
-use rehearsal_vendors::plugins::Plugin;
+use rehearsal_vendors::plugins::{DocumentKind, Plugin};
 use rehearsal_vendors::{Layout, gemini, rules};
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
 use super::{Args, ONE_MINUTE, call, has_any, items, result, text};
 use crate::driver::{
-    Configs, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec,
+    Commands, Configs, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec,
     Transience, Tui, config, text_of,
 };
 use crate::{Output, Permissions};
@@ -55,6 +55,13 @@ pub(super) static SPEC: Spec = Spec {
     configure,
     load_plugin,
     set_option,
+    commands: Commands {
+        spelling: |plugin, document| match document.kind {
+            DocumentKind::Skill => format!("/{plugin}:{}", document.name),
+            _ => format!("/{}", document.name),
+        },
+        ..Commands::USUAL
+    },
     args,
     tui: Tui {
         ready: ScreenPattern(r"Type your message|^ workspace \(/directory\)", 5),

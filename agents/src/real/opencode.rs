@@ -61,7 +61,10 @@ pub(super) static SPEC: Spec = Spec {
         clear: &["C-u", "BSpace"],
         interrupt_again: ScreenPattern("esc again to interrupt", 2),
         relaunches_if_blank: true,
-        runs_commands_from_list: true,
+        listed_commands: "agents clear compact connect continue copy debug diff editor exit export fork \
+            help mcps mo models move new org orgs q quit redo rename resume sessions share skills status \
+            summarize switch-org themes thinking timeline timestamps toggle-thinking toggle-timestamps \
+            undo unshare update variants warp workspaces",
         end_is_final: true,
         ..Tui::USUAL
     },

@@ -166,7 +166,10 @@ fn pair_by_name(messages: &mut [Message]) {
                 let has_id =
                     |call: &&mut ToolCall| call.id == result.id && call.name == result.name;
                 let lacks_one = |call: &&mut ToolCall| {
-                    call.name == result.name && (call.id.is_empty() || result.id.is_empty())
+                    // Gemini CLI makes up a call for a tool that its user has run, with an id of its own.
+                    let is_made_up = call.id.starts_with("synth_");
+                    call.name == result.name
+                        && (call.id.is_empty() || result.id.is_empty() || is_made_up)
                 };
                 let place = open.iter().position(has_id);
                 if let Some(place) = place.or_else(|| open.iter().position(lacks_one)) {

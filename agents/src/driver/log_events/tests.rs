@@ -69,3 +69,37 @@ fn half_a_surrogate_pair_costs_one_character_and_not_the_line() {
     );
     assert_eq!(json_of(br#"["\ud83d"#), None);
 }
+
+#[test]
+fn a_hook_that_an_agent_has_killed_is_told_from_one_that_has_only_failed() {
+    let claude = |killed| {
+        json!({"type": "attachment", "attachment":
+        {"type": "hook_cancelled", "hookEvent": "Stop", "command": "mine", "timedOut": killed}})
+    };
+    let copilot = |killed| {
+        let message = if killed {
+            "HookTimeoutError: mine"
+        } else {
+            "Error: mine"
+        };
+        json!({"type": "hook.end", "data": {"hookType": "Stop", "error": {"message": message}}})
+    };
+    let droid = |killed| {
+        json!({"type": "message", "message": {
+        "hookEventName": "Stop", "hookCommands": [{"command": "mine", "timeout": 0.005}],
+        "hookResults": [{"exitCode": 1}], "hookStartTime": 100, "hookEndTime": if killed { 105 } else { 104 }}})
+    };
+    let rows = [
+        (crate::claude(), claude as fn(bool) -> Value),
+        (crate::copilot(), copilot),
+        (crate::droid(), droid),
+    ];
+    for (agent, line) in rows {
+        let [failed, killed] = [false, true].map(|it| (agent.0.log.read)(&line(it)));
+        let is_it = |it: &HookTimeout| it.event == "Stop" && it.hook.ends_with("mine");
+        assert!(
+            failed.is_empty() && matches!(&killed[..], [LogEvent::TimedOut(it)] if is_it(it)),
+            "{agent:?}"
+        );
+    }
+}

@@ -38,6 +38,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
             }
         });
     }
+    plugin = plugin.skill("greet", "Greets", "Use Latin.");
     if name != "codex" {
         plugin = plugin.command("hello", "Greet $ARGUMENTS warmly");
     }
@@ -87,12 +88,18 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
             "{turn}"
         );
     }
+    model.add([Reply::text("Salve.")]);
+    let turn = session.command("greet Ada").block();
+    assert!(
+        turn.reply == "Salve." && turn.model_saw("Use Latin."),
+        "{turn}"
+    );
     // Some hand it to the model.
     if ["gemini", "opencode", "pi"].contains(&name) {
         model.add([Reply::text("What?")]);
     }
     let unknown = session
-        .command("/zzyzx now")
+        .command("zzyzx")
         .fallible()
         .block()
         .unwrap_err()

@@ -380,3 +380,20 @@ fn opencode_drops_a_whole_module_for_one_export() {
         "{error}"
     );
 }
+
+#[test]
+fn claude_waits_for_a_subagent_in_a_terminal_too() {
+    let model = pinned::model();
+    let errand = Reply::subagent("general", "Look around", [Reply::text("All is quiet.")]);
+    model.add([errand, Reply::text("Done.")]);
+    let session = offline(agents::claude(), Mode::Tmux, &model).start();
+    let turn = session.prompt("Have a look").block();
+    assert!(
+        turn.tools[0]
+            .result
+            .as_ref()
+            .unwrap()
+            .contains("All is quiet."),
+        "{turn}"
+    );
+}
