@@ -25,8 +25,7 @@ fn the_size_of_a_config_can_be_raised_as_the_refusal_says() {
     };
     for (limit, mib) in [(16 << 20, ""), (1 << 20, "1")] {
         let text = run(limit + 1, mib, false);
-        let refusal =
-            format!("longer than the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it");
+        let refusal = format!("over the limit of {limit} bytes; REHEARSAL_FILE_MIB raises it");
         assert!(text.contains(&refusal), "{text}");
     }
     // The copy gains a few lines, and it has to fit too.

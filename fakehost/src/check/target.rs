@@ -60,7 +60,7 @@ impl Target {
             (folder, file, plugins) = (of_agents.base.clone(), Some(found), Vec::new());
         }
         if plugins.is_empty() && of_agents.is_empty() {
-            return Err(nothing_to_check(file.as_deref(), of_agents.unknown())).context(action);
+            return Err(nothing_to_check(file.as_deref(), of_agents.obstacle())).context(action);
         }
         Ok(Self {
             shown,
@@ -166,10 +166,9 @@ fn folder(path: &Path) -> io::Result<PathBuf> {
     }
 }
 
-/// `unknown` are the manifests of agents that have no reader.
-fn nothing_to_check(file: Option<&Path>, unknown: &[String]) -> String {
-    if let [manifest, ..] = unknown {
-        return format!("{manifest} is for an agent that is not known");
+fn nothing_to_check(file: Option<&Path>, obstacle: Option<String>) -> String {
+    if let Some(obstacle) = obstacle {
+        return obstacle;
     } else if file.is_some_and(|it| it.extension().is_none_or(|it| it != "json")) {
         return "it is not a folder; to check a bare program, give its protocol".into();
     }

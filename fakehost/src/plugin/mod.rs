@@ -2,6 +2,7 @@
 //! hooks.
 
 mod ignored;
+mod line;
 pub(crate) mod rules;
 mod scripts;
 mod servers;
@@ -40,9 +41,18 @@ pub(crate) async fn check(whole: &Run, survey: &Survey) {
             .for_each(|it| record(&run, reader, it));
         scripts::check(&run, found, &survey.base, &mut parsing);
     }
-    for file in &survey.unknown {
-        let text = "it is for an agent that is not known".into();
-        whole.leave_unchecked(Finding::at(file, 1, Outcome::Skip, text));
+    let unknown = survey
+        .unknown
+        .iter()
+        .map(|it| (it, "it is for an agent that is not known"));
+    let apart = survey.apart.iter().map(|it| {
+        (
+            it,
+            "it holds a plugin of its own; give that folder to check it",
+        )
+    });
+    for (file, text) in unknown.chain(apart) {
+        whole.leave_unchecked(Finding::at(file, 1, Outcome::Skip, text.into()));
     }
     parsing.finish(whole, &survey.base).await;
     whole.skip_rest(crate::base::DOES_NOT_APPLY);

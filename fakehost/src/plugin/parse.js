@@ -1,27 +1,47 @@
 // Prints why each file would not load, if there is a reason, and then a NUL. None of it is run.
 
 import { spawnSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync, statSync } from "node:fs";
 import module from "node:module";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import vm from "node:vm";
 
-const SUFFIXES = ["", ".js", ".ts", ".mjs", ".tsx", ".jsx", ".json"];
+const SUFFIXES = ["", ".js", ".ts", ".mjs", ".cjs", ".tsx", ".jsx", ".json"];
+// One that is indented may be tried and done without.
+const REQUIRE = /^(?:(?:const|let|var) [^=]+= *)?require\(["']([^"']+)["']\)/gm;
 
 /**
- * The first relative import that leads nowhere.
+ * The file that an import of `path` leads to.
+ * @param {string} path
+ * @param {string} name
+ */
+function imported(path, name) {
+  // TypeScript names the file that it would compile to.
+  const stems = [name, name.replace(/\.[cm]?jsx?$/, ""), `${name}/index`];
+  const loose = stems.flatMap((stem) => SUFFIXES.map((it) => stem + it));
+  const names = path.endsWith(".mjs") ? [name] : [...loose, `${name}/package.json`];
+  const files = names.map((it) => resolve(dirname(path), it));
+  return files.find((it) => statSync(it, { throwIfNoEntry: false })?.isFile());
+}
+
+/**
+ * The first fault among the files that `path` takes from beside it.
  * @param {string} path
  * @param {string} text
  * @param {readonly string[]} imports
+ * @param {Set<string>} seen
+ * @returns {string}
  */
-function missingImport(path, text, imports) {
+function faultOfImports(path, text, imports, seen) {
   for (const name of imports.filter((it) => it.startsWith("."))) {
-    // TypeScript names the file that it would compile to.
-    const stems = [name, name.replace(/\.[cm]?jsx?$/, "")];
-    const files = stems.flatMap((stem) => SUFFIXES.map((it) => stem + it));
-    if (!files.some((file) => existsSync(resolve(dirname(path), file)))) {
-      const line = text.slice(0, text.indexOf(name)).split("\n").length;
+    const line = text.slice(0, text.indexOf(name)).split("\n").length;
+    const file = imported(path, name);
+    if (!file) {
       return `line ${line}: it imports ${name}, which does not exist`;
+    }
+    const inner = /\.[cm]?[jt]s$/.test(file) && !seen.has(file) ? fault(file, seen) : "";
+    if (inner.startsWith("line")) {
+      return `line ${line}: it imports ${relative(dirname(path), file)}, ${inner}`;
     }
   }
   return "";
@@ -48,8 +68,13 @@ function faultAsScript(code) {
   }
 }
 
-/** @param {string} path */
-function fault(path) {
+/**
+ * @param {string} path
+ * @param {Set<string>} seen
+ * @returns {string}
+ */
+function fault(path, seen) {
+  seen.add(path);
   const text = readFileSync(path, "utf8").replace(/^\uFEFF/, "");
   let code = text;
   if (path.endsWith("x")) {
@@ -68,22 +93,25 @@ function fault(path) {
       return isBroken ? `line ${line}: ${message}` : `?${message}`;
     }
   }
-  try {
-    const imports = new vm.SourceTextModule(code).dependencySpecifiers;
-    return missingImport(path, text, imports);
-  } catch (error) {
-    const ofScript = faultAsScript(code);
-    const isModule = /\.m[jt]s$/.test(path) || /^(import|export)\s/m.test(code);
-    return ofScript && isModule
-      ? `line ${lineOfError(code)}: ${Object(error).message}`
-      : ofScript;
+  const ofScript = faultAsScript(code);
+  if (!ofScript || path.endsWith(".cjs")) {
+    const required = Array.from(code.matchAll(REQUIRE), (it) => it[1] ?? "");
+    return ofScript || faultOfImports(path, text, required, seen);
   }
+  let imports;
+  try {
+    imports = new vm.SourceTextModule(code).dependencySpecifiers;
+  } catch (error) {
+    const isModule = /\.m[jt]s$/.test(path) || /^(import|export)\s/m.test(code);
+    return isModule ? `line ${lineOfError(code)}: ${Object(error).message}` : ofScript;
+  }
+  return faultOfImports(path, text, imports, seen);
 }
 
 for (const path of process.argv.slice(1)) {
   let said;
   try {
-    said = fault(path);
+    said = fault(path, new Set());
   } catch (error) {
     said = `?${Object(error).message}`;
   }

@@ -95,6 +95,16 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
                 Effect::Advice,
                 format!("was not started: {first} is not on PATH here"),
             );
+            let files = launch
+                .argv
+                .iter()
+                .flat_map(|it| Path::new(it).strip_prefix(&plugin.root));
+            if let Some(file) = files.take(1).find(|it| !plugin.root.join(it).exists()) {
+                note(
+                    Effect::Dropped,
+                    format!("cannot run: {} does not exist", file.display()),
+                );
+            }
         } else {
             let subject = if is_again {
                 &format!("{name} for {}", reader.id)

@@ -13,6 +13,10 @@ use rehearsal_wire::file::entries;
 
 use crate::base::{Format, exists, resolved};
 
+/// How far a plugin is looked for below a folder, or above a file.
+const DEPTH: usize = 4;
+const NO_PLUGINS: [&str; 3] = ["node_modules", "skills", "target"];
+
 /// All of the agents' that a target holds.
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
@@ -23,6 +27,8 @@ pub(crate) struct Survey {
     pub(super) plugins: Vec<Found>,
     /// The manifests of agents that have no reader.
     pub(super) unknown: Vec<String>,
+    /// The folders further down that hold plugins too. They may be samples, or broken on purpose.
+    pub(super) apart: Vec<String>,
 }
 
 /// One plugin, as one agent reads it.
@@ -51,7 +57,6 @@ impl Survey {
                     .push((reader, Some(listing)));
             }
         }
-        let is_own = |root: &Path| READERS.iter().any(|it| (it.claim)(root) == Claim::Own);
         // Another host's plugin may have skills too, and holds no other plugins.
         let is_taken =
             |root: &Path| agent.is_none() && Format::ALL.iter().any(|it| it.recognises(root));
@@ -84,7 +89,17 @@ impl Survey {
                 more.into_iter().filter(is_new).map(|it| (it, None)),
             ));
         }
+        let holds_plugins = wanted
+            .iter()
+            .any(|(root, readers)| *root != base && !readers.is_empty());
+        if let Some(readers) = wanted.get_mut(&base).filter(|_| holds_plugins) {
+            readers.retain(|(reader, listing)| {
+                listing.is_some() || (reader.claim)(&base) != Claim::None || is_own(&base)
+            });
+        }
         let mut survey = Self::read(base, &wanted)?;
+        let is_checked = |root: &Path| wanted.get(root).is_some_and(|it| !it.is_empty());
+        survey.find_apart(&survey.base.clone(), DEPTH, &is_checked);
         for (reader, marketplace) in marketplaces {
             survey.check_dependencies(reader, &marketplace);
             survey
@@ -97,15 +112,14 @@ impl Survey {
     /// The plugin or the marketplace that has this file, as the agents that use the file read it. A
     /// file of MCP servers may also stand alone.
     pub(crate) fn of_file(file: &Path, agent: Option<Layout>) -> Result<Self, Error> {
-        for folder in file.ancestors().skip(1).take(4) {
+        // The outermost comes first, since a skill's own folder passes for a plugin too.
+        for folder in Vec::from_iter(file.ancestors().skip(1).take(DEPTH))
+            .into_iter()
+            .rev()
+        {
             let name = file.strip_prefix(folder).unwrap_or(file).to_string_lossy();
             let lists = |it: &Reader| it.marketplaces.contains(&&*name);
-            // An agent's place may also be a bare `marketplace.json`, which the folder above has too.
-            let is_nested = READERS
-                .iter()
-                .flat_map(|it| it.marketplaces)
-                .any(|it| it.len() > name.len() && file.ends_with(it));
-            if READERS.iter().any(|it| lists(it)) && !is_nested {
+            if READERS.iter().any(|it| lists(it)) {
                 let mut survey = Self::of_folder(folder, agent)?;
                 survey.marketplaces.retain(|it| lists(it.1));
                 survey.plugins.retain(|it| lists(it.reader));
@@ -114,12 +128,12 @@ impl Survey {
             let readers = agent.map_or(readers_of(folder), |it| vec![reader_for(it, folder)]);
             let readers = readers.into_iter().map(|it| (it, None)).collect();
             let mut survey = Self::read(resolved(folder), &[(resolved(folder), readers)].into())?;
-            survey.plugins.retain(|it| {
-                it.plugin.used.contains(&*name)
-                    && !(it.plugin.is_project && name.ends_with("mcp.json"))
-            });
+            let is_bare = |it: &Plugin| it.is_project && name.ends_with("mcp.json");
+            survey
+                .plugins
+                .retain(|it| it.plugin.used.contains(&*name) && !is_bare(&it.plugin));
             survey.unknown.clear();
-            if !survey.plugins.is_empty() && !is_nested_manifest(file, &name) {
+            if !survey.plugins.is_empty() {
                 return Ok(survey);
             }
         }
@@ -186,6 +200,46 @@ impl Survey {
         Ok(survey)
     }
 
+    /// Names the plugins and marketplaces below `folder` that nothing has led to.
+    fn find_apart(&mut self, folder: &Path, depth: usize, is_checked: &dyn Fn(&Path) -> bool) {
+        let entries = folder.read_dir().into_iter().flatten().flatten();
+        for entry in entries.filter(|it| it.file_type().is_ok_and(|it| it.is_dir())) {
+            let (path, name) = (
+                entry.path(),
+                entry.file_name().to_string_lossy().into_owned(),
+            );
+            if is_checked(&path) || NO_PLUGINS.contains(&&*name) {
+                continue;
+            }
+            let shown = path
+                .strip_prefix(&self.base)
+                .unwrap_or(&path)
+                .to_string_lossy()
+                .into_owned();
+            let is_used = |it: &Found| {
+                it.plugin
+                    .used
+                    .iter()
+                    .any(|file| Path::new(file).starts_with(&shown))
+            };
+            let mut signs = READERS
+                .iter()
+                .flat_map(|it| it.marketplaces)
+                .chain(&["hooks/hooks.json"]);
+            if is_own(&path) || signs.any(|it| exists(&path.join(it))) {
+                // A hidden folder may only be the place of a manifest.
+                let is_a_place = name.starts_with('.')
+                    && ["plugin.json", "marketplace.json"]
+                        .iter()
+                        .any(|it| exists(&path.join(it)));
+                self.apart
+                    .extend((!is_a_place && !self.plugins.iter().any(is_used)).then_some(shown));
+            } else if depth > 1 && !name.starts_with('.') {
+                self.find_apart(&path, depth - 1, is_checked);
+            }
+        }
+    }
+
     /// A dependency without a marketplace of its own has to be in the one that lists its plugin.
     fn check_dependencies(&mut self, reader: &Reader, marketplace: &Marketplace) {
         let roots = BTreeSet::from_iter(marketplace.listings.iter().map(|it| &it.root));
@@ -215,9 +269,18 @@ impl Survey {
         self.plugins.iter().filter_map(|it| it.subject.clone())
     }
 
-    /// The manifests that it has of agents that are not known.
-    pub(crate) fn unknown(&self) -> &[String] {
-        &self.unknown
+    /// What it has that could not be checked, if that is all that it has.
+    pub(crate) fn obstacle(&self) -> Option<String> {
+        let unknown = self
+            .unknown
+            .first()
+            .map(|it| format!("{it} is for an agent that is not known"));
+        let apart = self
+            .apart
+            .iter()
+            .min()
+            .map(|it| format!("its plugins are further down; give a folder such as {it}"));
+        unknown.or(apart)
     }
 
     /// What it has, each as in "a Claude Code plugin", and whether that is inside the target.
@@ -234,15 +297,8 @@ impl Survey {
     }
 }
 
-/// Whether `file` is more than `name` says: `plugin.json` is a manifest at a plugin's top, and also
-/// inside the hidden folder of another's.
-fn is_nested_manifest(file: &Path, name: &str) -> bool {
-    let manifests = Layout::ALL
-        .iter()
-        .flat_map(|it| rehearsal_vendors::rules(*it).manifests());
-    manifests
-        .into_iter()
-        .any(|it| it.len() > name.len() && file.ends_with(it))
+fn is_own(root: &Path) -> bool {
+    READERS.iter().any(|it| (it.claim)(root) == Claim::Own)
 }
 
 /// Unless an `agent` is asked for, a file is read only by the agent whose own place it is in.

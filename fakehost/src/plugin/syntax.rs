@@ -42,7 +42,7 @@ impl Parsing {
             "python" => "python3",
             "uv" if suffix == "py" || suffix.is_empty() => "python3",
             "node" => "node",
-            "module" | "bun" | "deno" | "tsx" if is_javascript => "node",
+            "module" | "bun" | "deno" | "tsx" | "npx" if is_javascript => "node",
             _ => match ["sh", "bash", "dash", "zsh"]
                 .into_iter()
                 .find(|it| *it == runner)

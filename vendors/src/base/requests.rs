@@ -116,6 +116,7 @@ pub(crate) struct McpTool {
 type Way = (&'static str, Value);
 /// Those for one action, the best first.
 pub(crate) type Ways = Vec<Way>;
+type AfterResult = fn(&str) -> Option<Way>;
 type McpName = fn(&ModelRequest<'_>, &McpTool) -> Option<String>;
 
 /// What is known of one agent's requests.
@@ -156,7 +157,7 @@ pub struct RequestRules {
     pub(crate) delegate: fn(&str, &str) -> Result<Ways, &'static str>,
     /// If it does not wait for a subagent: the call that does, given the result of the one that
     /// started it.
-    pub await_subagent: Option<fn(&str) -> Option<Way>>,
+    pub await_subagent: Option<AfterResult>,
     /// What becomes of a character in an MCP tool's name, other than a letter, a digit, `_` and `-`.
     pub(crate) mcp_character: fn(char) -> char,
     /// Whether it may have MCP tools that the request does not name.

@@ -126,3 +126,15 @@ fn a_dependency_has_to_be_in_the_marketplace_or_is_named() {
     let alone = Checker::new().path(folder.as_ref().join("x/a")).block();
     assert_eq!(not_checked(&alone), ["dependencies[0] needs the plugin c"]);
 }
+
+#[test]
+fn an_entry_fails_if_nothing_loads_and_not_if_only_its_list_is_out_of_date() {
+    let shallow = checked(json!([{"name": "a", "source": "./x"}]));
+    assert_tripped(&shallow, "claude.manifest", "loads nothing from it");
+    let stale = checked(json!([{"name": "b", "source": "./x/b", "skills": ["./skills/old"]}]));
+    assert_warns(
+        &stale,
+        "claude.manifest",
+        "./skills/old, which does not exist",
+    );
+}

@@ -178,7 +178,7 @@ fn a_file_that_looks_like_a_part_and_is_never_loaded_is_found() {
     let report = checked(chosen.file("commands/b.md", DESCRIBED));
     assert_warns(&report, "claude.layout", "commands/b.md:1: it is not read");
     assert_warns(
-        &with_file("hooks/my-hooks.json", "{}"),
+        &with_file("hooks/mine.json", r#"{"hooks": {}}"#),
         "claude.layout",
         "no manifest names it",
     );
@@ -187,7 +187,7 @@ fn a_file_that_looks_like_a_part_and_is_never_loaded_is_found() {
 #[test]
 fn what_an_unknown_agent_may_use_is_not_failed() {
     let folder = Folder::claude().hooks("preToolUse", "", json!(["true"]));
-    let folder = folder.file("hooks/hooks-other.json", "{}");
+    let folder = folder.file("hooks/hooks-other.json", r#"{"hooks": {}}"#);
     let report = checked(folder.file(
         ".other-plugin/plugin.json",
         r#"{"hooks": "./hooks/hooks-other.json"}"#,
@@ -304,4 +304,187 @@ fn an_agent_that_would_load_nothing_says_so() {
             .to_string()
             .contains("expected one of claude, ")
     );
+}
+
+/// `R` stands for the plugin's folder, which has the sound scripts `a.sh` and `a.js`.
+fn of_line(line: &str) -> Vec<Outcome> {
+    let folder = running(line.replace("R/", r#""${CLAUDE_PLUGIN_ROOT}"/"#));
+    let folder = folder
+        .script("a.sh", "#!/bin/sh\n")
+        .file("a.js", "")
+        .file("a.env", "A=(");
+    let tools = ["npm", "npx", "uv", "bun"];
+    let folder = tools
+        .iter()
+        .fold(folder, |it, name| it.script(&format!("tools/{name}"), ""));
+    let path = format!(
+        "{}/tools:{}",
+        folder.as_ref().display(),
+        std::env::var("PATH").unwrap()
+    );
+    let report = Checker::new().env("PATH", path).path(&folder).block();
+    findings(&report).iter().map(|it| it.outcome).collect()
+}
+
+#[test]
+fn a_missing_script_is_found_behind_wrappers_and_flags() {
+    for line in [
+        "bash -c R/gone.sh",
+        r#"bash -ec '"$CLAUDE_PLUGIN_ROOT/gone.sh"'"#,
+        "timeout -s KILL 5 R/gone.sh",
+        "env -u A B=1 R/gone.sh",
+        "npx tsx R/gone.ts",
+        "node --import tsx R/gone.js",
+        "uv run --with requests python R/gone.py",
+        "bash -euo pipefail R/gone.sh",
+        "cat R/gone.md",
+        "cd R/gone && npm test",
+        "case $1 in a) true ;; esac; R/gone.sh",
+        "command -v jq && R/gone.sh",
+        "bash '${CLAUDE_PLUGIN_ROOT}/gone.sh'",
+        "bash '$CLAUDE_PLUGIN_ROOT/a.sh'",
+        r#"bash "${PLUGIN_ROOT}/a.sh""#,
+        r#"bash "${CLAUDE_PLUGIN_DIR}/a.sh""#,
+    ] {
+        assert_eq!(of_line(line), [Outcome::Fail], "{line}");
+    }
+}
+
+#[test]
+fn subcommands_code_and_the_values_of_flags_are_no_scripts() {
+    for line in [
+        "cd R/ && uv run ruff check .",
+        "cd R/ && bun run lint",
+        "cd R/ && bash -euo pipefail a.sh",
+        "cd R/ && node -e process.exitCode=0",
+        "cd R/ && npx -y @a/b",
+        "node --env-file R/a.env R/a.js",
+        "node R/a",
+        "bash R/a.sh R/new.sh",
+        r#"PLUGIN_ROOT=R/; "$PLUGIN_ROOT/a.sh""#,
+    ] {
+        assert_eq!(of_line(line), [], "{line}");
+    }
+    for line in [
+        "(cd R/ && ./a.sh); ./of-the-project.sh",
+        "cd R/ && npm run build && node dist/a.js",
+        "source R/a.sh",
+        "[[ -n $A ]]",
+    ] {
+        assert_eq!(of_line(line), [Outcome::Warn], "{line}");
+    }
+}
+
+#[test]
+fn what_a_script_imports_has_to_load_too() {
+    let with = |file: &str, text: &str| {
+        let folder = running(format!(r#"node "$CLAUDE_PLUGIN_ROOT/{file}""#)).file(file, text);
+        checked(
+            folder
+                .file("sound.js", "require('./a');")
+                .file("lib/index.js", "")
+                .file("broken.js", "\n("),
+        )
+    };
+    assert_clean(&with(
+        "a.js",
+        "require('./sound');\nrequire('./lib');\ntry {\n  require('./gone');\n} catch {}",
+    ));
+    for (file, text, evidence) in [
+        (
+            "a.js",
+            "const a = require('./gone');",
+            "imports ./gone, which does not exist",
+        ),
+        ("a.js", "require('./broken');", "imports broken.js, line 2"),
+        (
+            "a.mjs",
+            "import './sound';",
+            "imports ./sound, which does not exist",
+        ),
+        ("a.cjs", "import './sound.js';", "Cannot use import"),
+    ] {
+        assert_tripped(&with(file, text), "claude.hook_scripts", evidence);
+    }
+}
+
+#[test]
+fn a_link_that_leads_nowhere_fails_and_a_circle_of_links_is_followed_once() {
+    let folder = Folder::claude()
+        .file("commands/a.md", DESCRIBED)
+        .file(SKILL, DESCRIBED);
+    let link =
+        |target, at: &str| std::os::unix::fs::symlink(target, folder.as_ref().join(at)).unwrap();
+    (0..20).for_each(|number| link(".", &format!("commands/{number}")));
+    assert_clean(&check(&folder).block());
+    ["agents", "skills/b"]
+        .iter()
+        .for_each(|at| link("gone", at));
+    let report = check(&folder).block();
+    for file in ["agents", "skills/b"] {
+        assert_tripped(
+            &report,
+            "claude.skills",
+            &format!("{file}:1: it is a link that leads nowhere"),
+        );
+    }
+}
+
+#[test]
+fn slips_that_lose_a_hook_or_a_part_are_named() {
+    let twice = with_file(
+        "hooks/hooks.json",
+        "{\"hooks\": {\"Stop\": [{}],\n\"Stop\": []}}",
+    );
+    assert_tripped(
+        &twice,
+        "claude.hooks",
+        "hooks.json:2: hooks.Stop is given twice",
+    );
+    let editors = with_file(".mcp.json", r#"{"servers": {"a": {"command": "a"}}}"#);
+    assert_tripped(&editors, "claude.servers", "has to be `mcpServers`");
+    let misplaced = checked(running(json!({"command": "true", "matcher": "Bash"})));
+    assert_warns(&misplaced, "claude.hooks", "it goes beside `hooks`");
+    assert_warns(
+        &with_matcher("SessionStart", "start"),
+        "claude.matchers",
+        "starts by startup",
+    );
+    assert_warns(
+        &with_file("command/a.md", DESCRIBED),
+        "claude.layout",
+        "is called commands",
+    );
+    let server = with_servers(
+        json!({"a": {"command": "uv", "args": ["run", "${CLAUDE_PLUGIN_ROOT}/gone.py"]}}),
+    );
+    let report = Checker::new().env("PATH", "/nowhere").path(&server).block();
+    assert_tripped(&report, "claude.servers", "gone.py does not exist");
+}
+
+#[test]
+fn a_skills_file_stands_for_its_plugin() {
+    let folder = running(SCRIPT).file(SKILL, DESCRIBED);
+    let report = check(folder.as_ref().join(SKILL)).block();
+    assert_eq!(report.ids(Outcome::Fail), ["claude.hook_scripts"]);
+}
+
+#[test]
+fn plugins_further_down_are_named() {
+    let folder = Folder::empty().file(
+        "good/.claude-plugin/plugin.json",
+        Folder::manifest(json!({})),
+    );
+    let others = [
+        "packages/a/.claude-plugin/plugin.json",
+        "plugins/kind/b/hooks/hooks.json",
+        "shop/.claude-plugin/marketplace.json",
+    ];
+    let folder = others.iter().fold(folder, |it, file| it.file(file, "{"));
+    for checker in [Checker::new(), Checker::new().agent("claude")] {
+        let report = checker.path(&folder).block();
+        assert_clean(&report);
+        let named = Vec::from_iter(report.not_checked.iter().map(|it| &it.file));
+        assert_eq!(named, ["packages/a", "plugins/kind/b", "shop"]);
+    }
 }

@@ -47,6 +47,7 @@ fn a_part_that_only_an_entry_names_is_a_warning() {
     let report = checked(&[
         (".github/plugin/marketplace.json", shop),
         ("a/other/a/SKILL.md", TEXT),
+        ("a/skills/b/SKILL.md", TEXT),
     ]);
     assert_warns(
         &report,

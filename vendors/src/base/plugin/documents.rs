@@ -129,7 +129,9 @@ impl Folder<'_> {
             Effect::Unread
         };
         let why = format!(": a skill is {folder}/NAME/{SKILL_FILE}");
+        self.check_link(folder);
         for entry in self.entries(folder) {
+            self.check_link(&entry);
             if self.uses(&entry) || self.uses(&format!("{entry}/{SKILL_FILE}")) {
                 continue;
             } else if !self.root.join(&entry).is_dir() {

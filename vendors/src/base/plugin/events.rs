@@ -96,7 +96,9 @@ impl Folder<'_> {
     pub(crate) fn check_hook_roots(&mut self, own: &[&str]) {
         for hook in self.plugin.hooks.clone() {
             let line = hook.action.to_string();
-            if let Some(name) = super::root_in(&line).filter(|it| !own.contains(it)) {
+            if let Some(name) = super::root_in(&line)
+                .filter(|it| !own.contains(it) && !line.contains(&format!("{it}=")))
+            {
                 let has_a_fallback = ["||", "[ ", ":-"].iter().any(|it| line.contains(it));
                 let effect = if has_a_fallback {
                     Effect::Advice

@@ -1,5 +1,7 @@
 //! Reading a plugin's files, and noting what is wrong with them.
 
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
 use rehearsal_wire::file;
@@ -7,9 +9,6 @@ use rehearsal_wire::yaml::Limits;
 
 use super::source::Refusal;
 use super::{Effect, Notes, Part, Place, Plugin, Problem, Source, Syntax};
-
-/// Deeper than any tree of commands, and the end of a loop of links.
-const DEPTH: usize = 6;
 
 /// A link to nothing is there too, and an error to read.
 pub(crate) fn has(root: &Path, file: &str) -> bool {
@@ -95,12 +94,16 @@ impl<'a> Folder<'a> {
 
     /// The files at or below `path` whose names end in `suffix`.
     pub(crate) fn files_under(&self, path: &str, suffix: &str) -> Vec<String> {
-        let (mut found, mut left) = (Vec::new(), vec![(path.to_owned(), DEPTH)]);
-        while let Some((path, depth)) = left.pop() {
-            if depth > 0 && self.root.join(&path).is_dir() {
-                left.extend((self.entries(&path).into_iter().rev()).map(|it| (it, depth - 1)));
-            } else if path.ends_with(suffix) && self.has(&path) {
-                found.push(path);
+        let (mut found, mut left) = (Vec::new(), vec![path.to_owned()]);
+        // Links may lead round in a circle.
+        let mut seen = BTreeSet::new();
+        while let Some(path) = left.pop() {
+            match self.root.join(&path).metadata() {
+                Ok(it) if it.is_dir() && seen.insert((it.dev(), it.ino())) => {
+                    left.extend(self.entries(&path).into_iter().rev())
+                }
+                Ok(it) if it.is_dir() => {}
+                _ => found.extend((path.ends_with(suffix) && self.has(&path)).then_some(path)),
             }
         }
         found
@@ -128,7 +131,21 @@ impl<'a> Folder<'a> {
     ) -> Option<Source> {
         let bytes = self.bytes(part, effect, file)?;
         let source = Source::parse(self.shown(file), &bytes, syntax);
-        self.keep(part, effect, file, source)
+        let source = self.keep(part, effect, file, source)?;
+        for (path, holds_more) in &source.lines.repeats {
+            let effect = if *holds_more {
+                Effect::Dropped
+            } else {
+                Effect::Advice
+            };
+            self.add(
+                part,
+                effect,
+                source.place(path),
+                "is given twice, and the first is lost",
+            );
+        }
+        Some(source)
     }
 
     /// Like [`values`](Self::values), for a file that has to hold an object.
@@ -185,6 +202,25 @@ impl<'a> Folder<'a> {
     pub(crate) fn stray(&mut self, effect: Effect, file: &str, why: &str) {
         let problem = self.of_file(Part::Layout, effect, file, format!("is not read{why}"));
         problem.unless_used = Some(problem.place.key());
+    }
+
+    /// Finds fault with a link at `path` that an install could not follow.
+    pub(crate) fn check_link(&mut self, path: &str) {
+        let link = self.root.join(path);
+        let is_within = |target: &Path| {
+            [self.base, self.root]
+                .iter()
+                .flat_map(|it| it.canonicalize())
+                .any(|it| target.starts_with(it))
+        };
+        let (effect, cause) = match link.is_symlink().then(|| link.canonicalize()) {
+            Some(Err(_)) => (Effect::Unread, "is a link that leads nowhere"),
+            Some(Ok(target)) if !self.plugin.is_project && !is_within(&target) => {
+                (Effect::Advice, "is a link out of what an install copies")
+            }
+            _ => return,
+        };
+        self.of_file(Part::Documents, effect, path, cause);
     }
 
     /// For the problems of one part in one file.

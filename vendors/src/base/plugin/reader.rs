@@ -101,14 +101,26 @@ impl Reader {
         limits: Limits,
     ) -> Plugin {
         let mut folder = Folder::new(root, base, limits);
-        if listing.is_none() && (self.claim)(root) == Claim::None {
+        let is_bare = (self.claim)(root) == Claim::None;
+        if listing.is_some() || !is_bare {
+            (self.read)(&mut folder, listing);
+        }
+        // A marketplace's entry may declare all that its folder does not.
+        let Plugin {
+            documents,
+            hooks,
+            servers,
+            programs,
+            problems,
+            ..
+        } = &folder.plugin;
+        let has_parts = documents.len() + hooks.len() + servers.len() + programs.len() > 0;
+        if is_bare && !has_parts && problems.iter().all(|it| it.effect == Effect::Advice) {
             let cause = format!(
                 "has no {}, so {} loads nothing from it",
                 self.marks, self.title
             );
             folder.of_file(Part::Manifest, Effect::Fatal, "", cause);
-        } else {
-            (self.read)(&mut folder, listing);
         }
         folder.plugin
     }

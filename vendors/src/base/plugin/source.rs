@@ -29,8 +29,7 @@ pub(crate) struct Source {
     /// As [`Place`] has it.
     pub(crate) file: String,
     pub(crate) value: Value,
-    /// By the path of each field.
-    lines: HashMap<String, usize>,
+    pub(super) lines: Lines,
 }
 
 /// A line, and the rest of a sentence about the file.
@@ -61,7 +60,6 @@ impl Source {
         if let Some(top) = tree.ok().and_then(|it| it.value) {
             lines.json(&Field::any(&value), &top);
         }
-        let lines = lines.found;
         Ok(Self { file, value, lines })
     }
 
@@ -73,7 +71,6 @@ impl Source {
             value = top.clone().into();
             lines.json(&Field::any(&value), &top);
         }
-        let lines = lines.found;
         Ok(Self { file, value, lines })
     }
 
@@ -86,7 +83,6 @@ impl Source {
         if let Ok(document) = toml_edit::Document::parse(text) {
             lines.toml(&Field::any(&value), document.as_table());
         }
-        let lines = lines.found;
         Ok(Self { file, value, lines })
     }
 
@@ -95,7 +91,6 @@ impl Source {
         let mut lines = Lines::of(text);
         let value = yaml::read::json(node).map_err(|it| (lines.at(it.at), it.problem))?;
         lines.yaml(&Field::any(&value), node);
-        let lines = lines.found;
         Ok(Self { file, value, lines })
     }
 
@@ -117,7 +112,7 @@ impl Source {
         let line = [path]
             .into_iter()
             .chain(ends)
-            .find_map(|it| self.lines.get(it));
+            .find_map(|it| self.lines.found.get(it));
         Place {
             file: self.file.clone(),
             line: line.copied().unwrap_or(1),
@@ -142,16 +137,20 @@ pub(crate) fn jsonc(allow_trailing_commas: bool) -> ParseOptions {
     }
 }
 
-struct Lines {
+#[derive(Debug, Default)]
+pub(super) struct Lines {
     ends: Vec<usize>,
+    /// By the path of each field.
     found: HashMap<String, usize>,
+    /// The path of each key that comes again, and whether its first value was a list or an object.
+    pub(super) repeats: Vec<(String, bool)>,
 }
 
 impl Lines {
     fn of(text: &str) -> Self {
         Self {
             ends: text.match_indices('\n').map(|(at, _)| at).collect(),
-            found: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -165,8 +164,13 @@ impl Lines {
     }
 
     fn json(&mut self, field: &Field<'_>, node: &ast::Value<'_>) {
+        let mut seen = HashMap::new();
         for member in node.as_object().iter().flat_map(|it| &it.properties) {
             let inner = self.note(field.get(member.name.as_str()), member.start());
+            let holds_more = matches!(member.value, ast::Value::Object(_) | ast::Value::Array(_));
+            let first = seen.insert(member.name.as_str(), holds_more);
+            self.repeats
+                .extend(first.map(|it| (inner.path().into(), it)));
             self.json(&inner, &member.value);
         }
         let items = node.as_array().map(|it| &it.elements);

@@ -55,6 +55,7 @@ fn skills(folder: &mut Folder<'_>, path: &str) {
         folder.skill_files(path)
     };
     for file in files {
+        folder.plugin.used.insert(folder.shown(path));
         let name = file.rsplit('/').nth(1).unwrap_or_default();
         read(folder, DocumentKind::Skill, &file, name);
     }

@@ -102,6 +102,13 @@ pub(super) fn of_events(events: &Field<'_>, owner: Option<&str>, notes: &mut Not
         for field in notes.keep(effect, items(&groups)).unwrap_or_default() {
             let (matcher, entries) = notes.keep(effect, group(&field)).unwrap_or_default();
             for entry in entries {
+                if entry.get("matcher").is_given() {
+                    notes.add(
+                        Effect::Advice,
+                        &entry.get("matcher"),
+                        "is ignored here; it goes beside `hooks`",
+                    );
+                }
                 if let Some(hook) = notes.keep(effect, hook(event, &matcher, &entry)) {
                     let owner = owner.map(Into::into);
                     notes.hook(&entry, Hook { owner, ..hook });

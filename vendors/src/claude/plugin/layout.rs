@@ -55,9 +55,11 @@ pub(super) fn strays(folder: &mut Folder<'_>, chooses_skills: bool, shares_skill
             _ => false,
         };
         let is_used = (folder.files_under(stray, "").iter()).any(|it| folder.uses(it));
-        if folder.has(stray) && !is_provided && !is_used && !folder.has(home) {
+        // At the top, a second one may well be another tool's.
+        let is_doubled = is_provided || folder.has(home);
+        if folder.has(stray) && !is_used && (!is_doubled || stray.starts_with(".claude-plugin")) {
             // A repository may keep a catalogue of its own under that name.
-            let effect = if home == marketplace::FILE {
+            let effect = if is_doubled || home == marketplace::FILE {
                 Effect::Advice
             } else {
                 Effect::Unread
@@ -68,7 +70,19 @@ pub(super) fn strays(folder: &mut Folder<'_>, chooses_skills: bool, shares_skill
     if !shares_skills {
         folder.stray_skills("skills", chooses_skills);
     }
+    for kind in ["skill", "command", "agent"] {
+        for file in folder.files_under(kind, ".md") {
+            if !folder.uses(&file) && folder.has_front_matter(&file) {
+                folder.stray(
+                    Effect::Advice,
+                    &file,
+                    &format!("; the folder is called {kind}s"),
+                );
+            }
+        }
+    }
     for kind in ["commands", "agents"] {
+        folder.check_link(kind);
         let unused = |folder: &Folder<'_>, suffix| {
             let files = folder.files_under(kind, suffix).into_iter();
             Vec::from_iter(files.filter(|it| !folder.uses(it)))
@@ -96,8 +110,11 @@ pub(super) fn strays(folder: &mut Folder<'_>, chooses_skills: bool, shares_skill
         }
     }
     for file in folder.entries("hooks") {
-        let name = file.rsplit('/').next().unwrap_or_default();
-        if name.contains("hook") && name.ends_with(".json") && !folder.uses(&file) {
+        let holds_hooks = || {
+            rehearsal_wire::file::read(&folder.root.join(&file), 1 << 20)
+                .is_ok_and(|it| String::from_utf8_lossy(&it).contains(r#""hooks""#))
+        };
+        if file.ends_with(".json") && !folder.uses(&file) && holds_hooks() {
             folder.stray(
                 Effect::Advice,
                 &file,

@@ -223,7 +223,16 @@ pub(super) fn path(key: &str, field: &Field<'_>, notes: &mut Notes<'_, '_>) -> O
         found if key == "skills" && !found.is_dir() => "which is a file; name its folder",
         _ => return Some(path),
     };
-    notes.add(Effect::Dropped, field, format!("names ./{path}, {cause}"));
+    // All that is in `skills` loads anyway, and an install forgives an entry that is out of date.
+    let is_harmless = path.starts_with("skills/")
+        && notes.folder.uses("skills")
+        && !notes.source.file.ends_with(MANIFEST_FILE);
+    let effect = if is_harmless {
+        Effect::Advice
+    } else {
+        Effect::Dropped
+    };
+    notes.add(effect, field, format!("names ./{path}, {cause}"));
     None
 }
 

@@ -1,26 +1,48 @@
 //! Finding the hooks that can never run.
 
-use super::super::hooks::{Matcher, known_event, refusal};
+use super::super::hooks::{Matcher, ROOT, known_event, refusal};
 use super::tools::{TOOLS, misnamed_server};
 use crate::base::plugin::{Effect, Folder, Hook, Part, Plugin};
 
-pub(super) fn check(folder: &mut Folder<'_>) {
+const STARTS: [&str; 5] = ["startup", "resume", "clear", "compact", "fork"];
+
+/// `roots` stand for the folder that has these hooks.
+pub(super) fn check(folder: &mut Folder<'_>, roots: &[&str]) {
+    folder.check_hook_roots(roots);
     for hook in folder.plugin.hooks.clone() {
         folder.plugin.parts.insert(Part::Matchers);
         let sure = never_matches(&hook).map(|cause| (Part::Matchers, Effect::Dropped, cause));
         let likely = doubts(&hook, &folder.plugin).into_iter();
         let likely = likely.map(|cause| (Part::Matchers, Effect::Advice, cause));
-        let refusal = refusal(&hook.action).map(|cause| {
-            (
-                Part::HookScripts,
-                Effect::Dropped,
-                format!("never runs: {cause}"),
-            )
-        });
+        let refusal = refusal(&hook.action)
+            .or(unset_variable(&hook))
+            .map(|cause| {
+                (
+                    Part::HookScripts,
+                    Effect::Dropped,
+                    format!("never runs: {cause}"),
+                )
+            });
         for (part, effect, cause) in sure.into_iter().chain(likely).chain(refusal) {
             folder.add(part, effect, hook.place.clone(), cause);
         }
     }
+}
+
+/// Such as `CLAUDE_PLUGIN_DIR`, which people write for the root.
+fn unset_variable(hook: &Hook) -> Option<String> {
+    let line = hook.action.to_string().replace("${", "$");
+    let mut rests = line.split("$CLAUDE_PLUGIN_").skip(1);
+    let name = rests.find_map(|it| {
+        it.trim_start_matches(|c: char| c.is_ascii_uppercase())
+            .starts_with(['/', '}'])
+            .then(|| it.split(['/', '}']).next())
+            .flatten()
+            .filter(|it| !["ROOT", "DATA"].contains(it))
+    })?;
+    Some(format!(
+        "CLAUDE_PLUGIN_{name} is never set; use ${{{ROOT}}}"
+    ))
 }
 
 fn never_matches(hook: &Hook) -> Option<String> {
@@ -47,6 +69,20 @@ fn doubts(hook: &Hook, plugin: &Plugin) -> Vec<String> {
             let of_names = matcher.names().iter().filter_map(|it| doubt(it, &matcher));
             let of_the_whole = misnamed_server(plugin, text).into_iter().chain(rule(text));
             of_names.chain(of_the_whole).map(about).collect()
+        }
+        (Ok(event), Ok(matcher)) if event.name == "SessionStart" => {
+            let unknown = matcher
+                .names()
+                .iter()
+                .filter(|it| !STARTS.contains(&it.as_str()));
+            unknown
+                .map(|it| {
+                    about(format!(
+                        "has {it}, but a session starts by {}",
+                        STARTS.join(", ")
+                    ))
+                })
+                .collect()
         }
         _ => Vec::new(),
     }

@@ -147,7 +147,7 @@ fn read(folder: &mut Folder<'_>, listing: Option<&Listing>) {
         settings(folder, source, &fields);
     }
     servers::check_options(folder);
-    matchers::check(folder);
+    matchers::check(folder, READER.roots);
     layout::strays(folder, declares("skills"), shares_skills);
 }
 

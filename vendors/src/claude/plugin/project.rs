@@ -69,6 +69,7 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     };
     if is_inside {
         folder.plugin.root.pop();
+        servers::of_file(folder, &format!("../{SERVERS_FILE}"));
     } else {
         servers::of_file(folder, SERVERS_FILE);
     }
@@ -78,7 +79,7 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     for (key, path) in manifest::USUAL_PLACES {
         documents::at_path(folder, key, &within(path));
     }
-    matchers::check(folder);
+    matchers::check(folder, PROJECT.roots);
     folder.stray_skills(&within("skills"), false);
     let home = format!("; a project's hooks go in {FOLDER}/{}", SETTINGS[0]);
     let servers = format!("; a project's servers go in {SERVERS_FILE}, beside {FOLDER}");

@@ -19,7 +19,18 @@ pub(super) fn of_file(folder: &mut Folder<'_>, file: &str) {
     };
     let (top, mut notes) = (source.top(), folder.notes(Part::Servers, &source));
     let inner = top.get("mcpServers").optional(Field::object);
-    if let Some(inner) = notes.keep(Effect::Unread, inner) {
+    let holds_servers = |key: &Field<'_>| {
+        members(key)
+            .iter()
+            .any(|it| it.1.object().is_ok() && !["env", "headers"].contains(&it.0))
+    };
+    if let (Ok(None), true) = (&inner, holds_servers(&top.get("servers"))) {
+        notes.add(
+            Effect::Unread,
+            &top.get("servers"),
+            "has to be `mcpServers`",
+        );
+    } else if let Some(inner) = notes.keep(Effect::Unread, inner) {
         of_names(&inner.unwrap_or(top), &mut notes);
     }
 }
