@@ -294,7 +294,8 @@ pub(crate) struct Log {
     pub(crate) files: Option<&'static str>,
     pub(crate) read: fn(&Value) -> Vec<LogEvent>,
     /// A regex for what it says, on stderr, its first screen or in `complaint_files`, of something
-    /// that did not load. Its group `event` is the name of an event that it does not know.
+    /// that did not load. Its group `event` is the name of an event that it does not know, and its
+    /// group `words` is what to show, if not all.
     pub(crate) complaint: Option<&'static str>,
     pub(crate) complaint_files: Option<&'static str>,
     /// Finds in `complaint_files` the hooks that it has killed, if `files` do not tell of them.

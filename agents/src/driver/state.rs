@@ -275,7 +275,7 @@ impl SessionState {
             complaints.extend(
                 found
                     .filter(|it| !is_anothers(it))
-                    .map(|it| one_line(&it[0])),
+                    .map(|it| one_line(it.name("words").map_or(&it[0], |it| it.as_str()))),
             );
         }
         // An agent also prints what its tools, its hooks and the model have said.

@@ -84,8 +84,9 @@ pub(super) static SPEC: Spec = Spec {
     log: Log {
         files: Some("tmp/*/chats/session-*.jsonl"),
         read,
+        // Its log also has the conversation, in quotes.
         complaint: Some(
-            r#"(Skipping extension in|Invalid hook event name(: "(?<event>\w+)")?|Discarding invalid hook|Failed to load extension hooks).*"#,
+            r#"^[^"\n]*?(?<words>(Skipping extension in|Invalid hook event name(: "(?<event>\w+)")?|Discarding invalid hook|Failed to load extension hooks).*)"#,
         ),
         complaint_files: Some(DEBUG_LOG),
         timeouts,

@@ -81,11 +81,12 @@ function fault(path, seen) {
     return "?Node cannot read JSX";
   }
   if (path.endsWith("ts")) {
-    if (!module.stripTypeScriptTypes) {
+    const { stripTypeScriptTypes } = Object(module);
+    if (!stripTypeScriptTypes) {
       return "?TypeScript needs Node 22.13 or later";
     }
     try {
-      code = module.stripTypeScriptTypes(text);
+      code = stripTypeScriptTypes(text);
     } catch (error) {
       const { code, message, stack } = Object(error);
       const line = /:(\d+)\n/.exec(stack)?.[1] ?? 1;

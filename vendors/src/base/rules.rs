@@ -68,8 +68,6 @@ impl HookShape {
 pub struct PluginRules {
     /// Its own manifest.
     pub manifest: &'static str,
-    /// Those that it reads if that is missing.
-    pub other_manifests: &'static [&'static str],
     /// The JSON file that lists its hooks. `None` where hooks are code.
     pub hooks_file: Option<&'static str>,
     /// How hooks are declared.
@@ -101,7 +99,6 @@ impl PluginRules {
     /// What most agents have taken over from Claude Code.
     pub(crate) const USUAL: Self = Self {
         manifest: ".claude-plugin/plugin.json",
-        other_manifests: &[],
         hooks_file: Some("hooks/hooks.json"),
         hook_shape: HookShape::Grouped,
         has_hook_args: false,
@@ -127,10 +124,5 @@ impl PluginRules {
     /// This agent's name for `event`, as a turn's hooks show it. `None` if it has no such hook.
     pub fn event_name(&self, event: Event) -> Option<&'static str> {
         Some(self.events[event as usize]).filter(|name| !name.is_empty())
-    }
-
-    /// The manifests that it reads, in the order that it prefers them.
-    pub fn manifests(&self) -> impl Iterator<Item = &'static str> {
-        std::iter::once(self.manifest).chain(self.other_manifests.iter().copied())
     }
 }

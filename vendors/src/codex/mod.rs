@@ -24,7 +24,6 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: ".codex-plugin/plugin.json",
-    other_manifests: &[PluginRules::USUAL.manifest],
     new_command: |_, _| None,
     #[cfg(feature = "plugins")]
     hooks: Some(&hooks::HOOKS),

@@ -22,11 +22,6 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: "plugin.json",
-    other_manifests: &[
-        ".plugin/plugin.json",
-        ".github/plugin/plugin.json",
-        PluginRules::USUAL.manifest,
-    ],
     hooks_file: Some("hooks.json"),
     hook_shape: HookShape::Flat,
     events: [

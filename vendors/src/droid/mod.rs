@@ -20,7 +20,6 @@ pub static VENDOR: Vendor = Vendor {
 
 pub(crate) static PLUGINS: PluginRules = PluginRules {
     manifest: ".factory-plugin/plugin.json",
-    other_manifests: &[PluginRules::USUAL.manifest],
     hook_shape: HookShape::Bare,
     mcp_file: Some("mcp.json"),
     new_server: |command| json!({"type": "stdio", "command": command, "args": []}),
