@@ -14,6 +14,7 @@
 //!
 //! | To test | Use |
 //! |---|---|
+//! | A plugin, by a scenario file | `scenario::run` |
 //! | A plugin, without its host | `fakehost::check`, and the `Host` of its protocol there |
 //! | A plugin inside a real agent | `agents::claude()` and its like, with a `fakemodel::FakeModel` |
 //! | A program that posts to a Claude Code session | `fakesock::Inbox` |
@@ -53,6 +54,8 @@ pub mod fakesock;
 pub mod insta;
 #[cfg(feature = "rstest")]
 pub mod rstest;
+#[cfg(feature = "scenario")]
+pub mod scenario;
 #[cfg(feature = "staging")]
 pub mod staging;
 #[cfg(feature = "wire")]

@@ -19,6 +19,8 @@ pub use agent::{
     retry, try_retry,
 };
 pub use builtin::{RogerRoger, Vogon, roger_roger, vogon};
+#[doc(hidden)]
+pub use driver::internal;
 pub use driver::{
     AgentBuilder, AgentSession, HookRun, PartKind, PartState, PluginPart, RealAgent, ToolUse, Turn,
 };

@@ -12,7 +12,7 @@ use rehearsal_support::{Error, Wait, runtime};
 use serde_json::{Value, json};
 use tokio::sync::watch;
 
-use crate::output::{Report, ReportArgs, print_line, tell};
+use crate::output::{Report, ReportArgs, annotate, print_line, tell};
 use crate::overwrite::FilesInUse;
 use crate::progress;
 use crate::serve::Interrupts;
@@ -137,11 +137,7 @@ impl Args {
             ("warn", DOUBTFUL),
             ("skip", FAINT),
         ];
-        if std::env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true") {
-            let workspace = std::env::var_os("GITHUB_WORKSPACE").unwrap_or_default();
-            (report.annotations(workspace.as_ref()).iter())
-                .try_for_each(|line| tell(stream, line))?;
-        }
+        annotate(stream, |workspace| report.annotations(workspace))?;
         let text = if is_verbose {
             format!("{report:#}")
         } else {

@@ -8,6 +8,7 @@ use rehearsal_support::{Error, scratch, settings};
 
 const EXAMPLES: &str = "\
 Examples:
+  rehearsal test
   rehearsal check plugins/tally
   rehearsal model --script replies.yaml -- pytest
   rehearsal agent claude --script replies.yaml --plugin plugins/guard --prompt 'Save the key'
@@ -19,6 +20,8 @@ failed, and 2 is wrong usage or set-up.";
 #[derive(Parser)]
 #[command(name = "rehearsal", version, after_help = EXAMPLES)]
 enum Command {
+    Test(crate::test::Args),
+    Init(crate::init::Args),
     Inbox(crate::inbox::Args),
     Plugin(crate::plugin::Args),
     Stage(crate::stage::Args),
@@ -27,6 +30,7 @@ enum Command {
     Hook(crate::hook::Args),
     Agent(crate::agent::Args),
     Doctor(crate::doctor::Args),
+    Schema(crate::schema::Args),
     Completions(crate::completions::Args),
 }
 
@@ -44,6 +48,8 @@ pub(crate) fn run() -> Result<ExitCode, Error> {
 
 fn dispatch(command: Command) -> Result<ExitCode, Error> {
     match command {
+        Command::Test(args) => args.run(),
+        Command::Init(args) => args.run(),
         Command::Inbox(args) => args.run(),
         Command::Plugin(args) => args.run(),
         Command::Stage(args) => args.run(),
@@ -52,6 +58,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Error> {
         Command::Hook(args) => args.run(),
         Command::Agent(args) => args.run(),
         Command::Doctor(args) => args.run(),
+        Command::Schema(args) => args.run(),
         Command::Completions(args) => args.run(Command::command()),
     }
 }

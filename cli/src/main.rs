@@ -15,15 +15,18 @@ mod unix {
     pub(crate) mod doctor;
     pub(crate) mod hook;
     pub(crate) mod inbox;
+    pub(crate) mod init;
     pub(crate) mod masking;
     pub(crate) mod model;
     pub(crate) mod output;
     pub(crate) mod overwrite;
     pub(crate) mod plugin;
     pub(crate) mod progress;
+    pub(crate) mod schema;
     pub(crate) mod serve;
     pub(crate) mod stage;
     pub(crate) mod style;
+    pub(crate) mod test;
     pub(crate) mod values;
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rehearsal_fakemodel::{FakeModel, internal};
 use rehearsal_support::journal::Secrets;
+use rehearsal_wire::text::rewrite;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -24,21 +25,6 @@ fn value_of(record: &impl Serialize) -> Value {
     serde_json::to_value(record).unwrap_or_else(
         |error| json!({"event": "note", "text": format!("an entry is left out: {error}")}),
     )
-}
-
-/// Masks each string and each key.
-fn rewrite(value: &mut Value, mask: &mut impl FnMut(&str) -> String) {
-    match value {
-        Value::String(text) => *text = mask(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| rewrite(item, mask)),
-        Value::Object(members) => {
-            for (key, mut member) in std::mem::take(members) {
-                rewrite(&mut member, mask);
-                members.insert(mask(&key), member);
-            }
-        }
-        _ => {}
-    }
 }
 
 /// Gives each of a model's requests as masked JSON. Every request of a conversation repeats the one

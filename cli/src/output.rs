@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
@@ -35,8 +35,18 @@ pub(crate) fn tell(stream: Stream, text: &str) -> Result<(), Error> {
     Ok(())
 }
 
+/// Under GitHub Actions, prints the lines that `of` gives for the workspace.
+pub(crate) fn annotate(stream: Stream, of: impl FnOnce(&Path) -> Vec<String>) -> Result<(), Error> {
+    if std::env::var_os("GITHUB_ACTIONS").is_none_or(|it| it != "true") {
+        return Ok(());
+    }
+    let workspace = std::env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
+    let workspace = workspace.or_else(|| std::env::current_dir().ok());
+    (of(&workspace.unwrap_or_default()).iter()).try_for_each(|line| tell(stream, line))
+}
+
 /// The `--report` flag.
-#[derive(Default, clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub(crate) struct ReportArgs {
     /// Write what was recorded to this file as JSON, however the run ends
     #[arg(long, value_name = "FILE")]
@@ -60,6 +70,10 @@ impl Target {
 }
 
 impl ReportArgs {
+    pub(crate) fn path(&self) -> Option<&PathBuf> {
+        self.report.as_ref()
+    }
+
     /// Call it before the run: a bad path should cost no work, and an earlier run's report must
     /// not pass for this one's.
     pub(crate) fn open(self, files: &mut FilesInUse) -> Result<Report, Error> {
@@ -116,6 +130,14 @@ impl Report {
         (&target.file)
             .write_all(text.as_bytes())
             .context(|| target.failure())
+    }
+
+    /// It makes the text only if that is wanted.
+    pub(crate) fn write_with(self, text: impl FnOnce() -> String) -> Result<(), Error> {
+        if !self.is_wanted() {
+            return Ok(());
+        }
+        self.write_text(&text())
     }
 
     pub(crate) fn write(self, report: &impl Serialize) -> Result<(), Error> {
@@ -205,7 +227,7 @@ impl ListReport {
     }
 }
 
-fn cannot_write(path: &std::path::Path) -> String {
+fn cannot_write(path: &Path) -> String {
     format!("cannot write the report {}", path.display())
 }
 

@@ -12,7 +12,8 @@ use serde::Deserializer;
 use serde::de::{IgnoredAny, MapAccess, Visitor};
 
 /// Every JSON report has one of these at its top level.
-const REPORT_KEYS: [&str; 6] = [
+const REPORT_KEYS: [&str; 7] = [
+    "cases",
     "checks",
     "connections",
     "journal",
@@ -77,6 +78,9 @@ fn is_report(file: File) -> io::Result<bool> {
         .and_then(|it| it.split_once("?>"))
     {
         return Ok(xml.trim_start().starts_with("<testsuites"));
+    }
+    if start.starts_with("<!DOCTYPE html>\n<meta name=\"generator\" content=\"rehearsal\">") {
+        return Ok(true);
     }
     let mut has_key = false;
     // Stopping early is an error to the parser.

@@ -44,6 +44,30 @@ impl Stream {
     }
 }
 
+/// Paints each of `marks` where it is a cell of a grid, which two spaces part from the one before.
+pub(crate) fn paint_cells(stream: Stream, marks: &[(&str, Style)], text: &str) -> String {
+    let cell = |cell: &str| {
+        let (gap, rest) = cell.split_at(cell.len() - cell.trim_start_matches(' ').len());
+        let word = rest.split([' ', ':', '\n']).next().unwrap_or_default();
+        match marks.iter().find(|it| it.0 == word) {
+            Some(&(_, style)) => {
+                format!("{gap}{}{}", stream.paint(style, word), &rest[word.len()..])
+            }
+            None => cell.into(),
+        }
+    };
+    let line = |line: &str| match line.split_once("  ") {
+        // What is indented is a failure's own text.
+        Some(("", _)) => line.into(),
+        Some((label, cells)) => format!(
+            "{label}  {}",
+            String::from_iter(cells.split_inclusive("  ").map(cell))
+        ),
+        None => stream.paint_marks(&[("FAIL", BAD)], line),
+    };
+    text.split_inclusive('\n').map(line).collect()
+}
+
 /// Says on stderr what went wrong.
 pub(crate) fn complain(problem: impl std::fmt::Display) {
     eprintln!("{} {problem}", Stream::Stderr.paint(BAD, "rehearsal:"));

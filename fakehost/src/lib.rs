@@ -20,4 +20,6 @@ pub use base::{
     CallResult, Check, Finding, HostError, HostErrorKind, Outcome, Record, Rule, Severity,
     Violation, clock,
 };
+#[doc(hidden)]
+pub use check::Target;
 pub use check::{Checker, Report, check, junit_of_no_run};

@@ -1,17 +1,20 @@
-//! For the agents' driver and the command line. Not promised to users.
+//! For the agents' driver, scenarios and the command line. Not promised to users.
 
 use std::any::Any;
 use std::sync::Arc;
 
 use rehearsal_support::journal::cut;
-use rehearsal_support::lock;
+use rehearsal_support::{Error, lock};
 use rehearsal_vendors::requests::ModelRequest;
+use rehearsal_wire::yaml::Node;
+use rehearsal_wire::yaml::read::Read;
 
 use crate::api::Input;
 use crate::journal::Event;
 use crate::journal::received::Received;
 use crate::model::without_side;
-use crate::{FakeModel, Request};
+use crate::script::file;
+use crate::{FakeModel, Reply, Request};
 
 /// A place in the record: what comes later is "since" it.
 pub fn mark(model: &FakeModel) -> usize {
@@ -32,6 +35,11 @@ pub fn marker(model: &FakeModel) -> impl Fn() -> usize + Send + Sync + use<> {
 /// The requests since `mark`, without side requests.
 pub fn requests_since(model: &FakeModel, mark: usize) -> Vec<Request> {
     without_side(model.exchanges(mark))
+}
+
+/// The requests since `mark`, with side requests.
+pub fn all_since(model: &FakeModel, mark: usize) -> Vec<Request> {
+    crate::journal::requests(&model.exchanges(mark))
 }
 
 /// Every request, each built only when it is reached, since together they can be huge.
@@ -121,4 +129,50 @@ pub fn masked(model: &FakeModel, text: &str) -> String {
 /// tools, and may send its first request before it knows any of them.
 pub fn name_plugin_server(model: &FakeModel, plugin: &str, server: &str) {
     lock(&model.shared().plugin_servers).insert(server.to_owned(), plugin.to_owned());
+}
+
+/// What would fail the test on drop, without the journal. It is not reported again.
+pub fn take_verdict(model: &FakeModel) -> Option<String> {
+    model.journal().take_verdict()
+}
+
+/// Each text in which [`Request::saw`] looks.
+pub fn texts(request: &Request) -> Vec<String> {
+    let mut texts = Vec::new();
+    request.any_text(&mut |text| {
+        texts.push(text.to_owned());
+        false
+    });
+    texts
+}
+
+/// The script's key for the call of this id, and the name of what it uses.
+pub fn action(model: &FakeModel, id: &str) -> Option<(&'static str, String)> {
+    lock(&model.shared().decided).actions.get(id).cloned()
+}
+
+/// The replies for one turn.
+#[derive(Clone, Debug)]
+pub struct Script(file::Scripts);
+
+impl Script {
+    /// From the form of a script file.
+    pub fn read(node: &Node) -> Read<Self> {
+        file::scripts(node).map(Self)
+    }
+
+    /// Replies that need not be given. An action that no tool fits becomes text.
+    pub fn optional(replies: impl IntoIterator<Item = Reply>) -> Self {
+        let mut replies = Vec::from_iter(replies);
+        replies.iter_mut().for_each(|it| it.is_optional = true);
+        Self(vec![(None, replies)])
+    }
+
+    /// Takes the place of all that `model` has left.
+    pub fn give_to(self, model: &FakeModel) -> Result<(), Error> {
+        let mut script = lock(&model.shared().script);
+        script.clear();
+        (self.0.into_iter())
+            .try_for_each(|(own, replies)| script.add(model.journal(), own, replies))
+    }
 }

@@ -12,7 +12,7 @@ use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
-use std::sync::{Arc, Weak};
+use std::sync::{Arc, LazyLock, Weak};
 
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
@@ -24,6 +24,14 @@ use crate::error::{self, Context, setup};
 use crate::shared::protocol::{Group, Invocation, Tag, role};
 use crate::sys::{self, ExitWatch};
 use crate::{Error, ErrorKind, helper, runtime, sweeper};
+
+static IS_ENDING: LazyLock<watch::Sender<bool>> = LazyLock::new(Default::default);
+
+/// Kills every child of this process, and each later one as it starts, so that all waits on them end.
+/// It is for a command that is interrupted.
+pub fn end_all() {
+    IS_ENDING.send_replace(true);
+}
 
 /// What to run.
 #[derive(Clone, Debug)]
@@ -202,8 +210,20 @@ impl Child {
         runtime::handle()
             .map_err(io::Error::other)?
             .spawn(async move {
-                while let Some(message) = channel.receive().await {
-                    report.send_replace(Some(ExitStatus::from_raw(message.number)));
+                let (control, mut is_ending) = (channel.control(), IS_ENDING.subscribe());
+                let listening = async {
+                    while let Some(message) = channel.receive().await {
+                        report.send_replace(Some(ExitStatus::from_raw(message.number)));
+                    }
+                };
+                let ending = async {
+                    drop(is_ending.wait_for(|it| *it).await);
+                    control.hang_up();
+                    std::future::pending().await
+                };
+                tokio::select! {
+                    () = listening => {}
+                    () = ending => {}
                 }
                 if let Some(keeper) = our_keeper {
                     ExitWatch::new(keeper.as_raw()).ended().await;

@@ -89,7 +89,13 @@ pub fn prepare(home: &Path, outer: &Variables) -> Result<Variables, Error> {
     Ok(variables(home, outer))
 }
 
-fn variables(home: &Path, outer: &Variables) -> Variables {
+/// The variables that lead to the package caches of `outer`, for a program that is not confined.
+pub fn caches(outer: &Variables) -> Variables {
+    locate(CACHES, outer)
+}
+
+/// The variables of [`prepare`], for a home that has been prepared.
+pub fn variables(home: &Path, outer: &Variables) -> Variables {
     let mut variables = locate(INSTALLED, outer);
     let versions = outer.iter().filter(|(name, _)| chooses_version(name));
     variables.extend(versions.map(|(name, value)| (name.clone(), value.clone())));
@@ -116,7 +122,7 @@ impl Home {
 
     /// Makes it the home of `env`, in which the programs that `env` could run keep working.
     pub fn apply(&self, env: &mut Variables) {
-        let added = [locate(CACHES, env), variables(self.path(), env)];
+        let added = [caches(env), variables(self.path(), env)];
         for Base(name, _) in [CONFIG, DATA, STATE, CACHE] {
             env.remove(OsStr::new(name));
         }

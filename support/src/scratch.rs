@@ -70,6 +70,18 @@ impl Scratch {
     }
 }
 
+/// Drops the directory of one test among many in a process, whose outcome is known.
+pub fn drop_after_test(mut scratch: Scratch, has_failed: bool) {
+    if scratch.keep == Keep::Failed {
+        (lock(&UNDECIDED).iter_mut()).for_each(|all| all.retain(|it| *it != scratch.path));
+        scratch.keep = if has_failed {
+            Keep::Always
+        } else {
+            Keep::Never
+        };
+    }
+}
+
 impl AsRef<Path> for Scratch {
     fn as_ref(&self) -> &Path {
         &self.path

@@ -10,8 +10,9 @@ use crate::base::Event;
 pub use crate::base::hooks::{
     Decision, EventKind, HookOutput, HookRules, HookStatus, Session, Verdict, is_a_pattern,
 };
-use crate::list::{Layout, rules, vendor};
+use crate::list::{CALLERS, Layout, rules, vendor};
 use crate::plugins::readers_of;
+use crate::requests::in_terms_of;
 
 /// The agent of this name. Without one, it is the agent that the plugin in `root` is for, and Claude
 /// Code if that is among several or nothing says.
@@ -85,6 +86,12 @@ pub fn check_names(layout: Layout, event: &str, given: &Map<String, Value>) -> R
         }
     }
     Ok(())
+}
+
+/// The name that this agent's hooks get for a tool of a plugin's MCP server.
+pub fn mcp_tool_name(layout: Layout, plugin: &str, server_and_tool: (&str, &str)) -> String {
+    let tool = in_terms_of(CALLERS[layout as usize].1, Some(plugin), server_and_tool);
+    (rules(layout).hooks.unwrap_or(&HookRules::USUAL).mcp_name)(&tool)
 }
 
 fn all() -> impl Iterator<Item = (Layout, &'static HookRules)> {

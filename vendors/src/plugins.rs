@@ -1,8 +1,9 @@
 //! Reading a folder as each agent that it ships for.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use rehearsal_support::error::setup;
 use rehearsal_support::{Error, settings};
 use rehearsal_wire::file;
 use rehearsal_wire::yaml::Limits;
@@ -45,6 +46,29 @@ pub fn read(layout: Layout, root: &Path) -> Result<Plugin, Error> {
     Ok(read_together(root, &[(reader, None)], root, limits()?)
         .0
         .remove(0))
+}
+
+/// The nearest marketplace in or above `root` from which this agent can install the plugin there: its
+/// folder, and the entry.
+pub fn listing_of(layout: Layout, root: &Path) -> Result<(PathBuf, Listing), Error> {
+    let (reader, limits) = (reader_for(layout, root), limits()?);
+    let found = root.ancestors().find_map(|folder| {
+        let mut files = reader.marketplaces.iter();
+        let file = files.find(|it| folder.join(it).is_file())?;
+        let listings = reader.marketplace(folder, file, folder, limits).listings;
+        let is_it = |it: &Listing| it.root.canonicalize().is_ok_and(|it| it == root);
+        Some((folder.to_owned(), listings.into_iter().find(is_it)?))
+    });
+    found.ok_or_else(|| {
+        setup(match reader.marketplaces {
+            [] => format!("{} has no marketplaces", reader.title),
+            files => format!(
+                "no {} in or above {} lists it",
+                files.join(" or "),
+                root.display()
+            ),
+        })
+    })
 }
 
 /// Reads `root` with each of `wanted`. What one would not use is no fault if another agent that the
@@ -93,7 +117,7 @@ pub fn read_together(
 }
 
 /// Files that are named as agents name their manifests.
-fn unknown_manifests(root: &Path) -> Vec<std::path::PathBuf> {
+fn unknown_manifests(root: &Path) -> Vec<PathBuf> {
     let manifest = |entry: std::fs::DirEntry| match &*entry.file_name().to_string_lossy() {
         name if name.starts_with('.') && name.ends_with("-plugin") => {
             Some(entry.path().join("plugin.json")).filter(|it| it.is_file())

@@ -112,7 +112,11 @@ pub fn lists_mcp_tool(request: &ModelRequest<'_>, plugin: &str, names: (&str, &s
         .is_some_and(|find| find(request, &wanted).is_some())
 }
 
-fn in_terms_of(own: &RequestRules, plugin: Option<&str>, (server, tool): (&str, &str)) -> McpTool {
+pub(crate) fn in_terms_of(
+    own: &RequestRules,
+    plugin: Option<&str>,
+    (server, tool): (&str, &str),
+) -> McpTool {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "_-".contains(c);
     let spelt = |c| {
         if is_plain(c) {

@@ -12,6 +12,7 @@ pub mod http;
 pub mod jsonrpc;
 pub mod lip;
 pub mod manifest;
+pub mod markup;
 pub mod mcp;
 pub mod shell;
 pub mod synaps;

@@ -14,7 +14,8 @@ use rehearsal_support::{Error, Wait, executable};
 pub use gates::{acquire_slot, register_gate};
 pub use options::{Options, Permissions};
 pub use output::Output;
-pub(crate) use output::{Running, command_line};
+pub use output::Running;
+pub(crate) use output::command_line;
 pub use retry::{Attempt, Transient, retry, try_retry};
 
 use crate::Terminal;

@@ -85,13 +85,14 @@ const BYTES_SHOWN: usize = 400;
 
 /// A command under way.
 #[derive(Debug)]
-pub(crate) struct Running {
+pub struct Running {
     process: Captured,
     command: String,
 }
 
 impl Running {
-    pub(crate) fn start(program: &Program, stdin: &str) -> Result<Self, Error> {
+    /// Starts it with `stdin` as its whole input.
+    pub fn start(program: &Program, stdin: &str) -> Result<Self, Error> {
         let (process, command) = (Captured::start(program, stdin)?, command_line(program));
         Ok(Self { process, command })
     }
@@ -101,7 +102,7 @@ impl Running {
     }
 
     /// Blocks until it ends, or has been killed after `timeout`.
-    pub(crate) fn finish(&self, timeout: Duration) -> Result<Output, Error> {
+    pub fn finish(&self, timeout: Duration) -> Result<Output, Error> {
         let limit = settings::get()?.scale(timeout);
         let timed_out = runtime::block_within(limit, self.child().ended()).is_none();
         if timed_out {

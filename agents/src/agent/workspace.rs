@@ -1,6 +1,6 @@
-//! Fresh git repositories.
+//! Fresh git repositories, and the files that a test gives them.
 
-use std::path::Path;
+use std::path::{Component, Path};
 
 use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, setup};
@@ -12,8 +12,19 @@ use super::Running;
 const CONFIG: &str = "[user]\n\tname = Test\n\temail = test@example.invalid\n\
     [commit]\n\tgpgsign = false\n[maintenance]\n\tauto = false\n";
 
+/// Refuses a path that could lead out of the folder that it is joined to.
+pub fn check_path(path: &Path) -> Result<(), Error> {
+    let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
+    if path.file_name().is_none() || !path.components().all(is_inside) {
+        return Err(setup(format!(
+            "the path {path:?} has to be relative, and may not hold `..`"
+        )));
+    }
+    Ok(())
+}
+
 /// Makes `dir` a repository on `main`, with one commit of what it holds.
-pub(crate) fn init(dir: &Path) -> Result<(), Error> {
+pub fn init(dir: &Path) -> Result<(), Error> {
     git(dir, &["init", "--quiet", "--template=", "-b", "main"])?;
     let config = dir.join(".git/config");
     let written = std::fs::read_to_string(&config)

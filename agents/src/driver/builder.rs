@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_staging::agents::Plugin;
-use rehearsal_support::Error;
 use rehearsal_support::error::or_panic;
+use rehearsal_support::{Error, Scratch};
 
 use super::{AgentSession, Spec};
 use crate::variables::env_setters;
@@ -38,6 +39,9 @@ pub struct AgentBuilder {
     pub(super) allows_network: bool,
     pub(super) allows_load_failures: bool,
     pub(super) allows_failed_hooks: bool,
+    /// A scenario has to know its paths beforehand, and has steps that come before the launch.
+    pub(super) scratch: Option<Arc<Scratch>>,
+    pub(super) setup_limit: Option<Duration>,
 }
 
 #[derive(Clone, Copy)]
@@ -49,6 +53,8 @@ pub(super) enum Place {
 #[derive(Clone)]
 pub(super) enum Source {
     Folder(PathBuf),
+    /// It is installed from the marketplace that lists it.
+    Listed(PathBuf),
     Described(Plugin),
 }
 
@@ -72,6 +78,8 @@ impl AgentBuilder {
             allows_network: false,
             allows_load_failures: false,
             allows_failed_hooks: false,
+            scratch: None,
+            setup_limit: None,
         }
     }
 

@@ -2,11 +2,14 @@
 
 use rehearsal_fakemodel::{Part, Request, Role};
 use rehearsal_support::Error;
-use rehearsal_vendors::plugins::DocumentKind;
+use rehearsal_vendors::plugins::{Document, DocumentKind, Plugin};
 use rehearsal_vendors::requests::prompt;
 
 use super::state::SessionState;
-use super::{Headless, Turn};
+use super::{Headless, Spec, Turn};
+
+/// What a user can type, in the order in which a name is looked for.
+const TYPED: [DocumentKind; 2] = [DocumentKind::Command, DocumentKind::Skill];
 
 /// A command's first word, and the rest with the space before it.
 pub(super) fn split(text: &str) -> (&str, &str) {
@@ -14,50 +17,59 @@ pub(super) fn split(text: &str) -> (&str, &str) {
     text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
 }
 
+/// The commands among `plugins` that `name` stands for, or else the skills.
+pub(super) fn named<'a>(
+    spec: &Spec,
+    plugins: impl Iterator<Item = &'a Plugin> + Clone,
+    name: &str,
+) -> Vec<(&'a Plugin, &'a Document)> {
+    let fits = |(plugin, document): &(&Plugin, &Document)| {
+        let bare = name.strip_prefix(&format!("{}:", plugin.name));
+        let own = [
+            &*document.name,
+            document.name.trim_start_matches(spec.commands.converted),
+        ];
+        own.contains(&name) || bare.is_some_and(|it| own.contains(&it))
+    };
+    let mut found = TYPED.map(|kind| Vec::from_iter(of_kind(plugins.clone(), kind).filter(fits)));
+    std::mem::take(&mut found[usize::from(found[0].is_empty())])
+}
+
+fn of_kind<'a>(
+    plugins: impl Iterator<Item = &'a Plugin>,
+    kind: DocumentKind,
+) -> impl Iterator<Item = (&'a Plugin, &'a Document)> {
+    let documents = plugins.flat_map(|it| it.documents.iter().map(move |own| (it, own)));
+    documents.filter(move |it| it.1.kind == kind)
+}
+
 impl SessionState {
-    /// Each of the plugins' documents of this kind: its name, that with its plugin's, and its spelling.
-    fn spellings(&self, kind: DocumentKind) -> Vec<[String; 3]> {
-        let plugins = self.launch.plugins.iter().map(|it| &it.declared);
-        let documents = plugins.flat_map(|it| it.documents.iter().map(move |own| (&it.name, own)));
-        let spelling = self.launch.spec.commands.spelling;
-        let of_kind = documents.filter(|(_, it)| it.kind == kind);
-        Vec::from_iter(of_kind.map(|(plugin, it)| {
-            [
-                it.name.clone(),
-                format!("{plugin}:{}", it.name),
-                spelling(plugin, it),
-            ]
-        }))
+    fn plugins(&self) -> impl Iterator<Item = &Plugin> + Clone {
+        self.launch.plugins.iter().map(|it| &it.declared)
+    }
+
+    fn spelling(&self, (plugin, document): (&Plugin, &Document)) -> String {
+        (self.launch.spec.commands.spelling)(&plugin.name, document)
     }
 
     /// All that can be typed for the plugins' commands and skills.
     fn of_plugins(&self) -> Vec<String> {
-        let spellings = [DocumentKind::Command, DocumentKind::Skill].map(|it| self.spellings(it));
-        spellings
-            .into_iter()
-            .flatten()
-            .map(|[.., typed]| typed)
-            .collect()
+        let documents = TYPED.into_iter().flat_map(|it| of_kind(self.plugins(), it));
+        documents.map(|it| self.spelling(it)).collect()
     }
 
     /// What has to be typed for `text`. One that starts with a slash is spelt already.
     pub(super) fn spelt(&self, text: &str) -> Result<String, Error> {
         let (name, rest) = split(text);
-        let named = |kind| {
-            let fitting = self
-                .spellings(kind)
-                .into_iter()
-                .filter(|it| it[0] == name || it[1] == name);
-            Some(Vec::from_iter(fitting)).filter(|it| !it.is_empty())
-        };
-        let found = named(DocumentKind::Command).or_else(|| named(DocumentKind::Skill));
-        let typed = match &found.unwrap_or_default()[..] {
+        let in_full = |it: (&Plugin, &Document)| format!("{}:{}", it.0.name, it.1.name);
+        let typed = match named(self.launch.spec, self.plugins(), name)[..] {
             [] if name.is_empty() || name.starts_with('/') => name.to_owned(),
             [] => format!("/{name}"),
-            [[_, one, _], .., [_, other, _]] if one != other => {
+            [one, .., other] if one.0.name != other.0.name => {
+                let (one, other) = (in_full(one), in_full(other));
                 return Err(self.refuse(format!("{name:?} could be {one:?} or {other:?}")));
             }
-            [[_, _, typed], ..] => typed.clone(),
+            [first, ..] => self.spelling(first),
         };
         let needs_terminal = self.launch.spec.commands.headless == Headless::OnlyItsOwn
             && self.of_plugins().contains(&typed);

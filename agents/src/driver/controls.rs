@@ -11,6 +11,8 @@ use super::keyboard::REACTION;
 use super::state::SessionState;
 use crate::Terminal;
 
+pub(super) const DIALOG: &str = "a permission dialog";
+
 type GaveUp<'a> = &'a dyn Fn() -> bool;
 
 impl SessionState {
@@ -58,24 +60,24 @@ impl SessionState {
         })
     }
 
+    pub(super) fn await_dialog(&self, gave_up: GaveUp<'_>) -> Result<Option<()>, Error> {
+        let terminal = self.terminal()?;
+        self.until(DIALOG, gave_up, || match self.view(&terminal) {
+            _ if terminal.has_exited() => Err(self.death(DIALOG, &terminal)),
+            view => Ok(view.asks_permission().then_some(())),
+        })
+    }
+
     /// Gives the screen with the question.
     pub(super) fn answer(
         &self,
         allows: bool,
         gave_up: GaveUp<'_>,
     ) -> Result<Option<String>, Error> {
-        let (tui, wanted, terminal) = (
-            &self.launch.spec.tui,
-            "a permission dialog",
-            self.terminal()?,
-        );
-        let asked = self.until(wanted, gave_up, || match self.view(&terminal) {
-            _ if terminal.has_exited() => Err(self.death(wanted, &terminal)),
-            view => Ok(view.asks_permission().then_some(())),
-        })?;
-        if asked.is_none() {
+        if self.await_dialog(gave_up)?.is_none() {
             return Ok(None);
         }
+        let (tui, wanted, terminal) = (&self.launch.spec.tui, DIALOG, self.terminal()?);
         if !allows {
             self.cut_short();
             self.state()

@@ -122,8 +122,8 @@ pub(crate) struct LaunchConfig {
     pub(super) plugins: Vec<GivenPlugin>,
     /// A sentence for each hook and server that cannot be recorded, and so is not judged.
     pub(super) not_recorded: BTreeSet<String>,
-    /// Each with its plugin's name, where the names of its tools hold that.
-    pub(crate) plugin_servers: Vec<(String, String)>,
+    /// The name of the user's marketplace that its plugin is installed from.
+    pub(crate) marketplace: Option<String>,
     pub(super) defaults: Vec<(PathBuf, Config)>,
     /// What set-up has left running.
     pub(super) commands: Vec<Running>,
@@ -172,11 +172,16 @@ impl LaunchConfig {
     }
 
     /// Runs a step of set-up in the agent's environment. It has to succeed.
-    pub(crate) fn run(&mut self, path: &Path, args: &[impl AsRef<OsStr>]) -> Result<Output, Error> {
+    pub(crate) fn run(
+        &mut self,
+        path: &Path,
+        args: &[&str],
+        limit: Option<Duration>,
+    ) -> Result<Output, Error> {
         let mut program = self.env.program(path, args, &self.dir);
         program.confinement = self.confinement.clone();
         let running = Running::start(&program, "")?;
-        let output = running.finish(COMMAND_LIMIT)?;
+        let output = running.finish(limit.unwrap_or(COMMAND_LIMIT))?;
         self.commands.push(running);
         if output.success() {
             return Ok(output);
@@ -194,8 +199,12 @@ impl LaunchConfig {
         format!("It can write only to {paths}; `writable` or `--writable` adds a path.")
     }
 
-    pub(crate) fn run_agent(&mut self, args: &[&str]) -> Result<(), Error> {
-        self.run(&self.executable.clone(), args).map(drop)
+    /// Has the agent add the marketplace in `folder`, and install `plugin@marketplace` from it.
+    pub(crate) fn install(&mut self, folder: &str, id: &str) -> Result<(), Error> {
+        let executable = self.executable.clone();
+        self.run(&executable, &["plugin", "marketplace", "add", folder], None)?;
+        let args = [self.spec.install_args, &[id]].concat();
+        self.run(&executable, &args, None).map(drop)
     }
 
     /// The program, and its input.

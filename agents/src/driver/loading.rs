@@ -44,6 +44,16 @@ pub(super) fn not_loaded(text: String) -> Error {
     error::new(ErrorKind::Impossible, text)
 }
 
+/// Where a session whose scratch directory is `root` puts the plugin of this number.
+pub(super) fn folder_for(root: &Path, number: usize) -> PathBuf {
+    root.join(format!("plugins/local{number}"))
+}
+
+/// The copy keeps the folder's name, since that may be the plugin's.
+pub(super) fn copy_in(into: &Path, folder: &Path) -> PathBuf {
+    into.join(folder.file_name().unwrap_or("plugin".as_ref()))
+}
+
 impl GivenPlugin {
     fn read(layout: Layout, root: &Path) -> Result<Self, Error> {
         let limits = plugins::limits()?;
@@ -103,16 +113,16 @@ impl AgentBuilder {
             let layout = (self.spec.layout())
                 .ok_or_else(|| setup("it has no plugins that can be loaded"))?;
             let from = match source {
-                Source::Folder(path) => path,
+                Source::Folder(path) | Source::Listed(path) => path,
                 Source::Described(plugin) => staged.push_mut(plugin.try_stage(layout)?).path(),
             };
             let from = (from.canonicalize())
                 .context(|| format!("cannot read the plugin {}", from.display()))?;
-            let into = launch.root.join(format!("plugins/local{number}"));
+            let into = folder_for(&launch.root, number);
             let named =
                 |why| not_loaded(format!("the plugin {} did not load: {why}", from.display()));
-            self.load_plugin(launch, layout, &from, &into)
-                .map_err(named)?;
+            let is_listed = matches!(source, Source::Listed(_));
+            (self.load_plugin(launch, layout, (&from, is_listed), &into)).map_err(named)?;
         }
         Ok(staged)
     }
@@ -121,13 +131,21 @@ impl AgentBuilder {
         &self,
         launch: &mut LaunchConfig,
         layout: Layout,
-        from: &Path,
+        (from, is_listed): (&Path, bool),
         into: &Path,
     ) -> Result<(), Error> {
-        // The copy keeps the folder's name, since that may be the plugin's.
-        let copy = into.join(from.file_name().unwrap_or("plugin".as_ref()));
+        let listed = is_listed
+            .then(|| plugins::listing_of(layout, from))
+            .transpose()?;
+        let (whole, name) = match &listed {
+            // Droid calls a local marketplace by its folder's name.
+            Some((folder, listing)) => (&**folder, listing.marketplace().as_ref()),
+            None => (from, from),
+        };
+        let top = copy_in(into, name);
         make_dirs(into)?;
-        copy_folder(from, &copy)?;
+        copy_folder(whole, &top)?;
+        let copy = PathBuf::from_iter(top.iter().chain(from.strip_prefix(whole).unwrap_or(from)));
         let mut given = GivenPlugin::read(layout, &copy)?;
         let expected = Vec::from_iter(faults(&given.declared).map(ToString::to_string));
         // Where nothing is recorded, the agent cannot be asked.
@@ -138,7 +156,14 @@ impl AgentBuilder {
             return Err(setup(why));
         }
         let before = launch.installed();
-        let loaded = (self.spec.load_plugin)(launch, &given.declared);
+        let loaded = match &listed {
+            Some((_, listing)) => {
+                let marketplace = launch.marketplace.insert(listing.marketplace().into());
+                let id = format!("{}@{marketplace}", listing.name);
+                launch.install(&top.to_string_lossy(), &id)
+            }
+            None => (self.spec.load_plugin)(launch, &given.declared),
+        };
         loaded.map_err(|why| setup([expected, vec![why.to_string()]].concat().join("; ")))?;
         if let Some(installed) = launch.installed().difference(&before).next() {
             given.declared.root.clone_from(installed);

@@ -15,6 +15,7 @@ mod event;
 mod exchange;
 mod follow;
 mod hooks;
+pub mod internal;
 mod keyboard;
 mod launch;
 mod launch_config;
@@ -46,8 +47,8 @@ pub use real_agent::RealAgent;
 pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;
 pub(crate) use spec::{
-    Commands, Configs, Headless, Inbox, Log, Models, Remedy, Run, ScreenPattern, Spec, Transience,
-    Tui,
+    Commands, Configs, Headless, Inbox, Installed, Log, Models, Remedy, Run, ScreenPattern, Spec,
+    Transience, Tui,
 };
 #[cfg(test)]
 pub(crate) use view::View;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use rehearsal_staging::agents::Staged;
@@ -19,6 +19,10 @@ use super::{Env, LaunchConfig, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
 
+/// The scratch home, within a session's scratch directory.
+pub const HOME: &str = "home";
+/// The workspace, likewise.
+pub const WORK: &str = "work";
 /// A test that sets one of these means the directory to be written to.
 const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
 
@@ -37,6 +41,16 @@ fn keep_path_in_login_shells(launch: &LaunchConfig) -> Result<(), Error> {
     [".profile", ".zprofile"].into_iter().try_for_each(write)
 }
 
+/// Writes a test's file. One that starts with `#!` can be run.
+pub fn write_file(path: &Path, content: &[u8]) -> Result<(), Error> {
+    if !content.starts_with(b"#!") {
+        return config::replace(path, content);
+    }
+    make_dirs(path.parent().unwrap_or(path))?;
+    let _ = std::fs::remove_file(path);
+    executable::write(path, content)
+}
+
 impl AgentBuilder {
     /// `recorder` is the executable that is to stand before hooks and servers.
     #[track_caller]
@@ -45,7 +59,10 @@ impl AgentBuilder {
         recorder: Option<&Path>,
         proxy: Option<&Proxy>,
     ) -> Result<(LaunchConfig, Kept), Error> {
-        let scratch = Scratch::try_new(self.spec.vendor.binary)?;
+        let scratch = match &self.scratch {
+            Some(scratch) => scratch.clone(),
+            None => Scratch::try_new(self.spec.vendor.binary)?.into(),
+        };
         let mut launch = self.launch(scratch.path(), recorder.is_some())?;
         if launch.url.is_some() {
             self.isolate(&mut launch, proxy)?;
@@ -63,7 +80,7 @@ impl AgentBuilder {
 
         let staged = self.load_plugins(&mut launch)?;
         for command in &self.setups {
-            let ran = launch.run(Path::new("/bin/sh"), &["-c", command]);
+            let ran = launch.run("/bin/sh".as_ref(), &["-c", command], self.setup_limit);
             ran.context(|| "the set-up command failed")?;
         }
         // An installer may have written a file of ours anew.
@@ -82,7 +99,7 @@ impl AgentBuilder {
         launch.args.extend(self.args.iter().cloned());
         let kept = Kept {
             _plugins: staged,
-            scratch: Arc::new(scratch),
+            scratch,
         };
         Ok((launch, kept))
     }
@@ -135,7 +152,7 @@ impl AgentBuilder {
         if self.is_headless && !spec.has_headless {
             return Err(setup("it cannot be headless, since it then skips hooks"));
         }
-        let [home, tmp, work] = ["home", "tmp", "work"].map(|name| root.join(name));
+        let [home, tmp, work] = [HOME, "tmp", WORK].map(|name| root.join(name));
         [&home, &tmp, &work]
             .into_iter()
             .try_for_each(|dir| make_dirs(dir))?;
@@ -190,7 +207,7 @@ impl AgentBuilder {
             filtered_servers: Default::default(),
             not_recorded: Default::default(),
             servers: Default::default(),
-            plugin_servers: Vec::new(),
+            marketplace: None,
             defaults: Vec::new(),
             commands: Vec::new(),
         })
@@ -273,23 +290,12 @@ impl AgentBuilder {
                     ));
                 }
             };
-            let is_inside = |part| matches!(part, Component::Normal(_) | Component::CurDir);
-            if name.file_name().is_none() || !name.components().all(is_inside) {
-                return Err(setup(format!(
-                    "the path {name:?} has to be relative, and may not hold `..`"
-                )));
-            }
+            workspace::check_path(name)?;
             let path = base.join(name);
             if path.exists() && !launch.owns(&path) {
                 return Err(setup(format!("{} is there already", path.display())));
             }
-            if content.starts_with(b"#!") {
-                make_dirs(path.parent().unwrap_or(&base))?;
-                let _ = std::fs::remove_file(&path);
-                executable::write(&path, content)?;
-            } else {
-                config::replace(&path, content)?;
-            }
+            write_file(&path, content)?;
         }
         Ok(())
     }

@@ -12,6 +12,7 @@ use rehearsal_support::journal::{Journal, ProblemKind};
 use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, ErrorKind, Wait, lock, runtime, wait};
 
+use super::controls::DIALOG;
 use super::event::Event;
 use super::keyboard::Input;
 use super::log_events::Follower;
@@ -74,10 +75,12 @@ impl AgentSession {
             error::new(error.kind(), journal.masked(text.trim_end()))
         })?;
         let model = builder.options.offline.clone();
-        for (plugin, server) in &launch.plugin_servers {
-            model
-                .iter()
-                .for_each(|model| internal::name_plugin_server(model, plugin, server));
+        if let Some(model) = &model {
+            for plugin in launch.plugins.iter().map(|it| &it.declared) {
+                let name =
+                    |server: &String| internal::name_plugin_server(model, &plugin.name, server);
+                plugin.servers.keys().for_each(name);
+            }
         }
         // The model may fail the test after the session is gone, as for a reply that was never used.
         if let Some(model) = &model
@@ -138,7 +141,7 @@ impl AgentSession {
             _proxy: proxy,
             _kept: kept,
         };
-        if !builder.is_headless {
+        if !builder.is_headless && builder.scratch.is_none() {
             session.shared.launch(None)?;
         }
         Ok(session)
@@ -183,16 +186,12 @@ impl AgentSession {
 
     /// Waits for a permission dialog, and allows the tool once. Gives the screen that asked.
     pub fn allow(&self) -> Wait<String> {
-        self.work("a permission dialog", |shared, gave_up| {
-            shared.answer(true, gave_up)
-        })
+        self.work(DIALOG, |shared, gave_up| shared.answer(true, gave_up))
     }
 
     /// Waits for a permission dialog, and refuses. Gives the screen that asked.
     pub fn deny(&self) -> Wait<String> {
-        self.work("a permission dialog", |shared, gave_up| {
-            shared.answer(false, gave_up)
-        })
+        self.work(DIALOG, |shared, gave_up| shared.answer(false, gave_up))
     }
 
     /// Has the agent exit as a user would, so that its last hooks run. Gives its status; headless,

@@ -35,6 +35,12 @@ pub(crate) struct Spec {
     pub(crate) configure: fn(&mut LaunchConfig) -> Result<(), Error>,
     /// Makes it load this plugin, whose folder is ours to change or move.
     pub(crate) load_plugin: fn(&mut LaunchConfig, &Plugin) -> Result<(), Error>,
+    /// The arguments that install `plugin@marketplace`, which follows them.
+    pub(crate) install_args: &'static [&'static str],
+    /// The folder that it gives a plugin for its data, within its home.
+    pub(crate) data_dir: Option<fn(&Installed<'_>) -> String>,
+    /// The variable that names where it unpacks itself, which sessions can share.
+    pub(crate) cache_variable: Option<&'static str>,
     /// Gives the plugin's option of this name this value.
     pub(crate) set_option: fn(&LaunchConfig, &Plugin, &str, &str) -> Result<(), Error>,
     /// Whether it tells the model of a plugin's documents only with the plugin's name before theirs.
@@ -43,6 +49,7 @@ pub(crate) struct Spec {
     pub(crate) args: fn(&LaunchConfig, &Run<'_>) -> Vec<String>,
     /// Whether it has a mode without a terminal that runs all its hooks.
     pub(crate) has_headless: bool,
+    pub(crate) has_offline_terminal: bool,
     pub(crate) tui: Tui,
     pub(crate) log: Log,
     pub(crate) configs: Configs,
@@ -71,11 +78,15 @@ impl Spec {
             bootstrap: |_, _, _| Ok(()),
             configure: |_| Ok(()),
             load_plugin: |_, _| Ok(()),
+            install_args: &["plugin", "install"],
+            data_dir: None,
+            cache_variable: None,
             set_option: |_, _, _, _| Err(setup("this agent's options cannot be set")),
             qualifies_names: false,
             commands: Commands::USUAL,
             args: |_, _| Vec::new(),
             has_headless: true,
+            has_offline_terminal: true,
             tui: Tui::USUAL,
             log: Log::NONE,
             configs: Configs::NONE,
@@ -93,6 +104,15 @@ impl Spec {
 
 /// The variables that lead to an agent's inbox.
 pub(crate) type Inbox = Vec<(&'static str, std::ffi::OsString)>;
+
+/// How an agent came by a plugin.
+pub(crate) struct Installed<'a> {
+    pub(crate) name: &'a str,
+    /// The copy that it was given.
+    pub(crate) root: &'a Path,
+    /// The name of the user's marketplace, if it is from one.
+    pub(crate) marketplace: Option<&'a str>,
+}
 
 /// One launch.
 pub(crate) struct Run<'a> {
@@ -114,12 +134,18 @@ pub(crate) struct Commands {
     pub(crate) expansion: Option<&'static str>,
     /// Whether it lists them for the model, among the skills.
     pub(crate) are_skills: bool,
+    /// What it puts before the name of a command that it turns into a skill.
+    pub(crate) converted: &'static str,
+    /// The one that compacts the conversation, if one can be run offline.
+    pub(crate) compact: Option<&'static str>,
 }
 
 /// How a slash command is run without a terminal.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Headless {
     AsPrompt,
+    /// The same, but some of a plugin's then reach the model as plain text.
+    NotAlways,
     /// Its name follows this flag, and its arguments are the prompt.
     ByFlag(&'static str),
     /// It hands a plugin's to the model as plain text.
@@ -133,6 +159,8 @@ impl Commands {
         unknown: None,
         expansion: None,
         are_skills: false,
+        converted: "",
+        compact: Some("/compact"),
     };
 
     /// For an agent that wants the plugin's name too, and to which a command is a skill.

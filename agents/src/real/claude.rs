@@ -22,6 +22,8 @@ const LOG_FILTER: &str = "--debug=plugin loading errors";
 /// How the last record of a slash command starts, if it handles that alone.
 const COMMAND_OUTPUT: &str = "<local-command-std";
 
+/// The marketplace of a plugin that is given by a flag.
+const INLINE: &str = "inline";
 const INTERRUPTIONS: [&str; 2] = [
     "[Request interrupted by user]",
     "[Request interrupted by user for tool use]",
@@ -38,7 +40,12 @@ pub(super) static SPEC: Spec = Spec {
         ..Models::USUAL
     },
     configure,
-    load_plugin,
+    load_plugin: |launch, plugin| load_with_flag(launch, "--plugin-dir", plugin),
+    data_dir: Some(|it| {
+        let id = format!("{}@{}", it.name, it.marketplace.unwrap_or(INLINE));
+        let is_odd = |c: char| !c.is_ascii_alphanumeric() && c != '_';
+        format!(".claude/plugins/data/{}", id.replace(is_odd, "-"))
+    }),
     set_option,
     qualifies_names: true,
     commands: Commands::QUALIFIED,
@@ -145,15 +152,6 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
     Ok(())
 }
 
-fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
-    let servers = plugin
-        .servers
-        .keys()
-        .map(|server| (plugin.name.clone(), server.clone()));
-    launch.plugin_servers.extend(servers);
-    load_with_flag(launch, "--plugin-dir", plugin)
-}
-
 /// It reads even a sensitive one from the settings, if it has no other value for that.
 fn set_option(
     launch: &LaunchConfig,
@@ -173,7 +171,8 @@ fn set_option(
         Some("boolean") => typed("true or false", Value::is_boolean)?,
         _ => value.into(),
     };
-    let id = format!("{}@inline", plugin.name);
+    let marketplace = launch.marketplace.as_deref().unwrap_or(INLINE);
+    let id = format!("{}@{marketplace}", plugin.name);
     let settings = json!({"pluginConfigs": {id: {"options": {name: value}}}});
     config::add_defaults(&launch.config.join("settings.json"), &settings.into())
 }

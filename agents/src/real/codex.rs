@@ -1,6 +1,6 @@
 //! OpenAI's Codex CLI.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rehearsal_support::Error;
 use rehearsal_vendors::codex;
@@ -37,6 +37,16 @@ pub(super) static SPEC: Spec = Spec {
     bootstrap: |env, _, _| env.require_on_ci("OPENAI_API_KEY"),
     configure,
     load_plugin,
+    install_args: &["plugin", "add"],
+    data_dir: Some(|it| {
+        let made_up = it
+            .root
+            .parent()
+            .and_then(Path::file_name)
+            .unwrap_or_default();
+        let marketplace = it.marketplace.map_or(made_up.to_string_lossy(), Into::into);
+        format!(".codex/plugins/data/{}-{marketplace}", it.name)
+    }),
     qualifies_names: true,
     // Its plugins have only skills, which a prompt mentions.
     commands: Commands {
@@ -44,6 +54,7 @@ pub(super) static SPEC: Spec = Spec {
         unknown: Some("Unrecognized command '/"),
         expansion: Some("<skill>"),
         are_skills: true,
+        converted: "source-command-",
         ..Commands::USUAL
     },
     args,
@@ -56,7 +67,7 @@ pub(super) static SPEC: Spec = Spec {
         ),
         empty: ScreenPattern("^› Ask Codex to do anything", 5),
         permission: ScreenPattern(r"Yes, proceed|MCP server to run tool|1\. Allow ", 12),
-        login: ScreenPattern("LogEvent in with ChatGPT", 14),
+        login: ScreenPattern("Sign in with ChatGPT", 14),
         dialogs: &[
             (
                 ScreenPattern(r"› 1\. (Review hooks|Try new model)", 6),
@@ -162,8 +173,7 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
 fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
     let source = |path| json!({"source": "local", "path": path});
     let [root, id] = marketplace(plugin, ".agents/plugins/marketplace.json", source)?;
-    launch.run_agent(&["plugin", "marketplace", "add", &root])?;
-    launch.run_agent(&["plugin", "add", &id])
+    launch.install(&root, &id)
 }
 
 fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {

@@ -3,13 +3,14 @@
 use rehearsal_support::Error;
 use rehearsal_vendors::copilot;
 use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
 
 use super::{
     Args, ONE_MINUTE, call, items, load_with_flag, result, string, text, timed_out, version,
 };
 use crate::driver::{
-    Commands, Configs, Headless, LaunchConfig, Log, LogEvent, Models, Remedy, Run, ScreenPattern,
-    Spec, Transience, Tui, config,
+    Commands, Configs, Headless, Installed, LaunchConfig, Log, LogEvent, Models, Remedy, Run,
+    ScreenPattern, Spec, Transience, Tui, config,
 };
 use crate::{Output, Permissions};
 
@@ -34,6 +35,8 @@ pub(super) static SPEC: Spec = Spec {
     hidden_failure,
     configure,
     load_plugin: |launch, plugin| load_with_flag(launch, "--plugin-dir", plugin),
+    data_dir: Some(data_dir),
+    cache_variable: Some("COPILOT_CACHE_HOME"),
     commands: Commands {
         headless: Headless::OnlyItsOwn,
         ..Commands::QUALIFIED
@@ -85,6 +88,16 @@ pub(super) static SPEC: Spec = Spec {
     },
     ..Spec::usual(&copilot::VENDOR)
 };
+
+fn data_dir(plugin: &Installed<'_>) -> String {
+    let source = format!(
+        r#"{{"source":"local","path":{}}}"#,
+        json!(text(plugin.root))
+    );
+    let digest = String::from_iter(Sha256::digest(source).iter().map(|it| format!("{it:02x}")));
+    let (from, name) = (plugin.marketplace).map_or(("_direct", &*digest), |it| (it, plugin.name));
+    format!(".copilot/plugin-data/{from}/{name}")
+}
 
 fn hidden_failure(output: &Output) -> Option<String> {
     let changed_nothing = output.stderr.contains("Total code changes:     +0 -0");

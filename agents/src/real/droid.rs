@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::{Args, NOWHERE, blocks, has_any, items, marketplace, qualify_model, string, timed_out};
 use crate::Permissions;
 use crate::driver::{
-    Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience, Tui,
-    config, text_of,
+    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience,
+    Tui, config, text_of,
 };
 
 const DEFAULT_MODEL: &str = "custom:claude-haiku-4-5-20251001";
@@ -42,6 +42,12 @@ pub(super) static SPEC: Spec = Spec {
     },
     configure,
     load_plugin,
+    install_args: &["plugin", "install", "--scope", "user"],
+    commands: Commands {
+        compact: None,
+        ..Commands::USUAL
+    },
+    has_offline_terminal: false,
     args,
     tui: Tui {
         ready: ScreenPattern(r"^\W{0,3}>( |$)", 8),
@@ -168,8 +174,7 @@ fn configure_live(launch: &mut LaunchConfig) -> Result<(), Error> {
 
 fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
     let [root, id] = marketplace(plugin, ".factory-plugin/marketplace.json", Value::from)?;
-    launch.run_agent(&["plugin", "marketplace", "add", &root])?;
-    launch.run_agent(&["plugin", "install", &id, "--scope", "user"])
+    launch.install(&root, &id)
 }
 
 fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {

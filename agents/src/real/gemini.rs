@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 
 use super::{Args, ONE_MINUTE, call, has_any, items, result, text};
 use crate::driver::{
-    Commands, Configs, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec,
-    Transience, Tui, config, text_of,
+    Commands, Configs, Headless, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run,
+    ScreenPattern, Spec, Transience, Tui, config, text_of,
 };
 use crate::{Output, Permissions};
 
@@ -60,6 +60,8 @@ pub(super) static SPEC: Spec = Spec {
             DocumentKind::Skill => format!("/{plugin}:{}", document.name),
             _ => format!("/{}", document.name),
         },
+        headless: Headless::NotAlways,
+        compact: Some("/compress"),
         ..Commands::USUAL
     },
     args,

@@ -236,7 +236,11 @@ fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> 
             }
         }
         for kind in DOCUMENTS {
-            for entry in config::find(dir, &format!("{kind}/*")) {
+            // A package's own folders are not OpenCode's, whatever their names.
+            let mut entries = config::find(dir, &format!("{kind}/*"));
+            let files = plugin.used.iter().map(|it| folder.join(it));
+            entries.retain(|entry| files.clone().any(|it| it.starts_with(entry)));
+            for entry in entries {
                 let into = launch.config.join(kind);
                 std::fs::create_dir_all(&into)
                     .context(|| format!("cannot make {}", into.display()))?;

@@ -7,10 +7,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use rehearsal_agents::{
-    Agent, AgentBuilder, AgentSession, HookRun, Options, Permissions, RealAgent, Turn,
-};
+use rehearsal_agents::{Agent, Options, Permissions, RealAgent, Turn};
 use rehearsal_fakemodel::FakeModel;
+use rehearsal_scenario::internal::{AgentRun, Allowed, Ending, Launch};
 use rehearsal_support::error::{self, setup};
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind};
@@ -107,8 +106,6 @@ struct TurnPrinter {
     model: Option<FakeModel>,
     /// Why the run has failed.
     errors: Vec<Error>,
-    /// How many hooks the turns so far have shown.
-    hooks_printed: usize,
 }
 
 impl TurnPrinter {
@@ -123,7 +120,6 @@ impl TurnPrinter {
         }
         record["prompt"] = self.masked(prompt).into();
         self.report.push(&record);
-        self.hooks_printed += turn.hooks.len();
         if let Some(why) = &turn.error {
             let text = format!("the turn ended in an error: {why}");
             self.errors.push(error::new(ErrorKind::Impossible, text));
@@ -138,14 +134,17 @@ impl TurnPrinter {
     }
 
     /// What belongs to no turn.
-    fn print_the_rest(&mut self, session: &AgentSession) -> Result<(), Error> {
-        let (hooks, attempts) = (session.hooks(), session.network_attempts());
-        let last: &[HookRun] = hooks.get(self.hooks_printed..).unwrap_or_default();
-        self.report.set("exit_hooks", masked(&self.secrets, &last));
-        (self.report).set("network_attempts", masked(&self.secrets, &attempts));
-        (self.report).set("parts", masked(&self.secrets, &session.parts()));
-        let not_recorded = session.not_recorded();
-        (self.report).set("not_recorded", masked(&self.secrets, &not_recorded));
+    fn print_the_rest(&mut self, ending: &Ending) -> Result<(), Error> {
+        let Ending {
+            exit_hooks: last,
+            network_attempts: attempts,
+            parts,
+            not_recorded,
+        } = ending;
+        self.report.set("exit_hooks", masked(&self.secrets, last));
+        (self.report).set("network_attempts", masked(&self.secrets, attempts));
+        self.report.set("parts", masked(&self.secrets, parts));
+        (self.report).set("not_recorded", masked(&self.secrets, not_recorded));
         for what in not_recorded {
             complain(self.masked(format!("not recorded, and so not judged: {what}")));
         }
@@ -172,7 +171,6 @@ impl Args {
             secrets,
             model: None,
             errors: Vec::new(),
-            hooks_printed: 0,
         };
         let outcome = self.turns.run(&mut printer);
         // After another failure, the replies that were never used would only distract.
@@ -202,69 +200,42 @@ impl Turns {
         let Some(&agent) = RealAgent::ALL.iter().find(is_named) else {
             return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, printer);
         };
-        let builder = match &self.script {
-            Some(script) => {
-                let model = FakeModel::builder().file(script).try_start()?;
-                if self.allow_violations {
-                    model.allow_violations();
-                }
-                agent.offline(printer.model.insert(model))
-            }
-            None if self.live => agent.live(),
+        match &self.script {
+            Some(script) => printer.model = Some(FakeModel::builder().file(script).try_start()?),
+            None if self.live => {}
             None => {
                 return Err(setup(
                     "choose --script FILE, or --live to use your own keys",
                 ));
             }
-        };
+        }
+        let builder = self.launch().builder(agent, printer.model.as_ref());
         let starting = format!("starting {}", agent.name());
-        let session = progress::showing(&starting, || self.configure(builder).try_start());
-        let outcome = match &session {
-            Ok(session) => self.converse(session, printer),
+        let mut run = progress::showing(&starting, || AgentRun::start(builder));
+        let outcome = match &mut run {
+            Ok(run) => self.converse(run, printer),
             Err(error) => Err(error.clone()),
         };
         if printer.report.is_wanted() {
-            let version = match &session {
-                Ok(session) => session.version(),
+            let version = match &run {
+                Ok(run) => run.version(),
                 Err(_) => agent.version().fallible().block().ok(),
             };
             (printer.report).set("agent", json!({"name": agent.name(), "version": version}));
         }
-        let session = session?;
-        let told = printer.print_the_rest(&session);
-        // Closed first, so that nothing can fail between the verdict and the drop.
-        session.close();
-        printer.errors.extend(session.try_verify().err());
+        let run = run?;
+        let told = printer.print_the_rest(&run.ending());
+        printer.errors.extend(run.finish().err());
         outcome.and(told)
     }
 
-    fn converse(&self, session: &AgentSession, printer: &mut TurnPrinter) -> Result<(), Error> {
-        for (
-            label,
-            Step {
-                text: prompt,
-                is_command,
-            },
-        ) in self.labelled_steps()
-        {
-            let turn = if *is_command {
-                session.command(prompt)
-            } else {
-                session.prompt(prompt)
-            };
-            match progress::showing(&label, || turn.fallible().block()) {
-                Ok(turn) => printer.print(prompt, &turn)?,
-                Err(error) => {
-                    let so_far = session.unfinished_turn();
-                    so_far
-                        .iter()
-                        .try_for_each(|turn| printer.print(prompt, turn))?;
-                    return Err(error);
-                }
-            }
+    fn converse(&self, run: &mut AgentRun, printer: &mut TurnPrinter) -> Result<(), Error> {
+        for (label, Step { text, is_command }) in self.labelled_steps() {
+            let (turn, outcome) = progress::showing(&label, || run.turn(text, *is_command, None));
+            turn.iter().try_for_each(|turn| printer.print(text, turn))?;
+            outcome?;
         }
-        // So that the hooks of its end run.
-        progress::showing("exiting", || session.exit().fallible().block().map(drop))
+        progress::showing("exiting", || run.exit())
     }
 
     fn labelled_steps(&self) -> impl Iterator<Item = (String, &Step)> {
@@ -284,33 +255,33 @@ impl Turns {
         options
     }
 
-    fn configure(&self, builder: AgentBuilder) -> AgentBuilder {
-        let options = self.options();
-        let builder = self.plugin.iter().fold(builder, AgentBuilder::plugin);
-        let builder = self.setup.iter().fold(builder, AgentBuilder::setup);
-        let builder = self.dir.iter().fold(builder, AgentBuilder::dir);
-        let builder = options.model.into_iter().fold(builder, AgentBuilder::model);
-        let builder = options
-            .permissions
-            .into_iter()
-            .fold(builder, AgentBuilder::permissions);
-        let builder = options
-            .prompt_timeout
-            .into_iter()
-            .fold(builder, AgentBuilder::prompt_timeout);
-        let builder = (self.option.iter()).fold(builder, |builder, (name, value)| {
-            builder.plugin_option(name, value.to_string_lossy())
-        });
-        let builder = builder.envs(self.env.iter().cloned());
-        let builder = self.writable.iter().fold(builder, AgentBuilder::writable);
-        let switches = [
-            (self.headless, AgentBuilder::headless as fn(_) -> _),
-            (self.allow_network, AgentBuilder::allow_network),
-            (self.allow_failed_hooks, AgentBuilder::allow_failed_hooks),
-            (self.allow_load_failures, AgentBuilder::allow_load_failures),
-        ];
-        let on = switches.into_iter().filter(|(is_on, _)| *is_on);
-        on.fold(builder, |builder, (_, switch)| switch(builder))
+    fn launch(&self) -> Launch {
+        let text =
+            |(name, value): &(String, OsString)| (name.clone(), value.to_string_lossy().into());
+        Launch {
+            model: self.model.clone(),
+            plugins: self.plugin.clone(),
+            options: self.option.iter().map(text).collect(),
+            dir: self.dir.clone(),
+            env: (self
+                .env
+                .iter()
+                .cloned()
+                .map(|(name, value)| (name.into(), value)))
+            .collect(),
+            setup: self.setup.clone(),
+            is_headless: self.headless,
+            permissions: self.options().permissions,
+            timeout: self.timeout,
+            writable: self.writable.clone(),
+            allowed: Allowed {
+                failed_hooks: self.allow_failed_hooks,
+                violations: self.allow_violations,
+                load_failures: self.allow_load_failures,
+                network: self.allow_network,
+                unreached: false,
+            },
+        }
     }
 
     /// A built-in agent has no model or plugins, so its turns have only a reply.

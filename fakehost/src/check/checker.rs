@@ -3,12 +3,14 @@
 use std::borrow::Borrow;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
 use rehearsal_support::home::Home;
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
+use rehearsal_wire::text::rewrite;
 use serde_json::Value;
 use tokio::sync::watch;
 
@@ -147,18 +149,20 @@ impl Checker {
     /// a marketplace with each plugin that it holds. In a folder that is neither, it checks each
     /// plugin directly inside, or inside its `plugins`. A plugin's file stands for that plugin, and
     /// a file named `*mcp.json` for the servers in it.
-    pub fn path(mut self, path: impl AsRef<Path>) -> Wait<Report> {
+    pub fn path(self, path: impl AsRef<Path>) -> Wait<Report> {
         let agent = self.agent.as_deref().map(str::parse).transpose();
-        or_failed(
-            agent
-                .and_then(|it| Target::find(path.as_ref(), it))
-                .and_then(|target| {
-                    (self.terms.file, self.folder) =
-                        (target.file.clone(), Some(target.of_agents.base.clone()));
-                    let (shown, home) = (target.to_string(), variables::scratch_home()?);
-                    Ok(self.start(shown, home, async |run| target.check(run).await))
-                }),
-        )
+        let target = agent.and_then(|it| Target::find(path.as_ref(), it));
+        or_failed(target.map(|it| self.target(it.into())))
+    }
+
+    /// Checks what has been found already.
+    #[doc(hidden)]
+    pub fn target(mut self, target: Arc<Target>) -> Wait<Report> {
+        self.terms.file.clone_from(&target.file);
+        self.folder = Some(target.of_agents.base.clone());
+        let shown = target.to_string();
+        let check = async move |run: &Run| target.check(run).await;
+        or_failed(variables::scratch_home().map(|home| self.start(shown, home, check)))
     }
 
     /// Checks an MCP server on stdio.
@@ -270,7 +274,7 @@ impl Checker {
         for call in &mut calls {
             [&mut call.arguments, &mut call.result]
                 .into_iter()
-                .for_each(|it| mask(&secrets, it));
+                .for_each(|it| rewrite(it, &mut |text| secrets.masked(text)));
             call.error = call.error.as_deref().map(|it| secrets.masked(it));
         }
         known::apply(&known, &mut checks);
@@ -286,15 +290,6 @@ impl Checker {
             calls,
             folder: self.folder.unwrap_or_default(),
         })
-    }
-}
-
-fn mask(secrets: &Secrets, value: &mut Value) {
-    match value {
-        Value::String(text) => *text = secrets.masked(text),
-        Value::Array(items) => items.iter_mut().for_each(|it| mask(secrets, it)),
-        Value::Object(members) => members.values_mut().for_each(|it| mask(secrets, it)),
-        _ => {}
     }
 }
 

@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use rehearsal_wire::markup::escaped;
+
 use super::Report;
-use super::report::printable;
 use crate::base::Outcome;
 
 impl Report {
@@ -15,7 +16,7 @@ impl Report {
             self.ids(Outcome::Fail).len()
         );
         let (target, skipped) = (
-            escape(&self.target),
+            escaped(&self.target),
             self.ids(Outcome::Skip).len() + self.not_checked.len(),
         );
         let mut xml = format!(
@@ -23,21 +24,21 @@ impl Report {
              <testsuite name=\"{target}\" {counts} skipped=\"{skipped}\">\n"
         );
         for check in &self.checks {
-            let headline = escape(check.detail.lines().next().unwrap_or_default());
-            let text = escape(&check.explanation());
+            let headline = escaped(check.detail.lines().next().unwrap_or_default());
+            let text = escaped(&check.explanation());
             let inner = match check.outcome {
                 Outcome::Pass => String::new(),
                 Outcome::Fail => format!(r#"<failure message="{headline}">{text}</failure>"#),
                 Outcome::Warn => format!("<system-out>warning: {text}</system-out>"),
                 Outcome::Skip => format!(r#"<skipped message="{headline}"/>"#),
             };
-            let name = escape(&check.name());
+            let name = escaped(&check.name());
             let case =
                 format!(r#"<testcase classname="{target}" name="{name}">{inner}</testcase>"#);
             let _ = writeln!(xml, "    {case}");
         }
         for finding in &self.not_checked {
-            let name = escape(&format!("not checked [{finding}]"));
+            let name = escaped(&format!("not checked [{finding}]"));
             let _ = writeln!(
                 xml,
                 r#"    <testcase classname="{target}" name="{name}"><skipped/></testcase>"#
@@ -51,7 +52,7 @@ impl Report {
 /// one with no case would pass.
 #[doc(hidden)]
 pub fn junit_of_no_run(error: &str) -> String {
-    let (counts, error) = (r#"tests="1" failures="0" errors="1""#, escape(error));
+    let (counts, error) = (r#"tests="1" failures="0" errors="1""#, escaped(error));
     format!(
         r#"<?xml version="1.0" encoding="UTF-8"?>
 <testsuites {counts}>
@@ -61,16 +62,4 @@ pub fn junit_of_no_run(error: &str) -> String {
 </testsuites>
 "#
     )
-}
-
-fn escape(text: &str) -> String {
-    let entities = [
-        ('&', "&amp;"),
-        ('<', "&lt;"),
-        ('>', "&gt;"),
-        ('"', "&quot;"),
-    ];
-    (entities.iter()).fold(printable(text), |text, (it, entity)| {
-        text.replace(*it, entity)
-    })
 }

@@ -13,6 +13,7 @@ use rehearsal_support::Wait;
 pub use checker::Checker;
 pub use junit::junit_of_no_run;
 pub use report::Report;
+pub use target::Target;
 
 use crate::base::{Format, RULES_OF_A_RUN, Rule, Run};
 use crate::{byob, mcp, plugin, synaps};

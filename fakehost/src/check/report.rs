@@ -3,6 +3,7 @@
 use std::fmt::{self, Write};
 use std::path::{Path, PathBuf};
 
+use rehearsal_wire::markup::{annotation, printable};
 use serde::Serialize;
 
 use crate::base::{CallResult, Check, DOES_NOT_APPLY, Finding, Outcome};
@@ -73,51 +74,27 @@ impl Report {
     /// Files are named from `workspace`.
     #[doc(hidden)]
     pub fn annotations(&self, workspace: &Path) -> Vec<String> {
-        let data = |text: &str| printable(text).replace('%', "%25").replace('\n', "%0A");
-        let property = |text: &str| data(text).replace(':', "%3A").replace(',', "%2C");
         let mut lines = Vec::new();
         for check in self.broken() {
-            let level = |outcome| {
-                if (outcome, check.outcome) == (Outcome::Fail, Outcome::Fail) {
-                    "error"
-                } else {
-                    "warning"
-                }
-            };
-            let title = property(&check.name());
-            if check.findings.is_empty() {
-                lines.push(format!(
-                    "::{} title={title}::{}",
-                    level(check.outcome),
-                    data(&check.explanation())
-                ));
-            }
             // A strict run fails on warnings, and then they are what failed.
             let has_failures = check.findings.iter().any(|it| it.outcome == Outcome::Fail);
-            for Finding {
-                file,
-                line,
-                outcome,
-                text,
-            } in &check.findings
-            {
-                let (file, level) = (
-                    self.folder.join(file),
-                    level(if has_failures {
-                        *outcome
-                    } else {
-                        check.outcome
-                    }),
-                );
-                let file = property(
-                    &file
-                        .strip_prefix(workspace)
-                        .unwrap_or(&file)
-                        .to_string_lossy(),
-                );
-                lines.push(format!(
-                    "::{level} file={file},line={line},title={title}::{}",
-                    data(text)
+            let level = |outcome| match check.outcome {
+                Outcome::Fail if !has_failures || outcome == Outcome::Fail => "error",
+                _ => "warning",
+            };
+            let title = check.name();
+            if check.findings.is_empty() {
+                let text = check.explanation();
+                lines.push(annotation(level(check.outcome), None, &title, &text));
+            }
+            for finding in &check.findings {
+                let file = self.folder.join(&finding.file);
+                let place = Some((file.strip_prefix(workspace).unwrap_or(&file), finding.line));
+                lines.push(annotation(
+                    level(finding.outcome),
+                    place,
+                    &title,
+                    &finding.text,
                 ));
             }
         }
@@ -244,11 +221,4 @@ impl fmt::Display for Report {
             count => write!(f, ", {count} not checked"),
         }
     }
-}
-
-/// A plugin's stderr may hold what would upset a terminal, or that XML 1.0 forbids.
-pub(super) fn printable(text: &str) -> String {
-    let is_bad =
-        |it: char| it.is_control() && !"\n\t".contains(it) || "\u{fffe}\u{ffff}".contains(it);
-    text.replace(is_bad, "\u{fffd}")
 }

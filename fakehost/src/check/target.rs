@@ -6,16 +6,17 @@ use std::{fmt, io};
 
 use rehearsal_support::Error;
 use rehearsal_support::error::Context;
-use rehearsal_vendors::plugins::{Claim, READERS, SERVERS};
+use rehearsal_vendors::plugins::{Claim, READERS, Reader, SERVERS};
 use rehearsal_vendors::{Layout, rules};
 use rehearsal_wire::file::entries;
 use rehearsal_wire::synaps;
 
-use crate::base::{DOES_NOT_APPLY, Format, Run, whereabouts};
+use crate::base::{DOES_NOT_APPLY, Format, Run, resolved, whereabouts};
 use crate::plugin::{self, Survey};
 
 /// One plugin, or a folder of them.
-pub(super) struct Target {
+#[derive(Debug)]
+pub struct Target {
     shown: String,
     folder: PathBuf,
     /// The file in that folder that was named, if one was.
@@ -27,7 +28,7 @@ pub(super) struct Target {
 
 impl Target {
     /// With an `agent`, only what that one would make of it is found.
-    pub(super) fn find(path: &Path, agent: Option<Layout>) -> Result<Self, Error> {
+    pub fn find(path: &Path, agent: Option<Layout>) -> Result<Self, Error> {
         let shown = path.display().to_string();
         let action = || format!("cannot check {shown}");
         let found = path.metadata().and_then(|_| std::path::absolute(path));
@@ -71,7 +72,36 @@ impl Target {
         })
     }
 
-    pub(super) async fn check(self, whole: &Run) {
+    /// A target for each plugin that it holds, by the plugin's folder. Its marketplaces go with the
+    /// first, whose folder is its own.
+    pub fn split(self) -> BTreeMap<PathBuf, Self> {
+        let base = self.of_agents.base.clone();
+        let mut surveys = self.of_agents.split();
+        for (folder, _) in &self.plugins {
+            surveys.entry(resolved(folder)).or_default();
+        }
+        let target = |(root, of_agents): (PathBuf, Survey)| {
+            let is_its = |it: &&(PathBuf, Format)| resolved(&it.0) == root;
+            let below = root.strip_prefix(&base).unwrap_or(&root);
+            let shown = PathBuf::from_iter(Path::new(&self.shown).join(below).components());
+            let target = Self {
+                shown: shown.display().to_string(),
+                folder: self.folder.clone(),
+                file: None,
+                plugins: self.plugins.iter().filter(is_its).cloned().collect(),
+                of_agents,
+            };
+            (root, target)
+        };
+        surveys.into_iter().map(target).collect()
+    }
+
+    /// The readers of the agents' plugins that it holds.
+    pub fn readers(&self) -> Vec<&'static Reader> {
+        self.of_agents.readers().collect()
+    }
+
+    pub(super) async fn check(&self, whole: &Run) {
         for (index, (folder, format)) in self.plugins.iter().enumerate() {
             let left = self.plugins[index..]
                 .iter()

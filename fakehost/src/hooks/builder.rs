@@ -11,8 +11,8 @@ use rehearsal_support::error::Context;
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, Scratch, Wait, wait};
 use rehearsal_vendors::Layout;
-use rehearsal_vendors::hooks::{self, HookRules};
-use rehearsal_vendors::plugins::{self, Effect, Part, Plugin, Problem, Reader};
+use rehearsal_vendors::hooks::{self, HookRules, Session};
+use rehearsal_vendors::plugins::{self, Effect, Part, Plugin, Problem};
 
 use super::judgement::{DROPPED, LEFT_OUT, UNHEARD};
 use super::{Hooks, Host, SessionEnv};
@@ -99,15 +99,53 @@ impl HostBuilder {
     #[track_caller]
     fn of_plugin(self, folder: &Path) -> Result<Result<Host, HostError>, Error> {
         let (agent, hook_rules) = hooks::choose(self.agent.as_deref(), Some(folder))?;
-        let (reader, plugin) = match read(agent, folder) {
-            Ok(read) => read,
+        let read = (folder.canonicalize().map_err(|cause| cause.to_string()))
+            .and_then(|root| plugins::read(agent, &root).map_err(|it| it.to_string()));
+        let plugin = match read {
+            Ok(plugin) => Arc::new(plugin),
             Err(cause) => return Ok(Err(cannot_load(folder, None, cause))),
         };
+        let host = self.of_read_plugin(agent, plugin, |builder, cx| {
+            builder.surroundings(cx, hook_rules, &Command::new(""))
+        });
+        Ok(host?.map_err(|cause| cannot_load(folder, None, cause)))
+    }
+
+    /// For a scenario, which has a session and variables of its own. The inner error says why the
+    /// agent would not load the plugin.
+    #[doc(hidden)]
+    pub fn in_session(
+        self,
+        (agent, plugin): (Layout, Arc<Plugin>),
+        session: Session,
+        variables: Variables,
+    ) -> Result<Result<Host, String>, Error> {
+        let (_, rules) = hooks::choose(Some(agent.name()), None)?;
+        self.of_read_plugin(agent, plugin, |builder, _| {
+            let env = SessionEnv::of(rules, session, variables);
+            Ok(builder.with_given(env, &Command::new("")))
+        })
+    }
+
+    #[track_caller]
+    fn of_read_plugin(
+        self,
+        agent: Layout,
+        plugin: Arc<Plugin>,
+        env: impl FnOnce(&Self, &HostContext) -> Result<SessionEnv, Error>,
+    ) -> Result<Result<Host, String>, Error> {
+        // An agent goes on without a file of hooks that it cannot read, but no test means to.
+        let unread = plugin.problems.iter();
+        let unread = unread.filter(|it| (it.part, it.effect) == (Part::Hooks, Effect::Unread));
+        let causes = Vec::from_iter(plugin.fatal().chain(unread).map(Problem::to_string));
+        if !causes.is_empty() {
+            return Ok(Err(causes.join("\n")));
+        }
+        let reader = plugins::reader_for(agent, &plugin.root);
         let mut keys = self.settings.iter().map(|(key, _)| key);
         if let Some(key) = keys.find(|key| !plugin.options.contains_key(*key)) {
             let declared = Vec::from_iter(plugin.options.keys());
-            let cause = format!("it has no option {key:?}, only {declared:?}");
-            return Ok(Err(cannot_load(folder, None, cause)));
+            return Ok(Err(format!("it has no option {key:?}, only {declared:?}")));
         }
         let mut cx = HostContext::new(format!("hooks of {}", plugin.name))?;
         cx.violation_kind = DROPPED;
@@ -118,9 +156,9 @@ impl HostBuilder {
         for problem in plugin.problems.iter().filter(bears_on_hooks) {
             cx.violation(rules::of(reader, problem.part), problem.to_string());
         }
-        let mut env = self.surroundings(&cx, hook_rules, &Command::new(""))?;
+        let mut env = env(&self, &cx)?;
         env.session.root = Some(plugin.root.clone());
-        let hooks = Hooks::Plugin(reader, Box::new(plugin));
+        let hooks = Hooks::Plugin(reader, plugin);
         Ok(Ok(self.host(cx, agent, env, hooks)))
     }
 
@@ -147,8 +185,6 @@ impl HostBuilder {
         Ok(self.host(cx, agent, env, hooks))
     }
 
-    /// What `command` does to its environment goes over the agent's variables, and the builder's
-    /// own go over that.
     fn surroundings(
         &self,
         cx: &HostContext,
@@ -159,16 +195,21 @@ impl HostBuilder {
         let inherited = variables::program(command, |it| rules.passes(it), &home, &self.env).env;
         let env = SessionEnv::new(rules, scratch.path(), self.dir.as_deref(), inherited);
         cx.journal.hold((scratch, home));
-        let mut env = env?;
+        Ok(self.with_given(env?, command))
+    }
+
+    /// What `command` does to its environment goes over the agent's variables, and the builder's
+    /// own go over that.
+    fn with_given(&self, mut env: SessionEnv, command: &Command) -> SessionEnv {
         let own = command.get_envs();
         (env.given).extend(own.map(|(name, value)| (name.into(), value.map(Into::into))));
         for (key, value) in &self.settings {
-            let name = (rules.option_variable)(key);
+            let name = (env.rules.option_variable)(key);
             env.given.push((name.into(), Some(value.into())));
         }
         let set = self.env.clone().into_iter();
         env.given.extend(set.map(|(name, it)| (name, Some(it))));
-        Ok(env)
+        env
     }
 
     fn host(self, cx: HostContext, agent: Layout, env: SessionEnv, hooks: Hooks) -> Host {
@@ -181,19 +222,5 @@ impl HostBuilder {
             longest: self.timeout.unwrap_or(Duration::MAX),
             failed: Arc::default(),
         }
-    }
-}
-
-fn read(agent: Layout, folder: &Path) -> Result<(&'static Reader, Plugin), String> {
-    let root = folder.canonicalize().map_err(|cause| cause.to_string())?;
-    let plugin = plugins::read(agent, &root).map_err(|it| it.to_string())?;
-    let reader = plugins::reader_for(agent, &root);
-    // An agent goes on without a file of hooks that it cannot read, but no test means to.
-    let unread = plugin.problems.iter();
-    let unread = unread.filter(|it| (it.part, it.effect) == (Part::Hooks, Effect::Unread));
-    let problems = plugin.fatal().chain(unread);
-    match Vec::from_iter(problems.map(Problem::to_string)).join("\n") {
-        causes if causes.is_empty() => Ok((reader, plugin)),
-        causes => Err(causes),
     }
 }

@@ -55,7 +55,7 @@ pub struct Host {
 
 #[derive(Debug)]
 enum Hooks {
-    Plugin(&'static Reader, Box<Plugin>),
+    Plugin(&'static Reader, Arc<Plugin>),
     /// It is the hook of every event.
     Command(Vec<String>),
 }

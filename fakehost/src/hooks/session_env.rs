@@ -55,12 +55,16 @@ impl SessionEnv {
             data,
             root: None,
         };
-        Ok(Self {
+        Ok(Self::of(rules, session, inherited))
+    }
+
+    pub(super) fn of(rules: &'static HookRules, session: Session, inherited: Variables) -> Self {
+        Self {
             rules,
             session,
             inherited,
             given: Vec::new(),
-        })
+        }
     }
 
     fn variables(&self, payload: &Value) -> Variables {

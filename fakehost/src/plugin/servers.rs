@@ -19,19 +19,6 @@ use crate::mcp;
 /// Programs that only run what they are given. A machine that lacks one says nothing of the plugin.
 const RUNTIMES: &str = "bun bunx cargo deno docker dotnet go java node npm npx php pipx pnpm podman \
     pwsh python python3 ruby tsx uv uvx yarn";
-/// The starts of commands that download the server which they run.
-const FETCHERS: [&[&str]; 10] = [
-    &["npx"],
-    &["bunx"],
-    &["uvx"],
-    &["bun", "x"],
-    &["pnpm", "dlx"],
-    &["yarn", "dlx"],
-    &["pipx", "run"],
-    &["uv", "tool", "run"],
-    &["docker", "run"],
-    &["podman", "run"],
-];
 
 /// `is_again` says that another agent has had its turn with this plugin.
 pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
@@ -81,7 +68,7 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
         }
         let (program, first) = (program(&launch, project), &launch.argv[0]);
         let path = launch.env.get("PATH").cloned().unwrap_or_default();
-        if !run.terms.allows_network && fetches(&launch.argv, &plugin.root) {
+        if !run.terms.allows_network && launch.downloads(&plugin.root) {
             let cause = format!(
                 "has {first} download the server, which `allow_network` or `--allow-network` would allow"
             );
@@ -137,12 +124,6 @@ fn unset(declared: &Launch, launch: &Launch) -> Vec<String> {
         });
     }
     names
-}
-
-/// One that is given a file of the plugin runs that.
-fn fetches(argv: &[String], root: &Path) -> bool {
-    let starts = |words: &&[&str]| argv.get(..words.len()).is_some_and(|it| it == *words);
-    FETCHERS.iter().any(starts) && !argv.iter().any(|word| Path::new(word).starts_with(root))
 }
 
 fn program(launch: &Launch, project: &Path) -> Program {

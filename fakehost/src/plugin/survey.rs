@@ -36,6 +36,8 @@ pub(crate) struct Survey {
 pub(super) struct Found {
     /// What tells it from the others, unless it is the target itself.
     pub(super) subject: Option<String>,
+    /// The one that was read.
+    folder: PathBuf,
     pub(super) reader: &'static Reader,
     pub(super) plugin: Plugin,
 }
@@ -181,6 +183,7 @@ impl Survey {
                 let subject = entry.or(Some(name.to_string()).filter(|it| !it.is_empty()));
                 survey.plugins.push(Found {
                     subject,
+                    folder: root.clone(),
                     reader,
                     plugin,
                 });
@@ -259,6 +262,23 @@ impl Survey {
                 }
             }
         }
+    }
+
+    /// One for each plugin's folder. All that is no plugin's stays with its own.
+    pub(crate) fn split(mut self) -> BTreeMap<PathBuf, Self> {
+        let (base, plugins) = (self.base.clone(), std::mem::take(&mut self.plugins));
+        let has_more = self.marketplaces.len() + self.unknown.len() + self.apart.len() > 0;
+        let mut surveys = BTreeMap::from_iter(has_more.then(|| (base.clone(), self)));
+        for found in plugins {
+            let survey = surveys.entry(resolved(&found.folder)).or_default();
+            survey.base.clone_from(&base);
+            survey.plugins.push(found);
+        }
+        surveys
+    }
+
+    pub(crate) fn readers(&self) -> impl Iterator<Item = &'static Reader> {
+        self.plugins.iter().map(|it| it.reader)
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -125,35 +125,39 @@ impl Request {
     /// tool's result or its description.
     #[doc(alias = "contains")]
     pub fn saw(&self, text: &str) -> bool {
-        let in_part = |part: &Part| match part {
-            Part::Text(own) | Part::Thinking(own) => own.contains(text),
-            Part::ToolResult(result) => is_in_text(&result.text, text),
-            Part::ToolCall(call) => call.name.contains(text) || is_in_json(&call.input, text),
-            Part::Other(value) => is_in_json(value, text),
+        self.any_text(&mut |own| own.contains(text))
+    }
+
+    /// Shows `fits` each text that the model was given, until one fits.
+    pub(crate) fn any_text(&self, fits: Fits<'_>) -> bool {
+        let in_part = |part: &Part, fits: Fits<'_>| match part {
+            Part::Text(own) | Part::Thinking(own) => fits(own),
+            Part::ToolResult(result) => any_in_text(&result.text, fits),
+            Part::ToolCall(call) => fits(&call.name) || any_in_json(&call.input, fits),
+            Part::Other(value) => any_in_json(value, fits),
         };
-        let in_tool = |tool: &Tool| {
-            tool.name.contains(text)
-                || tool.description.contains(text)
-                || is_in_json(&tool.schema, text)
-        };
-        self.system.contains(text)
-            || (self.messages.iter()).any(|message| message.parts.iter().any(in_part))
-            || self.tools.iter().any(in_tool)
+        let mut parts = self.messages.iter().flat_map(|message| &message.parts);
+        fits(&self.system)
+            || parts.any(|part| in_part(part, fits))
+            || (self.tools.iter())
+                .any(|it| fits(&it.name) || fits(&it.description) || any_in_json(&it.schema, fits))
     }
 }
 
+type Fits<'a> = &'a mut dyn FnMut(&str) -> bool;
+
 /// Tools often give JSON as text, where quotes and newlines are escaped.
-fn is_in_text(haystack: &str, text: &str) -> bool {
-    haystack.contains(text)
-        || haystack.starts_with(['{', '['])
-            && serde_json::from_str(haystack).is_ok_and(|json| is_in_json(&json, text))
+fn any_in_text(text: &str, fits: Fits<'_>) -> bool {
+    fits(text)
+        || text.starts_with(['{', '['])
+            && serde_json::from_str(text).is_ok_and(|json| any_in_json(&json, fits))
 }
 
-fn is_in_json(value: &Value, text: &str) -> bool {
+fn any_in_json(value: &Value, fits: Fits<'_>) -> bool {
     match value {
-        Value::String(own) => is_in_text(own, text),
-        Value::Array(items) => items.iter().any(|item| is_in_json(item, text)),
-        Value::Object(members) => members.values().any(|member| is_in_json(member, text)),
+        Value::String(own) => any_in_text(own, fits),
+        Value::Array(items) => items.iter().any(|item| any_in_json(item, fits)),
+        Value::Object(members) => members.values().any(|member| any_in_json(member, fits)),
         _ => false,
     }
 }

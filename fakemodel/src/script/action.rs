@@ -33,6 +33,18 @@ pub(crate) enum Action {
 }
 
 impl Action {
+    /// Its key in a script, and the name of the skill, the subagent or the `server/tool` that it uses.
+    pub(crate) fn summary(&self) -> (&'static str, String) {
+        match self {
+            Self::Tool { .. } => ("tool", String::new()),
+            Self::WriteFile { .. } => ("write_file", String::new()),
+            Self::Shell(_) => ("shell", String::new()),
+            Self::Mcp { server, tool, .. } => ("mcp_tool", format!("{server}/{tool}")),
+            Self::Skill(name) => ("skill", name.clone()),
+            Self::Subagent { name, .. } => ("subagent", name.clone()),
+        }
+    }
+
     /// The error lists what was offered. `plugins` has the plugin of each MCP server that has one.
     pub(crate) fn call(
         &self,

@@ -101,7 +101,7 @@ pub(crate) fn load(path: &Path) -> Result<Scripts, Error> {
     read.context(|| format!("model: cannot read the script {}", path.display()))
 }
 
-fn scripts(root: &Node) -> Read<Scripts> {
+pub(crate) fn scripts(root: &Node) -> Read<Scripts> {
     let mut scripts = vec![(None, Vec::new())];
     for step in list(root)? {
         if step.get("replies").is_none() {

@@ -87,6 +87,9 @@ impl Script {
             let audience = audience.as_deref().unwrap_or_default();
             let expectation =
                 journal.expect(format!("reply {number} ({what}){audience} {shortfall}"));
+            if reply.is_optional {
+                expectation.reach();
+            }
             let matcher = reply.when.clone().map(|when| self.register(when));
             let step = Step {
                 number,
@@ -119,6 +122,11 @@ impl Script {
         self.add(journal, Some(When::errand(task)), replies.into())?;
         self.own.rotate_right(1);
         Ok(())
+    }
+
+    /// Drops the replies that are left.
+    pub(crate) fn clear(&mut self) {
+        (self.common, self.own, self.lasting, self.added) = Default::default();
     }
 
     pub(crate) fn add_hold(&mut self, when: When, point: Arc<HoldPoint>) -> Result<(), Error> {

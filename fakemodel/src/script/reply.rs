@@ -22,6 +22,8 @@ pub struct Reply {
     pub(crate) repeat: Repeat,
     /// The task and the replies of each subagent that it starts.
     pub(crate) errands: Vec<(String, Vec<Reply>)>,
+    /// It need not be given, and an action that no tool fits becomes text.
+    pub(crate) is_optional: bool,
     /// What was asked for wrongly. It is reported when a model is given the reply.
     mistake: Option<String>,
 }
@@ -76,6 +78,7 @@ impl Reply {
             when: None,
             repeat: Repeat::Times(1),
             errands: Vec::new(),
+            is_optional: false,
             mistake: None,
         }
     }

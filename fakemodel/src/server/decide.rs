@@ -30,6 +30,8 @@ pub(crate) struct State {
     side_replies: usize,
     /// The ids and names of each reply's calls, by the end of its id.
     pub(super) calls: BTreeMap<String, Vec<(String, String)>>,
+    /// What the script called each call, by its id.
+    pub(crate) actions: BTreeMap<String, (&'static str, String)>,
     /// The ids of the calls in replies that the script broke off. A caller may drop half of one.
     pub(super) spoiled_calls: BTreeSet<String>,
     /// The calls of what the agent may not have, by id, until their results come: each action, and
@@ -230,7 +232,13 @@ impl Deciding<'_> {
         for piece in pieces {
             let call = match piece {
                 Piece::Action(action) => {
-                    action.call(&request, &lock(&self.shared.plugin_servers))?
+                    match action.call(&request, &lock(&self.shared.plugin_servers)) {
+                        Err(why) if reply.is_optional => {
+                            blocks.push(Block::Text(why));
+                            continue;
+                        }
+                        call => call?,
+                    }
                 }
                 Piece::Text(text)
                     if is_last && let Some(way) = (self.rules.text_as_call)(&request, text) =>
@@ -248,6 +256,9 @@ impl Deciding<'_> {
             };
             let id = format!("{}{}", self.call_id_stem(&id), calls.len() + 1);
             let mut decided = lock(&self.shared.decided);
+            if let Piece::Action(action) = piece {
+                decided.actions.insert(id.clone(), action.summary());
+            }
             if !call.refusals.is_empty() {
                 let unconfirmed = (piece.describe(), call.refusals);
                 decided.unconfirmed.insert(id.clone(), unconfirmed);

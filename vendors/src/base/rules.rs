@@ -28,8 +28,9 @@ pub enum Event {
 }
 
 impl Event {
-    #[cfg(feature = "plugins")]
-    pub(crate) const ALL: [Self; 6] = [
+    /// Every one.
+    #[doc(hidden)]
+    pub const ALL: [Self; 6] = [
         Self::SessionStart,
         Self::Prompt,
         Self::BeforeTool,

@@ -106,7 +106,7 @@ fn is_verdict(schema: &Value) -> bool {
     fields["ok"]["type"] == "boolean" && fields["reason"]["type"] == "string"
 }
 
-fn plugin_tool(it: &McpTool) -> Option<String> {
+pub(super) fn plugin_tool(it: &McpTool) -> Option<String> {
     let plugin = it.plugin.as_ref()?;
     Some(format!("mcp__plugin_{plugin}_{}__{}", it.server, it.tool))
 }

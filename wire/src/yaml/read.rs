@@ -35,6 +35,15 @@ pub fn expected(node: &Node, what: &str) -> Mistake {
     mistake(node, format!("expected {what}, found {found}"))
 }
 
+/// The end of a mistake about `name`: a question that names the nearest of `choices`, if one is near.
+pub fn nearest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    let name = crate::text::cut(name, 100).to_lowercase();
+    let distance = |choice: &str| strsim::osa_distance(&name, &choice.to_lowercase());
+    let found = choices.into_iter().min_by_key(|it| distance(it));
+    let near = found.filter(|it| distance(it) <= it.len().div_ceil(3));
+    near.map_or(String::new(), |it| format!("; did you mean `{it}`?"))
+}
+
 /// One entry of a mapping.
 #[derive(Clone, Copy, Debug)]
 pub struct Entry<'a> {
@@ -76,12 +85,16 @@ pub fn fields<'a>(node: &'a Node, what: &str, keys: &[&str]) -> Read<Vec<Entry<'
     let choices = keys.join(", ");
     let entries = entries(node, &format!("{what}, with keys among {choices}"))?;
     match entries.iter().find(|entry| !keys.contains(&entry.name)) {
-        Some(Entry { name, key, .. }) => Err(mistake(
-            key,
-            format!("{what} has no key `{name}`; its keys are {choices}"),
-        )),
+        Some(entry) => Err(unknown_key(entry, what, keys)),
         None => Ok(entries),
     }
+}
+
+/// The mistake of an entry that is not among the `keys` of `what`.
+pub fn unknown_key(&Entry { name, key, .. }: &Entry, what: &str, keys: &[&str]) -> Mistake {
+    let (choices, near) = (keys.join(", "), nearest(name, keys.iter().copied()));
+    let problem = format!("{what} has no key `{name}`; its keys are {choices}{near}");
+    mistake(key, problem)
 }
 
 /// The values of exactly these keys, of which the first `required` have to be there.
@@ -128,7 +141,9 @@ pub fn choice<T: Copy>(node: &Node, choices: &[(&str, T)]) -> Read<T> {
         .find(|(own, _)| own.eq_ignore_ascii_case(name));
     found.map(|(_, choice)| *choice).ok_or_else(|| {
         let names = Vec::from_iter(choices.iter().map(|(name, _)| *name));
-        expected(node, &format!("one of {}", names.join(", ")))
+        let mut mistake = expected(node, &format!("one of {}", names.join(", ")));
+        mistake.problem += &nearest(name, names);
+        mistake
     })
 }
 

@@ -22,7 +22,7 @@ pub struct EventKind {
     /// Another name under which hooks can be declared for it.
     pub(crate) alias: Option<&'static str>,
     /// The field of the payload that matchers are held to. Without one, they are ignored.
-    pub(crate) matched_field: Option<&'static str>,
+    pub matched_field: Option<&'static str>,
     pub(crate) refusal: Refusal,
 }
 

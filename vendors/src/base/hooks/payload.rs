@@ -122,6 +122,16 @@ impl HookRules {
         (self.retell)(of, self.own_name(event))
     }
 
+    /// Whether the payload of `event` names a tool.
+    pub fn has_tool(&self, event: &str) -> bool {
+        tool_name(&fields(&self.payload(
+            event,
+            &Session::default(),
+            &Map::new(),
+        )))
+        .is_some()
+    }
+
     /// The name and the input of the tool that runs this command.
     pub fn shell(&self, command: &str) -> (&'static str, Value) {
         (self.tools[0].name, (self.shell_input)(command))

@@ -10,6 +10,7 @@ use super::{
     Verdict, fields, kind, trimmed,
 };
 use crate::base::plugin::{Action, Hook};
+use crate::base::requests::McpTool;
 
 pub(crate) type Variables = Vec<(String, OsString)>;
 /// Gives the value of one of a hook's variables.
@@ -29,6 +30,13 @@ pub struct HookRules {
     pub(crate) tools: &'static [Tool],
     pub(crate) shell_input: fn(&str) -> Value,
     pub(crate) write_input: fn(&str, &str) -> Value,
+    pub(crate) mcp_name: fn(&McpTool) -> String,
+    /// The line of its transcript for what the user, or else the model, has said.
+    pub transcript_line: fn(&Session, bool, &str) -> Value,
+    /// The field that has the last reply at the end of a turn, if it sends one.
+    pub reply_field: Option<&'static str>,
+    /// Its own folder, within a home.
+    pub config_dir: &'static str,
     /// What it sends with an event.
     pub(crate) fields: fn(&Firing<'_>) -> Value,
     /// Puts a payload in the form that goes with this name of its event.
@@ -76,6 +84,10 @@ impl HookRules {
         tools: &[],
         shell_input: |command| serde_json::json!({"command": command}),
         write_input: |path, content| serde_json::json!({"file_path": path, "content": content}),
+        mcp_name: |it| format!("mcp__{}__{}", it.server, it.tool),
+        transcript_line: |_, _, _| Value::Null,
+        reply_field: None,
+        config_dir: "",
         fields: |firing| firing.usual(),
         retell: |fields, _| fields,
         after_payload: "",

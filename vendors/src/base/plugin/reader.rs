@@ -85,6 +85,11 @@ impl Listing {
         }
     }
 
+    /// The name of the marketplace that has it.
+    pub fn marketplace(&self) -> &str {
+        self.entry.0.value["name"].as_str().unwrap_or_default()
+    }
+
     pub(crate) fn entry(&self) -> (&Source, Field<'_>) {
         let (source, index) = &self.entry;
         (source, source.top().get("plugins").at(*index))

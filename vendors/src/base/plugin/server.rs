@@ -7,6 +7,20 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::Place;
 
+/// The starts of commands that download the server which they run.
+const FETCHERS: [&[&str]; 10] = [
+    &["npx"],
+    &["bunx"],
+    &["uvx"],
+    &["bun", "x"],
+    &["pnpm", "dlx"],
+    &["yarn", "dlx"],
+    &["pipx", "run"],
+    &["uv", "tool", "run"],
+    &["docker", "run"],
+    &["podman", "run"],
+];
+
 /// An MCP server.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Server {
@@ -70,6 +84,13 @@ impl Surroundings<'_> {
 }
 
 impl Launch {
+    /// Whether it first downloads the server. One that is given a file in `root` runs that.
+    pub fn downloads(&self, root: &Path) -> bool {
+        let starts = |words: &&[&str]| self.argv.get(..words.len()).is_some_and(|it| it == *words);
+        let is_the_plugins = |word: &String| Path::new(word).starts_with(root);
+        FETCHERS.iter().any(starts) && !self.argv.iter().any(is_the_plugins)
+    }
+
     /// Reads `command`, `args` and `env`.
     pub(crate) fn read(server: &Field<'_>) -> Read<Self> {
         let command = (server.get("command")).string_that("a program", |it| !it.is_empty())?;

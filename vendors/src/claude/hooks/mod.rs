@@ -15,6 +15,8 @@ pub(super) use matcher::Matcher;
 pub(crate) use variables::ROOT;
 pub(super) use variables::{OPTION, PROJECT_DIR, option_variable, refusal, session_variables};
 
+use serde_json::json;
+
 use crate::base::hooks::{EventKind, HookRules};
 
 pub(super) static HOOKS: HookRules = HookRules {
@@ -22,6 +24,17 @@ pub(super) static HOOKS: HookRules = HookRules {
     events: KINDS,
     timeout: |event| timeout(event, None),
     tools: payload::TOOLS,
+    mcp_name: |it| super::requests::plugin_tool(it).unwrap_or_default(),
+    transcript_line: |session, is_users, text| {
+        let (role, content) = if is_users {
+            ("user", json!(text))
+        } else {
+            ("assistant", json!([{"type": "text", "text": text}]))
+        };
+        json!({"type": role, "sessionId": session.id, "message": {"role": role, "content": content}})
+    },
+    reply_field: Some("last_assistant_message"),
+    config_dir: ".claude",
     fields: payload::fields,
     after_payload: "\n",
     matches: matcher::matches,

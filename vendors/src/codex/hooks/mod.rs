@@ -38,6 +38,19 @@ pub(super) static HOOKS: HookRules = HookRules {
         Tool::new("apply_patch", &["command"]),
     ],
     write_input: |path, content| json!({"command": patch(path, content)}),
+    mcp_name: super::mcp_name,
+    transcript_line: |_, is_users, text| {
+        let (role, kind) = if is_users {
+            ("user", "input_text")
+        } else {
+            ("assistant", "output_text")
+        };
+        let item =
+            json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]});
+        json!({"type": "response_item", "payload": item})
+    },
+    reply_field: Some("last_assistant_message"),
+    config_dir: ".codex",
     fields: payload::fields,
     matches,
     prefixes: &["CODEX_", "PLUGIN_ROOT", "PLUGIN_DATA"],

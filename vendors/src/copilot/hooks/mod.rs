@@ -53,6 +53,16 @@ pub(super) static HOOKS: HookRules = HookRules {
     ],
     shell_input: |command| json!({"command": command, "description": PURPOSE}),
     write_input: |path, content| json!({"path": path, "file_text": content}),
+    mcp_name: |it| format!("{}-{}", it.server, it.tool),
+    transcript_line: |_, is_users, text| {
+        let kind = if is_users {
+            "user.message"
+        } else {
+            "assistant.message"
+        };
+        json!({"type": kind, "data": {"content": text}})
+    },
+    config_dir: ".copilot",
     fields: payload::fields,
     retell: payload::retell,
     matches,

@@ -40,6 +40,14 @@ pub(super) static HOOKS: HookRules = HookRules {
         Tool::new("Skill", &["skill"]),
     ],
     shell_input: super::rated_command,
+    mcp_name: |it| format!("{}___{}", it.server, it.tool),
+    transcript_line: |_, is_users, text| {
+        let role = if is_users { "user" } else { "assistant" };
+        let message =
+            serde_json::json!({"role": role, "content": [{"type": "text", "text": text}]});
+        serde_json::json!({"type": "message", "message": message})
+    },
+    config_dir: ".factory",
     fields: payload::fields,
     matches,
     holds,

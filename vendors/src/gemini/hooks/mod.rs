@@ -41,6 +41,16 @@ pub(super) static HOOKS: HookRules = HookRules {
         Tool::new("replace", &["file_path", "old_string", "new_string"]),
         Tool::new("read_file", &["file_path"]),
     ],
+    mcp_name: |it| format!("mcp_{}_{}", it.server, it.tool),
+    transcript_line: |_, is_users, text| {
+        if is_users {
+            serde_json::json!({"type": "user", "content": [{"text": text}]})
+        } else {
+            serde_json::json!({"type": "gemini", "content": text})
+        }
+    },
+    reply_field: Some("prompt_response"),
+    config_dir: ".gemini",
     fields: payload::fields,
     matches,
     is_repeat: |one, other| one.action == other.action && one.name == other.name,

@@ -1,0 +1,223 @@
+//! Which case runs in which agent. Each such pair is a cell.
+
+mod choice;
+mod subject;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use rehearsal_vendors::Layout;
+use rehearsal_wire::shell::quoted;
+use rehearsal_wire::yaml::read::Mistake;
+
+pub(crate) use self::choice::{Choice, real_agent};
+pub(crate) use self::subject::Subject;
+use crate::file::{Action, Case, File, Kind};
+
+/// One case, in one agent.
+#[derive(Clone, Debug)]
+pub(crate) struct Cell {
+    pub(crate) subject: Arc<Subject>,
+    pub(crate) case: Arc<Case>,
+    /// `check` has none.
+    pub(crate) agent: Option<Layout>,
+    /// Whether a file or the user has asked for that agent.
+    is_named: bool,
+    /// Why it will not run.
+    pub(crate) skip: Option<String>,
+}
+
+impl Cell {
+    /// The command that runs it alone.
+    pub(crate) fn rerun(&self) -> String {
+        let path = self
+            .case
+            .source
+            .as_ref()
+            .map_or(&self.subject.shown, |it| &it.path);
+        let dash = if self.case.name.starts_with('-') {
+            "-k="
+        } else {
+            "-k "
+        };
+        let agent = self
+            .agent
+            .map(|it| format!(" --agent {it}"))
+            .unwrap_or_default();
+        let [path, name] = [&*path.to_string_lossy(), &self.case.name].map(quoted);
+        format!("rehearsal test {path} {dash}{name}{agent}")
+    }
+
+    /// Whether it is to start an agent.
+    pub(crate) fn starts_agent(&self) -> bool {
+        self.skip.is_none() && !self.case.is_lone()
+    }
+}
+
+/// Every cell of the plugins in `folders` and of `files`. `only` are the agents that the user has
+/// named. A folder that `is_optional` need not hold a plugin.
+pub(crate) fn cells(
+    folders: &[(PathBuf, bool)],
+    files: &[PathBuf],
+    only: &[Layout],
+) -> Result<Vec<Cell>, Error> {
+    let (mut read, mut mistakes) = (Vec::new(), Vec::new());
+    let mut seen = BTreeSet::new();
+    for path in files
+        .iter()
+        .filter(|it| seen.insert(it.canonicalize().unwrap_or(it.into())))
+    {
+        match File::load(path) {
+            Ok(file) => read.push(file),
+            Err(error) => mistakes.push(error.to_string()),
+        }
+    }
+    if !mistakes.is_empty() {
+        return Err(setup(mistakes.join("\n")));
+    }
+    let mut subjects = BTreeMap::new();
+    for (folder, is_optional) in folders {
+        match Subject::all_in(folder) {
+            Ok(found) => subjects.extend(found.into_iter().map(|it| (it.root.clone(), it))),
+            Err(_) if *is_optional => {}
+            Err(error) => return Err(error),
+        }
+    }
+    for file in &read {
+        let refuse = |problem| {
+            file.source.error(&Mistake {
+                at: file.plugin_at,
+                problem,
+            })
+        };
+        if !subjects.contains_key(&file.plugin) {
+            subjects.insert(
+                file.plugin.clone(),
+                Subject::at(&file.plugin).map_err(|it| refuse(it.to_string()))?,
+            );
+        }
+        subjects[&file.plugin].can_load().map_err(refuse)?;
+    }
+    let mut cells = Vec::new();
+    for mut subject in subjects.into_values() {
+        let files = Vec::from_iter(read.iter().filter(|it| it.plugin == subject.root));
+        subject.builds = files.iter().filter_map(|it| it.build.clone()).collect();
+        of_subject(subject.into(), &files, only, &mut cells)?;
+    }
+    Ok(cells)
+}
+
+fn of_subject(
+    subject: Arc<Subject>,
+    files: &[&File],
+    only: &[Layout],
+    cells: &mut Vec<Cell>,
+) -> Result<(), Error> {
+    let [check, loads] = Case::built_in();
+    let checks = by_precedence(files.iter().map(|it| &it.check), &check)?;
+    let loads = by_precedence(files.iter().map(|it| &it.loads), &loads)?;
+    let cell = |case: &Arc<Case>, agent: Option<Layout>| Cell {
+        subject: subject.clone(),
+        case: case.clone(),
+        agent,
+        is_named: !only.is_empty() || case.outline.agents.is_some(),
+        skip: agent
+            .and_then(|it| case.outline.skip.of(it))
+            .map(Into::into),
+    };
+    let agents_of = |case: &Case| match (&case.outline.agents, only) {
+        (Some(own), []) => own.clone(),
+        (Some(own), _) => own.iter().copied().filter(|it| only.contains(it)).collect(),
+        (None, []) => subject.agents.clone(),
+        (None, _) => only.to_vec(),
+    };
+    cells.push(cell(checks[0], None));
+    if !subject.agents.is_empty() {
+        // What the key `loads` says of its agents holds for the whole plugin.
+        let is_final = loads[0].at.is_some() && loads[0].outline.agents.is_some();
+        let loads = if is_final { &loads[..1] } else { &loads };
+        for &agent in Layout::ALL {
+            let case = loads.iter().find(|it| agents_of(it).contains(&agent));
+            cells.extend(case.map(|it| {
+                let cell = cell(it, Some(agent));
+                let skip = cell.skip.or(subject.can_load().err());
+                Cell { skip, ..cell }
+            }));
+        }
+    }
+    let options = if files.is_empty() {
+        BTreeSet::new()
+    } else {
+        subject.options()?
+    };
+    for file in files {
+        for case in [&file.loads].into_iter().chain(&file.cases) {
+            let agents = agents_of(case);
+            fits(case, &subject, &agents, &options).map_err(|it| file.source.error(&it))?;
+            if matches!(case.kind, Kind::Written(..)) {
+                cells.extend(agents.into_iter().map(|it| cell(case, Some(it))));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The files' forms of a case that every plugin has. The one that a file has a key for comes first.
+fn by_precedence<'a>(
+    of_files: impl Iterator<Item = &'a Arc<Case>>,
+    plain: &'a Arc<Case>,
+) -> Result<Vec<&'a Arc<Case>>, Error> {
+    let mut cases = Vec::from_iter(of_files);
+    cases.sort_by_key(|it| it.at.is_none());
+    let places = Vec::from_iter(
+        cases
+            .iter()
+            .filter_map(|it| Some(it.source.as_ref()?.place(it.at?))),
+    );
+    if let [first, second, ..] = &places[..] {
+        let name = &plain.name;
+        return Err(setup(format!(
+            "{second}: `{name}` runs once for a plugin, and {first} sets it too"
+        )));
+    }
+    Ok(if cases.is_empty() { vec![plain] } else { cases })
+}
+
+/// Finds the mistakes that depend on the plugin, or on the agents.
+fn fits(
+    case: &Case,
+    subject: &Subject,
+    agents: &[Layout],
+    options: &BTreeSet<String>,
+) -> Result<(), Mistake> {
+    if let Some((name, &(_, at))) = case
+        .outline
+        .options
+        .iter()
+        .find(|it| !options.contains(it.0))
+    {
+        let near = rehearsal_wire::yaml::read::nearest(name, options.iter().map(|it| &**it));
+        let problem = format!(
+            "the plugin has no option {name:?}; its options are {:?}{near}",
+            Vec::from_iter(options)
+        );
+        return Err(Mistake { at, problem });
+    }
+    for step in case.steps() {
+        for &agent in agents
+            .iter()
+            .filter(|it| case.outline.skip.of(**it).is_none())
+        {
+            if let Action::Hook(hook) = &step.action {
+                drop(
+                    hook.event(&step.text, agent, &subject.name)
+                        .map_err(|why| step.mistake(why))?,
+                );
+            }
+        }
+    }
+    Ok(())
+}

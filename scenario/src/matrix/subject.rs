@@ -1,0 +1,116 @@
+//! A plugin under test.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rehearsal_fakehost::Target;
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use rehearsal_vendors::Layout;
+use rehearsal_vendors::plugins::{self, Claim, READERS, Reader};
+
+use crate::file::from_here;
+
+/// One folder that `check` runs on. Most are plugins for agents.
+#[derive(Clone, Debug)]
+pub(crate) struct Subject {
+    /// With no links in it.
+    pub(crate) root: PathBuf,
+    /// As the user would type it.
+    pub(crate) shown: PathBuf,
+    pub(crate) name: String,
+    /// Those that it has a manifest for, or else the usual one. A marketplace has none.
+    pub(crate) agents: Vec<Layout>,
+    pub(crate) target: Arc<Target>,
+    /// The commands that its files want run first.
+    pub(crate) builds: BTreeSet<String>,
+}
+
+impl Subject {
+    /// Each plugin that `check` finds in `folder`.
+    pub(super) fn all_in(folder: &Path) -> Result<Vec<Self>, Error> {
+        let targets = Target::find(&from_here(folder), None)?.split();
+        let mut subjects = Vec::<Self>::new();
+        for (root, target) in targets {
+            let mut subject = Self::new(root, target)?;
+            if subjects.iter().any(|it| it.name == subject.name) {
+                subject.name = subject.shown.display().to_string();
+            }
+            subjects.push(subject);
+        }
+        Ok(subjects)
+    }
+
+    /// The one whose folder is `root`.
+    pub(crate) fn at(root: &Path) -> Result<Self, Error> {
+        let found = Target::find(&from_here(root), None)?.split().remove(root);
+        let target = found.ok_or_else(|| {
+            setup(format!(
+                "{} holds plugins, but is none itself",
+                from_here(root).display()
+            ))
+        })?;
+        Self::new(root.into(), target)
+    }
+
+    fn new(root: PathBuf, target: Target) -> Result<Self, Error> {
+        let readers = target.readers();
+        let is_its = |agent: &Layout| readers.iter().any(|it| it.id == agent.name());
+        let mut agents = Vec::from_iter(Layout::ALL.iter().copied().filter(is_its));
+        if agents.is_empty() && !readers.is_empty() {
+            agents.push(Layout::ALL[0]);
+        }
+        let named = agents
+            .first()
+            .map(|it| plugins::read(*it, &root))
+            .transpose()?;
+        let folder = || {
+            root.file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        Ok(Self {
+            name: named
+                .map(|it| it.name)
+                .filter(|it| !it.is_empty())
+                .unwrap_or_else(folder),
+            shown: from_here(&root),
+            root,
+            agents,
+            target: target.into(),
+            builds: BTreeSet::new(),
+        })
+    }
+
+    /// Why an agent cannot be given this folder as a plugin, if so.
+    pub(crate) fn can_load(&self) -> Result<(), String> {
+        let is_of_plugins = |reader: &&Reader| {
+            let first = READERS.iter().find(|it| it.id == reader.id);
+            first.is_some_and(|it| std::ptr::eq(*it, *reader))
+        };
+        let (readers, shown) = (self.target.readers(), self.shown.display());
+        if readers.is_empty() {
+            Err(format!("{shown} is no plugin for an agent"))
+        } else if !readers.iter().any(is_of_plugins) {
+            Err(format!("{shown} is a project's own set-up, and no plugin"))
+        } else if readers
+            .iter()
+            .all(|it| (it.claim)(&self.root) == Claim::None)
+        {
+            Err("only its marketplace's entry declares its parts".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Those that it has in any agent.
+    pub(super) fn options(&self) -> Result<BTreeSet<String>, Error> {
+        let mut names = BTreeSet::new();
+        for &agent in &self.agents {
+            names.extend(plugins::read(agent, &self.root)?.options.into_keys());
+        }
+        Ok(names)
+    }
+}

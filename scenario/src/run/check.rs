@@ -1,0 +1,79 @@
+//! The case `check`.
+
+use std::path::Path;
+
+use rehearsal_fakehost::{Checker, Outcome};
+
+use super::Shared;
+use super::place::Place;
+use super::verdict::{Failure, Told};
+use crate::file::CheckOptions;
+use crate::matrix::{Cell, Subject};
+use crate::placeholders::Values;
+
+pub(super) fn run(
+    cell: &Cell,
+    options: &CheckOptions,
+    shared: &Shared<'_>,
+    told: &mut Told,
+) -> Result<(), Failure> {
+    let (subject, mut place) = (&cell.subject, Place::new(None)?);
+    let text = |path: &Path| path.to_string_lossy().into_owned();
+    let own = |name: &str| {
+        Ok(text(if name == "plugin" {
+            &subject.root
+        } else {
+            place.scratch.path()
+        }))
+    };
+    let settings = cell.case.settings(Values::new(&[], &own))?;
+    let dir = cell
+        .case
+        .source
+        .as_ref()
+        .map_or(&subject.root, |it| &it.dir);
+    place.set_variables(shared, &settings, dir)?;
+
+    let mut checker = Checker::new().envs(&place.given);
+    checker = options.known.iter().fold(checker, Checker::known_failure);
+    checker = options.timeout.into_iter().fold(checker, Checker::timeout);
+    checker = (options.calls.iter().cloned()).fold(checker, |it, (tool, json)| it.call(tool, json));
+    if options.is_strict {
+        checker = checker.strict();
+    }
+    if settings.allowed.network {
+        checker = checker.allow_network();
+    }
+    // What was found before a build may lack the files that it has made.
+    let target = if subject.builds.is_empty() {
+        subject.target.clone()
+    } else {
+        Subject::at(&subject.root)?.target
+    };
+    let report = told
+        .check
+        .insert(checker.target(target).fallible().block()?);
+    if !report.passed() {
+        return Err(Failure::at(None, report.to_string()));
+    }
+    for check in report
+        .checks
+        .iter()
+        .filter(|it| it.outcome == Outcome::Warn)
+    {
+        told.notes.extend(
+            check
+                .detail
+                .lines()
+                .take(3)
+                .map(|line| format!("warning {}: {line}", check.id)),
+        );
+    }
+    told.notes.extend(
+        report
+            .not_checked
+            .iter()
+            .map(|it| format!("not checked: {it}")),
+    );
+    Ok(())
+}

@@ -1,0 +1,221 @@
+//! The step `call`.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+use std::time::Duration;
+
+use rehearsal_fakehost::mcp::{Host, Tool};
+use rehearsal_fakehost::{HostError, HostErrorKind};
+use rehearsal_support::Error;
+use rehearsal_support::error::setup;
+use rehearsal_support::home::Variables;
+use rehearsal_vendors::plugins::{Plugin, Surroundings, Transport, reader_for};
+use rehearsal_vendors::{Layout, rules};
+use rehearsal_wire::yaml::read::nearest;
+use serde_json::{Value, json};
+
+use super::cell::{CaseRun, Done};
+use super::place::Place;
+use super::{Progress, Shared, Use};
+use crate::file::Settings;
+
+const LISTING_LIMIT: Duration = Duration::from_secs(10);
+
+/// A server, as one agent would start it for a case.
+struct Start<'a> {
+    agent: Layout,
+    plugin: &'a Plugin,
+    options: Vec<(String, String)>,
+    allows_network: bool,
+    limit: Duration,
+}
+
+impl Start<'_> {
+    fn server(
+        self,
+        name: &str,
+        place: &Place,
+        shared: &Shared<'_>,
+    ) -> Result<(Host, Vec<Tool>), Error> {
+        let Transport::Stdio(declared) = &self.plugin.servers[name].transport else {
+            return Err(setup(format!(
+                "{name} is a remote server, and only those on stdio are started"
+            )));
+        };
+        let (mut given, mut options) = (texts(&place.given), self.plugin.options.clone());
+        for (key, value) in self.options {
+            // Where an option is a variable by its own name, servers get that too.
+            if rules(self.agent)
+                .hooks
+                .is_some_and(|it| (it.option_variable)(&key) == key)
+            {
+                given.insert(key.clone(), value.clone());
+            }
+            options.insert(key, Some(value));
+        }
+        let session = &place.session;
+        let around = Surroundings {
+            root: &self.plugin.root,
+            project: &session.cwd,
+            data: &session.data,
+            config: &session.config,
+            session: &session.id,
+            outer: &texts(&place.variables_of_plugin(shared)),
+            given: &given,
+            options: &options,
+        };
+        let launch = (reader_for(self.agent, &self.plugin.root).launch)(declared, &around);
+        if !self.allows_network && launch.downloads(&self.plugin.root) {
+            let first = &launch.argv[0];
+            return Err(setup(format!(
+                "{first} would download the server {name}, which `allow: [network]` would allow"
+            )));
+        }
+        let mut command = Command::new(&launch.argv[0]);
+        command
+            .args(&launch.argv[1..])
+            .env_clear()
+            .envs(&launch.env);
+        command.current_dir(session.cwd.join(launch.dir.unwrap_or_default()));
+        // A step is judged by what `violations` gives after it.
+        let builder = Host::builder().timeout(self.limit).allow_violations();
+        let broken = |why: HostError| setup(format!("the server {name} did not start: {why}"));
+        let host = builder.spawn(command).fallible().block()?.map_err(broken)?;
+        let tools = host.tools().fallible().block()?.map_err(broken)?;
+        Ok((host, tools))
+    }
+}
+
+fn texts(variables: &Variables) -> BTreeMap<String, String> {
+    let text = |it: &std::ffi::OsString| it.to_string_lossy().into_owned();
+    variables
+        .iter()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
+}
+
+/// Starts a server in a place of its own, to learn its tools. It calls none.
+pub(crate) fn listed_tools(
+    agent: Layout,
+    plugin: &Plugin,
+    server: &str,
+) -> Result<Vec<Tool>, Error> {
+    let (given, progress, settings) = (Variables::new(), Progress::default(), Settings::default());
+    let (shared, mut place) = (Shared::new(&given, &progress)?, Place::new(Some(agent))?);
+    place.set_variables(&shared, &settings, &plugin.root)?;
+    place.furnish(&shared, &settings)?;
+    place.prepare_step()?;
+    let mut copy = shared.copies.take(&plugin.root)?;
+    let start = Start {
+        agent,
+        plugin: &*copy.plugin(agent)?,
+        options: Vec::new(),
+        allows_network: false,
+        limit: LISTING_LIMIT,
+    };
+    Ok(start.server(server, &place, &shared)?.1)
+}
+
+impl CaseRun<'_> {
+    pub(super) fn call(&mut self, text: &str, arguments: &Value) -> Result<Done, Error> {
+        let plugin = self.plugin()?;
+        let (server, tool) = self.server_and_tool(&plugin, text)?;
+        if !self.servers.contains_key(server) {
+            let start = Start {
+                agent: self.agent,
+                plugin: &plugin,
+                options: self.options(&plugin),
+                allows_network: self.settings.allowed.network,
+                limit: self.limit(),
+            };
+            let (host, tools) = start.server(server, &self.place, self.shared)?;
+            let names = Vec::from_iter(tools.into_iter().map(|it| it.name));
+            self.told
+                .seen
+                .tools
+                .extend(names.iter().map(|it| format!("{server}/{it}")));
+            self.servers.insert(server.into(), (host, names));
+        }
+        let (host, names) = self.servers.get_mut(server).expect("it has been started");
+        // An earlier call may have added tools.
+        if !names.iter().any(|it| it == tool) {
+            *names = host
+                .tools()
+                .fallible()
+                .block()?
+                .into_iter()
+                .flatten()
+                .map(|it| it.name)
+                .collect();
+        }
+        if !names.iter().any(|it| it == tool) {
+            let near = nearest(tool, names.iter().map(|it| &**it));
+            return Err(setup(format!(
+                "the server {server} has no tool {tool:?}; its tools are {names:?}{near}"
+            )));
+        }
+        let (text, structured, error) =
+            match host.call_tool(tool, arguments.clone()).fallible().block()? {
+                Ok(result) if result.is_error && result.text.is_empty() => {
+                    (result.text, result.structured, Some("isError".into()))
+                }
+                Ok(result) => (
+                    result.text.clone(),
+                    result.structured,
+                    result.is_error.then_some(result.text),
+                ),
+                Err(refusal) if refusal.kind == HostErrorKind::Plugin => {
+                    (String::new(), Value::Null, Some(refusal.message))
+                }
+                Err(fault) => return Err(setup(format!("the call of {tool} failed: {fault}"))),
+            };
+        self.told
+            .seen
+            .uses
+            .push(Use::Named("mcp_tool", format!("{server}/{tool}")));
+        let violations = host
+            .violations()
+            .into_iter()
+            .filter(|_| !self.settings.allowed.violations);
+        let stderr = host.stderr();
+        let last = Vec::from_iter(stderr.lines().rev().take(15))
+            .into_iter()
+            .rev();
+        let done = Done {
+            record: json!({"with": arguments, "text": text, "structured": structured, "error": error}),
+            faults: violations
+                .map(|it| {
+                    format!(
+                        "the server broke a rule, which `allow: [violations]` would waive: {}: {}",
+                        it.id, it.detail
+                    )
+                })
+                .collect(),
+            evidence: Vec::from_iter(last.map(|it| format!("stderr: {it}"))).join("\n"),
+            ..Done::default()
+        };
+        Ok(done.unless(
+            |it| it.has("error"),
+            error.map(|why| format!("the call ended in an error: {why}")),
+        ))
+    }
+
+    fn server_and_tool<'t>(
+        &self,
+        plugin: &'t Plugin,
+        text: &'t str,
+    ) -> Result<(&'t str, &'t str), Error> {
+        let names = Vec::from_iter(plugin.servers.keys());
+        match (text.split_once('/'), &names[..]) {
+            (Some((server, tool)), _) if plugin.servers.contains_key(server) => Ok((server, tool)),
+            (_, [only]) => Ok((only, text)),
+            (_, []) => Err(setup(format!(
+                "the plugin has no MCP server for {}; leave that out of the case's `agents`",
+                self.agent
+            ))),
+            _ => Err(setup(format!(
+                "write it as SERVER/TOOL, where the servers are {names:?}"
+            ))),
+        }
+    }
+}
