@@ -15,6 +15,7 @@ const CRATES: Layers = &[
     "fakesock fakeplugin fakehost fakemodel",
     "staging",
     "agents",
+    "scenario",
     "cli",
 ];
 
@@ -54,6 +55,18 @@ const MODULES: &[(&str, Layers)] = &[
     (
         "agents",
         &["terminal", "agent", "driver", "builtin real", "registry"],
+    ),
+    (
+        "scenario",
+        &[
+            "placeholders record schema",
+            "expect",
+            "file",
+            "matrix",
+            "run",
+            "coverage init report",
+            "suite",
+        ],
     ),
 ];
 

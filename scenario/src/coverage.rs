@@ -182,7 +182,12 @@ impl<'a> Evidence<'a> {
 
     fn add_programs(&self, declared: &Plugin, parts: &mut Vec<Part>) {
         let are_observed = matches!(rules(self.agent).hook_shape, HookShape::Code(..));
-        for program in &declared.programs {
+        // What a command or a skill runs in line is a part of that.
+        for program in declared
+            .programs
+            .iter()
+            .filter(|it| it.part != plugins::Part::Documents)
+        {
             let Action::Module(file) = &program.action else {
                 let arrival = self.arrival(PartKind::Program, &program.place.to_string());
                 parts.push(self.part(

@@ -4,16 +4,15 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use rehearsal_agents::internal;
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
 use rehearsal_vendors::hooks::Session;
 use rehearsal_vendors::plugins::{self, Action, DocumentKind, Hook, Part, Plugin};
-use rehearsal_vendors::{Event, Layout, rules};
+use rehearsal_vendors::{Event, Layout, requests, rules};
 use serde_json::{Map, Value, json};
 
 use crate::expect::HOOKS;
-use crate::matrix::{Subject, real_agent};
+use crate::matrix::Subject;
 use crate::run::listed_tools;
 use crate::schema::scenario_schema;
 
@@ -106,11 +105,14 @@ fn quoted(text: &str) -> String {
     json!(text.replace("${{", "${{ '${{' }}")).to_string()
 }
 
+/// One that the model is told of. A user can type any command.
 fn document(plugin: &Plugin, kind: DocumentKind) -> Option<&plugins::Document> {
+    let is_usable = |it: &&plugins::Document| !it.is_hidden || kind == DocumentKind::Command;
     plugin
         .documents
         .iter()
-        .find(|it| it.kind == kind && !it.is_hidden)
+        .filter(is_usable)
+        .find(|it| it.kind == kind)
 }
 
 /// A turn in which the model takes `action`, which has to work.
@@ -208,9 +210,8 @@ fn skill(_: Layout, plugin: &Plugin) -> Option<Draft> {
     ))
 }
 
-fn command(agent: Layout, plugin: &Plugin) -> Option<Draft> {
+fn command(_: Layout, plugin: &Plugin) -> Option<Draft> {
     let name = &document(plugin, DocumentKind::Command)?.name;
-    internal::command(real_agent(agent), plugin, name)?;
     let steps = format!(
         "      - command: {}\n        model:\n{DONE}        expect:\n          reply: Done. # or `model_saw`, with words of its text\n",
         quoted(name)
@@ -218,8 +219,11 @@ fn command(agent: Layout, plugin: &Plugin) -> Option<Draft> {
     Some((format!("the command {name} runs"), steps))
 }
 
-fn subagent(_: Layout, plugin: &Plugin) -> Option<Draft> {
-    let name = &document(plugin, DocumentKind::Subagent)?.name;
+fn subagent(agent: Layout, plugin: &Plugin) -> Option<Draft> {
+    let found = document(plugin, DocumentKind::Subagent);
+    let name = &found
+        .filter(|it| requests::can_delegate(agent, &it.name))?
+        .name;
     let task = format!(
         "{{name: {}, task: Look around, replies: [{{text: All is well.}}]}}",
         quoted(name)

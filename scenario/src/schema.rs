@@ -15,3 +15,6 @@ pub fn scenario_schema() -> String {
     }
     format!("{scenario:#}\n")
 }
+
+#[cfg(test)]
+mod tests;

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 pub use crate::base::requests::{Listed, ModelRequest, OfferedTool, RequestRules, Side};
 use crate::base::requests::{McpTool, Ways};
+use crate::list::Layout;
 pub use crate::list::{CALLERS, Caller};
 
 /// The portable name of an agent's own subagent for any task.
@@ -102,6 +103,11 @@ pub fn subagent(
     Ok(choose(request, |rules| {
         (rules.delegate)(found, task).unwrap_or_default()
     }))
+}
+
+/// Whether this agent can run the subagent of this name offline.
+pub fn can_delegate(agent: Layout, name: &str) -> bool {
+    (CALLERS[agent as usize].1.delegate)(name, "").is_ok_and(|ways| !ways.is_empty())
 }
 
 /// Whether the request offers `tool` of the MCP server `server`, or names it as deferred.

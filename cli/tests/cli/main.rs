@@ -17,6 +17,7 @@ mod secrets;
 mod stage;
 mod stage_stdio;
 mod terminal;
+mod test;
 
 #[path = "../../../tests/glue/claude.rs"]
 mod claude;

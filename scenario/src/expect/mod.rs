@@ -94,3 +94,6 @@ pub(crate) fn check_path(entry: &Entry<'_>) -> Read<()> {
     let checked = rehearsal_agents::internal::check_path(entry.name.as_ref());
     checked.map_err(|why| mistake(entry.key, why.to_string()))
 }
+
+#[cfg(test)]
+mod tests;

@@ -49,6 +49,14 @@ impl File {
         Self::read(&document.root, &source).map_err(|it| source.error(&it))
     }
 
+    #[cfg(test)]
+    pub(crate) fn of_text(text: &str) -> Result<Self, String> {
+        let limits = plugins::limits().unwrap();
+        let root = yaml::parse(text, limits).map_err(|it| it.to_string())?;
+        let source = Arc::new(Source::new("/a.yaml".as_ref(), text));
+        Self::read(&root, &source).map_err(|it| source.error(&it).to_string())
+    }
+
     fn read(root: &Node, source: &Arc<Source>) -> Read<Self> {
         let entries = fields(
             root,

@@ -18,6 +18,6 @@ install_agents() {
     echo "$dir/bin"
 }
 
-need git tmux ip:iproute2
+need git tmux ip:iproute2 chromium
 PEERS_AGENTS=$(install_agents)
 export PEERS_AGENTS

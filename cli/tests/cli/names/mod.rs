@@ -131,6 +131,23 @@ fn script_keys(names: &mut Names) {
     }
 }
 
+/// From the schema, which a test of its own holds to the reader.
+fn scenario_keys(place: &str, schema: &serde_json::Value, names: &mut Names) {
+    for (key, inner) in schema.as_object().into_iter().flatten() {
+        for (name, value) in inner.as_object().into_iter().flatten() {
+            match &**key {
+                "definitions" => scenario_keys(&format!("{name} "), value, names),
+                "properties" => drop(names.insert(format!("scenario {place}{name}"))),
+                _ => {}
+            }
+        }
+        if key != "definitions" {
+            scenario_keys(place, inner, names);
+        }
+    }
+    (schema.as_array().into_iter().flatten()).for_each(|it| scenario_keys(place, it, names));
+}
+
 #[test]
 fn are_those_of_the_listing() {
     let mut names = Names::new();
@@ -140,6 +157,11 @@ fn are_those_of_the_listing() {
     let sources = crates.map(|entry| entry.unwrap().path().join("src"));
     (sources.filter(|dir| dir.is_dir())).for_each(|dir| variables(&dir, &mut names));
     script_keys(&mut names);
+    scenario_keys(
+        "",
+        &stdout(&["schema", "scenario"]).parse().unwrap(),
+        &mut names,
+    );
     reports::keys(&mut names);
 
     let file = Path::new(CHECKOUT).join("api/names.txt");

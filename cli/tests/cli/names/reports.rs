@@ -172,6 +172,16 @@ pub(super) fn keys(names: &mut Names) {
         ),
     );
 
+    let steps = "[{hook: stop}, {run: 'false'}]";
+    let project = crate::test::Project::with_hook("Stop", "true");
+    add(
+        "test",
+        project
+            .cases(&format!("- {{name: a, steps: {steps}}}"))
+            .lone()
+            .report,
+    );
+
     let script = "- tool: {name: Write, input: {path: a}}";
     add(
         "agent",

@@ -1,0 +1,120 @@
+//! Which files are found, and which of their cases run.
+
+use super::Project;
+
+const THREE: &str = "- {name: a, steps: [{run: 'true'}]}
+- {name: A lot, steps: [{run: 'true'}]}
+- {name: b, agents: [codex, gemini], steps: [{run: 'true'}]}";
+
+fn listed(project: &Project, args: &[&str]) -> Vec<String> {
+    let output = project
+        .command(&["test", "--list"])
+        .args(args)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{output:?}");
+    String::from_utf8(output.stdout)
+        .unwrap()
+        .lines()
+        .map(Into::into)
+        .collect()
+}
+
+#[test]
+fn a_whole_name_picks_one_case_and_any_other_text_those_that_hold_it() {
+    let project = Project::plain().cases(THREE);
+    assert_eq!(project.test(&["-k", "a"]).outcomes(), ["a claude pass"]);
+    assert_eq!(
+        project.test(&["-k", "LOT"]).outcomes(),
+        ["A lot claude pass"]
+    );
+    assert_eq!(
+        project
+            .test(&["-k", "b", "--agent", "gemini-cli"])
+            .outcomes(),
+        ["b gemini pass"]
+    );
+    project
+        .test(&["-k", "zzz"])
+        .assert(2, &["no case has \"zzz\" in its name"]);
+    project
+        .test(&["--agent", "zzz"])
+        .assert(2, &["those are claude, codex"]);
+}
+
+#[test]
+fn each_listed_command_runs_its_case_alone_and_shards_share_them_out() {
+    let project = Project::plain().cases(THREE);
+    let all = listed(&project, &[]);
+    assert_eq!(all.len(), 6);
+    for line in &all {
+        let words = shell_words::split(line).unwrap();
+        assert_eq!(
+            listed(&project, &Vec::from_iter(words[2..].iter().map(|it| &**it))),
+            [&**line]
+        );
+    }
+    let shares = ["1/3", "2/3", "3/3"].map(|it| listed(&project, &["--shard", it]));
+    assert!(shares.iter().all(|it| !it.is_empty()));
+    let [mut shared, mut all] = [shares.concat(), all];
+    [&mut shared, &mut all].into_iter().for_each(|it| it.sort());
+    assert_eq!(shared, all);
+    project
+        .test(&["--shard", "0/3"])
+        .assert(2, &["they count from 1"]);
+}
+
+#[test]
+fn what_git_ignores_is_not_searched() {
+    let broken = "cases: 1";
+    let project = Project::plain()
+        .cases(THREE)
+        .file(".gitignore", "out/\n")
+        .file(".git/HEAD", "");
+    let project = project
+        .file("out/b.rehearsal.yaml", broken)
+        .file("node_modules/c/c.rehearsal.yaml", broken);
+    project.lone().assert(0, &["5 passed"]);
+    project
+        .test(&["out/b.rehearsal.yaml"])
+        .assert(2, &["expected a list of cases"]);
+}
+
+#[test]
+fn a_marketplace_has_a_check_of_its_own_and_each_plugin_has_its_two_cases() {
+    let shop = r#"{"name": "shop", "owner": {"name": "A"}, "plugins": [{"name": "one", "source": "./one"}, {"name": "two", "source": "./two"}]}"#;
+    let project = Project::empty()
+        .file(".claude-plugin/marketplace.json", shop)
+        .file("one/.claude-plugin/plugin.json", r#"{"name": "one"}"#)
+        .file("two/.claude-plugin/plugin.json", r#"{"name": "two"}"#)
+        .file("two/hooks/hooks.json", "{");
+    let ran = project.lone();
+    ran.assert(
+        1,
+        &[
+            "FAIL two: check",
+            "to run it again: rehearsal test two -k check",
+            "1 failed, 2 passed, 2 skipped",
+        ],
+    );
+    let project = project.file("two/a.rehearsal.yaml", "check: {known: [claude.hooks]}");
+    project.lone().assert(0, &["3 passed"]);
+}
+
+#[test]
+fn a_build_runs_once_before_anything_else() {
+    let project = Project::with_hook("Stop", r#"sh "${CLAUDE_PLUGIN_ROOT}/made.sh""#);
+    let file = "build: echo true >> made.sh\ncases: [{name: a, steps: [{hook: stop}]}]";
+    let project = project
+        .file(super::FILE, file)
+        .file("b.rehearsal.yaml", file);
+    project.lone().assert(0, &["3 passed"]);
+    assert_eq!(
+        std::fs::read_to_string(project.path().join("made.sh")).unwrap(),
+        "true\n"
+    );
+    (project
+        .file(super::FILE, "build: echo no >&2; exit 1")
+        .lone())
+    .assert(2, &["the build of demo failed", "stderr: no"]);
+}
