@@ -91,6 +91,7 @@ mod manual {
         lip_backend "../docs/lip-backend.md"
         staging_lip "../docs/staging-lip.md"
         inbox "../docs/inbox.md"
+        testing "../docs/testing.md"
         staging "../docs/staging.md"
         terminal "../docs/terminal.md"
     }

@@ -11,6 +11,8 @@ mod measure;
 #[cfg(target_os = "linux")]
 mod model;
 #[cfg(target_os = "linux")]
+mod scenario;
+#[cfg(target_os = "linux")]
 #[path = "../../../benches/ratios/table.rs"]
 mod table;
 
@@ -21,6 +23,21 @@ fn main() -> ExitCode {
     use measure::Target::AtMost;
 
     table::run(&[
+        (
+            "lone cases of a Python hook / bare",
+            scenario::python_hooks,
+            AtMost(1.5),
+        ),
+        (
+            "lone cases of a shell hook / bare",
+            scenario::shell_hooks,
+            AtMost(1.5),
+        ),
+        (
+            "lone case: of 10,000 / of 1,000",
+            scenario::ten_times_the_cases,
+            AtMost(1.2),
+        ),
         ("model: ending / serving", model::ending, AtMost(1.0)),
         (
             "static check of a plugin / agnix",

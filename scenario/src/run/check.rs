@@ -61,13 +61,17 @@ pub(super) fn run(
         .iter()
         .filter(|it| it.outcome == Outcome::Warn)
     {
-        told.notes.extend(
-            check
-                .detail
-                .lines()
-                .take(3)
-                .map(|line| format!("warning {}: {line}", check.id)),
+        let (first, more) = (
+            check.detail.lines().next().unwrap_or_default(),
+            check.findings.len().saturating_sub(1),
         );
+        let more = if more > 0 {
+            format!(", and {more} more")
+        } else {
+            String::new()
+        };
+        told.notes
+            .push(format!("warning {}: {first}{more}", check.id));
     }
     told.notes.extend(
         report

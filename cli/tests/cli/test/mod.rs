@@ -3,6 +3,7 @@
 mod agents;
 mod choosing;
 mod init;
+mod manual;
 mod mistakes;
 mod reports;
 mod running;

@@ -17,15 +17,25 @@ use measure::{Outcome, Target, ratio, time};
 use pinned::{GUARD, Mode};
 use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
 use rehearsal::fakemodel::Reply;
+use rehearsal::scenario::Suite;
 use rehearsal::staging::agents::{Event, Plugin};
 use rehearsal_staging::agents::copy_folder;
+use serde_json::json;
 
 const PROMPT: &str = "Save the key";
 const REASON: &str = "secrets stay out of the repository";
 
-/// The README's scenario. Ours is confined, and records the hook. Each side has a fresh home with
-/// the plugin in it, which is made before the clock starts.
-fn headless_turn(agent: RealAgent, turns: usize) -> Outcome {
+/// What the clock is around, on our side.
+#[derive(Clone, Copy)]
+enum Ours {
+    Turn,
+    /// A whole run of a scenario file: reading it, the set-up, the turn and the clean-up.
+    Cell,
+}
+
+/// The README's scenario. Ours is confined, and records the hook. By hand, the fresh home with the
+/// plugin in it is made before the clock starts.
+fn beside_by_hand(agent: RealAgent, timed: Ours, turns: usize) -> Outcome {
     let guard = format!("! grep -q KEY=1 || {{ echo {REASON} >&2; exit 2; }}");
     let guard = Plugin::new("guard").hook_command(Event::BeforeTool, guard);
     let staged = guard.stage(agent.binary().parse().unwrap());
@@ -42,11 +52,22 @@ fn headless_turn(agent: RealAgent, turns: usize) -> Outcome {
         ]);
         (pinned::offline(agent, Mode::Headless, &model), model)
     };
-    let mut ours = || {
+    let mut turn = || {
         let (builder, _model) = builder();
         let session = builder.plugin(plugin).start();
         time(|| assert!(session.prompt(PROMPT).block().tools[0].denied))
     };
+    let dir = rehearsal::Scratch::new("bench");
+    let replies =
+        json!([{"write_file": {"path": file, "content": "KEY=1"}}, {"text": "I could not."}]);
+    let step = json!({"prompt": PROMPT, "model": replies, "expect": {"tools": [{"denied": true}]}});
+    let scenario = json!({"plugin": plugin, "cases": [{"name": "guard", "steps": [step]}]});
+    fs::write(dir.path().join("file"), scenario.to_string()).unwrap();
+    let suite = Suite::new()
+        .env("PATH", pinned::path())
+        .file(dir.path().join("file"))
+        .filter("guard");
+    let mut cell = || time(|| suite.clone().run().assert_passed());
     let mut by_hand = || {
         let (builder, model) = builder();
         let session = builder.setup("env -0 > \"$HOME/variables\"").start();
@@ -55,7 +76,12 @@ fn headless_turn(agent: RealAgent, turns: usize) -> Outcome {
         assert!(model.requests().len() == 2 && !session.dir().join(file).exists());
         taken
     };
-    ratio((turns, 1), [("ours", &mut ours), ("by hand", &mut by_hand)])
+    let ours: &mut dyn FnMut() -> _ = match timed {
+        Ours::Turn => &mut turn,
+        Ours::Cell => &mut cell,
+    };
+    pinned::isolate();
+    ratio((turns, 1), [("ours", ours), ("by hand", &mut by_hand)])
 }
 
 /// Of the session it takes only the home and the variables that lead to the model.
@@ -116,38 +142,48 @@ fn main() -> ExitCode {
     // An agent's own time varies by more than the margin from one run to the next.
     table::run(&[
         (
+            "Claude Code's cell: ours / by hand",
+            || beside_by_hand(agents::claude(), Ours::Cell, 41),
+            Target::AtMost(1.2),
+        ),
+        (
+            "Gemini's cell: ours / by hand",
+            || beside_by_hand(agents::gemini(), Ours::Cell, 7),
+            Target::AtMost(1.2),
+        ),
+        (
             "Claude Code's turn: ours / by hand",
-            || headless_turn(agents::claude(), 81),
+            || beside_by_hand(agents::claude(), Ours::Turn, 81),
             target,
         ),
         (
             "Codex's turn: ours / by hand",
-            || headless_turn(agents::codex(), 41),
+            || beside_by_hand(agents::codex(), Ours::Turn, 41),
             target,
         ),
         (
             "Copilot's turn: ours / by hand",
-            || headless_turn(agents::copilot(), 21),
+            || beside_by_hand(agents::copilot(), Ours::Turn, 21),
             target,
         ),
         (
             "Droid's turn: ours / by hand",
-            || headless_turn(agents::droid(), 15),
+            || beside_by_hand(agents::droid(), Ours::Turn, 15),
             target,
         ),
         (
             "Gemini's turn: ours / by hand",
-            || headless_turn(agents::gemini(), 15),
+            || beside_by_hand(agents::gemini(), Ours::Turn, 15),
             target,
         ),
         (
             "OpenCode's turn: ours / by hand",
-            || headless_turn(agents::opencode(), 15),
+            || beside_by_hand(agents::opencode(), Ours::Turn, 15),
             target,
         ),
         (
             "Pi's turn: ours / by hand",
-            || headless_turn(agents::pi(), 15),
+            || beside_by_hand(agents::pi(), Ours::Turn, 15),
             target,
         ),
     ])
