@@ -123,6 +123,17 @@ impl<'a> Evidence<'a> {
                 .map_or(event, |it| it.own_name(event))
                 .to_owned()
         };
+        // A placeholder could stand for more of a path than the plugin's folder.
+        let closest = |event: &str, ran: &str| {
+            let of_event = declared
+                .hooks
+                .iter()
+                .filter(|it| own_name(&it.event) == own_name(event));
+            let fitting = of_event
+                .map(|it| it.action.to_string())
+                .filter(|it| fills(it, ran));
+            fitting.max_by_key(|it| (it == ran, it.len()))
+        };
         let mut seen = BTreeSet::new();
         for hook in declared
             .hooks
@@ -130,7 +141,7 @@ impl<'a> Evidence<'a> {
             .filter(|it| seen.insert((&it.event, it.action.to_string())))
         {
             let command = hook.action.to_string();
-            let is_run = |it: &&Use| matches!(it, Use::Hook(event, ran) if own_name(event) == own_name(&hook.event) && fills(&command, ran));
+            let is_run = |it: &&Use| matches!(it, Use::Hook(event, ran) if own_name(event) == own_name(&hook.event) && closest(event, ran).as_ref() == Some(&command));
             // An install may have moved the one file of hooks.
             let files = self
                 .arrivals

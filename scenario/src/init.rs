@@ -85,8 +85,19 @@ fn text(subject: &Subject) -> Result<String, Error> {
     for (number, ((name, steps), agents)) in cases.iter().enumerate() {
         text += if number == 0 { "cases:\n" } else { "\n" };
         text += &format!("  - name: {}\n", quoted(name));
-        if agents.len() < plugins.len() {
-            text += &format!("    agents: [{}]\n", agents.join(", "));
+        let others = plugins
+            .iter()
+            .map(|it| it.0.name())
+            .filter(|it| !agents.contains(it));
+        let others = Vec::from_iter(others.map(|it| format!("{it}: not for this agent")));
+        let is_lone = ["      - hook", "      - call"]
+            .iter()
+            .any(|it| steps.starts_with(it));
+        // An agent that a file names has to be installed, if the case starts it.
+        match (others.is_empty(), is_lone) {
+            (true, _) => {}
+            (_, true) => text += &format!("    agents: [{}]\n", agents.join(", ")),
+            _ => text += &format!("    skip: {{{}}}\n", others.join(", ")),
         }
         text += &format!("    steps:\n{steps}");
     }
@@ -234,11 +245,8 @@ fn subagent(agent: Layout, plugin: &Plugin) -> Option<Draft> {
     ))
 }
 
-fn sent(text: &str) -> String {
-    format!(
-        "      - prompt: Say hello\n        expect:\n          model_saw: {}\n",
-        quoted(text)
-    )
+fn sent(wanted: &str) -> String {
+    format!("      - prompt: Say hello\n        expect:\n          model_saw: {wanted}\n")
 }
 
 fn context(_: Layout, plugin: &Plugin) -> Option<Draft> {
@@ -249,7 +257,7 @@ fn context(_: Layout, plugin: &Plugin) -> Option<Draft> {
         .lines()
         .map(str::trim)
         .find(|it| !it.is_empty() && !it.contains(['@', '\u{feff}']))?;
-    Some((format!("the model reads {file}"), sent(line)))
+    Some((format!("the model reads {file}"), sent(&quoted(line))))
 }
 
 /// Only a tool that says that it changes nothing is called unasked.
@@ -276,9 +284,13 @@ fn tool(agent: Layout, plugin: &Plugin) -> Option<Draft> {
         None => {
             let name = &tools.first()?.name;
             let more = format!("      # {}\n      #   with: {{}}\n", call(name));
+            // Each agent joins the two names in its own way.
+            let words =
+                [server, name].map(|it| it.replace(|c: char| !c.is_ascii_alphanumeric(), "."));
+            let pattern = format!("{{matches: {}}}", json!(words.join("[-_]+")));
             (
                 format!("the model is offered the tool {name}"),
-                sent(name.rsplit(['-', '.']).next()?) + &more,
+                sent(&pattern) + &more,
             )
         }
     })

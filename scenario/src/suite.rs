@@ -139,6 +139,11 @@ impl Suite {
         }
         let mut cells = matrix::cells(&self.folders, &self.files, &agents)?;
         self.choice.filter(&mut cells)?;
+        if self.floor.is_some() && cells.iter().all(|it| it.agent.is_none()) {
+            return Err(setup(
+                "no part would be tested, so there is no share to hold to a floor",
+            ));
+        }
         Ok(Plan { suite: self, cells })
     }
 }
@@ -199,6 +204,9 @@ impl Plan {
         for cells in running.chunk_by(|a, b| a.subject.root == b.subject.root) {
             run::build(&cells[0].subject, &shared)
                 .or_else(|error| progress.is_stopped().then_some(()).ok_or(error))?;
+        }
+        if !progress.is_stopped() {
+            running.iter().try_for_each(|it| it.check_programs())?;
         }
         let results = run::all(&self.cells, &shared, jobs.max(1));
         let Choice { filter, shard, .. } = &self.suite.choice;

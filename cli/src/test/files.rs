@@ -38,9 +38,11 @@ pub(super) fn find(paths: &[PathBuf]) -> Result<Found, Error> {
         let before = found.files.len();
         for entry in walk(path) {
             let entry = entry.context(action)?;
-            let name = entry.file_name().to_string_lossy();
+            let name = entry.file_name().to_string_lossy().to_lowercase();
             // macOS and editors leave such files beside the real ones.
-            if SUFFIXES.iter().any(|it| name.ends_with(it))
+            if SUFFIXES
+                .iter()
+                .any(|it| name.ends_with(it) || name == it[1..])
                 && !name.starts_with("._")
                 && !name.starts_with(".#")
             {

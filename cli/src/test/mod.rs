@@ -131,7 +131,9 @@ impl Args {
             .into_iter()
             .chain(&self.junit)
             .chain(&self.html);
-        named.cloned().collect()
+        (named.cloned())
+            .chain(["/dev/stdout", "/dev/stderr"].map(Into::into))
+            .collect()
     }
 
     fn plan(&self, found: &files::Found) -> Result<Plan, Error> {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{BuildHasher, RandomState};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
@@ -25,7 +26,7 @@ enum Message {
 pub(super) struct Watch {
     watcher: RecommendedWatcher,
     messages: (Sender<Message>, Receiver<Message>),
-    /// The run's own reports.
+    /// The run's own reports and streams. A log may be a copy of those.
     outputs: Vec<PathBuf>,
     hasher: RandomState,
     /// The digest of each file below each path, when the last run started.
@@ -95,11 +96,8 @@ impl Watch {
 
     /// Also watches each folder. One watch of the whole would take in all that git ignores.
     fn scan(&mut self, path: &Path) -> Result<BTreeMap<PathBuf, u64>, Error> {
-        let outputs = Vec::from_iter(
-            self.outputs
-                .iter()
-                .filter_map(|it| std::path::absolute(it).ok()),
-        );
+        let outputs = self.outputs.iter().filter_map(|it| it.metadata().ok());
+        let outputs = Vec::from_iter(outputs.map(|it| (it.dev(), it.ino())));
         let mut watch = |dir: &Path| {
             let watched = self.watcher.watch(dir, RecursiveMode::NonRecursive);
             watched.context(|| format!("cannot watch {}", dir.display()))
@@ -112,14 +110,13 @@ impl Watch {
         for entry in walk(path).flatten() {
             if entry.file_type().is_some_and(|it| it.is_dir()) {
                 watch(entry.path())?;
-            } else if entry.path().is_file() && !outputs.iter().any(|it| it == entry.path()) {
-                let mode = entry
-                    .metadata()
-                    .ok()
-                    .map(|it| std::os::unix::fs::MetadataExt::mode(&it));
-                let digest = self
-                    .hasher
-                    .hash_one((mode, std::fs::read(entry.path()).ok()));
+            } else if let Ok(found) = entry.path().metadata()
+                && found.is_file()
+                && !outputs.contains(&(found.dev(), found.ino()))
+                && entry.path().extension().is_none_or(|it| it != "log")
+            {
+                let digest =
+                    (self.hasher).hash_one((found.mode(), std::fs::read(entry.path()).ok()));
                 digests.insert(entry.into_path(), digest);
             }
         }

@@ -57,6 +57,8 @@ pub(crate) struct Terms {
     pub(crate) grace: Duration,
     /// Whether a server may be started by a program that downloads it.
     pub(crate) allows_network: bool,
+    /// The values of agents' plugins' options.
+    pub(crate) options: Vec<(String, String)>,
     pub(crate) early_timeout: Option<EarlyTimeout>,
 }
 

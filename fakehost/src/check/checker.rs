@@ -85,6 +85,13 @@ impl Checker {
         /// is set here.
     }
 
+    /// Gives an option its value, in each agent's plugin that declares it.
+    #[doc(alias = "userConfig")]
+    pub fn setting(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.terms.options.push((key.into(), value.into()));
+        self
+    }
+
     /// Makes a failure of this check a warning, and its passing a failure. `id [subject]`, as the
     /// table shows it, means only that plugin or server of a folder.
     pub fn known_failure(mut self, id: impl Into<String>) -> Self {
@@ -262,6 +269,7 @@ impl Checker {
         // The plugin may repeat a secret, and a report may well be published.
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(&run.terms.env);
+        secrets.add_variables(run.terms.options.iter().cloned());
         let (mut not_checked, mut calls) = (run.unchecked(), run.results());
         let findings = checks
             .iter_mut()

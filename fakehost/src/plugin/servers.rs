@@ -34,6 +34,10 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
     } else {
         &empty
     };
+    let mut options = plugin.options.clone();
+    for (key, value) in &run.terms.options {
+        (options.entry(key.clone())).and_modify(|it| *it = Some(value.clone()));
+    }
     let around = Surroundings {
         root: &plugin.root,
         project,
@@ -42,7 +46,7 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
         session: &or_panic(random_uuid()),
         outer: &texts(&run.program(&Command::new(""), |_| true).env),
         given: &texts(&run.terms.env),
-        options: &plugin.options,
+        options: &options,
     };
     for (name, server) in &plugin.servers {
         let note = |effect, cause| {

@@ -1,7 +1,9 @@
 //! Finding and reading the agents' plugins and marketplaces in a folder.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use rehearsal_support::Error;
 use rehearsal_vendors::Layout;
@@ -76,8 +78,10 @@ impl Survey {
             );
             roots.extend(entries(&base.join("plugins")));
         }
-        for root in roots.into_iter().filter(|it| it.is_dir()) {
-            let (mut meant, listed) = (readers_of(&root), wanted.entry(root.clone()).or_default());
+        let roots = Vec::from_iter(roots.into_iter().filter(|it| it.is_dir()));
+        let meant = on_all_cores(&roots, |it| readers_of(it));
+        for (root, mut meant) in roots.into_iter().zip(meant) {
+            let listed = wanted.entry(root.clone()).or_default();
             meant.retain(|_| is_own(&root) || !is_taken(&root));
             let more = match agent {
                 Some(_) if meant.is_empty() && root != base => Vec::new(),
@@ -162,8 +166,9 @@ impl Survey {
         for (root, _) in wanted.iter().filter(|it| !it.1.is_empty()) {
             *names.entry(root.file_name()).or_default() += 1;
         }
-        for (root, readers) in wanted {
-            let (plugins, unknown) = read_together(root, readers, &survey.base, limits()?);
+        let (all, limits) = (Vec::from_iter(wanted), limits()?);
+        let read = on_all_cores(&all, |it| read_together(it.0, it.1, &survey.base, limits));
+        for ((root, readers), (plugins, unknown)) in all.into_iter().zip(read) {
             let is_a_hosts = |file: &String| {
                 Format::ALL
                     .iter()
@@ -315,6 +320,21 @@ impl Survey {
                 .map(|it| (it.reader.kind.into(), it.subject.is_some())),
         )
     }
+}
+
+/// What `work` gives for each of `items`, in their order.
+fn on_all_cores<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
+    let cores = thread::available_parallelism().map_or(1, usize::from);
+    let mut shares = items.chunks(items.len().div_ceil(cores).max(1));
+    let all_of = |share: &[T]| Vec::from_iter(share.iter().map(&work));
+    thread::scope(|scope| {
+        let own = shares.next().unwrap_or_default();
+        let others = Vec::from_iter(shares.map(|it| scope.spawn(|| all_of(it))));
+        let others = others
+            .into_iter()
+            .flat_map(|it| it.join().unwrap_or_else(|it| resume_unwind(it)));
+        all_of(own).into_iter().chain(others).collect()
+    })
 }
 
 fn is_own(root: &Path) -> bool {

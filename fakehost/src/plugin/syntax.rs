@@ -12,7 +12,14 @@ use crate::base::{Finding, Outcome, Rule, Run};
 
 /// Its `$0` is the shell, and its arguments are the files.
 const EACH_SHELL_SCRIPT: &str =
-    r#"for file; do "$0" $FLAGS -n "$file" 2>&1 || printf ' '; printf '\0'; done"#;
+    r#"for file; do "$0" -n "$file" 2>&1 || printf ' '; printf '\0'; done"#;
+/// A subshell that runs nothing after `set -n` is far quicker than a new bash, which then only has to
+/// word a fault. A script may turn on `extglob` for its later lines.
+const EACH_BASH_SCRIPT: &str = r#"shopt -s extglob
+for file; do
+    (eval $'set -n || exit\n'"$(<"$file")") 2>/dev/null || bash -O extglob -n "$file" 2>&1 || printf ' '
+    printf '\0'
+done"#;
 
 /// The scripts that are still to be parsed. Each interpreter starts once, however many there are.
 #[derive(Default)]
@@ -120,13 +127,8 @@ fn start<'f>(
             "-e",
             include_str!("parse.js"),
         ]),
-        // A script may turn on patterns that its later lines need.
-        "bash" => command
-            .args(["-c", EACH_SHELL_SCRIPT, parser])
-            .env("FLAGS", "-O extglob"),
-        _ => command
-            .args(["-c", EACH_SHELL_SCRIPT, parser])
-            .env("FLAGS", ""),
+        "bash" => command.args(["-c", EACH_BASH_SCRIPT, parser]),
+        _ => command.args(["-c", EACH_SHELL_SCRIPT, parser]),
     };
     // Neither is to run any code but ours.
     command.env_remove("BASH_ENV").env_remove("NODE_OPTIONS");

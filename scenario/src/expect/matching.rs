@@ -74,11 +74,16 @@ impl Subject<'_> {
             return miss(value, shape.unwrap_or(Shape::Any), &self.found[key], &name);
         }
         match (key, self.found) {
+            // Nobody writes out every field of a record.
+            ("equals", _) if matches!(self.shape, Shape::List(_) | Shape::Record(_)) => {
+                self.miss(value)
+            }
             ("equals", _) => self.equals(value),
             ("contains", _) => self.contains(value),
             ("not", _) => self.not(value),
             ("matches", Value::String(text)) if let Ok(regex) = pattern(value) => self.unless(
-                regex.is_match(text),
+                // As in most languages, `$` also matches before a last line break.
+                regex.is_match(text) || regex.is_match(text.strip_suffix('\n').unwrap_or(text)),
                 value,
                 format!("a match of {}", shown(value)),
             ),

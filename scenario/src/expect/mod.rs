@@ -4,8 +4,8 @@ mod matching;
 mod shape;
 
 use rehearsal_wire::yaml::Node;
-use rehearsal_wire::yaml::read::{Entry, Read, entries, mistake, unknown_key};
-use serde_json::Value;
+use rehearsal_wire::yaml::read::{self, Entry, Read, mistake, unknown_key};
+use serde_json::{Value, json};
 
 pub(crate) use self::matching::Miss;
 use self::shape::Shape;
@@ -60,13 +60,11 @@ impl Expect {
         self.fields.iter().any(|it| it.0 == key)
     }
 
-    /// Whether it says how many items `key` has, so that it can have meant none.
-    pub(crate) fn counts(&self, key: &str) -> bool {
-        let is_a_count =
-            |node| entries(node, "").map_or(true, |it| it.iter().any(|it| it.name == "count"));
-        self.fields
-            .iter()
-            .any(|it| it.0 == key && is_a_count(&it.2))
+    /// Whether it says that the list `key` is empty.
+    pub(crate) fn wants_none(&self, key: &str) -> bool {
+        let none = [json!([]), json!({"count": 0}), json!({"equals": []})];
+        let is_none = |node| read::json(node).is_ok_and(|it| none.contains(&it));
+        self.fields.iter().any(|it| it.0 == key && is_none(&it.2))
     }
 
     /// Each way in which `record` and the workspace differ from it. `file` gives null for a path that
@@ -91,6 +89,13 @@ impl Expect {
 
 /// Refuses a key that names a file outside its folder.
 pub(crate) fn check_path(entry: &Entry<'_>) -> Read<()> {
+    let name = entry.name;
+    if name.starts_with(['~', '$']) || name.contains('*') || name.ends_with('/') {
+        let problem = format!(
+            "{name:?} has to be the plain path of one file within its folder; `run` can use a shell"
+        );
+        return Err(mistake(entry.key, problem));
+    }
     let checked = rehearsal_agents::internal::check_path(entry.name.as_ref());
     checked.map_err(|why| mistake(entry.key, why.to_string()))
 }

@@ -153,6 +153,10 @@ impl Shape {
                 items.iter().try_for_each(|it| self.check(it, name))
             }
             (_, Sent) => some_text(node).map(drop),
+            (_, Message) if name == "error" && json(node)?.is_boolean() => Err(mistake(
+                node,
+                "`error` is text; write `{exists: true}` or `{exists: false}`",
+            )),
             _ => self.check_value(node),
         }
     }
@@ -160,14 +164,11 @@ impl Shape {
     fn check_value(self, node: &Node) -> Read<()> {
         match self {
             Any => json(node).map(drop),
-            List(_) if !matches!(node.value, Value::Sequence(_)) => Err(expected(
+            List(_) => Err(expected(
                 node,
                 "a list, or a matcher such as `contains` or `count`",
             )),
-            Record(_) if !matches!(node.value, Value::Mapping(_)) => {
-                Err(expected(node, "a mapping of fields"))
-            }
-            List(_) | Record(_) => json(node).map(drop),
+            Record(_) => Err(expected(node, "a mapping of fields")),
             _ if node.is_null() && !node.span.is_empty() => Ok(()),
             Text | Message | Sent => text(node).map(drop),
             Word(words) => choice(node, &Vec::from_iter(words.iter().map(|it| (*it, ())))),
@@ -200,6 +201,7 @@ impl Shape {
                     &Vec::from_iter(keys),
                 ))
             }
+            ("equals", List(_) | Record(_)) => self.check(value, name),
             ("equals", _) => self.check_value(value),
             ("contains", List(item)) => item.check(value, name),
             ("contains", _) => some_text(value).map(drop),

@@ -1,5 +1,4 @@
 use rehearsal_wire::yaml::{self, Limits};
-use serde_json::json;
 
 use super::*;
 
@@ -83,6 +82,7 @@ fn what_is_absent_does_not_pass_for_being_different() {
     #[rustfmt::skip]
     assert_rows(&[], &Value::Null, &[
         ["files: {a: {not: {contains: x}}}", "files: {b: {not: {contains: x}}}", lack],
+        ["files: {a: {matches: ^tea$}}", "files: {a: {not: {matches: ^tea$}}}", r#"the file a: wanted anything but {"matches":"^tea$"}, but it has "tea\n""#],
         ["files: {empty: {exists: true}}", "files: {b: ''}", r#"the file b: wanted "", but it does not exist"#],
         [r#"files: {a: "tea\n"}"#, "files: {a: tea}", r#"the file a: wanted "tea", but it is "tea\n", with a line break at its end"#],
     ]);
@@ -115,6 +115,11 @@ fn what_cannot_apply_or_cannot_fail_is_refused() {
             "this would hold if any one were missing",
         ),
         ("tools: shell", "expected a list"),
+        ("error: {not: true}", "write `{exists: true}`"),
+        (
+            "hooks: {not: {equals: [{exit_cod: 0}]}}",
+            "did you mean `exit_code`?",
+        ),
         ("tools: [{denid: true}]", "did you mean `denied`?"),
         ("tools: [{action: shel}]", "did you mean `shell`?"),
         ("tools: [{denied: maybe}]", "expected true or false"),

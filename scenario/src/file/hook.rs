@@ -11,6 +11,9 @@ use serde_json::{Map, Value};
 use super::case::arguments;
 use crate::expect::HOOKS;
 
+/// An agent's name for an event, and the fields that a step gives its payload.
+type OwnEvent = (String, Map<String, Value>);
+
 #[derive(Debug, Default)]
 pub(crate) struct HookStep {
     tool: Option<Tool>,
@@ -54,14 +57,14 @@ impl HookStep {
         })
     }
 
-    /// This agent's name for the event `name`, and the fields that the step gives its payload. The
-    /// inner error is that the agent has no such hook to run alone, and the outer one a mistake.
+    /// The event `name`, for this agent. The inner error is that the agent has no such hook to run alone,
+    /// and the outer one is a mistake.
     pub(crate) fn event(
         &self,
         name: &str,
         agent: Layout,
         plugin: &str,
-    ) -> Result<Result<(String, Map<String, Value>), String>, String> {
+    ) -> Result<Result<OwnEvent, String>, String> {
         let title = vendor(agent).title;
         let Some(own) = rules(agent).hooks else {
             return Ok(Err(format!(

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_agents::Permissions;
@@ -82,6 +83,17 @@ impl Allowed {
         "network",
     ];
 
+    /// How many kinds of failure it waives.
+    pub(crate) fn count(self) -> usize {
+        let waivers = [
+            self.failed_hooks,
+            self.violations,
+            self.load_failures,
+            self.unreached,
+        ];
+        waivers.into_iter().filter(|it| *it).count()
+    }
+
     fn read(node: &Node) -> Read<Self> {
         let (mut given, choices) = ([false; 5], Vec::from_iter(Self::NAMES.into_iter().zip(0..)));
         for item in one_or_more(node) {
@@ -132,6 +144,17 @@ impl Settings {
                     .collect::<Read<_>>()?;
             } else {
                 self.set(name, &values.fill(value)?)?;
+            }
+        }
+        for files in [&self.files, &self.home_files] {
+            let mut folders = files
+                .keys()
+                .flat_map(|it| Path::new(it).ancestors().skip(1));
+            if let Some(both) = folders.find(|it| files.contains_key(&*it.to_string_lossy())) {
+                return Err(mistake(
+                    node,
+                    format!("{} cannot be both a file and a folder", both.display()),
+                ));
             }
         }
         Ok(())

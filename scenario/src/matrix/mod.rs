@@ -47,8 +47,40 @@ impl Cell {
             .agent
             .map(|it| format!(" --agent {it}"))
             .unwrap_or_default();
-        let [path, name] = [&*path.to_string_lossy(), &self.case.name].map(quoted);
-        format!("rehearsal test {path} {dash}{name}{agent}")
+        // Another of the plugin's files may have its build.
+        let paths = [path]
+            .into_iter()
+            .chain(self.subject.builds.values().filter(|it| *it != path));
+        let paths = Vec::from_iter(paths.map(|it| quoted(&it.to_string_lossy()))).join(" ");
+        format!(
+            "rehearsal test {paths} {dash}{}{agent}",
+            quoted(&self.case.name)
+        )
+    }
+
+    /// Refuses a program for `PATH` that is not there. A build may have made it.
+    pub(crate) fn check_programs(&self) -> Result<(), Error> {
+        let Some(source) = &self.case.source else {
+            return Ok(());
+        };
+        let mut programs = self
+            .case
+            .outline
+            .on_path
+            .iter()
+            .filter(|it| !it.starts_with('/'));
+        programs
+            .find(|it| !source.dir.join(it).is_file())
+            .map_or(Ok(()), |lost| {
+                let problem = format!(
+                    "`on_path` names {lost}, and there is no such file in {}",
+                    source.dir.display()
+                );
+                Err(source.error(&Mistake {
+                    at: self.case.at.unwrap_or(0),
+                    problem,
+                }))
+            })
     }
 
     /// Whether it is to start an agent.
@@ -104,8 +136,20 @@ pub(crate) fn cells(
     let mut cells = Vec::new();
     for mut subject in subjects.into_values() {
         let files = Vec::from_iter(read.iter().filter(|it| it.plugin == subject.root));
-        subject.builds = files.iter().filter_map(|it| it.build.clone()).collect();
+        subject.builds = (files.iter())
+            .filter_map(|it| Some((it.build.clone()?, it.source.path.clone())))
+            .collect();
         of_subject(subject.into(), &files, only, &mut cells)?;
+    }
+    let runs_in = |agent| {
+        cells
+            .iter()
+            .any(|it| it.agent == Some(agent) && it.skip.is_none())
+    };
+    if let Some(agent) = only.iter().find(|it| !runs_in(**it)) {
+        return Err(setup(format!(
+            "nothing would run in {agent}; see `agents` and `skip` in the scenario files"
+        )));
     }
     Ok(cells)
 }
@@ -141,11 +185,13 @@ fn of_subject(
         let loads = if is_final { &loads[..1] } else { &loads };
         for &agent in Layout::ALL {
             let case = loads.iter().find(|it| agents_of(it).contains(&agent));
-            cells.extend(case.map(|it| {
-                let cell = cell(it, Some(agent));
-                let skip = cell.skip.or(subject.can_load().err());
-                Cell { skip, ..cell }
-            }));
+            let is_left_out = case.is_none() && only.is_empty() && subject.agents.contains(&agent);
+            let why = is_left_out.then(|| "`agents` leaves it out".into());
+            if let Some(case) = case.or(is_left_out.then(|| &loads[0])) {
+                let cell = cell(case, Some(agent));
+                let skip = why.or(cell.skip).or(subject.can_load().err());
+                cells.push(Cell { skip, ..cell });
+            }
         }
     }
     let options = if files.is_empty() {
@@ -165,13 +211,14 @@ fn of_subject(
     Ok(())
 }
 
-/// The files' forms of a case that every plugin has. The one that a file has a key for comes first.
+/// The files' forms of a case that every plugin has. The one that a file has a key for comes first,
+/// and then the one that waives least.
 fn by_precedence<'a>(
     of_files: impl Iterator<Item = &'a Arc<Case>>,
     plain: &'a Arc<Case>,
 ) -> Result<Vec<&'a Arc<Case>>, Error> {
     let mut cases = Vec::from_iter(of_files);
-    cases.sort_by_key(|it| it.at.is_none());
+    cases.sort_by_key(|it| (it.at.is_none(), it.outline.allowed.count()));
     let places = Vec::from_iter(
         cases
             .iter()

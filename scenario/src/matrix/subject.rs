@@ -1,6 +1,6 @@
 //! A plugin under test.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -23,8 +23,8 @@ pub(crate) struct Subject {
     /// Those that it has a manifest for, or else the usual one. A marketplace has none.
     pub(crate) agents: Vec<Layout>,
     pub(crate) target: Arc<Target>,
-    /// The commands that its files want run first.
-    pub(crate) builds: BTreeSet<String>,
+    /// The commands that its files want run first, each with one such file.
+    pub(crate) builds: BTreeMap<String, PathBuf>,
 }
 
 impl Subject {
@@ -80,7 +80,7 @@ impl Subject {
             root,
             agents,
             target: target.into(),
-            builds: BTreeSet::new(),
+            builds: BTreeMap::new(),
         })
     }
 

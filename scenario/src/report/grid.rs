@@ -9,10 +9,13 @@ use crate::record::{CaseResult, Part};
 
 pub(super) const LONE: &str = "lone";
 
+/// Each with its place in the report.
+type Records<'a, T> = Vec<(usize, &'a T)>;
+
 pub(super) struct Grid<'a, T> {
     pub(super) columns: Vec<&'a str>,
-    /// A label, and for each column its records with their places in the report.
-    pub(super) rows: Vec<(String, Vec<Vec<(usize, &'a T)>>)>,
+    /// A label, and a cell for each column.
+    pub(super) rows: Vec<(String, Vec<Records<'a, T>>)>,
 }
 
 /// The two grids of one plugin.

@@ -77,7 +77,17 @@ impl Section<'_> {
             } else {
                 "known to fail"
             };
-            let reason = case.reason.iter().map(|why| format!("{word}: {why}"));
+            // A case may fail for another cause than the one that is known.
+            let cause = case
+                .failure
+                .iter()
+                .flat_map(|it| it.lines().next())
+                .map(|it| format!("; {it}"));
+            let cause = String::from_iter(cause);
+            let reason = case
+                .reason
+                .iter()
+                .map(|why| format!("{word}: {why}{cause}"));
             reason
                 .chain(case.notes.iter().cloned())
                 .for_each(|it| add(it, case.title()));

@@ -53,7 +53,7 @@ pub(super) struct Done {
     /// What fails it, whatever is expected.
     pub(super) faults: Vec<String>,
     /// What fails it unless it is expected.
-    pub(super) surprise: Option<(Foresees, String)>,
+    pub(super) surprises: Vec<(Foresees, String)>,
     pub(super) evidence: String,
     /// It could not be done, so nothing is compared, and its fault tells all that happened.
     pub(super) is_cut_short: bool,
@@ -61,9 +61,9 @@ pub(super) struct Done {
 
 impl Done {
     /// Has `text`, if there is one, fail the step unless its expectations have `foreseen` that.
-    pub(super) fn unless(self, foreseen: Foresees, text: Option<String>) -> Self {
-        let surprise = self.surprise.or(text.map(|it| (foreseen, it)));
-        Self { surprise, ..self }
+    pub(super) fn unless(mut self, foreseen: Foresees, text: Option<String>) -> Self {
+        self.surprises.extend(text.map(|it| (foreseen, it)));
+        self
     }
 }
 
@@ -90,11 +90,13 @@ pub(super) fn run(
     };
     let outcome = run.all_steps();
     let outcome = outcome.and(run.end_conversation());
-    let (copy, folder) = (run.copy.take(), run.place.scratch.clone());
+    let (copy, repository) = (run.copy.take(), run.place.repository.take());
+    let (folder, workspace) = (run.place.scratch.clone(), run.place.session.cwd.clone());
     drop(run);
-    copy.into_iter()
-        .for_each(|it| shared.copies.give_back(&cell.subject.root, it));
     let has_failed = outcome.is_err();
+    copy.into_iter().for_each(|it| shared.copies.give_back(it));
+    (repository.into_iter().filter(|_| !has_failed))
+        .for_each(|it| shared.take_back_repository(&workspace, it));
     (Arc::into_inner(folder).into_iter()).for_each(|it| scratch::drop_after_test(it, has_failed));
     outcome
 }
@@ -129,6 +131,7 @@ impl CaseRun<'_> {
                 self.judge(done, &Expect::default(), None, told)?;
             }
         }
+        self.judge_servers()?;
         Ok(self.exit_at_the_end()?)
     }
 
@@ -189,9 +192,13 @@ impl CaseRun<'_> {
         self.told.steps.push(told);
         super::turns::add_requests(&mut done, expect);
         let misses = expect.misses(&done.record, |path| self.place.read(path));
-        let surprise = done.surprise.filter(|it| !it.0(expect)).map(|it| it.1);
+        let surprises = done
+            .surprises
+            .into_iter()
+            .filter(|it| !it.0(expect))
+            .map(|it| it.1);
         let mut causes = Vec::from_iter(misses.into_iter().map(|it| (Some(it.at), it.text)));
-        causes.extend(surprise.into_iter().chain(done.faults).map(|it| (at, it)));
+        causes.extend(surprises.chain(done.faults).map(|it| (at, it)));
         if causes.is_empty() {
             return Ok(());
         }

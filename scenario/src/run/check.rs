@@ -38,6 +38,7 @@ pub(super) fn run(
     checker = options.known.iter().fold(checker, Checker::known_failure);
     checker = options.timeout.into_iter().fold(checker, Checker::timeout);
     checker = (options.calls.iter().cloned()).fold(checker, |it, (tool, json)| it.call(tool, json));
+    checker = (settings.options.iter()).fold(checker, |it, (key, value)| it.setting(key, &value.0));
     if options.is_strict {
         checker = checker.strict();
     }
@@ -54,7 +55,26 @@ pub(super) fn run(
         .check
         .insert(checker.target(target).fallible().block()?);
     if !report.passed() {
-        return Err(Failure::at(None, report.to_string()));
+        let failed = report
+            .checks
+            .iter()
+            .filter(|it| it.outcome == Outcome::Fail);
+        let texts = failed.map(|it| {
+            let subject = it
+                .subject
+                .as_ref()
+                .map(|it| format!(" [{it}]"))
+                .unwrap_or_default();
+            format!(
+                "{}{subject}: {}\nrule: {}\nhint: {}",
+                it.id, it.detail, it.rule, it.hint
+            )
+        });
+        // Its findings have places of their own.
+        return Err(Failure {
+            causes: Vec::new(),
+            evidence: Vec::from_iter(texts).join("\n"),
+        });
     }
     for check in report
         .checks

@@ -10,7 +10,7 @@ use rehearsal_support::error::setup;
 use rehearsal_support::home::Variables;
 use rehearsal_support::{Error, Gate};
 use rehearsal_wire::yaml::read;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Shared;
 use super::cell::{CaseRun, Done};
@@ -21,20 +21,20 @@ const BUILD_LIMIT: Duration = Duration::from_secs(20 * 60);
 const SETUP_LIMIT: Duration = Duration::from_secs(120);
 
 /// With `-e`, a line that fails in the middle of a script fails all of it.
-fn shell(flags: &str, line: &str) -> Program {
+fn shell(line: &str) -> Program {
     let mut program = Program::new("/bin/sh");
-    program.argv.extend([flags, line].map(Into::into));
+    program.argv.extend(["-ec", line].map(Into::into));
     program
 }
 
 /// A build is the user's own, so it has their variables and is not confined.
 pub(crate) fn build(subject: &Subject, shared: &Shared<'_>) -> Result<(), Error> {
-    for line in &subject.builds {
+    for line in subject.builds.keys() {
         // Under nextest, each of a plugin's files has a process.
         let name = BuildHasherDefault::<DefaultHasher>::default().hash_one(&subject.root);
-        let gate = Gate::try_new(&format!("build-{name:x}"), 1)?;
+        let gate = Gate::try_new(format!("build-{name:x}"), 1)?;
         let _alone = gate.acquire().within(BUILD_LIMIT).fallible().block()?;
-        let mut program = shell("-ec", line);
+        let mut program = shell(line);
         (program.dir, program.env) = (Some(subject.root.clone()), shared.outer.clone());
         let output = Running::start(&program, "")?.finish(BUILD_LIMIT)?;
         if !output.success() {
@@ -78,8 +78,8 @@ impl CaseRun<'_> {
             .collect()
     }
 
-    fn shell(&mut self, flags: &str, line: &str, limit: Duration) -> Result<Output, Error> {
-        let mut program = shell(flags, line);
+    fn shell(&mut self, line: &str, limit: Duration) -> Result<Output, Error> {
+        let mut program = shell(line);
         program.env = self.place.variables(self.shared);
         program.env.extend(self.placeholders());
         program.dir = Some(self.place.session.cwd.clone());
@@ -93,7 +93,7 @@ impl CaseRun<'_> {
     pub(super) fn run_setup(&mut self) -> Result<(), Error> {
         for line in self.settings.setup.clone() {
             self.place.prepare_step()?;
-            let output = self.shell("-c", &line, self.settings.timeout.unwrap_or(SETUP_LIMIT))?;
+            let output = self.shell(&line, self.settings.timeout.unwrap_or(SETUP_LIMIT))?;
             if !output.success() {
                 return Err(setup(format!("the set-up command failed: {output}")));
             }
@@ -102,26 +102,24 @@ impl CaseRun<'_> {
     }
 
     pub(super) fn run_step(&mut self, line: &str) -> Result<Done, Error> {
-        let output = self.shell("-ec", line, self.limit())?;
+        let output = self.shell(line, self.limit())?;
         let status = Some(output.exit_code).filter(|it| *it >= 0);
-        let mut done = Done {
-            record: json!({"status": Value::from(status), "stdout": output.stdout, "stderr": output.stderr}),
+        let fault = match status {
+            _ if output.timed_out => {
+                Some(format!("the command did not end within {:?}", self.limit()))
+            }
+            None => Some("the command died by a signal".into()),
+            Some(_) => None,
+        };
+        let done = Done {
+            record: json!({"status": status, "stdout": output.stdout, "stderr": output.stderr}),
             evidence: output.to_string(),
+            faults: Vec::from_iter(fault),
             ..Done::default()
         };
-        match status {
-            _ if output.timed_out => done
-                .faults
-                .push(format!("the command did not end within {:?}", self.limit())),
-            None => done.faults.push("the command died by a signal".into()),
-            Some(0) => {}
-            Some(code) => {
-                done.surprise = Some((
-                    |it| it.has("status"),
-                    format!("the command exited with {code}"),
-                ))
-            }
-        }
-        Ok(done)
+        let failure = status
+            .filter(|it| *it != 0)
+            .map(|code| format!("the command exited with {code}"));
+        Ok(done.unless(|it| it.has("status"), failure))
     }
 }

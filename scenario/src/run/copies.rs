@@ -1,4 +1,4 @@
-//! The copies of plugins that lone steps run from.
+//! The copies of plugins that lone steps run from, and of the empty repository.
 //!
 //! A hook may write beside itself. So a case has a copy to itself, and a later case gets that copy only
 //! if nothing in it has changed.
@@ -14,8 +14,10 @@ use rehearsal_support::{Error, Scratch, lock};
 use rehearsal_vendors::Layout;
 use rehearsal_vendors::plugins::{self, Plugin};
 
-/// These are large, or change without a case's doing, and plugins keep no state in them.
-const NOT_COMPARED: [&str; 3] = ["node_modules", ".venv", "__pycache__"];
+/// These are large, so only their own entries are compared.
+const PACKAGES: [&str; 2] = ["node_modules", ".venv"];
+/// It changes without a case's doing.
+const NOT_COMPARED: &str = "__pycache__";
 
 /// Those that are not in use, by their originals.
 #[derive(Default)]
@@ -23,6 +25,7 @@ pub(super) struct Copies(Mutex<BTreeMap<PathBuf, Vec<Copy>>>);
 
 pub(super) struct Copy {
     pub(super) root: PathBuf,
+    original: PathBuf,
     stamp: u64,
     /// By the agent's name.
     read: BTreeMap<&'static str, Arc<Plugin>>,
@@ -42,14 +45,18 @@ impl Copies {
         Ok(Copy {
             stamp: stamp(&root),
             root,
+            original: original.into(),
             read: BTreeMap::new(),
             _scratch: scratch,
         })
     }
 
-    pub(super) fn give_back(&self, original: &Path, copy: Copy) {
+    pub(super) fn give_back(&self, copy: Copy) {
         if stamp(&copy.root) == copy.stamp {
-            lock(&self.0).entry(original.into()).or_default().push(copy);
+            lock(&self.0)
+                .entry(copy.original.clone())
+                .or_default()
+                .push(copy);
         }
     }
 }
@@ -67,12 +74,14 @@ impl Copy {
 /// It differs once a file below `dir` has been added, changed or removed.
 fn stamp(dir: &Path) -> u64 {
     let entries = dir.read_dir().into_iter().flatten().flatten();
-    let compared = entries.filter(|it| !NOT_COMPARED.iter().any(|name| it.file_name() == *name));
+    let compared = entries.filter(|it| it.file_name() != NOT_COMPARED);
     compared.fold(0, |sum, entry| {
         let mut hasher = DefaultHasher::new();
         entry.file_name().hash(&mut hasher);
         match entry.metadata() {
-            Ok(found) if found.is_dir() => stamp(&entry.path()).hash(&mut hasher),
+            Ok(found) if found.is_dir() && !PACKAGES.iter().any(|it| entry.file_name() == *it) => {
+                stamp(&entry.path()).hash(&mut hasher)
+            }
             found => {
                 (found.ok().map(|it| (it.len(), it.ctime(), it.ctime_nsec()))).hash(&mut hasher)
             }

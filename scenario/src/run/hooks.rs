@@ -79,7 +79,7 @@ impl CaseRun<'_> {
             ..Done::default()
         };
         Ok(done.unless(
-            |it| it.counts("hooks"),
+            |it| it.wants_none("hooks"),
             fired.hooks.is_empty().then(|| unheard.into()),
         ))
     }

@@ -16,6 +16,7 @@ use rehearsal_vendors::{Layout, rules};
 use serde_json::Value;
 
 use super::Shared;
+use super::copies::Copy;
 use crate::file::Settings;
 
 pub(super) struct Place {
@@ -24,6 +25,8 @@ pub(super) struct Place {
     pub(super) session: Session,
     /// Those that the case and the run set, `PATH` among them.
     pub(super) given: Variables,
+    /// The workspace's `.git`, if that is to go back to the run.
+    pub(super) repository: Option<Copy>,
 }
 
 impl Place {
@@ -44,6 +47,7 @@ impl Place {
             scratch: scratch.into(),
             session,
             given: Variables::new(),
+            repository: None,
         })
     }
 
@@ -85,7 +89,11 @@ impl Place {
     }
 
     /// Makes the home and the workspace, as the driver does for a case that has an agent.
-    pub(super) fn furnish(&self, shared: &Shared<'_>, settings: &Settings) -> Result<(), Error> {
+    pub(super) fn furnish(
+        &mut self,
+        shared: &Shared<'_>,
+        settings: &Settings,
+    ) -> Result<(), Error> {
         let Session {
             cwd, home, config, ..
         } = &self.session;
@@ -98,7 +106,8 @@ impl Place {
                 .try_for_each(|(path, content)| write_file(&base.join(path), content.as_bytes()))?;
         }
         if settings.files.is_empty() {
-            return shared.init_empty_workspace(cwd);
+            self.repository = Some(shared.lend_repository(cwd)?);
+            return Ok(());
         }
         init_workspace(cwd)
     }
@@ -140,6 +149,9 @@ impl Place {
         let path = match self.session.cwd.join(path).canonicalize() {
             Ok(path) if path.starts_with(&self.session.cwd) => path,
             Ok(_) => return Err("a link leads out of the workspace".into()),
+            Err(_) if self.session.cwd.join(path).is_symlink() => {
+                return Err("it is a link to nothing".into());
+            }
             Err(_) => return Ok(Value::Null),
         };
         if let Ok(entries) = path.read_dir() {

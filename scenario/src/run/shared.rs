@@ -1,19 +1,20 @@
 //! What all the cells of a run use.
 
 use std::ffi::{OsStr, OsString};
+use std::fs;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use rehearsal_agents::internal::init_workspace;
-use rehearsal_staging::agents::copy_folder;
 use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::Context;
 use rehearsal_support::home::Variables;
 use rehearsal_support::journal::Secrets;
+use rehearsal_support::settings::{self, Keep};
 use rehearsal_support::{Error, Scratch, scratch};
 
 use super::Progress;
-use super::copies::Copies;
+use super::copies::{Copies, Copy};
 
 pub(crate) struct Shared<'a> {
     pub(super) progress: &'a Progress,
@@ -66,15 +67,27 @@ impl<'a> Shared<'a> {
         .clone()
     }
 
-    /// Makes the empty folder `dir` a repository. To run git would take longer than most hooks do.
-    pub(super) fn init_empty_workspace(&self, dir: &Path) -> Result<(), Error> {
+    /// Makes the empty folder `dir` a repository, by moving a copy of one there. To run git, or even to
+    /// copy, would take longer than a hook in shell does.
+    pub(super) fn lend_repository(&self, dir: &Path) -> Result<Copy, Error> {
         let first = self.dir().join("workspace");
         let make = || {
-            std::fs::create_dir(&first).context(|| format!("cannot make {}", first.display()))?;
+            fs::create_dir(&first).context(|| format!("cannot make {}", first.display()))?;
             init_workspace(&first)
         };
         self.empty_workspace.get_or_init(make).clone()?;
-        copy_folder(&first.join(".git"), &dir.join(".git"))
+        let copy = self.copies.take(&first.join(".git"))?;
+        fs::rename(&copy.root, dir.join(".git"))
+            .context(|| format!("cannot write in {}", dir.display()))?;
+        Ok(copy)
+    }
+
+    /// For the workspace `dir` of a case that is over, unless that is to be kept.
+    pub(super) fn take_back_repository(&self, dir: &Path, copy: Copy) {
+        let is_kept = settings::get().is_ok_and(|it| it.keep == Keep::Always);
+        if !is_kept && fs::rename(dir.join(".git"), &copy.root).is_ok() {
+            self.copies.give_back(copy);
+        }
     }
 }
 

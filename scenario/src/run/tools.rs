@@ -9,15 +9,15 @@ use rehearsal_fakehost::{HostError, HostErrorKind};
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use rehearsal_support::home::Variables;
+use rehearsal_vendors::Layout;
 use rehearsal_vendors::plugins::{Plugin, Surroundings, Transport, reader_for};
-use rehearsal_vendors::{Layout, rules};
 use rehearsal_wire::yaml::read::nearest;
 use serde_json::{Value, json};
 
 use super::cell::{CaseRun, Done};
 use super::place::Place;
 use super::{Progress, Shared, Use};
-use crate::file::Settings;
+use crate::file::{Allowed, Settings};
 
 const LISTING_LIMIT: Duration = Duration::from_secs(10);
 
@@ -42,17 +42,8 @@ impl Start<'_> {
                 "{name} is a remote server, and only those on stdio are started"
             )));
         };
-        let (mut given, mut options) = (texts(&place.given), self.plugin.options.clone());
-        for (key, value) in self.options {
-            // Where an option is a variable by its own name, servers get that too.
-            if rules(self.agent)
-                .hooks
-                .is_some_and(|it| (it.option_variable)(&key) == key)
-            {
-                given.insert(key.clone(), value.clone());
-            }
-            options.insert(key, Some(value));
-        }
+        let mut options = self.plugin.options.clone();
+        options.extend(self.options.into_iter().map(|(key, it)| (key, Some(it))));
         let session = &place.session;
         let around = Surroundings {
             root: &self.plugin.root,
@@ -61,7 +52,7 @@ impl Start<'_> {
             config: &session.config,
             session: &session.id,
             outer: &texts(&place.variables_of_plugin(shared)),
-            given: &given,
+            given: &texts(&place.given),
             options: &options,
         };
         let launch = (reader_for(self.agent, &self.plugin.root).launch)(declared, &around);
@@ -92,6 +83,17 @@ fn texts(variables: &Variables) -> BTreeMap<String, String> {
         .iter()
         .map(|(name, value)| (text(name), text(value)))
         .collect()
+}
+
+fn violations(host: &Host, allowed: Allowed) -> Vec<String> {
+    let broken = host
+        .violations()
+        .into_iter()
+        .filter(|_| !allowed.violations);
+    let text = |id, detail| {
+        format!("the server broke a rule, which `allow: [violations]` would waive: {id}: {detail}")
+    };
+    broken.map(|it| text(it.id, it.detail)).collect()
 }
 
 /// Starts a server in a place of its own, to learn its tools. It calls none.
@@ -173,24 +175,14 @@ impl CaseRun<'_> {
             .seen
             .uses
             .push(Use::Named("mcp_tool", format!("{server}/{tool}")));
-        let violations = host
-            .violations()
-            .into_iter()
-            .filter(|_| !self.settings.allowed.violations);
+        let faults = violations(host, self.settings.allowed);
         let stderr = host.stderr();
         let last = Vec::from_iter(stderr.lines().rev().take(15))
             .into_iter()
             .rev();
         let done = Done {
             record: json!({"with": arguments, "text": text, "structured": structured, "error": error}),
-            faults: violations
-                .map(|it| {
-                    format!(
-                        "the server broke a rule, which `allow: [violations]` would waive: {}: {}",
-                        it.id, it.detail
-                    )
-                })
-                .collect(),
+            faults,
             evidence: Vec::from_iter(last.map(|it| format!("stderr: {it}"))).join("\n"),
             ..Done::default()
         };
@@ -198,6 +190,25 @@ impl CaseRun<'_> {
             |it| it.has("error"),
             error.map(|why| format!("the call ended in an error: {why}")),
         ))
+    }
+
+    /// At the end of a case, each server has to be answering still.
+    pub(super) fn judge_servers(&self) -> Result<(), Error> {
+        let (allowed, mut faults) = (self.settings.allowed, Vec::new());
+        for (name, (host, _)) in &self.servers {
+            let lost = host
+                .tools()
+                .fallible()
+                .block()?
+                .err()
+                .filter(|_| !allowed.load_failures);
+            faults.extend(lost.map(|why| format!("the server {name} has stopped answering, which `allow: [load_failures]` would waive: {why}")));
+            faults.extend(violations(host, allowed));
+        }
+        faults
+            .is_empty()
+            .then_some(())
+            .ok_or_else(|| setup(faults.join("\n")))
     }
 
     fn server_and_tool<'t>(

@@ -105,7 +105,11 @@ impl CaseRun<'_> {
                 .chain(placeholders)
                 .chain(self.place.given.clone())
                 .collect(),
-            setup: settings.setup.clone(),
+            setup: settings
+                .setup
+                .iter()
+                .map(|it| format!("set -e; {it}"))
+                .collect(),
             is_headless: !settings.terminal.unwrap_or(asks || needs_terminal),
             permissions: settings.permissions.or(asks.then_some(Permissions::Ask)),
             timeout: settings.timeout,
@@ -143,12 +147,32 @@ impl CaseRun<'_> {
             Reply::write_file("hello.txt", "hello\n"),
             done(),
         ];
-        self.turn(
+        let mut done = self.turn(
             HARMLESS_PROMPT,
             false,
             Some(Script::optional(replies)),
             None,
-        )
+        )?;
+        let tools = done.record["tools"].as_array().into_iter().flatten();
+        let denied = tools
+            .filter(|it| it["denied"] == true)
+            .filter_map(|it| it["action"].as_str());
+        (self.told.notes).extend(
+            denied.map(|it| format!("its harmless {it} was denied, so no hook ran after it")),
+        );
+        let options = self.conversation().declared.options.clone().into_iter();
+        let unset = Vec::from_iter(
+            options
+                .filter(|it| it.1.is_none() && !self.settings.options.contains_key(&it.0))
+                .map(|it| it.0),
+        );
+        if !unset.is_empty() && !done.faults.is_empty() {
+            done.evidence = format!(
+                "These options have no value, which `options` in a scenario file would give them: {}.",
+                unset.join(", ")
+            );
+        }
+        Ok(done)
     }
 
     pub(super) fn turn(
@@ -163,6 +187,14 @@ impl CaseRun<'_> {
         script
             .unwrap_or_else(|| Script::optional([done()]))
             .give_to(&model)?;
+        // With its slash it would be typed as it is, which suits only some agents.
+        let is_the_plugins =
+            is_command && internal::command(agent, &conversation.declared, text).is_some();
+        let text = if is_the_plugins {
+            text.trim_start_matches('/')
+        } else {
+            text
+        };
         let (turn, outcome) = conversation.run.turn(text, is_command, answer);
         let mut faults = Vec::from_iter(internal::take_verdict(&conversation.run.session));
         let Some(turn) = turn else {
@@ -193,12 +225,23 @@ impl CaseRun<'_> {
             });
         }
         faults.extend(model::take_verdict(&model));
+        let mut tools = record["tools"].as_array().into_iter().flatten();
+        let failed = tools.find(|it| {
+            it["action"] == "mcp_tool" && it["is_error"] == true && it["denied"] == false
+        });
+        let failed = failed.map(|it| {
+            format!(
+                "the call of {} ended in an error, which `tools` does not expect: {}",
+                it["name"], it["result"]
+            )
+        });
         let done = Done {
             record,
             requests: turn.requests,
             faults,
             ..Done::default()
         };
+        let done = done.unless(|it| it.has("tools"), failed);
         Ok(done.unless(
             |it| it.has("error"),
             turn.error

@@ -92,6 +92,9 @@ fn hint(source: &str, line: usize) -> String {
                 "a tab; YAML indents with spaces"
             }
             _ if text.contains('\u{a0}') => "a no-break space",
+            _ if text.contains(" ${{") || text.contains("[${{") => {
+                "a placeholder, which needs quotes between brackets"
+            }
             _ => return None,
         };
         Some(format!(" (line {number} has {cause})"))
@@ -206,7 +209,8 @@ impl Node {
         may_be.then_some(text)
     }
 
-    fn children(&self) -> Vec<&Node> {
+    /// Its items, or its keys and values.
+    pub fn children(&self) -> Vec<&Node> {
         match &self.value {
             Value::Scalar { .. } => Vec::new(),
             Value::Sequence(items) => items.iter().collect(),

@@ -118,3 +118,27 @@ fn a_build_runs_once_before_anything_else() {
         .lone())
     .assert(2, &["the build of demo failed", "stderr: no"]);
 }
+
+#[test]
+fn an_agent_that_a_file_leaves_out_is_named_and_cannot_be_asked_for() {
+    let project = Project::kit().file(super::FILE, "agents: [claude]");
+    project
+        .lone()
+        .assert(0, &["not run: `agents` leaves it out (loads [codex], "]);
+    project
+        .test(&["--agent", "codex"])
+        .assert(2, &["nothing would run in codex"]);
+    project
+        .test(&["-k", "check", "--fail-under", "1"])
+        .assert(2, &["no part would be tested"]);
+}
+
+#[test]
+fn loads_takes_the_file_that_waives_least_and_a_rerun_has_the_build() {
+    let project = Project::plain()
+        .file(super::FILE, "allow: [failed_hooks]\nbuild: 'true'")
+        .file("tests/rehearsal.yaml", "timeout: 9");
+    let wanted =
+        "rehearsal test tests/rehearsal.yaml tests/a.rehearsal.yaml -k loads --agent claude";
+    assert_eq!(listed(&project, &["-k", "loads"]), [wanted]);
+}

@@ -18,6 +18,22 @@ fn each_mistake_has_its_line_and_the_valid_choices() {
         ("{name: a, step: []}", "did you mean `steps`?"),
         ("{name: a}", "a case needs `steps`"),
         (
+            "{name: a, steps: [{run: ! grep a b}]}",
+            "YAML takes a leading `!` for a tag",
+        ),
+        (
+            "{name: a, on_path: gone, steps: [{run: a}]}",
+            "`on_path` names gone",
+        ),
+        (
+            "{name: a, files: {b: c, b/d: e}, steps: [{run: a}]}",
+            "b cannot be both a file and a folder",
+        ),
+        (
+            "{name: a, steps: [{run: a, expect: {files: {~/b: {exists: false}}}}]}",
+            "the plain path of one file",
+        ),
+        (
             "{name: a, steps: []}",
             "expected a list of steps, found an empty one",
         ),
@@ -162,6 +178,14 @@ fn a_file_gives_the_same_result_however_it_was_saved() {
             clean.stdout
         );
     }
+}
+
+#[test]
+fn a_placeholder_between_brackets_is_named_as_the_cause() {
+    let project = Project::plain().cases("- {name: a, steps: [{prompt: ${{ work }} }]}");
+    project
+        .lone()
+        .assert(2, &["line 2 has a placeholder, which needs quotes"]);
 }
 
 #[test]

@@ -10,12 +10,12 @@ use super::{Project, Ran};
 fn only_a_written_case_that_passes_exercises_a_part() {
     let project = Project::kit().file(
         super::FILE,
-        "agents: [claude]\ncases:
+        "cases:
 - {name: guard, steps: [{hook: before_tool}]}
 - {name: count, steps: [{call: count}]}
 - {name: start, known: why, steps: [{hook: session_start, expect: {decision: block}}]}",
     );
-    let ran = project.test(&["--no-agents", "--fail-under", "28"]);
+    let ran = project.test(&["--no-agents", "--agent=claude", "--fail-under", "28"]);
     let parts = ran.assert(0, &["2 of 7 parts exercised (28%)"]).report["parts"]
         .as_array()
         .unwrap()
@@ -28,7 +28,7 @@ fn only_a_written_case_that_passes_exercises_a_part() {
         json!(["kit", "mcp_tool", "notes/count", "claude"]),
     ];
     assert_eq!(Vec::from_iter(used), wanted);
-    (project.test(&["--no-agents", "--fail-under", "29"])).assert(
+    (project.test(&["--no-agents", "--agent=claude", "--fail-under", "29"])).assert(
         1,
         &["FAIL written cases exercise 28.5% of the parts, which is under 29%"],
     );

@@ -124,6 +124,7 @@ fn a_command_fails_by_its_status_and_by_any_line_of_it() {
         .cases(
             r#"- {name: status, steps: [{run: exit 3}]}
 - {name: expected, steps: [{run: echo a; echo b >&2; exit 3, expect: {status: 3, stdout: "a\n", stderr: {contains: b}}}]}
+- {name: set-up, setup: "false\ntrue", steps: [{run: 'true'}]}
 - {name: middle, steps: [{run: "false\ntrue"}]}
 - {name: killed, steps: [{run: kill -9 $$, expect: {status: {not: 0}}}]}"#,
         )
@@ -131,6 +132,7 @@ fn a_command_fails_by_its_status_and_by_any_line_of_it() {
     let wanted = [
         "status claude fail",
         "expected claude pass",
+        "set-up claude fail",
         "middle claude fail",
         "killed claude fail",
     ];
@@ -251,4 +253,38 @@ fn a_known_failure_has_to_fail() {
             "skipped claude skip"
         ]
     );
+}
+
+#[test]
+fn a_server_gets_its_options_and_has_to_outlive_its_last_call() {
+    let server = std::fs::read_to_string(format!("{}/server/notes.py", super::KIT)).unwrap();
+    let dies = "\n        if request['method'] == 'tools/call':\n            sys.exit(1)\n";
+    let server = format!(
+        "import os\nassert os.environ['OWNER'] == 'me'\n{}{dies}",
+        server.trim_end()
+    );
+    let config = r#"{"mcpServers": {"notes": {"command": "python3", "args": ["${CLAUDE_PLUGIN_ROOT}/dies.py"], "env": {"OWNER": "${user_config.owner}"}}}}"#;
+    let file = "options: {owner: me}\ncases: [{name: a, agents: claude, steps: [{call: count}]}]";
+    let project = Project::kit()
+        .file("dies.py", server)
+        .file(".mcp.json", config)
+        .file(super::FILE, file);
+    let ran = project.lone();
+    ran.assert(
+        1,
+        &["the server notes has stopped answering", "exited with 1"],
+    );
+    assert!(!ran.stdout.contains("mcp.starts [notes]"), "{}", ran.stdout);
+}
+
+#[test]
+fn what_a_case_installs_or_commits_is_not_there_for_the_next() {
+    let project = Project::plain().file("node_modules/a/b", "").cases(
+        r#"- name: row ${{ n }}
+  each: [{n: 1}, {n: 2}]
+  steps: [{run: mkdir "$REHEARSAL_PLUGIN/node_modules/new" && git branch new}]"#,
+    );
+    project
+        .test(&["--no-agents", "--jobs", "1"])
+        .assert(0, &["3 passed"]);
 }

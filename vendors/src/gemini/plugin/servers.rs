@@ -67,7 +67,12 @@ pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {
         crate::base::hooks::passes(name) && !is_secret
     });
     env.insert("GEMINI_CLI".into(), "1".into());
-    let all = around.inherited(crate::base::hooks::passes);
+    let mut all = around.inherited(crate::base::hooks::passes);
+    // A setting is a variable, which a server gets even if it is named like a secret.
+    let settings =
+        (around.options.iter()).filter_map(|(name, it)| Some((name.clone(), it.clone()?)));
+    env.extend(settings.clone());
+    all.extend(settings);
     let value_of = |name: &str| match name {
         ROOT => Some(around.root.to_string_lossy().into()),
         "workspacePath" => Some(around.project.to_string_lossy().into()),

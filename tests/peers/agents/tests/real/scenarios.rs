@@ -96,12 +96,14 @@ fn loads_fails_for_a_missing_part_and_a_broken_hook(agent: RealAgent, _: Mode) {
     assert!(!report.passed() && missing[0].reason.as_ref().unwrap().contains("prompt"));
 }
 
-fn a_turn_that_hangs_or_has_no_dialog_fails_by_itself(agent: RealAgent, _: Mode) {
+fn a_turn_that_goes_wrong_fails_by_itself(agent: RealAgent, _: Mode) {
     let dir = copy_of_kit();
     let file = dir.path().join("kit/a.rehearsal.yaml");
     let text = "cases:
 - {name: case hangs, timeout: 8s, steps: [{prompt: Wait now, model: [{fault: stall}]}]}
 - {name: case asks, steps: [{prompt: Say it, answer: allow}]}
+- {name: case slash, steps: [{command: /summarize, expect: {model_saw: three lines}}]}
+- {name: case errs, steps: [{prompt: Add it, model: [{mcp_tool: {server: notes, tool: add, input: {text: 1}}}, {text: No.}]}]}
 - {name: case works, steps: [{prompt: Say it}]}";
     std::fs::write(&file, text).unwrap();
     let report = suite(agent).file(file).filter("case").jobs(3).run();
@@ -114,7 +116,15 @@ fn a_turn_that_hangs_or_has_no_dialog_fails_by_itself(agent: RealAgent, _: Mode)
         failure(1).contains("the turn ended with no dialog to answer"),
         "{report}"
     );
-    assert_eq!(report.cases[2].outcome, Outcome::Pass, "{report}");
+    assert!(
+        failure(3).contains("which `tools` does not expect"),
+        "{report}"
+    );
+    assert_eq!(
+        [2, 4].map(|it| report.cases[it].outcome),
+        [Outcome::Pass; 2],
+        "{report}"
+    );
 }
 
 /// Whether `real` has all that `ours` has.
@@ -182,7 +192,7 @@ fn a_lone_step_has_the_agents_own_tool_names_and_transcript(agent: RealAgent, mo
 
 cells! {
     claude: claude Headless [the_kit_passes each_kind_of_step_works what_init_writes_passes
-        a_lone_step_has_the_agents_own_tool_names_and_transcript a_turn_that_hangs_or_has_no_dialog_fails_by_itself];
+        a_lone_step_has_the_agents_own_tool_names_and_transcript a_turn_that_goes_wrong_fails_by_itself];
     codex: codex Headless [the_kit_passes each_kind_of_step_works a_lone_step_has_the_agents_own_tool_names_and_transcript];
     copilot: copilot Headless [the_kit_passes each_kind_of_step_works a_lone_step_has_the_agents_own_tool_names_and_transcript];
     droid: droid Headless [the_kit_passes each_kind_of_step_works what_init_writes_passes
