@@ -4,7 +4,7 @@ use rehearsal_vendors::hooks::{self, HookRules};
 use rehearsal_vendors::{Event, Layout, rules, vendor};
 use rehearsal_wire::yaml::Node;
 use rehearsal_wire::yaml::read::{
-    Read, entries, fields, json, mistake, nearest, one_or_more, record, text,
+    Read, entries, fields, json, mistake, nearest, one_or_more, record, text, unknown_key,
 };
 use serde_json::{Map, Value};
 
@@ -182,12 +182,9 @@ impl Said {
                 [only] if only.name == "user" => Self::User(text(only.value)?.into()),
                 [only] if only.name == "assistant" => Self::Assistant(text(only.value)?.into()),
                 [only] => {
-                    return Err(rehearsal_wire::yaml::read::unknown_key(
-                        &only,
-                        "a message",
-                        &["user", "assistant"],
-                    ));
+                    return Err(unknown_key(&only, "a message", &["user", "assistant"]));
                 }
+                [] => return Err(mistake(node, "a message needs `user` or `assistant`")),
                 _ => Self::Line(json(node)?.to_string()),
             },
         )

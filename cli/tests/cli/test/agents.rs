@@ -103,7 +103,7 @@ fn loads_is_one_launch_however_many_parts_there_are() {
         );
     }
     let agent = with_claude(&project);
-    let ran = test(&project, &agent, &[]);
+    let ran = test(&project, &agent, &["--agent", "claude"]);
     assert_eq!(
         ran.assert(0, &[]).report["parts"].as_array().unwrap().len(),
         20
