@@ -99,6 +99,13 @@ impl SessionState {
             .count()
     }
 
+    /// Whether `text` is one of the plugins' own, and the `screen` has no word against it. It then
+    /// reaches the model, however long the agent takes over it.
+    pub(super) fn becomes_a_prompt(&self, text: &str, screen: &str) -> bool {
+        self.of_plugins().iter().any(|it| it == split(text).0)
+            && self.times_unknown(text, screen) == 0
+    }
+
     /// Fails if the agent has not run the command `text`. Most then hand it to the model as it is.
     pub(super) fn check_command(
         &self,

@@ -21,6 +21,8 @@ pub(super) struct Look<'a> {
     /// Whether the model has had a request in this turn, if it is ours.
     pub(super) model_was_asked: Option<bool>,
     pub(super) runs_hooks: bool,
+    /// The command is a plugin's, so no quiet is a sign of its end.
+    pub(super) becomes_a_prompt: bool,
 }
 
 /// What the looks so far have shown.
@@ -49,8 +51,10 @@ impl Ending {
         let (is_quiet, is_behind) = (self.is_quiet(look), self.is_screen_behind(look));
         let unsent = Sent::default();
         let (sent, progress) = (look.sent.unwrap_or(&unsent), look.progress);
-        let is_local_command =
-            sent.is_command && !progress.has_answer && look.model_was_asked != Some(true);
+        let is_local_command = sent.is_command
+            && !look.becomes_a_prompt
+            && !progress.has_answer
+            && look.model_was_asked != Some(true);
         if is_local_command && is_quiet && !look.view.is_busy() {
             return true;
         }
@@ -119,6 +123,7 @@ mod tests {
                 sent: Some(&sent),
                 model_was_asked: Some(true),
                 runs_hooks: false,
+                becomes_a_prompt: false,
             })
         })
     }
@@ -127,6 +132,31 @@ mod tests {
     fn a_turn_ends_as_soon_as_the_screen_has_caught_up_with_the_log() {
         let looks = [(0, ""), (1, "● Paris, of"), (2, "● Paris, of course.")];
         assert_eq!(verdicts(looks), [false, false, true]);
+    }
+
+    #[test]
+    fn quiet_ends_a_command_of_the_agents_own_and_never_a_plugins() {
+        let (spec, start, progress) = (crate::claude().0, Instant::now(), Progress::default());
+        let view = View::new(&spec.tui, "────\n❯\u{a0}\n────\n  ? for shortcuts");
+        let sent = Sent {
+            is_command: true,
+            ..Sent::default()
+        };
+        for becomes_a_prompt in [false, true] {
+            let mut ending = Ending::new(spec, QUIET);
+            let verdicts = [0, 60].map(|seconds| {
+                ending.is_over(&Look {
+                    at: start + Duration::from_secs(seconds),
+                    view: &view,
+                    progress: &progress,
+                    sent: Some(&sent),
+                    model_was_asked: Some(false),
+                    runs_hooks: false,
+                    becomes_a_prompt,
+                })
+            });
+            assert_eq!(verdicts, [false, !becomes_a_prompt]);
+        }
     }
 
     #[test]

@@ -130,6 +130,7 @@ impl SessionState {
                 };
             }
             let was_asked = |model| internal::was_asked(model, state.marks.0);
+            let command = state.sent.as_ref().and_then(|it| it.command.as_ref());
             let look = Look {
                 at: Instant::now(),
                 view: &view,
@@ -137,6 +138,7 @@ impl SessionState {
                 sent: state.sent.as_ref(),
                 model_was_asked: state.model.as_ref().map(was_asked),
                 runs_hooks,
+                becomes_a_prompt: command.is_some_and(|it| self.becomes_a_prompt(it, &view.text)),
             };
             Ok(ending.is_over(&look).then_some(()))
         })

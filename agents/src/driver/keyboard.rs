@@ -18,6 +18,8 @@ use crate::agent::Running;
 /// How long a key is given to show an effect, before it is taken to have been swallowed.
 pub(super) const REACTION: Duration = Duration::from_millis(700);
 const MOST_LINES_CLEARED: usize = 2000;
+/// Every agent draws a pasted line of this many bytes as it is.
+const LONGEST_SHOWN: usize = 100;
 
 /// What the caller means the text to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -214,7 +216,17 @@ impl SessionState {
             }
         }
         if tui.can_tell_empty() {
-            let is_shown = || !self.view(terminal).shows(tui.empty) || terminal.has_exited();
+            // A half-drawn screen lacks the empty box too. A long text is drawn as a mere mark.
+            let is_long = text.len() > LONGEST_SHOWN || text.contains('\n');
+            let start = String::from_iter(
+                commands::split(&text)
+                    .0
+                    .chars()
+                    .take(8)
+                    .filter(|_| !is_long),
+            );
+            let holds_it = |view: View| !view.shows(tui.empty) && view.text.contains(&start);
+            let is_shown = || holds_it(self.view(terminal)) || terminal.has_exited();
             self.within("the text in its input box", wait::DEFAULT_LIMIT, || {
                 Ok(is_shown().then_some(()))
             })?;

@@ -1,4 +1,4 @@
-//! From a builder to a launch that is ready for the agent's launch.
+//! From a builder to the folders, variables and config with which the agent is launched.
 
 use std::ffi::OsStr;
 use std::os::unix::fs::symlink;
