@@ -92,7 +92,7 @@ pub(super) static SPEC: Spec = Spec {
         ),
         complaint_files: Some(DEBUG_LOG),
         timeouts,
-        user_agent: Some("GeminiCLI/"),
+        user_agent: Some("GeminiCLI-tui/"),
     },
     configs: Configs {
         user: &["settings.json"],
