@@ -55,7 +55,7 @@ fn not_checked(report: &Report) -> Vec<&str> {
 }
 
 #[track_caller]
-fn assert_clean(report: &Report) {
+pub(crate) fn assert_clean(report: &Report) {
     assert!(
         report.passed() && report.ids(Outcome::Warn).is_empty(),
         "{report}"
@@ -63,7 +63,7 @@ fn assert_clean(report: &Report) {
 }
 
 #[track_caller]
-fn assert_warns(report: &Report, id: &str, evidence: &str) {
+pub(crate) fn assert_warns(report: &Report, id: &str, evidence: &str) {
     let check = report.get(id).unwrap();
     let is_warned = check.outcome == Outcome::Warn && check.detail.contains(evidence);
     assert!(is_warned && report.passed(), "{report}");

@@ -9,6 +9,7 @@ mod opencode;
 mod pi;
 mod standards;
 
+use crate::claude::{assert_clean, assert_warns};
 use rehearsal_fakehost::{Checker, Outcome, Report, check};
 use rehearsal_fakeplugin::FakePlugin;
 use rehearsal_support::standin::Launch;
@@ -45,21 +46,6 @@ fn grouped(event: &str, matcher: &str, command: &str) -> String {
 /// As an editor on Windows may save it.
 fn marked(text: &str) -> String {
     format!("\u{feff}{}", text.replace('\n', "\r\n"))
-}
-
-#[track_caller]
-fn assert_clean(report: &Report) {
-    assert!(
-        report.passed() && report.ids(Outcome::Warn).is_empty(),
-        "{report}"
-    );
-}
-
-#[track_caller]
-fn assert_warns(report: &Report, id: &str, evidence: &str) {
-    let check = report.get(id).unwrap();
-    let is_warned = check.outcome == Outcome::Warn && check.detail.contains(evidence);
-    assert!(is_warned && report.passed(), "{report}");
 }
 
 /// Each document's kind and name, in brackets if it is hidden.
