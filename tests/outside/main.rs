@@ -57,7 +57,7 @@ fn passed(said: &str) -> Vec<String> {
 /// The one checks the other, so both have to work.
 fn assert_programs_work(bin: &Path) {
     let mut check = Command::new(bin.join("rehearsal"));
-    check.args(["check", "--protocol", "lip", "--call", "fake", "--"]);
+    check.args(["check", "--verbose", "--protocol=lip", "--call=fake", "--"]);
     let table = run(check.arg(bin.join("lip-backendplugin-fake")));
     assert!(table.contains("pass lip.starts"), "{table}");
 }
