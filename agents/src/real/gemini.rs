@@ -270,9 +270,7 @@ fn read(line: &Value) -> Vec<LogEvent> {
                 .as_str()
                 .map(|id| LogEvent::Session(id.into())),
         ),
-        "user" if !said.is_empty() && !said.starts_with("<session_context>") => {
-            vec![LogEvent::Began]
-        }
+        "user" if is_prompt(&said) => vec![LogEvent::Began],
         // A message is logged first without its tools, and then again as each of them goes on.
         "gemini" => {
             let tools = items(&line["toolCalls"]);
@@ -293,6 +291,13 @@ fn read(line: &Value) -> Vec<LogEvent> {
         "info" if said == "Request cancelled." => vec![LogEvent::Interrupted, LogEvent::Ended],
         _ => Vec::new(),
     }
+}
+
+/// What a `SessionStart` hook adds is logged as the user's too, at times after a prompt is typed.
+fn is_prompt(said: &str) -> bool {
+    let context = said.strip_prefix("<hook_context>");
+    let rest = context.and_then(|it| it.split_once("</hook_context>"));
+    !rest.map_or(said, |it| it.1).is_empty() && !said.starts_with("<session_context>")
 }
 
 fn tool(tool: &Value) -> Vec<LogEvent> {
@@ -321,4 +326,22 @@ fn is_denial(tool: &Value, error: &str) -> bool {
     // For a call that has run, it shows the user more than the error that the model gets.
     let never_ran = tool["resultDisplay"] == error;
     never_ran && (is_withheld || DENIALS.iter().any(|start| error.starts_with(start)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hooks_context_begins_no_turn_without_a_prompt() {
+        let context = "<hook_context>Notes live in notes.md.</hook_context>";
+        let events = |text: &str| read(&json!({"type": "user", "content": [{"text": text}]}));
+        assert_eq!(events(context), []);
+        for prompt in [
+            format!("{context}\n\ngo on{context}"),
+            format!("go on{context}"),
+        ] {
+            assert_eq!(events(&prompt), [LogEvent::Began]);
+        }
+    }
 }
