@@ -15,6 +15,15 @@ use crate::{Error, Scratch};
 /// A whole environment.
 pub type Variables = BTreeMap<OsString, OsString>;
 
+/// The variables as text, for placeholders. Bytes that are not UTF-8 are replaced.
+pub fn texts(variables: &Variables) -> BTreeMap<String, String> {
+    let text = |it: &OsString| it.to_string_lossy().into_owned();
+    variables
+        .iter()
+        .map(|(name, value)| (text(name), text(value)))
+        .collect()
+}
+
 /// A folder that programs keep files below: the variable that moves it, and its place in a home.
 #[derive(Clone, Copy)]
 struct Base(&'static str, &'static str);

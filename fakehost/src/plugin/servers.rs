@@ -1,6 +1,5 @@
 //! Starting the MCP servers that a plugin or a project declares, as its agent would.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::process::Command;
@@ -8,12 +7,13 @@ use std::process::Command;
 use rehearsal_support::child::Program;
 use rehearsal_support::error::{Context, or_panic};
 use rehearsal_support::executable::on_path;
+use rehearsal_support::home::texts;
 use rehearsal_support::{Scratch, random_uuid};
 use rehearsal_vendors::plugins::{Effect, Launch, Part, Problem, Surroundings, Transport};
 use rehearsal_wire::shell::expand;
 
 use super::{Found, record};
-use crate::base::{Run, Variables};
+use crate::base::Run;
 use crate::mcp;
 
 /// Programs that only run what they are given. A machine that lacks one says nothing of the plugin.
@@ -105,14 +105,6 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
             mcp::check::program(&run.about(subject), &program).await;
         }
     }
-}
-
-fn texts(variables: &Variables) -> BTreeMap<String, String> {
-    let text = |it: &std::ffi::OsString| it.to_string_lossy().into_owned();
-    variables
-        .iter()
-        .map(|(name, value)| (text(name), text(value)))
-        .collect()
 }
 
 /// The placeholders that had no value and no default.

@@ -1,6 +1,5 @@
 //! The step `call`.
 
-use std::collections::BTreeMap;
 use std::process::Command;
 use std::time::Duration;
 
@@ -8,7 +7,7 @@ use rehearsal_fakehost::mcp::{Host, Tool};
 use rehearsal_fakehost::{HostError, HostErrorKind};
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use rehearsal_support::home::Variables;
+use rehearsal_support::home::{Variables, texts};
 use rehearsal_vendors::Layout;
 use rehearsal_vendors::plugins::{Plugin, Surroundings, Transport, reader_for};
 use rehearsal_wire::yaml::read::nearest;
@@ -75,14 +74,6 @@ impl Start<'_> {
         let tools = host.tools().fallible().block()?.map_err(broken)?;
         Ok((host, tools))
     }
-}
-
-fn texts(variables: &Variables) -> BTreeMap<String, String> {
-    let text = |it: &std::ffi::OsString| it.to_string_lossy().into_owned();
-    variables
-        .iter()
-        .map(|(name, value)| (text(name), text(value)))
-        .collect()
 }
 
 fn violations(host: &Host, allowed: Allowed) -> Vec<String> {
