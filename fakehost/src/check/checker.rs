@@ -20,7 +20,7 @@ use crate::base::{
     Check, DOES_NOT_APPLY, EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods,
     or_failed, variables,
 };
-use crate::{byob, mcp, synaps};
+use crate::{byob, mcp, plugin, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
 ///
@@ -175,7 +175,11 @@ impl Checker {
     /// Checks an MCP server on stdio.
     pub fn mcp(self, command: impl Borrow<Command>) -> Wait<Report> {
         let program = inheriting(command.borrow(), mcp::passes);
-        self.program("an MCP server", program, mcp::check::program)
+        self.program("an MCP server", program, async |run, program| {
+            if let Some(listed) = mcp::check::program(run, program).await {
+                plugin::tools::judge(run, None, &listed);
+            }
+        })
     }
 
     /// Checks a Synaps extension that has no manifest.

@@ -8,6 +8,7 @@ mod scripts;
 mod servers;
 mod survey;
 mod syntax;
+pub(crate) mod tools;
 
 use rehearsal_vendors::plugins::{Effect, Part, Problem, Reader};
 

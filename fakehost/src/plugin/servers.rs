@@ -12,7 +12,7 @@ use rehearsal_support::{Scratch, random_uuid};
 use rehearsal_vendors::plugins::{Effect, Launch, Part, Problem, Surroundings, Transport};
 use rehearsal_wire::shell::expand;
 
-use super::{Found, record};
+use super::{Found, record, tools};
 use crate::base::Run;
 use crate::mcp;
 
@@ -102,7 +102,10 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
             } else {
                 name
             };
-            mcp::check::program(&run.about(subject), &program).await;
+            let run = run.about(subject);
+            if let Some(listed) = mcp::check::program(&run, &program).await {
+                tools::judge(&run, Some((found, name)), &listed);
+            }
         }
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct Survey {
 
 /// One plugin, as one agent reads it.
 #[derive(Debug)]
-pub(super) struct Found {
+pub(crate) struct Found {
     /// What tells it from the others, unless it is the target itself.
     pub(super) subject: Option<String>,
     /// The one that was read.

@@ -27,13 +27,14 @@ const MODERN_ONLY: [&Rule; 5] = [
     &rules::SUBSCRIPTION,
 ];
 
-pub(super) async fn legacy(mut probe: Probe<'_>) {
+pub(super) async fn legacy(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
     probe.run.pass_all(WATCHED[1]);
     base::ping(&mut probe).await;
-    shared(&mut probe).await;
+    let tools = shared(&mut probe).await;
     close(&mut probe).await;
     let second = probe.first_line(&rules::VERSION_OFFER, version_offer).await;
     terminate(probe.run, second).await;
+    tools
 }
 
 /// `error` is what came of `server/discover`.
@@ -46,13 +47,14 @@ pub(super) fn legacy_only(run: &Run, error: &HostError) {
     run.skip_unjudged(&modern, "it is a legacy server");
 }
 
-pub(super) async fn modern(mut probe: Probe<'_>) {
+pub(super) async fn modern(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
     let run = probe.run;
     run.pass_all(WATCHED[2]);
-    let tools = shared(&mut probe).await.filter(|tools| !tools.is_empty());
+    let listed = shared(&mut probe).await;
+    let tools = listed.as_deref().filter(|tools| !tools.is_empty());
     // A request that every server has, and that is not the opening one where there is a choice.
-    let method = tools.as_ref().map_or(DISCOVER, |_| "tools/list");
-    if let Some(tools) = &tools {
+    let method = tools.map_or(DISCOVER, |_| "tools/list");
+    if let Some(tools) = tools {
         let step = async |it: &Session| {
             lists::same_set(tools, &lists::tools(it).await?, "after the calls")
         };
@@ -76,11 +78,13 @@ pub(super) async fn modern(mut probe: Probe<'_>) {
 
     let early = async |it: &Session| unknown_version(it, method, "as the first request").await;
     terminate(run, probe.first_line(&rules::UNKNOWN_VERSION, early).await).await;
-    let Some(tools) = tools else {
-        return run.skip(&rules::STATELESS, "it has no tools to list");
-    };
-    let unopened = async |it: &Session| stateless(run, it, &tools).await;
-    probe.first_line(&rules::STATELESS, unopened).await;
+    if let Some(tools) = tools {
+        let unopened = async |it: &Session| stateless(run, it, tools).await;
+        probe.first_line(&rules::STATELESS, unopened).await;
+    } else {
+        run.skip(&rules::STATELESS, "it has no tools to list");
+    }
+    listed
 }
 
 /// Gives the tools, if they could be listed.

@@ -10,24 +10,31 @@ mod probe;
 use rehearsal_support::child::Program;
 
 use self::probe::Probe;
-use super::{Era, rules};
+use super::{Era, Tool, rules};
 use crate::base::{HostError, HostErrorKind, Run};
 
-pub(crate) async fn program(run: &Run, program: &Program) {
+/// Gives the tools that it listed in either era, if it could list them.
+pub(crate) async fn program(run: &Run, program: &Program) -> Option<Vec<Tool>> {
     run.plan(rules::ALL);
+    let mut tools = None;
     let legacy = match Probe::open(run, program, Era::Legacy).await {
         Ok(probe) => {
-            eras::legacy(probe).await;
+            tools = eras::legacy(probe).await;
             Ok(())
         }
         Err(error) if error.kind == HostErrorKind::Spawn => {
-            return never_started(run, &error, &error.brief());
+            never_started(run, &error, &error.brief());
+            return None;
         }
         Err(error) => Err(error),
     };
     match (Probe::open(run, program, Era::Modern).await, legacy) {
         (Ok(probe), legacy) => {
-            eras::modern(probe).await;
+            if let Some(mut more) = eras::modern(probe).await {
+                let tools = tools.get_or_insert_default();
+                more.retain(|it| tools.iter().all(|known| known.name != it.name));
+                tools.append(&mut more);
+            }
             if let Err(error) = legacy {
                 let why = format!("it is not a legacy server: {}", error.message);
                 run.skip_all(&eras::LEGACY_ONLY, &why);
@@ -43,10 +50,12 @@ pub(crate) async fn program(run: &Run, program: &Program) {
             } else {
                 legacy.brief()
             };
-            return never_started(run, &legacy, &evidence);
+            never_started(run, &legacy, &evidence);
+            return None;
         }
     }
     run.skip_rest("the server stopped answering before this was tried");
+    tools
 }
 
 fn never_started(run: &Run, error: &HostError, evidence: &str) {
