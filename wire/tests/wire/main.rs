@@ -14,6 +14,7 @@ mod grpc;
 #[cfg(feature = "lip")]
 mod invalid;
 #[cfg(feature = "lip")]
+mod mcp_http;
 mod messages;
 #[cfg(feature = "lip")]
 mod negotiation;

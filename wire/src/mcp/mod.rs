@@ -1,5 +1,7 @@
 //! The revisions and names of the Model Context Protocol.
 
+pub mod http;
+
 use serde::Serialize;
 
 /// A set of MCP's revisions.
@@ -22,6 +24,10 @@ pub const LEGACY: [&str; 4] = ["2025-11-25", "2025-06-18", "2025-03-26", "2024-1
 pub const WITH_BATCHES: &str = "2025-03-26";
 /// The modern revision.
 pub const MODERN: &str = "2026-07-28";
+/// The modern error code for a header that is missing, or differs from the body.
+pub const HEADER_MISMATCH: i64 = -32020;
+/// The modern error code for a capability that the client has not declared.
+pub const MISSING_CAPABILITY: i64 = -32021;
 /// The modern error code for a version that the server does not have.
 pub const UNSUPPORTED_VERSION: i64 = -32022;
 
