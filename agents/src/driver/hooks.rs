@@ -2,8 +2,10 @@
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
+use std::sync::LazyLock;
 
 use nix::libc::{SIGHUP, SIGINT, SIGKILL, SIGTERM};
+use regex::Regex;
 use rehearsal_vendors::{HookEnd, PluginRules, how_it_ended};
 use serde_json::Value;
 
@@ -28,18 +30,36 @@ impl DeclaredHook {
             .filter_map(Value::as_str);
         Self {
             event: event.into(),
-            command: Vec::from_iter(words).join(" "),
+            command: command_of(&Vec::from_iter(words.map(Into::into))),
             is_async: hook["async"] == true || hook["asyncRewake"] == true,
         }
     }
 
-    /// Of its command. The agent may fill in the placeholders before that.
-    pub(super) fn end(&self) -> &str {
-        self.command.rsplit('}').next().unwrap_or_default().trim()
+    /// Whether `text` holds its command, which the agent may have quoted anew, with its
+    /// placeholders filled in. `then` is a pattern for what follows it.
+    fn is_in(&self, text: &str, then: &str) -> bool {
+        static CHANGEABLE: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r"\$?\{[^{}]*\}|\$\w+|'").expect("the pattern is valid"));
+        let pieces = CHANGEABLE.split(self.command.trim()).map(regex::escape);
+        let command = Vec::from_iter(pieces).join(".*");
+        Regex::new(&format!("(?s){command}{then}")).is_ok_and(|it| it.is_match(text))
+    }
+
+    /// Whether the agent's words about some hooks name this one.
+    pub(super) fn is_named_in(&self, words: &str) -> bool {
+        self.is_in(words, r#"(\z|['",)\]\n])"#)
     }
 
     pub(super) fn is(&self, run: &HookRun) -> bool {
-        run.event == self.event && run.command.trim().ends_with(self.end())
+        run.event == self.event && self.is_in(run.command.trim(), r"\z")
+    }
+}
+
+/// A shell's script, or else the words.
+pub(super) fn command_of(argv: &[String]) -> String {
+    match argv {
+        [_, flag, script] if flag == "-c" => script.clone(),
+        argv => argv.join(" "),
     }
 }
 
@@ -76,5 +96,43 @@ impl HookRun {
                 "the agent killed it after {after:.1?}, at its timeout or to cancel it"
             )),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn declared(command: &str) -> DeclaredHook {
+        DeclaredHook::new("Stop", "command", &json!({"command": command}))
+    }
+
+    #[test]
+    fn a_hook_is_named_only_by_all_of_its_command() {
+        let words = r#"exec /r hook Stop "$0" -c 'exec sleep 10', sh -c 'echo '\''a b'\'' /p/x'"#;
+        for (command, is_named) in [
+            ("exec sleep 10", true),
+            ("echo 'a b' ${root}/x", true),
+            ("exec sleep 1", false),
+            ("exec sleep", false),
+            ("sh other '${root}'", false),
+            ("other ${root}", false),
+        ] {
+            assert_eq!(declared(command).is_named_in(words), is_named, "{command}");
+        }
+    }
+
+    #[test]
+    fn a_placeholder_at_the_end_does_not_fit_every_run() {
+        let run = |command: &str| HookRun {
+            event: "Stop".into(),
+            command: command.into(),
+            ..HookRun::default()
+        };
+        let hook = declared("notify ${root}");
+        assert!(hook.is(&run("notify /plugin")));
+        assert!(!hook.is(&run("guard /plugin")));
     }
 }

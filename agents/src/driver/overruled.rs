@@ -7,6 +7,7 @@ use rehearsal_support::journal::ProblemKind;
 use rehearsal_vendors::PluginRules;
 
 use super::event::Event;
+use super::hooks::DeclaredHook;
 use super::state::SessionState;
 use super::{HookRun, HookTimeout};
 
@@ -29,30 +30,18 @@ impl SessionState {
         }
         let mut runs = self.hooks_from(0).0;
         runs.retain(|run| run.failure.is_some() || run.exit_code.is_none());
+        let mut failed = runs.clone();
         for timeout in told {
             match runs
                 .iter()
                 .position(|it| it.event.eq_ignore_ascii_case(&timeout.event))
             {
                 Some(recorded) => drop(runs.swap_remove(recorded)),
-                None => Event::record_hook(&self.journal, self.killed_run(timeout)),
+                None => {
+                    let run = killed_run(&self.launch.hooks, &failed, timeout);
+                    Event::record_hook(&self.journal, failed.push_mut(run).clone());
+                }
             }
-        }
-    }
-
-    fn killed_run(&self, HookTimeout { event, hook }: HookTimeout) -> HookRun {
-        let of_event =
-            (self.launch.hooks.iter()).filter(|it| it.event.eq_ignore_ascii_case(&event));
-        let of_event = Vec::from_iter(of_event);
-        let is_only = of_event.len() == 1;
-        let declared = of_event
-            .iter()
-            .find(|it| is_only || hook.contains(it.end()));
-        HookRun {
-            command: declared.map_or(hook, |it| it.command.clone()),
-            event,
-            failure: Some("the agent says that it killed it at its timeout".into()),
-            ..HookRun::default()
         }
     }
 
@@ -74,6 +63,22 @@ impl SessionState {
             let problem = self.journal.raise(ProblemKind::FAILED_HOOK, run.evidence());
             (self.journal).push(Event::Failure(at, run.failure.unwrap_or_default(), problem));
         }
+    }
+}
+
+/// The agent may name several hooks at once. It is then the one with the fewest `failed` runs.
+fn killed_run(declared: &[DeclaredHook], failed: &[HookRun], told: HookTimeout) -> HookRun {
+    let HookTimeout { event, hook } = told;
+    let of_event = (declared.iter()).filter(|it| it.event.eq_ignore_ascii_case(&event));
+    let is_only = of_event.clone().count() == 1;
+    let named = of_event
+        .filter(|it| is_only || it.is_named_in(&hook))
+        .min_by_key(|it| failed.iter().filter(|run| it.is(run)).count());
+    HookRun {
+        command: named.map_or(hook, |it| it.command.clone()),
+        event,
+        failure: Some("the agent says that it killed it at its timeout".into()),
+        ..HookRun::default()
     }
 }
 
@@ -148,6 +153,20 @@ mod tests {
             &Vec::from_iter(runs.iter().enumerate()),
         );
         found.into_iter().map(|(at, _)| at).collect()
+    }
+
+    #[test]
+    fn a_timeout_without_a_run_goes_to_the_named_hook_that_lacks_one() {
+        let declared = ["sh fine '${root}'", "exec sleep 1", "exec sleep 10"]
+            .map(|it| DeclaredHook::new("Stop", "command", &json!({"command": it})));
+        let told = || HookTimeout {
+            event: "Stop".into(),
+            hook: "r -c 'exec sleep 1', r -c 'exec sleep 10'".into(),
+        };
+        let first = killed_run(&declared, &[], told());
+        assert_eq!(first.command, "exec sleep 1");
+        let second = killed_run(&declared, &[first], told());
+        assert_eq!(second.command, "exec sleep 10");
     }
 
     #[test]

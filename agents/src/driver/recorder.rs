@@ -284,10 +284,7 @@ impl RecordedRun {
     }
 
     fn command(&self) -> String {
-        match self.argv() {
-            [_, flag, script] if flag == "-c" => script.clone(),
-            argv => argv.join(" "),
-        }
+        hooks::command_of(self.argv())
     }
 
     fn name(&self) -> String {
