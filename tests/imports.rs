@@ -25,7 +25,13 @@ const AGENTS: &str = "claude codex copilot cursor droid gemini opencode pi";
 const MODULES: &[(&str, Layers)] = &[
     (
         "fakeplugin",
-        &["catalogue", "engine lip", "mcp synaps byob", "plugin"],
+        &[
+            "catalogue",
+            "engine lip",
+            "mcp synaps byob",
+            "transport",
+            "plugin",
+        ],
     ),
     (
         "staging",

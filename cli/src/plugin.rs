@@ -6,7 +6,8 @@ use std::sync::{Arc, Mutex};
 use rehearsal_fakeplugin::internal::{Verdict, Waivers};
 use rehearsal_fakeplugin::lip::Connector;
 use rehearsal_fakeplugin::lip::internal::Standalone;
-use rehearsal_fakeplugin::{Mode, Protocol, internal, lip};
+use rehearsal_fakeplugin::{FakePlugin, Mode, Protocol, internal, lip};
+use rehearsal_support::error::setup;
 use rehearsal_support::journal::{MASKED, Secrets, is_secret_name};
 use rehearsal_support::{Error, lock};
 use serde::Serialize;
@@ -15,19 +16,23 @@ use serde_json::Value;
 use crate::masking::masked;
 use crate::output::{ListReport, ReportArgs, print_line, tell};
 use crate::overwrite::FilesInUse;
-use crate::serve::Interrupts;
+use crate::serve::{Interrupts, Outcome, ServeArgs};
 use crate::style::Stream;
 use crate::values::protocols;
 
 const EXAMPLES: &str = "\
 Examples:
   rehearsal plugin --protocol mcp --list
-  rehearsal plugin --protocol mcp --mode wrong_id --report plugin.json";
+  rehearsal plugin --protocol mcp --mode wrong_id --report plugin.json
+  rehearsal plugin --protocol mcp --http --token letmein -- ./my-host";
 
 /// Be a fake plugin
 ///
 /// A Synaps, byob or MCP plugin speaks on stdio and has one tool, echo. It serves until its input
 /// ends or it is told to shut down.
+///
+/// With --http an MCP server listens on loopback. It runs CMD with its URL in REHEARSAL_PLUGIN_URL.
+/// With no CMD it prints that variable, and ends with the process that started it.
 ///
 /// A LIP backend serves the socket that LIP_PLUGIN_CHANNEL_FD names, until the host closes it.
 /// Without that variable it listens on loopback and prints its address, and ends with the process
@@ -41,6 +46,12 @@ pub(crate) struct Args {
     /// The protocol to speak
     #[arg(long, value_parser = protocols())]
     protocol: Protocol,
+    /// Serve MCP over Streamable HTTP, in place of stdio
+    #[arg(long)]
+    http: bool,
+    /// Answer 401 to each request that lacks this bearer token
+    #[arg(long, requires = "http")]
+    token: Option<String>,
     /// How to behave
     #[arg(long, value_name = "NAME", default_value = "valid")]
     mode: String,
@@ -53,14 +64,13 @@ pub(crate) struct Args {
     /// Pass although the host broke a rule of the protocol
     #[arg(long)]
     allow_violations: bool,
-    /// On loopback, serve on after the process that started this one has ended
-    #[arg(long)]
-    detach: bool,
     #[command(flatten)]
     report: ReportArgs,
     /// Put this variable's value in the report, which otherwise has only names; may be repeated
     #[arg(long, value_name = "NAME", requires = "report")]
     report_env: Vec<String>,
+    #[command(flatten)]
+    serving: ServeArgs,
 }
 
 type SharedReport = Arc<Mutex<ListReport>>;
@@ -68,9 +78,28 @@ type Recorder<R> = Box<dyn Fn(&R) + Send + Sync>;
 
 impl Args {
     pub(crate) fn run(mut self) -> Result<ExitCode, Error> {
+        if self.http && self.protocol != Protocol::Mcp {
+            return Err(setup(format!(
+                "--http is only for mcp, and not for {}",
+                self.protocol
+            )));
+        } else if self.serving.has_command() && !self.http {
+            return Err(setup(
+                "a command needs --http; on stdio the host starts the plugin",
+            ));
+        }
         // A host ends its plugins with SIGKILL, so the report cannot wait for the end of the run.
         let report = std::mem::take(&mut self.report).open(&mut FilesInUse::default())?;
         let report = Arc::new(Mutex::new(report.into_list("journal")));
+        if self.http && !self.list {
+            let outcome = self.serve_http(&report).unwrap_or_else(Outcome::of_no_run);
+            let mut report = lock(&report);
+            if let Some(error) = outcome.error() {
+                report.set("error", error);
+            }
+            report.finish()?;
+            return outcome.exit();
+        }
         let served = self.serve(&report);
         let error = served.as_ref().map_or_else(Some, |it| it.failure.as_ref());
         let mut report = lock(&report);
@@ -85,11 +114,39 @@ impl Args {
         Ok(code.into())
     }
 
+    fn mode(&self) -> Result<Mode, Error> {
+        if self.http {
+            Mode::named_over_http(&self.mode)
+        } else {
+            Mode::named(self.protocol, &self.mode)
+        }
+    }
+
+    fn serve_http(&self, report: &SharedReport) -> Result<Outcome, Error> {
+        let mut builder = FakePlugin::mcp_over_http().mode(self.mode()?);
+        if let Some(token) = &self.token {
+            builder = builder.bearer_token(token);
+        }
+        let plugin = internal::observed(builder, self.recorder(report))?;
+        let status = self
+            .serving
+            .serve(vec![("REHEARSAL_PLUGIN_URL", plugin.url().into())]);
+        if self.allow_unreached {
+            plugin.allow_unreached();
+        }
+        if self.allow_violations {
+            plugin.allow_violations();
+        }
+        internal::close(&plugin);
+        let verdict = plugin.try_verify();
+        Ok(Outcome { status, verdict })
+    }
+
     fn serve(&self, report: &SharedReport) -> Result<Verdict, Error> {
-        let mode = Mode::named(self.protocol, &self.mode)?;
+        let mode = self.mode()?;
         if self.list {
             let (code, failure) = (0, None);
-            return list_modes(self.protocol).map(|()| Verdict { code, failure });
+            return self.list_modes().map(|()| Verdict { code, failure });
         }
         let waivers = Waivers {
             unreached: self.allow_unreached,
@@ -108,17 +165,30 @@ impl Args {
                 let mut interrupts = Interrupts::catch()?;
                 Ok(Box::pin(async move { _ = interrupts.next().await }))
             },
-            is_detached: self.detach,
+            is_detached: self.serving.detach,
             ..Standalone::new(Connector::Fake, mode)
         };
         lip::internal::serve(standalone, waivers)
+    }
+
+    fn list_modes(&self) -> Result<(), Error> {
+        let (modes, summary): (_, &dyn Fn(Mode) -> &'static str) = if self.http {
+            (Mode::all_over_http(), &internal::summary_over_http)
+        } else {
+            (Mode::all(self.protocol), &|mode| {
+                internal::summary(self.protocol, mode)
+            })
+        };
+        let line = |mode| format!("{mode:22} {}", summary(mode));
+        modes.into_iter().map(line).try_for_each(print_line)
     }
 
     /// `None` if no report was asked for.
     fn recorder<R: Serialize>(&self, report: &SharedReport) -> Option<Recorder<R>> {
         lock(report).is_wanted().then(|| {
             let (report, shown) = (report.clone(), self.report_env.clone());
-            let secrets = Secrets::of_environment();
+            let mut secrets = Secrets::of_environment();
+            self.token.iter().for_each(|token| secrets.add(token));
             Box::new(move |record: &R| {
                 let mut record = masked(&secrets, record);
                 hide_variables(&mut record, &shown);
@@ -137,12 +207,4 @@ fn hide_variables(record: &mut Value, shown: &[String]) {
             *value = MASKED.into();
         }
     }
-}
-
-fn list_modes(protocol: Protocol) -> Result<(), Error> {
-    let line = |mode| format!("{mode:22} {}", internal::summary(protocol, mode));
-    Mode::all(protocol)
-        .into_iter()
-        .map(line)
-        .try_for_each(print_line)
 }

@@ -51,7 +51,7 @@ impl Interrupts {
 pub(crate) struct ServeArgs {
     /// Serve on after the process that started this one has ended
     #[arg(long, conflicts_with = "command")]
-    detach: bool,
+    pub(crate) detach: bool,
     /// The command to run against the fake
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,

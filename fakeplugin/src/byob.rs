@@ -114,13 +114,13 @@ impl Dialect for Backend {
     }
 
     /// Its fields stand beside `type`. Anything but an object is taken for a `msg`.
-    fn notification(&self, _: Option<&Message>, kind: &str, fields: Value) -> Vec<Value> {
+    fn notification(&self, _: Option<&Message>, kind: &str, fields: Value) -> Option<Value> {
         let mut message = match fields {
             Value::Object(_) | Value::Null => fields,
             other => json!({"msg": other}),
         };
         message["type"] = kind.into();
-        vec![message]
+        Some(message)
     }
 
     fn request(&self, _: Option<&Message>, _: Value, _: &str, _: Value) -> Result<Asking, String> {

@@ -14,6 +14,7 @@ mod plugin;
 mod process;
 mod protocol;
 mod synaps;
+mod transport;
 mod verdict;
 mod violation;
 mod wrapped;
@@ -29,9 +30,9 @@ pub use violation::{Violation, ViolationKind};
 /// For the other crates of `rehearsal`. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::catalogue::summary;
+    pub use crate::catalogue::{summary, summary_over_http};
     pub use crate::engine::Tool;
-    pub use crate::plugin::{Declared, declared, hold, install, serve};
+    pub use crate::plugin::{Declared, close, declared, hold, install, observed, serve, url};
     pub use crate::verdict::{Verdict, Waivers};
 }
 

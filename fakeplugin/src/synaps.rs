@@ -149,7 +149,12 @@ impl Dialect for Extension {
         )
     }
 
-    fn notification(&self, about: Option<&Message>, method: &str, mut params: Value) -> Vec<Value> {
+    fn notification(
+        &self,
+        about: Option<&Message>,
+        method: &str,
+        mut params: Value,
+    ) -> Option<Value> {
         if let (Some(call), Some(params), "command.output") =
             (about, params.as_object_mut(), method)
         {
@@ -157,7 +162,7 @@ impl Dialect for Extension {
                 .entry("request_id")
                 .or_insert_with(|| call.params["request_id"].clone());
         }
-        vec![rehearsal_wire::jsonrpc::call(None, method, params)]
+        Some(rehearsal_wire::jsonrpc::call(None, method, params))
     }
 
     fn spoil_version(&self, result: &mut Value) -> bool {

@@ -8,7 +8,7 @@ use serde::Serialize;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Violation {
-    /// The launch that saw it, from 1.
+    /// The launch that saw it, from 1. It is 0 for a request over HTTP that reached none.
     pub launch: usize,
     /// The kind of rule.
     pub kind: ViolationKind,
@@ -39,4 +39,6 @@ pub enum ViolationKind {
     UnknownId,
     /// Any other rule.
     Other,
+    /// A rule of MCP over HTTP: a header that is missing or wrong, or a stream resumed too soon.
+    Transport,
 }

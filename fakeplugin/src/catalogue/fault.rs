@@ -7,7 +7,8 @@ use rehearsal_support::journal::quote;
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 
-use crate::Protocol;
+use super::Binding;
+use crate::{Era, Protocol};
 
 /// One way for a plugin to misbehave. [`On`](crate::On) says when.
 ///
@@ -134,6 +135,31 @@ pub enum Fault {
     LeakSecrets,
     /// LIP only: replies with nothing but a reasoning part that needs minor 3 and its feature.
     ExactReasoning,
+
+    /// HTTP only: answers with this status, and does not run the call. The body is empty, or from
+    /// 500 on a page of HTML. 401 comes with `WWW-Authenticate`, and 429 with `Retry-After`.
+    Status(u16),
+    /// HTTP only: answers with a 307 to this location, and does not run the call.
+    Redirect(String),
+    /// HTTP only: gives the reply this `Content-Type`, or none if it is empty.
+    ContentType(String),
+    /// HTTP only: opens an event stream at once, where the reply would have been one JSON object.
+    EventStream,
+    /// HTTP only: spreads the reply's event over several `data` lines.
+    DataLines,
+    /// HTTP only: ends the event stream properly, whether or not the reply is out.
+    EndStream,
+    /// HTTP only: replies on an event stream, and never ends that.
+    KeepOpen,
+    /// HTTP only: closes the connection, with the response unfinished.
+    Disconnect,
+    /// HTTP only: closes every connection, and refuses new ones for good.
+    StopServing,
+    /// Legacy HTTP only: forgets the session, so that this request and all later ones in it get 404.
+    EndSession,
+    /// Legacy HTTP only: ends the stream after an event with an id and this `retry`. The rest is
+    /// kept for a GET with `Last-Event-ID`.
+    Interrupt(#[serde(serialize_with = "millis")] Duration),
 }
 
 fn millis<S: Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
@@ -162,7 +188,43 @@ impl Fault {
                 | IgnoreShutdown
                 | IgnoreSigterm
                 | LeaveChild
+                | Status(_)
+                | Redirect(_)
+                | EventStream
+                | EndStream
+                | KeepOpen
+                | Disconnect
+                | StopServing
+                | EndSession
+                | Interrupt(_)
         )
+    }
+
+    /// Whether over HTTP it is done to an event stream, which only a request or a GET can have.
+    pub(crate) fn needs_stream(&self) -> bool {
+        use Fault::*;
+        matches!(
+            self,
+            Noise(_)
+                | EndlessLine
+                | Send(_)
+                | Flood(_)
+                | EventStream
+                | EndStream
+                | KeepOpen
+                | Interrupt(_)
+        )
+    }
+
+    /// Whether only the legacy era of HTTP has what it needs.
+    pub(crate) fn needs_session(&self) -> bool {
+        matches!(self, Self::EndSession | Self::Interrupt(_))
+    }
+
+    /// Whether a call that meets it is not run.
+    pub(crate) fn turns_away(&self) -> bool {
+        use Fault::*;
+        matches!(self, Status(_) | Redirect(_) | StopServing | EndSession)
     }
 
     /// The size that it asks for, where the protocol allows `limit`.
@@ -187,10 +249,10 @@ impl Fault {
     }
 
     /// Why it makes no sense, for this protocol or at all.
-    pub(super) fn objection(&self, protocol: Protocol) -> Option<&'static str> {
+    pub(super) fn objection(&self, binding: Binding) -> Option<&'static str> {
         use Fault::*;
         use Protocol::{Byob, Lip, Mcp, Synaps};
-        Some(match (self, protocol) {
+        Some(match (self, binding.protocol()) {
             (Drip { bytes: 0, .. }, _) => "a write needs at least one byte",
             (WrongLength(0), _) => "a length that is off by 0 is right",
             (Signal(signal), _) if !(1..=31).contains(signal) => "signals are numbered 1 to 31",
@@ -198,20 +260,26 @@ impl Fault {
             (Set(pointer, _) | Remove(pointer), _) if !pointer.starts_with('/') => {
                 "a JSON pointer starts with `/`"
             }
+            (
+                CommitOutput | OversizeDelta | UnknownEvent | LeakSecrets | ExactReasoning,
+                Synaps | Byob | Mcp,
+            ) => "it is an event of LIP's Execute",
+            (AtLimit | OverLimit, Mcp) => "it sets no limit; see `Size`",
+            _ if let Binding::Http(era) = binding => return self.objection_over_http(era),
+            (
+                Status(_) | Redirect(_) | ContentType(_) | EventStream | DataLines | EndStream
+                | KeepOpen | Disconnect | StopServing | EndSession | Interrupt(_),
+                _,
+            ) => "it needs HTTP; see `FakePlugin::mcp_over_http`",
             (Noise(_), Lip) => "its messages do not travel on stdout; see `Body`",
             (Bom | Crlf | BareLf | Unframed | EndlessLine, Lip) => "its messages are not text",
             (Length(_) | MissingLength, Lip) => "a length is always four bytes; see `WrongLength`",
             (WrongId | RetypedId, Lip) => "its replies have no ids",
             (Set(..) | Remove(_) | Batch | Send(_), Lip) => "its messages are not JSON; see `Body`",
-            (
-                CommitOutput | OversizeDelta | UnknownEvent | LeakSecrets | ExactReasoning,
-                Synaps | Byob | Mcp,
-            ) => "it is an event of LIP's Execute",
             (BareLf | WrongLength(_) | Length(_) | MissingLength | Unframed, Byob | Mcp) => {
                 "its messages have no headers"
             }
             (Crlf, Synaps) => "its headers end in CRLF already; see `BareLf`",
-            (AtLimit | OverLimit, Mcp) => "it sets no limit; see `Size`",
             (ReplyAfterCancel, Synaps) => "its host never cancels",
             (ReplyToNotification, Synaps | Lip) => "its host sends no notifications",
             (WrongVersion, Byob) => "its plugins never state a version",
@@ -219,6 +287,24 @@ impl Fault {
             (IgnoreShutdown, Mcp) => {
                 "it has no request to shut down; see `IgnoreEof` and `IgnoreSigterm`"
             }
+            _ => return None,
+        })
+    }
+
+    fn objection_over_http(&self, era: Era) -> Option<&'static str> {
+        use Fault::*;
+        Some(match self {
+            Status(status) if !(200..=599).contains(status) => "statuses are 200 to 599",
+            Redirect(text) | ContentType(text) if text.contains(char::is_control) => {
+                "a header cannot hold a control character"
+            }
+            Exit(_) | Signal(_) => "it is no process of the host's; see `StopServing`",
+            CloseStdout => "it has no stdout; see `Disconnect` and `EndStream`",
+            StopReading | PauseReading(_) => "it has no single input; see `NoReply` and `Delay`",
+            StderrFlood { .. } | IgnoreEof | IgnoreShutdown | IgnoreSigterm | LeaveChild => {
+                "it is no process of the host's"
+            }
+            _ if self.needs_session() && era == Era::Modern => "the modern era has no sessions",
             _ => return None,
         })
     }

@@ -5,11 +5,12 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use rehearsal_support::Error;
+use rehearsal_wire::mcp::HEADER_MISMATCH;
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Fault, On, check};
-use crate::Protocol;
+use super::{Binding, Fault, On, check};
+use crate::{Era, Protocol};
 
 /// The code that a mode exits with. It differs from those of start-up errors.
 pub const EXIT_CODE: i32 = 3;
@@ -72,7 +73,7 @@ macro_rules! modes {
             }
 
             /// `None` if it is another protocol's own.
-            pub(crate) fn faults(self, protocol: Protocol) -> Option<Vec<(On, Fault)>> {
+            fn faults_of_protocol(self, protocol: Protocol) -> Option<Vec<(On, Fault)>> {
                 match (self, protocol) {
                     // The npm clients drop a reply that has a member of its own beside `result`.
                     (Self::SplitWrite, Protocol::Mcp) => Some(vec![
@@ -94,6 +95,16 @@ macro_rules! modes {
             }
         }
     };
+}
+
+/// What a mode does over HTTP, in a sentence.
+pub fn summary_over_http(mode: Mode) -> &'static str {
+    match mode {
+        Mode::CutFrame => "Answers a call with half of its JSON.",
+        Mode::Crlf => "Sends every reply as an event whose lines end in CRLF.",
+        Mode::Unframed => "Writes a call's reply with no status and no headers.",
+        _ => summary(Protocol::Mcp, mode),
+    }
 }
 
 fn call() -> On {
@@ -202,6 +213,38 @@ modes! {
     UnauthorizedPeer "unauthorized_peer" "Fails Configure, as a plugin that does not trust its host."
         lip UNAUTHORIZED_PEER "ModeUnauthorizedPeer" "DiagUnauthorizedPeer"
         [On::method("Configure") => fail(code::UNAUTHORIZED_PEER)];
+
+    EventStream "event_stream" "Answers every request on an event stream." [On::any_call() => Fault::EventStream];
+    StreamComment "stream_comment" "Sends a comment before a call's reply."
+        [call() => Fault::EventStream, call() => Fault::Noise(": still here\n\n".into())];
+    EmptyEvent "empty_event" "Sends an event with empty data before a call's reply."
+        [call() => Fault::EventStream, call() => Fault::Noise("data:\n\n".into())];
+    DataLines "data_lines" "Spreads a call's reply over several data lines." [call() => Fault::DataLines];
+    StreamLeftOpen "stream_left_open" "Never ends the stream that has a call's reply." [call() => Fault::KeepOpen];
+    StreamEndsEarly "stream_ends_early" "Ends a call's stream before the reply." [call() => Fault::EndStream];
+    StreamStalls "stream_stalls" "Opens a stream for a call, and sends nothing on it."
+        [call() => Fault::EventStream, call() => Fault::NoReply];
+    WrongContentType "wrong_content_type" "Gives a call's reply the type text/plain."
+        [call() => Fault::ContentType("text/plain".into())];
+    MissingContentType "missing_content_type" "Gives a call's reply no content type."
+        [call() => Fault::ContentType(String::new())];
+    AcceptedOnly "accepted_only" "Answers a call with 202, as if it were a notification." [call() => Fault::Status(202)];
+    Redirect "redirect" "Redirects the first call, to the same endpoint."
+        [call().once() => Fault::Redirect("/mcp?redirected".into())];
+    Unauthorized "unauthorized" "Answers a call with 401." [call() => Fault::Status(401)];
+    Forbidden "forbidden" "Answers a call with 403." [call() => Fault::Status(403)];
+    RateLimited "rate_limited" "Answers a call with 429." [call() => Fault::Status(429)];
+    BadGateway "bad_gateway" "Answers a call with 502 and a page of HTML." [call() => Fault::Status(502)];
+    Disconnect "disconnect" "Closes a call's connection with no response." [call() => Fault::Disconnect];
+    ConnectionRefused "connection_refused" "Refuses every connection." [On::launch() => Fault::StopServing];
+    HeaderMismatch "header_mismatch" "Answers the first call with -32020, as if the tool's schema had changed."
+        [call().once() => Fault::Error(HEADER_MISMATCH, "fake:header_mismatch".into())];
+    SessionLost "session_lost" "Speaks the legacy era, and forgets the session at the first call."
+        [call().once() => Fault::EndSession];
+    StreamInterrupted "stream_interrupted" "Speaks the legacy era, and has a call's reply fetched with Last-Event-ID."
+        [call() => Fault::Interrupt(PAUSE)];
+    EventReplayed "event_replayed" "Speaks the legacy era, and replays a call's reply twice on a resumed stream."
+        [call() => Fault::Interrupt(PAUSE), call() => Fault::Duplicate];
 }
 
 impl Mode {
@@ -225,7 +268,27 @@ impl Mode {
     /// The modes that apply to `protocol`, [`Valid`](Self::Valid) first. For LIP, the rest of those
     /// that its own fake has come next.
     pub fn all(protocol: Protocol) -> Vec<Self> {
-        let first: &[Self] = match protocol {
+        Self::of(protocol.into())
+    }
+
+    /// The modes of [an MCP server over HTTP](crate::FakePlugin::mcp_over_http), [`Valid`](Self::Valid)
+    /// first.
+    pub fn all_over_http() -> Vec<Self> {
+        Self::of(Binding::Http(Era::Both))
+    }
+
+    /// Finds a mode of `protocol` by its name. The error lists them.
+    pub fn named(protocol: Protocol, name: &str) -> Result<Self, Error> {
+        Self::find(protocol.into(), name)
+    }
+
+    /// Finds one of [`all_over_http`](Self::all_over_http) by its name. The error lists them.
+    pub fn named_over_http(name: &str) -> Result<Self, Error> {
+        Self::find(Binding::Http(Era::Both), name)
+    }
+
+    fn of(binding: Binding) -> Vec<Self> {
+        let first: &[Self] = match binding.protocol() {
             Protocol::Lip => &Self::UPSTREAM,
             _ => &[],
         };
@@ -234,22 +297,35 @@ impl Mode {
             .iter()
             .chain(rest)
             .copied()
-            .filter(|mode| mode.applies_to(protocol))
+            .filter(|mode| mode.applies_to(binding))
             .collect()
     }
 
-    /// Finds a mode of `protocol` by its name. The error lists them.
-    pub fn named(protocol: Protocol, name: &str) -> Result<Self, Error> {
-        let is_it = |mode: &&Self| mode.name() == name && mode.applies_to(protocol);
+    pub(crate) fn find(binding: Binding, name: &str) -> Result<Self, Error> {
+        let is_it = |mode: &&Self| mode.name() == name && mode.applies_to(binding);
         match Self::EVERY.iter().find(is_it) {
             Some(&mode) => Ok(mode),
-            None => crate::by_name("mode", name, &Self::all(protocol), Self::name),
+            None => crate::by_name("mode", name, &Self::of(binding), Self::name),
         }
     }
 
-    fn applies_to(self, protocol: Protocol) -> bool {
-        let is_possible = |(on, fault): &(On, Fault)| check(protocol, on, Some(fault)).is_ok();
-        self.faults(protocol)
+    /// `None` if it is another binding's own.
+    pub(crate) fn faults(self, binding: impl Into<Binding>) -> Option<Vec<(On, Fault)>> {
+        let binding = binding.into();
+        let mut faults = self.faults_of_protocol(binding.protocol())?;
+        match (self, binding.is_http()) {
+            (Self::HeaderMismatch, false) => return None,
+            // The end of the response does what the exit does on stdio.
+            (Self::CutFrame, true) => faults.retain(|(_, fault)| *fault != exit()),
+            (Self::SplitWrite, true) => faults.push((call(), Fault::EventStream)),
+            _ => {}
+        }
+        Some(faults)
+    }
+
+    fn applies_to(self, binding: Binding) -> bool {
+        let is_possible = |(on, fault): &(On, Fault)| check(binding, on, Some(fault)).is_ok();
+        self.faults(binding)
             .is_some_and(|faults| faults.iter().all(is_possible))
     }
 }

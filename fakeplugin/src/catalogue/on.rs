@@ -1,5 +1,6 @@
 //! When something happens.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,7 +11,8 @@ use serde_json::Value;
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Message {
-    /// Which launch got it, from 1.
+    /// Which launch got it, from 1. Over HTTP each legacy session is a launch, and all modern
+    /// requests share one.
     pub launch: usize,
     /// Its place among that launch's requests and notifications, from 1.
     pub number: usize,
@@ -29,6 +31,9 @@ pub struct Message {
     pub is_handshake: bool,
     /// Whether it should have waited for the handshake.
     pub is_too_early: bool,
+    /// Over HTTP, its request's headers, with names in lowercase and secrets masked.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, String>,
 }
 
 /// Something that a launch comes to.
@@ -37,6 +42,7 @@ pub(crate) enum Moment {
     Launch,
     BadInput,
     Eof,
+    Get,
     Message(Arc<Message>),
 }
 
@@ -47,6 +53,7 @@ pub(super) enum Target {
     Launch,
     BadInput,
     Eof,
+    Get,
     Handshake,
     AnyCall,
     AnyTool,
@@ -81,7 +88,7 @@ impl On {
         }
     }
 
-    /// When the process starts, before it reads anything.
+    /// When the process starts, before it reads anything. Over HTTP, when the fake starts.
     pub fn launch() -> Self {
         Self::new(Target::Launch)
     }
@@ -129,6 +136,11 @@ impl On {
     /// The end of its input.
     pub fn eof() -> Self {
         Self::new(Target::Eof)
+    }
+
+    /// Over HTTP, the GET with which a legacy host listens for the server's own messages.
+    pub fn get() -> Self {
+        Self::new(Target::Get)
     }
 
     /// Only the `n`th time, from 1. With `times` or `always`, from then on.
@@ -183,6 +195,7 @@ impl On {
                 (Target::Launch, Moment::Launch)
                 | (Target::BadInput, Moment::BadInput)
                 | (Target::Eof, Moment::Eof)
+                | (Target::Get, Moment::Get)
                 | (Target::AnyCall | Target::When(_), Moment::Message(_)) => true,
                 (Target::Handshake, Moment::Message(message)) => message.is_handshake,
                 (Target::AnyTool, Moment::Message(message)) => message.tool.is_some(),
@@ -194,7 +207,10 @@ impl On {
     }
 
     pub(crate) fn is_at_a_message(&self) -> bool {
-        !matches!(self.target, Target::Launch | Target::BadInput | Target::Eof)
+        !matches!(
+            self.target,
+            Target::Launch | Target::BadInput | Target::Eof | Target::Get
+        )
     }
 
     /// The one method of LIP that it is aimed at, if there is just one.
@@ -229,6 +245,7 @@ impl fmt::Debug for On {
             Target::Launch => f.write_str("On::launch()"),
             Target::BadInput => f.write_str("On::bad_input()"),
             Target::Eof => f.write_str("On::eof()"),
+            Target::Get => f.write_str("On::get()"),
             Target::Handshake => f.write_str("On::handshake()"),
             Target::AnyCall => f.write_str("On::any_call()"),
             Target::AnyTool => f.write_str("On::any_tool()"),

@@ -9,8 +9,8 @@ use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, lock};
 
 use super::on::{Moment, Target};
-use super::{Fault, On};
-use crate::Protocol;
+use super::{Binding, Fault, On};
+use crate::{Era, Protocol};
 
 /// What a rule does when its moment comes.
 pub(crate) trait Act {
@@ -32,7 +32,7 @@ impl Act for Fault {
 }
 
 pub(crate) struct Rules<A, E> {
-    protocol: Protocol,
+    binding: Binding,
     journal: Journal<E>,
     all: Mutex<Vec<Due<A>>>,
 }
@@ -55,9 +55,9 @@ impl<A> Rule<A> {
 }
 
 impl<A: Act, E: Entry> Rules<A, E> {
-    pub(crate) fn new(protocol: Protocol, journal: &Journal<E>) -> Self {
+    pub(crate) fn new(binding: impl Into<Binding>, journal: &Journal<E>) -> Self {
         Self {
-            protocol,
+            binding: binding.into(),
             journal: journal.clone(),
             all: Mutex::default(),
         }
@@ -66,7 +66,7 @@ impl<A: Act, E: Entry> Rules<A, E> {
     /// Refuses a rule that could never act, or else has the journal expect that it will.
     pub(crate) fn add(&self, on: On, action: A) -> Result<(), Error> {
         let (what, unreached) = action.words();
-        check(self.protocol, &on, action.fault())
+        check(self.binding, &on, action.fault())
             .context(|| format!("{what} for {on:?} is refused"))?;
         let expectation = self
             .journal
@@ -126,7 +126,8 @@ pub(crate) fn reach_ahead<A>(after_reply: &[Due<A>]) {
 }
 
 /// Says why this could never happen. `fault` is `None` for an answer or a hold.
-pub(crate) fn check(protocol: Protocol, on: &On, fault: Option<&Fault>) -> Result<(), String> {
+pub(crate) fn check(binding: Binding, on: &On, fault: Option<&Fault>) -> Result<(), String> {
+    let protocol = binding.protocol();
     let needs_reply = fault.is_none_or(Fault::needs_reply);
     let needs_message = needs_reply || on.after_reply || fault == Some(&Fault::ReplyToNotification);
     let why = match (&on.target, protocol) {
@@ -142,11 +143,30 @@ pub(crate) fn check(protocol: Protocol, on: &On, fault: Option<&Fault>) -> Resul
         (Target::Handshake, Protocol::Byob) if needs_reply && fault.is_some() => {
             "nothing answers `init`"
         }
-        _ => match fault.and_then(|fault| fault.objection(protocol)) {
-            Some(why) => return Err(format!("it cannot apply to {protocol}: {why}")),
+        (Target::Get, _) if !binding.is_http() => "only a host over HTTP sends a GET",
+        _ => match fault.and_then(|fault| fault.objection(binding)) {
+            Some(why) => return Err(format!("it cannot apply to {binding}: {why}")),
+            None if let Binding::Http(era) = binding => return check_http_moment(era, on, fault),
             None if protocol == Protocol::Lip => return check_lip_method(on, fault),
             None => return Ok(()),
         },
+    };
+    Err(why.into())
+}
+
+fn check_http_moment(era: Era, on: &On, fault: Option<&Fault>) -> Result<(), String> {
+    let why = match (&on.target, fault) {
+        (Target::Launch, Some(Fault::StopServing)) => return Ok(()),
+        (Target::Launch, _) => {
+            "over HTTP only `StopServing` can come before a request; see `On::handshake()`"
+        }
+        (Target::Eof, _) => "over HTTP the input has no end",
+        (Target::BadInput, _) => "over HTTP bad input always gets a 400",
+        (Target::Get, _) if era == Era::Modern => "the modern era has no GET",
+        (_, Some(Fault::Status(_) | Fault::Redirect(_))) if on.after_reply => {
+            "by then the status is out"
+        }
+        _ => return Ok(()),
     };
     Err(why.into())
 }

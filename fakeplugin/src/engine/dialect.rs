@@ -69,9 +69,25 @@ pub(crate) trait Dialect: Send {
         jsonrpc::response(id, outcome)
     }
 
-    /// The messages that carry a notification, which is `about` a call or not. There may be none.
-    fn notification(&self, _about: Option<&Message>, method: &str, params: Value) -> Vec<Value> {
-        vec![jsonrpc::call(None, method, params)]
+    /// The message that carries a notification, which is `about` a call or not. `None` if the host
+    /// has not asked for it.
+    fn notification(&self, _about: Option<&Message>, method: &str, params: Value) -> Option<Value> {
+        Some(jsonrpc::call(None, method, params))
+    }
+
+    /// Whether a notification goes only to the open calls that have subscribed to it.
+    fn needs_subscription(&self, _method: &str, _params: &Value) -> bool {
+        false
+    }
+
+    /// The message that carries such a notification to `call`, if that has subscribed.
+    fn for_subscriber(&self, _call: &Message, _method: &str, _params: &Value) -> Option<Value> {
+        None
+    }
+
+    /// Whether the host has been given the tools as they are described.
+    fn has_listed_tools(&self) -> bool {
+        false
     }
 
     fn request(

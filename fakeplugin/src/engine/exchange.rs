@@ -9,9 +9,11 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 use super::dialect::{Intent, Outcome};
-use super::output::Output;
+use super::intake::Arrival;
+use super::real::Replied;
 use super::script::{Action, Answer};
 use super::session::Session;
+use super::transport::{Outlet, Output, Reply};
 use super::{Call, shape};
 use crate::catalogue::{Act, Due, Moment, copies, reach_ahead};
 use crate::{CallError, Fault, Message};
@@ -19,61 +21,85 @@ use crate::{CallError, Fault, Message};
 pub(crate) struct Exchange {
     /// A call that is made again to bring us an answer takes the place of the first.
     latest: Mutex<Arc<Message>>,
+    outlet: Mutex<Outlet>,
     pub(crate) is_cancelled: watch::Sender<bool>,
 }
 
-/// A reply, and its bytes if they are a real plugin's.
-pub(crate) type Reply = (Value, Option<Vec<u8>>);
-
 /// Gathers the replies to a batch, and sends them when its last call is done.
-pub(crate) struct Batch(Arc<Session>, Mutex<Vec<Value>>);
+pub(crate) struct Batch {
+    session: Arc<Session>,
+    outlet: Outlet,
+    replies: Mutex<Vec<Value>>,
+}
 
 impl Batch {
-    pub(crate) fn new(session: Arc<Session>) -> Arc<Self> {
-        Arc::new(Self(session, Mutex::default()))
+    pub(crate) fn new(session: Arc<Session>, outlet: Outlet) -> Arc<Self> {
+        Arc::new(Self {
+            session,
+            outlet,
+            replies: Mutex::default(),
+        })
     }
 }
 
 impl Drop for Batch {
     fn drop(&mut self) {
-        let replies = std::mem::take(&mut *lock(&self.1));
+        let replies = std::mem::take(&mut *lock(&self.replies));
         if !replies.is_empty() {
-            self.0.send(&replies.into());
+            self.session.send_reply(&self.outlet, &replies.into(), &[]);
         }
     }
 }
 
 impl Exchange {
+    pub(crate) fn outlet(&self) -> Outlet {
+        lock(&self.outlet).clone()
+    }
+
     pub(crate) fn latest(&self) -> Arc<Message> {
         lock(&self.latest).clone()
     }
 
-    fn key(&self) -> Option<String> {
+    fn id(&self) -> Option<String> {
         self.latest().id.as_ref().map(Value::to_string)
     }
 
+    /// Its name among the open calls.
+    fn key(&self, session: &Session) -> Option<String> {
+        let id = self.id()?;
+        if session.transport.is_stateless() {
+            return Some(format!("call {}", self.latest().number));
+        }
+        Some(id)
+    }
+
     fn open(self: &Arc<Self>, session: &Session) {
-        lock(&session.open).extend(self.key().map(|key| (key, self.clone())));
+        lock(&session.open).extend(self.key(session).map(|key| (key, self.clone())));
+        if self.outlet().is_closed() {
+            session.cancel_abandoned();
+        }
     }
 
     fn close(&self, session: &Session) {
-        self.key().and_then(|key| lock(&session.open).remove(&key));
+        (self.key(session)).and_then(|key| lock(&session.open).remove(&key));
     }
 
     /// Replies with a result that asks the host to make the call again.
     pub(crate) fn reply_for_now(&self, session: &Session, result: Value) {
         self.close(session);
+        let outlet = std::mem::replace(&mut *lock(&self.outlet), session.outlet.clone());
         self.reply(session, Ok(result))
-            .inspect(|(reply, _)| session.send(reply));
+            .inspect(|(reply, _)| session.send_reply(&outlet, reply, &[]));
     }
 
-    pub(crate) fn resume(self: &Arc<Self>, session: &Session, again: Arc<Message>) {
+    pub(crate) fn resume(self: &Arc<Self>, session: &Session, again: Arc<Message>, outlet: Outlet) {
         *lock(&self.latest) = again;
+        *lock(&self.outlet) = outlet;
         self.open(session);
     }
 
     /// `None` for a notification.
-    fn reply(&self, session: &Session, outcome: Outcome) -> Option<Reply> {
+    fn reply(&self, session: &Session, outcome: Outcome) -> Option<Replied> {
         let message = self.latest();
         Some((
             session
@@ -111,7 +137,7 @@ impl Session {
         self: &Arc<Self>,
         message: Arc<Message>,
         intent: Intent,
-        raw: &[u8],
+        arrival: &Arrival<'_>,
         batch: Option<Arc<Batch>>,
     ) {
         let due = self.due(&Moment::Message(message.clone())).await;
@@ -125,8 +151,12 @@ impl Session {
                     .cloned(),
             )
         };
+        let Arrival { raw, outlet, .. } = *arrival;
         for due in at(Turn::First) {
-            self.commit(&due).await;
+            self.commit(&due, outlet).await;
+            if due.action.fault().is_some_and(Fault::turns_away) {
+                return;
+            }
         }
         if let Intent::Cancel(id) = &intent
             && let Some(cancelled) = lock(&self.open).remove(&id.to_string())
@@ -139,10 +169,20 @@ impl Session {
 
         let exchange = Arc::new(Exchange {
             latest: Mutex::new(message.clone()),
+            // The response to a notification has no room for messages.
+            outlet: Mutex::new(message.id.as_ref().map_or(&self.outlet, |_| outlet).clone()),
             is_cancelled: watch::Sender::new(false),
         });
         let (session, on_reply, last) = (self.clone(), at(Turn::Reply), at(Turn::Last));
         let is_aimed_at = !on_reply.is_empty() || !last.is_empty();
+        let follows_on_stream = |due: &Due<Action>| {
+            (due.action.fault()).is_some_and(|it| it.needs_stream() || *it == Fault::Disconnect)
+        };
+        let has_more_than_a_reply =
+            last.iter().any(follows_on_stream) || (batch.is_some() && is_aimed_at);
+        if has_more_than_a_reply && message.id.is_some() {
+            outlet.put(Output::Act(Fault::EventStream));
+        }
         match &self.real {
             Some(real) if !is_aimed_at => real.forward(raw),
             _ => {
@@ -161,14 +201,14 @@ impl Session {
                         reach_ahead(&last);
                         let _no_reading = session.after_reply.lock().await;
                         for due in &last {
-                            session.commit(due).await;
+                            session.commit(due, &exchange.outlet()).await;
                         }
                     }
                     drop(under_way);
                     // A fault that swallows the reply to a shutdown is a plugin that hangs there.
                     if intent == Intent::Shutdown
                         && session.real.is_none()
-                        && (is_answered || exchange.key().is_none())
+                        && (is_answered || exchange.id().is_none())
                     {
                         session.leave().await;
                     }
@@ -176,7 +216,7 @@ impl Session {
             }
         }
         for due in at(Turn::Reading) {
-            self.commit(&due).await;
+            self.commit(&due, outlet).await;
         }
     }
 
@@ -188,7 +228,7 @@ impl Session {
         intent: &Intent,
         rules: &[Due<Action>],
         raw: Option<Vec<u8>>,
-    ) -> Option<Reply> {
+    ) -> Option<Replied> {
         let message = exchange.latest();
         let mut errors = rules
             .iter()
@@ -218,7 +258,7 @@ impl Session {
                 self.fire(due);
                 Some(answer.clone())
             }
-            (None, Some((real, raw))) => return real.ask(exchange.key(), &raw).await,
+            (None, Some((real, raw))) => return real.ask(exchange.id(), &raw).await,
             (None, None) => tool(),
         };
         let outcome = match answer {
@@ -267,7 +307,7 @@ impl Session {
     async fn deliver(
         &self,
         exchange: &Exchange,
-        (mut reply, raw): Reply,
+        (mut reply, raw): Replied,
         rules: &[Due<Action>],
         batch: Option<Arc<Batch>>,
     ) -> bool {
@@ -286,10 +326,10 @@ impl Session {
             .filter(|due| due.action.fault().is_some_and(shape::changes_reply));
         let faults: Vec<&Fault> = shaping.filter_map(|due| self.fire(due)).collect();
         match (batch, raw) {
-            (Some(batch), _) if faults.is_empty() => lock(&batch.1).push(reply),
+            (Some(batch), _) if faults.is_empty() => lock(&batch.replies).push(reply),
             (_, Some(raw)) if faults.is_empty() => {
                 self.record_sent(&reply);
-                self.put(Output::Bytes(raw));
+                exchange.outlet().put(Output::Framed(raw));
             }
             _ => {
                 shape::message(
@@ -299,17 +339,24 @@ impl Session {
                     &**self.dialect(),
                 );
                 for _ in 0..copies(faults.iter().copied()) {
-                    let text = self.record_sent(&reply);
-                    let outputs = shape::bytes(text.into(), &faults, &**self.dialect());
-                    match outputs {
-                        Ok(outputs) => outputs.into_iter().for_each(|output| self.put(output)),
-                        Err(why) => self.script.journal.fail(why),
-                    }
+                    self.send_reply(&exchange.outlet(), &reply, &faults);
                 }
             }
         }
         self.replied.send_replace(());
         true
+    }
+
+    pub(super) fn send_reply(&self, outlet: &Outlet, reply: &Value, faults: &[&Fault]) {
+        let text = self.record_sent(reply);
+        match shape::body(text.into(), faults, &**self.dialect()) {
+            Ok(body) => outlet.put(Output::Reply(Reply {
+                body,
+                error_code: reply["error"]["code"].as_i64(),
+                faults: faults.iter().copied().cloned().collect(),
+            })),
+            Err(why) => self.script.journal.fail(why),
+        }
     }
 
     /// Waits out holds and faults of timing. False if there is to be no reply.
@@ -324,7 +371,7 @@ impl Session {
                     });
                     self.note(format_args!(
                         "holds the reply to {}",
-                        exchange.key().unwrap_or_default()
+                        exchange.id().unwrap_or_default()
                     ));
                     let _ = holding
                         .subscribe()
@@ -352,7 +399,7 @@ impl Session {
         if !is_wanted {
             self.note(format_args!(
                 "drops the reply to {}, which was cancelled",
-                exchange.key().unwrap_or_default()
+                exchange.id().unwrap_or_default()
             ));
         }
         is_wanted

@@ -6,10 +6,9 @@ use std::sync::atomic::Ordering;
 use rehearsal_support::lock;
 use serde_json::Value;
 
-use super::output::Output;
-use super::record::Record;
 use super::script::{Action, Script};
 use super::session::Session;
+use super::transport::{Outlet, Output};
 use crate::Fault;
 use crate::catalogue::{Act, Due, Moment};
 
@@ -17,7 +16,11 @@ impl Session {
     /// The rules that choose `moment`.
     pub(crate) async fn due(&self, moment: &Moment) -> Vec<Due<Action>> {
         let has_reply = matches!(moment, Moment::Message(message) if message.id.is_some());
+        let has_stream =
+            has_reply || matches!(moment, Moment::Get) || !self.script.binding.is_http();
         let cannot_act = |action: &Action| match action {
+            Action::Fault(fault) if fault.needs_session() && self.transport.is_stateless() => true,
+            Action::Fault(fault) if fault.needs_stream() => !has_stream,
             Action::Fault(Fault::ReplyToNotification) => has_reply,
             Action::Fault(fault) => fault.needs_reply() && !has_reply,
             Action::Hold(_) => !has_reply,
@@ -28,54 +31,48 @@ impl Session {
     }
 
     /// Commits the faults of a moment that is not a call.
-    pub(crate) async fn reach(&self, moment: Moment) {
+    pub(crate) async fn reach(&self, moment: Moment, outlet: &Outlet) {
         for due in self.due(&moment).await {
-            self.commit(&due).await;
+            self.commit(&due, outlet).await;
         }
     }
 
     /// Records that a rule takes effect, and gives its fault if it is one.
     pub(crate) fn fire<'d>(&self, due: &'d Due<Action>) -> Option<&'d Fault> {
-        due.expectation.reach();
-        let fault = due.action.fault()?;
-        self.process.announce_fault();
-        lock(&self.provoked).note(fault);
-        self.script.record(Record::Fault {
-            launch: self.launch,
-            fault: fault.clone(),
-        });
-        Some(fault)
+        if let Some(fault) = due.action.fault() {
+            self.transport.announce_fault();
+            lock(&self.provoked).note(fault);
+        }
+        self.script.fire(self.launch, due)
     }
 
     /// Never ends if the fault leaves no more to do for whoever waits on it.
-    pub(crate) async fn commit(&self, due: &Due<Action>) {
+    pub(crate) async fn commit(&self, due: &Due<Action>, outlet: &Outlet) {
         let Some(fault) = due.action.fault() else {
             return;
         };
         if let Fault::Signal(_) = fault {
-            self.flushed().await;
+            outlet.flushed().await;
         }
         let record = || _ = self.fire(due);
-        self.excuse(self.process.commit(fault, &self.stderr, record).await);
+        self.excuse(self.transport.commit(fault, &record).await);
         match fault {
-            Fault::Noise(bytes) => self.put(Output::Bytes(bytes.clone())),
-            Fault::EndlessLine => self.put(Output::Endless),
-            Fault::CloseStdout => self.put(Output::Close),
-            Fault::Send(message) => self.send(message),
+            Fault::Send(message) => self.send(outlet, message),
             Fault::ReplyToNotification => {
                 let reply = self.dialect().reply(
                     &Default::default(),
                     Value::Null,
                     Ok(serde_json::json!({})),
                 );
-                self.send(&reply);
+                self.send_reply(outlet, &reply, &[]);
             }
             &Fault::Flood(count) => {
                 for number in 1..=count {
                     let (method, params) = self.dialect().chatter(number);
-                    self.notify(None, method, params);
+                    let message = self.dialect().notification(None, method, params);
+                    message.inspect(|message| self.send(outlet, message));
                     if number % 256 == 0 {
-                        self.flushed().await;
+                        outlet.flushed().await;
                     }
                 }
             }
@@ -85,13 +82,19 @@ impl Session {
             Fault::StopReading => pending().await,
             &Fault::Exit(code) => {
                 self.begin_leaving();
-                self.flushed().await;
-                self.process.exit(code);
+                outlet.flushed().await;
+                self.transport.exit(code);
                 pending().await
             }
             Fault::IgnoreEof => self.ignores_eof.store(true, Ordering::SeqCst),
             Fault::IgnoreShutdown => self.ignores_shutdown.store(true, Ordering::SeqCst),
-            _ => {}
+            Fault::EndSession => {
+                if !due.is_after_reply() {
+                    outlet.put(Output::Act(Fault::Status(404)));
+                }
+                self.end();
+            }
+            _ => outlet.put(Output::Act(fault.clone())),
         }
     }
 }

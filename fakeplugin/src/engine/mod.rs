@@ -1,20 +1,20 @@
 //! Reading, recording and misbehaving, for every protocol of JSON messages. What differs between
-//! them is a [`dialect::Dialect`], and what carries them is a [`session::Transport`].
+//! them is a [`dialect::Dialect`], and what carries them is a [`transport::Transport`].
 
 pub(crate) mod dialect;
+pub(crate) mod intake;
+pub(crate) mod real;
 pub(crate) mod record;
 pub(crate) mod script;
 pub(crate) mod session;
+pub(crate) mod shape;
+pub(crate) mod transport;
 
 mod call;
 mod exchange;
 mod hold;
-mod intake;
 mod misbehave;
-mod output;
 mod provoked;
-mod shape;
-mod wrap;
 
 pub use call::Call;
 pub use hold::Hold;

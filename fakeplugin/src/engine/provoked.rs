@@ -11,6 +11,8 @@ pub(crate) struct Provoked {
     pub(crate) has_spoiled_handshake: bool,
     /// It left its input unread, so a host may have given up inside a message.
     has_stalled: bool,
+    /// It turned a request away or dropped its response, so a host may send that again.
+    has_lost_a_request: bool,
 }
 
 impl Provoked {
@@ -19,6 +21,7 @@ impl Provoked {
         match fault {
             Delay(_) | PauseReading(_) | StderrFlood { .. } => self.has_stalled = true,
             Noise(_) | Send(_) | EndlessLine | ReplyToNotification => self.has_written_oddly = true,
+            Status(_) | Redirect(_) | Disconnect | EndStream => self.has_lost_a_request = true,
             fault => self.has_written_oddly |= super::shape::changes_reply(fault),
         }
     }
@@ -29,7 +32,8 @@ impl Provoked {
             ViolationKind::UnknownId => self.has_written_oddly,
             ViolationKind::Other => self.has_spoiled_handshake,
             ViolationKind::Framing | ViolationKind::Malformed => is_cut_off && self.has_stalled,
-            ViolationKind::TooEarly | ViolationKind::ReusedId => false,
+            ViolationKind::ReusedId => self.has_lost_a_request,
+            ViolationKind::TooEarly | ViolationKind::Transport => false,
         }
     }
 }

@@ -1,5 +1,6 @@
-//! The journal of a fake on stdio.
+//! The journal of a fake whose messages are JSON.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use rehearsal_support::journal::one_line;
@@ -11,9 +12,14 @@ use crate::{Fault, Message, Protocol, Violation};
 record! {
     /// One thing that a [`FakePlugin`](crate::FakePlugin) saw or did. Launches count from 1.
     Record {
-        /// A message from the host.
+        /// A message from the host. Over HTTP a call has [headers](Message::headers).
         #[non_exhaustive]
-        Received { launch: usize, message: Value },
+        Received {
+            launch: usize,
+            message: Value,
+            #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+            headers: BTreeMap<String, String>,
+        },
         /// A message to the host, as it was before any fault of bytes.
         #[non_exhaustive]
         Sent { launch: usize, message: Value },
@@ -22,12 +28,17 @@ record! {
         Fault { launch: usize, fault: Fault },
         /// The host broke a rule of the protocol.
         Violation(Violation),
+        /// A request over HTTP that brought no message: a GET, a DELETE, or one that was refused.
+        /// `status` is the fake's own answer, which a fault may replace. Secrets are masked.
+        #[non_exhaustive]
+        Http { method: String, target: String, headers: BTreeMap<String, String>, status: u16 },
     }
     |f| {
-        Self::Received { launch, message } => write!(f, "launch {launch} got  {message}"),
+        Self::Received { launch, message, .. } => write!(f, "launch {launch} got  {message}"),
         Self::Sent { launch, message } => write!(f, "launch {launch} sent {message}"),
         Self::Fault { launch, fault } => write!(f, "launch {launch} fires the fault {fault}"),
         Self::Violation(violation) => violation.fmt(f),
+        Self::Http { method, target, status, .. } => write!(f, "{method} {target} gets {status}"),
     }
 }
 
@@ -56,6 +67,7 @@ impl Event {
                 params: Value::Null,
                 tool: call.tool.clone(),
                 hook: call.hook.clone(),
+                headers: call.headers.clone(),
                 ..*call
             })
         });
@@ -115,10 +127,16 @@ impl Logged<Event> {
         match *self {
             Self::Process(ref event) => Record::of_process(event),
             Self::Own(Event::Received {
-                launch, ref text, ..
+                launch,
+                ref text,
+                ref head,
             }) => Record::Received {
                 launch,
                 message: parse(text),
+                headers: head
+                    .as_ref()
+                    .map(|call| call.headers.clone())
+                    .unwrap_or_default(),
             },
             Self::Own(Event::Sent { launch, ref text }) => Record::Sent {
                 launch,
@@ -168,7 +186,13 @@ impl Own for Event {
 
     fn heap_size(&self) -> usize {
         match self {
-            Self::Received { text, .. } => size_of::<Message>() + text.len(),
+            Self::Received { text, head, .. } => {
+                let headers = head.iter().flat_map(|call| &call.headers);
+                let size = |(name, value): (&String, &String)| {
+                    2 * size_of::<String>() + name.len() + value.len()
+                };
+                size_of::<Message>() + text.len() + headers.map(size).sum::<usize>()
+            }
             Self::Sent { text, .. } => text.len(),
             Self::Other(record) => serde_json::to_string(record).map_or(0, |json| json.len()),
         }

@@ -12,14 +12,14 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::Call;
-use super::dialect::{Dialect, Outcome};
+use super::dialect::Outcome;
 use super::hold::Holding;
 use super::record::{Event, Record};
 use super::session::Session;
-use crate::catalogue::{Act, Rules};
+use crate::Fault;
+use crate::catalogue::{Act, Binding, Due, Rules};
 use crate::log::{Log, Logged};
 use crate::wrapped::Wrapped;
-use crate::{Fault, Protocol};
 
 /// Sees each record before the host can see its effect.
 pub(crate) type Observer = Box<dyn Fn(&Record) + Send + Sync>;
@@ -92,9 +92,7 @@ impl fmt::Debug for Tool {
 }
 
 pub(crate) struct Script {
-    pub(crate) protocol: Protocol,
-    /// Makes that of a new launch.
-    pub(crate) dialect: Box<dyn Fn() -> Box<dyn Dialect> + Send + Sync>,
+    pub(crate) binding: Binding,
     pub(crate) tools: Mutex<Vec<Tool>>,
     pub(crate) rules: Rules<Action, Logged<Event>>,
     pub(crate) wrapped: Option<Wrapped>,
@@ -109,7 +107,8 @@ pub(crate) struct Script {
 /// Who gets what the test pushes.
 #[derive(Default)]
 pub(crate) struct Audience {
-    latest: Weak<Session>,
+    /// Oldest first.
+    launches: Vec<Weak<Session>>,
     /// For the next launch, since none was running.
     waiting: Vec<(Push, Expectation)>,
 }
@@ -123,20 +122,32 @@ impl Script {
         self.journal.push(event);
     }
 
+    /// Records that a rule takes effect, and gives its fault if it is one.
+    pub(crate) fn fire<'d>(&self, launch: usize, due: &'d Due<Action>) -> Option<&'d Fault> {
+        due.expectation.reach();
+        let fault = due.action.fault()?;
+        self.record(Record::Fault {
+            launch,
+            fault: fault.clone(),
+        });
+        Some(fault)
+    }
+
     /// Whether the journal is, so that nothing more may happen. That has failed the test.
     pub(crate) fn is_full(&self) -> bool {
         !self.journal.reserve(0)
     }
 
-    /// The latest launch, if it still reads or writes.
-    pub(crate) fn running(&self) -> Option<Arc<Session>> {
-        lock(&self.audience).running()
+    /// The launches that still read or write.
+    pub(crate) fn running(&self) -> Vec<Arc<Session>> {
+        lock(&self.audience).running().collect()
     }
 
-    /// Runs `push` on the running launch, or else on the next.
+    /// Runs `push` on the latest launch that is running, or else on the next.
     pub(crate) fn push(&self, what: &str, push: impl FnOnce(&Session) + Send + 'static) {
         let mut audience = lock(&self.audience);
-        match audience.running() {
+        let latest = audience.running().next_back();
+        match latest {
             Some(session) => push(&session),
             None => {
                 let expectation = self
@@ -149,7 +160,8 @@ impl Script {
 
     pub(crate) fn welcome(&self, session: &Arc<Session>) {
         let mut audience = lock(&self.audience);
-        audience.latest = Arc::downgrade(session);
+        audience.launches.retain(|launch| launch.strong_count() > 0);
+        audience.launches.push(Arc::downgrade(session));
         for (push, expectation) in mem::take(&mut audience.waiting) {
             expectation.reach();
             push(session);
@@ -158,7 +170,8 @@ impl Script {
 }
 
 impl Audience {
-    fn running(&self) -> Option<Arc<Session>> {
-        self.latest.upgrade().filter(|session| !session.is_over())
+    fn running(&self) -> impl DoubleEndedIterator<Item = Arc<Session>> {
+        let launches = self.launches.iter().filter_map(Weak::upgrade);
+        launches.filter(|session| !session.is_over())
     }
 }

@@ -7,32 +7,30 @@ use std::{fmt, io};
 
 use rehearsal_support::lock;
 use serde_json::Value;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{oneshot, watch};
 
 use super::dialect::{Asking, Dialect, Outcome};
 use super::exchange::Exchange;
-use super::output::{self, Output};
 use super::provoked::Provoked;
+use super::real::Real;
 use super::record::{Event, Record};
 use super::script::Script;
-use super::wrap::Real;
-use crate::catalogue::Moment;
-use crate::process::{Process, Reader, Writer};
+use super::transport::{Outlet, Output, Transport};
 
 /// Why a request of ours has no response.
 type Unanswered = String;
 
 pub(crate) struct Session {
     pub(crate) script: Arc<Script>,
-    pub(crate) process: Process,
+    pub(crate) transport: Arc<dyn Transport>,
     pub(crate) launch: usize,
     dialect: Mutex<Box<dyn Dialect>>,
-    output: mpsc::UnboundedSender<Output>,
-    pub(crate) stderr: tokio::sync::Mutex<Writer>,
+    /// For all that is part of no call.
+    pub(crate) outlet: Outlet,
     pub(crate) real: Option<Real>,
     pub(crate) calls_read: AtomicUsize,
-    /// The host's calls that are not yet answered, by id.
-    pub(crate) open: Mutex<HashMap<String, Arc<Exchange>>>,
+    /// The host's calls that are not yet answered, by their keys.
+    pub(super) open: Mutex<HashMap<String, Arc<Exchange>>>,
     /// Our requests that the host has yet to answer, by id. `None` once it cannot.
     asked: Mutex<Option<HashMap<String, Asked>>>,
     requests_made: AtomicUsize,
@@ -48,87 +46,48 @@ pub(crate) struct Session {
     pub(crate) has_input_ended: AtomicBool,
 }
 
-pub(crate) struct Asked {
-    pub(crate) response: oneshot::Sender<Outcome>,
+pub(super) struct Asked {
+    pub(super) response: oneshot::Sender<Outcome>,
     /// The call that was answered with the request, and that the response makes again.
-    pub(crate) resumes: Option<Arc<Exchange>>,
-}
-
-/// What carries one launch's messages. Dropping a stream closes it, so they are held until the
-/// process has ended.
-pub(crate) struct Transport {
-    input: Reader,
-    output: Writer,
-    log: Writer,
-}
-
-impl Transport {
-    pub(crate) fn stdio(process: &Process) -> Self {
-        let (input, output) = process.take_stdin_and_stdout();
-        let log = process.take_stderr();
-        Self { input, output, log }
-    }
-}
-
-/// Is the plugin in `process`, until that ends.
-pub(crate) async fn run(script: Arc<Script>, mut transport: Transport, process: Process) {
-    let (output, queue) = mpsc::unbounded_channel();
-    let (to_real, for_real) = mpsc::unbounded_channel();
-    let session = Arc::new(Session {
-        launch: script.launches.fetch_add(1, Ordering::SeqCst) + 1,
-        real: script.wrapped.is_some().then(|| Real::new(to_real)),
-        dialect: Mutex::new((script.dialect)()),
-        script,
-        process,
-        output,
-        stderr: transport.log.into(),
-        calls_read: 0.into(),
-        open: Mutex::default(),
-        asked: Mutex::new(Some(HashMap::new())),
-        requests_made: 0.into(),
-        after_reply: ().into(),
-        replied: watch::Sender::new(()),
-        is_leaving: watch::Sender::new(false),
-        ignores_eof: false.into(),
-        ignores_shutdown: false.into(),
-        provoked: Mutex::default(),
-        has_input_ended: false.into(),
-    });
-    // Also when this future is dropped, so that no closure stays blocked.
-    struct LeavesOnDrop(Arc<Session>);
-    impl Drop for LeavesOnDrop {
-        fn drop(&mut self) {
-            self.0.begin_leaving();
-            lock(&self.0.open).clear();
-            self.0.real.iter().for_each(Real::forget_calls);
-        }
-    }
-    let _leaves = LeavesOnDrop(session.clone());
-    let live = async {
-        session.reach(Moment::Launch).await;
-        session.script.welcome(&session);
-        tokio::join!(
-            session.read(&mut transport.input),
-            session.front_real_plugin(for_real)
-        );
-        std::future::pending().await
-    };
-    tokio::select! {
-        biased;
-        () = live => {}
-        () = output::write(&session, &mut transport.output, queue) => {}
-        () = session.process.ended() => {}
-    }
+    pub(super) resumes: Option<Arc<Exchange>>,
 }
 
 impl Session {
+    pub(crate) fn new(
+        script: Arc<Script>,
+        dialect: Box<dyn Dialect>,
+        transport: Arc<dyn Transport>,
+        outlet: Outlet,
+        real: Option<Real>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            launch: script.launches.fetch_add(1, Ordering::SeqCst) + 1,
+            real,
+            dialect: Mutex::new(dialect),
+            script,
+            transport,
+            outlet,
+            calls_read: 0.into(),
+            open: Mutex::default(),
+            asked: Mutex::new(Some(HashMap::new())),
+            requests_made: 0.into(),
+            after_reply: ().into(),
+            replied: watch::Sender::new(()),
+            is_leaving: watch::Sender::new(false),
+            ignores_eof: false.into(),
+            ignores_shutdown: false.into(),
+            provoked: Mutex::default(),
+            has_input_ended: false.into(),
+        })
+    }
+
     pub(crate) fn dialect(&self) -> MutexGuard<'_, Box<dyn Dialect>> {
         lock(&self.dialect)
     }
 
     pub(crate) fn is_over(&self) -> bool {
         // A test can hear that the process is gone before this session's task does.
-        *self.is_leaving.borrow() || self.process.has_ended()
+        *self.is_leaving.borrow() || self.transport.has_ended()
     }
 
     pub(crate) fn note(&self, text: fmt::Arguments<'_>) {
@@ -138,17 +97,6 @@ impl Session {
 
     pub(crate) fn excuse(&self, result: io::Result<()>) {
         crate::process::excuse(&self.script.journal, result);
-    }
-
-    pub(crate) fn put(&self, output: Output) {
-        let _ = self.output.send(output);
-    }
-
-    /// Ends when all that is queued has been written.
-    pub(crate) async fn flushed(&self) {
-        let (mark, reached) = oneshot::channel();
-        self.put(Output::Mark(mark));
-        let _ = reached.await;
     }
 
     /// Records a message that is about to go out, and gives its text.
@@ -161,24 +109,35 @@ impl Session {
         text
     }
 
-    pub(crate) fn send(&self, message: &Value) {
-        let framing = self.dialect().framing();
-        self.put(Output::Bytes(
-            framing.frame(self.record_sent(message).as_bytes()),
-        ));
+    pub(crate) fn send(&self, outlet: &Outlet, message: &Value) {
+        outlet.put(Output::Message(self.record_sent(message)));
+    }
+
+    /// The way out for what is `about` a call, or about none.
+    fn outlet_for(&self, about: Option<&Exchange>) -> Outlet {
+        about.map_or_else(|| self.outlet.clone(), Exchange::outlet)
     }
 
     pub(crate) fn notify(&self, about: Option<&Exchange>, method: &str, params: Value) {
-        let about = about.map(Exchange::latest);
-        let messages = self
-            .dialect()
-            .notification(about.as_deref(), method, params);
+        let mut messages = Vec::new();
+        if self.dialect().needs_subscription(method, &params) {
+            let mut open = Vec::from_iter(lock(&self.open).values().cloned());
+            open.sort_by_key(|exchange| exchange.latest().number);
+            messages.extend(open.iter().filter_map(|exchange| {
+                let message = (self.dialect()).for_subscriber(&exchange.latest(), method, &params);
+                Some((exchange.outlet(), message?))
+            }));
+        } else {
+            let call = about.map(Exchange::latest);
+            let message = self.dialect().notification(call.as_deref(), method, params);
+            messages.extend(message.map(|message| (self.outlet_for(about), message)));
+        }
         if messages.is_empty() {
             self.note(format_args!(
                 "drops `{method}`, which the host has not asked for"
             ));
         }
-        messages.iter().for_each(|message| self.send(message));
+        (messages.iter()).for_each(|(outlet, message)| self.send(outlet, message));
     }
 
     /// Sends a request at once. The future gives the response.
@@ -211,7 +170,9 @@ impl Session {
                 .map(|open| open.insert(id.to_string(), asked))
                 .is_some();
             match (asking, resumes) {
-                (Asking::Send(request), _) if is_heard => self.send(&request),
+                (Asking::Send(request), _) if is_heard => {
+                    self.send(&self.outlet_for(about.map(Arc::as_ref)), &request)
+                }
                 (Asking::InReply(result), Some(exchange)) if is_heard => {
                     exchange.reply_for_now(self, result)
                 }
@@ -232,15 +193,32 @@ impl Session {
         lock(&self.asked).take();
     }
 
+    /// Gives up on the calls under way too, so that no closure stays blocked.
+    pub(crate) fn end(&self) {
+        self.begin_leaving();
+        lock(&self.open).clear();
+        self.real.iter().for_each(Real::forget_calls);
+    }
+
+    /// Cancels each call whose outlet the host has closed, where that is how a host cancels.
+    pub(crate) fn cancel_abandoned(&self) {
+        if self.transport.is_stateless() {
+            let mut open = lock(&self.open);
+            for (_, exchange) in open.extract_if(|_, exchange| exchange.outlet().is_closed()) {
+                exchange.is_cancelled.send_replace(true);
+            }
+        }
+    }
+
     /// Exits with 0 once the calls under way are answered.
     pub(crate) async fn leave(&self) {
         self.begin_leaving();
         self.is_leaving.closed().await;
-        self.flushed().await;
-        self.process.exit(0);
+        self.outlet.flushed().await;
+        self.transport.exit(0);
     }
 
-    pub(crate) fn take_asked(&self, id: &Value) -> Option<Asked> {
+    pub(super) fn take_asked(&self, id: &Value) -> Option<Asked> {
         lock(&self.asked).as_mut()?.remove(&id.to_string())
     }
 }

@@ -2,11 +2,9 @@
 
 use std::time::Duration;
 
-use rehearsal_wire::framing::{Framing, length_header};
 use serde_json::{Value, json};
 
 use super::dialect::{Dialect, cursor};
-use super::output::Output;
 use crate::Fault;
 
 /// Far beyond any id or list that a test gets to.
@@ -76,12 +74,12 @@ fn unescape(key: &str) -> String {
     key.replace("~1", "/").replace("~0", "~")
 }
 
-/// What to write for `body`. The error is a size that cannot be had.
-pub(crate) fn bytes(
+/// What to frame for `body`. The error is a size that cannot be had.
+pub(crate) fn body(
     mut body: Vec<u8>,
     faults: &[&Fault],
     dialect: &dyn Dialect,
-) -> Result<Vec<Output>, String> {
+) -> Result<Vec<u8>, String> {
     for fault in faults {
         if let Some(size) = fault.size(dialect.limit().unwrap_or_default()) {
             pad(&mut body, size)?;
@@ -98,48 +96,35 @@ pub(crate) fn bytes(
             _ => {}
         }
     }
-    let (mut head, mut tail) = match dialect.framing() {
-        Framing::Lines => (String::new(), "\n"),
-        Framing::ContentLength => (length_header(body.len()), ""),
-    };
-    for fault in faults {
-        match fault {
-            Fault::WrongLength(off) => {
-                head = length_header((body.len() as i64).saturating_add(*off))
-            }
-            Fault::Length(text) => head = length_header(text),
-            Fault::MissingLength => head = "Content-Type: application/json\r\n\r\n".into(),
-            Fault::Unframed => (head, tail) = (String::new(), "\n"),
-            Fault::BareLf => head = head.replace('\r', ""),
-            Fault::Crlf => tail = "\r\n",
-            _ => {}
-        }
-    }
-    if faults.contains(&&Fault::CutFrame) {
-        body.truncate(body.len() / 2);
-        tail = "";
-    }
-    let bom = if faults.contains(&&Fault::Bom) {
-        "\u{feff}"
+    Ok(body)
+}
+
+/// The byte order mark that a reply with these faults starts with, if any.
+pub(crate) fn bom(faults: &[Fault]) -> &'static [u8] {
+    if faults.contains(&Fault::Bom) {
+        "\u{feff}".as_bytes()
     } else {
-        ""
-    };
-    let frame = [bom.as_bytes(), head.as_bytes(), &body, tail.as_bytes()].concat();
+        &[]
+    }
+}
+
+/// The writes that `frame` goes out in, and the pause between them.
+pub(crate) fn paced<'f>(frame: &'f [u8], faults: &[Fault]) -> (Vec<&'f [u8]>, Duration) {
     for fault in faults {
-        match **fault {
-            Fault::Drip { bytes, pause } => return Ok(paced(frame.chunks(bytes), pause)),
+        match *fault {
+            Fault::Drip { bytes, pause } => return (frame.chunks(bytes).collect(), pause),
             Fault::Split(pause) => {
                 let inside_char = frame
                     .iter()
                     .position(|byte| !byte.is_ascii())
                     .map(|first| first + 1);
                 let (first, second) = frame.split_at(inside_char.unwrap_or(frame.len() / 2));
-                return Ok(paced([first, second], pause));
+                return (vec![first, second], pause);
             }
             _ => {}
         }
     }
-    Ok(vec![Output::Bytes(frame)])
+    (vec![frame], Duration::ZERO)
 }
 
 /// With white space, so that the message means the same.
@@ -149,11 +134,4 @@ fn pad(body: &mut Vec<u8>, size: usize) -> Result<(), String> {
     let (first, rest) = body.split_at(body.len().min(1));
     *body = [first, &vec![b' '; missing], rest].concat();
     Ok(())
-}
-
-fn paced<'b>(parts: impl IntoIterator<Item = &'b [u8]>, pause: Duration) -> Vec<Output> {
-    let outputs = parts
-        .into_iter()
-        .flat_map(|part| [Output::Pause(pause), Output::Bytes(part.to_vec())]);
-    outputs.skip(1).collect()
 }

@@ -50,7 +50,8 @@ pub(super) fn answer(
                 },
                 "resource",
                 "uri",
-            )),
+            )
+            .data(json!({"uri": params["uri"]}))),
         },
         "prompts/list" => page(
             "prompts",
@@ -111,7 +112,7 @@ fn listed_prompt(name: &str, text: &str) -> Value {
     let arguments = names
         .into_iter()
         .map(|name| json!({"name": name, "required": true}));
-    json!({"name": name, "arguments": Value::from_iter(arguments)})
+    json!({"name": name, "description": format!("The fake prompt {name}"), "arguments": Value::from_iter(arguments)})
 }
 
 fn fill(text: &str, arguments: &Value) -> Outcome {
@@ -130,7 +131,9 @@ pub(super) fn tool_result(outcome: Outcome) -> Outcome {
     let text = |text: String| json!({"content": [{"type": "text", "text": text}]});
     Ok(match outcome {
         Ok(Value::String(string)) => text(string),
-        Ok(whole) if whole["content"].is_array() => whole,
+        Ok(whole) if whole["content"].is_array() || whole["resultType"] == "input_required" => {
+            whole
+        }
         Ok(value) => {
             let mut result = text(value.to_string());
             if value.is_object() {

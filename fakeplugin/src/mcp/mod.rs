@@ -2,6 +2,7 @@
 //! request states its version.
 
 mod content;
+mod params;
 
 use rehearsal_wire::framing::Framing;
 use rehearsal_wire::jsonrpc::{self, INVALID_PARAMS, no_such_method};
@@ -19,6 +20,8 @@ use crate::{CallError, Message, ViolationKind};
 
 /// The key of our one request in an `input_required` result.
 const INPUT: &str = "input";
+/// The start of our `requestState`, which tells it from that of a scripted answer or a real plugin.
+const STATE: &str = "fake-request-";
 
 /// The settings that only an MCP fake has.
 #[derive(Clone, Debug, Default)]
@@ -40,8 +43,7 @@ pub(crate) struct Server {
     /// Whether the host's last request was modern.
     is_modern: bool,
     ids: UsedIds,
-    /// Each open `subscriptions/listen`: its id and its filter.
-    subscriptions: Vec<(Value, Value)>,
+    has_listed_tools: bool,
 }
 
 impl Server {
@@ -54,10 +56,10 @@ impl Server {
     }
 
     fn is_modern(&self, message: &Message) -> bool {
-        let claims_it =
-            message.params["_meta"].get(VERSION).is_some() || message.method == "server/discover";
-        self.options.era == Era::Modern
-            || (self.options.era == Era::Both && claims_it && message.method != "initialize")
+        match self.options.era {
+            Era::Both => claims_modern(&message.method, &message.params),
+            era => era == Era::Modern,
+        }
     }
 
     fn read_notification(&mut self, message: &Message, flaws: &mut Flaws) -> Intent {
@@ -77,12 +79,22 @@ impl Server {
                         "`initialize` may not be cancelled".into(),
                     ));
                 }
-                self.subscriptions.retain(|(listening, _)| listening != id);
                 return Intent::Cancel(id.clone());
             }
             _ => {}
         }
         Intent::Ordinary
+    }
+
+    fn read_request(&mut self, message: &mut Message, flaws: &mut Flaws) -> Intent {
+        message.is_handshake = matches!(&*message.method, "initialize" | "server/discover");
+        message.tool = (message.method == "tools/call").then(|| name_in(&message.params, "name"));
+        self.is_modern = self.is_modern(message);
+        if self.is_modern {
+            Self::read_modern(message, flaws)
+        } else {
+            self.read_legacy(message, flaws)
+        }
     }
 
     fn read_legacy(&mut self, message: &mut Message, flaws: &mut Flaws) -> Intent {
@@ -122,7 +134,7 @@ impl Server {
 
     fn read_modern(message: &Message, flaws: &mut Flaws) -> Intent {
         let (params, meta) = (&message.params, &message.params["_meta"]);
-        let is_legacy = message.method == "initialize";
+        let is_legacy = message.method == "initialize" && !claims_modern(&message.method, params);
         let asked = if is_legacy {
             &params["protocolVersion"]
         } else {
@@ -132,28 +144,41 @@ impl Server {
             let error = CallError::new(UNSUPPORTED_VERSION, "unsupported protocol version");
             return Intent::Refuse(error.data(json!({"supported": [MODERN], "requested": asked})));
         }
-        if !asked.is_string() || !meta[CAPABILITIES].is_object() {
+        if !has_modern_meta(params) {
             let rule = format!(
                 "`{}` needs `{VERSION}` and `{CAPABILITIES}` in `_meta`",
                 message.method
             );
-            flaws.push((ViolationKind::Malformed, rule.clone()));
-            return Intent::Refuse(CallError::new(INVALID_PARAMS, rule));
+            return refuse(rule, flaws);
         }
-        match params["requestState"]
-            .as_str()
-            .and_then(|state| serde_json::from_str(state).ok())
-        {
-            Some(id) => Intent::Resume(
-                id,
-                params["inputResponses"]
-                    .get(INPUT)
-                    .cloned()
-                    .ok_or("the host gave no answer".into()),
-            ),
-            None => Intent::Ordinary,
+        let state = params["requestState"].as_str();
+        let Some(id) = state.and_then(|state| state.strip_prefix(STATE)) else {
+            return Intent::Ordinary;
+        };
+        match serde_json::from_str(id) {
+            Ok(id) => {
+                let answer = params["inputResponses"].get(INPUT).cloned();
+                Intent::Resume(id, answer.ok_or("the host gave no answer".into()))
+            }
+            Err(_) => refuse("`requestState` was changed".into(), flaws),
         }
     }
+}
+
+/// Whether a call is one of the modern era, by its own account.
+pub(crate) fn claims_modern(method: &str, params: &Value) -> bool {
+    let is_legacy_handshake = method == "initialize" && params.get("protocolVersion").is_some();
+    method == "server/discover" || (params["_meta"].get(VERSION).is_some() && !is_legacy_handshake)
+}
+
+/// Whether `_meta` has all that a modern request needs there.
+pub(crate) fn has_modern_meta(params: &Value) -> bool {
+    params["_meta"][VERSION].is_string() && params["_meta"][CAPABILITIES].is_object()
+}
+
+fn refuse(rule: String, flaws: &mut Flaws) -> Intent {
+    flaws.push((ViolationKind::Malformed, rule.clone()));
+    Intent::Refuse(CallError::new(INVALID_PARAMS, rule))
 }
 
 impl Dialect for Server {
@@ -167,17 +192,14 @@ impl Dialect for Server {
 
     fn read(&mut self, value: Value, _: usize, flaws: &mut Flaws) -> Option<Inbound> {
         read_jsonrpc(value, flaws, |message, flaws| {
-            if message.id.is_none() {
-                return self.read_notification(message, flaws);
-            }
-            message.is_handshake = matches!(&*message.method, "initialize" | "server/discover");
-            message.tool =
-                (message.method == "tools/call").then(|| name_in(&message.params, "name"));
-            self.is_modern = self.is_modern(message);
-            if self.is_modern {
-                Self::read_modern(message, flaws)
+            let intent = if message.id.is_none() {
+                self.read_notification(message, flaws)
             } else {
-                self.read_legacy(message, flaws)
+                self.read_request(message, flaws)
+            };
+            match params::mistake(&message.method, &message.params) {
+                Some(rule) if !matches!(intent, Intent::Refuse(_)) => refuse(rule, flaws),
+                _ => intent,
             }
         })
     }
@@ -189,6 +211,7 @@ impl Dialect for Server {
         first: &mut Vec<(&'static str, Value)>,
     ) -> Option<Outcome> {
         let id = message.id.as_ref()?;
+        self.has_listed_tools |= message.method == "tools/list";
         let capabilities = json!({
             "tools": {"listChanged": true},
             "resources": {"listChanged": true, "subscribe": true},
@@ -215,7 +238,6 @@ impl Dialect for Server {
                     ACKNOWLEDGED,
                     json!({"_meta": {SUBSCRIPTION: id}, "notifications": filter}),
                 ));
-                self.subscriptions.push((id.clone(), filter));
                 return None;
             }
             (_, is_modern) => content::answer(&self.options, message, tools, is_modern)
@@ -257,39 +279,42 @@ impl Dialect for Server {
         jsonrpc::response(id, outcome)
     }
 
-    fn notification(&self, about: Option<&Message>, method: &str, mut params: Value) -> Vec<Value> {
+    fn notification(
+        &self,
+        about: Option<&Message>,
+        method: &str,
+        mut params: Value,
+    ) -> Option<Value> {
         if let (Some(call), Some(params), "notifications/progress") =
             (about, params.as_object_mut(), method)
         {
-            let Some(token) = call.params["_meta"].get("progressToken") else {
-                return Vec::new();
-            };
+            let token = call.params["_meta"].get("progressToken")?;
             params
                 .entry("progressToken")
                 .or_insert_with(|| token.clone());
         }
-        let subscribable = SUBSCRIBABLE.iter().find(|(known, _)| *known == method);
-        let Some((_, key)) =
-            subscribable.filter(|_| self.is_modern && (params.is_object() || params.is_null()))
-        else {
-            return vec![jsonrpc::call(None, method, params)];
-        };
-        let wants = |filter: &Value| {
-            filter == true
-                || filter
-                    .as_array()
-                    .is_some_and(|uris| uris.contains(&params["uri"]))
-        };
-        let tagged = |(id, _): &(Value, Value)| {
+        Some(jsonrpc::call(None, method, params))
+    }
+
+    fn needs_subscription(&self, method: &str, params: &Value) -> bool {
+        let is_subscribable = SUBSCRIBABLE.iter().any(|(known, _)| *known == method);
+        is_subscribable && self.is_modern && (params.is_object() || params.is_null())
+    }
+
+    fn for_subscriber(&self, call: &Message, method: &str, params: &Value) -> Option<Value> {
+        let (_, key) = SUBSCRIBABLE.iter().find(|(known, _)| *known == method)?;
+        let filter = &call.params["notifications"][key];
+        let wants_it =
+            filter == true || (filter.as_array()).is_some_and(|uris| uris.contains(&params["uri"]));
+        (call.method == "subscriptions/listen" && wants_it).then(|| {
             let mut params = params.clone();
-            params["_meta"] = json!({SUBSCRIPTION: id});
+            params["_meta"] = json!({SUBSCRIPTION: call.id});
             jsonrpc::call(None, method, params)
-        };
-        self.subscriptions
-            .iter()
-            .filter(|(_, filter)| wants(&filter[key]))
-            .map(tagged)
-            .collect()
+        })
+    }
+
+    fn has_listed_tools(&self) -> bool {
+        self.has_listed_tools
     }
 
     fn request(
@@ -310,7 +335,7 @@ impl Dialect for Server {
             request["params"] = params;
         }
         Ok(Asking::InReply(
-            json!({"resultType": "input_required", "inputRequests": {INPUT: request}, "requestState": id.to_string()}),
+            json!({"resultType": "input_required", "inputRequests": {INPUT: request}, "requestState": format!("{STATE}{id}")}),
         ))
     }
 

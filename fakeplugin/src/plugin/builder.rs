@@ -1,4 +1,4 @@
-//! The settings of a fake on stdio. Those of one protocol alone are in its own module.
+//! The settings of a fake. Those of one protocol alone are in its own module.
 
 use std::fmt;
 use std::sync::{Arc, Mutex};
@@ -10,19 +10,19 @@ use serde_json::Value;
 
 use super::FakePlugin;
 use super::options::Options;
-use crate::catalogue::Rules;
+use crate::catalogue::{Binding, Rules};
 use crate::engine::Call;
 use crate::engine::script::{Action, Answer, Observer, Script, Tool};
 use crate::log::Log;
 use crate::verdict::Waivers;
 use crate::wrapped::Wrapped;
-use crate::{CallError, Fault, Mode, On, Protocol};
+use crate::{CallError, Era, Fault, Mode, On, Protocol};
 
 /// Sets up a [`FakePlugin`]. With no tool of yours it has one, `echo`, which gives back its arguments.
 #[derive(Clone)]
-#[must_use = "there is no executable until `.start()`"]
+#[must_use = "nothing is served until `.start()`"]
 pub struct FakePluginBuilder {
-    protocol: Protocol,
+    binding: Binding,
     wrapped: Option<Wrapped>,
     options: Options,
     tools: Vec<Tool>,
@@ -34,9 +34,9 @@ pub struct FakePluginBuilder {
 }
 
 impl FakePluginBuilder {
-    pub(super) fn new(protocol: Protocol, wrapped: Option<Wrapped>) -> Self {
+    pub(super) fn new(binding: Binding, wrapped: Option<Wrapped>) -> Self {
         Self {
-            protocol,
+            binding,
             wrapped,
             options: Options::default(),
             tools: Vec::new(),
@@ -96,11 +96,11 @@ impl FakePluginBuilder {
 
     /// Adds the faults of a mode.
     pub fn mode(mut self, mode: Mode) -> Self {
-        if let Err(error) = Mode::named(self.protocol, mode.name()) {
+        if let Err(error) = Mode::find(self.binding, mode.name()) {
             self.mistake.get_or_insert(error.to_string());
         }
         self.modes.push(mode);
-        mode.faults(self.protocol)
+        mode.faults(self.binding)
             .unwrap_or_default()
             .into_iter()
             .fold(self, |builder, (on, fault)| builder.fault(on, fault))
@@ -118,7 +118,7 @@ impl FakePluginBuilder {
         self
     }
 
-    /// Makes the executable.
+    /// Makes the executable, or over HTTP opens the port.
     #[track_caller]
     pub fn start(self) -> FakePlugin {
         or_panic(self.try_start())
@@ -127,8 +127,23 @@ impl FakePluginBuilder {
     /// The fallible form of [`start`](Self::start).
     #[track_caller]
     pub fn try_start(self) -> Result<FakePlugin, Error> {
-        let options = self.options.clone();
-        FakePlugin::listen(self.script(None)?, options)
+        observed(self, None)
+    }
+
+    /// Over HTTP: answers 401 to each request that lacks `Authorization: Bearer` and this token.
+    /// Records and failures never show it.
+    pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
+        let token = token.into();
+        let mistake = match self.binding {
+            Binding::Launched(_) => Some("`bearer_token` is only for mcp over HTTP"),
+            _ if token.is_empty() || !token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Some("`bearer_token`: a token is one word of visible ASCII")
+            }
+            _ => None,
+        };
+        self.mistake = self.mistake.or(mistake.map(str::to_owned));
+        self.options.token = Some(token);
+        self
     }
 
     /// Changes a setting that only a fake of `protocol` has. `change` may object.
@@ -139,7 +154,9 @@ impl FakePluginBuilder {
         change: impl FnOnce(&mut Options) -> Option<&'static str>,
     ) -> Self {
         let mistake = match change(&mut self.options) {
-            _ if protocol != self.protocol => Some(format!("`{setting}` is only for {protocol}")),
+            _ if protocol != self.binding.protocol() => {
+                Some(format!("`{setting}` is only for {protocol}"))
+            }
             _ if self.wrapped.is_some() => Some(format!("`{setting}` is up to the real plugin")),
             objection => objection.map(|why| format!("`{setting}`: {why}")),
         };
@@ -165,9 +182,24 @@ impl FakePluginBuilder {
     }
 
     #[track_caller]
-    pub(super) fn script(mut self, observer: Option<Observer>) -> Result<Arc<Script>, Error> {
-        let name = format!("{} plugin", self.protocol);
-        if self.options.dialect(self.protocol).is_none() {
+    pub(super) fn script(
+        mut self,
+        observer: Option<Observer>,
+    ) -> Result<(Arc<Script>, Options), Error> {
+        let name = format!("{} plugin", self.binding.protocol());
+        if let Binding::Http(era) = &mut self.binding {
+            // Otherwise a host of both eras would never meet the mode.
+            let faults = self
+                .modes
+                .iter()
+                .filter_map(|mode| mode.faults(Binding::Http(*era)));
+            let needs_session = faults.flatten().any(|(_, fault)| fault.needs_session());
+            *era = match self.options.mcp.era {
+                Era::Both if needs_session => Era::Legacy,
+                chosen => chosen,
+            };
+        }
+        if self.options.dialect(self.binding.protocol()).is_none() {
             self.mistake = Some("it is not on stdio; its fake is `lip::FakeBackend`".into());
         }
         if let Some(mistake) = self.mistake {
@@ -178,10 +210,9 @@ impl FakePluginBuilder {
         }
         let journal = Log::new(name, &self.modes)?;
         let script = Script {
-            protocol: self.protocol,
-            dialect: Box::new(move || self.options.dialect(self.protocol).expect("it is on stdio")),
+            binding: self.binding,
             tools: Mutex::new(self.tools),
-            rules: Rules::new(self.protocol, &journal),
+            rules: Rules::new(self.binding, &journal),
             wrapped: self.wrapped,
             journal,
             observer,
@@ -194,8 +225,18 @@ impl FakePluginBuilder {
         for (on, action) in self.rules {
             script.rules.add(on, action)?;
         }
-        Ok(Arc::new(script))
+        Ok((Arc::new(script), self.options))
     }
+}
+
+/// Starts a fake whose records `observer` sees as they are made.
+#[track_caller]
+pub fn observed(
+    builder: FakePluginBuilder,
+    observer: Option<Observer>,
+) -> Result<FakePlugin, Error> {
+    let (script, options) = builder.script(observer)?;
+    FakePlugin::listen(script, options)
 }
 
 impl Answer {
@@ -210,7 +251,7 @@ impl fmt::Debug for FakePluginBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut builder = f.debug_struct("FakePluginBuilder");
         builder
-            .field("protocol", &self.protocol)
+            .field("protocol", &self.binding.protocol())
             .field("tools", &self.tools)
             .finish_non_exhaustive()
     }

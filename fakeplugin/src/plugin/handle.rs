@@ -9,7 +9,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use rehearsal_support::error::or_panic;
+use rehearsal_support::error::{or_panic, setup};
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::standin::Relay;
 use rehearsal_support::{Ending, Error, ErrorKind, Launch, Wait, lock, runtime, wait};
@@ -17,20 +17,21 @@ use serde_json::Value;
 
 use super::FakePluginBuilder;
 use super::options::Options;
+use crate::catalogue::Binding;
 use crate::engine::Hold;
 use crate::engine::record::{Event, Record};
 use crate::engine::script::{Action, Answer, Script, Tool};
-use crate::engine::session::{self, Transport};
 use crate::log::{Log, Logged};
 use crate::process::Process;
+use crate::transport::http;
 use crate::wrapped::Wrapped;
-use crate::{CallError, Fault, Message, On, Protocol, Violation};
+use crate::{CallError, Era, Fault, Message, On, Protocol, Violation};
 
-/// A plugin on stdio that behaves well until it is told not to, and records all that happens.
+/// A plugin that behaves well until it is told not to, and records all that happens.
 ///
-/// [`path`](Self::path) is a real executable that needs no argument or variable. Clones share one
-/// fake. Dropping the last ends its processes, and fails the test if a fault never fired or the host
-/// broke a rule.
+/// On stdio, [`path`](Self::path) is a real executable that needs no argument or variable. Over HTTP
+/// it has a [`url`](Self::url) instead. Clones share one fake. Dropping the last ends its processes or
+/// closes its port, and fails the test if a fault never fired or the host broke a rule.
 #[derive(Clone)]
 #[must_use = "the fake stops when this is dropped"]
 pub struct FakePlugin(Arc<Owner>);
@@ -38,14 +39,30 @@ pub struct FakePlugin(Arc<Owner>);
 struct Owner {
     script: Arc<Script>,
     options: Options,
-    path: PathBuf,
-    relay: Relay,
+    endpoint: Endpoint,
+}
+
+/// Where a host finds it.
+enum Endpoint {
+    Executable { path: PathBuf, relay: Relay },
+    Http(http::Server),
 }
 
 impl FakePlugin {
     /// An MCP server.
     pub fn mcp() -> FakePluginBuilder {
         Self::builder(Protocol::Mcp)
+    }
+
+    /// An MCP server that speaks Streamable HTTP on loopback.
+    ///
+    /// ```
+    /// # use rehearsal_fakeplugin::FakePlugin;
+    /// let server = FakePlugin::mcp_over_http().bearer_token("letmein").start();
+    /// assert!(server.url().starts_with("http://127.0.0.1:"));
+    /// ```
+    pub fn mcp_over_http() -> FakePluginBuilder {
+        FakePluginBuilder::new(Binding::Http(Era::Both), None)
     }
 
     /// A Synaps extension.
@@ -60,7 +77,7 @@ impl FakePlugin {
 
     /// A plugin of any protocol on stdio.
     pub fn builder(protocol: Protocol) -> FakePluginBuilder {
-        FakePluginBuilder::new(protocol, None)
+        FakePluginBuilder::new(protocol.into(), None)
     }
 
     /// Puts recording and faults in front of a real plugin. What no fault or answer is aimed at
@@ -69,33 +86,45 @@ impl FakePlugin {
     /// Each launch runs `command` with the host's arguments after its own, in the environment and
     /// directory that the host gave, unless `command` sets them.
     pub fn wrap(protocol: Protocol, command: impl Borrow<Command>) -> FakePluginBuilder {
-        FakePluginBuilder::new(protocol, Some(Wrapped::new(command.borrow())))
+        FakePluginBuilder::new(protocol.into(), Some(Wrapped::new(command.borrow())))
     }
 
     pub(super) fn listen(script: Arc<Script>, options: Options) -> Result<Self, Error> {
-        let shared = script.clone();
-        let relay = Relay::start(&script.journal, move |remote| {
-            let process = Process::StandIn(remote);
-            session::run(shared.clone(), Transport::stdio(&process), process)
-        })?;
-        let path = relay.dir().join(format!("fake-{}", script.protocol));
-        relay.install(&path)?;
+        let endpoint = if let Binding::Http(era) = script.binding {
+            let (mcp, token) = (options.mcp.clone(), options.token.clone());
+            Endpoint::Http(http::Server::start(script.clone(), era, mcp, token)?)
+        } else {
+            let (shared, options) = (script.clone(), options.clone());
+            let relay = Relay::start(&script.journal, move |remote| {
+                options.run(shared.clone(), Process::StandIn(remote))
+            })?;
+            let path = relay.dir().join(format!("fake-{}", script.binding));
+            relay.install(&path)?;
+            Endpoint::Executable { path, relay }
+        };
         Ok(Self(Arc::new(Owner {
             script,
             options,
-            path,
-            relay,
+            endpoint,
         })))
     }
 
-    /// The executable.
+    /// The executable. A fake over HTTP has none, and panics.
+    #[track_caller]
     pub fn path(&self) -> &Path {
-        &self.0.path
+        or_panic(self.executable()).0
+    }
+
+    /// The endpoint, such as `http://127.0.0.1:40123/mcp`. A fake on stdio has none, and panics.
+    #[track_caller]
+    pub fn url(&self) -> &str {
+        let why = "a fake on stdio has no URL; see `FakePlugin::mcp_over_http`";
+        or_panic(url(self).ok_or_else(|| setup(why)))
     }
 
     /// What it speaks.
     pub fn protocol(&self) -> Protocol {
-        self.0.script.protocol
+        self.0.script.binding.protocol()
     }
 
     /// Adds a fault, whose counts start now.
@@ -149,7 +178,7 @@ impl FakePlugin {
     pub fn send(&self, message: Value) {
         self.0.script.push(&message.to_string(), move |session| {
             lock(&session.provoked).has_written_oddly = true;
-            session.send(&message);
+            session.send(&session.outlet, &message);
         });
     }
 
@@ -180,9 +209,10 @@ impl FakePlugin {
             .read(|entries| entries.iter().map(Logged::record).collect())
     }
 
-    /// Every launch so far.
+    /// Every launch so far. A fake over HTTP has no processes, and panics.
+    #[track_caller]
     pub fn launches(&self) -> Vec<Launch> {
-        self.log().launches()
+        self.log_of_processes().launches()
     }
 
     /// The host's requests and notifications whose method, tool or hook is `name`.
@@ -204,8 +234,9 @@ impl FakePlugin {
     }
 
     /// Waits for `n` launches in all, and gives all so far.
+    #[track_caller]
     pub fn wait_launches(&self, n: usize) -> Wait<Vec<Launch>> {
-        self.log().wait_launches(n)
+        self.log_of_processes().wait_launches(n)
     }
 
     /// Waits until [`calls`](Self::calls) has `n`, and gives all so far.
@@ -221,8 +252,9 @@ impl FakePlugin {
 
     /// Waits until `n` launches have ended, with every child that they left: the proof of a host's
     /// clean-up. Gives how all so far ended.
+    #[track_caller]
     pub fn wait_gone(&self, n: usize) -> Wait<Vec<Ending>> {
-        self.log().wait_gone(n)
+        self.log_of_processes().wait_gone(n)
     }
 
     /// Waits until it has seen and done nothing for `period`: the way to ask that a host does no
@@ -249,12 +281,15 @@ impl FakePlugin {
 
     /// The fallible form of [`verify`](Self::verify).
     pub fn try_verify(&self) -> Result<(), Error> {
+        if let Endpoint::Http(server) = &self.0.endpoint {
+            server.expect_unsent();
+        }
         self.log().verify()
     }
 
     fn change_tools(&self, change: impl FnOnce(&mut Vec<Tool>)) {
         change(&mut lock(&self.0.script.tools));
-        if let Some(session) = self.0.script.running() {
+        for session in self.0.script.running() {
             let method = session.dialect().tools_changed();
             method.inspect(|method| session.notify(None, method, Value::Null));
         }
@@ -262,6 +297,22 @@ impl FakePlugin {
 
     fn log(&self) -> &Log<Event> {
         &self.0.script.journal
+    }
+
+    fn executable(&self) -> Result<(&Path, &Relay), Error> {
+        match &self.0.endpoint {
+            Endpoint::Executable { path, relay } => Ok((path, relay)),
+            Endpoint::Http(_) => Err(setup(
+                "a fake over HTTP has no executable and no processes; hosts reach it at its `url`",
+            )),
+        }
+    }
+
+    /// So that no test asserts on a list that could only be empty.
+    #[track_caller]
+    fn log_of_processes(&self) -> &Log<Event> {
+        or_panic(self.executable());
+        self.log()
     }
 }
 
@@ -290,18 +341,35 @@ impl AsRef<OsStr> for FakePlugin {
 
 impl fmt::Debug for FakePlugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "FakePlugin({})", self.path().display())
+        match &self.0.endpoint {
+            Endpoint::Executable { path, .. } => write!(f, "FakePlugin({})", path.display()),
+            Endpoint::Http(server) => write!(f, "FakePlugin({})", server.url),
+        }
+    }
+}
+
+impl Owner {
+    fn close(&self) {
+        self.script.journal.close("the fake was dropped");
+        match &self.endpoint {
+            Endpoint::Executable { relay, .. } => relay.close(),
+            Endpoint::Http(server) => server.stop(),
+        }
     }
 }
 
 impl Drop for Owner {
     fn drop(&mut self) {
-        self.script.journal.close("the fake was dropped");
-        self.relay.close();
+        self.close();
         runtime::await_clean_up(self.script.children.end());
         std::mem::take(&mut *lock(&self.script.audience));
         self.script.journal.finish();
     }
+}
+
+/// Stops serving, so that nothing can happen after the next check.
+pub fn close(plugin: &FakePlugin) {
+    plugin.0.close();
 }
 
 /// What a manifest has to say of a fake.
@@ -339,7 +407,15 @@ pub fn declared(plugin: &FakePlugin) -> Declared {
 /// Writes an executable that is `plugin` at the new `path`, and beside it the file that leads it there.
 pub fn install(plugin: &FakePlugin, path: &Path) -> Result<(), Error> {
     plugin.log().stage_at(path);
-    plugin.0.relay.install(path)
+    plugin.executable()?.1.install(path)
+}
+
+/// Its endpoint, if it is a fake over HTTP.
+pub fn url(plugin: &FakePlugin) -> Option<&str> {
+    match &plugin.0.endpoint {
+        Endpoint::Executable { .. } => None,
+        Endpoint::Http(server) => Some(&server.url),
+    }
 }
 
 /// Keeps `evidence` until the fake has judged the test.

@@ -5,6 +5,6 @@ mod handle;
 mod options;
 mod standalone;
 
-pub use builder::FakePluginBuilder;
-pub use handle::{Declared, FakePlugin, declared, hold, install};
+pub use builder::{FakePluginBuilder, observed};
+pub use handle::{Declared, FakePlugin, close, declared, hold, install, url};
 pub use standalone::serve;

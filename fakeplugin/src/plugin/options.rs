@@ -1,16 +1,23 @@
 //! The list of dialects, and the settings that only one of them has.
 
+use std::sync::Arc;
+
 use rehearsal_wire::mcp::Era;
 
 use super::FakePluginBuilder;
 use crate::engine::dialect::Dialect;
+use crate::engine::script::Script;
+use crate::process::Process;
+use crate::transport::stdio;
 use crate::{Protocol, byob, mcp, synaps};
 
 /// The settings of each protocol.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub(super) struct Options {
     pub(super) mcp: mcp::Options,
     pub(super) synaps: synaps::Options,
+    /// What a host over HTTP has to show.
+    pub(super) token: Option<String>,
 }
 
 impl Options {
@@ -22,6 +29,20 @@ impl Options {
             Protocol::Byob => Box::<byob::Backend>::default(),
             Protocol::Lip => return None,
         })
+    }
+
+    /// Is the plugin of `script` in `process`, until that ends.
+    pub(super) fn run(
+        &self,
+        script: Arc<Script>,
+        process: Process,
+    ) -> impl Future<Output = ()> + use<> {
+        let dialect = self.dialect(script.binding.protocol());
+        stdio::run(
+            script,
+            dialect.expect("the builder refuses the others"),
+            process,
+        )
     }
 }
 

@@ -7,7 +7,6 @@ use tokio::sync::watch;
 
 use super::FakePlugin;
 use crate::engine::script::Observer;
-use crate::engine::session::{self, Transport};
 use crate::process::Process;
 use crate::verdict::{Verdict, Waivers};
 use crate::{Mode, Protocol};
@@ -21,13 +20,13 @@ pub fn serve(
     stop: impl Future<Output = ()>,
 ) -> Result<Verdict, Error> {
     let launch: Launch = standin::own_launch();
-    let script = FakePlugin::builder(protocol).mode(mode).script(observer)?;
+    let (script, options) = FakePlugin::builder(protocol).mode(mode).script(observer)?;
     let pid = launch.pid;
     script.journal.mask_own_variables();
     script.record(ProcessEvent::Launched(launch.into()));
     let exit = watch::Sender::new(None);
     let process = Process::Current(exit.clone());
-    let serving = session::run(script.clone(), Transport::stdio(&process), process);
+    let serving = options.run(script.clone(), process);
     let serving = runtime::handle()?.spawn(serving);
     let served = runtime::block_on(async {
         tokio::select! {

@@ -70,6 +70,17 @@ fn faults() -> Vec<Fault> {
         UnknownEvent,
         LeakSecrets,
         ExactReasoning,
+        Status(500),
+        Redirect("/".into()),
+        ContentType("".into()),
+        EventStream,
+        DataLines,
+        EndStream,
+        KeepOpen,
+        Disconnect,
+        StopServing,
+        EndSession,
+        Interrupt(time),
     ])
 }
 
@@ -79,11 +90,12 @@ fn first_word(text: &str) -> String {
         .collect()
 }
 
-/// The protocols for which `holds` does, as the page writes them.
-fn letters(holds: impl Fn(Protocol) -> bool) -> String {
+/// The protocols for which `holds` does, and MCP over HTTP, as the page writes them.
+fn letters(holds: impl Fn(Protocol) -> bool, holds_over_http: bool) -> String {
     let all = [(Synaps, "S"), (Byob, "B"), (Mcp, "M"), (Lip, "L")];
     let held = all.into_iter().filter(|&(protocol, _)| holds(protocol));
-    Vec::from_iter(held.map(|(_, letter)| letter)).join(" ")
+    let letters = held.map(|(_, letter)| letter);
+    Vec::from_iter(letters.chain(holds_over_http.then_some("H"))).join(" ")
 }
 
 /// Each name in the first column of a section's tables, with the protocols in the last.
@@ -98,7 +110,7 @@ fn listed(heading: &str) -> BTreeMap<String, String> {
         .filter(|row| row.starts_with("| `"))
     {
         let cells = Vec::from_iter(row.trim_matches('|').split('|').map(str::trim));
-        let protocols = cells[cells.len() - 1].replace("all", "S B M L");
+        let protocols = cells[cells.len() - 1].replace("all", "S B M L H");
         for name in cells[0].split('`').skip(1).step_by(2).map(first_word) {
             let earlier = listed.insert(name.clone(), protocols.clone());
             assert!(earlier.is_none_or(|earlier| earlier == protocols), "{name}");
@@ -122,10 +134,12 @@ fn every_fault_is_listed_with_the_protocols_that_take_it() {
                 .is_ok(),
         }
     };
+    let over_http = FakePlugin::mcp_over_http().allow_unreached().start();
     let row = |fault: Fault| {
+        let is_taken_over_http = over_http.try_fault(On::any_call(), fault.clone()).is_ok();
         (
             first_word(&fault.to_string()),
-            letters(|protocol| is_taken(protocol, &fault)),
+            letters(|protocol| is_taken(protocol, &fault), is_taken_over_http),
         )
     };
     let catalogue = BTreeMap::from_iter(faults().into_iter().map(row));
@@ -150,11 +164,15 @@ fn every_fault_is_listed_with_the_protocols_that_take_it() {
 fn every_mode_is_listed_with_the_protocols_that_have_it() {
     let modes = Protocol::ALL
         .iter()
-        .flat_map(|&protocol| Mode::all(protocol));
+        .flat_map(|&protocol| Mode::all(protocol))
+        .chain(Mode::all_over_http());
     let row = |mode: Mode| {
         (
             mode.to_string(),
-            letters(|protocol| Mode::named(protocol, mode.name()).is_ok()),
+            letters(
+                |protocol| Mode::named(protocol, mode.name()).is_ok(),
+                Mode::named_over_http(mode.name()).is_ok(),
+            ),
         )
     };
     assert_eq!(listed("Modes"), BTreeMap::from_iter(modes.map(row)));

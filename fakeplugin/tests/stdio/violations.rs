@@ -200,3 +200,58 @@ fn giving_up_inside_a_message_that_the_script_left_unread_is_no_violation() {
     host.write("{\"jsonrpc\":");
     assert_eq!(kinds(&plugin, host), []);
 }
+
+#[test]
+fn params_of_the_wrong_shape_are_refused_and_named() {
+    let call = |arguments| json!({"name": "echo", "arguments": arguments});
+    for (method, params, words) in [
+        (
+            "tools/call",
+            call(json!("{}")),
+            "`params.arguments` has to be an object, and is \"{}\"",
+        ),
+        (
+            "tools/call",
+            call(json!([])),
+            "`params.arguments` has to be an object",
+        ),
+        (
+            "tools/call",
+            call(json!(null)),
+            "`params.arguments` has to be an object",
+        ),
+        ("tools/call", json!({}), "`params.name` is missing"),
+        (
+            "tools/call",
+            json!(["echo"]),
+            "`params` has to be an object",
+        ),
+        ("prompts/get", call(json!({"n": 1})), "an object of strings"),
+        (
+            "resources/read",
+            json!({"uri": 1}),
+            "`params.uri` has to be a string",
+        ),
+        (
+            "tools/list",
+            json!({"cursor": 1}),
+            "`params.cursor` has to be a string",
+        ),
+        ("logging/setLevel", json!({"level": "loud"}), "a log level"),
+        (
+            "ping",
+            json!({"_meta": {"progressToken": 1.5}}),
+            "`params._meta.progressToken`",
+        ),
+    ] {
+        let (kind, detail) = violation(Mcp, |host| {
+            host.request(1, method, params);
+            assert_eq!(host.receive()["error"]["code"], -32602);
+        });
+        assert!(kind == Malformed && detail.contains(words), "{detail}");
+    }
+    let (_, detail) = violation(Mcp, |host| {
+        host.notify("notifications/cancelled", json!({"requestId": {}}))
+    });
+    assert!(detail.contains("`params.requestId`"), "{detail}");
+}

@@ -1,67 +1,31 @@
 //! A real plugin behind the fake.
 
-use std::collections::HashMap;
-use std::sync::Mutex;
-
 use rehearsal_support::error::Context;
 use rehearsal_support::journal::quote;
-use rehearsal_support::{Error, lock, runtime};
+use rehearsal_support::{Error, runtime};
 use rehearsal_wire::framing::{Decoder, Piece};
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::unix::pipe;
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::mpsc;
 
-use super::exchange::Reply;
-use super::intake::LONGEST_INPUT;
-use super::output::Output;
-use super::session::Session;
+use super::Stdio;
+use crate::engine::intake::LONGEST_INPUT;
+use crate::engine::real::{Input, Real};
+use crate::engine::session::Session;
+use crate::engine::transport::Output;
 use crate::process::Process;
 use crate::wrapped::{CANNOT_RUN, Channel, pass_on};
 
-/// Bytes for a real plugin. `None` ends its input.
-type Input = Option<Vec<u8>>;
-
-/// One launch's way to its real plugin.
-pub(crate) struct Real {
-    input: mpsc::UnboundedSender<Input>,
-    /// The calls whose replies a rule is aimed at, by id.
-    awaited: Mutex<HashMap<String, oneshot::Sender<Reply>>>,
-}
-
-impl Real {
-    pub(crate) fn new(input: mpsc::UnboundedSender<Input>) -> Self {
-        let awaited = Mutex::default();
-        Self { input, awaited }
-    }
-
-    pub(crate) fn forward(&self, raw: &[u8]) {
-        let _ = self.input.send(Some(raw.to_vec()));
-    }
-
-    pub(crate) fn end_input(&self) {
-        let _ = self.input.send(None);
-    }
-
-    /// After this, no reply is waited for.
-    pub(crate) fn forget_calls(&self) {
-        lock(&self.awaited).clear();
-    }
-
-    /// Forwards a call, and takes its reply instead of passing it on.
-    pub(crate) async fn ask(&self, id: Option<String>, raw: &[u8]) -> Option<Reply> {
-        let (sender, reply) = oneshot::channel();
-        lock(&self.awaited).extend(id.zip(Some(sender)));
-        self.forward(raw);
-        reply.await.ok()
-    }
-}
-
 impl Session {
     /// Runs the real plugin, if there is one, and ends as it does.
-    pub(crate) async fn front_real_plugin(&self, mut input: mpsc::UnboundedReceiver<Input>) {
+    pub(super) async fn front_real_plugin(
+        &self,
+        stdio: &Stdio,
+        mut input: mpsc::UnboundedReceiver<Input>,
+    ) {
         let (Some(wrapped), Some(real), Process::StandIn(remote)) =
-            (&self.script.wrapped, &self.real, &self.process)
+            (&self.script.wrapped, &self.real, &stdio.process)
         else {
             return;
         };
@@ -77,7 +41,7 @@ impl Session {
             Ok(running) => running,
             Err(error) => {
                 self.script.journal.fail(error.to_string());
-                return self.process.exit(CANNOT_RUN);
+                return stdio.process.exit(CANNOT_RUN);
             }
         };
         self.note(format_args!("runs the real plugin as pid {}", child.pid()));
@@ -91,13 +55,13 @@ impl Session {
         let (status, ..) = tokio::join!(
             child.ended(),
             self.pass_output(real, stdout),
-            pass_on(stderr, &self.stderr)
+            pass_on(stderr, &stdio.stderr)
         );
         real.forget_calls();
         self.begin_leaving();
         self.is_leaving.closed().await;
-        self.flushed().await;
-        self.excuse(self.process.end_as(status).await);
+        self.outlet.flushed().await;
+        self.excuse(stdio.process.end_as(status).await);
     }
 
     async fn pass_output(&self, real: &Real, mut stdout: pipe::Receiver) {
@@ -109,7 +73,7 @@ impl Session {
                 self.pass_piece(real, piece).await;
             }
             // So that a host which does not read holds the real plugin up too.
-            self.flushed().await;
+            self.outlet.flushed().await;
         }
         if let Some(piece) = decoder.finish() {
             self.pass_piece(real, piece).await;
@@ -125,10 +89,10 @@ impl Session {
                 "passes on {}, which is no message",
                 quote(&piece.raw[..piece.raw.len().min(1000)])
             ));
-            return self.put(Output::Bytes(piece.raw));
+            return self.outlet.put(Output::Framed(piece.raw));
         };
         let id = self.dialect().replies_to(&message).map(Value::to_string);
-        let awaited = id.and_then(|id| lock(&real.awaited).remove(&id));
+        let awaited = id.and_then(|id| real.take_awaited(&id));
         match awaited {
             Some(call) => {
                 let _ = call.send((message, Some(piece.raw)));
@@ -137,7 +101,7 @@ impl Session {
             }
             None => {
                 self.record_sent(&message);
-                self.put(Output::Bytes(piece.raw));
+                self.outlet.put(Output::Framed(piece.raw));
             }
         }
     }
