@@ -17,17 +17,32 @@ pub(crate) enum Unfit {
 /// The evidence for [`Unfit::NoValidator`].
 pub(crate) const MISSING: &str = "it cannot be judged without rehearsal's feature `schema`";
 
-#[cfg(not(feature = "schema"))]
-pub(crate) fn judge(_: &Value, _: Option<&Value>) -> Result<(), Unfit> {
-    Err(Unfit::NoValidator)
+#[derive(Clone, Copy, PartialEq)]
+enum Formats {
+    AsTheDialectSays,
+    Asserted,
 }
 
 /// With no value, judges the schema alone. A bad schema leaves a value unknown.
-#[cfg(feature = "schema")]
 pub(crate) fn judge(schema: &Value, value: Option<&Value>) -> Result<(), Unfit> {
+    judge_by(schema, value, Formats::AsTheDialectSays)
+}
+
+/// Holds `value` to each `format` too, as the npm SDK's client does with a tool's output.
+pub(crate) fn judge_with_formats(schema: &Value, value: &Value) -> Result<(), Unfit> {
+    judge_by(schema, Some(value), Formats::Asserted)
+}
+
+#[cfg(not(feature = "schema"))]
+fn judge_by(_: &Value, _: Option<&Value>, _: Formats) -> Result<(), Unfit> {
+    Err(Unfit::NoValidator)
+}
+
+#[cfg(feature = "schema")]
+fn judge_by(schema: &Value, value: Option<&Value>, formats: Formats) -> Result<(), Unfit> {
     let (mut schema, mut dropped) = (schema.clone(), Vec::new());
     drop_unsupported_patterns(&mut schema, &mut dropped);
-    validate(schema, value)?;
+    validate(schema, value, formats)?;
     match value.and(dropped.first()) {
         Some(pattern) => Err(Unfit::Unknown(format!(
             "the pattern {pattern} cannot be run here"
@@ -37,12 +52,15 @@ pub(crate) fn judge(schema: &Value, value: Option<&Value>) -> Result<(), Unfit> 
 }
 
 #[cfg(feature = "schema")]
-fn validate(schema: Value, value: Option<&Value>) -> Result<(), Unfit> {
+fn validate(schema: Value, value: Option<&Value>, formats: Formats) -> Result<(), Unfit> {
     use boon::{CompileError, Compiler, Draft, Schemas, SchemeUrlLoader};
 
     const URL: &str = "urn:schema";
     let (mut compiler, mut schemas) = (Compiler::new(), Schemas::new());
     compiler.set_default_draft(Draft::V2020_12);
+    if formats == Formats::Asserted {
+        compiler.enable_format_assertions();
+    }
     // The default would follow a plugin's `$ref` into the user's files.
     compiler.use_loader(Box::new(SchemeUrlLoader::new()));
     let compiled = match compiler.add_resource(URL, schema) {
@@ -84,7 +102,12 @@ fn drop_unsupported_patterns(schema: &mut Value, dropped: &mut Vec<Value>) {
         pattern
             .as_str()
             .is_some_and(rehearsal_vendors::hooks::is_a_pattern)
-            && validate(serde_json::json!({"pattern": pattern}), None).is_err()
+            && validate(
+                serde_json::json!({"pattern": pattern}),
+                None,
+                Formats::AsTheDialectSays,
+            )
+            .is_err()
     };
     let inner: Vec<_> = match schema {
         Value::Object(members) => {

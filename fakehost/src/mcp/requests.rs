@@ -238,10 +238,14 @@ impl Session {
         schema: &Value,
         result: &Value,
     ) -> Result<(), String> {
-        let evidence = match result.get("structuredContent") {
-            _ if result["isError"] == true => return Err(format!("`{tool}` failed")),
+        let output = result.get("structuredContent");
+        // npm's legacy SDK holds even what a failed tool gives to the schema.
+        if result["isError"] == true && (output.is_none() || self.is_modern()) {
+            return Err(format!("`{tool}` failed"));
+        }
+        let evidence = match output {
             None => format!("`{tool}` gave no `structuredContent`"),
-            Some(output) => match schema::judge(schema, Some(output)) {
+            Some(output) => match schema::judge_with_formats(schema, output) {
                 Ok(()) => return Ok(()),
                 Err(Unfit::Unknown(why)) => return Err(why),
                 Err(Unfit::NoValidator) => format!("the output of `{tool}`: {}", schema::MISSING),

@@ -14,7 +14,7 @@ rules! {
         "Not specified, but clients drop a line with a BOM or over 10 MiB, and some trip on CRLF or blank lines."
         "End each message in one LF, with nothing before it.";
     MESSAGE Must "mcp.message"
-        "JSON-RPC 2.0: a message has `jsonrpc`, and a method, a result or an error."
+        "JSON-RPC 2.0: a message has `jsonrpc`, and a method, a result or an error. The npm SDK drops one with any other member."
         "Compare the message with the specification's base protocol.";
     REPLY_ID Must "mcp.reply_id"
         "MCP base protocol: a request gets one reply, with the same id of the same type."
@@ -34,12 +34,18 @@ rules! {
     RESULT_SCHEMA Must "mcp.result_schema"
         "MCP schema: each result has the members, and the types, that its revision gives it."
         "Mend the member that is named. Leave out what you have no value for: null is not allowed.";
+    PARAMS_SCHEMA Must "mcp.params_schema"
+        "MCP schema: the server's own requests and notifications have the params that their revision gives them."
+        "Mend the member that is named. Clients drop such a notification in silence.";
     CAPABILITIES Must "mcp.capabilities"
         "MCP lifecycle: only negotiated capabilities are used (a SHOULD before 2025-06-18)."
         "Look at the client's capabilities before you ask for sampling, roots or elicitation.";
     LISTS Must "mcp.lists"
         "MCP: a server with tools declares them, and lists the tools, resources and prompts that it declares."
         "Make `capabilities` agree with the methods that you serve.";
+    READS Must "mcp.reads"
+        "MCP: what a server lists can be had, by `resources/read` or `prompts/get`."
+        "Serve the method, and each URI and name that you list.";
     PAGING Must "mcp.paging"
         "MCP pagination: the pages of a list come to an end."
         "Leave `nextCursor` out of the last page.";
@@ -97,7 +103,7 @@ rules! {
         "MCP 2026-07-28: a request that lacks a required member of `_meta` gets -32602."
         "Require the client's capabilities in every request.";
     RESULT_TYPE Must "mcp.result_type"
-        "MCP 2026-07-28: every result has a `resultType`."
+        "MCP 2026-07-28: every result has the `resultType` \"complete\", or for a call, a read or a prompt \"input_required\"."
         "Add `\"resultType\": \"complete\"`.";
     CACHING Must "mcp.caching"
         "MCP 2026-07-28: discovery, lists and resources have a `ttlMs` of 0 or more, and one `cacheScope` for all pages."
@@ -128,6 +134,16 @@ rules! {
         "Clients end only the process that they started, so its children would pile up."
         "End your children before you exit.";
 }
+
+pub(super) const RESULT_SCHEMA_ADVISED: Rule = Rule {
+    severity: Severity::Should,
+    ..RESULT_SCHEMA
+};
+
+pub(super) const PARAMS_SCHEMA_ADVISED: Rule = Rule {
+    severity: Severity::Should,
+    ..PARAMS_SCHEMA
+};
 
 pub(super) const CAPABILITIES_ADVISED: Rule = Rule {
     severity: Severity::Should,

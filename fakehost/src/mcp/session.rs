@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::builder::Options;
-use super::rules;
 use super::transport::{Incoming, Transport};
 use super::watch::{Addressee, Watch};
+use super::{rules, shape};
 use crate::base::{HostContext, HostError, HostErrorKind, Replies, Ticket, excerpt};
 
 #[derive(Debug)]
@@ -143,7 +143,9 @@ impl Session {
         if let Some(error) = value
             .get("error")
             .filter(|_| value.get("jsonrpc").is_some())
-            && !(error["code"].is_i64() && error["message"].is_string())
+            && !(error["code"].is_i64()
+                && shape::is_safe_integer(&error["code"])
+                && error["message"].is_string())
         {
             let evidence = format!("the error is {}", excerpt(error));
             self.cx.violation(&rules::ERROR_SHAPE, evidence);
@@ -155,8 +157,12 @@ impl Session {
         } else {
             excerpt(&value)
         };
-        let mut flaws = Vec::new();
+        if value.get("method").is_some() {
+            lock(&self.watch).params(&value);
+        }
+        let (stray, mut flaws) = (stray_member(&value), Vec::new());
         let message = jsonrpc::read(value, &mut flaws);
+        flaws.extend(stray.filter(|_| message.is_some()));
         if !flaws.is_empty() {
             let evidence = format!("{}: {shown}", flaws.join(", and "));
             self.cx.violation(&rules::MESSAGE, evidence);
@@ -191,6 +197,15 @@ impl Session {
             None => {}
         }
     }
+}
+
+fn stray_member(message: &Value) -> Option<String> {
+    let own = match message.get("method") {
+        Some(_) => ["jsonrpc", "id", "method", "params"],
+        None => ["jsonrpc", "id", "result", "error"],
+    };
+    let stray = (message.as_object()?.keys()).find(|key| !own.contains(&key.as_str()))?;
+    Some(format!("it has the member {stray:.80?}"))
 }
 
 /// Holds the session only while it has a message, so that dropping the session ends the transport.

@@ -26,6 +26,7 @@ pub(super) const WATCHED: [&[&Rule]; 3] = [
         &rules::MESSAGE,
         &rules::ERROR_SHAPE,
         &rules::RESULT_SCHEMA,
+        &rules::PARAMS_SCHEMA,
         &rules::CAPABILITIES,
     ],
     &[&rules::EARLY_REQUEST],
@@ -167,14 +168,24 @@ impl Watch {
             }
             _ => {}
         }
-        if let Some(flaw) = shape::flaw(method, result, self.version) {
-            self.cx.violation(&rules::RESULT_SCHEMA, flaw);
+        if let Some(flaw) = shape::of_result(method, result, self.version) {
+            let rule = match method {
+                "ping" => &rules::PING,
+                _ if flaw.is_tolerated => &rules::RESULT_SCHEMA_ADVISED,
+                _ => &rules::RESULT_SCHEMA,
+            };
+            self.cx.violation(rule, flaw.text);
         }
         if !self.is_modern() {
             return;
         }
-        if !result["resultType"].is_string() {
-            let evidence = format!("the result of `{method}` has none");
+        let kind = &result["resultType"];
+        let can_ask = matches!(method, "tools/call" | "resources/read" | "prompts/get");
+        // An extension may bring other kinds, but only for a client that has declared it.
+        let is_extended = kind.is_string() && self.capabilities.get("extensions").is_some();
+        if !(kind == "complete" || can_ask && kind == "input_required" || is_extended) {
+            let kind = result.get("resultType").map_or("none".into(), excerpt);
+            let evidence = format!("the result of `{method}` has {kind}");
             self.cx.violation(&rules::RESULT_TYPE, evidence);
         }
         if result["resultType"] == "input_required" {
@@ -184,8 +195,8 @@ impl Watch {
         let (ttl, scope) = (&result["ttlMs"], &result["cacheScope"]);
         let is_cacheable =
             method.ends_with("/list") || matches!(method, "server/discover" | "resources/read");
-        let is_sound =
-            ttl.as_f64().is_some_and(|ttl| ttl >= 0.0) && (scope == "public" || scope == "private");
+        let is_a_time = shape::is_safe_integer(ttl) && ttl.as_f64() >= Some(0.0);
+        let is_sound = is_a_time && (scope == "public" || scope == "private");
         if is_cacheable && !is_sound {
             let evidence = format!("`{method}` gave the ttlMs {ttl} and the cacheScope {scope}");
             self.cx.violation(&rules::CACHING, evidence);
@@ -193,9 +204,23 @@ impl Watch {
     }
 
     fn error(&self, method: &str, error: &CallError) {
+        if let Some(flaw) = shape::of_error(method, error, self.version) {
+            self.cx.violation(&rules::ERROR_SHAPE, flaw.text);
+        }
         if self.is_modern() && matches!(error.code, Some(-32002 | -32042 | -32099..=-32023)) {
             let evidence = format!("`{method}` got the error {error}");
             self.cx.violation(&rules::ERROR_CODES, evidence);
+        }
+    }
+
+    /// Judges the params of a request or a notification. Any other message has none.
+    pub(super) fn params(&self, message: &Value) {
+        match shape::of_call(message, self.version) {
+            Some(flaw) if flaw.is_tolerated => {
+                self.cx.violation(&rules::PARAMS_SCHEMA_ADVISED, flaw.text)
+            }
+            Some(flaw) => self.cx.violation(&rules::PARAMS_SCHEMA, flaw.text),
+            None => {}
         }
     }
 
@@ -244,8 +269,10 @@ impl Watch {
         let asked = (self.unanswered.values_mut())
             .find(|asked| asked.progress_token.as_ref() == Some(token))
             .ok_or_else(|| format!("no open request has the token {token}"))?;
-        let now = (params["progress"].as_f64())
-            .ok_or_else(|| format!("`progress` is no number in {}", excerpt(params)))?;
+        // The schema's rule has that fault.
+        let Some(now) = params["progress"].as_f64() else {
+            return Ok(());
+        };
         match asked.progress.replace(now) {
             Some(before) if now <= before => Err(format!("it went from {before} to {now}")),
             _ => Ok(()),

@@ -4,7 +4,7 @@ use rehearsal_wire::jsonrpc::METHOD_NOT_FOUND;
 use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, harmless};
-use crate::base::{HostErrorKind, answered, excerpt};
+use crate::base::{HostErrorKind, answered};
 use crate::mcp::rules;
 use crate::mcp::session::Session;
 
@@ -22,8 +22,8 @@ pub(super) async fn ping(probe: &mut Probe<'_>) {
         return;
     };
     let outcome = match answered(session.request("ping", Value::Null).await) {
-        Ok(Ok(Value::Object(members))) if members.keys().all(|key| key == "_meta") => Ok(()),
-        Ok(Ok(other)) => Err(Miss::Broke(format!("it answered {}", excerpt(other)))),
+        // The watch judges the result.
+        Ok(Ok(_)) => Ok(()),
         Ok(Err(refusal)) => Err(refusal.into()),
         Err(loss) => {
             probe.give_up().await;

@@ -7,7 +7,7 @@ use rehearsal_wire::mcp::{CAPABILITIES, LEGACY, UNSUPPORTED_VERSION, VERSION};
 use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, refused};
-use super::{base, calls, lists};
+use super::{base, calls, lists, reads};
 use crate::base::{HostError, HostErrorKind, Rule, Run, endings, ensure, excerpt};
 use crate::mcp::opening::DISCOVER;
 use crate::mcp::requests::cancelled;
@@ -95,6 +95,7 @@ async fn shared(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
     probe
         .step(&rules::UNKNOWN_METHOD, base::unknown_method)
         .await;
+    reads::all(probe).await;
     let tools = lists::all(probe).await;
     calls::all(probe, tools.as_deref()?).await;
     tools

@@ -1,4 +1,4 @@
-//! The probes of a server's lists, and of the tools in them.
+//! The probes of a server's list of tools, and of the tools in it.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -27,13 +27,6 @@ pub(super) async fn tools(session: &Session) -> Result<Vec<Tool>, HostError> {
 pub(super) async fn all(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
     let run = probe.run;
     probe.session.as_ref()?;
-    for kind in ["resources", "prompts"] {
-        if probe.declares(kind) {
-            let list =
-                async |it: &Session| paged(run, it.list(&format!("{kind}/list"), kind).await);
-            probe.step(&rules::LISTS, list).await;
-        }
-    }
     let is_declared = probe.declares("tools");
     let list = async |session: &Session| match tools(session).await {
         Err(error) if !is_declared && error.kind == HostErrorKind::Plugin => Ok(Vec::new()),
@@ -59,7 +52,7 @@ pub(super) async fn all(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
     Some(listed)
 }
 
-fn paged<T>(run: &Run, listed: Result<T, HostError>) -> Result<T, Miss> {
+pub(super) fn paged<T>(run: &Run, listed: Result<T, HostError>) -> Result<T, Miss> {
     // A violation has the evidence.
     if listed.is_err() && run.has_failed(&rules::PAGING) {
         return Err(Miss::Untried("its pages never end".into()));

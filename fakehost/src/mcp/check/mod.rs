@@ -6,6 +6,7 @@ mod calls;
 mod eras;
 mod lists;
 mod probe;
+mod reads;
 
 use rehearsal_support::child::Program;
 

@@ -81,6 +81,10 @@ fn serves(fake: FakePluginBuilder, on: On) -> Report {
     check(fake.fault(on, Fault::Set("/result".into(), result)))
 }
 
+fn no_such_method() -> Fault {
+    Fault::Error(-32601, "no".into())
+}
+
 fn meta(key: &'static str, is_odd: fn(&Value) -> bool) -> On {
     On::from_fn(move |call| {
         let member = &call.params["_meta"][format!("io.modelcontextprotocol/{key}")];
@@ -125,6 +129,19 @@ trips! { "mcp";
         set(legacy(), "tools/list", "/result/tools/0/inputSchema/type", json!("string"));
     a_null_cursor: "mcp.result_schema", "result.nextCursor is null" =>
         set(modern(), "tools/list", "/result/nextCursor", Value::Null);
+    an_image_that_is_a_url: "mcp.result_schema", r#"content[0].data is "data:,AA", not base64"# => {
+        let image = json!({"type": "image", "mimeType": "image/png", "data": "data:,AA"});
+        set(modern(), "tools/call", "/result/content/0", image)
+    };
+    a_stray_member: "mcp.message", r#"it has the member "took""# => set(legacy(), "ping", "/took", json!(1));
+    a_made_up_level: "mcp.params_schema", r#"params.level is "warn""# => {
+        let params = json!({"level": "warn", "data": "low on disk"});
+        sends(legacy(), "tools/call", json!({"method": "notifications/message", "params": params}))
+    };
+    a_resource_that_cannot_be_read: "mcp.reads", "`notes://a`: resources/read: no (-32601)" =>
+        check(legacy().resource("notes://a", "A").fault(On::method("resources/read"), no_such_method()));
+    a_prompt_that_cannot_be_had: "mcp.reads", "`greet`: prompts/get: no (-32601)" =>
+        check(modern().prompt("greet", "Hi").fault(On::method("prompts/get"), no_such_method()));
     sampling_unasked: "mcp.capabilities", "no `sampling`" =>
         sends(legacy(), "tools/call", json!({"id": "s", "method": "sampling/createMessage"}));
     undeclared_tools: "mcp.lists", "has no `tools`" =>
@@ -240,6 +257,39 @@ fn the_sample_passes() {
 }
 
 #[test]
+fn what_is_listed_is_read_up_to_a_limit_and_the_rest_is_named() {
+    let fake = (10..37).fold(legacy(), |it, n| it.resource(format!("n://{n}"), "text"));
+    let templates = json!([{"name": "t", "uriTemplate": "n://{id}"}]);
+    let listed = Fault::Set("/result/resourceTemplates".into(), templates);
+    let fake = fake.fault(On::method("resources/templates/list"), listed);
+    let plugin = fake.prompt("greet", "Hi").start();
+    let report = Checker::new().mcp(command(&plugin)).block();
+    assert_clean(&report);
+    assert_eq!(report.get("mcp.reads").unwrap().outcome, Outcome::Pass);
+    let reads = plugin.calls("resources/read");
+    assert_eq!((reads.len(), plugin.calls("prompts/get").len()), (21, 1));
+    assert_eq!(reads[20].params["uri"], "n://rehearsal");
+    for line in [
+        "mcp.reads [resources]: not read, as only the first 20 are: n://30, n://31, n://32, n://33, n://34 and 2 more",
+        "mcp.reads [templates]: not read, for want of real values: n://{id}",
+    ] {
+        assert!(report.to_string().contains(line), "{report}");
+    }
+}
+
+#[test]
+fn what_clients_let_pass_or_this_machine_may_cause_is_a_warning() {
+    let no_key = Fault::Error(-32603, "no key".into());
+    let fake = legacy().resource("a.txt", "A");
+    let report = check(fake.fault(On::method("resources/read"), no_key));
+    assert!(report.passed(), "{report}");
+    let detail = |id| &report.get(id).unwrap().detail;
+    assert!(detail("mcp.reads").contains("no key"), "{report}");
+    let flaw = r#"resources[0].uri is "a.txt", not a URI with a scheme"#;
+    assert!(detail("mcp.result_schema").contains(flaw), "{report}");
+}
+
+#[test]
 fn a_slow_tool_that_heeds_a_cancel_passes() {
     let report = check(slow());
     assert_eq!(
@@ -275,7 +325,8 @@ fn a_server_that_never_starts_is_one_finding() {
 fn a_line_whose_tree_would_pass_the_memory_limit_is_not_parsed() {
     crate::with_a_journal_of("1", || {
         let objects = format!("[{}0]", r#"{"":0},"#.repeat(10_000));
-        let braces = json!({"jsonrpc": "2.0", "method": "x", "params": [format!("\"{objects}")]});
+        let braces =
+            json!({"jsonrpc": "2.0", "method": "x", "params": {"a": format!("\"{objects}")}});
         let quoted = legacy().fault(On::method("initialize").once(), Fault::Send(braces));
         assert_clean(&check(quoted));
 
