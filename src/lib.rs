@@ -83,6 +83,7 @@ mod manual {
         plugin_authors "../docs/plugin-authors.md"
         mcp_host "../docs/mcp-host.md"
         model "../docs/model.md"
+        model_rules "../docs/model-rules.md"
         synaps_host "../docs/synaps-host.md"
         basics "../docs/basics.md"
         fake_plugins "../docs/fake-plugins.md"

@@ -34,10 +34,13 @@ pub(crate) struct Args {
     /// The replies, as JSON or YAML
     #[arg(long, value_name = "FILE")]
     script: PathBuf,
+    /// The most tokens that a request to Anthropic or OpenAI may have [default: 1048576]
+    #[arg(long, value_name = "TOKENS")]
+    context_window: Option<usize>,
     /// Pass although a reply was never given
     #[arg(long)]
     allow_unreached: bool,
-    /// Pass although a request broke a rule, as with bad JSON or a tool call that has no result
+    /// Pass although a request broke a rule, as with bad JSON or a tool that the vendor refuses
     #[arg(long)]
     allow_violations: bool,
     #[command(flatten)]
@@ -54,7 +57,11 @@ impl Args {
             .into_list("requests");
         // What SIGKILL leaves must not read as a run without requests.
         report.set("error", "the run has not ended");
-        let outcome = match FakeModel::builder().file(&self.script).try_start() {
+        let mut builder = FakeModel::builder().file(&self.script);
+        if let Some(tokens) = self.context_window {
+            builder = builder.context_window(tokens);
+        }
+        let outcome = match builder.try_start() {
             Ok(model) => {
                 let outcome = self.serve(&model);
                 if report.is_wanted() {
@@ -86,6 +93,7 @@ impl Args {
         }
         let status = self.serving.serve(model.env());
         model.close();
+        (model.warnings().iter()).for_each(|it| eprintln!("model: warning: {it}"));
         let verdict = model.try_verify();
         Outcome { status, verdict }
     }

@@ -9,6 +9,8 @@ use crate::script::file;
 use crate::{FakeModel, Reply, When};
 
 const REQUEST_LIMIT: usize = 64 << 20;
+/// About the largest that a vendor has, since a request may name any model.
+const CONTEXT_WINDOW: usize = 1 << 20;
 
 /// Settings for a [`FakeModel`].
 #[derive(Clone, Debug, Default)]
@@ -17,6 +19,7 @@ pub struct FakeModelBuilder {
     sources: Vec<Source>,
     models: Option<Vec<String>>,
     request_limit: Option<usize>,
+    context_window: Option<usize>,
     allow_unreached: bool,
     allow_violations: bool,
 }
@@ -60,6 +63,12 @@ impl FakeModelBuilder {
         self
     }
 
+    /// The most tokens that a request to Anthropic or OpenAI may have. The default is 1,048,576.
+    pub fn context_window(mut self, tokens: usize) -> Self {
+        self.context_window = Some(tokens);
+        self
+    }
+
     /// Lets the test pass although a reply was never given.
     pub fn allow_unreached(mut self) -> Self {
         self.allow_unreached = true;
@@ -91,7 +100,8 @@ impl FakeModelBuilder {
         let usual = settings::size("REHEARSAL_REQUEST_MIB")?;
         let limit = self.request_limit.or(usual).unwrap_or(REQUEST_LIMIT);
         let models = self.models.unwrap_or_else(|| vec!["fake-model".into()]);
-        let model = FakeModel::listen(scripts, models, limit)?;
+        let window = self.context_window.unwrap_or(CONTEXT_WINDOW);
+        let model = FakeModel::listen(scripts, models, limit, window)?;
         if self.allow_unreached {
             model.allow_unreached();
         }

@@ -18,9 +18,10 @@ mod variables;
 pub use builder::FakeModelBuilder;
 pub use model::FakeModel;
 pub use record::{
-    Answer, Api, Fault, Message, Part, Request, Role, Stop, Tool, ToolCall, ToolResult, ToolUse,
+    Answer, Fault, Message, Part, Request, Role, Stop, Tool, ToolCall, ToolResult, ToolUse,
 };
 pub use rehearsal_vendors::requests::{Caller, Side};
+pub use rehearsal_wire::apis::Api;
 pub use script::hold::Hold;
 pub use script::reply::Reply;
 pub use script::when::When;

@@ -1,5 +1,6 @@
 //! The handle that a test holds.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex};
@@ -56,6 +57,7 @@ impl FakeModel {
         scripts: Vec<(Option<When>, Vec<Reply>)>,
         models: Vec<String>,
         request_limit: usize,
+        context_window: usize,
     ) -> Result<Self, Error> {
         let journal = Journal::new("model")?;
         journal.mask(KEY);
@@ -71,6 +73,7 @@ impl FakeModel {
             decided: Mutex::default(),
             models,
             request_limit,
+            context_window,
         });
         let server = Server::start(shared.clone())?;
         let url = format!("http://{}", server.address);
@@ -200,7 +203,7 @@ impl FakeModel {
         latest_first.any(|exchange| exchange.received.request().saw(text))
     }
 
-    /// What callers got wrong, such as a tool call without its result, or a body that is not JSON.
+    /// What callers got wrong, such as a tool that the vendor refuses, or a body that is not JSON.
     ///
     /// A violation fails the test when the model is dropped, unless this has given it to the test
     /// or [`allow_violations`](Self::allow_violations) was called.
@@ -208,6 +211,17 @@ impl FakeModel {
         (self.journal()).read_problems(ProblemKind::VIOLATION, |events| {
             events.iter().flat_map(Event::violations).collect()
         })
+    }
+
+    /// What a vendor is only reported to refuse, each thing once. It fails no test.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.journal().read(|events| {
+            let requests = events.iter().filter_map(Event::request);
+            Vec::from_iter(requests.flat_map(|it| it.warnings.clone()))
+        });
+        let mut seen = BTreeSet::new();
+        warnings.retain(|it| seen.insert(it.clone()));
+        warnings
     }
 
     /// How many replies still have to be given.

@@ -26,6 +26,7 @@ pub mod plugins;
 pub mod requests;
 #[cfg(feature = "plugins")]
 mod standard;
+pub mod tools;
 
 #[cfg(feature = "plugins")]
 pub use base::hooks::{HookEnd, how_it_ended};

@@ -1,5 +1,7 @@
 //! Telling which agent sent a request, and putting the portable actions in its own terms.
 
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 pub use crate::base::requests::{Listed, ModelRequest, OfferedTool, RequestRules, Side};
@@ -116,6 +118,21 @@ pub fn lists_mcp_tool(request: &ModelRequest<'_>, plugin: &str, names: (&str, &s
     let wanted = in_terms_of(own, Some(plugin), names);
     own.listed_mcp_tool
         .is_some_and(|find| find(request, &wanted).is_some())
+}
+
+/// The entry of `plugins`, which has the plugin of each server, for the tool that the caller offers
+/// by this name.
+pub fn owner_of<'a>(
+    caller: Option<Caller>,
+    tool: &str,
+    plugins: &'a BTreeMap<String, String>,
+) -> Option<(&'a String, &'a String)> {
+    let own = rules(caller);
+    let name = own.mcp_tools.as_ref()?.name;
+    let owners = plugins.iter().filter(|(server, plugin)| {
+        tool.starts_with(&name(&in_terms_of(own, Some(plugin), (server, ""))))
+    });
+    owners.max_by_key(|(server, _)| server.len())
 }
 
 pub(crate) fn in_terms_of(

@@ -3,6 +3,7 @@
 
 #![cfg(unix)]
 
+pub mod apis;
 pub mod byob;
 pub mod file;
 pub mod framing;

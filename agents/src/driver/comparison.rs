@@ -10,8 +10,9 @@ use rehearsal_vendors::plugins::{
     Document, DocumentKind, Effect, Part, Problem, Server, Transport,
 };
 use rehearsal_vendors::requests::{self, Listed, ModelRequest};
+use rehearsal_vendors::tools::{self, Fate};
+use serde_json::Value;
 
-use super::exchange::ListedTool;
 use super::loading::{GivenPlugin, faults};
 use super::parts::{PartKind, PartState, PluginPart};
 use super::state::SessionState;
@@ -20,8 +21,6 @@ use crate::Permissions;
 const NO_REQUEST: &str = "no request of the agent's has been seen";
 const HIDDEN: &str = "that is kept from the model on purpose";
 const UNTOLD: &str = "this agent does not tell of that";
-/// Agents shorten a tool's name if that and its server's have more characters than this.
-const LONGEST_NAMES: usize = 58;
 const LONGEST_COMPLAINT: usize = 500;
 
 enum Verdict {
@@ -231,8 +230,9 @@ impl Comparison<'_> {
         let Some(list) = list else {
             return parts;
         };
-        let is_offered = |tool: &ListedTool| {
-            let (plugin, names) = (&self.plugin.declared.name, (name, &*tool.name));
+        let plugin = &self.plugin.declared.name;
+        let is_offered = |tool: &Value| {
+            let names = (name, name_of(tool));
             (self.seen.request)
                 .is_some_and(|(_, offer)| requests::lists_mcp_tool(offer, plugin, names))
         };
@@ -242,15 +242,20 @@ impl Comparison<'_> {
             let had_to_wait = is_headless || self.seen.previous > list.requests;
             request.number > list.requests && (had_to_wait || list.tools.iter().any(is_offered))
         });
-        for tool in &list.tools {
-            let verdict = if is_offered(tool) {
+        let listed = Vec::from_iter(&list.tools);
+        let layout = self.session.launch.spec.layout();
+        let foretold = layout.and_then(|it| tools::offer(it, Some(plugin), name, &listed));
+        let mut fates = foretold.unwrap_or_default().fates.into_iter();
+        for tool in listed {
+            let fate = fates.next().unwrap_or_default();
+            let verdict = if is_offered(tool) && !fate.shares_name {
                 Verdict::Loaded
             } else {
-                self.absent_tool(name, tool, was_known)
+                self.absent_tool(name, tool, &fate, was_known)
             };
             parts.push(self.part(
                 PartKind::McpTool,
-                &format!("{name}/{}", tool.name),
+                &format!("{name}/{}", name_of(tool)),
                 file,
                 verdict,
             ));
@@ -258,10 +263,10 @@ impl Comparison<'_> {
         parts
     }
 
-    fn absent_tool(&self, server: &str, tool: &ListedTool, was_known: bool) -> Verdict {
+    fn absent_tool(&self, server: &str, tool: &Value, fate: &Fate, was_known: bool) -> Verdict {
         let launch = &self.session.launch;
         let is_about_it = |words: &&String| {
-            words.starts_with(&format!("{:?}", tool.name)) && words.contains(server)
+            words.starts_with(&format!("{:?}", name_of(tool))) && words.contains(server)
         };
         if let Some(words) = self.seen.dropped_tools.iter().find(is_about_it) {
             return Verdict::Missing(format!(
@@ -273,18 +278,20 @@ impl Comparison<'_> {
         };
         let cannot_ask = launch.is_headless && launch.permissions != Permissions::AllowAll;
         Verdict::Unchecked(
-            if tool.is_hidden || launch.filtered_servers.contains(server) {
+            if !tools::is_for_model(tool) || launch.filtered_servers.contains(server) {
                 HIDDEN
             } else if !was_known {
                 "the request may have left before the server had listed its tools"
             } else if cannot_ask || (requests::rules(request.caller).withholds_mcp_tools)(offer) {
                 "the agent may hold tools back"
-            } else if server.len() + tool.name.len() > LONGEST_NAMES {
-                "the agent may have shortened its name"
+            } else if fate.has_new_name && !fate.shares_name {
+                "the agent makes up another name for it"
             } else {
-                return Verdict::Missing(
-                    "its server lists it, but the agent did not offer it to the model".into(),
-                );
+                let why = fate.dropped.as_ref().map(|it| format!(": it {it}"));
+                return Verdict::Missing(format!(
+                    "its server lists it, but the agent did not offer it to the model{}",
+                    why.unwrap_or_default()
+                ));
             },
         )
     }
@@ -348,4 +355,8 @@ fn document_at(file: &Path) -> (PartKind, String) {
     } else {
         (PartKind::Context, file.to_string_lossy().into())
     }
+}
+
+fn name_of(tool: &Value) -> &str {
+    tool["name"].as_str().unwrap_or_default()
 }

@@ -21,7 +21,7 @@ pub(super) struct Exchange {
     pending: Vec<(Value, String)>,
     /// Whether the last list of tools had another page.
     has_more_tools: bool,
-    pub(super) tools: Vec<ListedTool>,
+    pub(super) tools: Vec<Value>,
     /// How many pages of tools it has given.
     pub(super) lists: usize,
     /// The end of its stderr and, until it has answered, of its stdout.
@@ -30,13 +30,6 @@ pub(super) struct Exchange {
     /// The error that it gave in place of its tools.
     pub(super) refusal: Option<Value>,
     pub(super) is_input_closed: bool,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(super) struct ListedTool {
-    pub(super) name: String,
-    /// It is meant only for an MCP app's own page.
-    pub(super) is_hidden: bool,
 }
 
 #[derive(Deserialize)]
@@ -91,15 +84,9 @@ impl Exchange {
         if !std::mem::replace(&mut self.has_more_tools, page["nextCursor"].is_string()) {
             self.tools.clear();
         }
-        let listed = |tool: &Value| {
-            let audience = tool["_meta"]["ui"]["visibility"].as_array();
-            Some(ListedTool {
-                name: tool["name"].as_str()?.into(),
-                is_hidden: audience.is_some_and(|it| !it.contains(&"model".into())),
-            })
-        };
         let tools = page["tools"].as_array().into_iter().flatten();
-        self.tools.extend(tools.filter_map(listed));
+        self.tools
+            .extend(tools.filter(|it| it["name"].is_string()).cloned());
         self.lists += 1;
     }
 
@@ -145,7 +132,7 @@ mod tests {
         let mut list = |page: &str| {
             exchange.passed(0, b"{\"id\":1,\"method\":\"tools/list\"}\n");
             exchange.passed(1, format!("{{\"id\":1,\"result\":{page}}}\n").as_bytes());
-            String::from_iter(exchange.tools.iter().map(|it| &*it.name))
+            String::from_iter(exchange.tools.iter().filter_map(|it| it["name"].as_str()))
         };
         assert_eq!(
             list(r#"{"tools": [{"name": "a"}], "nextCursor": "2"}"#),

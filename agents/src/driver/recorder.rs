@@ -16,7 +16,7 @@ use rehearsal_vendors::PluginRules;
 use serde_json::Value;
 
 use super::event::Event;
-use super::exchange::{Exchange, ListedTool};
+use super::exchange::Exchange;
 use super::hooks::DeclaredHook;
 use super::log_events::json_of;
 use super::servers::Death;
@@ -86,7 +86,7 @@ struct State {
 }
 
 pub(super) struct ToolList {
-    pub(super) tools: Vec<ListedTool>,
+    pub(super) tools: Vec<Value>,
     /// How many requests the model had had when the list last changed.
     pub(super) requests: usize,
 }

@@ -174,6 +174,9 @@ impl Args {
         };
         let outcome = self.turns.run(&mut printer);
         // After another failure, the replies that were never used would only distract.
+        for warning in printer.model.iter().flat_map(FakeModel::warnings) {
+            complain(printer.masked(format!("warning: {warning}")));
+        }
         let verdict = printer.model.as_ref().map_or(Ok(()), FakeModel::try_verify);
         let mut errors = std::mem::take(&mut printer.errors);
         errors.splice(..0, outcome.and(verdict).err());

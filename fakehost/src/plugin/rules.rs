@@ -20,7 +20,8 @@ static RULES: LazyLock<Vec<(&str, Part, Rule)>> = LazyLock::new(|| {
 });
 
 pub(crate) fn all() -> Vec<&'static Rule> {
-    RULES.iter().map(|(.., rule)| rule).collect()
+    let of_parts = RULES.iter().map(|(.., rule)| rule);
+    of_parts.chain(super::tools::ALL.iter().copied()).collect()
 }
 
 /// A reader may find fault only with the parts that it lists.

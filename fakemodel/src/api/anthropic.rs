@@ -1,5 +1,7 @@
 //! Anthropic Messages.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
@@ -9,7 +11,14 @@ use super::{
 };
 use crate::{Message, Part, Stop, ToolCall, ToolResult};
 
-const SIGNATURE: &str = "cmVoZWFyc2Fs";
+/// How each of our signatures starts.
+pub(super) const SIGNER: &str = "cmVoZWFyc2Fs";
+
+/// It follows from the text, so any model can tell whether that has changed.
+pub(super) fn signature(thinking: &str) -> String {
+    let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(thinking);
+    format!("{SIGNER}{hash:016x}")
+}
 
 pub(super) struct Anthropic;
 
@@ -43,7 +52,7 @@ impl Format for Anthropic {
         let content = output.blocks.iter().map(|block| match block {
             Block::Text(text) => json!({"type": "text", "text": text}),
             Block::Thinking(text) => {
-                json!({"type": "thinking", "thinking": text, "signature": SIGNATURE})
+                json!({"type": "thinking", "thinking": text, "signature": signature(text)})
             }
             Block::Call { call, .. } => tool_use(call, &call.input),
         });
@@ -79,13 +88,13 @@ impl Format for Anthropic {
             };
             let start = json!({"index": index, "content_block": start});
             send("content_block_start", start);
-            let delta = |kind, key: &str, piece| json!({"index": index, "delta": {"type": kind, key: piece}});
+            let delta = |kind, key: &str, piece: &str| json!({"index": index, "delta": {"type": kind, key: piece}});
             for piece in output.deltas(whole) {
                 send("content_block_delta", delta(kind, key, piece));
             }
-            if let Block::Thinking(_) = block {
-                let signature = delta("signature_delta", "signature", SIGNATURE);
-                send("content_block_delta", signature);
+            if let Block::Thinking(text) = block {
+                let signed = delta("signature_delta", "signature", &signature(text));
+                send("content_block_delta", signed);
             }
             send("content_block_stop", json!({"index": index}));
         }
@@ -102,6 +111,7 @@ impl Format for Anthropic {
             402 => "billing_error",
             403 => "permission_error",
             404 => "not_found_error",
+            409 => "conflict_error",
             413 => "request_too_large",
             429 => "rate_limit_error",
             504 => "timeout_error",
@@ -118,6 +128,10 @@ impl Format for Anthropic {
 
     fn error_event(&self, message: &str, _: usize) -> String {
         named_event("error", self.error(self.overloaded(), message))
+    }
+
+    fn request_id_header(&self) -> Option<&'static str> {
+        Some("request-id")
     }
 
     fn token_count(&self, tokens: usize) -> Value {

@@ -16,15 +16,11 @@ impl Format for Gemini {
         let body = body.get("generateContentRequest").unwrap_or(body);
         let named = head.path().split_once("/models/").unwrap_or_default().1;
         let (model, verb) = named.rsplit_once(':').unwrap_or((named, ""));
-        let contents = match &body["contents"] {
-            one @ Value::Object(_) => std::slice::from_ref(one),
-            several => items(several),
-        };
         let message = |content: &Value| Message {
             role: role(&content["role"]),
             parts: parts(&content["parts"], part),
         };
-        let mut messages = Vec::from_iter(contents.iter().map(message));
+        let mut messages = Vec::from_iter(contents(body).iter().map(message));
         pair_by_name(&mut messages);
         let config = member(body, &["generationConfig"]);
         Input {
@@ -43,18 +39,13 @@ impl Format for Gemini {
     }
 
     fn whole(&self, output: &Output) -> Value {
-        let parts = output
-            .blocks
-            .iter()
-            .flat_map(|block| pieces(block, |text| vec![text]));
-        response(output, parts.collect(), true)
+        response(output, reply_parts(output, |text| vec![text]).into(), true)
     }
 
     fn stream(&self, output: &Output) -> Events {
         let mut events = Events::default();
-        let blocks = output.blocks.iter();
-        let parts = blocks.flat_map(|block| pieces(block, |text| output.deltas(text)));
-        let mut parts = parts.peekable();
+        let parts = reply_parts(output, |text| output.deltas(text));
+        let mut parts = parts.into_iter().peekable();
         while let Some(part) = parts.next() {
             match parts.peek() {
                 Some(_) => events.push(data_event(&response(output, json!([part]), false))),
@@ -86,6 +77,10 @@ impl Format for Gemini {
         format!("{}\n", self.error(self.overloaded(), message))
     }
 
+    fn request_id_header(&self) -> Option<&'static str> {
+        None
+    }
+
     fn token_count(&self, tokens: usize) -> Value {
         json!({"totalTokens": tokens})
     }
@@ -103,8 +98,32 @@ impl Format for Gemini {
     }
 }
 
+pub(super) fn contents(body: &Value) -> &[Value] {
+    match &body["contents"] {
+        one @ Value::Object(_) => std::slice::from_ref(one),
+        several => items(several),
+    }
+}
+
+/// From Gemini 3 on, a reply's first call is signed, and has to come back so.
+pub(super) fn signs_calls(model: &str) -> bool {
+    let version = model.strip_prefix("gemini-").unwrap_or_default();
+    let major = version.split(['.', '-']).next().unwrap_or_default();
+    major.parse::<u8>().is_ok_and(|major| major >= 3)
+}
+
+/// A reply's parts, with each text as `split` cuts it.
+fn reply_parts<'a>(output: &'a Output, split: impl Fn(&'a str) -> Vec<&'a str>) -> Vec<Value> {
+    let mut parts = Vec::from_iter(output.blocks.iter().flat_map(|it| pieces(it, &split)));
+    let first_call = parts.iter_mut().find(|it| it.get("functionCall").is_some());
+    if let Some(call) = first_call.filter(|_| signs_calls(&output.model)) {
+        call["thoughtSignature"] = "cmVoZWFyc2Fs".into();
+    }
+    parts
+}
+
 /// The first of `names` that is there. Google takes each in snake case too.
-fn member<'a>(object: &'a Value, names: &[&str]) -> &'a Value {
+pub(super) fn member<'a>(object: &'a Value, names: &[&str]) -> &'a Value {
     let is_named = |key: &str, name: &str| {
         let letters = key.bytes().filter(|&byte| byte != b'_');
         (letters.map(|byte| byte.to_ascii_lowercase()))

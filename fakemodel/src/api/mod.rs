@@ -3,10 +3,12 @@
 mod anthropic;
 mod chat;
 mod gemini;
+pub(crate) mod limits;
 mod openai;
 mod responses;
 
 use rehearsal_vendors::requests::{ModelRequest, OfferedTool};
+use rehearsal_wire::apis::schema::items;
 use rehearsal_wire::http::Head;
 use serde_json::{Value, json};
 
@@ -36,6 +38,10 @@ pub(crate) trait Format: Sync {
     fn error(&self, status: u16, message: &str) -> Value {
         openai::error(status, message)
     }
+    /// The header that names a request, if there is one.
+    fn request_id_header(&self) -> Option<&'static str> {
+        Some("x-request-id")
+    }
     fn token_count(&self, tokens: usize) -> Value {
         json!({"object": "response.input_tokens", "input_tokens": tokens})
     }
@@ -48,14 +54,12 @@ pub(crate) trait Format: Sync {
     }
 }
 
-impl Api {
-    pub(crate) fn format(self) -> &'static dyn Format {
-        match self {
-            Self::Anthropic => &anthropic::Anthropic,
-            Self::Responses => &responses::Responses,
-            Self::Chat => &chat::Chat,
-            Self::Gemini => &gemini::Gemini,
-        }
+pub(crate) fn format(api: Api) -> &'static dyn Format {
+    match api {
+        Api::Anthropic => &anthropic::Anthropic,
+        Api::Responses => &responses::Responses,
+        Api::Gemini => &gemini::Gemini,
+        _ => &chat::Chat,
     }
 }
 
@@ -110,7 +114,7 @@ impl Route {
     }
 
     pub(crate) fn read(&self, head: &Head, body: &Value) -> Input {
-        let input = self.api().map(|api| api.format().read(head, body));
+        let input = self.api().map(|api| format(api).read(head, body));
         let mut input = input.unwrap_or_default();
         input.lift_system_text();
         input.name_results();
@@ -214,6 +218,16 @@ pub(crate) enum Block {
     },
 }
 
+impl Block {
+    /// In bytes.
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Thinking(text) => text.len(),
+            Self::Call { call, .. } => call.name.len() + call.input.to_string().len(),
+        }
+    }
+}
+
 impl Output {
     /// `text` in the pieces that are streamed. An empty text is one empty piece.
     fn deltas<'a>(&self, text: &'a str) -> Vec<&'a str> {
@@ -259,10 +273,6 @@ fn named_event(name: &str, mut data: Value) -> String {
 
 fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
 }
 
 /// The parts of a content that is a string, or a list of blocks that `part` reads.

@@ -92,7 +92,8 @@ impl fmt::Display for Received {
         } else if !self.gist.is_empty() {
             write!(f, ": {}", self.gist)?;
         }
-        (self.violations.iter()).try_for_each(|violation| write!(f, "; violation: {violation}"))
+        (self.violations.iter()).try_for_each(|it| write!(f, "; violation: {it}"))?;
+        (self.warnings.iter()).try_for_each(|it| write!(f, "; warning: {it}"))
     }
 }
 

@@ -20,6 +20,7 @@ pub(crate) struct Received {
     pub(crate) body: Box<[u8]>,
     pub(crate) origin: Origin,
     pub(crate) violations: Vec<String>,
+    pub(crate) warnings: Vec<String>,
     /// What is new in it, for the journal's line.
     pub(crate) gist: String,
 }
@@ -56,34 +57,11 @@ impl Received {
             messages: input.messages,
             tools: input.tools,
             violations: self.violations.clone(),
+            warnings: self.warnings.clone(),
             answer: None,
             key: Key(key(&self.head).map(str::to_owned)),
         }
     }
-}
-
-/// Calls without a result, and results without a call, each with its id. The vendors refuse both.
-pub(crate) fn unpaired(input: &Input) -> Vec<(&str, String)> {
-    let (mut open, mut violations) = (Vec::new(), Vec::new());
-    for message in &input.messages {
-        open.extend(message.tool_calls());
-        for result in message.tool_results() {
-            match open.iter().position(|call| call.id == result.id) {
-                Some(call) => drop(open.remove(call)),
-                None if input.continues.is_some() => {}
-                None => {
-                    let id = result.id.as_str();
-                    violations.push((id, format!("the tool result {id:?} has no call")));
-                }
-            }
-        }
-    }
-    violations.extend(open.iter().map(|call| no_result(&call.name, &call.id)));
-    violations
-}
-
-pub(crate) fn no_result<'a>(name: &str, id: &'a str) -> (&'a str, String) {
-    (id, format!("the call {id:?} of {name} has no result"))
 }
 
 pub(crate) fn gist(messages: &[Message]) -> String {

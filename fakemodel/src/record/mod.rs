@@ -12,22 +12,7 @@ use serde_json::{Value, json};
 
 pub use self::fault::Fault;
 pub(crate) use self::origin::{Origin, Turn};
-use crate::{Caller, Side};
-
-/// A wire format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Api {
-    /// Anthropic Messages.
-    Anthropic,
-    /// OpenAI Responses.
-    Responses,
-    /// OpenAI Chat Completions.
-    Chat,
-    /// Gemini's `generateContent`.
-    Gemini,
-}
+use crate::{Api, Caller, Side};
 
 /// One request, raw and in a form that is the same for all formats.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -70,6 +55,8 @@ pub struct Request {
     pub tools: Vec<Tool>,
     /// What the caller got wrong.
     pub violations: Vec<String>,
+    /// What its vendor is only reported to refuse.
+    pub warnings: Vec<String>,
     /// What it was given, once that is decided.
     pub answer: Option<Answer>,
     #[serde(skip)]

@@ -58,6 +58,7 @@ pub(crate) struct Delivery {
     pub(crate) headers: Vec<(String, String)>,
     pub(crate) delay: Option<Duration>,
     pub(crate) pace: Option<Duration>,
+    pub(crate) retry_after: Option<Duration>,
     pub(crate) chunk: Option<usize>,
 }
 
@@ -205,6 +206,7 @@ impl Reply {
         own.fault = theirs.fault.or(own.fault);
         own.delay = theirs.delay.or(own.delay);
         own.pace = theirs.pace.or(own.pace);
+        own.retry_after = theirs.retry_after.or(own.retry_after);
         own.chunk = theirs.chunk.or(own.chunk);
         own.headers.extend_from_slice(&theirs.headers);
         self.stop = other.stop.or(self.stop);
@@ -218,7 +220,7 @@ impl Reply {
         self
     }
 
-    /// Sets the counts of tokens, in place of 10 and 5.
+    /// Sets the counts of tokens, in place of those that follow from the sizes of the request and the reply.
     pub fn usage(mut self, input: u32, output: u32) -> Self {
         self.usage = Some((input, output));
         self
@@ -256,11 +258,10 @@ impl Reply {
     }
 
     /// Tells the caller when to try again: `retry-after` in whole seconds, rounded up, and
-    /// `retry-after-ms`.
-    pub fn retry_after(self, pause: Duration) -> Self {
-        let seconds = pause.as_millis().div_ceil(1000);
-        self.header("retry-after", seconds.to_string())
-            .header("retry-after-ms", pause.as_millis().to_string())
+    /// `retry-after-ms`. An error of Gemini's has a `RetryInfo` in its body instead.
+    pub fn retry_after(mut self, pause: Duration) -> Self {
+        self.delivery.retry_after = Some(pause);
+        self
     }
 
     /// Adds a header to the response, in place of any usual one of that name.

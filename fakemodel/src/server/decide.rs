@@ -10,7 +10,7 @@ use serde_json::json;
 use super::Shared;
 use super::intake::Asked;
 use super::response::Response;
-use crate::api::{Block, KNOWN_PATHS, Output, Route, vendor};
+use crate::api::{Block, KNOWN_PATHS, Output, Route, format, limits, vendor};
 use crate::journal::received::masked_target;
 use crate::record::{Turn, after_last_reply, excerpt};
 use crate::script::Verdicts;
@@ -18,9 +18,6 @@ use crate::script::action::Action;
 use crate::script::hold::HoldPoint;
 use crate::script::reply::{Content, Piece, Repeat};
 use crate::{Api, Message, Reply, Request, Role, Stop, ToolCall};
-
-const USUAL_USAGE: (u32, u32) = (10, 5);
-const BYTES_PER_TOKEN: usize = 4;
 
 #[derive(Debug, Default)]
 pub(crate) struct State {
@@ -57,6 +54,9 @@ pub(super) async fn response(shared: &Shared, asked: &Asked) -> Response {
     let api = route.api().unwrap_or_else(|| vendor(head));
     if let Some(refusal) = &asked.refusal {
         return Response::of(api, asked, &final_error(refusal.status, &refusal.why), None);
+    }
+    if let Some(breach) = &asked.refused_for {
+        return Response::refusal(api, asked, breach);
     }
     if *route == Route::Unknown {
         let (method, target) = (&head.method, masked_target(head));
@@ -196,14 +196,12 @@ impl Deciding<'_> {
     }
 
     fn usual_side_reply(&self) -> Reply {
-        let (format, received) = (self.api.format(), &self.asked.received);
+        let (format, received) = (format(self.api), &self.asked.received);
         let body = match (&received.route, received.origin.side) {
             (Route::Generate(_), Some(side)) => {
                 return Reply::text((self.rules.side_text)(side, &self.asked.input.schema));
             }
-            (Route::Count(_), _) => {
-                format.token_count(received.body.len().div_ceil(BYTES_PER_TOKEN))
-            }
+            (Route::Count(_), _) => format.token_count(self.asked.tokens),
             (Route::Models(_, Some(name)), _) => format.model(name),
             (Route::Models(_, None), _) => format.models(&self.shared.models),
             _ => json!({}),
@@ -288,14 +286,20 @@ impl Deciding<'_> {
         if !calls.is_empty() {
             lock(&self.shared.decided).calls.insert(id.clone(), calls);
         }
-        let (input_tokens, output_tokens) = reply.usage.unwrap_or(USUAL_USAGE);
+        let (input_tokens, output_tokens) = match reply.usage {
+            Some((input, output)) => (input.into(), output.into()),
+            None => {
+                let output = limits::tokens(blocks.iter().map(Block::len).sum());
+                (self.asked.tokens as u64, output as u64)
+            }
+        };
         Ok(Some(Output {
             id,
             model: input.model.clone(),
             blocks,
             stop: reply.stop.unwrap_or(usual_stop),
-            input_tokens: input_tokens.into(),
-            output_tokens: output_tokens.into(),
+            input_tokens,
+            output_tokens,
             chunk: reply.delivery.chunk,
             streams_usage: json["stream_options"]["include_usage"] == true,
         }))
@@ -325,7 +329,7 @@ impl Deciding<'_> {
     }
 
     fn call_id_stem(&self, reply_id: &str) -> String {
-        format!("{}_{reply_id}_", self.api.format().call_id_prefix())
+        format!("{}_{reply_id}_", format(self.api).call_id_prefix())
     }
 
     fn fail(&self, why: &str) -> Reply {

@@ -4,15 +4,18 @@ use std::sync::Arc;
 
 use rehearsal_support::lock;
 use rehearsal_vendors::requests::{self, ModelRequest};
+use rehearsal_wire::apis::Breach;
 use rehearsal_wire::http::{CALLER_LEFT, Head, Refusal};
 use serde_json::Value;
 
-use super::{Shared, decide};
-use crate::api::{Input, Route};
+use super::Shared;
+use super::judge::{Judgement, judge};
+use crate::Side;
+use crate::api::limits::{self, Subject};
+use crate::api::{Input, Route, format};
 use crate::journal::Event;
 use crate::journal::received::{self, Received};
 use crate::record::Origin;
-use crate::{Message, Side};
 
 /// A shorter key, such as `fake`, is also an ordinary word of the journal.
 const SHORTEST_KEY: usize = 8;
@@ -22,12 +25,16 @@ pub(super) struct Asked {
     pub(super) received: Arc<Received>,
     pub(super) json: Value,
     pub(super) input: Input,
+    pub(super) tokens: usize,
+    /// Why it cannot be read or kept.
     pub(super) refusal: Option<Refusal>,
+    /// Why its vendor would refuse it.
+    pub(super) refused_for: Option<Breach>,
 }
 
 pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal>) -> Asked {
     let route = Route::of(&head);
-    let body = Box::from(bytes.as_deref().unwrap_or_default());
+    let body = Box::<[u8]>::from(bytes.as_deref().unwrap_or_default());
     let (json, mut refusal) = match bytes.and_then(|bytes| parse(&head, &route, &bytes)) {
         Ok(json) => (json, None),
         Err(refusal) => (Value::Null, Some(refusal)),
@@ -35,15 +42,24 @@ pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal
     let input = route.read(&head, &json);
     let origin = origin(&route, &input.for_rules(&head));
 
+    let tokens = limits::tokens(body.len().saturating_sub(limits::media_bytes(&json)));
+    let mut judgement = match (&route, &refusal) {
+        (Route::Generate(api), None) => {
+            let subject = Subject {
+                head: &head,
+                body: &json,
+                input: &input,
+                bytes: body.len(),
+                tokens,
+                window: shared.context_window,
+            };
+            judge(shared, *api, &origin, &subject)
+        }
+        _ => Judgement::default(),
+    };
     let unreadable = refusal.as_ref().map(|refusal| refusal.why.clone());
-    let mut violations = Vec::from_iter(unreadable.filter(|why| why != CALLER_LEFT));
+    (judgement.violations).extend(unreadable.filter(|why| why != CALLER_LEFT));
     let mut decided = lock(&shared.decided);
-    if origin.side.is_none() {
-        let unpaired = received::unpaired(&input).into_iter();
-        let unpaired = unpaired.chain(left_open(&decided, &input));
-        let own_doing = unpaired.filter(|(id, _)| !decided.spoiled_calls.contains(*id));
-        violations.extend(own_doing.map(|(_, violation)| violation));
-    }
     if let Some(key) = received::key(&head).filter(|key| key.len() >= SHORTEST_KEY) {
         shared.journal.mask(key);
     }
@@ -55,7 +71,8 @@ pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal
         route,
         body,
         origin,
-        violations,
+        violations: judgement.violations,
+        warnings: judgement.warnings,
     });
     if !shared.journal.push(Event::Request(received.clone())) {
         let why = "the journal is full; REHEARSAL_JOURNAL_MIB raises its limit";
@@ -65,7 +82,9 @@ pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal
         received,
         json,
         input,
+        tokens,
         refusal,
+        refused_for: judgement.refused_for,
     }
 }
 
@@ -90,7 +109,7 @@ fn parse(head: &Head, route: &Route, bytes: &[u8]) -> Result<Value, Refusal> {
     if !json.is_object() {
         return Err(not_json("it is not an object"));
     }
-    let keys = api.format().conversation_keys();
+    let keys = format(*api).conversation_keys();
     let holds_conversation = |key: &&str| match *key {
         "messages" => json[key].is_array(),
         _ => !json[key].is_null(),
@@ -118,18 +137,4 @@ fn origin(route: &Route, request: &ModelRequest<'_>) -> Origin {
         session: (rules.session)(request.head),
         subagent: (rules.subagent)(request).filter(|_| side.is_none()),
     }
-}
-
-/// The calls without a result, of a reply that the request names instead of repeating it.
-fn left_open<'a>(decided: &'a decide::State, input: &Input) -> Vec<(&'a str, String)> {
-    let Some(id) = &input.continues else {
-        return Vec::new();
-    };
-    let results = || input.messages.iter().flat_map(Message::tool_results);
-    let calls = id
-        .strip_prefix("resp_")
-        .and_then(|id| decided.calls.get(id));
-    let open = (calls.into_iter().flatten()).filter(|(id, _)| !results().any(|own| own.id == *id));
-    open.map(|(id, name)| received::no_result(name, id))
-        .collect()
 }

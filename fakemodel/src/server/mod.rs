@@ -3,6 +3,7 @@
 mod decide;
 mod deliver;
 mod intake;
+mod judge;
 mod response;
 
 use std::collections::BTreeMap;
@@ -29,6 +30,7 @@ pub(crate) struct Shared {
     pub(crate) decided: Mutex<decide::State>,
     pub(crate) models: Vec<String>,
     pub(crate) request_limit: usize,
+    pub(crate) context_window: usize,
 }
 
 #[derive(Debug)]

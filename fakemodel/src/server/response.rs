@@ -3,8 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_wire::apis::{Breach, rules};
+use serde_json::{Value, json};
+
 use super::intake::Asked;
-use crate::api::{Block, Events, Output};
+use crate::api::{Block, Events, Output, format};
 use crate::script::hold::HoldPoint;
 use crate::script::reply::Content;
 use crate::{Answer, Api, Fault, Reply};
@@ -40,7 +43,7 @@ pub(super) enum Ending {
 impl Response {
     /// `output` is what the reply's pieces came to, if it has any.
     pub(super) fn of(api: Api, asked: &Asked, reply: &Reply, output: Option<Output>) -> Self {
-        let (format, delivery) = (api.format(), &reply.delivery);
+        let (format, delivery) = (format(api), &reply.delivery);
         let mut response = Self {
             answer: output.as_ref().map(answer).unwrap_or_default(),
             has_head: true,
@@ -54,12 +57,20 @@ impl Response {
             pace: delivery.pace,
             hold_points: Vec::new(),
         };
+        let mut pause = delivery.retry_after;
         // Without this parameter, Gemini streams one JSON list.
         let is_list = api == Api::Gemini && asked.received.head.query("alt") != Some("sse");
         match (&reply.content, output) {
             (Content::Status(status, message), _) => {
                 let usual = || format!("{} (scripted)", reason(*status));
-                response.set_error(api, *status, message.clone().unwrap_or_else(usual));
+                let message = message.clone().unwrap_or_else(usual);
+                response.set_error(api, asked, (*status, message), |error| {
+                    if let Some(pause) = pause.take_if(|_| api == Api::Gemini) {
+                        let kind = "type.googleapis.com/google.rpc.RetryInfo";
+                        let delay = format!("{}s", pause.as_secs_f64());
+                        error["details"] = json!([{"@type": kind, "retryDelay": delay}]);
+                    }
+                });
             }
             (Content::Raw(status, body), _) => {
                 response.answer.status = *status;
@@ -81,9 +92,36 @@ impl Response {
             (_, None) => {}
         }
         if let Some(fault) = delivery.fault {
-            response.spoil(api, fault);
+            response.spoil(api, asked, fault);
+        }
+        if let Some(millis) = pause.map(|it| it.as_millis()) {
+            response.add_header("retry-after", millis.div_ceil(1000).to_string());
+            response.add_header("retry-after-ms", millis.to_string());
+        }
+        if let Some(name) = format.request_id_header() {
+            response.add_header(name, request_id(asked));
         }
         response
+    }
+
+    /// What the vendor answers to a request that breaks one of its rules.
+    pub(super) fn refusal(api: Api, asked: &Asked, breach: &Breach) -> Self {
+        let is_too_large = breach.rule == rules::anthropic::BODY_SIZE;
+        let status = if is_too_large { 413 } else { 400 };
+        let mut response = Self::of(api, asked, &Reply::status(status), None);
+        response.set_error(api, asked, (status, breach.message.clone()), |error| {
+            if let Some((param, code)) = &breach.details {
+                (error["param"], error["code"]) = (json!(param), json!(code));
+            }
+        });
+        response
+    }
+
+    /// Unless the script has given one of that name.
+    fn add_header(&mut self, name: &str, value: String) {
+        if self.headers.iter().all(|(own, _)| own != name) {
+            self.headers.push((name.into(), value));
+        }
     }
 
     fn set_body(&mut self, body: Vec<u8>) {
@@ -91,8 +129,20 @@ impl Response {
         self.pieces = vec![body];
     }
 
-    fn set_error(&mut self, api: Api, status: u16, message: String) {
-        self.set_body(api.format().error(status, &message).to_string().into());
+    /// `amend` gets the body's `error`.
+    fn set_error(
+        &mut self,
+        api: Api,
+        asked: &Asked,
+        (status, message): (u16, String),
+        amend: impl FnOnce(&mut Value),
+    ) {
+        let mut body = format(api).error(status, &message);
+        amend(&mut body["error"]);
+        if api == Api::Anthropic {
+            body["request_id"] = request_id(asked).into();
+        }
+        self.set_body(body.to_string().into());
         self.answer = Answer {
             status,
             error: Some(message),
@@ -108,18 +158,19 @@ impl Response {
         }
     }
 
-    fn spoil(&mut self, api: Api, fault: Fault) {
+    fn spoil(&mut self, api: Api, asked: &Asked, fault: Fault) {
         let is_stream = self.len.is_none();
         match fault {
             Fault::CutAfter(events) | Fault::StallAfter(events) => self.shorten(events),
             Fault::EndAfter(events) if is_stream => self.shorten(events),
             Fault::ErrorAfter(events) if is_stream => {
                 self.shorten(events);
-                let event = api.format().error_event(OVERLOADED, self.pieces.len());
+                let event = format(api).error_event(OVERLOADED, self.pieces.len());
                 self.pieces.push(event.into());
             }
             Fault::ErrorAfter(_) => {
-                self.set_error(api, api.format().overloaded(), OVERLOADED.into())
+                let error = (format(api).overloaded(), OVERLOADED.into());
+                self.set_error(api, asked, error, |_| {});
             }
             Fault::Malformed if is_stream => {
                 self.pieces.truncate(1);
@@ -157,6 +208,10 @@ impl Response {
         let is_error_status = matches!(self.answer.fault, Some(Fault::ErrorAfter(_)));
         self.answer.fault.is_none() || is_error_status && self.len.is_some()
     }
+}
+
+fn request_id(asked: &Asked) -> String {
+    format!("req_{}", asked.received.number)
 }
 
 fn answer(output: &Output) -> Answer {

@@ -155,7 +155,7 @@ fn an_action_that_fits_no_tool_lists_what_was_offered() {
         &text,
         &["for shell \"ls\" no tool fits: the caller offered none"],
     );
-    let odd = json!([{"name": "bash", "input_schema": {"required": ["script"]}}]);
+    let odd = json!([{"name": "bash", "input_schema": {"type": "object", "required": ["script"]}}]);
     let text = refusal(
         &Post::new(Api::Anthropic, false, "hi").with("tools", odd),
         Reply::shell("ls"),
@@ -352,7 +352,10 @@ fn of_claude(name: &str, said: &str) -> Post {
     let list = "Available agent types for the Agent tool:\n- kit:helper: Helps\n\n\
         The following skills are available for use with the Skill tool:\n\n- kit:greet: Greets";
     let messages = json!([{"role": "user", "content": said}, {"role": "system", "content": list}]);
-    (captured(name).with("messages", messages)).with("tools", json!([{"name": "Agent"}]))
+    (captured(name).with("messages", messages)).with(
+        "tools",
+        json!([{"name": "Agent", "input_schema": {"type": "object"}}]),
+    )
 }
 
 #[test]

@@ -41,13 +41,15 @@ fn a_status_has_its_vendors_body_and_retry_after() {
     for (api, kind) in APIS.into_iter().zip(kinds) {
         let response = Post::new(api, true, "hi").send(&model);
         assert_eq!((response.status, &*response.error()), (429, "Slow down."));
-        assert_eq!(
-            [
-                &response.headers["retry-after"],
-                &response.headers["retry-after-ms"]
-            ],
-            ["2", "1500"]
-        );
+        let headers = ["retry-after", "retry-after-ms"].map(|it| response.headers.get(it));
+        let details = &response.json()["error"]["details"][0];
+        if api == Api::Gemini {
+            assert_eq!(headers, [None; 2]);
+            assert_eq!(details["@type"], "type.googleapis.com/google.rpc.RetryInfo");
+            assert_eq!(details["retryDelay"], "1.5s");
+        } else {
+            assert_eq!(headers.map(Option::unwrap), ["2", "1500"]);
+        }
         assert_has(&response.pieces[0], &[kind]);
     }
 }

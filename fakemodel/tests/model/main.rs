@@ -10,6 +10,7 @@ mod files;
 mod http;
 mod limits;
 mod records;
+mod refusals;
 mod scripts;
 mod verdicts;
 

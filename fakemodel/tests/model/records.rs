@@ -20,7 +20,7 @@ fn conversation(api: Api) -> Post {
             .with("messages", json!([
                 user("Time?"),
                 {"role": "assistant", "content": [
-                    {"type": "thinking", "thinking": "Look."},
+                    {"type": "thinking", "thinking": "Look.", "signature": "c2lnbmVk"},
                     {"type": "tool_use", "id": "c1", "name": "clock", "input": input},
                 ]},
                 {"role": "user", "content": [
@@ -149,26 +149,30 @@ fn a_call_without_its_result_is_a_violation_and_so_is_the_reverse() {
         let without = |index| {
             let mut post = conversation(api);
             post.body[key].as_array_mut().unwrap().remove(index);
-            recorded(&post).0.violations()
+            let model = FakeModel::start([Reply::text("ok")]);
+            model.allow_unreached();
+            (post.send(&model).status, model.violations().join("\n"))
         };
-        assert_eq!(
-            without(result),
-            ["request 1: the call \"c1\" of clock has no result"]
+        let [(refused, no_result), (served, no_call)] = [result, call].map(without);
+        assert_eq!((refused, served), (400, 200));
+        assert_has(
+            &no_result,
+            &["request 1: the call \"c1\" of clock has no result,"],
         );
-        assert_has(&without(call)[0], &["the tool result", "has no call"]);
+        assert_has(&no_call, &["the tool result", "has no call"]);
     }
 }
 
 #[test]
 fn a_request_that_names_the_last_response_owes_its_results() {
-    let model = FakeModel::start([Reply::tool("clock", json!({})), Reply::text("ok").times(2)]);
+    let model = FakeModel::start([Reply::tool("clock", json!({})), Reply::text("ok")]);
     let post = Post::new(Api::Responses, false, "Time?");
     let first = post.send(&model).json();
     let next = post.with("previous_response_id", first["id"].clone());
     let result = json!({"type": "function_call_output", "call_id": first["output"][0]["call_id"], "output": "noon"});
     next.clone().with("input", json!([result])).send(&model);
     assert_eq!(model.violations(), [""; 0]);
-    next.send(&model);
+    assert_eq!(next.send(&model).status, 400);
     assert_has(
         &model.violations()[0],
         &["request 3", "of clock has no result"],

@@ -32,8 +32,8 @@ fn wait_line(model: &FakeModel, text: &'static str) {
 
 #[test]
 fn a_violation_fails_on_drop() {
-    let model = FakeModel::start([Reply::text("ok")]);
-    assert_eq!(without_result("c1").send(&model).status, 200);
+    let model = FakeModel::start([]);
+    assert_eq!(without_result("c1").send(&model).status, 400);
     send_bad_json(&model);
     assert_has(
         &panic_text(|| drop(model)),
@@ -66,7 +66,8 @@ fn a_call_that_the_script_broke_off_owes_no_result() {
         (call().fault(Fault::CutAfter(9)), 0),
         (call().stop(Stop::MaxTokens), 0),
     ] {
-        let model = FakeModel::start([reply, Reply::text("ok")]);
+        let model = FakeModel::start([reply, Reply::text("ok").always()]);
+        model.allow_unreached();
         Post::new(Api::Anthropic, true, "Time?").send(&model);
         let answer = model.requests().remove(0).answer.unwrap();
         without_result(&answer.tool_calls[0].id).send(&model);

@@ -388,6 +388,8 @@ impl CaseRun<'_> {
                 .iter()
                 .map(|it| format!("refused a connection to {it}")),
         );
+        let warnings = model.0.warnings().into_iter();
+        (self.told.notes).extend(warnings.map(|it| format!("warning: {it}")));
         (self.told.seen.parts, self.told.version) = (ending.parts, run.version());
         Ok(run.finish().and(model.0.try_verify())?)
     }

@@ -12,6 +12,7 @@ mod rules;
 pub(crate) mod shell;
 #[cfg(feature = "plugins")]
 pub(crate) mod spelling;
+pub(crate) mod tools;
 
 pub use parts::Parts;
 pub(crate) use parts::markdown_command;

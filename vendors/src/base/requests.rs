@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 
 pub use super::listed::Listed;
 pub(crate) use super::listed::{between, listed_name};
+use super::tools::ToolRules;
 
 pub(crate) const TITLE: &str = "Rehearsal";
 pub(crate) const SUMMARY: &str = "The conversation so far was scripted.";
@@ -160,6 +161,8 @@ pub struct RequestRules {
     pub await_subagent: Option<AfterResult>,
     /// What becomes of a character in an MCP tool's name, other than a letter, a digit, `_` and `-`.
     pub(crate) mcp_character: fn(char) -> char,
+    /// What it does to MCP tools. `None` for an agent with no MCP client.
+    pub(crate) mcp_tools: Option<ToolRules>,
     /// Whether it may have MCP tools that the request does not name.
     pub withholds_mcp_tools: fn(&ModelRequest<'_>) -> bool,
     /// Its name for an MCP tool, if the request has it. `None` for an agent with no MCP client.
@@ -208,6 +211,7 @@ impl RequestRules {
         delegate: |_, _| Ok(Vec::new()),
         await_subagent: None,
         mcp_character: |_| '_',
+        mcp_tools: None,
         withholds_mcp_tools: |_| false,
         listed_mcp_tool: None,
         unlisted_mcp_tool: |_, _| None,

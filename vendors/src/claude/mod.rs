@@ -6,6 +6,7 @@ mod hooks;
 #[cfg(feature = "plugins")]
 mod plugin;
 mod requests;
+mod tools;
 
 #[cfg(feature = "plugins")]
 pub use plugin::{HOOKS_FILE, MANIFEST_FILE, SERVERS, SERVERS_FILE};

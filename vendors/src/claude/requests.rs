@@ -59,6 +59,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     },
     // It has this tool while a server is still starting.
     withholds_mcp_tools: |request| request.tool("WaitForMcpServers").is_some(),
+    mcp_tools: Some(super::tools::RULES),
     listed_mcp_tool: Some(listed_mcp_tool),
     unlisted_mcp_tool: |request, it| {
         let (prefix, infix) = (format!("mcp__{}__", it.server), format!("_{}__", it.server));

@@ -4,6 +4,7 @@
 mod hooks;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+mod tools;
 
 use rehearsal_wire::http::Head;
 use rehearsal_wire::shell::quoted;
@@ -109,6 +110,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     withholds_mcp_tools: |request| {
         request.tool("exec_command").is_none() || request.tool("tool_search").is_some()
     },
+    mcp_tools: Some(tools::RULES),
     listed_mcp_tool: Some(|request, it| request.if_offered(mcp_name(it))),
     unlisted_mcp_tool: |request, it| {
         (!request.offers_any(&(namespace(it) + "__"))).then(|| mcp_name(it))

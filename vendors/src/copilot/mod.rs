@@ -4,6 +4,7 @@
 mod hooks;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+mod tools;
 
 use serde_json::json;
 
@@ -81,7 +82,8 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     },
     mcp_character: |_| '-',
     withholds_mcp_tools: |request| request.offers_any("tool_search"),
-    listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}-{}", it.server, it.tool))),
+    mcp_tools: Some(tools::RULES),
+    listed_mcp_tool: Some(|request, it| request.if_offered(tools::name(it))),
     no_such_skill: Some("Skill \"{name}\" not found"),
     ..RequestRules::USUAL
 };

@@ -4,6 +4,7 @@
 mod hooks;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+mod tools;
 
 use serde_json::{Value, json};
 
@@ -54,8 +55,9 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     general_subagent: "worker",
     delegate: |_, _| Err("Droid runs subagents in a daemon, which it cannot reach offline"),
     // It lists the tools that it defers, a name to a line.
+    mcp_tools: Some(tools::RULES),
     listed_mcp_tool: Some(|request, it| {
-        let name = format!("{}___{}", it.server, it.tool);
+        let name = tools::name(it);
         let is_deferred = request.context().lines().any(|line| line == name);
         (is_deferred || request.tool(&name).is_some()).then_some(name)
     }),

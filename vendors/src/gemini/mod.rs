@@ -4,6 +4,7 @@
 mod hooks;
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+mod tools;
 
 use serde_json::json;
 
@@ -98,9 +99,8 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         )])
     },
     mcp_character: |c| if ".:".contains(c) { c } else { '_' },
-    listed_mcp_tool: Some(|request, it| {
-        request.if_offered(format!("mcp_{}_{}", it.server, it.tool))
-    }),
+    mcp_tools: Some(tools::RULES),
+    listed_mcp_tool: Some(|request, it| request.if_offered(tools::name(it))),
     cloud_variables: &["GOOGLE_GENAI_USE_GCA"],
     ..RequestRules::USUAL
 };

@@ -2,6 +2,7 @@
 
 #[cfg(feature = "plugins")]
 pub(crate) mod plugin;
+mod tools;
 
 use serde_json::json;
 
@@ -69,7 +70,8 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let input = json!({"subagent_type": name, "description": ERRAND, "prompt": task});
         Ok(vec![("task", input)])
     },
-    listed_mcp_tool: Some(|request, it| request.if_offered(format!("{}_{}", it.server, it.tool))),
+    mcp_tools: Some(tools::RULES),
+    listed_mcp_tool: Some(|request, it| request.if_offered(tools::name(it))),
     no_such_skill: Some("Skill \"{name}\" not found"),
     ..RequestRules::USUAL
 };

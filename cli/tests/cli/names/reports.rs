@@ -88,11 +88,11 @@ fn model() -> Value {
     let script = dir.path().join("script.yaml");
     std::fs::write(&script, "- {text: a, thinking: b, tool: t}").unwrap();
     let parts = json!([
-        {"type": "thinking", "thinking": "hm"},
+        {"type": "thinking", "thinking": "hm", "signature": "s"},
         {"type": "tool_use", "id": "1", "name": "t", "input": {}},
     ]);
     let body = json!({
-        "model": "m", "max_tokens": 1, "tools": [{"name": "t", "input_schema": {}}],
+        "model": "m", "max_tokens": 1, "tools": [{"name": "t", "input_schema": {"type": "object"}}],
         "messages": [
             {"role": "user", "content": "hi"},
             {"role": "assistant", "content": parts},

@@ -8,6 +8,7 @@ mod gemini;
 mod opencode;
 mod pi;
 mod standards;
+mod tools;
 
 use crate::claude::{assert_clean, assert_warns};
 use rehearsal_fakehost::{Checker, Outcome, Report, check};

@@ -9,14 +9,17 @@ mod pinned;
 #[path = "../../../../benches/ratios/table.rs"]
 mod table;
 
+use std::cell::RefCell;
 use std::fs;
+use std::io::Write;
+use std::net::TcpStream;
 use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 
 use measure::{Outcome, Target, ratio, time};
 use pinned::{GUARD, Mode};
 use rehearsal::agents::{self, Agent, AgentSession, RealAgent};
-use rehearsal::fakemodel::Reply;
+use rehearsal::fakemodel::{FakeModel, Reply, Request};
 use rehearsal::scenario::Suite;
 use rehearsal::staging::agents::{Event, Plugin};
 use rehearsal_staging::agents::copy_folder;
@@ -84,6 +87,34 @@ fn beside_by_hand(agent: RealAgent, timed: Ours, turns: usize) -> Outcome {
     ratio((turns, 1), [("ours", ours), ("by hand", &mut by_hand)])
 }
 
+/// Validation cannot be turned off. So this is all that a model does for a turn's requests, which is
+/// more. Claude Code has the shortest turn and the longest tools.
+fn share_of_the_model() -> Outcome {
+    let requests = RefCell::new(Vec::new());
+    let script = || [Reply::shell("true"), Reply::text("Done.")];
+    let mut turn = || {
+        let model = pinned::model();
+        model.add(script());
+        let session = pinned::offline(agents::claude(), Mode::Headless, &model).start();
+        let taken = time(|| session.prompt(PROMPT).block());
+        requests.replace(model.requests());
+        taken
+    };
+    let mut again = || {
+        let (model, requests) = (FakeModel::start(script()), requests.borrow());
+        time(|| {
+            for Request { path, raw, .. } in requests.iter() {
+                let mut socket = TcpStream::connect(model.address()).unwrap();
+                let head = format!("POST {path} HTTP/1.0\r\ncontent-length: {}", raw.len());
+                (socket.write_all(format!("{head}\r\n\r\n{raw}").as_bytes())).unwrap();
+                assert!(std::io::read_to_string(socket).unwrap().contains(" 200 "));
+            }
+        })
+    };
+    turn();
+    ratio((21, 1), [("model", &mut again), ("turn", &mut turn)])
+}
+
 /// Of the session it takes only the home and the variables that lead to the model.
 fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Command {
     let mut command = Command::new(pinned::bin().join(agent.binary()));
@@ -141,6 +172,11 @@ fn main() -> ExitCode {
     let target = Target::AtMost(1.15);
     // An agent's own time varies by more than the margin from one run to the next.
     table::run(&[
+        (
+            "Model, with validation / Claude Code",
+            share_of_the_model,
+            Target::AtMost(0.05),
+        ),
         (
             "Claude Code's cell: ours / by hand",
             || beside_by_hand(agents::claude(), Ours::Cell, 41),

@@ -22,6 +22,7 @@ class Order:
     stream: bool = False
     retries: int = 0
     timeout: float = 40
+    prompt: str = "What time is it?"
 
 
 @dataclass
@@ -56,7 +57,7 @@ class Sdk(ABC):
 def carry_out(sdk: Sdk, order: Order) -> object:
     sdk.configure(order)
     if order.do != "go_on":
-        sdk.begin("What time is it?")
+        sdk.begin(order.prompt)
     if order.do == "count":
         return sdk.count()
     if order.do == "models":
@@ -70,6 +71,9 @@ def describe(error: Exception) -> dict[str, object]:
         "error": type(error).__name__,
         "message": str(error),
         "retry_after": headers.get("retry-after"),
+        "request_id": getattr(error, "request_id", None),
+        "code": getattr(error, "code", None),
+        "details": getattr(error, "details", None),
     }
 
 

@@ -17,4 +17,5 @@ mod pinned;
 mod plugins;
 mod scenarios;
 mod table;
+mod tools;
 mod verdicts;

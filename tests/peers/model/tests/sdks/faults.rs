@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use rehearsal::fakemodel::{Fault, Reply, When};
+use rehearsal::fakemodel::{Api, Fault, Reply, When};
 use serde_json::json;
 
 use crate::driver::{Sdk, pick};
@@ -25,16 +25,28 @@ pub fn raises_for_each_status(sdk: &mut Sdk) {
             let reply = Reply::error(status, "Not today.").retry_after(Duration::from_secs(3));
             let outcome = sdk.ask(reply, is_streamed);
             let expected = pick(sdk.api, [anthropic, openai, openai, google]);
-            assert_eq!(
-                [&outcome["error"], &outcome["retry_after"]],
-                [expected, "3"],
-                "{outcome}"
-            );
+            let pause = match sdk.api {
+                Api::Gemini => outcome["details"]["error"]["details"][0]["retryDelay"] == "3s",
+                _ => outcome["retry_after"] == "3" && outcome["request_id"].is_string(),
+            };
+            assert!(outcome["error"] == expected && pause, "{outcome}");
             assert!(
                 outcome["message"].as_str().unwrap().contains("Not today."),
                 "{outcome}"
             );
         }
+    }
+}
+
+/// Gemini has no rule on the window.
+pub fn raises_for_a_refusal_and_earns_no_other(sdk: &mut Sdk) {
+    assert_eq!([sdk.model.violations(), sdk.model.warnings()], [[""; 0]; 2]);
+    if sdk.api != Api::Gemini {
+        let outcome = sdk.run(json!({"do": "ask", "prompt": "word ".repeat(1 << 20)}));
+        assert_eq!(outcome["error"], "BadRequestError", "{outcome}");
+        let code = (sdk.api != Api::Anthropic).then_some("context_length_exceeded");
+        assert_eq!(outcome["code"].as_str(), code, "{outcome}");
+        assert!(sdk.model.violations()[0].ends_with(".window)"));
     }
 }
 

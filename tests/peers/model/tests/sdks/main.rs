@@ -20,6 +20,7 @@ macro_rules! formats {
                 replies::reads_awkward_text(sdk);
                 replies::reads_custom_tool_calls(sdk);
                 replies::counts_tokens_and_lists_models(sdk);
+                faults::raises_for_a_refusal_and_earns_no_other(sdk);
             }
 
             #[test]

@@ -1,0 +1,194 @@
+//! What `check` foretells of odd MCP tools, held to what each agent sends.
+
+use std::collections::BTreeSet;
+
+use rehearsal::agents::{Agent, PartKind, PartState, RealAgent};
+use rehearsal::fakemodel::{Reply, Request};
+use rehearsal::fakeplugin::{FakePlugin, On};
+use rehearsal::staging::agents::{Layout, Plugin};
+use rehearsal_vendors::tools::offer;
+use serde_json::{Value, json};
+
+use crate::pinned::{self, Mode, cells, offline};
+
+cells! {
+    claude_headless: claude Headless [odd_tools_fare_as_foretold a_refusal_names_the_plugin];
+    codex_headless: codex Headless [odd_tools_fare_as_foretold];
+    copilot_headless: copilot Headless [odd_tools_fare_as_foretold];
+    droid_headless: droid Headless [odd_tools_fare_as_foretold];
+    gemini_headless: gemini Headless [odd_tools_fare_as_foretold];
+    opencode_headless: opencode Headless [odd_tools_fare_as_foretold a_refusal_names_the_plugin];
+}
+
+fn one(schema: Value) -> Value {
+    json!({"type": "object", "properties": {"a": schema}})
+}
+
+fn with(mut schema: Value, keyword: &str, value: Value) -> Value {
+    schema[keyword] = value;
+    schema
+}
+
+fn draft_7(schema: Value) -> Value {
+    with(
+        schema,
+        "$schema",
+        "http://json-schema.org/draft-07/schema#".into(),
+    )
+}
+
+/// Each description starts with a mark by which the tool is found under any name. Tools whose names
+/// may clash share one, since agents differ in which they keep.
+#[rustfmt::skip]
+fn odd_tools() -> Vec<Value> {
+    let (text, array) = (json!({"type": "string"}), json!({"type": "array"}));
+    let plain = || one(text.clone());
+    let tuple = one(json!({"type": "array", "items": [text, text]}));
+    let root = |keyword, value| with(plain(), keyword, value);
+    let property = |name: &str| json!({"type": "object", "properties": {name: text}});
+    let schemas = [
+        plain(), json!({"type": "object"}),
+        root("oneOf", json!([{"required": ["a"]}])), root("anyOf", json!([plain()])), root("allOf", json!([plain()])),
+        root("not", json!({"required": ["b"]})), root("enum", json!([{}])), root("const", json!({})),
+        one(array.clone()), one(json!({"anyOf": [array, text]})), one(json!({"type": ["array", "null"]})),
+        one(json!({"type": "object", "additionalProperties": array})), one(json!({"type": "array", "prefixItems": [text]})),
+        property("a[b]"), property(&"p".repeat(65)), one(property("a[b]")),
+        one(json!({"type": "any"})), draft_7(one(json!({"type": "any"}))), tuple.clone(), draft_7(tuple),
+        one(json!({"type": "number", "minimum": 0, "exclusiveMinimum": true})), one(json!({"type": "number", "minimum": "1"})),
+        one(json!({"type": "string", "required": true})), one(json!({"type": "string", "description": null})),
+    ];
+    let tool = |name: &str, mark: &str, schema| json!({"name": name, "description": format!("<{mark}>"), "inputSchema": schema});
+    let mut tools = Vec::from_iter(schemas.into_iter().zip(0..).map(|(it, n)| tool(&format!("t{n}"), &format!("t{n}"), it)));
+    // One at and one past each agent's limit.
+    let long = [57, 58, 60, 61, 62, 63, 111, 112, 120, 121].map(|len| format!("{len:x<len$}"));
+    let names = ["sp ace", "sl/ash", "c:olon", "é"].into_iter().chain(long.iter().map(|it| &**it));
+    tools.extend(names.map(|name| tool(name, name, plain())));
+    let middles = ["a", "b"].map(|it| format!("{0}{it}{0}", "z".repeat(40)));
+    for pair in [["a.b", "a_b"], ["c.d", "c-d"], ["e-f", "e_f"], ["twice", "twice"], [&middles[0], &middles[1]]] {
+        tools.extend(pair.map(|name| tool(name, pair[0], plain())));
+    }
+    tools.push(with(tool("wordy", "", plain()), "description", format!("<wordy>{}", " word".repeat(1000)).into()));
+    tools
+}
+
+fn serving(tools: &[Value]) -> FakePlugin {
+    let list =
+        json!({"tools": tools, "resultType": "complete", "ttlMs": 0, "cacheScope": "private"});
+    FakePlugin::mcp()
+        .answer(On::method("tools/list"), list)
+        .start()
+}
+
+/// Droid sends a schema only once the model has searched for its tool.
+fn search_once(request: &Request) -> Reply {
+    let context = request.new_text() + "\n" + &request.system;
+    match Vec::from_iter(context.lines().filter(|it| it.starts_with("s___"))) {
+        names if names.is_empty() || request.messages.len() > 3 => Reply::text("Done."),
+        names => Reply::tool(
+            "ToolSearch",
+            json!({"query": format!("select:{}", names.join(","))}),
+        ),
+    }
+}
+
+fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
+    let (tools, model) = (odd_tools(), pinned::model());
+    let (server, layout) = (serving(&tools), agent.binary().parse::<Layout>().unwrap());
+    model.add([Reply::from_fn(search_once).always()]);
+    model.allow_unreached();
+    model.allow_violations();
+    let builder = offline(agent, mode, &model).fake_plugin(&Plugin::new("p").mcp("s", &server));
+    let session = builder.allow_load_failures().start();
+    let turn = session.prompt("Go").within(pinned::PATIENCE).block();
+    let mut requests = model.requests().into_iter();
+    let request = requests.find(|it| it.tools.iter().any(|it| it.description.contains("<t0>")));
+    let request = request.unwrap_or_else(|| panic!("no request has the tools: {turn}"));
+
+    let foretold = offer(layout, Some("p"), "s", &Vec::from_iter(&tools)).unwrap();
+    let mark = |tool: &Value| {
+        tool["description"]
+            .as_str()
+            .unwrap()
+            .split_inclusive('>')
+            .next()
+            .unwrap()
+            .to_owned()
+    };
+    let mut wrong = Vec::new();
+    for marked in BTreeSet::from_iter(tools.iter().map(mark)) {
+        let fates = tools
+            .iter()
+            .zip(&foretold.fates)
+            .filter(|it| mark(it.0) == marked);
+        let kept = Vec::from_iter(fates.map(|it| it.1).filter(|it| it.dropped.is_none()));
+        let sent = Vec::from_iter(
+            request
+                .tools
+                .iter()
+                .filter(|it| it.description.contains(&marked)),
+        );
+        let about_sent = |it: &&String| {
+            sent.iter()
+                .any(|tool| it.starts_with(&format!("the tool {:?}", tool.name)))
+        };
+        let told = request
+            .violations
+            .iter()
+            .chain(&request.warnings)
+            .filter(about_sent);
+        let broken = BTreeSet::from_iter(told.map(|it| it.rsplit(['(', ')']).nth(1).unwrap()));
+        let is_cut = sent
+            .iter()
+            .any(|it| marked == "<wordy>" && it.description.len() < 5000);
+        let real = (sent.len(), broken, is_cut);
+        let ours = (
+            kept.len(),
+            BTreeSet::from_iter(kept.iter().flat_map(|it| &it.breaches).map(|it| it.rule.id)),
+            kept.iter()
+                .flat_map(|it| &it.changes)
+                .any(|it| it.starts_with("cuts its description")),
+        );
+        if real != ours {
+            wrong.push(format!(
+                "{marked}: real {real:?}, foretold {ours:?}; sent {sent:?}"
+            ));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+
+    // The session misses a tool only if it is dropped, and is unsure only of a new name.
+    let parts = Vec::from_iter(
+        session
+            .parts()
+            .into_iter()
+            .filter(|it| it.kind == PartKind::McpTool),
+    );
+    assert_eq!(parts.len(), tools.len());
+    for (part, fate) in parts.iter().zip(&foretold.fates) {
+        assert_eq!(
+            part.state == PartState::Missing,
+            fate.dropped.is_some(),
+            "{part}"
+        );
+        assert!(
+            part.state != PartState::Unchecked || fate.has_new_name,
+            "{part}"
+        );
+    }
+}
+
+/// Claude Code goes on with a blank schema, and OpenCode gives up.
+fn a_refusal_names_the_plugin(agent: RealAgent, mode: Mode) {
+    let schema = with(draft_7(one(json!({"type": "array"}))), "items", json!([{}]));
+    let server = serving(&[json!({"name": "find", "inputSchema": schema})]);
+    let model = pinned::model();
+    model.add([Reply::text("Done.")]);
+    model.allow_unreached();
+    let plugin = Plugin::new("shelf").mcp("books", &server);
+    let session = offline(agent, mode, &model).fake_plugin(&plugin).start();
+    let turn = session.prompt("Go").within(pinned::PATIENCE).block();
+    assert_eq!(turn.reply == "Done.", agent.binary() == "claude", "{turn}");
+    let verdict = model.try_verify().unwrap_err().to_string();
+    let words = "find\", from the server \"books\" of the plugin shelf, has ";
+    assert!(verdict.contains(words), "{verdict}");
+}

@@ -1,0 +1,129 @@
+//! What would become of an MCP server's tools in each agent, worked out without the agent.
+
+use std::collections::BTreeMap;
+
+use rehearsal_wire::apis::{self, Breach};
+use serde_json::Value;
+
+use crate::base::requests::RequestRules;
+use crate::base::tools::{Schema, TooLong, ToolRules};
+use crate::list::{CALLERS, Layout};
+use crate::requests::in_terms_of;
+
+/// What an agent and its model's API make of a server's tools.
+#[derive(Debug, Default)]
+pub struct Offer {
+    /// One for each tool, in their order.
+    pub fates: Vec<Fate>,
+    /// The rules that the tools break together, as by their number.
+    pub breaches: Vec<Breach>,
+}
+
+/// What becomes of one tool.
+#[derive(Debug, Default)]
+pub struct Fate {
+    /// Why the agent leaves it out, if it does. This completes "it …".
+    pub dropped: Option<String>,
+    /// What the agent changes that the model or a hook would notice. Each completes "AGENT …".
+    pub changes: Vec<String>,
+    /// Whether the agent makes up a name for it, which cannot be foretold.
+    pub has_new_name: bool,
+    /// Whether it is dropped because an earlier one has the same name there.
+    pub shares_name: bool,
+    /// The rules that it breaks as it is sent.
+    pub breaches: Vec<Breach>,
+}
+
+/// Whether the model is meant to have it, and not only an MCP app's own page.
+pub fn is_for_model(tool: &Value) -> bool {
+    let audience = tool["_meta"]["ui"]["visibility"].as_array();
+    audience.is_none_or(|it| it.contains(&"model".into()))
+}
+
+/// `tools` are as `tools/list` has them. An agent without an MCP client gives `None`.
+pub fn offer(agent: Layout, plugin: Option<&str>, server: &str, tools: &[&Value]) -> Option<Offer> {
+    let requests = CALLERS[agent as usize].1;
+    let own = requests.mcp_tools.as_ref()?;
+    let (mut fates, mut sent) = (Vec::<Fate>::new(), Vec::new());
+    let mut taken = BTreeMap::<String, usize>::new();
+    for (at, tool) in tools.iter().enumerate() {
+        let given = tool["name"].as_str().unwrap_or_default();
+        let (name, mut fate) = named(requests, own, plugin, (server, given));
+        let description = tool["description"].as_str().unwrap_or_default();
+        if description.chars().count() > own.longest_description {
+            let longest = own.longest_description;
+            (fate.changes).push(format!("cuts its description to {longest} characters"));
+        }
+        let mut schema = Schema {
+            value: tool["inputSchema"].clone(),
+            changes: Vec::new(),
+        };
+        fate.dropped = fate.dropped.or((own.schema)(&mut schema).err());
+        fate.changes.extend(schema.changes);
+        match taken
+            .get(&name)
+            .map(|&first| (first, &tools[first]["name"]))
+        {
+            _ if fate.dropped.is_some() => {}
+            Some((first, other)) if own.tells_apart && other != given => {
+                (fates[first].has_new_name, fate.has_new_name) = (true, true);
+                (fate.changes).push(format!("renames it, to tell it from {other}"));
+            }
+            Some((_, other)) => {
+                fate.shares_name = true;
+                fate.dropped = Some(format!(
+                    "has the name {name:?} there, as {other} has, and only one of them is kept"
+                ));
+            }
+            None => drop(taken.insert(name.clone(), at)),
+        }
+        if fate.dropped.is_none() {
+            sent.push((at, name, schema.value));
+        }
+        fates.push(fate);
+    }
+    let sent = Vec::from_iter(sent.iter().map(|(at, name, schema)| apis::Tool {
+        name: name.chars().take(own.longest_name).collect(),
+        schema,
+        is_strict: false,
+        index: (*at, None),
+    }));
+    for tool in &sent {
+        fates[tool.index.0].breaches = apis::judge_tools(own.api, std::slice::from_ref(tool));
+    }
+    let mut breaches = apis::judge_tools(own.api, &sent);
+    breaches.retain(|it| it.tool.is_none() && !own.defers);
+    Some(Offer { fates, breaches })
+}
+
+/// The name by which the agent tells the tool from others, and what its name alone does to it.
+fn named(
+    requests: &RequestRules,
+    own: &ToolRules,
+    plugin: Option<&str>,
+    (server, given): (&str, &str),
+) -> (String, Fate) {
+    let spelt = in_terms_of(requests, plugin, (server, given));
+    let (mut name, mut fate) = ((own.name)(&spelt), Fate::default());
+    if !given.is_ascii() {
+        fate.has_new_name = true;
+        fate.changes.push("spells its name in ASCII".into());
+    } else if spelt.tool != given {
+        fate.changes.push(format!("calls it {name:?}"));
+    }
+    let (len, longest) = (name.len(), own.longest_name);
+    if len > longest && own.too_long == TooLong::Dropped {
+        let why = format!("has {len} characters in its name there, {name:?}, over {longest}");
+        fate.dropped = Some(why);
+    } else if len > longest {
+        fate.has_new_name = true;
+        let change =
+            format!("cuts its name, which has {len} characters with the prefix, to {longest}");
+        fate.changes.push(change);
+        if own.too_long == TooLong::Elided {
+            let kept = (longest - 3) / 2;
+            name.replace_range(kept..len - kept, "...");
+        }
+    }
+    (name, fate)
+}
