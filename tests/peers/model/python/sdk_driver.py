@@ -12,7 +12,11 @@ from typing import Any
 MODEL = "fake-model"
 SYSTEM = "Be brief."
 TOOL = "get_time"
-SCHEMA: dict[str, Any] = {"type": "object", "properties": {"zone": {"type": "string"}}}
+SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {"zone": {"type": "string"}},
+    "required": ["zone"],
+}
 RESULT = "noon"
 
 
