@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Error, settings};
 
-use crate::script::file;
+use crate::Side;
+use crate::script::{Item, file};
 use crate::{FakeModel, Reply, When};
 
 const REQUEST_LIMIT: usize = 64 << 20;
@@ -26,7 +27,7 @@ pub struct FakeModelBuilder {
 
 #[derive(Clone, Debug)]
 enum Source {
-    Replies(Option<When>, Vec<Reply>),
+    Given(Item),
     File(PathBuf),
 }
 
@@ -34,7 +35,8 @@ impl FakeModelBuilder {
     /// Adds replies to the script.
     pub fn replies(mut self, replies: impl IntoIterator<Item = Reply>) -> Self {
         let replies = Vec::from_iter(replies);
-        self.sources.push(Source::Replies(None, replies));
+        self.sources
+            .push(Source::Given(Item::Replies(None, replies)));
         self
     }
 
@@ -47,7 +49,15 @@ impl FakeModelBuilder {
     /// Gives some requests a script of their own; see [`FakeModel::script`].
     pub fn script(mut self, when: When, replies: impl IntoIterator<Item = Reply>) -> Self {
         let replies = Vec::from_iter(replies);
-        self.sources.push(Source::Replies(Some(when), replies));
+        self.sources
+            .push(Source::Given(Item::Replies(Some(when), replies)));
+        self
+    }
+
+    /// Takes the requests that match for side requests of this kind, so that they never use up the
+    /// script. It is for an agent that the model does not recognise.
+    pub fn side(mut self, when: When, side: Side) -> Self {
+        self.sources.push(Source::Given(Item::Side(when, side)));
         self
     }
 
@@ -93,7 +103,7 @@ impl FakeModelBuilder {
         let mut scripts = Vec::new();
         for source in self.sources {
             match source {
-                Source::Replies(when, replies) => scripts.push((when, replies)),
+                Source::Given(item) => scripts.push(item),
                 Source::File(path) => scripts.extend(file::load(&path)?),
             }
         }

@@ -13,7 +13,7 @@ use crate::api::Input;
 use crate::journal::Event;
 use crate::journal::received::Received;
 use crate::model::without_side;
-use crate::script::file;
+use crate::script::{Item, file};
 use crate::{FakeModel, Reply, Request};
 
 /// A place in the record: what comes later is "since" it.
@@ -165,14 +165,13 @@ impl Script {
     pub fn optional(replies: impl IntoIterator<Item = Reply>) -> Self {
         let mut replies = Vec::from_iter(replies);
         replies.iter_mut().for_each(|it| it.is_optional = true);
-        Self(vec![(None, replies)])
+        Self(vec![Item::Replies(None, replies)])
     }
 
     /// Takes the place of all that `model` has left.
     pub fn give_to(self, model: &FakeModel) -> Result<(), Error> {
         let mut script = lock(&model.shared().script);
         script.clear();
-        (self.0.into_iter())
-            .try_for_each(|(own, replies)| script.add(model.journal(), own, replies))
+        (self.0.into_iter()).try_for_each(|item| script.add_item(model.journal(), item))
     }
 }

@@ -11,8 +11,8 @@ use rehearsal_support::journal::{ProblemKind, count};
 use rehearsal_support::{Error, Wait, lock, wait};
 
 use crate::journal::{self, Event, Exchange, Journal};
-use crate::script::Script;
 use crate::script::hold::HoldPoint;
+use crate::script::{Item, Script};
 use crate::server::{Server, Shared};
 use crate::{FakeModelBuilder, Hold, Reply, Request, ToolUse, When, variables};
 
@@ -54,7 +54,7 @@ impl FakeModel {
 
     #[track_caller]
     pub(crate) fn listen(
-        scripts: Vec<(Option<When>, Vec<Reply>)>,
+        scripts: Vec<Item>,
         models: Vec<String>,
         request_limit: usize,
         context_window: usize,
@@ -63,8 +63,8 @@ impl FakeModel {
         journal.mask(KEY);
         journal.mask_own_variables();
         let mut script = Script::default();
-        for (own, replies) in scripts {
-            script.add(&journal, own, replies)?;
+        for item in scripts {
+            script.add_item(&journal, item)?;
         }
         let shared = Arc::new(Shared {
             journal,

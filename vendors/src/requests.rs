@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::base::guess;
+pub use crate::base::guess::Wanted;
 pub use crate::base::requests::{Listed, ModelRequest, OfferedTool, RequestRules, Side};
 use crate::base::requests::{McpTool, Ways};
 use crate::list::Layout;
@@ -65,18 +67,21 @@ pub fn prompt(text: &str) -> Option<&str> {
 /// The call that writes a file, if a tool on offer fits.
 pub fn write_file(request: &ModelRequest<'_>, path: &str, content: &str) -> Option<Call> {
     choose(request, |rules| (rules.write_file)(path, content))
+        .or_else(|| guessed(request, Wanted::WriteFile(path, content)))
 }
 
 /// The call that runs a command, if a tool on offer fits.
 pub fn shell(request: &ModelRequest<'_>, command: &str) -> Option<Call> {
     choose(request, |rules| (rules.shell)(command))
+        .or_else(|| guessed(request, Wanted::Shell(command)))
 }
 
 /// The call that loads a skill, if a tool on offer fits. The error lists the agent's skills.
 pub fn skill(request: &ModelRequest<'_>, name: &str) -> Result<Option<Call>, String> {
     let ways = |rules: &RequestRules| (rules.skill)(request, name);
     CALLERS.iter().try_for_each(|it| ways(it.1).map(drop))?;
-    let mut call = choose(request, |rules| ways(rules).unwrap_or_default());
+    let mut call = choose(request, |rules| ways(rules).unwrap_or_default())
+        .or_else(|| guessed(request, Wanted::Skill(name)));
     if let Some(call) = &mut call
         && call.name.eq_ignore_ascii_case("skill")
     {
@@ -170,6 +175,9 @@ pub fn mcp_tool(
         Some(find) => find(request, &wanted),
         None => (CALLERS.iter()).find_map(|it| it.1.listed_mcp_tool?(request, &wanted)),
     };
+    let is_unknown = caller(request).is_none();
+    let listed =
+        listed.or_else(|| guess::mcp_tool(request, names.0, names.1).filter(|_| is_unknown));
     let name = listed.or_else(|| (own.unlisted_mcp_tool)(request, &wanted))?;
     let mut call = Call::new(&name, input.clone());
     if request.tool(&name).is_none() {
@@ -177,6 +185,18 @@ pub fn mcp_tool(
         call.refusals = refusals(&name, |rules| rules.no_such_tool);
     }
     Some(call)
+}
+
+/// A known agent that withholds its own tool must not get a look-alike of some server's.
+fn guessed(request: &ModelRequest<'_>, wanted: Wanted<'_>) -> Option<Call> {
+    let (name, input) = wanted.guess(request).ok()?;
+    caller(request).is_none().then(|| Call::new(name, input))
+}
+
+/// Why no tool of a caller that is not known fits.
+pub fn why_none_fits(request: &ModelRequest<'_>, wanted: Wanted<'_>) -> Option<String> {
+    let is_open = caller(request).is_none() && !request.tools.is_empty();
+    wanted.guess(request).err().filter(|_| is_open)
 }
 
 fn refusals(name: &str, text: fn(&RequestRules) -> Option<&'static str>) -> Vec<String> {
@@ -207,6 +227,10 @@ fn suits(input: &Value, schema: &Value) -> bool {
     let known = schema["properties"]
         .as_object()
         .filter(|known| !known.is_empty());
+    let wants_a_list = |(name, value): (&String, &Value)| {
+        schema["properties"][name]["type"] == "array" && !value.is_array()
+    };
     required.all(|name| name.as_str().is_some_and(|name| input.contains_key(name)))
+        && !input.iter().any(wants_a_list)
         && known.is_none_or(|known| input.keys().all(|name| known.contains_key(name)))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use rehearsal_vendors::requests::{self, Call, ModelRequest};
+use rehearsal_vendors::requests::{self, Call, ModelRequest, Wanted};
 use serde_json::Value;
 
 use crate::record::excerpt;
@@ -76,8 +76,24 @@ impl Action {
                 Self::Skill(_) => "no tool fits, or no such skill is listed",
                 _ => "no tool fits",
             };
-            format!("for {self} {lack}: {who} offered {names}")
+            let cause = self
+                .wanted()
+                .and_then(|it| requests::why_none_fits(request, it));
+            let cause = cause.map(|it| format!("; {it}; `tool` calls one by its name"));
+            format!(
+                "for {self} {lack}: {who} offered {names}{}",
+                cause.unwrap_or_default()
+            )
         })
+    }
+
+    fn wanted(&self) -> Option<Wanted<'_>> {
+        match self {
+            Self::WriteFile { path, content } => Some(Wanted::WriteFile(path, content)),
+            Self::Shell(command) => Some(Wanted::Shell(command)),
+            Self::Skill(name) => Some(Wanted::Skill(name)),
+            _ => None,
+        }
     }
 }
 

@@ -12,6 +12,7 @@ use rehearsal_wire::yaml::read::{
 use rehearsal_wire::yaml::{self, Limits, Node, Value as Shape};
 use serde_json::{Value, json};
 
+use crate::script::Item;
 use crate::script::reply::Repeat;
 use crate::{Api, Fault, Reply, Side, Stop, When};
 
@@ -86,8 +87,8 @@ const COUNTED_FAULTS: [(&str, Counted); 4] = [
     ("stall_after", Fault::StallAfter),
 ];
 
-/// The common replies, then each script of its own with its matcher.
-pub(crate) type Scripts = Vec<(Option<When>, Vec<Reply>)>;
+/// The common replies, then each script of its own and each mark of side requests.
+pub(crate) type Scripts = Vec<Item>;
 
 pub(crate) fn load(path: &Path) -> Result<Scripts, Error> {
     let settings = settings::get()?;
@@ -102,19 +103,27 @@ pub(crate) fn load(path: &Path) -> Result<Scripts, Error> {
 }
 
 pub(crate) fn scripts(root: &Node) -> Read<Scripts> {
-    let mut scripts = vec![(None, Vec::new())];
+    let (mut common, mut others) = (Vec::new(), Vec::new());
     for step in list(root)? {
-        if step.get("replies").is_none() {
-            append(&mut scripts[0].1, step)?;
-            continue;
-        }
-        let what = "a script of its own";
-        if let [Some(matcher), Some(own)] = record(step, what, ["when", "replies"], 2)? {
-            let replies = replies(own)?;
-            scripts.push((Some(when(matcher)?), replies));
+        if step.get("replies").is_some() {
+            let what = "a script of its own";
+            if let [Some(matcher), Some(own)] = record(step, what, ["when", "replies"], 2)? {
+                let replies = replies(own)?;
+                others.push(Item::Replies(Some(when(matcher)?), replies));
+            }
+        } else if step.get("side").is_some() {
+            let what = "a mark of side requests";
+            if let [Some(matcher), Some(kind)] = record(step, what, ["when", "side"], 2)? {
+                let when = when(matcher)?;
+                when.check_as_mark().map_err(|why| mistake(matcher, why))?;
+                others.push(Item::Side(when, choice(kind, &SIDES)?));
+            }
+        } else {
+            append(&mut common, step)?;
         }
     }
-    Ok(scripts)
+    others.insert(0, Item::Replies(None, common));
+    Ok(others)
 }
 
 fn list(node: &Node) -> Read<&[Node]> {

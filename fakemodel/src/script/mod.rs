@@ -23,8 +23,19 @@ use crate::{Reply, Side, When};
 /// Which matchers a request meets, by their places in the script's list.
 pub(crate) type Verdicts = BTreeMap<usize, bool>;
 
+/// One addition to a script.
+#[derive(Clone, Debug)]
+pub(crate) enum Item {
+    /// For the requests that match, or else for all.
+    Replies(Option<When>, Vec<Reply>),
+    /// The requests that match are side requests of this kind.
+    Side(When, Side),
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Script {
+    /// What marks a request as a side request. These outlast the replies.
+    sides: Vec<(When, Side)>,
     matchers: Vec<When>,
     /// The replies for requests that have no script of their own.
     common: Lane,
@@ -53,6 +64,23 @@ struct Step {
 }
 
 impl Script {
+    pub(crate) fn add_item(&mut self, journal: &Journal, item: Item) -> Result<(), Error> {
+        match item {
+            Item::Replies(own, replies) => self.add(journal, own, replies),
+            Item::Side(when, side) => {
+                when.check_as_mark()
+                    .map_err(|why| setup(format!("model: {why}")))?;
+                self.start_workers()?;
+                self.sides.push((when, side));
+                Ok(())
+            }
+        }
+    }
+
+    pub(crate) fn sides(&self) -> Vec<(When, Side)> {
+        self.sides.clone()
+    }
+
     /// Adds all of the replies or none.
     pub(crate) fn add(
         &mut self,

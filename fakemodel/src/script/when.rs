@@ -127,6 +127,15 @@ impl When {
         self
     }
 
+    /// Whether it can tell side requests from the others.
+    pub(crate) fn check_as_mark(&self) -> Result<(), &'static str> {
+        match (self.side, self.tests.is_empty()) {
+            (Some(_), _) => Err("what marks a side request cannot ask that it is one already"),
+            (_, true) => Err("this would mark every request as a side request"),
+            _ => Ok(()),
+        }
+    }
+
     /// The verdict, if it takes no more than the kind of request.
     pub(crate) fn by_kind(&self, side: Option<Side>) -> Option<bool> {
         (self.side != side || self.tests.is_empty()).then_some(self.side == side)

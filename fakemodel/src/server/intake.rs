@@ -10,12 +10,12 @@ use serde_json::Value;
 
 use super::Shared;
 use super::judge::{Judgement, judge};
-use crate::Side;
 use crate::api::limits::{self, Subject};
 use crate::api::{Input, Route, format};
 use crate::journal::Event;
 use crate::journal::received::{self, Received};
 use crate::record::Origin;
+use crate::{Request, Side};
 
 /// A shorter key, such as `fake`, is also an ordinary word of the journal.
 const SHORTEST_KEY: usize = 8;
@@ -32,7 +32,7 @@ pub(super) struct Asked {
     pub(super) refused_for: Option<Breach>,
 }
 
-pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal>) -> Asked {
+pub(super) async fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal>) -> Asked {
     let route = Route::of(&head);
     let body = Box::<[u8]>::from(bytes.as_deref().unwrap_or_default());
     let (json, mut refusal) = match bytes.and_then(|bytes| parse(&head, &route, &bytes)) {
@@ -40,7 +40,24 @@ pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal
         Err(refusal) => (Value::Null, Some(refusal)),
     };
     let input = route.read(&head, &json);
-    let origin = origin(&route, &input.for_rules(&head));
+    let mut origin = origin(&route, &input.for_rules(&head));
+    if matches!(route, Route::Generate(_)) && origin.side.is_none() && refusal.is_none() {
+        let unnumbered = || {
+            let received = Received {
+                number: 0,
+                gist: String::new(),
+                head: head.clone(),
+                route: route.clone(),
+                body: body.clone(),
+                origin: origin.clone(),
+                violations: Vec::new(),
+                warnings: Vec::new(),
+            };
+            received.request_of(input.clone(), json.clone())
+        };
+        origin.side = marked_side(shared, unnumbered).await;
+        origin.subagent.take_if(|_| origin.side.is_some());
+    }
 
     let tokens = limits::tokens(body.len().saturating_sub(limits::media_bytes(&json)));
     let mut judgement = match (&route, &refusal) {
@@ -86,6 +103,20 @@ pub(super) fn record(shared: &Shared, head: Head, bytes: Result<Vec<u8>, Refusal
         refusal,
         refused_for: judgement.refused_for,
     }
+}
+
+/// The kind of side request that the script takes this one for.
+async fn marked_side(shared: &Shared, request: impl FnOnce() -> Request) -> Option<Side> {
+    let (sides, workers) = {
+        let script = lock(&shared.script);
+        (script.sides(), script.workers())
+    };
+    let (workers, request) = (workers.filter(|_| !sides.is_empty())?, request());
+    let first = move || Some(sides.iter().find(|it| it.0.matches(&request))?.1);
+    workers.run(first).await.unwrap_or_else(|panic| {
+        shared.journal.fail(format!("a matcher panicked: {panic}"));
+        None
+    })
 }
 
 fn parse(head: &Head, route: &Route, bytes: &[u8]) -> Result<Value, Refusal> {

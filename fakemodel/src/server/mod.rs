@@ -82,7 +82,7 @@ async fn serve(mut connection: Connection, shared: Arc<Shared>) {
             Err(refusal) => (Head::default(), Err(refusal)),
         };
         let is_last = body.is_err() || head.is_http_1_0 || head.header_is("connection", "close");
-        let asked = intake::record(&shared, head, body);
+        let asked = intake::record(&shared, head, body).await;
         let response = decide::response(&shared, &asked).await;
         let received = &asked.received;
         let sending = deliver::send(

@@ -12,6 +12,7 @@ mod limits;
 mod records;
 mod refusals;
 mod scripts;
+mod strangers;
 mod verdicts;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

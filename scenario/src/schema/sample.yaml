@@ -29,6 +29,7 @@ cases:
           - {subagent: {task: a, replies: [{text: b}]}, fault: {cut_after: 1}}
           - {status: 429, message: a, retry_after: 1}
           - {when: a, replies: [{raw: b}]}
+          - {when: a, side: title}
         expect:
           reply: {equals: a}
           model_saw: [a, {not: b}]

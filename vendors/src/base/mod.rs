@@ -1,5 +1,6 @@
 //! The terms in which each agent's module states its facts.
 
+pub(crate) mod guess;
 #[cfg(feature = "plugins")]
 pub(crate) mod hooks;
 mod listed;

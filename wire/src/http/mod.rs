@@ -7,7 +7,7 @@ mod connection;
 pub use connection::{CALLER_LEFT, Connection, Refusal};
 
 /// A request's first line and headers.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Head {
     /// Such as `POST`.
     pub method: String,
