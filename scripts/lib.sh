@@ -57,10 +57,10 @@ python_env() {
 }
 
 node_is_recent() {
-    have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]
+    have node && have npm && printf '%s\n' v22.19.0 "$(node --version)" | sort --version-sort --check=quiet
 }
 
-# Puts Node.js 20 or later on PATH. Debian 12's is older.
+# Puts Node.js 22.19 or later on PATH. Debian 12's is older.
 need_node() {
     node_is_recent && return
     if have micromamba; then
@@ -71,7 +71,7 @@ need_node() {
         need node:nodejs npm
     fi
     node_is_recent || {
-        echo "the npm SDKs need Node.js 20 or later, and this is $(node --version)" >&2
+        echo "the agents need Node.js 22.19 or later, and this is $(node --version)" >&2
         exit 2
     }
 }

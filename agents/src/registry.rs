@@ -54,7 +54,7 @@ pub fn try_installed() -> Result<Vec<Arc<dyn Agent>>, Error> {
         (try_all()?.into_iter()).partition(|agent| agent.is_installed());
     match missing.as_slice() {
         [agent] if found.is_empty() => Err(setup(format!(
-            "E2E_AGENT names {}, but `{}` is not on PATH",
+            "E2E_AGENT names {}, but `{}` is not on PATH or in the cache",
             agent.name(),
             agent.binary()
         ))),
@@ -63,7 +63,7 @@ pub fn try_installed() -> Result<Vec<Arc<dyn Agent>>, Error> {
 }
 
 /// The registered agent of this name, whatever `E2E_AGENT` says. A real one also answers to the name
-/// of its executable.
+/// of its executable, and to `NAME@VERSION`.
 #[track_caller]
 pub fn named(name: &str) -> Arc<dyn Agent> {
     or_panic(try_named(name))
@@ -78,7 +78,8 @@ pub fn try_named(name: &str) -> Result<Arc<dyn Agent>, Error> {
 
 fn find(agents: &Agents, name: &str) -> Option<Arc<dyn Agent>> {
     let called = |name: &str| agents.iter().find(|agent| agent.name() == name).cloned();
-    called(name).or_else(|| called(rehearsal_vendors::named(name)?.name))
+    let versioned = || Some(Arc::new(name.parse::<RealAgent>().ok()?) as Arc<dyn Agent>);
+    (called(name).or_else(|| called(rehearsal_vendors::named(name)?.name))).or_else(versioned)
 }
 
 fn choices(agents: &Agents) -> String {

@@ -22,6 +22,7 @@ failed, and 2 is wrong usage or set-up.";
 enum Command {
     Test(crate::test::Args),
     Init(crate::init::Args),
+    Install(crate::install::Args),
     Inbox(crate::inbox::Args),
     Plugin(crate::plugin::Args),
     Stage(crate::stage::Args),
@@ -50,6 +51,7 @@ fn dispatch(command: Command) -> Result<ExitCode, Error> {
     match command {
         Command::Test(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Install(args) => args.run(),
         Command::Inbox(args) => args.run(),
         Command::Plugin(args) => args.run(),
         Command::Stage(args) => args.run(),

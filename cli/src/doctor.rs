@@ -2,7 +2,8 @@
 
 use std::process::{Command, ExitCode};
 
-use rehearsal_agents::{Agent, Output, RealAgent};
+use rehearsal_agents::{Agent, Output, RealAgent, internal};
+use rehearsal_support::executable::on_path;
 use rehearsal_support::{Error, wait};
 
 use crate::output::print_line;
@@ -11,7 +12,8 @@ use crate::style::{BAD, DOUBTFUL, FAINT, GOOD, Stream, complain};
 
 /// Show which agents are installed, whether those versions are tested, and how to get the rest
 ///
-/// Each agent is asked for its version in a scratch home, without your variables.
+/// A bare name takes an agent's first row. The one on PATH is asked for its version in a scratch home,
+/// without your variables.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  rehearsal doctor")]
 pub(crate) struct Args {}
@@ -38,31 +40,41 @@ impl Args {
             let padded = format!("{version:<14} ");
             print_line(format!("{name:<17}{}{}", paint(&padded), paint(status)))
         };
+        let (path, here) = (std::env::var_os("PATH").unwrap_or_default(), ".".as_ref());
+        let is_on_path =
+            |it: &RealAgent| on_path(it.binary().as_ref(), &path, here).next().is_some();
         // All are asked at once, since some take seconds.
-        let ask = |agent: &RealAgent| agent.is_installed().then(|| agent.version().fallible());
+        let ask = |agent: &RealAgent| is_on_path(agent).then(|| agent.version().fallible());
         let asked: Vec<_> = RealAgent::ALL.iter().map(ask).collect();
-        for (agent, version) in RealAgent::ALL.iter().zip(asked) {
-            let (name, install) = (agent.name(), agent.install_command());
+        for (&agent, version) in RealAgent::ALL.iter().zip(asked) {
+            let (name, cached) = (agent.name(), internal::cached_versions(agent));
+            let install = if internal::has_package(agent) {
+                format!("rehearsal install {agent}")
+            } else {
+                agent.install_command().into()
+            };
+            let standing = |found: &str, place: &str| match agent.tested_version() {
+                Some(tested) if found == tested => format!("tested, {place}"),
+                Some(tested) => format!("untested, {place}; the tested one is {agent}@{tested}"),
+                None => format!("untested, {place}; it needs a login, and runs only live"),
+            };
             let label = format!("asking {name} for its version");
-            let version = version.map(|version| progress::showing(&label, || version.block()));
-            match (version, agent.tested_version()) {
-                (None, _) => row(name, "not installed", &format!("get it with: {install}")),
-                (Some(Ok(found)), Some(tested)) if found == tested => row(name, &found, "tested"),
-                (Some(Ok(found)), Some(tested)) => row(
-                    name,
-                    &found,
-                    &format!("untested; get {tested} with: {install}"),
-                ),
-                (Some(Ok(found)), None) => row(
-                    name,
-                    &found,
-                    "untested; it needs a login, and runs only live",
-                ),
-                (Some(Err(error)), _) => {
+            match version.map(|version| progress::showing(&label, || version.block())) {
+                None if cached.is_empty() => {
+                    row(name, "not installed", &format!("get it with: {install}"))
+                }
+                None => Ok(()),
+                Some(Ok(found)) => row(name, &found, &standing(&found, "on PATH")),
+                Some(Err(error)) => {
                     complain(format!("{name}: {error}"));
-                    row(name, "broken", &format!("get it again with: {install}"))
+                    row(
+                        name,
+                        "broken",
+                        &format!("get it again with: {}", agent.install_command()),
+                    )
                 }
             }?;
+            (cached.iter()).try_for_each(|it| row(name, it, &standing(it, "in the cache")))?;
         }
         for name in ["vogon", "roger-roger"] {
             row(name, env!("CARGO_PKG_VERSION"), "built in")?;

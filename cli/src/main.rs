@@ -16,6 +16,7 @@ mod unix {
     pub(crate) mod hook;
     pub(crate) mod inbox;
     pub(crate) mod init;
+    pub(crate) mod install;
     pub(crate) mod masking;
     pub(crate) mod model;
     pub(crate) mod output;

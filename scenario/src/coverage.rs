@@ -6,10 +6,10 @@ use rehearsal_agents::{PartKind, PartState as Arrival, PluginPart};
 use rehearsal_support::Error;
 use rehearsal_support::journal::cut;
 use rehearsal_vendors::plugins::{self, Action, Plugin};
-use rehearsal_vendors::{HookShape, Layout, rules};
+use rehearsal_vendors::{HookShape, rules};
 use serde_json::json;
 
-use crate::file::Kind;
+use crate::file::{Kind, Named};
 use crate::matrix::{Cell, Subject};
 use crate::record::{CaseResult, Outcome, Part, PartState};
 use crate::run::{Seen, Use};
@@ -21,7 +21,7 @@ type Ran<'a> = (&'a Cell, &'a (CaseResult, Seen));
 /// What the cells of one plugin have shown of one agent.
 struct Evidence<'a> {
     plugin: &'a str,
-    agent: Layout,
+    agent: Named,
     arrivals: Vec<&'a PluginPart>,
     tools: BTreeSet<&'a String>,
     uses: BTreeSet<&'a Use>,
@@ -34,25 +34,23 @@ pub(crate) fn parts(cells: &[Cell], results: &[(CaseResult, Seen)]) -> Result<Ve
     let (ran, mut parts) = (Vec::from_iter(cells.iter().zip(results)), Vec::new());
     for of_plugin in ran.chunk_by(|a, b| a.0.subject.root == b.0.subject.root) {
         let subject = &of_plugin[0].0.subject;
-        for &agent in Layout::ALL.iter().filter(|_| subject.can_load().is_ok()) {
+        let agents = Named::sorted(of_plugin.iter().filter_map(|it| it.0.agent).collect());
+        for agent in agents.into_iter().filter(|_| subject.can_load().is_ok()) {
             let ran = Vec::from_iter(
                 of_plugin
                     .iter()
                     .copied()
                     .filter(|it| it.0.agent == Some(agent)),
             );
-            if !ran.is_empty() {
-                parts.extend(
-                    Evidence::of(subject, agent, &ran).parts(&plugins::read(agent, &subject.root)?),
-                );
-            }
+            let declared = plugins::read(agent.layout, &subject.root)?;
+            parts.extend(Evidence::of(subject, agent, &ran).parts(&declared));
         }
     }
     Ok(parts)
 }
 
 impl<'a> Evidence<'a> {
-    fn of(subject: &'a Subject, agent: Layout, ran: &[Ran<'a>]) -> Self {
+    fn of(subject: &'a Subject, agent: Named, ran: &[Ran<'a>]) -> Self {
         fn is_written(ran: &Ran<'_>) -> bool {
             matches!(ran.0.case.kind, Kind::Written(..))
         }
@@ -118,7 +116,7 @@ impl<'a> Evidence<'a> {
 
     fn add_hooks(&self, declared: &Plugin, parts: &mut Vec<Part>) {
         let own_name = |event: &str| {
-            rules(self.agent)
+            rules(self.agent.layout)
                 .hooks
                 .map_or(event, |it| it.own_name(event))
                 .to_owned()
@@ -192,7 +190,7 @@ impl<'a> Evidence<'a> {
     }
 
     fn add_programs(&self, declared: &Plugin, parts: &mut Vec<Part>) {
-        let are_observed = matches!(rules(self.agent).hook_shape, HookShape::Code(..));
+        let are_observed = matches!(rules(self.agent.layout).hook_shape, HookShape::Code(..));
         // What a command or a skill runs in line is a part of that.
         for program in declared
             .programs
@@ -251,7 +249,7 @@ impl<'a> Evidence<'a> {
             plugin: self.plugin.into(),
             kind: kind.into(),
             name: name.into(),
-            agent: self.agent.name().into(),
+            agent: self.agent.to_string(),
             state,
             reason: matches!(state, PartState::Missing | PartState::Unchecked)
                 .then(|| reason.unwrap_or_else(usual)),

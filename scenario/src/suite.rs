@@ -3,11 +3,12 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
+use rehearsal_agents::RealAgent;
 use rehearsal_support::Error;
 use rehearsal_support::error::{or_panic, setup};
 use rehearsal_support::home::Variables;
 
-use crate::file::{self, Action};
+use crate::file::{Action, Named};
 use crate::matrix::{self, Cell, Choice};
 use crate::record::Outcome;
 use crate::run::{self, Progress, Shared};
@@ -79,7 +80,7 @@ impl Suite {
         self
     }
 
-    /// Runs only in this agent, and in any others that are named so.
+    /// Runs only in this agent, as `NAME` or `NAME@VERSION`, and in any others that are named so.
     pub fn agent(mut self, name: impl Into<String>) -> Self {
         self.agents.push(name.into());
         self
@@ -130,10 +131,8 @@ impl Suite {
     /// Reads the files, and picks the cases by their names.
     #[doc(hidden)]
     pub fn plan(self) -> Result<Plan, Error> {
-        let named = self.agents.iter().map(|it| file::agent(it).map_err(setup));
-        let mut agents = named.collect::<Result<Vec<_>, _>>()?;
-        agents.sort_by_key(|it| it.name());
-        agents.dedup();
+        let named = self.agents.iter().map(|it| Named::read(it).map_err(setup));
+        let agents = Named::sorted(named.collect::<Result<_, _>>()?);
         if let Some(floor) = self.floor.filter(|it| !(0.0..=100.0).contains(it)) {
             return Err(setup(format!("{floor} is no percentage from 0 to 100")));
         }
@@ -159,11 +158,9 @@ impl Plan {
 
     /// Looks for the agents, and takes its share of the cells.
     pub fn ready(mut self) -> Result<Self, Error> {
-        let path = self.suite.env.get(OsStr::new("PATH")).cloned();
-        let path = path
-            .or_else(|| std::env::var_os("PATH"))
-            .unwrap_or_default();
-        self.suite.choice.find_agents(&mut self.cells, &path)?;
+        self.suite
+            .choice
+            .find_agents(&mut self.cells, &self.suite.env)?;
         self.suite.choice.shard(&mut self.cells)?;
         Ok(self)
     }
@@ -176,6 +173,13 @@ impl Plan {
     /// Whether any of them starts an agent.
     pub fn starts_agents(&self) -> bool {
         self.cells.iter().any(Cell::starts_agent)
+    }
+
+    /// Those that its cells start.
+    pub fn agents(&self) -> Vec<RealAgent> {
+        let starting = self.cells.iter().filter(|it| it.starts_agent());
+        let named = Named::sorted(starting.filter_map(|it| it.agent).collect());
+        Vec::from_iter(named.iter().map(|it| it.agent))
     }
 
     /// The folders of its plugins.

@@ -103,6 +103,11 @@ pub fn caches(outer: &Variables) -> Variables {
     locate(CACHES, outer)
 }
 
+/// Where the user of `outer` has programs keep their caches.
+pub fn cache_folder(outer: &Variables) -> Option<PathBuf> {
+    CACHE.of(outer)
+}
+
 /// The variables of [`prepare`], for a home that has been prepared.
 pub fn variables(home: &Path, outer: &Variables) -> Variables {
     let mut variables = locate(INSTALLED, outer);

@@ -79,6 +79,26 @@ pub fn named(name: &str) -> Option<&'static Vendor> {
     ALL.iter().copied().find(|it| it.names().contains(&name))
 }
 
+/// Whether it is one version, such as `1.2.3` or `1.2.3-beta.1`, and no range or tag.
+pub fn is_a_version(text: &str) -> bool {
+    let numbers = text.split('-').next().unwrap_or_default().split('.');
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-".contains(c);
+    numbers.map(|it| it.parse::<u64>().is_ok()).eq([true; 3]) && text.chars().all(is_plain)
+}
+
+/// The two parts of `NAME@VERSION`.
+pub fn split_version(text: &str) -> Result<(&str, Option<&str>), Error> {
+    match text.split_once('@') {
+        None => Ok((text, None)),
+        Some((name, version)) if is_a_version(version) || version == "latest" => {
+            Ok((name, Some(version)))
+        }
+        Some((name, version)) => Err(setup(format!(
+            "{version:?} is no version; write all of it, as in {name}@1.2.3"
+        ))),
+    }
+}
+
 /// The agent that this layout is for.
 pub fn vendor(layout: Layout) -> &'static Vendor {
     ALL[layout as usize]
@@ -110,6 +130,8 @@ impl FromStr for Layout {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self, Error> {
+        // Its versions all have one layout.
+        let (name, _) = split_version(name)?;
         let is_named = |layout: &&Self| vendor(**layout).names().contains(&name);
         Self::ALL.iter().find(is_named).copied().ok_or_else(|| {
             let names = Vec::from_iter(Self::ALL.iter().map(|layout| layout.name())).join(", ");

@@ -163,7 +163,7 @@ impl_agent!(
     RealAgent,
     self,
     self.0,
-    AgentBuilder::new(self.0, Options::new())
+    AgentBuilder::new(*self, Options::new())
 );
 
 impl AgentBuilder {

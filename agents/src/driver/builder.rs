@@ -11,7 +11,7 @@ use rehearsal_staging::agents::Plugin;
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Error, Scratch};
 
-use super::{AgentSession, Spec};
+use super::{AgentSession, RealAgent, Spec};
 use crate::variables::env_setters;
 use crate::{Backend, Options, Permissions};
 
@@ -23,6 +23,7 @@ use crate::{Backend, Options, Permissions};
 #[must_use = "nothing runs until `.start()`"]
 pub struct AgentBuilder {
     pub(super) spec: &'static Spec,
+    pub(super) version: Option<&'static str>,
     pub(super) options: Options,
     pub(super) is_headless: bool,
     pub(super) backend: Option<Backend>,
@@ -59,9 +60,10 @@ pub(super) enum Source {
 }
 
 impl AgentBuilder {
-    pub(super) fn new(spec: &'static Spec, options: Options) -> Self {
+    pub(super) fn new(RealAgent(spec, version): RealAgent, options: Options) -> Self {
         Self {
             spec,
+            version,
             options,
             is_headless: false,
             backend: None,

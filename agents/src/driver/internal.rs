@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_support::home::Variables;
 use rehearsal_support::{Error, Scratch, Wait};
 use rehearsal_vendors::Layout;
 use rehearsal_vendors::plugins::{self, Document, Plugin};
@@ -12,7 +13,7 @@ use super::builder::Source;
 use super::controls::DIALOG;
 use super::loading::{copy_in, folder_for};
 pub use super::prepare::{HOME, WORK, write_file};
-use super::{AgentBuilder, AgentSession, Headless, Installed, RealAgent, commands};
+use super::{AgentBuilder, AgentSession, Headless, Installed, Package, RealAgent, cache, commands};
 pub use crate::agent::Running;
 pub use crate::agent::workspace::{check_path, init as init_workspace};
 
@@ -71,9 +72,25 @@ pub fn layout(agent: RealAgent) -> Option<Layout> {
     agent.0.layout()
 }
 
-/// The variable that names a folder which the agent's sessions can share, to start sooner.
-pub fn cache_variable(agent: RealAgent) -> Option<&'static str> {
-    agent.0.cache_variable
+/// Installs it, and gives its version too.
+pub fn install(agent: RealAgent) -> Result<(String, PathBuf), Error> {
+    agent.install_now()
+}
+
+/// Whether [`install`] can get it.
+pub fn has_package(agent: RealAgent) -> bool {
+    matches!(agent.0.package, Package::Npm { .. })
+}
+
+/// The versions in the cache. The first is the one that a bare name takes, if none is on `PATH`.
+pub fn cached_versions(agent: RealAgent) -> Vec<String> {
+    let outer = agent.live().outer_env();
+    Vec::from_iter(cache::copies(agent.0, &outer).into_iter().map(|it| it.0))
+}
+
+/// The executable that it would run with these variables. The error says how to get one.
+pub fn executable(agent: RealAgent, env: &Variables) -> Result<PathBuf, Error> {
+    agent.live().envs(env).find_executable()
 }
 
 /// The folder that the agent will give `plugin` for its data, in a session that lives in `scratch`.

@@ -6,6 +6,7 @@
 mod arrival;
 mod as_agent;
 mod builder;
+mod cache;
 mod commands;
 mod comparison;
 pub(crate) mod config;
@@ -15,6 +16,7 @@ mod event;
 mod exchange;
 mod follow;
 mod hooks;
+mod install;
 pub mod internal;
 mod keyboard;
 mod launch;
@@ -40,6 +42,7 @@ mod view;
 mod watch;
 
 pub use builder::AgentBuilder;
+pub(crate) use install::Package;
 pub(crate) use launch_config::{Env, LaunchConfig, make_dirs};
 pub(crate) use log_events::{HookTimeout, LogEvent, text_of};
 pub use parts::{PartKind, PartState, PluginPart};

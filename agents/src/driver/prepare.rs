@@ -15,7 +15,8 @@ use super::builder::{AgentBuilder, Place};
 use super::launch_config::make_dirs;
 use super::loading::not_loaded;
 use super::proxy::{self, Proxy};
-use super::{Env, LaunchConfig, config, rewire};
+use super::real_agent::unpacked;
+use super::{Env, LaunchConfig, Package, RealAgent, cache, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
 
@@ -128,19 +129,33 @@ impl AgentBuilder {
     }
 
     pub(super) fn find_executable(&self) -> Result<PathBuf, Error> {
-        let (binary, install) = (self.spec.vendor.binary, self.spec.install);
+        let (binary, outer) = (self.spec.vendor.binary, self.outer_env());
         let named = |path: &&PathBuf| path.file_name() == Some(OsStr::new(binary));
-        let found = match (self.executable.as_ref()).or_else(|| self.on_path.iter().find(named)) {
-            Some(path) if path.is_file() => Ok(path.clone()),
-            Some(path) => Err(format!("there is no file {}", path.display())),
-            None => {
-                let path = self.outer_env().get("PATH").unwrap_or_default();
+        let given = (self.executable.as_ref()).or_else(|| self.on_path.iter().find(named));
+        let cached = || cache::copies(self.spec, &outer).into_iter();
+        let (agent, command) = (
+            RealAgent(self.spec, self.version),
+            self.spec.install_command(),
+        );
+        let get = format!("`rehearsal install {agent}`");
+        let advice = match self.spec.package {
+            Package::Npm { .. } => format!("install it with {get}, or `{command}`"),
+            Package::Installer(_) => format!("install it with `{command}`"),
+        };
+        let found = match (given, self.version) {
+            (Some(path), _) if path.is_file() => Ok(path.clone()),
+            (Some(path), _) => Err(format!("there is no file {}; {advice}", path.display())),
+            (None, Some(version)) => (cached().find(|it| it.0 == version).map(|it| it.1)).ok_or(
+                format!("{agent} is not in the cache; {get} gets a version, and tells its number"),
+            ),
+            (None, None) => {
+                let path = outer.get("PATH").unwrap_or_default();
                 let mut found = executable::on_path(binary.as_ref(), path.as_ref(), Path::new("."));
-                found.next().ok_or(format!("`{binary}` is not on PATH"))
+                let found = found.next().or_else(|| Some(cached().next()?.1));
+                found.ok_or(format!("`{binary}` is not on PATH; {advice}"))
             }
         };
-        let found = found.map_err(|why| setup(format!("{why}; install it with `{install}`")))?;
-        std::path::absolute(found).context(|| "cannot tell the working directory")
+        std::path::absolute(found.map_err(setup)?).context(|| "cannot tell the working directory")
     }
 
     fn launch(&self, root: &Path, is_observed: bool) -> Result<LaunchConfig, Error> {
@@ -237,6 +252,13 @@ impl AgentBuilder {
     /// It comes after `configure`, so that a need for a login is told before a missing executable.
     fn apply_variables(&self, launch: &mut LaunchConfig) -> Result<(), Error> {
         launch.executable = self.find_executable()?;
+        // Unconfined, one test could change what the next one runs.
+        if launch.confinement.is_some() && !self.env.contains_key(OsStr::new("XDG_CACHE_HOME")) {
+            let unpacked = unpacked(&launch.executable, self.spec, &launch.outer);
+            unpacked
+                .into_iter()
+                .for_each(|(name, dir)| launch.env.set(name, dir));
+        }
         for (name, value) in &self.env {
             // Where an agent's config is, is ours to say.
             let mut own = rehearsal_vendors::ALL

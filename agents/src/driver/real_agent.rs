@@ -1,37 +1,41 @@
 //! A real agent, before the choice between a fake model and its vendor's.
 
+use std::collections::BTreeSet;
 use std::fmt;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use rehearsal_fakemodel::FakeModel;
-use rehearsal_support::error::setup;
-use rehearsal_support::{Error, Scratch, Wait, home, wait};
+use rehearsal_support::error::{Context, or_panic, setup};
+use rehearsal_support::{Error, Scratch, Wait, home, lock, wait};
 
 use super::view::compiled;
-use super::{AgentBuilder, Env, Spec};
-use crate::Options;
+use super::{AgentBuilder, Env, Spec, cache, install};
 use crate::agent::Running;
+use crate::{Options, Output};
 
 const VERSION_LIMIT: Duration = Duration::from_secs(60);
 
 /// One vendor's coding agent. It runs [`offline`](Self::offline) or [`live`](Self::live), and never
 /// live by default: as an [`Agent`](crate::Agent), it needs [`Options`] that say which.
 #[derive(Clone, Copy)]
-pub struct RealAgent(pub(crate) &'static Spec);
+pub struct RealAgent(pub(crate) &'static Spec, pub(crate) Option<&'static str>);
 
 impl RealAgent {
     /// Has it talk to `model`. It gets a scratch home, a fresh git workspace, and none of the test's
     /// variables but those that find programs. It can write only there and in the temporary directory,
     /// and whatever honours proxy variables reaches only loopback.
     pub fn offline(self, model: &FakeModel) -> AgentBuilder {
-        AgentBuilder::new(self.0, Options::new().offline(model))
+        AgentBuilder::new(self, Options::new().offline(model))
     }
 
     /// Has it talk to its vendor, with the test's environment and your login or keys. That costs
     /// money.
     pub fn live(self) -> AgentBuilder {
-        AgentBuilder::new(self.0, Options::new().live())
+        AgentBuilder::new(self, Options::new().live())
     }
 
     /// The version that this release is tested with. `None` if it cannot be run without a login.
@@ -39,28 +43,135 @@ impl RealAgent {
         self.0.tested
     }
 
-    /// The shell command that installs it.
+    /// The shell command with which its own users install it.
     pub fn install_command(self) -> &'static str {
-        self.0.install
+        interned(&self.0.install_command())
     }
 
-    /// Asks the copy on `PATH` for its version. It runs in a scratch home, without your variables.
+    /// This version of it, which has to be in the cache; see [`install`](Self::install). Without a
+    /// version, it is the copy on `PATH`, or else the cache's. `"codex@0.155.1".parse()` is the
+    /// fallible form.
+    #[track_caller]
+    #[must_use]
+    pub fn at(self, version: &str) -> Self {
+        or_panic(format!("{}@{version}", self.0.vendor.name).parse())
+    }
+
+    /// Downloads it from its maker's npm package into the cache, unless it is there, and gives its
+    /// executable. Without [`at`](Self::at) that is the tested version. The cache is
+    /// `REHEARSAL_CACHE`, or else `rehearsal` in your cache folder.
+    pub fn install(self) -> Wait<PathBuf> {
+        let explain = move |limit| format!("{self}: wanted it installed within {limit:?}");
+        let install = move || self.install_now().map(|(_, path)| path);
+        wait::on_thread(explain, move |_| Some(install())).within(install::LIMIT)
+    }
+
+    pub(super) fn install_now(self) -> Result<(String, PathBuf), Error> {
+        let outer = AgentBuilder::new(self, Options::new()).outer_env();
+        install::install(self.0, self.1, &outer).context(|| format!("cannot install {self}"))
+    }
+
+    /// Asks it for its version. It runs in a scratch home, without your variables.
     pub fn version(self) -> Wait<String> {
-        let builder = AgentBuilder::new(self.0, Options::new());
+        let builder = AgentBuilder::new(self, Options::new());
         let name = self.0.vendor.name;
         let explain = move |limit| format!("{name}: wanted its version within {limit:?}");
-        let ask = move || ask_version(&builder.find_executable()?, &builder.outer_env());
+        let ask = move || ask_version(&builder.find_executable()?, self.0, &builder.outer_env());
         wait::on_thread(explain, move |_| Some(ask())).within(VERSION_LIMIT + wait::DEFAULT_LIMIT)
     }
 }
 
-pub(super) fn ask_version(executable: &Path, outer: &Env) -> Result<String, Error> {
+/// So that an agent stays `Copy`. A process names only a few.
+fn interned(text: &str) -> &'static str {
+    static TEXTS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut texts = lock(&TEXTS);
+    let known = texts.get(text).copied();
+    let text = known.unwrap_or_else(|| text.to_owned().leak());
+    texts.insert(text);
+    text
+}
+
+/// `NAME` or `NAME@VERSION`.
+impl FromStr for RealAgent {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (name, version) = rehearsal_vendors::split_version(text)?;
+        let is_named = |it: &&Self| it.0.vendor.names().contains(&name);
+        let found = Self::ALL.iter().find(is_named).ok_or_else(|| {
+            let names = Vec::from_iter(Self::ALL.iter().map(Self::to_string)).join(", ");
+            setup(format!(
+                "no real agent is called {name:?}; expected one of {names}"
+            ))
+        })?;
+        Ok(Self(found.0, version.map(interned)))
+    }
+}
+
+/// The name of its executable, and its version if one was chosen.
+impl fmt::Display for RealAgent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0.vendor.binary)?;
+        self.1
+            .iter()
+            .try_for_each(|version| write!(f, "@{version}"))
+    }
+}
+
+/// Where the agent has unpacked itself, if it does that, as a variable and its value. The folder is
+/// outside all that a test may write to, so no test sees another through it. Without one, the agent
+/// unpacks itself into its scratch home, which is only slower.
+pub(super) fn unpacked(
+    executable: &Path,
+    spec: &Spec,
+    outer: &Env,
+) -> Option<(&'static str, PathBuf)> {
+    // A copy in the temporary directory, such as a stand-in, does not last.
+    let is_lasting = !executable.starts_with(std::env::temp_dir().canonicalize().ok()?);
+    let (variable, file) = (
+        spec.cache_variable.filter(|_| is_lasting)?,
+        executable.metadata().ok()?,
+    );
+    // An update replaces the file, whatever it does to its date.
+    let copy = format!("{}-{}-{}", spec.vendor.binary, file.ino(), file.ctime());
+    let dir = cache::root(outer).ok()?.join("unpacked").join(copy);
+    let unpack = |dir: &Path| {
+        let output = run_alone(executable, "--help", outer, Some((variable, dir.into())))?;
+        output
+            .success()
+            .then_some(())
+            .ok_or_else(|| setup(output.to_string()))
+    };
+    cache::make_once(&dir, unpack)
+        .ok()
+        .map(|()| (variable, dir))
+}
+
+/// With one flag, in a scratch home.
+fn run_alone(
+    executable: &Path,
+    flag: &str,
+    outer: &Env,
+    variable: Option<(&str, PathBuf)>,
+) -> Result<Output, Error> {
     let home = Scratch::try_new("version")?;
     let mut env = Env(home::prepare(home.path(), &outer.0)?);
     env.set("PATH", outer.get("PATH").unwrap_or_default());
     env.set("TMPDIR", home.path());
-    let program = env.program(executable, &["--version"], home.path());
-    let output = Running::start(&program, "")?.finish(VERSION_LIMIT)?;
+    variable
+        .into_iter()
+        .for_each(|(name, value)| env.set(name, value));
+    let program = env.program(executable, &[flag], home.path());
+    Running::start(&program, "")?.finish(VERSION_LIMIT)
+}
+
+pub(super) fn ask_version(executable: &Path, spec: &Spec, outer: &Env) -> Result<String, Error> {
+    let output = run_alone(
+        executable,
+        "--version",
+        outer,
+        unpacked(executable, spec, outer),
+    )?;
     let said = format!("{}\n{}", output.stdout, output.stderr);
     let found = compiled(r"\d+\.\d+\.\d+(-[\w.]*\w)?")
         .find(&said)
@@ -90,7 +201,7 @@ pub(super) fn version_note(spec: &Spec, found: &Option<String>) -> String {
 
 impl PartialEq for RealAgent {
     fn eq(&self, other: &Self) -> bool {
-        self.0.vendor.name == other.0.vendor.name
+        (self.0.vendor.name, self.1) == (other.0.vendor.name, other.1)
     }
 }
 
@@ -98,6 +209,7 @@ impl Eq for RealAgent {}
 
 impl fmt::Debug for RealAgent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "RealAgent({})", self.0.vendor.name)
+        let version = self.1.map(|it| format!("@{it}")).unwrap_or_default();
+        write!(f, "RealAgent({}{version})", self.0.vendor.name)
     }
 }

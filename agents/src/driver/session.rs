@@ -68,7 +68,7 @@ impl AgentSession {
             if let (ErrorKind::Impossible, Ok(executable)) =
                 (error.kind(), builder.find_executable())
             {
-                let found = ask_version(&executable, &outer).ok();
+                let found = ask_version(&executable, spec, &outer).ok();
                 text = format!("{text}\n{}", version_note(spec, &found));
             }
             journal.read(|events| events.iter().for_each(|it| text += &format!("\n{it}")));

@@ -9,7 +9,7 @@ use rehearsal_vendors::plugins::{Document, Plugin};
 use rehearsal_vendors::{Layout, PluginRules, Vendor, rules};
 use serde_json::Value;
 
-use super::{Env, HookTimeout, LaunchConfig, LogEvent};
+use super::{Env, HookTimeout, LaunchConfig, LogEvent, Package};
 use crate::{Output, Permissions};
 
 pub(crate) type Keys = &'static [&'static str];
@@ -22,7 +22,7 @@ pub(crate) struct Spec {
     pub(crate) gate: Option<usize>,
     /// The version that the peers run, if they can run any.
     pub(crate) tested: Option<&'static str>,
-    pub(crate) install: &'static str,
+    pub(crate) package: Package,
     pub(crate) models: Models,
     pub(crate) permissions: &'static [Permissions],
     /// How long a live prompt may take.
@@ -56,7 +56,7 @@ pub(crate) struct Spec {
 }
 
 impl Spec {
-    /// What most agents have. Each states at least its own `install`, `configure` and `args`.
+    /// What most agents have. Each states at least its own `package`, `configure` and `args`.
     pub(crate) const fn usual(vendor: &'static Vendor) -> Self {
         Self {
             vendor,
@@ -65,7 +65,7 @@ impl Spec {
             timeout_multiplier: 1.5,
             gate: None,
             tested: None,
-            install: "",
+            package: Package::Installer(""),
             models: Models::USUAL,
             permissions: &[
                 Permissions::Ask,

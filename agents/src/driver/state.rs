@@ -125,7 +125,9 @@ impl SessionState {
     /// Asks a new process only if this one has not told.
     pub(super) fn learn_version(&self) -> Option<String> {
         let launch = &self.launch;
-        let ask = || ask_version(&launch.executable, &launch.env).ok();
+        let mut outer = launch.outer.clone();
+        outer.set("PATH", launch.env.get("PATH").unwrap_or_default());
+        let ask = || ask_version(&launch.executable, launch.spec, &outer).ok();
         let learn = || self.version_in_requests().or_else(ask);
         self.version.get_or_init(learn).clone()
     }

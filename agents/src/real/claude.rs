@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::{Args, blocks, items, link, load_with_flag, string, text, timed_out};
 use crate::Permissions;
 use crate::driver::{
-    Commands, Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Tui,
-    config, text_of,
+    Commands, Configs, Inbox, LaunchConfig, Log, LogEvent, Models, Package, Run, ScreenPattern,
+    Spec, Tui, config, text_of,
 };
 
 /// Only its debug log tells of a plugin that did not load. It writes each line of that to the disk at
@@ -33,7 +33,11 @@ pub(super) static SPEC: Spec = Spec {
     prompt_pattern: "❯",
     timeout_multiplier: 1.0,
     tested: Some("2.1.358"),
-    install: "npm install -g @anthropic-ai/claude-code@2.1.358",
+    package: Package::Npm {
+        name: "@anthropic-ai/claude-code",
+        native: Some("@anthropic-ai/claude-code-{platform}@{version}"),
+        executable: "@anthropic-ai/*/claude",
+    },
     models: Models {
         live: Some("haiku"),
         offline: None,

@@ -12,15 +12,19 @@ use super::{
 };
 use crate::Permissions;
 use crate::driver::{
-    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience,
-    Tui, config, make_dirs, text_of,
+    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Package, Run, ScreenPattern, Spec,
+    Transience, Tui, config, make_dirs, text_of,
 };
 
 pub(super) static SPEC: Spec = Spec {
     prompt_pattern: "›",
     gate: Some(2),
-    tested: Some("0.177.3"),
-    install: "npm install -g @openai/codex@0.177.3",
+    tested: Some("0.177.4"),
+    package: Package::Npm {
+        name: "@openai/codex",
+        native: Some("@openai/codex@{version}-{platform}"),
+        executable: "@openai/codex/vendor/*/bin/codex",
+    },
     // A name that it does not know has it list MCP tools plainly, and offer no upgrade.
     models: Models {
         variable: Some("E2E_CODEX_MODEL"),
@@ -188,15 +192,15 @@ fn args(launch: &LaunchConfig, run: &Run<'_>) -> Vec<String> {
         !is_headless && launch.permissions != Permissions::AllowAll,
         &["-a", "on-request"],
     );
-    // As flags, so that an installer can still append a table of features to the config. The daemon
-    // would copy 400 MB.
+    // As flags, so that an installer can still append a table of features to the config. `--disable`
+    // would refuse a feature that this version lacks. The daemon would copy 400 MB.
     let args = args.when(
         is_offline,
         &[
-            "--disable",
-            "daemon_auto_start",
-            "--disable",
-            "unbounded_connection_retries",
+            "-c",
+            "features.daemon_auto_start=false",
+            "-c",
+            "features.unbounded_connection_retries=false",
         ],
     );
     let args = args.when(is_offline && is_headless, &["--skip-git-repo-check"]);

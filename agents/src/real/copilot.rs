@@ -9,8 +9,8 @@ use super::{
     Args, ONE_MINUTE, call, items, load_with_flag, result, string, text, timed_out, version,
 };
 use crate::driver::{
-    Commands, Configs, Headless, Installed, LaunchConfig, Log, LogEvent, Models, Remedy, Run,
-    ScreenPattern, Spec, Transience, Tui, config,
+    Commands, Configs, Headless, Installed, LaunchConfig, Log, LogEvent, Models, Package, Remedy,
+    Run, ScreenPattern, Spec, Transience, Tui, config,
 };
 use crate::{Output, Permissions};
 
@@ -20,7 +20,11 @@ pub(super) static SPEC: Spec = Spec {
     prompt_pattern: "❯",
     gate: Some(4),
     tested: Some("1.0.102"),
-    install: "npm install -g @github/copilot@1.0.102",
+    package: Package::Npm {
+        name: "@github/copilot",
+        native: Some("@github/copilot-{platform}@{version}"),
+        executable: "@github/*/copilot",
+    },
     models: Models {
         live: Some("claude-haiku-4.5"),
         ..Models::USUAL

@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::{Args, text};
 use crate::Permissions;
-use crate::driver::{LaunchConfig, Models, ScreenPattern, Spec, Transience, Tui};
+use crate::driver::{LaunchConfig, Models, Package, ScreenPattern, Spec, Transience, Tui};
 
 const PROMPT: &str = "/ commands|Plan, search, build anything|Add a follow-up";
 
 pub(super) static SPEC: Spec = Spec {
     trace_agent: "cursor",
     prompt_pattern: PROMPT,
-    install: "curl https://cursor.com/install -fsS | bash",
+    package: Package::Installer("curl https://cursor.com/install -fsS | bash"),
     models: Models {
         is_choosable: false,
         offline: None,

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use super::{Args, NOWHERE, blocks, has_any, items, marketplace, qualify_model, string, timed_out};
 use crate::Permissions;
 use crate::driver::{
-    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Run, ScreenPattern, Spec, Transience,
-    Tui, config, text_of,
+    Commands, Configs, LaunchConfig, Log, LogEvent, Models, Package, Run, ScreenPattern, Spec,
+    Transience, Tui, config, text_of,
 };
 
 const DEFAULT_MODEL: &str = "custom:claude-haiku-4-5-20251001";
@@ -28,7 +28,11 @@ pub(super) static SPEC: Spec = Spec {
     prompt_pattern: ">",
     timeout_multiplier: 2.0,
     tested: Some("0.215.0"),
-    install: "npm install -g droid@0.215.0",
+    package: Package::Npm {
+        name: "droid",
+        native: Some("@factory/cli-{platform}@{version}"),
+        executable: "@factory/*/bin/droid",
+    },
     models: Models {
         live: Some(DEFAULT_MODEL),
         ..Models::USUAL

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{Args, ONE_MINUTE, call, has_any, items, result, text};
 use crate::driver::{
-    Commands, Configs, Headless, HookTimeout, LaunchConfig, Log, LogEvent, Models, Run,
+    Commands, Configs, Headless, HookTimeout, LaunchConfig, Log, LogEvent, Models, Package, Run,
     ScreenPattern, Spec, Transience, Tui, config, text_of,
 };
 use crate::{Output, Permissions};
@@ -26,7 +26,11 @@ pub(super) static SPEC: Spec = Spec {
     timeout_multiplier: 2.5,
     gate: Some(2),
     tested: Some("0.72.0"),
-    install: "npm install -g @google/gemini-cli@0.72.0",
+    package: Package::Npm {
+        name: "@google/gemini-cli",
+        native: None,
+        executable: ".bin/gemini",
+    },
     // Naming any model saves the request that would choose one.
     models: Models {
         live: Some("gemini-2.5-flash"),
@@ -153,6 +157,8 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     launch.env.set_all(&[
         ("GEMINI_API_KEY", LaunchConfig::KEY),
         ("GOOGLE_GEMINI_BASE_URL", &url),
+        // Otherwise it starts itself a second time, only to have a larger heap.
+        ("GEMINI_CLI_NO_RELAUNCH", "true"),
     ]);
     let mut general = json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
     // In a terminal, the same setting has it retry for ever without a pause.

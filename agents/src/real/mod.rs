@@ -25,12 +25,12 @@ use crate::driver::{HookTimeout, LaunchConfig, LogEvent, config, text_of};
 macro_rules! agents {
     ($($(#[$doc:meta])* $name:ident)*) => {
         $($(#[$doc])* pub fn $name() -> RealAgent {
-            RealAgent(&$name::SPEC)
+            RealAgent(&$name::SPEC, None)
         })*
 
         impl RealAgent {
             /// Every real agent.
-            pub const ALL: &[Self] = &[$(Self(&$name::SPEC)),*];
+            pub const ALL: &[Self] = &[$(Self(&$name::SPEC, None)),*];
         }
     };
 }

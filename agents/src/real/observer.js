@@ -82,7 +82,7 @@ function recordedInPi(log, event, file, handler) {
       (value, thrown) => {
         // A throw blocks a tool too, but a guard that means to returns `block`.
         if (event === "tool_call" && (value?.block || thrown))
-          log.sign({ denied: given.toolCallId });
+          log.sign({ denied: given.parentToolCallId ?? given.toolCallId });
         if (event === "input" && value?.action === "handled") {
           log.sign("began", { error: `the prompt was blocked by ${file}` }, "ended");
         }
@@ -112,6 +112,9 @@ function onPiMessage(log, message) {
   if (message.stopReason === "aborted") log.sign("interrupted");
 }
 
+// The paths of its own extensions, and of ours.
+const NO_PLUGIN = /^builtin:|\/extensions\/rehearsal\.js$/;
+
 /**
  * An extension for Pi.
  * @param {string} path
@@ -126,6 +129,7 @@ export function observePi(path, { ExtensionRunner: { prototype: runner }, VERSIO
     // It makes a context for each event, just before it calls the handlers of all extensions.
     runner.createContext = function (/** @type {unknown[]} */ ...args) {
       for (const extension of this.extensions) {
+        if (NO_PLUGIN.test(extension.path)) continue;
         for (const [event, handlers] of extension.handlers) {
           for (const [index, handler] of handlers.entries()) {
             if (!handler[OURS]) handlers[index] = recordedInPi(log, event, extension.path, handler);
@@ -141,13 +145,11 @@ export function observePi(path, { ExtensionRunner: { prototype: runner }, VERSIO
     };
   }
   return (/** @type {Theirs} */ pi) => {
-    /** @type {(event: string, handler: (given: Theirs, context: Theirs) => void) => void} */
-    const on = (event, handler) => pi.on(event, Object.assign(handler, { [OURS]: true }));
-    on("agent_start", (_, { sessionManager }) => {
+    pi.on("agent_start", (/** @type {Theirs} */ _, /** @type {Theirs} */ { sessionManager }) => {
       const commands = namesOf(pi.getCommands());
       log.sign({ session: sessionManager.getSessionId() }, { commands }, "began");
     });
-    on("message_end", ({ message }) => onPiMessage(log, message));
+    pi.on("message_end", (/** @type {Theirs} */ { message }) => onPiMessage(log, message));
   };
 }
 

@@ -16,7 +16,7 @@ use super::{
 use crate::Permissions;
 use crate::agent::Running;
 use crate::driver::{
-    Commands, Configs, Env, Headless, LaunchConfig, Log, Models, Run, ScreenPattern, Spec,
+    Commands, Configs, Env, Headless, LaunchConfig, Log, Models, Package, Run, ScreenPattern, Spec,
     Transience, Tui, config,
 };
 
@@ -30,7 +30,11 @@ pub(super) static SPEC: Spec = Spec {
     prompt_pattern: "Ask anything|▣",
     timeout_multiplier: 2.0,
     tested: Some("1.19.5"),
-    install: "npm install -g opencode-ai@1.19.5",
+    package: Package::Npm {
+        name: "opencode-ai",
+        native: Some("opencode-{platform}@{version}"),
+        executable: "opencode-*/bin/opencode",
+    },
     models: Models {
         variable: Some("E2E_OPENCODE_MODEL"),
         live: Some("anthropic/claude-haiku-4-5"),

@@ -9,13 +9,19 @@ use super::{
     Args, OBSERVER_LOG, link, load_with_flag, qualify_model, read_observer, write_observer,
 };
 use crate::Permissions;
-use crate::driver::{Commands, LaunchConfig, Log, Run, ScreenPattern, Spec, Transience, Tui};
+use crate::driver::{
+    Commands, Configs, LaunchConfig, Log, Package, Run, ScreenPattern, Spec, Transience, Tui,
+};
 
 pub(super) static SPEC: Spec = Spec {
     prompt_pattern: r"\$\d",
     gate: Some(2),
-    tested: Some("0.73.1"),
-    install: "npm install -g @mariozechner/pi-coding-agent@0.73.1",
+    tested: Some("1.11.0"),
+    package: Package::Npm {
+        name: "@earendil-works/pi-coding-agent",
+        native: None,
+        executable: ".bin/pi",
+    },
     permissions: &[Permissions::AllowAll],
     transience: Transience {
         in_stdout: true,
@@ -56,13 +62,19 @@ pub(super) static SPEC: Spec = Spec {
         complaint: Some("Failed to load extension.*"),
         ..Log::NONE
     },
+    configs: Configs {
+        user: &["mcp.json"],
+        project: &[".pi/mcp.json"],
+        ..Configs::NONE
+    },
     ..Spec::usual(&pi::VENDOR)
 };
 
 fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     launch.configure_in_home(".pi/agent")?;
     launch.logs = Some(launch.root.clone());
-    let package = r#"await import("@mariozechner/pi-coding-agent")"#;
+    // The package had another name before 0.74.
+    let package = r#"await import("@earendil-works/pi-coding-agent").catch(() => import("@mariozechner/pi-coding-agent"))"#;
     write_observer(
         launch,
         &launch.config.join("extensions/rehearsal.js"),

@@ -198,9 +198,9 @@ impl Args {
 
 impl Turns {
     fn run(&self, printer: &mut TurnPrinter) -> Result<(), Error> {
-        let vendor = rehearsal_vendors::named(&self.name);
-        let is_named = |agent: &&RealAgent| vendor.is_some_and(|it| it.name == agent.name());
-        let Some(&agent) = RealAgent::ALL.iter().find(is_named) else {
+        let (name, _) = rehearsal_vendors::split_version(&self.name)?;
+        let real = rehearsal_vendors::named(name).map(|_| self.name.parse::<RealAgent>());
+        let Some(agent) = real.transpose()? else {
             return self.built_in_turns(&*rehearsal_agents::try_named(&self.name)?, printer);
         };
         match &self.script {

@@ -8,6 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 
+use rehearsal_agents::RealAgent;
 use rehearsal_scenario::internal::{Plan, Progress};
 use rehearsal_scenario::{Report as Outcome, Suite};
 use rehearsal_support::{Error, lock, runtime};
@@ -43,7 +44,7 @@ pub(crate) struct Args {
     #[arg(short = 'k', value_name = "TEXT")]
     filter: Option<String>,
     /// Run only in this agent; may be repeated
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME[@VERSION]")]
     agent: Vec<String>,
     /// Skip the cases that would start an agent
     #[arg(long)]
@@ -84,6 +85,25 @@ fn shard(text: &str) -> Result<(usize, usize), &'static str> {
 fn percent(text: &str) -> Result<f64, &'static str> {
     let number = text.trim_end_matches('%').parse().ok();
     (number.filter(|it| (0.0..=100.0).contains(it))).ok_or("expected a number from 0 to 100")
+}
+
+fn suite_of(found: &files::Found) -> Suite {
+    let suite = found.files.iter().fold(Suite::new(), Suite::file);
+    found
+        .folders
+        .iter()
+        .fold(suite, |suite, (folder, has_files)| {
+            if *has_files {
+                suite.plugin_if_any(folder)
+            } else {
+                suite.plugin(folder)
+            }
+        })
+}
+
+/// Those that a run on these paths would start.
+pub(crate) fn agents_for(paths: &[PathBuf]) -> Result<Vec<RealAgent>, Error> {
+    Ok(suite_of(&files::find(paths)?).plan()?.agents())
 }
 
 impl Args {
@@ -137,14 +157,7 @@ impl Args {
     }
 
     fn plan(&self, found: &files::Found) -> Result<Plan, Error> {
-        let mut suite = found.files.iter().fold(Suite::new(), Suite::file);
-        for (folder, has_files) in &found.folders {
-            suite = if *has_files {
-                suite.plugin_if_any(folder)
-            } else {
-                suite.plugin(folder)
-            };
-        }
+        let mut suite = suite_of(found);
         suite = self.agent.iter().fold(suite, Suite::agent);
         suite = self.filter.iter().fold(suite, Suite::filter);
         suite = self.fail_under.into_iter().fold(suite, Suite::fail_under);

@@ -38,10 +38,10 @@ fn it_tells_what_is_installed_and_tested_and_how_to_get_the_rest() {
         .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
         .collect();
     for row in [
-        "claude-code 2.1.358 tested",
-        "codex 0.1.0-alpha.2 untested; get 0.177.3 with: npm install -g @openai/codex@0.177.3",
+        "claude-code 2.1.358 tested, on PATH",
+        "codex 0.1.0-alpha.2 untested, on PATH; the tested one is codex@0.",
         "gemini-cli broken get it again with: npm install -g @google/gemini-cli@",
-        "pi not installed get it with: npm install -g @mariozechner/pi-coding-agent@",
+        "pi not installed get it with: rehearsal install pi",
         "vogon 0.",
         "git not installed",
         "tmux 3.3a found",

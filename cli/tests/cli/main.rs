@@ -7,6 +7,7 @@ mod check;
 mod doctor;
 mod hook;
 mod inbox;
+mod install;
 mod lifetime;
 mod model;
 mod names;

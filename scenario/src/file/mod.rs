@@ -1,5 +1,6 @@
 //! Reading a scenario file. Every mistake in one is found here, or by the matrix, before anything runs.
 
+mod agent;
 mod case;
 mod hook;
 mod settings;
@@ -16,10 +17,11 @@ use rehearsal_vendors::plugins::{self, readers_of};
 use rehearsal_wire::yaml::read::{Entry, Read, expected, fields, mistake, text};
 use rehearsal_wire::yaml::{self, Node, Value};
 
+pub(crate) use self::agent::Named;
 pub(crate) use self::case::{Case, CheckOptions, Kind};
 pub(crate) use self::hook::{HookStep, Said};
 pub use self::settings::Allowed;
-pub(crate) use self::settings::{Settings, agent};
+pub(crate) use self::settings::Settings;
 pub(crate) use self::source::{Source, from_here};
 pub(crate) use self::step::{Action, Step};
 

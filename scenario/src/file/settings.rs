@@ -6,11 +6,12 @@ use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_agents::Permissions;
-use rehearsal_vendors::Layout;
 use rehearsal_wire::yaml::read::{
-    Entry, Read, choice, duration, entries, expected, json, mistake, nearest, one_or_more, text,
+    Entry, Read, choice, duration, entries, expected, json, mistake, one_or_more, text,
 };
 use rehearsal_wire::yaml::{Node, Value};
+
+use super::Named;
 
 use super::step::shell_command;
 use crate::expect::{check_path, flag};
@@ -41,7 +42,7 @@ const PERMISSIONS: [(&str, Permissions); 3] = [
 /// The settings of one case.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Settings {
-    pub(crate) agents: Option<Vec<Layout>>,
+    pub(crate) agents: Option<Vec<Named>>,
     pub(crate) timeout: Option<Duration>,
     pub(crate) env: BTreeMap<String, OsString>,
     pub(crate) permissions: Option<Permissions>,
@@ -72,7 +73,7 @@ pub struct Allowed {
 
 /// A reason for every agent, or for some.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reasons(Vec<(Option<Layout>, String)>);
+pub(crate) struct Reasons(Vec<(Option<Named>, String)>);
 
 impl Allowed {
     pub(crate) const NAMES: [&str; 5] = [
@@ -111,8 +112,11 @@ impl Allowed {
 }
 
 impl Reasons {
-    pub(crate) fn of(&self, agent: Layout) -> Option<&str> {
-        let found = self.0.iter().find(|it| it.0.is_none_or(|it| it == agent));
+    pub(crate) fn of(&self, agent: Named) -> Option<&str> {
+        let found = self
+            .0
+            .iter()
+            .find(|it| it.0.is_none_or(|it| it.covers(agent)));
         Some(&found?.1)
     }
 
@@ -202,20 +206,11 @@ pub(super) fn timeout(node: &Node) -> Read<Duration> {
     limit.ok_or_else(|| expected(node, "a time above 0"))
 }
 
-/// The agent of this name. The error lists the names.
-pub(crate) fn agent(name: &str) -> Result<Layout, String> {
-    name.parse().map_err(|_| {
-        let names = Vec::from_iter(Layout::ALL.iter().map(|it| it.name()));
-        let (all, near) = (names.join(", "), nearest(name, names));
-        format!("{name:?} is no agent that plugins can be tested in; those are {all}{near}")
-    })
+fn named_agent(node: &Node) -> Read<Named> {
+    Named::read(text(node)?).map_err(|why| mistake(node, why))
 }
 
-fn named_agent(node: &Node) -> Read<Layout> {
-    agent(text(node)?).map_err(|why| mistake(node, why))
-}
-
-fn agents(node: &Node) -> Read<Vec<Layout>> {
+fn agents(node: &Node) -> Read<Vec<Named>> {
     let named = one_or_more(node)
         .iter()
         .map(named_agent)
@@ -226,9 +221,7 @@ fn agents(node: &Node) -> Read<Vec<Layout>> {
             "with no agents, nothing would run; use `skip`",
         ));
     }
-    Ok(Vec::from_iter(
-        Layout::ALL.iter().copied().filter(|it| named.contains(it)),
-    ))
+    Ok(Named::sorted(named))
 }
 
 /// One without a value is passed on, which keeps a secret out of the file.

@@ -1,13 +1,12 @@
 //! Which of the cells run.
 
 use std::collections::BTreeMap;
-use std::ffi::OsStr;
+use std::path::Path;
 
-use rehearsal_agents::{Agent, RealAgent, internal};
+use rehearsal_agents::internal;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use rehearsal_support::executable::on_path;
-use rehearsal_vendors::Layout;
+use rehearsal_support::home::Variables;
 
 use super::Cell;
 
@@ -19,13 +18,6 @@ pub(crate) struct Choice {
     pub(crate) has_no_agents: bool,
     /// Which of how many, from 1.
     pub(crate) shard: Option<(usize, usize)>,
-}
-
-pub(crate) fn real_agent(layout: Layout) -> RealAgent {
-    let found = RealAgent::ALL
-        .iter()
-        .find(|it| internal::layout(**it) == Some(layout));
-    *found.expect("every layout has an agent")
 }
 
 impl Choice {
@@ -47,35 +39,27 @@ impl Choice {
         Ok(())
     }
 
-    /// Skips the cells whose agent is not to be started, or is not on `path`.
-    pub(crate) fn find_agents(&self, cells: &mut [Cell], path: &OsStr) -> Result<(), Error> {
-        let (mut missing, mut found) = (BTreeMap::new(), BTreeMap::new());
+    /// Skips the cells whose agent is not to be started, or is not to be found with `env`.
+    pub(crate) fn find_agents(&self, cells: &mut [Cell], env: &Variables) -> Result<(), Error> {
+        let mut missing = BTreeMap::new();
         for cell in cells.iter_mut().filter(|it| it.starts_agent()) {
-            let Some(agent) = cell.agent.map(real_agent).filter(|_| !self.has_no_agents) else {
+            let Some(named) = cell.agent.filter(|_| !self.has_no_agents) else {
                 cell.skip = Some("no agents are started".into());
                 continue;
             };
-            let (binary, settings) = (agent.binary().to_owned(), &cell.case.outline);
-            let path = settings.env.get("PATH").map_or(path, |it| it);
-            let is_on_path = *found
-                .entry((binary.clone(), path.to_owned()))
-                .or_insert_with(|| {
-                    on_path(binary.as_ref(), path, ".".as_ref())
-                        .next()
-                        .is_some()
-                });
-            if is_on_path
-                || settings
-                    .on_path
-                    .iter()
-                    .any(|it| std::path::Path::new(it).ends_with(&binary))
-            {
-                continue;
-            }
-            let lack = format!(
-                "`{binary}` is not on PATH; install it with `{}`",
-                agent.install_command()
+            let (settings, mut env) = (&cell.case.outline, env.clone());
+            env.extend(
+                settings
+                    .env
+                    .get("PATH")
+                    .map(|it| ("PATH".into(), it.into())),
             );
+            let mut given = settings.on_path.iter();
+            let is_given = given.any(|it| Path::new(it).ends_with(named.layout.name()));
+            let lack = internal::executable(named.agent, &env).err();
+            let Some(lack) = lack.filter(|_| !is_given).map(|it| it.to_string()) else {
+                continue;
+            };
             *missing.entry(lack.clone()).or_insert(false) |= cell.is_named;
             cell.skip = Some(lack);
         }

@@ -9,13 +9,12 @@ use std::sync::Arc;
 
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
-use rehearsal_vendors::Layout;
 use rehearsal_wire::shell::quoted;
 use rehearsal_wire::yaml::read::Mistake;
 
-pub(crate) use self::choice::{Choice, real_agent};
+pub(crate) use self::choice::Choice;
 pub(crate) use self::subject::Subject;
-use crate::file::{Action, Case, File, Kind};
+use crate::file::{Action, Case, File, Kind, Named};
 
 /// One case, in one agent.
 #[derive(Clone, Debug)]
@@ -23,7 +22,7 @@ pub(crate) struct Cell {
     pub(crate) subject: Arc<Subject>,
     pub(crate) case: Arc<Case>,
     /// `check` has none.
-    pub(crate) agent: Option<Layout>,
+    pub(crate) agent: Option<Named>,
     /// Whether a file or the user has asked for that agent.
     is_named: bool,
     /// Why it will not run.
@@ -94,7 +93,7 @@ impl Cell {
 pub(crate) fn cells(
     folders: &[(PathBuf, bool)],
     files: &[PathBuf],
-    only: &[Layout],
+    only: &[Named],
 ) -> Result<Vec<Cell>, Error> {
     let (mut read, mut mistakes) = (Vec::new(), Vec::new());
     let mut seen = BTreeSet::new();
@@ -141,10 +140,9 @@ pub(crate) fn cells(
             .collect();
         of_subject(subject.into(), &files, only, &mut cells)?;
     }
-    let runs_in = |agent| {
-        cells
-            .iter()
-            .any(|it| it.agent == Some(agent) && it.skip.is_none())
+    let runs_in = |agent: Named| {
+        let mut running = cells.iter().filter(|it| it.skip.is_none());
+        running.any(|it| it.agent.is_some_and(|it| agent.covers(it)))
     };
     if let Some(agent) = only.iter().find(|it| !runs_in(**it)) {
         return Err(setup(format!(
@@ -157,13 +155,13 @@ pub(crate) fn cells(
 fn of_subject(
     subject: Arc<Subject>,
     files: &[&File],
-    only: &[Layout],
+    only: &[Named],
     cells: &mut Vec<Cell>,
 ) -> Result<(), Error> {
     let [check, loads] = Case::built_in();
     let checks = by_precedence(files.iter().map(|it| &it.check), &check)?;
     let loads = by_precedence(files.iter().map(|it| &it.loads), &loads)?;
-    let cell = |case: &Arc<Case>, agent: Option<Layout>| Cell {
+    let cell = |case: &Arc<Case>, agent: Option<Named>| Cell {
         subject: subject.clone(),
         case: case.clone(),
         agent,
@@ -174,8 +172,8 @@ fn of_subject(
     };
     let agents_of = |case: &Case| match (&case.outline.agents, only) {
         (Some(own), []) => own.clone(),
-        (Some(own), _) => own.iter().copied().filter(|it| only.contains(it)).collect(),
-        (None, []) => subject.agents.clone(),
+        (Some(own), _) => Named::sorted(only.iter().flat_map(|it| it.among(own)).collect()),
+        (None, []) => Vec::from_iter(subject.agents.iter().copied().map(Named::of)),
         (None, _) => only.to_vec(),
     };
     cells.push(cell(checks[0], None));
@@ -183,15 +181,17 @@ fn of_subject(
         // What the key `loads` says of its agents holds for the whole plugin.
         let is_final = loads[0].at.is_some() && loads[0].outline.agents.is_some();
         let loads = if is_final { &loads[..1] } else { &loads };
-        for &agent in Layout::ALL {
+        let mut agents = Vec::from_iter(loads.iter().flat_map(|it| agents_of(it)));
+        for &layout in subject.agents.iter().filter(|_| only.is_empty()) {
+            let is_named = agents.iter().any(|it| it.layout == layout);
+            agents.extend((!is_named).then(|| Named::of(layout)));
+        }
+        for agent in Named::sorted(agents) {
             let case = loads.iter().find(|it| agents_of(it).contains(&agent));
-            let is_left_out = case.is_none() && only.is_empty() && subject.agents.contains(&agent);
-            let why = is_left_out.then(|| "`agents` leaves it out".into());
-            if let Some(case) = case.or(is_left_out.then(|| &loads[0])) {
-                let cell = cell(case, Some(agent));
-                let skip = why.or(cell.skip).or(subject.can_load().err());
-                cells.push(Cell { skip, ..cell });
-            }
+            let why = case.is_none().then(|| "`agents` leaves it out".into());
+            let cell = cell(case.unwrap_or(&loads[0]), Some(agent));
+            let skip = why.or(cell.skip).or(subject.can_load().err());
+            cells.push(Cell { skip, ..cell });
         }
     }
     let options = if files.is_empty() {
@@ -237,7 +237,7 @@ fn by_precedence<'a>(
 fn fits(
     case: &Case,
     subject: &Subject,
-    agents: &[Layout],
+    agents: &[Named],
     options: &BTreeSet<String>,
 ) -> Result<(), Mistake> {
     if let Some((name, &(_, at))) = case
@@ -260,7 +260,7 @@ fn fits(
         {
             if let Action::Hook(hook) = &step.action {
                 drop(
-                    hook.event(&step.text, agent, &subject.name)
+                    hook.event(&step.text, agent.layout, &subject.name)
                         .map_err(|why| step.mistake(why))?,
                 );
             }

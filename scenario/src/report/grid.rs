@@ -31,12 +31,9 @@ impl<'a, T> Grid<'a, T> {
         records: Vec<(usize, &'a T)>,
         place: impl Fn(&'a T) -> (&'a str, String, &'a str),
     ) -> Self {
-        let mut columns = Vec::from_iter(
-            [LONE]
-                .into_iter()
-                .chain(Layout::ALL.iter().map(|it| it.name())),
-        );
-        columns.retain(|column| records.iter().any(|it| place(it.1).2 == *column));
+        let mut columns = Vec::from_iter(records.iter().map(|it| place(it.1).2));
+        columns.sort_by_key(|it| (it.parse::<Layout>().ok().map(|it| it as usize), *it));
+        columns.dedup();
         let (mut rows, mut numbers) = (Vec::new(), BTreeMap::new());
         for record in records {
             let (group, label, column) = place(record.1);

@@ -1,6 +1,6 @@
 //! The steps that need the real agent.
 
-use rehearsal_agents::{HookRun, Permissions, ToolUse, Turn, internal};
+use rehearsal_agents::{HookRun, Permissions, RealAgent, ToolUse, Turn, internal};
 use rehearsal_fakemodel::internal::{self as model, Script};
 use rehearsal_fakemodel::{FakeModel, Reply, Request, Side};
 use rehearsal_support::Error;
@@ -15,7 +15,6 @@ use super::verdict::Failure;
 use super::{AgentRun, Launch, Use};
 use crate::expect::{Expect, HOOKS};
 use crate::file::Action;
-use crate::matrix::real_agent;
 
 pub(super) const HARMLESS_PROMPT: &str = "Say hello in a file";
 /// A Stop hook may well ask for more, but one that never stops should not take the whole timeout.
@@ -58,22 +57,22 @@ pub(super) fn add_requests(done: &mut Done, expect: &Expect) {
 }
 
 impl CaseRun<'_> {
+    fn real_agent(&self) -> RealAgent {
+        self.cell.agent.expect("only `check` has no agent").agent
+    }
+
     /// Also learns where the agent will keep the plugin's data, which settings may name.
     pub(super) fn read_for_agent(&mut self) -> Result<Plugin, Error> {
         let declared = plugins::read(self.agent, &self.cell.subject.root)?;
         let (root, is_listed) = (self.place.scratch.path(), self.cell.case.outline.is_listed);
-        if let Some(dir) = internal::data_dir(real_agent(self.agent), root, &declared, is_listed) {
+        if let Some(dir) = internal::data_dir(self.real_agent(), root, &declared, is_listed) {
             self.place.session.data = dir;
         }
         Ok(declared)
     }
 
     pub(super) fn start_conversation(&mut self, declared: Plugin) -> Result<(), Error> {
-        let (agent, settings, root) = (
-            real_agent(self.agent),
-            &self.settings,
-            &self.cell.subject.root,
-        );
+        let (agent, settings, root) = (self.real_agent(), &self.settings, &self.cell.subject.root);
         let steps = || self.cell.case.steps().iter();
         let asks = steps().any(|it| {
             matches!(
@@ -91,8 +90,6 @@ impl CaseRun<'_> {
             Action::Compact => internal::compact(agent).is_some(),
             _ => false,
         });
-        let cache = internal::cache_variable(agent)
-            .map(|it| (it.into(), self.shared.dir().join(it).into()));
         let placeholders = self
             .placeholders()
             .into_iter()
@@ -100,11 +97,7 @@ impl CaseRun<'_> {
         let launch = Launch {
             plugins: Vec::from_iter((!settings.is_listed).then(|| root.clone())),
             options: self.options(&declared),
-            env: cache
-                .into_iter()
-                .chain(placeholders)
-                .chain(self.place.given.clone())
-                .collect(),
+            env: placeholders.chain(self.place.given.clone()).collect(),
             setup: settings
                 .setup
                 .iter()
@@ -182,7 +175,7 @@ impl CaseRun<'_> {
         script: Option<Script>,
         answer: Option<bool>,
     ) -> Result<Done, Error> {
-        let (agent, conversation) = (real_agent(self.agent), self.conversation());
+        let (agent, conversation) = (self.real_agent(), self.conversation());
         let model = conversation.model.0.clone();
         script
             .unwrap_or_else(|| Script::optional([done()]))
@@ -313,7 +306,7 @@ impl CaseRun<'_> {
 
     pub(super) fn compact(&mut self) -> Result<Done, Error> {
         let title = vendor(self.agent).title;
-        let command = internal::compact(real_agent(self.agent));
+        let command = internal::compact(self.real_agent());
         let command =
             command.ok_or_else(|| setup(format!("{title} cannot be made to compact offline")))?;
         let model = self.conversation().model.0.clone();

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{Shared, cell, check};
 use crate::file::{Allowed, Kind};
-use crate::matrix::{Cell, real_agent};
+use crate::matrix::Cell;
 use crate::record::{CaseResult, Outcome};
 
 pub(crate) const STOPPED: &str = "the run was stopped";
@@ -109,7 +109,7 @@ pub(super) fn of(cell: &Cell, shared: &Shared<'_>) -> (CaseResult, Seen) {
                 (Kind::Check(options), _) => check::run(cell, options, shared, &mut told),
                 (_, agent) => cell::run(
                     cell,
-                    agent.expect("only `check` has no agent"),
+                    agent.expect("only `check` has no agent").layout,
                     shared,
                     &mut told,
                 ),
@@ -148,7 +148,7 @@ pub(super) fn of(cell: &Cell, shared: &Shared<'_>) -> (CaseResult, Seen) {
         file: source.map(|it| it.path.display().to_string()),
         line: source.zip(at).map(|(source, at)| source.line(at)),
         name: case.name.clone(),
-        agent: cell.agent.map(|it| it.name().into()),
+        agent: cell.agent.map(|it| it.to_string()),
         agent_version: told.version,
         lone: case.is_lone(),
         outcome,
@@ -175,7 +175,7 @@ fn slot(cell: &Cell, shared: &Shared<'_>) -> Result<Option<Slot>, Error> {
     let Some(agent) = cell.agent.filter(|_| cell.starts_agent()) else {
         return Ok(None);
     };
-    let mut waiting = acquire_slot(&real_agent(agent)).fallible();
+    let mut waiting = acquire_slot(&agent.agent).fallible();
     loop {
         match runtime::block_within(GATE_TICK, &mut waiting) {
             Some(slot) => return slot,

@@ -39,6 +39,8 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
 };
 
 pub(crate) static REQUESTS: RequestRules = RequestRules {
+    user_agent: Some("pi/"),
+    // Early versions have no `user-agent` of their own.
     has_marks: |request| {
         let summariser = format!("{SUMMARISER} assistant.");
         request.system.contains("operating inside pi,") || request.system.starts_with(&summariser)

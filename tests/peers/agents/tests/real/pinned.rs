@@ -6,8 +6,7 @@ use std::process::Command;
 use std::sync::Once;
 use std::time::Duration;
 
-use rehearsal::Gate;
-use rehearsal::agents::{Agent, AgentBuilder, Backend, Output, RealAgent};
+use rehearsal::agents::{Agent, AgentBuilder, Backend, RealAgent};
 use rehearsal::fakemodel::FakeModel;
 
 pub const GUARD: &str = concat!(
@@ -77,44 +76,15 @@ pub fn path() -> String {
 
 pub fn offline(agent: RealAgent, mode: Mode, model: &FakeModel) -> AgentBuilder {
     isolate();
-    let mut builder = agent
+    let builder = agent
         .offline(model)
         .executable(bin().join(agent.binary()))
         .env("PATH", path());
-    if agent.binary() == "copilot" {
-        builder = builder.env("XDG_CACHE_HOME", copilot_cache());
-    }
     match mode {
         Mode::Headless => builder.headless(),
         Mode::Tmux => builder.backend(Backend::Tmux),
         Mode::Pty => builder.backend(Backend::Pty),
     }
-}
-
-/// Copilot unpacks 235 MB at its first start, so all tests share one copy.
-pub fn copilot_cache() -> PathBuf {
-    let (cache, limit) = (bin().with_file_name("cache"), Duration::from_secs(120));
-    let _alone = Gate::new("peers-copilot", 1)
-        .acquire()
-        .within(limit)
-        .block();
-    if !cache.join(".complete").exists() {
-        let home = rehearsal::Scratch::new("home");
-        let mut copilot = Command::new(bin().join("copilot"));
-        copilot
-            .env_clear()
-            .env("HOME", home.path())
-            .env("XDG_CACHE_HOME", &cache);
-        let output = Output::of(
-            copilot.env("COPILOT_OFFLINE", "true").arg("--help"),
-            "",
-            limit,
-        )
-        .block();
-        assert!(output.success(), "{output}");
-        std::fs::write(cache.join(".complete"), "").unwrap();
-    }
-    cache
 }
 
 /// A test for each scenario, in the module `AGENT_MODE`.

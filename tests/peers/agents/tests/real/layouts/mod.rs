@@ -106,9 +106,9 @@ fn codex() {
 #[test]
 fn copilot() {
     let bench = Bench::new("copilot", include_str!("copilot.txt"), "shop");
-    let (cache, url) = (pinned::copilot_cache(), format!("{}/v1", bench.model.url()));
+    let url = format!("{}/v1", bench.model.url());
     let copilot = |args: &[&str]| {
-        run(bench.command(args).env("XDG_CACHE_HOME", &cache).envs([
+        run(bench.command(args).envs([
             ("COPILOT_OFFLINE", "true"),
             ("COPILOT_AUTO_UPDATE", "false"),
             ("COPILOT_ALLOW_ALL", "true"),
