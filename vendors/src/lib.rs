@@ -30,5 +30,6 @@ pub mod tools;
 
 #[cfg(feature = "plugins")]
 pub use base::hooks::{HookEnd, how_it_ended};
+pub use base::scripts;
 pub use base::{Event, HookShape, Parts, PluginRules, Vendor};
 pub use list::{ALL, Layout, is_a_version, named, rules, split_version, vendor};

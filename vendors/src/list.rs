@@ -54,7 +54,7 @@ agents! {
     Gemini: gemini "Gemini CLI.",
     /// An OpenCode config directory, such as a project's `.opencode`.
     OpenCode: opencode "OpenCode.",
-    /// A Pi package. It has no MCP servers.
+    /// A Pi package. An extension registers its MCP servers.
     Pi: pi "Pi.",
     ; cursor
 }

@@ -7,12 +7,16 @@ use serde_json::Value;
 use crate::base::guess;
 pub use crate::base::guess::Wanted;
 pub use crate::base::requests::{Listed, ModelRequest, OfferedTool, RequestRules, Side};
-use crate::base::requests::{McpTool, Ways};
+use crate::base::requests::{McpTool, Way, Ways};
+use crate::base::scripts;
 use crate::list::Layout;
 pub use crate::list::{CALLERS, Caller};
 
 /// The portable name of an agent's own subagent for any task.
 pub const GENERAL: &str = "general";
+
+/// How the id ends of a call that no script has asked for, such as a search for a tool.
+pub const STEP: &str = "_step";
 
 /// A call of a tool, without its id.
 #[derive(Debug, Default)]
@@ -27,6 +31,8 @@ pub struct Call {
     /// their lists of those, or send none, so only the call's result can tell. The text of a skill
     /// comes after words of the agent's, so it cannot pass for one.
     pub refusals: Vec<String>,
+    /// A call that has to come first, in a reply of its own.
+    pub first: Option<Way>,
 }
 
 impl Call {
@@ -117,12 +123,14 @@ pub fn can_delegate(agent: Layout, name: &str) -> bool {
     (CALLERS[agent as usize].1.delegate)(name, "").is_ok_and(|ways| !ways.is_empty())
 }
 
-/// Whether the request offers `tool` of the MCP server `server`, or names it as deferred.
-pub fn lists_mcp_tool(request: &ModelRequest<'_>, plugin: &str, names: (&str, &str)) -> bool {
+/// The agent's name for `tool` of the MCP server `server`, if the request offers it or tells of it.
+pub fn listed_mcp_tool(
+    request: &ModelRequest<'_>,
+    plugin: &str,
+    names: (&str, &str),
+) -> Option<String> {
     let own = rules(caller(request));
-    let wanted = in_terms_of(own, Some(plugin), names);
-    own.listed_mcp_tool
-        .is_some_and(|find| find(request, &wanted).is_some())
+    own.listed_mcp_tool?(request, &in_terms_of(own, Some(plugin), names))
 }
 
 /// The entry of `plugins`, which has the plugin of each server, for the tool that the caller offers
@@ -181,6 +189,14 @@ pub fn mcp_tool(
     let name = listed.or_else(|| (own.unlisted_mcp_tool)(request, &wanted))?;
     let mut call = Call::new(&name, input.clone());
     if request.tool(&name).is_none() {
+        if let Some((tool, input)) = (own.run_script)(request, scripts::calling(&name, input)) {
+            let refusals = vec![format!("{}TypeError: tools.{name} ", scripts::ERROR)];
+            return Some(Call {
+                refusals,
+                ..Call::new(tool, input)
+            });
+        }
+        call.first = (own.search)(request, &name);
         call.namespace = (own.mcp_namespace)(&wanted);
         call.refusals = refusals(&name, |rules| rules.no_such_tool);
     }

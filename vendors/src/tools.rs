@@ -49,11 +49,6 @@ pub fn offer(agent: Layout, plugin: Option<&str>, server: &str, tools: &[&Value]
     for (at, tool) in tools.iter().enumerate() {
         let given = tool["name"].as_str().unwrap_or_default();
         let (name, mut fate) = named(requests, own, plugin, (server, given));
-        let description = tool["description"].as_str().unwrap_or_default();
-        if description.chars().count() > own.longest_description {
-            let longest = own.longest_description;
-            (fate.changes).push(format!("cuts its description to {longest} characters"));
-        }
         let mut schema = Schema {
             value: tool["inputSchema"].clone(),
             changes: Vec::new(),
@@ -89,7 +84,10 @@ pub fn offer(agent: Layout, plugin: Option<&str>, server: &str, tools: &[&Value]
         index: (*at, None),
     }));
     for tool in &sent {
-        fates[tool.index.0].breaches = apis::judge_tools(own.api, std::slice::from_ref(tool));
+        let breaches = &mut fates[tool.index.0].breaches;
+        *breaches = apis::judge_tools(own.api, std::slice::from_ref(tool));
+        let is_referred_to = own.defers && own.api == apis::Api::Anthropic;
+        breaches.extend(apis::judge_reference(&tool.name).filter(|_| is_referred_to));
     }
     let mut breaches = apis::judge_tools(own.api, &sent);
     breaches.retain(|it| it.tool.is_none() && !own.defers);

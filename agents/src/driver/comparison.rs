@@ -231,11 +231,12 @@ impl Comparison<'_> {
             return parts;
         };
         let plugin = &self.plugin.declared.name;
-        let is_offered = |tool: &Value| {
-            let names = (name, name_of(tool));
-            (self.seen.request)
-                .is_some_and(|(_, offer)| requests::lists_mcp_tool(offer, plugin, names))
-        };
+        let offer = self.seen.request.map(|it| it.1);
+        let own_name =
+            |tool: &Value| requests::listed_mcp_tool(offer?, plugin, (name, name_of(tool)));
+        let is_offered = |tool: &Value| own_name(tool).is_some();
+        let is_sent =
+            |name: &String| offer.is_some_and(|it| it.tools.iter().any(|it| it.name == name));
         // In a terminal, an agent may put a request together while a server is still starting.
         let is_headless = self.session.launch.is_headless;
         let was_known = self.seen.request.is_some_and(|(request, _)| {
@@ -248,10 +249,14 @@ impl Comparison<'_> {
         let mut fates = foretold.unwrap_or_default().fates.into_iter();
         for tool in listed {
             let fate = fates.next().unwrap_or_default();
-            let verdict = if is_offered(tool) && !fate.shares_name {
-                Verdict::Loaded
-            } else {
-                self.absent_tool(name, tool, &fate, was_known)
+            let refusal = fate.breaches.iter().find(|it| it.rule.is_certain);
+            let verdict = match (own_name(tool).filter(|_| !fate.shares_name), refusal) {
+                // The model has had no chance to refuse it.
+                (Some(own), Some(breach)) if !is_sent(&own) => Verdict::Missing(format!(
+                    "the agent sends it once the model has searched for it, and it {breach}"
+                )),
+                (Some(_), _) => Verdict::Loaded,
+                (None, _) => self.absent_tool(name, tool, &fate, was_known),
             };
             parts.push(self.part(
                 PartKind::McpTool,

@@ -42,6 +42,8 @@ pub(crate) enum LogEvent {
     Denied(String),
     /// This call has run, whatever its result says.
     Ran(String),
+    /// `Denied` or `Ran`, of a call that a program has made. It holds for the call that runs that.
+    InScript(Box<Self>),
     /// A hook wants this call denied. It was, unless a result follows that is no error with this
     /// reason.
     Objected {

@@ -1,5 +1,8 @@
 //! The turn so far, as its signs tell it.
 
+use rehearsal_vendors::requests::STEP;
+use rehearsal_vendors::scripts;
+
 use super::{LogEvent, ToolUse, Turn};
 
 #[derive(Default)]
@@ -32,6 +35,27 @@ impl Progress {
             return;
         }
         match event {
+            LogEvent::Call { id, .. }
+            | LogEvent::Result { id, .. }
+            | LogEvent::Objected { id, .. }
+            | LogEvent::Denied(id)
+                if id.ends_with(STEP) =>
+            {
+                (self.has_answer, self.has_ended) = (true, false)
+            }
+            LogEvent::InScript(mut event) => {
+                let mut open = self
+                    .calls
+                    .iter()
+                    .zip(&self.turn.tools)
+                    .filter(|it| it.1.result.is_none());
+                if let (Some((call, _)), LogEvent::Denied(id) | LogEvent::Ran(id)) =
+                    (open.next(), &mut *event)
+                {
+                    id.clone_from(&call.id);
+                    self.take_in(*event);
+                }
+            }
             LogEvent::Text(text) => {
                 (self.has_answer, self.has_ended) = (true, false);
                 // An error that a reply follows was retried.
@@ -41,7 +65,10 @@ impl Progress {
             LogEvent::Call { id, name, input } => {
                 (self.has_answer, self.has_ended) = (true, false);
                 let (_, tool) = self.call(id);
-                (tool.name, tool.input) = (name, input);
+                let program = input.as_str().or(input["code"].as_str());
+                let inner = program.and_then(scripts::call_in);
+                let inner = inner.map(|(name, input)| (name.to_owned(), input));
+                (tool.name, tool.input) = inner.unwrap_or((name, input));
             }
             LogEvent::Result { id, text, is_error } => {
                 let (call, tool) = self.call(id);
@@ -50,7 +77,8 @@ impl Progress {
                     tool.denied = is_error && call.objections.iter().any(is_given);
                     tool.is_error = is_error;
                 }
-                tool.result = Some(text);
+                let outcome = scripts::outcome(&text).map(|it| it.1.to_owned());
+                tool.result = Some(outcome.unwrap_or(text));
                 tool.is_error |= is_error;
             }
             LogEvent::Denied(id) => {

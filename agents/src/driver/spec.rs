@@ -177,6 +177,7 @@ pub(crate) struct Models {
     /// It replaces `live`.
     pub(crate) variable: Option<&'static str>,
     pub(crate) live: Option<&'static str>,
+    /// For an agent that has to be given a name with a server of ours. Others take their own default.
     pub(crate) offline: Option<&'static str>,
 }
 
@@ -185,7 +186,7 @@ impl Models {
         is_choosable: true,
         variable: None,
         live: None,
-        offline: Some("fake-model"),
+        offline: None,
     };
 }
 

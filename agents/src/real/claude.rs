@@ -40,7 +40,6 @@ pub(super) static SPEC: Spec = Spec {
     },
     models: Models {
         live: Some("haiku"),
-        offline: None,
         ..Models::USUAL
     },
     configure,
@@ -116,7 +115,8 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         // Otherwise, in a terminal, every subagent runs in the background and races the script.
         ("CLAUDE_CODE_FORK_SUBAGENT", "0"),
         ("CLAUDE_CODE_MAX_RETRIES", "0"),
-        ("ENABLE_TOOL_SEARCH", "false"),
+        // It is on by default only with Anthropic's own server.
+        ("ENABLE_TOOL_SEARCH", "true"),
     ]);
     let trusted = json!({text(&launch.dir): {"hasTrustDialogAccepted": true}});
     launch.default(

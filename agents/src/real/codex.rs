@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use rehearsal_support::Error;
-use rehearsal_vendors::codex;
 use rehearsal_vendors::plugins::Plugin;
+use rehearsal_vendors::{codex, scripts};
 use serde_json::{Value, json};
 
 use super::{
-    Args, NOWHERE, ONE_MINUTE, call, has_any, link, marketplace, result, string, text, version,
+    Args, NOWHERE, ONE_MINUTE, call, has_any, items, link, marketplace, result, string, text,
+    version,
 };
 use crate::Permissions;
 use crate::driver::{
@@ -25,7 +26,6 @@ pub(super) static SPEC: Spec = Spec {
         native: Some("@openai/codex@{version}-{platform}"),
         executable: "@openai/codex/vendor/*/bin/codex",
     },
-    // A name that it does not know has it list MCP tools plainly, and offer no upgrade.
     models: Models {
         variable: Some("E2E_CODEX_MODEL"),
         live: Some("gpt-5.4"),
@@ -125,10 +125,10 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     launch.env.set("TMPDIR", launch.root.join("tmp"));
     let file = launch.config.join("config.toml");
     let trusted = json!({text(&launch.dir): {"trust_level": "trusted"}});
-    launch.default(
-        file.clone(),
-        json!({"model": launch.model, "projects": trusted}),
-    );
+    launch.default(file.clone(), json!({"projects": trusted}));
+    if let Some(model) = launch.model.clone() {
+        launch.default(file.clone(), json!({"model": model}));
+    }
     let Some(url) = launch.url.clone() else {
         launch.default(file, json!({"features": {"codex_hooks": true}}));
         let auth = launch.config.join("auth.json");
@@ -261,6 +261,10 @@ fn read(line: &Value) -> Vec<LogEvent> {
         ("response_item", "function_call_output" | "custom_tool_call_output") => {
             output(&item["call_id"], &item["output"])
         }
+        ("event_msg", "item_completed") if string(&item["item"]["id"]).starts_with("exec-") => {
+            let events = completed(&item["item"]).into_iter();
+            events.map(|it| LogEvent::InScript(it.into())).collect()
+        }
         ("event_msg", "item_completed") => completed(&item["item"]),
         _ => Vec::new(),
     }
@@ -273,6 +277,14 @@ fn is_denial(text: &Value) -> bool {
 /// What the model is told of a call. A hook's block is on record only here.
 fn output(id: &Value, output: &Value) -> Vec<LogEvent> {
     let text = text_of(output);
+    if let Some((has_failed, printed)) = scripts::outcome(&text) {
+        // Its head, and an error with nothing printed before it.
+        let error = printed
+            .strip_prefix(scripts::ERROR)
+            .filter(|_| items(output).len() == 2);
+        let is_denied = error.is_some_and(|it| is_denial(&it.into()));
+        return result(id, text, has_failed, is_denied);
+    }
     // What a command printed follows this line, and could say anything.
     let head = text.split("\nOutput:").next().unwrap_or_default();
     if head.lines().any(|line| line.starts_with("aborted by user")) {

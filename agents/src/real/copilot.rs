@@ -27,6 +27,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     models: Models {
         live: Some("claude-haiku-4.5"),
+        offline: Some("claude-sonnet-5.5"),
         ..Models::USUAL
     },
     prompt_timeout: ONE_MINUTE,

@@ -35,6 +35,8 @@ pub(super) static SPEC: Spec = Spec {
     },
     models: Models {
         live: Some(DEFAULT_MODEL),
+        // With the name of its own default, a server of ours gets a garbled form of its patch tool.
+        offline: Some(super::ANY_MODEL),
         ..Models::USUAL
     },
     // With no flag it does not ask, but still runs a command that the model calls harmless.
@@ -128,6 +130,7 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         "baseUrl": format!("{url}/v1"),
         "apiKey": LaunchConfig::KEY,
         "maxOutputTokens": 4096,
+        "noImageSupport": false,
     });
     launch.default(
         launch.config.join("settings.json"),

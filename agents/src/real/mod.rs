@@ -55,6 +55,8 @@ agents! {
     pi
 }
 
+/// For an agent that has no default model with a server of ours.
+const ANY_MODEL: &str = "fake-model";
 /// A closed port, for the calls home that have no switch.
 const NOWHERE: &str = "http://127.0.0.1:1";
 const ONE_MINUTE: fn() -> Result<Option<Duration>, Error> = || Ok(Some(Duration::from_secs(60)));

@@ -11,7 +11,8 @@ use rehearsal_vendors::plugins::{Action, Plugin};
 use serde_json::json;
 
 use super::{
-    Args, OBSERVER_LOG, has_any, link, literal, qualify_model, read_observer, text, write_observer,
+    ANY_MODEL, Args, OBSERVER_LOG, has_any, link, literal, qualify_model, read_observer, text,
+    write_observer,
 };
 use crate::Permissions;
 use crate::agent::Running;
@@ -38,6 +39,7 @@ pub(super) static SPEC: Spec = Spec {
     models: Models {
         variable: Some("E2E_OPENCODE_MODEL"),
         live: Some("anthropic/claude-haiku-4-5"),
+        offline: Some(ANY_MODEL),
         ..Models::USUAL
     },
     prompt_timeout,
@@ -181,7 +183,7 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         "share": "disabled",
         "agent": {"title": {"disable": true}},
         "enabled_providers": ["fake"],
-        "provider": {"fake": {"npm": "@ai-sdk/openai-compatible", "models": {model: {}}, "options": options}},
+        "provider": {"fake": {"npm": "@ai-sdk/openai-compatible", "models": {model: {"attachment": true, "modalities": {"input": ["text", "image"], "output": ["text"]}}}, "options": options}},
     }));
     Ok(())
 }

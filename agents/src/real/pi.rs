@@ -6,11 +6,13 @@ use rehearsal_vendors::plugins::DocumentKind;
 use serde_json::json;
 
 use super::{
-    Args, OBSERVER_LOG, link, load_with_flag, qualify_model, read_observer, write_observer,
+    ANY_MODEL, Args, OBSERVER_LOG, link, load_with_flag, qualify_model, read_observer,
+    write_observer,
 };
 use crate::Permissions;
 use crate::driver::{
-    Commands, Configs, LaunchConfig, Log, Package, Run, ScreenPattern, Spec, Transience, Tui,
+    Commands, Configs, LaunchConfig, Log, Models, Package, Run, ScreenPattern, Spec, Transience,
+    Tui,
 };
 
 pub(super) static SPEC: Spec = Spec {
@@ -21,6 +23,10 @@ pub(super) static SPEC: Spec = Spec {
         name: "@earendil-works/pi-coding-agent",
         native: None,
         executable: ".bin/pi",
+    },
+    models: Models {
+        offline: Some(ANY_MODEL),
+        ..Models::USUAL
     },
     permissions: &[Permissions::AllowAll],
     transience: Transience {
@@ -96,7 +102,7 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         .env
         .set_all(&[("PI_OFFLINE", "1"), ("PI_TELEMETRY", "0")]);
     let model = qualify_model(launch, "fake/");
-    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": LaunchConfig::KEY, "models": [{"id": model}]});
+    let provider = json!({"baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": LaunchConfig::KEY, "models": [{"id": model, "input": ["text", "image"]}]});
     launch.default(
         launch.config.join("models.json"),
         json!({"providers": {"fake": provider}}),
@@ -106,6 +112,10 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         json!({
             "retry": {"enabled": false, "provider": {"maxRetries": 0}},
             "quietStartup": true,
+            // Otherwise it skips the project's extensions and servers in silence.
+            "defaultProjectTrust": "always",
+            // Otherwise it refuses to compact a conversation as short as a test's.
+            "compaction": {"keepRecentTokens": 1},
             "enableInstallTelemetry": false,
         }),
     );

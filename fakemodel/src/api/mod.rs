@@ -149,6 +149,7 @@ pub(crate) struct Input {
 impl Input {
     pub(crate) fn for_rules<'a>(&'a self, head: &'a Head) -> ModelRequest<'a> {
         let told = self.messages.iter().filter(|it| it.role != Role::Assistant);
+        let results = self.messages.iter().flat_map(Message::tool_results);
         let new_prompts = prompts(after_last_reply(&self.messages));
         let tools = self.tools.iter().map(|tool| OfferedTool {
             name: &tool.name,
@@ -160,6 +161,7 @@ impl Input {
             stream: self.stream,
             system: &self.system,
             texts: told.flat_map(Message::texts).collect(),
+            results: Vec::from_iter(results.map(|it| &*it.text)),
             new_prompt: new_prompts.last().unwrap_or_default(),
             tools: tools.collect(),
             schema: &self.schema,

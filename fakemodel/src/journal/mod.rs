@@ -7,6 +7,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use rehearsal_support::journal::{Entry, ProblemKind};
+use rehearsal_vendors::requests::STEP;
 
 use self::received::{Received, masked_target};
 use crate::record::excerpt;
@@ -170,7 +171,7 @@ pub(crate) fn tool_uses(requests: &[Request]) -> Vec<ToolUse> {
     }
     let answers = requests.iter().filter_map(|asked| asked.answer.as_ref());
     let calls = answers.flat_map(|answer| {
-        let calls = answer.tool_calls.iter();
+        let calls = answer.tool_calls.iter().filter(|it| !it.id.ends_with(STEP));
         calls.map(|call| (call, answer.is_delivered()))
     });
     // An agent may run a call although the stream broke after it.

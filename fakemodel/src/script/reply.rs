@@ -24,6 +24,10 @@ pub struct Reply {
     pub(crate) errands: Vec<(String, Vec<Reply>)>,
     /// It need not be given, and an action that no tool fits becomes text.
     pub(crate) is_optional: bool,
+    /// No script has asked for its calls.
+    pub(crate) is_step: bool,
+    /// The reply to the request that brings their results.
+    pub(crate) then: Option<Arc<Reply>>,
     /// What was asked for wrongly. It is reported when a model is given the reply.
     mistake: Option<String>,
 }
@@ -80,6 +84,8 @@ impl Reply {
             repeat: Repeat::Times(1),
             errands: Vec::new(),
             is_optional: false,
+            is_step: false,
+            then: None,
             mistake: None,
         }
     }

@@ -4,12 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use rehearsal_support::lock;
-use rehearsal_vendors::requests::{self, Call, RequestRules};
+use rehearsal_vendors::requests::{self, Call, RequestRules, STEP};
+use rehearsal_vendors::scripts;
 use serde_json::json;
 
 use super::Shared;
 use super::intake::Asked;
 use super::response::Response;
+use super::steps::{self, Steps};
 use crate::api::{Block, KNOWN_PATHS, Output, Route, format, limits, vendor};
 use crate::journal::received::masked_target;
 use crate::record::{Turn, after_last_reply, excerpt};
@@ -34,8 +36,7 @@ pub(crate) struct State {
     /// The calls of what the agent may not have, by id, until their results come: each action, and
     /// how a result starts that refuses it.
     unconfirmed: BTreeMap<String, (String, Vec<String>)>,
-    /// The ids of the calls that start a subagent, for an agent that does not wait for one.
-    unawaited: BTreeSet<String>,
+    steps: Steps,
     /// The last turn that failed the test. Its retries say nothing new.
     failed: Option<Turn>,
 }
@@ -89,16 +90,20 @@ impl Deciding<'_> {
             lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
         };
         self.check_results().inspect_err(refuse_retries)?;
-        let (reply, points) = match self.wait_for_subagents() {
-            Some(reply) => (Some(Arc::new(reply)), Vec::new()),
+        let next = (lock(&self.shared.decided).steps).next(self.rules, &self.asked.input.messages);
+        let is_scripted = next.is_none() && self.asked.received.origin.side.is_none();
+        let (reply, points) = match next {
+            Some(reply) => (Some(reply), Vec::new()),
             None => self.take().await?,
         };
         let mut reply = reply.unwrap_or_else(|| Arc::new(self.usual_side_reply()));
-        let output = self
-            .run_closures(&mut reply)
-            .await
-            .and_then(|()| self.output(&reply))
-            .inspect_err(refuse_retries)?;
+        (self.run_closures(&mut reply).await).inspect_err(refuse_retries)?;
+        if is_scripted {
+            let request = self.asked.input.for_rules(&self.asked.received.head);
+            let plugins = lock(&self.shared.plugin_servers);
+            reply = steps::before(&reply, self.rules, &request, &plugins).unwrap_or(reply);
+        }
+        let output = self.output(&reply).inspect_err(refuse_retries)?;
         let mut response = Response::of(self.api, self.asked, &reply, output);
         response.hold_points = points;
         Ok(response)
@@ -110,31 +115,15 @@ impl Deciding<'_> {
         let new = after_last_reply(&self.asked.input.messages).iter();
         for result in new.flat_map(Message::tool_results) {
             let (action, refusals) = unconfirmed.remove(&result.id).unwrap_or_default();
-            if refusals.iter().any(|it| result.text.starts_with(it)) {
-                let said = excerpt(&result.text);
+            let text = scripts::outcome(&result.text).map_or(&*result.text, |it| it.1);
+            if refusals.iter().any(|it| text.starts_with(it)) {
+                let said = excerpt(text);
                 return Err(format!(
                     "the agent does not have the {action}; it said {said}"
                 ));
             }
         }
         Ok(())
-    }
-
-    /// The calls that wait for the subagents which have just started. They take nothing from the
-    /// script, so that it is the same for every agent.
-    fn wait_for_subagents(&self) -> Option<Reply> {
-        let (wait, unawaited) = (
-            self.rules.await_subagent?,
-            &mut lock(&self.shared.decided).unawaited,
-        );
-        let new = after_last_reply(&self.asked.input.messages).iter();
-        let started = new
-            .flat_map(Message::tool_results)
-            .filter(|it| unawaited.remove(&it.id));
-        let calls = started.filter_map(|result| wait(&result.text));
-        calls
-            .map(|(name, input)| Reply::tool(name, input))
-            .reduce(Reply::and)
     }
 
     /// Only a side request may go without a reply.
@@ -252,8 +241,11 @@ impl Deciding<'_> {
                     continue;
                 }
             };
-            let id = format!("{}{}", self.call_id_stem(&id), calls.len() + 1);
+            let end = if reply.is_step { STEP } else { "" };
+            let id = format!("{}{}{end}", self.call_id_stem(&id), calls.len() + 1);
             let mut decided = lock(&self.shared.decided);
+            let then = reply.then.clone().filter(|_| calls.is_empty());
+            (decided.steps.postponed).extend(then.map(|it| (id.clone(), it)));
             if let Piece::Action(action) = piece {
                 decided.actions.insert(id.clone(), action.summary());
             }
@@ -264,7 +256,7 @@ impl Deciding<'_> {
             if matches!(piece, Piece::Action(Action::Subagent { .. }))
                 && self.rules.await_subagent.is_some()
             {
-                decided.unawaited.insert(id.clone());
+                decided.steps.unawaited.insert(id.clone());
             }
             decided.spoiled_calls.extend(is_spoiled.then(|| id.clone()));
             calls.push((id.clone(), call.name.clone()));

@@ -5,6 +5,7 @@ mod deliver;
 mod intake;
 mod judge;
 mod response;
+mod steps;
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;

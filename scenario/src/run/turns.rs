@@ -249,6 +249,7 @@ impl CaseRun<'_> {
             .filter(|it| it.subagent.is_none())
             .flat_map(|it| &it.answer);
         let mut calls = Vec::from_iter(answers.flat_map(|it| &it.tool_calls));
+        calls.retain(|it| !it.id.ends_with(rehearsal_vendors::requests::STEP));
         let tool = |tool: &ToolUse| {
             // An agent's log may have another name for a tool than its requests do.
             let place = calls

@@ -126,14 +126,10 @@ fn a_file_replaces_the_layouts_own_and_the_folder_goes_with_its_handle() {
 
 #[test]
 fn what_a_layout_cannot_hold_is_an_error() {
-    let (demo, server) = (|| Plugin::new("demo"), FakePlugin::mcp().start());
+    let demo = || Plugin::new("demo");
     assert_says(
         demo().command("go", "").try_stage(Layout::Codex),
         "a plugin for codex can have no commands",
-    );
-    assert_says(
-        demo().mcp("notes", &server).try_stage(Layout::Pi),
-        "no MCP servers",
     );
     assert_says(
         demo()

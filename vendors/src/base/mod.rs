@@ -9,6 +9,7 @@ mod parts;
 pub(crate) mod plugin;
 pub(crate) mod requests;
 mod rules;
+pub mod scripts;
 #[cfg(feature = "plugins")]
 pub(crate) mod shell;
 #[cfg(feature = "plugins")]

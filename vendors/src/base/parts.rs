@@ -39,16 +39,13 @@ impl Parts {
             files.extend(self.hooks(rules)?);
         }
         if !self.servers.is_empty() {
-            let path = rules.mcp_file.ok_or("MCP servers")?;
             let servers = self.servers.iter();
-            let servers = servers.map(|(name, command)| (name, (rules.new_server)(command)));
-            if path == rules.manifest {
-                manifest[rules.mcp_key] = servers.collect();
-            } else {
-                files.push(json_file(
-                    path,
-                    &json!({rules.mcp_key: Value::from_iter(servers)}),
-                ));
+            let servers =
+                Value::from_iter(servers.map(|(name, it)| (name, (rules.new_server)(it))));
+            match rules.mcp_file {
+                Some(path) if path == rules.manifest => manifest[rules.mcp_key] = servers,
+                Some(path) => files.push(json_file(path, &json!({rules.mcp_key: servers}))),
+                None => files.push((rules.new_servers_module)(&servers).ok_or("MCP servers")?),
             }
         }
         files.push(json_file(rules.manifest, &manifest));

@@ -55,6 +55,8 @@ pub struct ModelRequest<'a> {
     pub texts: Vec<&'a str>,
     /// The last thing that the user has said since the model's last reply, or nothing.
     pub new_prompt: &'a str,
+    /// What tools have given in the conversation.
+    pub results: Vec<&'a str>,
     /// The tools on offer.
     pub tools: Vec<OfferedTool<'a>>,
     /// The JSON schema that the reply's text has to follow, or null.
@@ -114,7 +116,7 @@ pub(crate) struct McpTool {
 }
 
 /// A tool, with the input that it takes.
-type Way = (&'static str, Value);
+pub(crate) type Way = (&'static str, Value);
 /// Those for one action, the best first.
 pub(crate) type Ways = Vec<Way>;
 type AfterResult = fn(&str) -> Option<Way>;
@@ -170,6 +172,12 @@ pub struct RequestRules {
     /// A name to call for an MCP tool that the request does not have. Once an agent lists others of
     /// the same server, it would have listed this one.
     pub(crate) unlisted_mcp_tool: McpName,
+    /// The call that has it send the tool of this name, which it holds back until then.
+    pub(crate) search: fn(&ModelRequest<'_>, &str) -> Option<Way>,
+    /// The call that runs this program, if it reaches tools in that way.
+    pub(crate) run_script: fn(&ModelRequest<'_>, String) -> Option<Way>,
+    /// The call that has it tell which MCP tools it has, if nothing in the request does.
+    pub list_mcp_tools: fn(&ModelRequest<'_>) -> Option<Way>,
     /// The namespace of an MCP tool that is not listed.
     pub(crate) mcp_namespace: fn(&McpTool) -> Option<String>,
     /// How its answer starts to a call of the skill `{name}`, if it does not have that.
@@ -215,12 +223,21 @@ impl RequestRules {
         withholds_mcp_tools: |_| false,
         listed_mcp_tool: None,
         unlisted_mcp_tool: |_, _| None,
+        search: |_, _| None,
+        run_script: |_, _| None,
+        list_mcp_tools: |_| None,
         mcp_namespace: |_| None,
         no_such_skill: None,
         no_such_tool: None,
         key_variables: &[],
         cloud_variables: &[],
     };
+}
+
+/// A search that two agents spell alike.
+pub(crate) fn tool_search(request: &ModelRequest<'_>, name: &str) -> Option<Way> {
+    request.tool("ToolSearch")?;
+    Some(("ToolSearch", json!({"query": format!("select:{name}")})))
 }
 
 /// The input of `apply_patch` that adds a file.

@@ -81,6 +81,8 @@ pub struct PluginRules {
     pub async_events: &'static [&'static str],
     /// The JSON file that lists its MCP servers, if it can have any.
     pub mcp_file: Option<&'static str>,
+    /// Without that: the path and the text of a module that registers these servers.
+    pub(crate) new_servers_module: fn(&Value) -> Option<[String; 2]>,
     /// The key that they are under.
     pub mcp_key: &'static str,
     /// The manifest of a plugin of this name.
@@ -113,6 +115,7 @@ impl PluginRules {
         ],
         async_events: &[],
         mcp_file: Some(".mcp.json"),
+        new_servers_module: |_| None,
         mcp_key: "mcpServers",
         new_manifest: |name| json!({"name": name, "version": "0.1.0", "description": "A plugin under test"}),
         new_server: |command| json!({"command": command, "args": []}),

@@ -17,7 +17,6 @@ pub(crate) struct ToolRules {
     pub(crate) too_long: TooLong,
     /// Whether it keeps both of two tools whose names it spells alike.
     pub(crate) tells_apart: bool,
-    pub(crate) longest_description: usize,
     /// Whether it sends only the tools that the model has searched for.
     pub(crate) defers: bool,
     /// Makes those of its changes that bear on the API's rules. An error says why it drops the tool.
@@ -43,7 +42,6 @@ impl ToolRules {
             longest_name: usize::MAX,
             too_long: TooLong::Cut,
             tells_apart: false,
-            longest_description: usize::MAX,
             defers: false,
             schema: |_| Ok(()),
         }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::base::requests::{
-    ERRAND, Listed, McpTool, ModelRequest, RequestRules, Side, between, listed_name,
+    ERRAND, Listed, McpTool, ModelRequest, RequestRules, Side, between, listed_name, tool_search,
 };
 
 /// How it asks for a compaction, now and in earlier versions. Nothing else in the request marks one.
@@ -68,6 +68,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
             request.offers_any(&prefix) || request.tools.iter().any(|own| of_server(own.name));
         (!has_siblings).then(|| plugin_tool(it).unwrap_or(prefix + &it.tool))
     },
+    search: tool_search,
     no_such_skill: Some("<tool_use_error>Unknown skill: {name}"),
     no_such_tool: Some("<tool_use_error>Error: No such tool available: {name}"),
     key_variables: &["CLAUDE_CODE_OAUTH_TOKEN"],

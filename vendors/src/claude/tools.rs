@@ -10,7 +10,7 @@ use crate::base::tools::{Schema, TooLong, ToolRules};
 pub(super) const RULES: ToolRules = ToolRules {
     longest_name: 128,
     too_long: TooLong::Dropped,
-    longest_description: 4096,
+    defers: true,
     schema,
     ..ToolRules::plain(Api::Anthropic, |it| {
         plugin_tool(it).unwrap_or_else(|| format!("mcp__{}__{}", it.server, it.tool))

@@ -6,6 +6,8 @@ mod hooks;
 pub(crate) mod plugin;
 mod tools;
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use rehearsal_wire::http::Head;
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
@@ -13,7 +15,7 @@ use serde_json::{Value, json};
 use crate::base::requests::{
     Listed, McpTool, ModelRequest, RequestRules, Side, TITLE, Ways, between, listed_name, patch,
 };
-use crate::base::{PluginRules, Vendor};
+use crate::base::{PluginRules, Vendor, scripts};
 
 /// Its names.
 pub static VENDOR: Vendor = Vendor {
@@ -33,6 +35,11 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
 
 const METADATA: &str = "x-codex-turn-metadata";
 const SPAWN: &str = "multi_agent_v1__spawn_agent";
+const SPAWN_V2: &str = "collaboration__spawn_agent";
+/// Most of its models get this one tool, which runs JavaScript that calls the others.
+const EXEC: &str = "functions__exec";
+const LIST: &str = r#"// @exec: {"max_output_tokens": 200000}
+text(["Its tools are:", ...ALL_TOOLS.map((tool) => tool.name)].join("\n"));"#;
 const GENERAL: &str = "default";
 /// It gives the list of skills a share of the model's context, and leaves out in silence what does
 /// not fit. A list of fewer bytes than this fits in the smallest share.
@@ -72,7 +79,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         vec![
             ("apply_patch", json!(patch)),
             ("exec_command", json!({"cmd": piped})),
-            through_javascript("apply_patch", &json!(patch)),
+            (EXEC, scripts::calling("apply_patch", &json!(patch)).into()),
         ]
     },
     shell,
@@ -90,7 +97,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     },
     // Its tool has this field only once a user has set up roles.
     subagents: |request| {
-        let schema = request.tool(SPAWN)?.schema;
+        let schema = request.tool(SPAWN).or(request.tool(SPAWN_V2))?.schema;
         (schema["properties"].get("agent_type").is_none()).then(|| Listed::of([GENERAL]))
     },
     general_subagent: GENERAL,
@@ -99,19 +106,36 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         if name != GENERAL {
             input["agent_type"] = name.into();
         }
-        Ok(vec![(SPAWN, input)])
+        let mut named = input.clone();
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(task);
+        (named["task_name"], named["fork_turns"]) =
+            (format!("task_{hash:x}").into(), "none".into());
+        Ok(vec![(SPAWN, input), (SPAWN_V2, named)])
     },
     await_subagent: Some(|result| {
         let started: Value = serde_json::from_str(result).ok()?;
-        let input = json!({"targets": [started.get("agent_id")?], "timeout_ms": 3_600_000});
+        let mut input = json!({"timeout_ms": 3_600_000});
+        if started.get("task_name").is_some() {
+            return Some(("collaboration__wait_agent", input));
+        }
+        input["targets"] = json!([started.get("agent_id")?]);
         Some(("multi_agent_v1__wait_agent", input))
     }),
-    // Only a model that it does not know is shown them plainly.
     withholds_mcp_tools: |request| {
-        request.tool("exec_command").is_none() || request.tool("tool_search").is_some()
+        let is_plain =
+            request.tool("exec_command").is_some() && request.tool("tool_search").is_none();
+        !is_plain && listed_tools(request).is_none()
     },
     mcp_tools: Some(tools::RULES),
-    listed_mcp_tool: Some(|request, it| request.if_offered(mcp_name(it))),
+    listed_mcp_tool: Some(|request, it| {
+        let (name, listed) = (mcp_name(it), listed_tools(request).unwrap_or_default());
+        (request.tool(&name).is_some() || listed.lines().any(|it| it == name)).then_some(name)
+    }),
+    run_script: |request, program| request.tool(EXEC).map(|_| (EXEC, program.into())),
+    list_mcp_tools: |request| {
+        request.tool(EXEC)?;
+        listed_tools(request).is_none().then(|| (EXEC, LIST.into()))
+    },
     unlisted_mcp_tool: |request, it| {
         (!request.offers_any(&(namespace(it) + "__"))).then(|| mcp_name(it))
     },
@@ -127,14 +151,18 @@ fn metadata(head: &Head) -> Value {
 
 fn shell(command: &str) -> Ways {
     let input = json!({"cmd": command});
-    let indirect = through_javascript("exec_command", &input);
-    vec![("exec_command", input), indirect]
+    let program = scripts::calling("exec_command", &input);
+    vec![("exec_command", input), (EXEC, program.into())]
 }
 
-/// Some of its models get one tool, which runs JavaScript that calls the others.
-fn through_javascript(tool: &str, input: &Value) -> (&'static str, Value) {
-    let program = format!("text(await tools.{tool}({input}));");
-    ("functions__exec", program.into())
+/// What [`LIST`] has printed.
+fn listed_tools<'a>(request: &ModelRequest<'a>) -> Option<&'a str> {
+    let mut printed = request
+        .results
+        .iter()
+        .rev()
+        .filter_map(|it| scripts::outcome(it));
+    printed.find_map(|(_, text)| text.strip_prefix("Its tools are:\n"))
 }
 
 fn namespace(it: &McpTool) -> String {

@@ -8,7 +8,7 @@ mod tools;
 
 use serde_json::{Value, json};
 
-use crate::base::requests::{Listed, PURPOSE, RequestRules, listed_name};
+use crate::base::requests::{Listed, PURPOSE, RequestRules, listed_name, patch, tool_search};
 use crate::base::{HookShape, PluginRules, Vendor};
 
 /// Its names.
@@ -32,7 +32,12 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
 pub(crate) static REQUESTS: RequestRules = RequestRules {
     user_agent: Some("factory-cli/"),
     injected: &["<system-reminder>"],
-    write_file: |path, content| vec![("Create", json!({"file_path": path, "content": content}))],
+    write_file: |path, content| {
+        vec![
+            ("Create", json!({"file_path": path, "content": content})),
+            ("ApplyPatch", json!({"input": patch(path, content)})),
+        ]
+    },
     shell: |command| {
         let plain = json!({"command": command, "summary": PURPOSE});
         vec![("Execute", rated_command(command)), ("Execute", plain)]
@@ -54,8 +59,8 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
     },
     general_subagent: "worker",
     delegate: |_, _| Err("Droid runs subagents in a daemon, which it cannot reach offline"),
-    // It lists the tools that it defers, a name to a line.
     mcp_tools: Some(tools::RULES),
+    // It lists the tools that it defers, a name to a line.
     listed_mcp_tool: Some(|request, it| {
         let name = tools::name(it);
         let is_deferred = request.context().lines().any(|line| line == name);
@@ -65,6 +70,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         let prefix = format!("{}___", it.server);
         (!request.offers_any(&prefix)).then(|| prefix + &it.tool)
     },
+    search: tool_search,
     no_such_skill: Some("Error: Skill \"{name}\" not found"),
     no_such_tool: Some("Error: Not found: {name}."),
     ..RequestRules::USUAL

@@ -29,6 +29,11 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
         "session_shutdown",
     ],
     mcp_file: None,
+    new_servers_module: |servers| {
+        let register = "forEach(([name, server]) => pi.registerMcpServer(name, server))";
+        let text = format!("export default (pi) => Object.entries({servers}).{register};\n");
+        Some(["extensions/mcp-servers.js".into(), text])
+    },
     new_manifest: |name| {
         let mut manifest = (PluginRules::USUAL.new_manifest)(name);
         manifest["keywords"] = json!(["pi-package"]);
@@ -37,6 +42,9 @@ pub(crate) static PLUGINS: PluginRules = PluginRules {
     new_command: |name, body| markdown_command("prompts", name, body),
     ..PluginRules::USUAL
 };
+
+const CODE_MODE: &str = "codemode";
+const SEARCH: &str = "tool_search";
 
 pub(crate) static REQUESTS: RequestRules = RequestRules {
     user_agent: Some("pi/"),
@@ -58,8 +66,25 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         Some(Listed::of_elements(request.system, "available_skills"))
     },
     delegate: |_, _| Err("Pi has no subagents"),
-    // It has no MCP client. An extension that bridges one registers the bare name.
-    unlisted_mcp_tool: |request, it| request.if_offered(it.tool.clone()),
+    unlisted_mcp_tool: |request, it| {
+        let own = format!("mcp__{}__{}", it.server, it.tool).replace('-', "_");
+        let is_held_back = request.tool(CODE_MODE).or(request.tool(SEARCH)).is_some();
+        // An extension that bridges a server registers the bare name.
+        request
+            .if_offered(it.tool.clone())
+            .or(is_held_back.then_some(own))
+    },
+    search: |request, name| {
+        request
+            .tool(SEARCH)
+            .map(|_| (SEARCH, json!({"query": name})))
+    },
+    run_script: |request, code| {
+        request
+            .tool(CODE_MODE)
+            .map(|_| (CODE_MODE, json!({"code": code})))
+    },
+    no_such_tool: Some("Tool {name} not found"),
     ..RequestRules::USUAL
 };
 

@@ -8,7 +8,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-pub use self::tools::{Tool, judge_tools};
+pub use self::tools::{Tool, judge_reference, judge_tools};
 
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]

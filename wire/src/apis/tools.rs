@@ -59,6 +59,19 @@ pub fn judge_tools(api: Api, tools: &[Tool<'_>]) -> Vec<Breach> {
     breaches
 }
 
+/// The rule on a name by which the result of a search refers to one of Anthropic's tools.
+pub fn judge_reference(name: &str) -> Option<Breach> {
+    let cause = format!(
+        "is referred to by a name of {} characters, over 64",
+        name.len()
+    );
+    let message = "tool_name: String should have at most 64 characters";
+    (name.len() > 64).then(|| Breach {
+        tool: Some(name.into()),
+        ..anthropic::TOOL_REFERENCE.breach(cause, message)
+    })
+}
+
 fn too_many(
     rule: &'static Rule,
     most: usize,

@@ -15,11 +15,9 @@ fn with(path: &str, text: &str) -> Report {
 }
 
 trips! { "pi";
-    marked_manifest: "pi.manifest", "byte order mark" => with(MANIFEST, &marked(r#"{"pi": {}}"#));
     broken_manifest: "pi.manifest", "is not valid JSON" => with(MANIFEST, r#"{"pi": {,}}"#);
     missing_path: "pi.manifest", "pi.extensions[0] names a.ts, which does not exist" => with(MANIFEST, r#"{"pi": {"extensions": ["./a.ts"]}}"#);
     unnamed_extension: "pi.layout", "has no `extensions`" => with("extensions/a.js", EXTENSION);
-    marked_skill: "pi.skills", "byte order mark" => with(SKILL, &marked(TEXT));
     broken_prompt: "pi.skills", "is not YAML" => with("prompts/a.md", "---\nhint: [a] [b]\n---\n");
     helper: "pi.modules", "has no default export" => checked(&[("extensions/a.js", "export const a = 1")]);
     broken_module: "pi.modules", "index.js:2: it does not load" => checked(&[(".pi/extensions/a/index.js", "export default {\n]")]);
@@ -31,6 +29,8 @@ fn what_it_forgives_passes() {
         SKILL,
         "---\r\nname: Any Name\r\ndescription: A\r\n---\r\n",
     ));
+    assert_clean(&with(SKILL, &marked(TEXT)));
+    assert_clean(&with(MANIFEST, &marked(r#"{"pi": {}}"#)));
     assert_clean(&with("skills/README.md", "About these."));
     assert_clean(&checked(&[
         ("extensions/index.js", EXTENSION),

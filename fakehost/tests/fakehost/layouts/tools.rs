@@ -42,9 +42,16 @@ fn what_the_plugins_agent_drops_or_has_refused_fails_and_what_it_changes_warns()
     let choice = json!({"type": "object", "properties": {}, "oneOf": [plain]});
     let array = property("a", json!({"type": "array"}));
     // Claude Code's prefix, `mcp__plugin_a_s__`, has 17 characters.
-    let [fits, long] = [111, 112].map(|len| "n".repeat(len));
+    let [fits, doubtful, long] = [47, 111, 112].map(|len| "n".repeat(len));
     for (agent, name, schema, outcome, words) in [
         ("claude", &*fits, &plain, Pass, ""),
+        (
+            "claude",
+            &doubtful,
+            &plain,
+            Warn,
+            "(anthropic.tool_reference)",
+        ),
         (
             "claude",
             &long,

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use imagesize::ImageType;
 use rehearsal_wire::apis::rules::anthropic as rules;
-use rehearsal_wire::apis::{Breach, Tool};
+use rehearsal_wire::apis::{Breach, Tool, judge_reference};
 use serde_json::Value;
 
 use super::Subject;
@@ -57,7 +57,7 @@ pub(super) fn judge(subject: &Subject<'_>) -> Vec<Option<Breach>> {
     } else {
         8000
     };
-    vec![
+    let mut breaches = vec![
         (bytes > 32 << 20).then(|| {
             let cause = format!("the body has {bytes} bytes, over 32 MiB");
             rules::BODY_SIZE.breach(cause, "Request exceeds the maximum size")
@@ -65,7 +65,6 @@ pub(super) fn judge(subject: &Subject<'_>) -> Vec<Option<Breach>> {
         unknown_member(subject),
         cache_marks(subject.body, &blocks),
         of_type("text").find_map(empty_text),
-        of_type("tool_reference").find_map(long_reference),
         of_type("image").find_map(|it| image(it, longest_side)),
         thinking(subject.body, of_type("thinking")),
         prefill(subject),
@@ -73,7 +72,11 @@ pub(super) fn judge(subject: &Subject<'_>) -> Vec<Option<Breach>> {
             let message = format!("prompt is too long: {tokens} tokens > {window} maximum");
             rules::WINDOW.breach(cause, message)
         }),
-    ]
+    ];
+    breaches.extend(
+        of_type("tool_reference").map(|it| judge_reference(it.json["tool_name"].as_str()?)),
+    );
+    breaches
 }
 
 fn blocks(body: &Value) -> Vec<Block<'_>> {
@@ -123,26 +126,6 @@ fn empty_text(block: &Block<'_>) -> Option<Breach> {
     (block.json["text"] == "" && !block.is_in_result).then(|| {
         let cause = format!("the text at {} is empty", block.path());
         rules::EMPTY_TEXT.breach(cause, "messages: text content blocks must be non-empty")
-    })
-}
-
-fn long_reference(block: &Block<'_>) -> Option<Breach> {
-    let name = block.json["tool_name"]
-        .as_str()
-        .filter(|it| it.len() > 64)?;
-    let breach = rules::TOOL_REFERENCE.breach(
-        format!(
-            "is referred to by a name of {} characters, over 64",
-            name.len()
-        ),
-        format!(
-            "{}.tool_name: String should have at most 64 characters",
-            block.path()
-        ),
-    );
-    Some(Breach {
-        tool: Some(name.into()),
-        ..breach
     })
 }
 

@@ -70,12 +70,16 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     } else {
         Effect::Advice
     };
-    let source = folder.object(Part::Manifest, effect, MANIFEST_FILE, Syntax::Json);
+    let source = folder.object(Part::Manifest, effect, MANIFEST_FILE, Syntax::MarkedJson);
     if let Some(source) = &source {
         (folder.notes(Part::Manifest, source)).describes(&source.top(), &[]);
     }
     if let Some(source) = source.filter(|it| !it.value["pi"].is_null()) {
-        return manifest(&mut folder.notes(Part::Manifest, &source));
+        let names_parts = (Kind::ALL.iter()).any(|it| source.value["pi"][it.key()].is_array());
+        manifest(&mut folder.notes(Part::Manifest, &source), names_parts);
+        if names_parts {
+            return;
+        }
     }
     let has_parts = Kind::ALL.iter().any(|it| folder.has(it.key()));
     let dir = if has_parts || !folder.has(FOLDER) {
@@ -92,7 +96,8 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     } else if let Some(index) = folder.first(&resources::INDEXES) {
         Kind::Extension.load(folder, index);
     } else if !folder.plugin.is_project {
-        let cause = "has no `pi` field, no index and none of the folders that Pi looks in";
+        let cause =
+            "has no parts in a `pi` field, no index and none of the folders that Pi looks in";
         folder.of_file(Part::Manifest, Effect::Fatal, "", cause);
     }
     folder.stray_skills(&joined(dir, "skills"), false);
@@ -105,8 +110,8 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     }
 }
 
-/// With a `pi` field, nothing is read that it does not name.
-fn manifest(notes: &mut Notes<'_, '_>) {
+/// If the `pi` field `names_parts`, nothing else is read.
+fn manifest(notes: &mut Notes<'_, '_>, names_parts: bool) {
     let own = notes.source.top().get("pi");
     notes.keep(Effect::Unread, own.object());
     notes.misspelt(&own, "extensions skills prompts themes");
@@ -116,7 +121,7 @@ fn manifest(notes: &mut Notes<'_, '_>) {
         for file in patterns::files(kind, &entries.unwrap_or_default(), notes) {
             kind.load(notes.folder, &file);
         }
-        if !field.is_given() {
+        if names_parts && !field.is_given() {
             let why = format!(", since `pi` in {MANIFEST_FILE} has no `{}`", kind.key());
             // Such a folder may hold what an extension reads for itself.
             let effect = if kind == Kind::Skill || kind == Kind::Extension {
@@ -129,7 +134,7 @@ fn manifest(notes: &mut Notes<'_, '_>) {
             }
         }
     }
-    if own.get("skills").is_given() {
+    if names_parts && own.get("skills").is_given() {
         notes.folder.stray_skills("skills", true);
     }
 }

@@ -12,10 +12,7 @@ use crate::base::plugin::{
 pub(super) const SUFFIXES: [&str; 2] = [".ts", ".js"];
 pub(super) const INDEXES: [&str; 2] = ["index.ts", "index.js"];
 
-const DIALECT: Dialect = Dialect {
-    takes_a_mark: false,
-    ..Dialect::STRICT
-};
+const DIALECT: Dialect = Dialect { ..Dialect::STRICT };
 
 /// What a package can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -29,8 +29,8 @@ table! {
     gemini_tmux: gemini Tmux mcp_call;
     opencode_headless: opencode Headless mcp_call;
     opencode_tmux: opencode Tmux mcp_call;
-    pi_headless: pi Headless;
-    pi_tmux: pi Tmux;
+    pi_headless: pi Headless mcp_call;
+    pi_tmux: pi Tmux mcp_call;
 }
 
 fn text_then_second_turn_then_resume(agent: RealAgent, mode: Mode) {
@@ -103,8 +103,6 @@ fn write_and_guard(agent: RealAgent, mode: Mode) {
     let statuses: &[_] = match layout {
         Layout::OpenCode | Layout::Pi => &[None, None],
         Layout::Copilot => &[Some(0), Some(0)],
-        // It asks about the shell command, and again about the patch in it.
-        Layout::Codex => &[Some(0), Some(0), Some(2)],
         _ => &[Some(0), Some(2)],
     };
     let ran: Vec<_> = turn

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rehearsal::agents::{Agent, PartKind, PartState, RealAgent};
+use rehearsal::agents::{Agent, AgentBuilder, PartKind, PartState, RealAgent};
 use rehearsal::fakemodel::{Reply, Request};
 use rehearsal::fakeplugin::{FakePlugin, On};
 use rehearsal::staging::agents::{Layout, Plugin};
@@ -12,12 +12,13 @@ use serde_json::{Value, json};
 use crate::pinned::{self, Mode, cells, offline};
 
 cells! {
-    claude_headless: claude Headless [odd_tools_fare_as_foretold a_refusal_names_the_plugin];
-    codex_headless: codex Headless [odd_tools_fare_as_foretold];
-    copilot_headless: copilot Headless [odd_tools_fare_as_foretold];
-    droid_headless: droid Headless [odd_tools_fare_as_foretold];
-    gemini_headless: gemini Headless [odd_tools_fare_as_foretold];
-    opencode_headless: opencode Headless [odd_tools_fare_as_foretold a_refusal_names_the_plugin];
+    claude_headless: claude Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_refusal_names_the_plugin a_bad_tool_that_is_held_back_fails];
+    codex_headless: codex Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_bad_tool_that_is_held_back_fails];
+    copilot_headless: copilot Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
+    droid_headless: droid Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_bad_tool_that_is_held_back_fails];
+    pi_headless: pi Headless [an_image_reaches_the_model];
+    gemini_headless: gemini Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
+    opencode_headless: opencode Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_refusal_names_the_plugin];
 }
 
 fn one(schema: Value) -> Value {
@@ -67,7 +68,6 @@ fn odd_tools() -> Vec<Value> {
     for pair in [["a.b", "a_b"], ["c.d", "c-d"], ["e-f", "e_f"], ["twice", "twice"], [&middles[0], &middles[1]]] {
         tools.extend(pair.map(|name| tool(name, pair[0], plain())));
     }
-    tools.push(with(tool("wordy", "", plain()), "description", format!("<wordy>{}", " word".repeat(1000)).into()));
     tools
 }
 
@@ -79,11 +79,15 @@ fn serving(tools: &[Value]) -> FakePlugin {
         .start()
 }
 
-/// Droid sends a schema only once the model has searched for its tool.
+/// Two agents send a schema only once the model has searched for its tool.
 fn search_once(request: &Request) -> Reply {
     let context = request.new_text() + "\n" + &request.system;
-    match Vec::from_iter(context.lines().filter(|it| it.starts_with("s___"))) {
-        names if names.is_empty() || request.messages.len() > 3 => Reply::text("Done."),
+    match Vec::from_iter(
+        context
+            .lines()
+            .filter(|it| it.starts_with("s___") || it.starts_with("mcp__plugin_p_s__")),
+    ) {
+        names if names.is_empty() || !request.tool_results().is_empty() => Reply::text("Done."),
         names => Reply::tool(
             "ToolSearch",
             json!({"query": format!("select:{}", names.join(","))}),
@@ -98,6 +102,9 @@ fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
     model.allow_unreached();
     model.allow_violations();
     let builder = offline(agent, mode, &model).fake_plugin(&Plugin::new("p").mcp("s", &server));
+    // In its code mode, Codex sends no schema.
+    let plain_model = (layout == Layout::Codex).then_some("unknown-model");
+    let builder = plain_model.into_iter().fold(builder, AgentBuilder::model);
     let session = builder.allow_load_failures().start();
     let turn = session.prompt("Go").within(pinned::PATIENCE).block();
     let mut requests = model.requests().into_iter();
@@ -137,17 +144,8 @@ fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
             .chain(&request.warnings)
             .filter(about_sent);
         let broken = BTreeSet::from_iter(told.map(|it| it.rsplit(['(', ')']).nth(1).unwrap()));
-        let is_cut = sent
-            .iter()
-            .any(|it| marked == "<wordy>" && it.description.len() < 5000);
-        let real = (sent.len(), broken, is_cut);
-        let ours = (
-            kept.len(),
-            BTreeSet::from_iter(kept.iter().flat_map(|it| &it.breaches).map(|it| it.rule.id)),
-            kept.iter()
-                .flat_map(|it| &it.changes)
-                .any(|it| it.starts_with("cuts its description")),
-        );
+        let foretold = kept.iter().flat_map(|it| &it.breaches).map(|it| it.rule.id);
+        let (real, ours) = ((sent.len(), broken), (kept.len(), BTreeSet::from_iter(foretold)));
         if real != ours {
             wrong.push(format!(
                 "{marked}: real {real:?}, foretold {ours:?}; sent {sent:?}"
@@ -182,7 +180,10 @@ fn a_refusal_names_the_plugin(agent: RealAgent, mode: Mode) {
     let schema = with(draft_7(one(json!({"type": "array"}))), "items", json!([{}]));
     let server = serving(&[json!({"name": "find", "inputSchema": schema})]);
     let model = pinned::model();
-    model.add([Reply::text("Done.")]);
+    model.add([
+        Reply::mcp_tool("books", "find", json!({})),
+        Reply::text("Done."),
+    ]);
     model.allow_unreached();
     let plugin = Plugin::new("shelf").mcp("books", &server);
     let session = offline(agent, mode, &model).fake_plugin(&plugin).start();
@@ -191,4 +192,46 @@ fn a_refusal_names_the_plugin(agent: RealAgent, mode: Mode) {
     let verdict = model.try_verify().unwrap_err().to_string();
     let words = "find\", from the server \"books\" of the plugin shelf, has ";
     assert!(verdict.contains(words), "{verdict}");
+}
+
+/// Claude Code and Droid would have it refused, and Codex leaves it out.
+fn a_bad_tool_that_is_held_back_fails(agent: RealAgent, mode: Mode) {
+    let tuple = one(json!({"type": "array", "items": [{}]}));
+    let schema = draft_7(with(tuple, "const", json!({})));
+    let tool = |name, schema| json!({"name": name, "inputSchema": schema});
+    let server = serving(&[tool("good", one(json!({}))), tool("bad", schema)]);
+    let model = pinned::model();
+    model.add([Reply::text("Done.")]);
+    let builder = offline(agent, mode, &model).fake_plugin(&Plugin::new("p").mcp("s", &server));
+    let session = builder.allow_load_failures().start();
+    assert_eq!(session.prompt("Go").block().tools, []);
+    let tools = session
+        .parts()
+        .into_iter()
+        .filter(|it| it.kind == PartKind::McpTool);
+    let states = Vec::from_iter(tools.map(|it| it.state));
+    assert_eq!(
+        states,
+        [PartState::Loaded, PartState::Missing],
+        "{:?}",
+        session.parts()
+    );
+}
+
+fn an_image_reaches_the_model(agent: RealAgent, mode: Mode) {
+    const PIXEL: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC";
+    let result = json!({"content": [{"type": "image", "mimeType": "image/png", "data": PIXEL}]});
+    let server = FakePlugin::mcp()
+        .tool("draw", move |_| Ok(result.clone()))
+        .start();
+    let model = pinned::model();
+    model.add([Reply::mcp_tool("s", "draw", json!({})), Reply::text("Red.")]);
+    let session = offline(agent, mode, &model).fake_plugin(&Plugin::new("p").mcp("s", &server));
+    let turn = session.start().prompt("Draw").block();
+    // An agent may encode it anew.
+    let last = &turn.requests.last().unwrap().raw;
+    assert!(
+        last.contains("image/") && ["iVBORw0KGgo", "/9j/"].iter().any(|it| last.contains(it)),
+        "{turn}"
+    );
 }
