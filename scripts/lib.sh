@@ -56,21 +56,26 @@ python_env() {
     echo "$dir"
 }
 
-node_is_recent() {
-    have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge 20 ]
+node_is_at_least() {
+    have node && have npm && [ "$(node -p 'parseInt(process.versions.node)')" -ge "$1" ]
+}
+
+# Installs it in $CACHE/nodejs.
+install_node_22() {
+    [ -x "$CACHE/nodejs/bin/npm" ] ||
+        micromamba create --yes --quiet --prefix "$CACHE/nodejs" --channel conda-forge nodejs=22 >&2
 }
 
 # Puts Node.js 20 or later on PATH. Debian 12's is older.
 need_node() {
-    node_is_recent && return
+    node_is_at_least 20 && return
     if have micromamba; then
-        [ -x "$CACHE/nodejs/bin/npm" ] ||
-            micromamba create --yes --quiet --prefix "$CACHE/nodejs" --channel conda-forge nodejs=22 >&2
+        install_node_22
         PATH=$CACHE/nodejs/bin:$PATH
     else
         need node:nodejs npm
     fi
-    node_is_recent || {
+    node_is_at_least 20 || {
         echo "the npm SDKs need Node.js 20 or later, and this is $(node --version)" >&2
         exit 2
     }

@@ -42,16 +42,10 @@ pub(super) fn answer(
             Some((uri, text)) => {
                 Ok(json!({"contents": [{"uri": uri, "mimeType": "text/plain", "text": text}]}))
             }
-            None => Err(unknown(
-                if is_modern {
-                    INVALID_PARAMS
-                } else {
-                    RESOURCE_NOT_FOUND
-                },
-                "resource",
-                "uri",
-            )
-            .data(json!({"uri": params["uri"]}))),
+            None if is_modern => {
+                Err(unknown(INVALID_PARAMS, "resource", "uri").data(json!({"uri": params["uri"]})))
+            }
+            None => Err(unknown(RESOURCE_NOT_FOUND, "resource", "uri")),
         },
         "prompts/list" => page(
             "prompts",

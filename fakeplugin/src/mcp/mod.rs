@@ -197,7 +197,7 @@ impl Dialect for Server {
             } else {
                 self.read_request(message, flaws)
             };
-            match params::mistake(&message.method, &message.params) {
+            match params::mistake(&message.method, &message.params, self.is_modern) {
                 Some(rule) if !matches!(intent, Intent::Refuse(_)) => refuse(rule, flaws),
                 _ => intent,
             }

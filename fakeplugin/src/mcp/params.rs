@@ -67,6 +67,14 @@ const OF_EVERY_CALL: Members = &[optional(
 const RESPONSES: Member = optional("inputResponses", ANY_OBJECT);
 const STATE: Member = optional("requestState", Text);
 
+/// In the other era there is no such method, whatever its `params`.
+const ONLY_LEGACY: &[&str] = &[
+    "logging/setLevel",
+    "resources/subscribe",
+    "resources/unsubscribe",
+];
+const ONLY_MODERN: &[&str] = &["subscriptions/listen"];
+
 /// `initialize` is not here, since a broken one is still answered.
 const OF_METHODS: &[(&[&str], Members)] = &[
     (
@@ -142,7 +150,11 @@ const OF_METHODS: &[(&[&str], Members)] = &[
 ];
 
 /// The first thing that is wrong with a call's `params`, which are null if it has none.
-pub(super) fn mistake(method: &str, params: &Value) -> Option<String> {
+pub(super) fn mistake(method: &str, params: &Value, is_modern: bool) -> Option<String> {
+    let of_other_era = if is_modern { ONLY_LEGACY } else { ONLY_MODERN };
+    if of_other_era.contains(&method) {
+        return None;
+    }
     let own = OF_METHODS
         .iter()
         .find(|(methods, _)| methods.contains(&method));

@@ -2,8 +2,9 @@
 
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import * as types from "@modelcontextprotocol/sdk/types.js";
-import { capabilities, elicit, heard, info, listRoots, sample, say, serve } from "./driver.js";
+import { capabilities, elicit, heard, info, listRoots, sample, say, serve, transportOf } from "./driver.js";
 
 const client = new Client(info, { capabilities });
 client.setRequestHandler(types.ListRootsRequestSchema, listRoots);
@@ -15,12 +16,13 @@ client.setNotificationHandler(types.PromptListChangedNotificationSchema, heard);
 
 // Only the transport is told which version was agreed.
 let version = "";
-const transport = Object.assign(new StdioClientTransport({ command: process.argv[3] }), {
-  /** @param {string} agreed */
-  setProtocolVersion(agreed) {
-    version = agreed;
-  },
-});
+/** @type {import("@modelcontextprotocol/sdk/shared/transport.js").Transport} */
+const transport = transportOf(StdioClientTransport, StreamableHTTPClientTransport);
+const tell = transport.setProtocolVersion?.bind(transport);
+transport.setProtocolVersion = (agreed) => {
+  version = agreed;
+  tell?.(agreed);
+};
 await client.connect(transport);
 say({ ok: version });
 

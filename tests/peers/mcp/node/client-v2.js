@@ -1,11 +1,10 @@
 // Drives `@modelcontextprotocol/client`.
 
-import { Client } from "@modelcontextprotocol/client";
+import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { capabilities, elicit, heard, info, listRoots, sample, say, serve } from "./driver.js";
+import { capabilities, elicit, heard, info, listRoots, sample, say, serve, transportOf } from "./driver.js";
 
-const [opening, command] = process.argv.slice(2);
-const mode = opening === "legacy" ? "legacy" : "auto";
+const mode = process.argv[2] === "legacy" ? "legacy" : "auto";
 const client = new Client(info, { capabilities, versionNegotiation: { mode } });
 client.setRequestHandler("roots/list", listRoots);
 client.setRequestHandler("sampling/createMessage", sample);
@@ -14,7 +13,7 @@ client.setNotificationHandler("notifications/tools/list_changed", heard);
 client.setNotificationHandler("notifications/resources/list_changed", heard);
 client.setNotificationHandler("notifications/prompts/list_changed", heard);
 
-await client.connect(new StdioClientTransport({ command }));
+await client.connect(transportOf(StdioClientTransport, StreamableHTTPClientTransport));
 say({ ok: client.getNegotiatedProtocolVersion() });
 
 // Given no cursor, this client walks every page itself.

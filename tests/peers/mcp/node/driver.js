@@ -8,6 +8,19 @@ import { createInterface } from "node:readline";
 export const info = { name: "driver", version: "1" };
 export const capabilities = { roots: {}, sampling: {}, elicitation: { form: {} } };
 
+const [, , , server, token] = process.argv;
+
+/**
+ * The transport to the server that the command line names.
+ * @template Stdio, Http
+ * @param {new (options: { command: string }) => Stdio} Stdio
+ * @param {new (url: URL, options: { requestInit: RequestInit }) => Http} Http
+ */
+export function transportOf(Stdio, Http) {
+  const requestInit = { headers: { Authorization: `Bearer ${token}` } };
+  return token ? new Http(new URL(server), { requestInit }) : new Stdio({ command: server });
+}
+
 /** @param {object} line */
 export const say = (line) => console.log(JSON.stringify(line));
 

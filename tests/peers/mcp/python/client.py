@@ -8,7 +8,10 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters, types
+from mcp.client import Transport
 from mcp.client.session import IncomingMessage
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared._httpx_utils import create_mcp_http_client
 from pydantic import BaseModel, FileUrl
 
 EVENT_METHODS = {
@@ -45,10 +48,15 @@ async def on_progress(progress: float, total: float | None, message: str | None)
     say(progress=[progress, total])
 
 
+def over_http(url: str, token: str) -> Transport:
+    http_client = create_mcp_http_client(headers={"Authorization": f"Bearer {token}"})
+    return streamable_http_client(url, http_client=http_client)
+
+
 class Driver:
-    def __init__(self, opening: str, server: str) -> None:
+    def __init__(self, opening: str, server: str, token: str = "") -> None:
         self.client = Client(
-            StdioServerParameters(command=server),
+            over_http(server, token) if token else StdioServerParameters(command=server),
             mode=opening,
             list_roots_callback=list_roots,
             sampling_callback=sample,

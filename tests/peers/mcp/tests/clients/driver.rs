@@ -1,11 +1,12 @@
 //! One way to talk to all four clients. Each has a small driver program, started with how to open
-//! the connection (`legacy` or `auto`) and the server's path.
+//! the connection (`legacy` or `auto`) and the server's path, or else its URL and a bearer token.
 //!
 //! A driver reads `[step, params]` lines. It prints an `ok` or an `error` line for connecting and
 //! for each step, and a `progress` or `heard` line whenever its client reports a notification.
 //! At the end of its input it closes the client.
 
 use std::collections::VecDeque;
+use std::ffi::OsStr;
 use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
@@ -16,7 +17,7 @@ use rehearsal::Scratch;
 use serde_json::{Value, json};
 
 /// Only reached when a driver hangs.
-const DEADLINE: Duration = Duration::from_secs(50);
+pub const DEADLINE: Duration = Duration::from_secs(50);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sdk {
@@ -60,10 +61,10 @@ pub struct Driver {
 
 impl Driver {
     /// The first [`outcome`](Self::outcome) is the agreed version.
-    pub fn start(sdk: Sdk, opening: &str, server: &Path) -> Self {
+    pub fn start(sdk: Sdk, opening: &str, server: &[impl AsRef<OsStr>]) -> Self {
         let home = Scratch::new("home");
         let mut command = sdk.command();
-        command.arg(opening).arg(server).current_dir(home.path());
+        command.arg(opening).args(server).current_dir(home.path());
         command.env_clear().env("HOME", home.path());
         command.stdin(Stdio::piped()).stdout(Stdio::piped());
         let mut child = command.spawn().unwrap();

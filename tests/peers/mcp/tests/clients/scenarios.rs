@@ -1,23 +1,33 @@
 //! What every client has to manage with a fake that speaks both eras.
 
 use rehearsal::Ending;
-use rehearsal::fakeplugin::{CallError, Era, FakePlugin, Fault, Mode, On};
+use rehearsal::fakeplugin::{CallError, Era, FakePlugin, FakePluginBuilder, Fault, Mode, On};
 use serde_json::{Value, json};
 
-use crate::driver::{Driver, Sdk};
+use crate::driver::{DEADLINE, Driver, Sdk};
 
 pub const LEGACY: &str = "2025-11-25";
 pub const MODERN: &str = "2026-07-28";
+pub const TOKEN: &str = "made-up-token";
 
 #[derive(Clone, Copy)]
 pub struct Client {
     pub sdk: Sdk,
     pub era: Era,
+    pub is_over_http: bool,
 }
 
 impl Client {
     fn is_modern(self) -> bool {
         self.era == Era::Modern
+    }
+
+    pub fn fake(self) -> FakePluginBuilder {
+        if self.is_over_http {
+            FakePlugin::mcp_over_http().bearer_token(TOKEN)
+        } else {
+            FakePlugin::mcp()
+        }
     }
 
     fn connect(self, plugin: &FakePlugin) -> Driver {
@@ -26,17 +36,23 @@ impl Client {
         } else {
             ("legacy", LEGACY)
         };
-        let mut driver = Driver::start(self.sdk, opening, plugin.path());
+        let mut driver = if self.is_over_http {
+            Driver::start(self.sdk, opening, &[plugin.url(), TOKEN])
+        } else {
+            Driver::start(self.sdk, opening, &[plugin])
+        };
         assert_eq!(driver.outcome(), Ok(json!(version)));
         driver
     }
 
     /// Afterwards the fake has found no fault with the client, and has no process left.
-    fn session(self, plugin: &FakePlugin, steps: impl FnOnce(&mut Driver)) {
+    pub fn session(self, plugin: &FakePlugin, steps: impl FnOnce(&mut Driver)) {
         let mut driver = self.connect(plugin);
         steps(&mut driver);
         assert!(driver.close().success());
-        plugin.wait_gone(plugin.launches().len()).block();
+        if !self.is_over_http {
+            plugin.wait_gone(plugin.launches().len()).block();
+        }
         assert_eq!(plugin.violations(), []);
     }
 }
@@ -51,7 +67,7 @@ fn each(list: &Value, key: &str) -> Vec<Value> {
 }
 
 #[track_caller]
-fn assert_echoes(driver: &mut Driver) {
+pub fn assert_echoes(driver: &mut Driver) {
     let arguments = json!({"text": "5 €\n"});
     let result = driver.run("call", json!({"name": "echo", "arguments": arguments}));
     assert_eq!(result["structuredContent"], arguments);
@@ -60,7 +76,8 @@ fn assert_echoes(driver: &mut Driver) {
 pub fn lists_and_calls_tools(client: Client) {
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let image = json!({"type": "image", "data": "AAAA", "mimeType": "image/png"});
-    let plugin = FakePlugin::mcp()
+    let plugin = client
+        .fake()
         .tool("echo", Ok)
         .tool("double", |args| {
             Ok(json!((args["n"].as_i64().unwrap() * 2).to_string()))
@@ -83,7 +100,8 @@ pub fn lists_and_calls_tools(client: Client) {
 }
 
 pub fn tells_a_failed_tool_from_a_protocol_error(client: Client) {
-    let plugin = FakePlugin::mcp()
+    let plugin = client
+        .fake()
         .tool("fail", |_| Err("disk full".into()))
         .tool("refuse", |_| Err(CallError::new(-32050, "not now")))
         .start();
@@ -101,9 +119,7 @@ pub fn tells_a_failed_tool_from_a_protocol_error(client: Client) {
 }
 
 pub fn reads_resources(client: Client) {
-    let plugin = FakePlugin::mcp()
-        .resource("file:///notes", "buy milk")
-        .start();
+    let plugin = client.fake().resource("file:///notes", "buy milk").start();
     client.session(&plugin, |driver| {
         assert_eq!(
             each(&driver.run("resources", json!({})), "uri"),
@@ -120,7 +136,7 @@ pub fn reads_resources(client: Client) {
 }
 
 pub fn fills_in_prompts(client: Client) {
-    let plugin = FakePlugin::mcp().prompt("greet", "Hello, {who}").start();
+    let plugin = client.fake().prompt("greet", "Hello, {who}").start();
     client.session(&plugin, |driver| {
         let listed = driver.run("prompts", json!({}));
         assert_eq!(
@@ -144,7 +160,7 @@ pub fn fills_in_prompts(client: Client) {
 
 pub fn walks_every_page(client: Client) {
     let names = ["a", "b", "c"];
-    let offer = |builder: rehearsal::fakeplugin::FakePluginBuilder, name: &str| {
+    let offer = |builder: FakePluginBuilder, name: &str| {
         builder
             .tool(name, Ok)
             .prompt(name, "text")
@@ -152,7 +168,7 @@ pub fn walks_every_page(client: Client) {
     };
     let plugin = names
         .into_iter()
-        .fold(FakePlugin::mcp().page_size(1), offer)
+        .fold(client.fake().page_size(1), offer)
         .start();
     client.session(&plugin, |driver| {
         for (kind, prefix) in [("tools", ""), ("prompts", ""), ("resources", "file:///")] {
@@ -167,7 +183,8 @@ pub fn walks_every_page(client: Client) {
 }
 
 pub fn hears_progress(client: Client) {
-    let plugin = FakePlugin::mcp()
+    let plugin = client
+        .fake()
         .answer_with(On::tool("slow"), |call| {
             for step in [1.5, 2.5] {
                 call.notify(
@@ -192,28 +209,26 @@ pub fn hears_progress(client: Client) {
 }
 
 pub fn cancels_a_call(client: Client) {
-    let plugin = FakePlugin::mcp()
+    let (tell, was_cancelled) = std::sync::mpsc::channel();
+    let plugin = client
+        .fake()
         .tool("echo", Ok)
-        .answer_with(On::tool("slow"), |call| {
-            assert!(call.wait_cancelled());
+        .answer_with(On::tool("slow"), move |call| {
+            tell.send(call.wait_cancelled()).unwrap();
             Ok(json!("too late"))
         })
         .start();
     client.session(&plugin, |driver| {
         driver.run("start", named("slow"));
-        let started = plugin.wait_calls("slow", 1).block();
+        plugin.wait_calls("slow", 1).block();
         driver.run("cancel", json!({}));
-        let cancels = plugin.wait_calls("notifications/cancelled", 1).block();
-        assert_eq!(
-            Some(&cancels[0].params["requestId"]),
-            started[0].id.as_ref()
-        );
+        assert_eq!(was_cancelled.recv_timeout(DEADLINE), Ok(true));
         assert_echoes(driver);
     });
 }
 
 pub fn hears_that_lists_changed(client: Client) {
-    let plugin = FakePlugin::mcp().start();
+    let plugin = client.fake().start();
     client.session(&plugin, |driver| {
         assert_eq!(each(&driver.run("tools", json!({})), "name"), ["echo"]);
         if client.is_modern() {
@@ -237,7 +252,8 @@ pub fn hears_that_lists_changed(client: Client) {
 }
 
 pub fn answers_the_servers_requests(client: Client) {
-    let plugin = FakePlugin::mcp()
+    let plugin = client
+        .fake()
         .answer_with(On::tool("ask"), |call| {
             let messages = json!([{"role": "user", "content": {"type": "text", "text": "hi"}}]);
             let form = json!({"type": "object", "properties": {"asked": {"type": "string"}}});
@@ -283,13 +299,14 @@ pub fn answers_the_servers_requests(client: Client) {
 
 pub fn reads_replies_that_are_awkward_but_valid(client: Client) {
     for mode in [Mode::Crlf, Mode::SplitWrite, Mode::Drip, Mode::LargeReply] {
-        let plugin = FakePlugin::mcp().mode(mode).start();
+        let plugin = client.fake().mode(mode).start();
         client.session(&plugin, assert_echoes);
     }
 }
 
 pub fn sees_the_server_exit(client: Client) {
-    let plugin = FakePlugin::mcp()
+    let plugin = client
+        .fake()
         .fault(On::tool("echo").nth(2), Fault::Exit(1))
         .start();
     client.session(&plugin, |driver| {
