@@ -32,7 +32,9 @@ pub use violation::{Violation, ViolationKind};
 pub mod internal {
     pub use crate::catalogue::{summary, summary_over_http};
     pub use crate::engine::Tool;
-    pub use crate::plugin::{Declared, close, declared, hold, install, observed, serve, url};
+    pub use crate::plugin::{
+        Declared, check, close, declared, hold, install, observed, records_from_now, serve, url,
+    };
     pub use crate::verdict::{Verdict, Waivers};
 }
 

@@ -23,9 +23,9 @@ pub use suite::{Suite, run};
 /// For the command line. Not promised to users.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::file::{Allowed, SUFFIXES};
+    pub use crate::file::{Allowed, Replacement, SUFFIXES};
     pub use crate::init::init;
-    pub use crate::run::{AgentRun, Ending, Launch, Progress};
+    pub use crate::run::{AgentRun, Ending, Launch, Progress, Replacements};
     pub use crate::schema::{SCRIPT_SCHEMA, scenario_schema};
     pub use crate::suite::Plan;
 }

@@ -8,6 +8,9 @@ use serde_json::{Value, json};
 use crate::base::{Event, HookShape, PluginRules};
 use crate::standard;
 
+/// The keys that say where a remote server is.
+pub const URL_KEYS: [&str; 3] = ["url", "httpUrl", "tcp"];
+
 /// One declaration that the agent may act on.
 #[derive(Debug)]
 pub enum Entry<'a> {
@@ -19,8 +22,8 @@ pub enum Entry<'a> {
     OtherHook(&'a str, String),
     /// The server of this name, which is a command.
     Server(&'a str, &'a mut Value),
-    /// The server of this name, at this URL.
-    RemoteServer(&'a str, String),
+    /// The server of this name, which has one of [`URL_KEYS`].
+    RemoteServer(&'a str, &'a mut Value),
 }
 
 /// Shows `visit` each entry of the file at `path`, which holds `value`.
@@ -128,14 +131,8 @@ fn server<'a>((name, server): (&'a str, &'a mut Value)) -> Option<Entry<'a>> {
     if server["disabled"] == true || server["enabled"] == false {
         return None;
     }
-    if let Some(url) = ["url", "httpUrl", "tcp"]
-        .iter()
-        .find_map(|key| server.get(key))
-    {
-        return Some(Entry::RemoteServer(
-            name,
-            url.as_str().unwrap_or_default().into(),
-        ));
+    if URL_KEYS.iter().any(|key| server.get(key).is_some()) {
+        return Some(Entry::RemoteServer(name, server));
     }
     let has_command = server["command"].is_string() || server["command"][0].is_string();
     has_command.then_some(Entry::Server(name, server))

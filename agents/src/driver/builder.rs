@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_fakeplugin::FakePlugin;
 use rehearsal_staging::agents::Plugin;
 use rehearsal_support::error::or_panic;
 use rehearsal_support::{Error, Scratch};
 
+use super::replacement::Replacement;
 use super::{AgentSession, Spec};
 use crate::variables::env_setters;
 use crate::{Backend, Options, Permissions};
@@ -35,6 +37,7 @@ pub struct AgentBuilder {
     pub(super) setups: Vec<String>,
     pub(super) plugins: Vec<Source>,
     pub(super) plugin_options: BTreeMap<String, String>,
+    pub(super) replacements: BTreeMap<String, Replacement>,
     pub(super) writable: Vec<PathBuf>,
     pub(super) allows_network: bool,
     pub(super) allows_load_failures: bool,
@@ -74,6 +77,7 @@ impl AgentBuilder {
             setups: Vec::new(),
             plugins: Vec::new(),
             plugin_options: BTreeMap::new(),
+            replacements: BTreeMap::new(),
             writable: Vec::new(),
             allows_network: false,
             allows_load_failures: false,
@@ -101,6 +105,22 @@ impl AgentBuilder {
     #[doc(alias = "userConfig")]
     pub fn plugin_option(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.plugin_options.insert(name.into(), value.into());
+        self
+    }
+
+    /// Has a plugin's remote MCP server of this name be `fake`, which is one
+    /// [over HTTP](FakePlugin::mcp_over_http). The agent sends it the headers that the plugin declares.
+    /// The session keeps it alive. A name that no plugin has is an error.
+    pub fn fake_server(mut self, name: impl Into<String>, fake: &FakePlugin) -> Self {
+        self.replacements
+            .insert(name.into(), Replacement::Fake(fake.clone()));
+        self
+    }
+
+    /// Like [`fake_server`](Self::fake_server), for a server of your own at a URL on loopback.
+    pub fn local_server(mut self, name: impl Into<String>, url: impl Into<String>) -> Self {
+        self.replacements
+            .insert(name.into(), Replacement::Url(url.into()));
         self
     }
 

@@ -218,10 +218,12 @@ impl Comparison<'_> {
 
     /// The server and its tools. One that does not answer fails the turn by itself.
     fn server(&self, name: &str, server: &Server) -> Vec<PluginPart> {
-        let (list, file) = (self.session.runs.tools_of(name), &server.place.file);
+        let fake = self.session.launch.faked.iter().find(|it| it.name == name);
+        let list = fake.map_or_else(|| self.session.runs.tools_of(name), |it| it.tools());
+        let file = &server.place.file;
         let verdict = match (&server.transport, &list) {
             (_, Some(_)) => Verdict::Loaded,
-            (Transport::Remote(_), _) => {
+            (Transport::Remote(_), _) if fake.is_none() => {
                 Verdict::Unchecked("what a remote server lists is not recorded")
             }
             _ => Verdict::Unchecked("no answer of its has been seen"),

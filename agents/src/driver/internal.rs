@@ -12,6 +12,7 @@ use super::builder::Source;
 use super::controls::DIALOG;
 use super::loading::{copy_in, folder_for};
 pub use super::prepare::{HOME, WORK, write_file};
+pub use super::replacement::check_local_url;
 use super::{AgentBuilder, AgentSession, Headless, Installed, RealAgent, commands};
 pub use crate::agent::Running;
 pub use crate::agent::workspace::{check_path, init as init_workspace};

@@ -13,6 +13,7 @@ use rehearsal_vendors::config::Config;
 
 use super::hooks::DeclaredHook;
 use super::loading::GivenPlugin;
+use super::replacement::Faked;
 use super::servers::Remote;
 use super::{Run, Spec, config};
 use crate::agent::Running;
@@ -115,6 +116,7 @@ pub(crate) struct LaunchConfig {
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: BTreeSet<String>,
     pub(super) remotes: Vec<Remote>,
+    pub(super) faked: Vec<Faked>,
     /// Those of `servers` whose config keeps some of their tools from the model.
     pub(super) filtered_servers: BTreeSet<String>,
     /// The hooks that are commands, in every config that could be read.

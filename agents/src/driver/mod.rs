@@ -29,6 +29,7 @@ mod proxy;
 mod real_agent;
 mod record;
 mod recorder;
+mod replacement;
 mod rewire;
 mod servers;
 mod session;

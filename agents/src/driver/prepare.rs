@@ -15,6 +15,7 @@ use super::builder::{AgentBuilder, Place};
 use super::launch_config::make_dirs;
 use super::loading::not_loaded;
 use super::proxy::{self, Proxy};
+use super::replacement::{self, Replacement};
 use super::{Env, LaunchConfig, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
@@ -29,6 +30,7 @@ const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
 /// What has to outlive the agent.
 pub(super) struct Kept {
     pub(super) _plugins: Vec<Staged>,
+    _fakes: Vec<Replacement>,
     pub(super) scratch: Arc<Scratch>,
 }
 
@@ -86,6 +88,7 @@ impl AgentBuilder {
         // An installer may have written a file of ours anew.
         launch.write_defaults()?;
         self.finish_plugins(&mut launch)?;
+        replacement::apply(&mut launch, &self.replacements)?;
         if let Some(recorder) = recorder {
             let problems = rewire::all(&mut launch, &recorder.to_string_lossy())?;
             if !problems.is_empty() && !self.allows_load_failures {
@@ -99,6 +102,7 @@ impl AgentBuilder {
         launch.args.extend(self.args.iter().cloned());
         let kept = Kept {
             _plugins: staged,
+            _fakes: self.replacements.values().cloned().collect(),
             scratch,
         };
         Ok((launch, kept))
@@ -202,6 +206,7 @@ impl AgentBuilder {
             for_servers: Env::default(),
             args: Vec::new(),
             remotes: Vec::new(),
+            faked: Vec::new(),
             hooks: Vec::new(),
             plugins: Vec::new(),
             filtered_servers: Default::default(),

@@ -180,7 +180,8 @@ fn rewire(launch: &mut LaunchConfig, entry: Entry<'_>, recorder: &str, is_of_plu
                 config::fill(server, &json!({*flag: true}));
             }
         }
-        Entry::RemoteServer(name, url) => match Remote::new(launch, name, &url) {
+        Entry::RemoteServer(name, _) if launch.faked.iter().any(|it| it.name == name) => {}
+        Entry::RemoteServer(name, server) => match Remote::new(launch, name, server) {
             Some(remote) if is_of_plugin => launch.remotes.push(remote),
             _ => drop((launch.not_recorded).insert(format!("the remote MCP server {name:?}"))),
         },

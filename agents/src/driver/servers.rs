@@ -4,11 +4,14 @@ use std::net::{IpAddr, TcpStream, ToSocketAddrs};
 
 use rehearsal_support::journal::ProblemKind;
 use rehearsal_support::{Error, ErrorKind, wait};
+use rehearsal_vendors::declared::URL_KEYS;
 use rehearsal_wire::shell::expand;
+use serde_json::Value;
 
 use super::LaunchConfig;
 use super::proxy::address_in;
 use super::recorder::Unloaded;
+use super::replacement::Faked;
 use super::state::SessionState;
 
 const WAIVER: &str = "`allow_load_failures` or `--allow-load-failures` would waive that";
@@ -28,24 +31,26 @@ pub(super) struct Remote {
     port: u16,
 }
 
+pub(super) fn is_loopback(host: &str) -> bool {
+    let is_local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
+    host.rsplit('.').next() == Some("localhost")
+        || host.trim_matches(['[', ']']).parse().is_ok_and(is_local)
+}
+
 impl Remote {
     /// `None` unless it is known where the server is, and a connection can tell whether it is there.
-    pub(super) fn new(launch: &LaunchConfig, name: &str, url: &str) -> Option<Self> {
+    pub(super) fn new(launch: &LaunchConfig, name: &str, entry: &Value) -> Option<Self> {
+        let url = URL_KEYS.iter().find_map(|key| entry.get(key))?.as_str()?;
         let (host, port) = address_in(&expand(url, |name| launch.env.get(name)))?;
         let host = host.trim_matches(['[', ']']).to_owned();
         let name = name.to_owned();
         let remote = Self { name, host, port };
-        (remote.is_loopback() || !launch.has_network).then_some(remote)
-    }
-
-    fn is_loopback(&self) -> bool {
-        let is_local = |ip: IpAddr| ip.is_loopback() || ip.is_unspecified();
-        self.host.rsplit('.').next() == Some("localhost") || self.host.parse().is_ok_and(is_local)
+        (is_loopback(&remote.host) || !launch.has_network).then_some(remote)
     }
 
     fn why_unreachable(&self) -> Option<String> {
         let Self { name, host, port } = self;
-        let why = if self.is_loopback() {
+        let why = if is_loopback(host) {
             let host = if host.ends_with(".localhost") {
                 "localhost"
             } else {
@@ -55,7 +60,7 @@ impl Remote {
             let connected = addresses.and_then(|all| TcpStream::connect(all.as_slice()));
             connected.err()?.to_string()
         } else {
-            "an offline agent reaches only loopback, unless `allow_network` or `--allow-network` lifts that".into()
+            "an offline agent reaches only loopback, unless `allow_network` or `--allow-network` lifts that; `fake_server`, `--server` or `servers` would replace it".into()
         };
         Some(format!(
             "the MCP server {name:?} cannot be reached at {host}:{port}: {why}"
@@ -87,7 +92,8 @@ impl SessionState {
         if self.allows_load_failures {
             return Ok(());
         }
-        let unloaded = || self.runs.unloaded(&self.launch.servers);
+        let of_fakes = || self.launch.faked.iter().find_map(Faked::unloaded);
+        let unloaded = || self.runs.unloaded(&self.launch.servers).or_else(of_fakes);
         let is_settled = || !can_still_load || !matches!(unloaded(), Some(Unloaded::Yet(_)));
         self.within("its MCP servers", wait::DEFAULT_LIMIT, || {
             Ok(is_settled().then_some(()))

@@ -11,6 +11,7 @@ mod headless;
 mod live;
 mod recording;
 mod registry;
+mod replacement;
 mod terminal;
 mod verdicts;
 

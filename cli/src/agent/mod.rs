@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use rehearsal_agents::{Agent, Options, Permissions, RealAgent, Turn};
 use rehearsal_fakemodel::FakeModel;
-use rehearsal_scenario::internal::{AgentRun, Allowed, Ending, Launch};
+use rehearsal_scenario::internal::{AgentRun, Allowed, Ending, Launch, Replacement, Replacements};
 use rehearsal_support::error::{self, setup};
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, ErrorKind};
@@ -61,6 +61,9 @@ struct Turns {
     /// Set a plugin's option, or give it the value of that variable; may be repeated
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     option: Vec<(String, OsString)>,
+    /// Replace a plugin's remote MCP server by a fake, by one that FILE describes, or by a local URL; may be repeated
+    #[arg(long, value_name = "NAME[=FILE|URL]")]
+    server: Vec<String>,
     /// Work in this directory itself
     #[arg(long, value_name = "DIR")]
     dir: Option<PathBuf>,
@@ -93,7 +96,7 @@ struct Turns {
     /// Do not fail when a plugin or a part of it does not load, or its server dies or cannot be reached
     #[arg(long)]
     allow_load_failures: bool,
-    /// Do not fail when a request to the model breaks a rule of its API
+    /// Do not fail when a request to the model or to a fake server breaks a rule
     #[arg(long)]
     allow_violations: bool,
 }
@@ -161,7 +164,11 @@ impl TurnPrinter {
 
 impl Args {
     pub(crate) fn run(self) -> Result<ExitCode, Error> {
-        let files = &mut FilesInUse::inputs(&self.turns.script);
+        let of_servers = self
+            .turns
+            .servers()
+            .filter_map(|(_, by)| by.map(PathBuf::from));
+        let files = &mut FilesInUse::inputs(of_servers.chain(self.turns.script.clone()));
         let (report, stream) = self.report.open_or_take_stdout(files)?;
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(self.turns.env.iter().chain(&self.turns.option).cloned());
@@ -196,6 +203,15 @@ impl Args {
     }
 }
 
+fn replacement((name, by): (&str, Option<&str>)) -> Result<(String, Replacement), Error> {
+    let replacement = match by {
+        None => Replacement::default(),
+        Some(url) if url.contains("://") => Replacement::Url(url.into()),
+        Some(file) => Replacement::load(file.as_ref())?,
+    };
+    Ok((name.into(), replacement))
+}
+
 impl Turns {
     fn run(&self, printer: &mut TurnPrinter) -> Result<(), Error> {
         let vendor = rehearsal_vendors::named(&self.name);
@@ -212,7 +228,10 @@ impl Turns {
                 ));
             }
         }
-        let builder = self.launch().builder(agent, printer.model.as_ref());
+        let (launch, servers) = (self.launch(), self.servers().map(replacement));
+        let replacements =
+            Replacements::start(servers.collect::<Result<Vec<_>, _>>()?, launch.allowed)?;
+        let builder = replacements.give_to(launch.builder(agent, printer.model.as_ref()));
         let starting = format!("starting {}", agent.name());
         let mut run = progress::showing(&starting, || AgentRun::start(builder));
         let outcome = match &mut run {
@@ -229,7 +248,15 @@ impl Turns {
         let run = run?;
         let told = printer.print_the_rest(&run.ending());
         printer.errors.extend(run.finish().err());
-        outcome.and(told)
+        outcome.and(told).and_then(|()| replacements.finish())
+    }
+
+    /// Each name, with the file or the URL that it was given.
+    fn servers(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        (self.server.iter()).map(|it| {
+            it.split_once('=')
+                .map_or((&**it, None), |(name, by)| (name, Some(by)))
+        })
     }
 
     fn converse(&self, run: &mut AgentRun, printer: &mut TurnPrinter) -> Result<(), Error> {
@@ -293,6 +320,7 @@ impl Turns {
             ("--script", self.script.is_some()),
             ("--plugin", !self.plugin.is_empty()),
             ("--option", !self.option.is_empty()),
+            ("--server", !self.server.is_empty()),
             (
                 "--command",
                 self.steps

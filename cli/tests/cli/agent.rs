@@ -211,6 +211,60 @@ fn each_kind_of_trouble_is_1_until_its_own_flag_waives_it() {
 }
 
 #[test]
+fn a_remote_server_is_replaced_by_a_fake_or_a_local_url() {
+    let remote = r#"{"mcpServers": {"s": {"type": "http", "url": "https://s.invalid/mcp"}}}"#;
+    let plugin = plugin(&[
+        ("hooks/guard.sh", "#!/bin/sh\n"),
+        (".mcp.json", remote),
+        ("good.yaml", "mode: forbidden"),
+        ("bad.yaml", "\ntool: {}"),
+    ]);
+    let (local, folder) = (
+        rehearsal_fakeplugin::FakePlugin::mcp_over_http().start(),
+        plugin.path().to_str().unwrap(),
+    );
+    let waiver = "--allow-load-failures";
+    // The stand-in calls no server.
+    for (server, more, code, said) in [
+        (format!("s={}", local.url()), None, 0, ""),
+        (
+            "s".into(),
+            None,
+            1,
+            "the agent has had no answer from its fake",
+        ),
+        ("s".into(), Some(waiver), 0, ""),
+        (
+            format!("s={folder}/good.yaml"),
+            Some(waiver),
+            1,
+            "Status(403) for On::any_tool() never fired",
+        ),
+        (format!("s={folder}/bad.yaml"), None, 2, "bad.yaml:2: "),
+        ("t".into(), None, 2, "their remote servers are [\"s\"]"),
+        (
+            "s=https://t.invalid".into(),
+            None,
+            2,
+            "has to be on loopback",
+        ),
+    ] {
+        let args = Vec::from_iter(
+            ["--plugin", folder, "--server", &server]
+                .into_iter()
+                .chain(more),
+        );
+        let run = headless("- text: Done", &args);
+        assert!(
+            run.code == code && run.stderr.contains(said),
+            "{server}: {}: {}",
+            run.code,
+            run.stderr
+        );
+    }
+}
+
+#[test]
 fn it_writes_only_where_it_may_and_reaches_only_loopback() {
     let dir = Scratch::new("user");
     let [tmp, mine] = ["tmp", "mine"].map(|name| dir.path().join(name));

@@ -13,6 +13,7 @@ mod names;
 mod overwrite;
 mod plugin;
 mod plugin_on_stdio;
+mod plugin_over_http;
 mod secrets;
 mod stage;
 mod stage_stdio;

@@ -229,6 +229,11 @@ impl FakePluginBuilder {
     }
 }
 
+/// Says why the fake could not be started, and does not start it.
+pub fn check(builder: &FakePluginBuilder) -> Result<(), Error> {
+    builder.clone().script(None).map(drop)
+}
+
 /// Starts a fake whose records `observer` sees as they are made.
 #[track_caller]
 pub fn observed(

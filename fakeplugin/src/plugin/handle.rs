@@ -418,6 +418,12 @@ pub fn url(plugin: &FakePlugin) -> Option<&str> {
     }
 }
 
+/// Gives a reader of the records that are made after this call. It does not keep the fake alive.
+pub fn records_from_now(plugin: &FakePlugin) -> impl Fn() -> Vec<Record> + Send + Sync + use<> {
+    let (log, start) = (plugin.log().clone(), plugin.log().read(<[_]>::len));
+    move || log.read(|entries| entries[start..].iter().map(Logged::record).collect())
+}
+
 /// Keeps `evidence` until the fake has judged the test.
 pub fn hold(plugin: &FakePlugin, evidence: impl Any + Send) {
     plugin.log().hold(evidence);

@@ -5,6 +5,6 @@ mod handle;
 mod options;
 mod standalone;
 
-pub use builder::{FakePluginBuilder, observed};
-pub use handle::{Declared, FakePlugin, close, declared, hold, install, url};
+pub use builder::{FakePluginBuilder, check, observed};
+pub use handle::{Declared, FakePlugin, close, declared, hold, install, records_from_now, url};
 pub use standalone::serve;

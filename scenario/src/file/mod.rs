@@ -2,6 +2,7 @@
 
 mod case;
 mod hook;
+mod servers;
 mod settings;
 mod source;
 mod step;
@@ -18,6 +19,7 @@ use rehearsal_wire::yaml::{self, Node, Value};
 
 pub(crate) use self::case::{Case, CheckOptions, Kind};
 pub(crate) use self::hook::{HookStep, Said};
+pub use self::servers::Replacement;
 pub use self::settings::Allowed;
 pub(crate) use self::settings::{Settings, agent};
 pub(crate) use self::source::{Source, from_here};

@@ -12,11 +12,12 @@ use rehearsal_wire::yaml::read::{
 };
 use rehearsal_wire::yaml::{Node, Value};
 
+use super::Replacement;
 use super::step::shell_command;
 use crate::expect::{check_path, flag};
 use crate::placeholders::Values;
 
-pub(super) const KEYS: [&str; 14] = [
+pub(super) const KEYS: [&str; 15] = [
     "agents",
     "timeout",
     "env",
@@ -24,6 +25,7 @@ pub(super) const KEYS: [&str; 14] = [
     "setup",
     "on_path",
     "options",
+    "servers",
     "terminal",
     "allow",
     "install",
@@ -49,6 +51,8 @@ pub(crate) struct Settings {
     pub(crate) on_path: Vec<String>,
     /// Each with its value and its byte in the file.
     pub(crate) options: BTreeMap<String, (String, usize)>,
+    /// Likewise.
+    pub(crate) servers: BTreeMap<String, (Replacement, usize)>,
     pub(crate) terminal: Option<bool>,
     pub(crate) allowed: Allowed,
     /// Whether the plugin is installed from its marketplace.
@@ -133,8 +137,8 @@ impl Reasons {
 }
 
 impl Settings {
-    /// Takes in a mapping of settings. Variables, options and files add to those that it has, and any
-    /// other replaces its earlier value.
+    /// Takes in a mapping of settings. Variables, options, servers and files add to those that it has,
+    /// and any other replaces its earlier value.
     pub(super) fn add(&mut self, node: &Node, values: Values<'_>) -> Read<()> {
         for Entry { name, value, .. } in entries(node, "settings")? {
             if name == "setup" {
@@ -177,6 +181,12 @@ impl Settings {
             "on_path" => {
                 let paths = one_or_more(node).iter().map(|it| text(it).map(Into::into));
                 self.on_path = paths.collect::<Read<_>>()?;
+            }
+            "servers" => {
+                for entry in entries(node, "a mapping of remote servers to what replaces them")? {
+                    let replacement = (Replacement::read(entry.value)?, entry.key.span.start);
+                    self.servers.insert(entry.name.into(), replacement);
+                }
             }
             "env" => {
                 for entry in entries(node, "a mapping of variables to their values")? {

@@ -14,6 +14,7 @@ use rehearsal_wire::shell::quoted;
 use rehearsal_wire::yaml::read::Mistake;
 
 pub(crate) use self::choice::{Choice, real_agent};
+use self::subject::Names;
 pub(crate) use self::subject::Subject;
 use crate::file::{Action, Case, File, Kind};
 
@@ -194,15 +195,15 @@ fn of_subject(
             }
         }
     }
-    let options = if files.is_empty() {
-        BTreeSet::new()
+    let names = if files.is_empty() {
+        Names::default()
     } else {
-        subject.options()?
+        subject.names()?
     };
     for file in files {
         for case in [&file.loads].into_iter().chain(&file.cases) {
             let agents = agents_of(case);
-            fits(case, &subject, &agents, &options).map_err(|it| file.source.error(&it))?;
+            fits(case, &subject, &agents, &names).map_err(|it| file.source.error(&it))?;
             if matches!(case.kind, Kind::Written(..)) {
                 cells.extend(agents.into_iter().map(|it| cell(case, Some(it))));
             }
@@ -234,25 +235,13 @@ fn by_precedence<'a>(
 }
 
 /// Finds the mistakes that depend on the plugin, or on the agents.
-fn fits(
-    case: &Case,
-    subject: &Subject,
-    agents: &[Layout],
-    options: &BTreeSet<String>,
-) -> Result<(), Mistake> {
-    if let Some((name, &(_, at))) = case
-        .outline
-        .options
-        .iter()
-        .find(|it| !options.contains(it.0))
-    {
-        let near = rehearsal_wire::yaml::read::nearest(name, options.iter().map(|it| &**it));
-        let problem = format!(
-            "the plugin has no option {name:?}; its options are {:?}{near}",
-            Vec::from_iter(options)
-        );
-        return Err(Mistake { at, problem });
-    }
+fn fits(case: &Case, subject: &Subject, agents: &[Layout], names: &Names) -> Result<(), Mistake> {
+    are_known("option", &case.outline.options, &names.options)?;
+    are_known(
+        "remote server",
+        &case.outline.servers,
+        &names.remote_servers,
+    )?;
     for step in case.steps() {
         for &agent in agents
             .iter()
@@ -267,4 +256,21 @@ fn fits(
         }
     }
     Ok(())
+}
+
+/// Each of `given` comes with its byte in the file.
+fn are_known<T>(
+    noun: &str,
+    given: &BTreeMap<String, (T, usize)>,
+    known: &BTreeSet<String>,
+) -> Result<(), Mistake> {
+    let Some((name, &(_, at))) = given.iter().find(|it| !known.contains(it.0)) else {
+        return Ok(());
+    };
+    let near = rehearsal_wire::yaml::read::nearest(name, known.iter().map(|it| &**it));
+    let problem = format!(
+        "the plugin has no {noun} {name:?}; its {noun}s are {:?}{near}",
+        Vec::from_iter(known)
+    );
+    Err(Mistake { at, problem })
 }

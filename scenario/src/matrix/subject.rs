@@ -8,7 +8,7 @@ use rehearsal_fakehost::Target;
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use rehearsal_vendors::Layout;
-use rehearsal_vendors::plugins::{self, Claim, READERS, Reader};
+use rehearsal_vendors::plugins::{self, Claim, READERS, Reader, Transport};
 
 use crate::file::from_here;
 
@@ -105,12 +105,22 @@ impl Subject {
         }
     }
 
-    /// Those that it has in any agent.
-    pub(super) fn options(&self) -> Result<BTreeSet<String>, Error> {
-        let mut names = BTreeSet::new();
+    pub(super) fn names(&self) -> Result<Names, Error> {
+        let mut names = Names::default();
         for &agent in &self.agents {
-            names.extend(plugins::read(agent, &self.root)?.options.into_keys());
+            let plugin = plugins::read(agent, &self.root)?;
+            names.options.extend(plugin.options.into_keys());
+            let remote = (plugin.servers.into_iter())
+                .filter(|(_, it)| matches!(it.transport, Transport::Remote(_)));
+            names.remote_servers.extend(remote.map(|(name, _)| name));
         }
         Ok(names)
     }
+}
+
+/// What a plugin has in any agent, and a file may name.
+#[derive(Default)]
+pub(super) struct Names {
+    pub(super) options: BTreeSet<String>,
+    pub(super) remote_servers: BTreeSet<String>,
 }

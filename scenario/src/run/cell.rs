@@ -10,15 +10,15 @@ use rehearsal_fakehost::{hooks, mcp};
 use rehearsal_fakemodel::Request;
 use rehearsal_support::{Error, scratch};
 use rehearsal_vendors::Layout;
-use rehearsal_vendors::plugins::Plugin;
+use rehearsal_vendors::plugins::{Plugin, Transport};
 use rehearsal_wire::yaml::Node;
 use serde_json::{Value, json};
 
-use super::Shared;
 use super::copies::Copy;
 use super::place::Place;
 use super::turns::Conversation;
 use super::verdict::{Failure, Told};
+use super::{Replacements, Shared};
 use crate::expect::Expect;
 use crate::file::{Action, Kind, Settings, Step};
 use crate::matrix::Cell;
@@ -38,6 +38,7 @@ pub(super) struct CaseRun<'a> {
     pub(super) hosts: Vec<hooks::Host>,
     /// Each with the names of its tools.
     pub(super) servers: BTreeMap<String, (mcp::Host, Vec<String>)>,
+    pub(super) replacements: Replacements,
     pub(super) commands: Vec<Running>,
     pub(super) copy: Option<Copy>,
     pub(super) place: Place,
@@ -84,12 +85,14 @@ pub(super) fn run(
         conversation: None,
         hosts: Vec::new(),
         servers: BTreeMap::new(),
+        replacements: Replacements::default(),
         commands: Vec::new(),
         copy: None,
         place: Place::new(Some(agent))?,
     };
     let outcome = run.all_steps();
     let outcome = outcome.and(run.end_conversation());
+    let outcome = outcome.and_then(|()| Ok(run.replacements.finish()?));
     let (copy, repository) = (run.copy.take(), run.place.repository.take());
     let (folder, workspace) = (run.place.scratch.clone(), run.place.session.cwd.clone());
     drop(run);
@@ -116,6 +119,11 @@ impl CaseRun<'_> {
             .as_ref()
             .map_or(&self.cell.subject.root, |it| &it.dir);
         self.place.set_variables(self.shared, &self.settings, dir)?;
+        let plugin = match &declared {
+            Some(declared) => declared,
+            None => &*self.plugin()?,
+        };
+        self.replacements = self.start_replacements(plugin)?;
         match declared {
             Some(declared) => self.start_conversation(declared)?,
             None => {
@@ -249,6 +257,19 @@ impl CaseRun<'_> {
             .iter()
             .filter(|it| plugin.options.contains_key(it.0));
         own.map(|(name, it)| (name.clone(), it.0.clone())).collect()
+    }
+
+    /// Of the servers that `plugin` reaches by a URL in this agent.
+    fn start_replacements(&self, plugin: &Plugin) -> Result<Replacements, Error> {
+        let is_remote = |name: &String| {
+            (plugin.servers.get(name))
+                .is_some_and(|it| matches!(it.transport, Transport::Remote(_)))
+        };
+        let own = self.settings.servers.iter().filter(|it| is_remote(it.0));
+        Replacements::start(
+            own.map(|(name, it)| (name.clone(), it.0.clone())),
+            self.settings.allowed,
+        )
     }
 
     pub(super) fn limit(&self) -> Duration {

@@ -6,6 +6,7 @@ mod commands;
 mod copies;
 mod hooks;
 mod place;
+mod replacements;
 mod session;
 mod shared;
 mod tools;
@@ -18,6 +19,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use rehearsal_support::child;
 
 pub(crate) use self::commands::build;
+pub use self::replacements::Replacements;
 pub use self::session::{AgentRun, Ending, Launch};
 pub(crate) use self::shared::Shared;
 pub(crate) use self::tools::listed_tools;

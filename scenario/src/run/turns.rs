@@ -117,7 +117,9 @@ impl CaseRun<'_> {
             ..Launch::default()
         };
         let model = OwnModel(FakeModel::try_start([])?);
-        let mut builder = launch.builder(agent, Some(&model.0));
+        let mut builder = self
+            .replacements
+            .give_to(launch.builder(agent, Some(&model.0)));
         builder = internal::in_scratch(builder, self.place.scratch.clone(), settings.timeout);
         builder = (settings.files.iter()).fold(builder, |it, (path, text)| it.file(path, &**text));
         builder = (settings.home_files.iter())

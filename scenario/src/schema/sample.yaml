@@ -15,6 +15,9 @@ cases:
     setup: [make]
     on_path: [bin/a]
     options: {a: b}
+    servers:
+      a: http://127.0.0.1:1/mcp
+      b: {token: a, era: legacy, mode: forbidden, tools: {a: {result: b, description: c, schema: {a: b}}, b: {error: c}}}
     files: {a: b}
     home_files: {a: b}
     skip: why

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use rehearsal_fakeplugin::{FakePlugin, Protocol};
+use rehearsal_fakeplugin::{FakePlugin, Protocol, internal};
 use rehearsal_support::error::{Context, or_panic, setup};
 use rehearsal_support::{Error, Scratch, StandIn, executable};
 use rehearsal_vendors::Parts;
@@ -90,7 +90,7 @@ impl Plugin {
         self
     }
 
-    /// Adds an MCP server.
+    /// Adds an MCP server on stdio.
     pub fn mcp(mut self, name: impl Into<String>, server: &FakePlugin) -> Self {
         self.fakes.push((name.into(), server.clone()));
         self
@@ -173,6 +173,15 @@ impl Plugin {
                 Ok(())
             };
             problem.context(|| format!("the {kind} {name:?}"))?;
+        }
+        if let Some((name, _)) = self
+            .fakes
+            .iter()
+            .find(|(_, fake)| internal::url(fake).is_some())
+        {
+            return Err(setup(format!(
+                "the MCP server {name:?} is a fake over HTTP; declare a remote server with `file`, and replace that with `fake_server`"
+            )));
         }
         let is_foreign = |(_, fake): &&(_, FakePlugin)| fake.protocol() != Protocol::Mcp;
         match self.fakes.iter().find(is_foreign) {

@@ -18,6 +18,26 @@ fn each_mistake_has_its_line_and_the_valid_choices() {
         ("{name: a, step: []}", "did you mean `steps`?"),
         ("{name: a}", "a case needs `steps`"),
         (
+            "{name: a, servers: {b: {}}, steps: [{run: a}]}",
+            "the plugin has no remote server \"b\"; its remote servers are []",
+        ),
+        (
+            "{name: a, servers: {b: 'https://b.invalid'}, steps: [{run: a}]}",
+            "has to be on loopback",
+        ),
+        (
+            "{name: a, servers: {b: {tool: {}}}, steps: [{run: a}]}",
+            "did you mean `tools`?",
+        ),
+        (
+            "{name: a, servers: {b: {tools: {c: {result: 1, error: d}}}}, steps: [{run: a}]}",
+            "either `result` or `error`",
+        ),
+        (
+            "{name: a, servers: {b: {era: modern, mode: session_lost}}, steps: [{run: a}]}",
+            "the modern era has no sessions",
+        ),
+        (
             "{name: a, steps: [{run: ! grep a b}]}",
             "YAML takes a leading `!` for a tag",
         ),

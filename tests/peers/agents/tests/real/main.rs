@@ -15,6 +15,7 @@ mod page;
 mod parts;
 mod pinned;
 mod plugins;
+mod remote;
 mod scenarios;
 mod table;
 mod tools;
