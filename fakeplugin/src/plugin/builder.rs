@@ -131,7 +131,7 @@ impl FakePluginBuilder {
     }
 
     /// Over HTTP: answers 401 to each request that lacks `Authorization: Bearer` and this token.
-    /// Records and failures never show it.
+    /// It is masked in recorded headers and in failures.
     pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
         let token = token.into();
         let mistake = match self.binding {

@@ -167,6 +167,8 @@ impl FakePlugin {
 
     /// Sends a notification from the latest launch, or from the next if none is running. It goes out
     /// before the reply to any later call. For byob, `method` is the message's `type`.
+    ///
+    /// Over HTTP it waits for the host's GET instead, and fails the test if none comes.
     pub fn notify(&self, method: &str, params: Value) {
         let (what, method) = (format!("`{method}`"), method.to_owned());
         self.0

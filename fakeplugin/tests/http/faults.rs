@@ -155,3 +155,15 @@ fn an_event_can_be_cut() {
         "{text}"
     );
 }
+
+#[test]
+fn a_refused_handshake_gives_no_session() {
+    let error = Fault::Error(-32603, "not yet".into());
+    let plugin = FakePlugin::mcp_over_http()
+        .fault(On::handshake().once(), error)
+        .start();
+    let refused = Host::new(&plugin).initialize("2025-11-25");
+    assert_eq!(refused.header("mcp-session-id"), "");
+    assert_eq!(refused.error(), (200, -32603));
+    Host::legacy(&plugin).echo(1);
+}

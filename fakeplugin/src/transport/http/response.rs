@@ -199,6 +199,8 @@ impl Response {
             (Purpose::Modern { .. }, Some(code)) => status_of(code),
             _ => None,
         };
+        // A host that tries a refused handshake again has no session to name.
+        let session_id = error_code.map_or_else(|| self.new_session_id(), |_| String::new());
         if !faults.contains(&Fault::Unframed) {
             let headers = [
                 ("content-type", content_type(&faults, JSON)),
@@ -206,7 +208,7 @@ impl Response {
                     "content-length",
                     &wrong_length.unwrap_or_else(|| body.len().to_string()),
                 ),
-                (SESSION_HEADER, &self.new_session_id()),
+                (SESSION_HEADER, &session_id),
             ];
             writer.head(status.unwrap_or(200), &headers, head_line_end(&faults));
         }
