@@ -16,6 +16,7 @@ use super::launch_config::make_dirs;
 use super::loading::not_loaded;
 use super::proxy::{self, Proxy};
 use super::real_agent::unpacked;
+use super::replacement::{self, Replacement};
 use super::{Env, LaunchConfig, Package, RealAgent, cache, config, rewire};
 use crate::Permissions;
 use crate::agent::workspace;
@@ -30,6 +31,7 @@ const WRITTEN_TO: [&str; 2] = ["TMPDIR", "XDG_CACHE_HOME"];
 /// What has to outlive the agent.
 pub(super) struct Kept {
     pub(super) _plugins: Vec<Staged>,
+    _fakes: Vec<Replacement>,
     pub(super) scratch: Arc<Scratch>,
 }
 
@@ -87,6 +89,7 @@ impl AgentBuilder {
         // An installer may have written a file of ours anew.
         launch.write_defaults()?;
         self.finish_plugins(&mut launch)?;
+        replacement::apply(&mut launch, &self.replacements)?;
         if let Some(recorder) = recorder {
             let problems = rewire::all(&mut launch, &recorder.to_string_lossy())?;
             if !problems.is_empty() && !self.allows_load_failures {
@@ -100,6 +103,7 @@ impl AgentBuilder {
         launch.args.extend(self.args.iter().cloned());
         let kept = Kept {
             _plugins: staged,
+            _fakes: self.replacements.values().cloned().collect(),
             scratch,
         };
         Ok((launch, kept))
@@ -217,6 +221,7 @@ impl AgentBuilder {
             for_servers: Env::default(),
             args: Vec::new(),
             remotes: Vec::new(),
+            faked: Vec::new(),
             hooks: Vec::new(),
             plugins: Vec::new(),
             filtered_servers: Default::default(),

@@ -131,7 +131,7 @@ impl FakePluginBuilder {
     }
 
     /// Over HTTP: answers 401 to each request that lacks `Authorization: Bearer` and this token.
-    /// Records and failures never show it.
+    /// It is masked in recorded headers and in failures.
     pub fn bearer_token(mut self, token: impl Into<String>) -> Self {
         let token = token.into();
         let mistake = match self.binding {
@@ -227,6 +227,11 @@ impl FakePluginBuilder {
         }
         Ok((Arc::new(script), self.options))
     }
+}
+
+/// Says why the fake could not be started, and does not start it.
+pub fn check(builder: &FakePluginBuilder) -> Result<(), Error> {
+    builder.clone().script(None).map(drop)
 }
 
 /// Starts a fake whose records `observer` sees as they are made.

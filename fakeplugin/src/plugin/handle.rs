@@ -167,6 +167,8 @@ impl FakePlugin {
 
     /// Sends a notification from the latest launch, or from the next if none is running. It goes out
     /// before the reply to any later call. For byob, `method` is the message's `type`.
+    ///
+    /// Over HTTP it waits for the host's GET instead, and fails the test if none comes.
     pub fn notify(&self, method: &str, params: Value) {
         let (what, method) = (format!("`{method}`"), method.to_owned());
         self.0
@@ -416,6 +418,12 @@ pub fn url(plugin: &FakePlugin) -> Option<&str> {
         Endpoint::Executable { .. } => None,
         Endpoint::Http(server) => Some(&server.url),
     }
+}
+
+/// Gives a reader of the records that are made after this call. It does not keep the fake alive.
+pub fn records_from_now(plugin: &FakePlugin) -> impl Fn() -> Vec<Record> + Send + Sync + use<> {
+    let (log, start) = (plugin.log().clone(), plugin.log().read(<[_]>::len));
+    move || log.read(|entries| entries[start..].iter().map(Logged::record).collect())
 }
 
 /// Keeps `evidence` until the fake has judged the test.

@@ -3,6 +3,7 @@
 mod agent;
 mod case;
 mod hook;
+mod servers;
 mod settings;
 mod source;
 mod step;
@@ -20,6 +21,7 @@ use rehearsal_wire::yaml::{self, Node, Value};
 pub(crate) use self::agent::Named;
 pub(crate) use self::case::{Case, CheckOptions, Kind};
 pub(crate) use self::hook::{HookStep, Said};
+pub use self::servers::Replacement;
 pub use self::settings::Allowed;
 pub(crate) use self::settings::Settings;
 pub(crate) use self::source::{Source, from_here};

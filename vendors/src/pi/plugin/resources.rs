@@ -12,8 +12,6 @@ use crate::base::plugin::{
 pub(super) const SUFFIXES: [&str; 2] = [".ts", ".js"];
 pub(super) const INDEXES: [&str; 2] = ["index.ts", "index.js"];
 
-const DIALECT: Dialect = Dialect { ..Dialect::STRICT };
-
 /// What a package can have.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
@@ -57,9 +55,9 @@ impl Kind {
     pub(super) fn load(self, folder: &mut Folder<'_>, file: &str) {
         match self {
             Self::Extension => extension(folder, file),
-            Self::Skill => _ = folder.skill(file, DIALECT, skill),
+            Self::Skill => _ = folder.skill(file, Dialect::STRICT, skill),
             Self::Prompt => {
-                if let Some(markdown) = folder.markdown_in(DIALECT, Effect::Unread, file) {
+                if let Some(markdown) = folder.markdown_in(Dialect::STRICT, Effect::Unread, file) {
                     folder
                         .loads(DocumentKind::Command, stem(file), &markdown.fields)
                         .is_hidden = true;

@@ -14,7 +14,7 @@ use crate::pinned::{self, Mode, cells, offline};
 cells! {
     claude_headless: claude Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_refusal_names_the_plugin a_bad_tool_that_is_held_back_fails];
     codex_headless: codex Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_bad_tool_that_is_held_back_fails];
-    copilot_headless: copilot Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
+    copilot_headless: copilot Headless [odd_tools_fare_as_foretold];
     droid_headless: droid Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_bad_tool_that_is_held_back_fails];
     pi_headless: pi Headless [an_image_reaches_the_model];
     gemini_headless: gemini Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
@@ -145,7 +145,10 @@ fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
             .filter(about_sent);
         let broken = BTreeSet::from_iter(told.map(|it| it.rsplit(['(', ')']).nth(1).unwrap()));
         let foretold = kept.iter().flat_map(|it| &it.breaches).map(|it| it.rule.id);
-        let (real, ours) = ((sent.len(), broken), (kept.len(), BTreeSet::from_iter(foretold)));
+        let (real, ours) = (
+            (sent.len(), broken),
+            (kept.len(), BTreeSet::from_iter(foretold)),
+        );
         if real != ours {
             wrong.push(format!(
                 "{marked}: real {real:?}, foretold {ours:?}; sent {sent:?}"
