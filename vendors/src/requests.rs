@@ -113,9 +113,14 @@ pub fn subagent(
         None => name,
     };
     (own.delegate)(found, task)?;
-    Ok(choose(request, |rules| {
+    let mut call = choose(request, |rules| {
         (rules.delegate)(found, task).unwrap_or_default()
-    }))
+    });
+    // No two in a conversation may have one name, although they have one task.
+    if let Some(Value::String(name)) = call.as_mut().and_then(|it| it.input.get_mut("task_name")) {
+        *name += &format!("_{}", request.results.len());
+    }
+    Ok(call)
 }
 
 /// Whether this agent can run the subagent of this name offline.

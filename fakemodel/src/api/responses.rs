@@ -128,6 +128,12 @@ fn message(item: &Value) -> Option<Message> {
             let (role, parts) = (role(&item["role"]), parts(&item["content"], text_or_other));
             return Some(Message { role, parts });
         }
+        // One agent's to another. The real service would have encrypted what a model wrote in it.
+        "agent_message" => {
+            let part = |it: &Value| text_or_other(it.get("encrypted_content").unwrap_or(it));
+            let (role, parts) = (Role::User, parts(&item["content"], part));
+            return Some(Message { role, parts });
+        }
         "reasoning" => (Role::Assistant, Part::Thinking(flat_text(&item["summary"]))),
         "function_call" | "custom_tool_call" => {
             (Role::Assistant, openai::call(&item["call_id"], item))

@@ -90,8 +90,12 @@ impl Deciding<'_> {
             lock(&self.shared.script).keep_for(self.turn, Arc::new(self.refusal(why)));
         };
         self.check_results().inspect_err(refuse_retries)?;
-        let next = (lock(&self.shared.decided).steps).next(self.rules, &self.asked.input.messages);
-        let is_scripted = next.is_none() && self.asked.received.origin.side.is_none();
+        let Asked {
+            input, received, ..
+        } = self.asked;
+        let request = input.for_rules(&received.head);
+        let next = (lock(&self.shared.decided).steps).next(self.rules, &request, &input.messages);
+        let is_scripted = next.is_none() && received.origin.side.is_none();
         let (reply, points) = match next {
             Some(reply) => (Some(reply), Vec::new()),
             None => self.take().await?,
@@ -99,7 +103,6 @@ impl Deciding<'_> {
         let mut reply = reply.unwrap_or_else(|| Arc::new(self.usual_side_reply()));
         (self.run_closures(&mut reply).await).inspect_err(refuse_retries)?;
         if is_scripted {
-            let request = self.asked.input.for_rules(&self.asked.received.head);
             let plugins = lock(&self.shared.plugin_servers);
             reply = steps::before(&reply, self.rules, &request, &plugins).unwrap_or(reply);
         }
@@ -256,7 +259,7 @@ impl Deciding<'_> {
             if matches!(piece, Piece::Action(Action::Subagent { .. }))
                 && self.rules.await_subagent.is_some()
             {
-                decided.steps.unawaited.insert(id.clone());
+                decided.steps.await_subagent(id.clone());
             }
             decided.spoiled_calls.extend(is_spoiled.then(|| id.clone()));
             calls.push((id.clone(), call.name.clone()));

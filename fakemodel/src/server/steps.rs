@@ -1,7 +1,7 @@
 //! The calls that a real model would make on its way to what the script asks for. They take nothing
 //! from the script, so that it is the same for every agent.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use rehearsal_vendors::requests::{ModelRequest, RequestRules};
@@ -14,8 +14,8 @@ use crate::{Message, Reply};
 /// The calls whose results decide what comes next, by their ids.
 #[derive(Debug, Default)]
 pub(super) struct Steps {
-    /// Those that start a subagent, for an agent that does not wait for one.
-    pub(super) unawaited: BTreeSet<String>,
+    /// Those that start a subagent, for an agent that does not wait for one, with the waits left.
+    unawaited: BTreeMap<String, usize>,
     /// Those that a reply of the script's waits behind.
     pub(super) postponed: BTreeMap<String, Arc<Reply>>,
 }
@@ -25,21 +25,33 @@ impl Steps {
     pub(super) fn next(
         &mut self,
         rules: &RequestRules,
+        request: &ModelRequest<'_>,
         messages: &[Message],
     ) -> Option<Arc<Reply>> {
-        let results = || {
-            after_last_reply(messages)
-                .iter()
-                .flat_map(Message::tool_results)
-        };
-        if let Some(reply) = results().find_map(|it| self.postponed.remove(&it.id)) {
+        let mut new = after_last_reply(messages)
+            .iter()
+            .flat_map(Message::tool_results)
+            .peekable();
+        new.peek()?;
+        if let Some(reply) = new.find_map(|it| self.postponed.remove(&it.id)) {
             return Some(reply);
         }
-        let (wait, started) = (
-            rules.await_subagent?,
-            results().filter(|it| self.unawaited.remove(&it.id)),
-        );
-        step(started.filter_map(|it| wait(&it.text)), None)
+        let wait = rules.await_subagent?;
+        let call = messages
+            .iter()
+            .flat_map(Message::tool_results)
+            .find_map(|started| {
+                let left = self.unawaited.get_mut(&started.id)?;
+                *left = left.checked_sub(1)?;
+                wait(request, &started.text)
+            });
+        step(call.into_iter(), None)
+    }
+
+    /// A wait may end at the news of another subagent. One that a hook denies must not go on for ever.
+    pub(super) fn await_subagent(&mut self, id: String) {
+        const MOST_WAITS: usize = 8;
+        self.unawaited.insert(id, MOST_WAITS);
     }
 }
 

@@ -119,7 +119,7 @@ pub(crate) struct McpTool {
 pub(crate) type Way = (&'static str, Value);
 /// Those for one action, the best first.
 pub(crate) type Ways = Vec<Way>;
-type AfterResult = fn(&str) -> Option<Way>;
+type AfterResult = fn(&ModelRequest<'_>, &str) -> Option<Way>;
 type McpName = fn(&ModelRequest<'_>, &McpTool) -> Option<String>;
 
 /// What is known of one agent's requests.
@@ -159,7 +159,7 @@ pub struct RequestRules {
     /// Takes a subagent's name and its task. An error says why it cannot run that one.
     pub(crate) delegate: fn(&str, &str) -> Result<Ways, &'static str>,
     /// If it does not wait for a subagent: the call that does, given the result of the one that
-    /// started it.
+    /// started it, unless it has finished.
     pub await_subagent: Option<AfterResult>,
     /// What becomes of a character in an MCP tool's name, other than a letter, a digit, `_` and `-`.
     pub(crate) mcp_character: fn(char) -> char,

@@ -13,7 +13,8 @@ use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
 use crate::base::requests::{
-    Listed, McpTool, ModelRequest, RequestRules, Side, TITLE, Ways, between, listed_name, patch,
+    Listed, McpTool, ModelRequest, RequestRules, Side, TITLE, Way, Ways, between, listed_name,
+    patch,
 };
 use crate::base::{PluginRules, Vendor, scripts};
 
@@ -70,6 +71,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
         "<environment_context>",
         "<skill>",
         "<turn_aborted>",
+        "Message Type: ",
         "# AGENTS.md instructions",
     ],
     write_file: |path, content| {
@@ -112,15 +114,7 @@ pub(crate) static REQUESTS: RequestRules = RequestRules {
             (format!("task_{hash:x}").into(), "none".into());
         Ok(vec![(SPAWN, input), (SPAWN_V2, named)])
     },
-    await_subagent: Some(|result| {
-        let started: Value = serde_json::from_str(result).ok()?;
-        let mut input = json!({"timeout_ms": 3_600_000});
-        if started.get("task_name").is_some() {
-            return Some(("collaboration__wait_agent", input));
-        }
-        input["targets"] = json!([started.get("agent_id")?]);
-        Some(("multi_agent_v1__wait_agent", input))
-    }),
+    await_subagent: Some(await_subagent),
     withholds_mcp_tools: |request| {
         let is_plain =
             request.tool("exec_command").is_some() && request.tool("tool_search").is_none();
@@ -153,6 +147,26 @@ fn shell(command: &str) -> Ways {
     let input = json!({"cmd": command});
     let program = scripts::calling("exec_command", &input);
     vec![("exec_command", input), (EXEC, program.into())]
+}
+
+/// Its second protocol names a subagent by its task, and mails its answer.
+fn await_subagent(request: &ModelRequest<'_>, result: &str) -> Option<Way> {
+    let started: Value = serde_json::from_str(result).ok()?;
+    let mut input = json!({"timeout_ms": 3_600_000});
+    if let Some(task) = started["task_name"].as_str() {
+        let sender = format!("\nSender: {task}\n");
+        let is_answer =
+            |it: &&str| it.starts_with("Message Type: FINAL_ANSWER") && it.contains(&sender);
+        return (!request.texts.iter().any(is_answer))
+            .then_some(("collaboration__wait_agent", input));
+    }
+    let id = started["agent_id"].as_str()?;
+    let is_awaited = request
+        .results
+        .iter()
+        .any(|it| *it != result && it.contains(id));
+    input["targets"] = json!([id]);
+    (!is_awaited).then_some(("multi_agent_v1__wait_agent", input))
 }
 
 /// What [`LIST`] has printed.

@@ -115,6 +115,38 @@ fn share_of_the_model() -> Outcome {
     ratio((21, 1), [("model", &mut again), ("turn", &mut turn)])
 }
 
+/// What a turn leaves in its scratch directory, for the agent that leaves most.
+fn most_written() -> Outcome {
+    let megabytes = |agent: &RealAgent| {
+        let model = pinned::model();
+        model.add([Reply::shell("true"), Reply::text("Done.")]);
+        let session = pinned::offline(*agent, Mode::Headless, &model).start();
+        session.prompt(PROMPT).block();
+        let mut du = Command::new("du");
+        let size = du
+            .arg("-sk")
+            .arg(session.home().join(".."))
+            .output()
+            .unwrap()
+            .stdout;
+        let size = String::from_utf8(size).unwrap();
+        size.split('\t').next().unwrap().parse::<f64>().unwrap() * 1024.0 / 1e6
+    };
+    let tested = RealAgent::ALL
+        .iter()
+        .filter(|it| it.tested_version().is_some());
+    let sizes = Vec::from_iter(tested.map(|it| (it, megabytes(it))));
+    Outcome {
+        ratio: sizes.iter().map(|it| it.1 / 20.0).fold(0.0, f64::max),
+        detail: Vec::from_iter(
+            sizes
+                .iter()
+                .map(|(agent, size)| format!("{agent} {size:.1}")),
+        )
+        .join(", "),
+    }
+}
+
 /// Of the session it takes only the home and the variables that lead to the model.
 fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Command {
     let mut command = Command::new(pinned::bin().join(agent.binary()));
@@ -126,7 +158,11 @@ fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Com
         .env_clear()
         .current_dir(session.dir())
         .stdin(Stdio::null());
-    command.envs(variables.filter(|(name, _)| !name.to_uppercase().ends_with("_PROXY")));
+    let is_ours = |name: &str| {
+        name.to_uppercase().ends_with("_PROXY")
+            || ["COPILOT_CACHE_HOME", "GEMINI_CLI_NO_RELAUNCH"].contains(&name)
+    };
+    command.envs(variables.filter(|(name, _)| !is_ours(name)));
 
     let config = session.config_dir();
     let copy = |from, to| {
@@ -136,7 +172,7 @@ fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Com
     };
     let args = match agent.binary() {
         "claude" => "--dangerously-skip-permissions --plugin-dir PLUGIN -p",
-        "copilot" => "--allow-all --model fake-model --plugin-dir PLUGIN -p",
+        "copilot" => "--allow-all --model claude-sonnet-5.5 --plugin-dir PLUGIN -p",
         "codex" => {
             copy("hooks/hooks.json", "hooks.json");
             "exec --dangerously-bypass-approvals-and-sandbox --dangerously-bypass-hook-trust"
@@ -148,7 +184,7 @@ fn plain_command(agent: RealAgent, session: &AgentSession, plugin: &Path) -> Com
         "gemini" => {
             fs::create_dir(config.join("extensions")).unwrap();
             copy_folder(plugin, &config.join("extensions/guard")).unwrap();
-            "-y --model fake-model -p"
+            "-y -p"
         }
         "opencode" => {
             fs::remove_dir_all(config.join("plugins")).unwrap();
@@ -172,6 +208,11 @@ fn main() -> ExitCode {
     let target = Target::AtMost(1.15);
     // An agent's own time varies by more than the margin from one run to the next.
     table::run(&[
+        (
+            "Most written by a turn / 20 MB",
+            most_written,
+            Target::AtMost(1.0),
+        ),
         (
             "Model, with validation / Claude Code",
             share_of_the_model,
@@ -200,7 +241,7 @@ fn main() -> ExitCode {
         (
             "Copilot's turn: ours / by hand",
             || beside_by_hand(agents::copilot(), Ours::Turn, 21),
-            target,
+            Target::AtMost(0.8),
         ),
         (
             "Droid's turn: ours / by hand",
@@ -210,7 +251,7 @@ fn main() -> ExitCode {
         (
             "Gemini's turn: ours / by hand",
             || beside_by_hand(agents::gemini(), Ours::Turn, 15),
-            target,
+            Target::AtMost(0.8),
         ),
         (
             "OpenCode's turn: ours / by hand",

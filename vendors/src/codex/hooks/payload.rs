@@ -28,8 +28,7 @@ pub(super) fn fields(firing: &Firing<'_>) -> Value {
         all.extend([firing.call(), json!({"tool_use_id": "call_1"})]);
     }
     if event.ends_with("ToolUse") && firing.tool == "apply_patch" {
-        let cwd = firing.cwd.to_string_lossy();
-        all.push(json!({"tool_target_is_remote": false, "workspace_cwd": cwd}));
+        all.push(json!({"tool_target_is_remote": false}));
     }
     all.push(match event {
         "SessionStart" => json!({"source": "startup"}),

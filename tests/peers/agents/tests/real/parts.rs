@@ -229,8 +229,12 @@ fn delegate(session: &AgentSession, model: &FakeModel, layout: Layout) -> Turn {
         session.dir().join("made.txt").exists() && turn.reply == "Done.",
         "{turn}"
     );
-    let last = turn.tools.last().and_then(|it| it.result.as_ref()).unwrap();
-    assert_eq!(last.contains("The errand is run."), can_delegate, "{turn}");
+    let mut own = turn.requests.iter().filter(|it| it.subagent.is_none());
+    assert_eq!(
+        own.any(|it| it.saw("The errand is run.")),
+        can_delegate,
+        "{turn}"
+    );
     assert_eq!(
         turn.model_saw("You lend a hand."),
         can_delegate && name == "helper"

@@ -8,12 +8,11 @@ cases:
       - run: echo early > before-the-start
       - prompt: Remember the word heron
         model: [{text: I will.}]
-        expect: {requests: {count: 1}}
       - exit
       - resume
       - prompt: What was the word?
         model: [{text: Heron.}]
-        expect: {model_saw: Remember the word heron}
+        expect: {model_saw: Remember the word heron, requests: {count: 1}}
       - compact
 
   - name: a dialog is answered with ${{ answer }}

@@ -59,7 +59,7 @@ fn matchers(names: &[&str]) -> BTreeSet<String> {
 /// The keys of a payload, with the kind of each value. How a result is shown is left out.
 fn shape(value: &Value) -> Value {
     let of_member = |(key, value): (&String, _)| match &**key {
-        // Codex has it only for a patch that comes by way of the shell.
+        // Codex has it for a call that a program makes.
         "parent_tool_use_id" => None,
         "returnDisplay" => Some((key.clone(), Value::Null)),
         _ => Some((key.clone(), shape(value))),
