@@ -22,25 +22,33 @@ use crate::values::{protocols, seconds, variable};
 const EXAMPLES: &str = r#"Examples:
   rehearsal check plugins/tally --junit checks.xml
   rehearsal check --protocol mcp --call 'add={"n":2}' -- python3 server.py
+  rehearsal check --protocol mcp --url https://example.com/mcp --header "Authorization: Bearer $TOKEN"
   rehearsal check plugins/tally --report - | jq '.checks[] | select(.outcome == "warn")'"#;
 
 /// Check that a plugin keeps its protocol's rules
 ///
 /// Give it a plugin for any agent, a marketplace, a Synaps or byob plugin, a LIP root, or a protocol
-/// and a command.
+/// and a command or a URL.
 /// It exits with 1 if a check fails; warnings count only with --strict.
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Args {
     /// The folder to check, one of its files, or a file of MCP servers named *mcp.json
-    #[arg(required_unless_present_any = ["command", "list"], conflicts_with = "command")]
+    #[arg(required_unless_present_any = ["command", "url", "list"], conflicts_with = "command")]
     path: Option<PathBuf>,
     /// Check it only as this agent would take it, even if it is laid out for another
     #[arg(long, value_name = "NAME", conflicts_with_all = ["protocol", "command"])]
     agent: Option<String>,
-    /// The protocol that the command speaks
+    /// The protocol that the command or the URL speaks
     #[arg(long, value_parser = protocols())]
     protocol: Option<Protocol>,
+    /// Check the MCP server at this URL, over Streamable HTTP
+    #[arg(long, requires = "protocol", conflicts_with_all = ["path", "command", "agent", "env"])]
+    url: Option<String>,
+    /// Send this header with each request to the URL. Its value is masked in all output
+    // It is parsed later, since clap would repeat a bad value.
+    #[arg(long = "header", value_name = "NAME: VALUE", requires = "url", conflicts_with_all = ["path", "command"])]
+    headers: Vec<String>,
     /// Let it call this tool with these arguments. No other tool is called
     #[arg(long = "call", value_name = "TOOL=JSON", value_parser = call)]
     calls: Vec<(String, Value)>,
@@ -48,7 +56,7 @@ pub(crate) struct Args {
     /// scratch one
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = variable)]
     env: Vec<(String, OsString)>,
-    /// Also start the servers that npx, uvx or docker first download
+    /// Also start the servers that npx, uvx or docker first download, and dial remote ones
     #[arg(long)]
     allow_network: bool,
     /// Show every check, and all that was found
@@ -161,6 +169,17 @@ impl Args {
         checker = self.timeout.into_iter().fold(checker, Checker::timeout);
         checker = self.grace.into_iter().fold(checker, Checker::grace);
         checker = self.deadline.into_iter().fold(checker, Checker::deadline);
+        for header in &self.headers {
+            let Some((name, value)) = header.split_once(':') else {
+                return Err(setup("a --header has no colon; write it as 'NAME: VALUE'")).into();
+            };
+            checker = checker.header(name, value);
+        }
+        match (self.url, self.protocol) {
+            (Some(url), Some(Protocol::Mcp)) => return checker.mcp_url(url),
+            (Some(_), _) => return Err(setup("--url is only for --protocol mcp")).into(),
+            (None, _) => {}
+        }
         let (protocol, words) = match (self.protocol, self.path) {
             (Some(protocol), None) => (protocol, self.command),
             // A bare name would be looked for on PATH.

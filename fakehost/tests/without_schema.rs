@@ -1,4 +1,4 @@
-//! What a build without the feature `schema` cannot judge fails, and names the feature.
+//! What a build without the feature `schema` or `http` cannot do fails, and names the feature.
 
 #![cfg(all(unix, not(feature = "schema")))]
 
@@ -8,6 +8,14 @@ use rehearsal_fakehost::{Checker, Outcome};
 use serde_json::json;
 
 const PLUGINS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures/plugins");
+
+#[test]
+#[cfg(not(feature = "http"))]
+fn a_url_is_refused() {
+    let checking = Checker::new().mcp_url("http://127.0.0.1/mcp");
+    let error = checking.fallible().block().unwrap_err().to_string();
+    assert!(error.contains("feature `http`"), "{error}");
+}
 
 #[test]
 fn each_check_that_needs_the_validator_fails() {

@@ -1,4 +1,4 @@
-//! A client for MCP servers on stdio, of both eras. Start at [`Host`] or [`check`].
+//! A client for MCP servers on stdio or Streamable HTTP, of both eras. Start at [`Host`] or [`check`].
 
 use std::borrow::Borrow;
 use std::process::Command;

@@ -10,8 +10,8 @@ use rehearsal_wire::yaml::Limits;
 
 use crate::base::Event;
 pub use crate::base::plugin::{
-    Action, Claim, Document, DocumentKind, Effect, Hook, Launch, Listing, Marketplace, Part, Place,
-    Plugin, Problem, Program, Reader, Server, Surroundings, Transport, inside,
+    Action, Claim, Dialling, Document, DocumentKind, Effect, Hook, Launch, Listing, Marketplace,
+    Part, Place, Plugin, Problem, Program, Reader, Remote, Server, Surroundings, Transport, inside,
 };
 pub use crate::base::shell::{Word, commands, syntax_error};
 pub use crate::claude::SERVERS;

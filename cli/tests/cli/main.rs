@@ -4,6 +4,7 @@
 
 mod agent;
 mod check;
+mod check_url;
 mod doctor;
 mod hook;
 mod inbox;

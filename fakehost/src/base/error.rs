@@ -26,6 +26,9 @@ pub struct HostError {
     pub ending: Option<Ending>,
     /// The end of what it has written to stderr.
     pub stderr: String,
+    /// The HTTP status that came with it, if one did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<u16>,
     /// What happened, when no host is left to print it.
     #[serde(skip)]
     pub(crate) journal: String,
@@ -59,6 +62,8 @@ pub enum HostErrorKind {
     Cancelled,
     /// The host has been shut down.
     Stopped,
+    /// A server at a URL could not be reached, or gave an HTTP status in place of a reply.
+    Http,
 }
 
 impl HostErrorKind {
@@ -69,6 +74,7 @@ impl HostErrorKind {
             reply: None,
             ending: None,
             stderr: String::new(),
+            status: None,
             journal: String::new(),
             rule: None,
         }
@@ -88,6 +94,10 @@ impl HostError {
             reply: Some(Box::new(reply)),
             ..HostErrorKind::Plugin.because(message)
         }
+    }
+
+    pub(crate) fn with_status(self, status: Option<u16>) -> Self {
+        Self { status, ..self }
     }
 
     pub(crate) fn recorded_as(self, rule: &'static Rule) -> Self {

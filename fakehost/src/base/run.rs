@@ -55,7 +55,7 @@ pub(crate) struct Terms {
     pub(crate) timeout: Duration,
     /// How long a plugin, or a child of it, gets to end.
     pub(crate) grace: Duration,
-    /// Whether a server may be started by a program that downloads it.
+    /// Whether a server may be started by a program that downloads it, and a remote one dialled.
     pub(crate) allows_network: bool,
     /// The values of agents' plugins' options.
     pub(crate) options: Vec<(String, String)>,
@@ -69,6 +69,8 @@ struct Shared {
     /// The named tools that have been called, or that have failed a rule for not being.
     judged: Mutex<BTreeSet<String>>,
     results: Mutex<Vec<CallResult>>,
+    /// Those that no variable holds.
+    secrets: Mutex<Vec<String>>,
     children: Mutex<Vec<ChildSet>>,
     /// The plugin of a folder that is being checked, and those after it.
     unfinished: Mutex<Vec<String>>,
@@ -101,6 +103,15 @@ impl Run {
         cx.early_timeout = self.terms.early_timeout.clone();
         lock(&self.shared.children).push(cx.children.clone());
         cx
+    }
+
+    /// Keeps these out of the report.
+    pub(crate) fn mask(&self, secrets: Vec<String>) {
+        lock(&self.shared.secrets).extend(secrets);
+    }
+
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        lock(&self.shared.secrets).clone()
     }
 
     /// What `command` runs under a host that `passes` these of its variables on.

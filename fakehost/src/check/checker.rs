@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, setup};
 use rehearsal_support::home::Home;
 use rehearsal_support::journal::Secrets;
 use rehearsal_support::{Error, Wait, runtime, settings, wait};
@@ -20,6 +21,7 @@ use crate::base::{
     Check, DOES_NOT_APPLY, EarlyTimeout, IN_TIME, Outcome, Run, Terms, Variables, env_methods,
     or_failed, variables,
 };
+use crate::mcp::{Endpoint, Headers};
 use crate::{byob, mcp, plugin, synaps};
 
 /// A conformance check with options. It starts when it is given its target.
@@ -34,13 +36,14 @@ use crate::{byob, mcp, plugin, synaps};
 /// report.assert_passed();
 /// ```
 #[derive(Clone, Debug)]
-#[must_use = "nothing is checked until it is given a path or a command"]
+#[must_use = "nothing is checked until it is given a path, a command or a URL"]
 pub struct Checker {
     terms: Terms,
     known_ids: Vec<String>,
     known_files: Vec<PathBuf>,
     deadline: Duration,
     is_strict: bool,
+    headers: Headers,
     agent: Option<String>,
     /// The one that findings name their files from.
     folder: Option<PathBuf>,
@@ -59,6 +62,7 @@ impl Default for Checker {
             },
             deadline: Duration::from_secs(120),
             is_strict: false,
+            headers: Headers::default(),
             agent: None,
             folder: None,
             stop: None,
@@ -92,6 +96,13 @@ impl Checker {
         self
     }
 
+    /// Adds a header to every request of [`mcp_url`](Self::mcp_url). Its value is masked in the
+    /// report, and is never sent to another origin.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
+        self.headers.set(name.as_ref(), value);
+        self
+    }
+
     /// Makes a failure of this check a warning, and its passing a failure. `id [subject]`, as the
     /// table shows it, means only that plugin or server of a folder.
     pub fn known_failure(mut self, id: impl Into<String>) -> Self {
@@ -112,8 +123,8 @@ impl Checker {
         self
     }
 
-    /// Also starts the servers that a program such as `npx`, `uvx` or `docker` first downloads.
-    /// Without this, they are named as not checked.
+    /// Also starts the servers that a program such as `npx`, `uvx` or `docker` first downloads, and
+    /// dials a plugin's remote servers. Without this, they are named as not checked.
     pub fn allow_network(mut self) -> Self {
         self.terms.allows_network = true;
         self
@@ -182,6 +193,26 @@ impl Checker {
         })
     }
 
+    /// Checks the MCP server at this URL, over Streamable HTTP.
+    pub fn mcp_url(mut self, url: impl AsRef<str>) -> Wait<Report> {
+        let endpoint = Endpoint::new(url.as_ref(), std::mem::take(&mut self.headers));
+        or_failed(
+            endpoint
+                .context(|| "cannot check the server")
+                .and_then(|endpoint| {
+                    let (target, home) = (
+                        format!("{endpoint}, an MCP server"),
+                        variables::scratch_home()?,
+                    );
+                    Ok(self.start(target, home, async move |run| {
+                        if let Some(listed) = mcp::check::url(run, endpoint, &[]).await {
+                            plugin::tools::judge(run, None, &listed);
+                        }
+                    }))
+                }),
+        )
+    }
+
     /// Checks a Synaps extension that has no manifest.
     pub fn synaps(self, command: impl Borrow<Command>) -> Wait<Report> {
         let program = inheriting(command.borrow(), synaps::passes);
@@ -242,6 +273,9 @@ impl Checker {
         home: Home,
         probe: impl AsyncFnOnce(&Run),
     ) -> Result<Report, Error> {
+        if !self.headers.is_empty() {
+            return Err(setup("a header is only for the check of a URL"));
+        }
         let known = known::gather(&self.known_ids, &self.known_files)?;
         let settings = settings::get()?;
         self.terms.timeout = settings.scale(self.terms.timeout);
@@ -274,6 +308,7 @@ impl Checker {
         let mut secrets = Secrets::of_environment();
         secrets.add_variables(&run.terms.env);
         secrets.add_variables(run.terms.options.iter().cloned());
+        run.secrets().into_iter().for_each(|it| secrets.add(it));
         let (mut not_checked, mut calls) = (run.unchecked(), run.results());
         let findings = checks
             .iter_mut()
@@ -296,7 +331,7 @@ impl Checker {
             }
         }
         Ok(Report {
-            target,
+            target: secrets.hidden(&target),
             checks,
             not_checked,
             calls,

@@ -6,6 +6,8 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rehearsal_support::child::Program;
+use rehearsal_support::error::{Context, setup};
 use rehearsal_support::journal::Expectation;
 use rehearsal_support::workers::Workers;
 use rehearsal_support::{Error, Wait, settings};
@@ -13,18 +15,25 @@ use rehearsal_wire::jsonrpc::CallError;
 use rehearsal_wire::mcp::{LEGACY, MODERN};
 use serde_json::{Value, json};
 
+use super::transport::Address;
 use super::watch::ASKABLE;
-use super::{Era, Host, opening};
+use super::{Endpoint, Era, Headers, Host, opening};
 use crate::base::{Closure, HostContext, HostError, Variables, or_failed, variables};
 
 type Answer = Closure<dyn Fn(Value) -> Result<Value, CallError> + Send + Sync>;
 
+enum Server {
+    Program(Program),
+    Url(Arc<Endpoint>),
+}
+
 /// Sets up a [`Host`].
 #[derive(Clone, Debug, Default)]
-#[must_use = "no server is started without `.spawn(command)`"]
+#[must_use = "no session is opened without `.spawn(command)` or `.connect(url)`"]
 pub struct HostBuilder {
     era: Era,
     options: Options,
+    headers: Headers,
     closures: BTreeMap<String, Answer>,
     allows_unreached: bool,
     allows_violations: bool,
@@ -117,6 +126,13 @@ impl HostBuilder {
         self
     }
 
+    /// Adds a header to every request of [`connect`](Self::connect). Its value is masked in errors
+    /// and failures, and is never sent to another origin.
+    pub fn header(mut self, name: impl AsRef<str>, value: impl Into<String>) -> Self {
+        self.headers.set(name.as_ref(), value);
+        self
+    }
+
     /// Lets the test pass although an answer was never used.
     pub fn allow_unreached(mut self) -> Self {
         self.allows_unreached = true;
@@ -137,18 +153,20 @@ impl HostBuilder {
     }
 
     /// How long silence after `server/discover` lasts before `initialize` is tried, in place of 3 s.
+    /// Over HTTP, it is how long the start waits for a legacy server to answer GET.
     pub fn probe_timeout(mut self, timeout: Duration) -> Self {
         self.options.probe_timeout = timeout;
         self
     }
 
     /// How long [`Host::shutdown`] waits after EOF, and again after SIGTERM, in place of 2 s.
+    /// Over HTTP, it is how long a stream or the session gets to end.
     pub fn grace(mut self, grace: Duration) -> Self {
         self.options.grace = grace;
         self
     }
 
-    /// The longest message, in place of 10 MiB. A longer one ends the session.
+    /// The longest message, in place of 10 MiB. A longer one ends the session, or over HTTP its request.
     pub fn line_limit(mut self, bytes: usize) -> Self {
         self.options.line_limit = bytes;
         self
@@ -163,15 +181,36 @@ impl HostBuilder {
     /// Starts the server, and opens a session with it.
     #[track_caller]
     pub fn spawn(self, command: impl Borrow<Command>) -> Wait<Result<Host, HostError>> {
-        or_failed(self.start(command.borrow()))
+        or_failed(self.start(|cx, headers| {
+            if !headers.is_empty() {
+                return Err(setup(
+                    "a server on stdio takes no header; `connect` takes a URL",
+                ));
+            }
+            let home = variables::scratch_home()?;
+            let program =
+                variables::program(command.borrow(), super::passes, &home, &Variables::new());
+            cx.journal.hold(home);
+            Ok(Server::Program(program))
+        }))
+    }
+
+    /// Opens a session with the server at this URL, over Streamable HTTP.
+    #[track_caller]
+    pub fn connect(self, url: impl AsRef<str>) -> Wait<Result<Host, HostError>> {
+        or_failed(self.start(|_, headers| {
+            let endpoint = Endpoint::new(url.as_ref(), headers);
+            Ok(Server::Url(endpoint.context(|| "cannot connect")?.into()))
+        }))
     }
 
     #[track_caller]
-    fn start(self, command: &Command) -> Result<Wait<Result<Host, HostError>>, Error> {
+    fn start(
+        self,
+        find: impl FnOnce(&HostContext, Headers) -> Result<Server, Error>,
+    ) -> Result<Wait<Result<Host, HostError>>, Error> {
         let cx = HostContext::new("MCP host")?.allowing_violations(self.allows_violations);
-        let (home, mut options) = (variables::scratch_home()?, self.options);
-        let program = variables::program(command, super::passes, &home, &Variables::new());
-        cx.journal.hold(home);
+        let (server, mut options) = (find(&cx, self.headers)?, self.options);
         if self.allows_unreached {
             cx.journal.allow_unreached();
         }
@@ -185,9 +224,13 @@ impl HostBuilder {
             let answer = (closure, cx.journal.expect(unused), Workers::start()?);
             options.answers.0.insert(method, answer);
         }
-        let timeouts = (options.timeout.saturating_mul(2)).saturating_add(options.probe_timeout);
+        let timeouts = (options.timeout.saturating_mul(3)).saturating_add(options.probe_timeout);
         Ok(cx.clone().act("the server to start", timeouts, async move {
-            let opened = opening::open(&cx, &program, &options, self.era).await;
+            let address = match &server {
+                Server::Program(program) => Address::Program(program),
+                Server::Url(endpoint) => Address::Url(endpoint),
+            };
+            let opened = opening::open(&cx, address, &options, self.era).await;
             if opened.is_err() {
                 cx.children.end().await;
             }

@@ -14,13 +14,15 @@ use super::opening::Opened;
 use super::requests::{Cancelling, ROUNDS, default_meta};
 use super::session::Session;
 use super::{Era, HostBuilder, Prompt, Resource, Tool, ToolResult, rules};
-use crate::base::{HostError, HostErrorKind, Record, Violation};
+use crate::base::{HostError, HostErrorKind, Process, Record, Violation};
 
 const PROGRESS: &str = "notifications/progress";
 
-/// A client of one MCP server on stdio. Dropping it kills the server and all its descendants.
+/// A client of one MCP server, on stdio or at a URL. Dropping it kills a server that it started, with
+/// all its descendants, or ends its session with one at a URL.
 ///
-/// A server that dies is not restarted: each later call fails with its status and stderr.
+/// A server that dies is not restarted: each later call fails with its status and stderr. Nor is a
+/// session opened again that the server has ended.
 #[derive(Debug)]
 pub struct Host {
     session: Arc<Session>,
@@ -36,7 +38,14 @@ impl Host {
         Self::builder().spawn(command)
     }
 
-    /// For a host with other limits, one era, or answers to the server's requests.
+    /// Opens a session with the server at this URL, over Streamable HTTP, in the newest era that it
+    /// speaks.
+    #[track_caller]
+    pub fn connect(url: impl AsRef<str>) -> Wait<Result<Self, HostError>> {
+        Self::builder().connect(url)
+    }
+
+    /// For a host with headers, other limits, one era, or answers to the server's requests.
     pub fn builder() -> HostBuilder {
         HostBuilder::default()
     }
@@ -156,7 +165,7 @@ impl Host {
         self.session.notify(method, params);
     }
 
-    /// Writes any bytes to its stdin. Add the line break yourself.
+    /// Writes any bytes to its stdin. Add the line break yourself. Over HTTP, they are the body of a POST.
     pub fn send_bytes(&self, bytes: impl AsRef<[u8]>) {
         self.session.write(bytes.as_ref());
     }
@@ -173,10 +182,14 @@ impl Host {
 
     /// Ends the server as a client does: EOF, then SIGTERM, then SIGKILL.
     /// Calls that it answers meanwhile still get their replies.
+    ///
+    /// It panics for a server at a URL, whose session ends when the host is dropped.
+    #[track_caller]
     pub fn shutdown(&self) -> Wait<Ending> {
+        process(&self.session);
         let (session, grace) = (self.session.clone(), self.session.options.grace);
         (self.session.cx).act("the server to end", grace.saturating_mul(2), async move {
-            let process = session.transport.process();
+            let process = process(&session);
             process.close_input();
             if process
                 .ended_within(rules::EXITS_ON_EOF.id, grace)
@@ -194,9 +207,10 @@ impl Host {
         })
     }
 
-    /// The server's process id.
+    /// The server's process id. It panics for a server at a URL.
+    #[track_caller]
     pub fn pid(&self) -> u32 {
-        self.session.transport.process().pid()
+        process(&self.session).pid()
     }
 
     /// The end of what the server has written to stderr.
@@ -228,7 +242,7 @@ impl Host {
         let schema = lock(&self.output_schemas).get(name).cloned();
         let (session, schema) = (self.session.clone(), schema.map(|it| (name.to_owned(), it)));
         self.act("the result of a tool", async move {
-            let result = session.call("tools/call", params, &cancelling).await?;
+            let result = session.call_tool(params, &cancelling).await?;
             if let Some((name, schema)) = schema {
                 let _ = session.judge_output(&name, &schema, &result);
             }
@@ -263,8 +277,21 @@ impl Drop for Host {
     fn drop(&mut self) {
         let stopped = HostErrorKind::Stopped.because("the host was dropped");
         self.session.replies.close(stopped);
+        if self.session.transport.http().is_some()
+            && let Ok(runtime) = runtime::handle()
+        {
+            self.session.cx.mark_dropped();
+            let session = self.session.clone();
+            runtime::await_clean_up(runtime.spawn(async move { session.abort().await }));
+        }
         self.session.cx.finish();
     }
+}
+
+#[track_caller]
+fn process(session: &Session) -> &Process {
+    let why = "a server at a URL has no process here; drop the host to end its session";
+    session.transport.process().expect(why)
 }
 
 pub(super) fn named(name: &str, arguments: Value) -> Value {

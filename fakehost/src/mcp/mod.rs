@@ -1,4 +1,4 @@
-//! A client for MCP servers on stdio, of both eras.
+//! A client for MCP servers on stdio or Streamable HTTP, of both eras.
 
 mod builder;
 pub(crate) mod check;
@@ -17,6 +17,7 @@ pub use builder::HostBuilder;
 pub use host::{Call, Host};
 pub use records::{Prompt, Resource, Tool, ToolResult};
 pub use rehearsal_wire::mcp::Era;
+pub(crate) use transport::http::{Endpoint, Headers};
 
 /// A server inherits every variable.
 pub(crate) fn passes(_name: &str) -> bool {

@@ -2,14 +2,16 @@
 
 use std::sync::Arc;
 
-use rehearsal_support::child::Program;
-use rehearsal_wire::mcp::{LEGACY, MODERN, UNSUPPORTED_VERSION};
+use rehearsal_wire::mcp::{
+    HEADER_MISMATCH, LEGACY, MISSING_CAPABILITY, MODERN, UNSUPPORTED_VERSION,
+};
 use serde_json::{Value, json};
 
 use super::Era;
 use super::builder::Options;
 use super::requests::client_info;
 use super::session::Session;
+use super::transport::Address;
 use super::watch::offers_modern;
 use crate::base::{HostContext, HostError, HostErrorKind, ensure, excerpt};
 
@@ -20,23 +22,36 @@ pub(super) type Opened = (Arc<Session>, Value);
 
 pub(super) async fn open(
     cx: &HostContext,
-    program: &Program,
+    address: Address<'_>,
     options: &Options,
     era: Era,
 ) -> Result<Opened, HostError> {
-    let session = Session::launch(cx, program, options).await?;
+    let session = Session::launch(cx, address, options).await?;
     let server = match era {
         Era::Legacy => session.initialize().await?,
         Era::Modern => session.discover().await?,
+        _ if matches!(address, Address::Url(_)) => session.probe_over_http().await?,
         _ => match session.probe().await? {
             Ok(server) => server,
             Err(era) => {
-                session.transport.abort().await;
-                return Box::pin(open(cx, program, options, era)).await;
+                session.abort().await;
+                return Box::pin(open(cx, address, options, era)).await;
             }
         },
     };
     Ok((session, server))
+}
+
+/// Whether `error`, which `server/discover` got over HTTP, sends a client on to `initialize`.
+pub(super) fn is_a_legacy_refusal(error: &HostError) -> bool {
+    match (error.code(), &error.reply) {
+        (Some(UNSUPPORTED_VERSION), Some(reply)) => {
+            let mut theirs = reply.data["supported"].as_array().into_iter().flatten();
+            theirs.any(|version| LEGACY.iter().any(|known| version == known))
+        }
+        (Some(HEADER_MISMATCH | MISSING_CAPABILITY), _) => false,
+        _ => error.kind == HostErrorKind::Plugin || matches!(error.status, Some(400 | 404..=428)),
+    }
 }
 
 impl Session {
@@ -54,6 +69,10 @@ impl Session {
             return Err(self.no_common_version(version, &LEGACY));
         }
         self.notify("notifications/initialized", Value::Null);
+        if let Some(http) = self.transport.http() {
+            http.listen(self.version(), self.options.probe_timeout)
+                .await;
+        }
         Ok(result)
     }
 
@@ -71,6 +90,15 @@ impl Session {
         let theirs = excerpt(theirs);
         let why = format!("the server offers the version {theirs}, not {ours:?}");
         self.transport.blame(HostErrorKind::Protocol.because(why))
+    }
+
+    /// Over HTTP every request gets a response, so silence says nothing of the era.
+    async fn probe_over_http(&self) -> Result<Value, HostError> {
+        match self.exchange(DISCOVER, self.with_meta(Value::Null)).await {
+            Ok(result) if offers_modern(&result["supportedVersions"]) => Ok(result),
+            Err(error) if !is_a_legacy_refusal(&error) => Err(error),
+            _ => self.initialize().await,
+        }
     }
 
     /// Opens as a client of both eras does. The inner error is the era in which to open a new

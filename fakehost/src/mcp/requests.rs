@@ -7,7 +7,8 @@ use std::time::Duration;
 use rehearsal_support::lock;
 use rehearsal_wire::jsonrpc::{CallError, INTERNAL_ERROR, METHOD_NOT_FOUND};
 use rehearsal_wire::mcp::{
-    ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, MODERN, SUBSCRIBABLE, SUBSCRIPTION, VERSION,
+    ACKNOWLEDGED, CAPABILITIES, CLIENT_INFO, HEADER_MISMATCH, MODERN, SUBSCRIBABLE, SUBSCRIPTION,
+    VERSION,
 };
 use serde_json::{Map, Value, json};
 
@@ -118,6 +119,23 @@ impl Session {
         Err(self.transport.blame(HostErrorKind::Protocol.because(why)))
     }
 
+    /// Over HTTP, a modern server refuses a call that lacks the headers which its tool asks for. A
+    /// client then reads the list, and calls again.
+    pub(super) async fn call_tool(
+        &self,
+        params: Value,
+        cancelling: &Cancelling,
+    ) -> Result<Value, HostError> {
+        let again = (self.transport.http().is_some() && self.is_modern()).then(|| params.clone());
+        match (self.call("tools/call", params, cancelling).await, again) {
+            (Err(error), Some(params)) if error.code() == Some(HEADER_MISMATCH) => {
+                self.list("tools/list", "tools").await?;
+                self.call("tools/call", params, cancelling).await
+            }
+            (outcome, _) => outcome,
+        }
+    }
+
     async fn inputs(&self, asking: &Value) -> Result<Map<String, Value>, HostError> {
         let mut members = Map::new();
         if let Some(requests) = asking["inputRequests"].as_object() {
@@ -176,6 +194,10 @@ impl Session {
                 self.cx.violation(&rules::CACHING, evidence);
             }
             let Some(cursor) = page["nextCursor"].as_str() else {
+                if let (Some(http), "tools", true) = (self.transport.http(), key, self.is_modern())
+                {
+                    http.learn(&items);
+                }
                 return Ok(items);
             };
             if !cursors.insert(cursor.to_owned()) {

@@ -6,7 +6,7 @@ use crate::base::{Rule, Severity, rules};
 rules! {
     STARTS Must "mcp.starts"
         "MCP lifecycle: the server answers `initialize` or `server/discover`, in a published revision."
-        "Run the command by hand, and flush stdout after each reply.";
+        "Run the command by hand, and flush stdout after each reply. For a URL, check its path and the headers that it needs.";
     CLEAN_STDOUT Must "mcp.clean_stdout"
         "MCP stdio: each line of stdout is one JSON message, in UTF-8."
         "Send banners and logs to stderr, and do not indent messages.";
@@ -123,6 +123,37 @@ rules! {
     SUBSCRIPTION Must "mcp.subscription"
         "MCP 2026-07-28: changes come only on a subscription: acknowledged first, tagged with its id, and as asked."
         "Keep each `subscriptions/listen` request's id and filter, and send by those.";
+
+    HTTP_RESPONSE Must "mcp.http_response"
+        "MCP over HTTP: a request gets its reply as `application/json`, or in a `text/event-stream` whose events are JSON."
+        "Set the content type, end each event with a blank line, and keep the stream open until the reply is out.";
+    HTTP_ACCEPTED Must "mcp.http_accepted"
+        "MCP over HTTP: a notification or a reply that is accepted gets 202, and no body."
+        "Answer 202 to each POST that is not a request.";
+    HTTP_STREAM_ENDS Should "mcp.http_stream_ends"
+        "MCP over HTTP: a request's stream ends after its reply."
+        "End the response, or each call holds a connection.";
+    HTTP_ORIGIN Must "mcp.http_origin"
+        "MCP over HTTP: a request from a foreign `Origin` gets 403, or any web page could use a local server."
+        "Refuse each `Origin` that is not on your list. The SDKs call it DNS rebinding protection.";
+    HTTP_GET Must "mcp.http_get"
+        "MCP over HTTP, legacy: GET gets a `text/event-stream`, or 405."
+        "Answer 405 if you have no such stream.";
+    HTTP_VERSION Must "mcp.http_version"
+        "MCP over HTTP, legacy: an unknown `MCP-Protocol-Version` gets 400, from 2025-06-18."
+        "Check that header on every request after `initialize`.";
+    HTTP_SESSION Must "mcp.http_session"
+        "MCP over HTTP, legacy: a session's id is visible ASCII, a missing one gets 400, and one that has ended gets 404."
+        "Answer 404 to an id that you do not know, since that is what makes a client start again.";
+    HTTP_HEADERS Must "mcp.http_headers"
+        "MCP over HTTP, 2026-07-28: a request whose headers are missing, or differ from its body, gets 400 and -32020."
+        "Compare `MCP-Protocol-Version`, `Mcp-Method` and `Mcp-Name` with the body, since gateways trust them.";
+    HTTP_STATUS Must "mcp.http_status"
+        "MCP over HTTP, 2026-07-28: -32601 comes with 404, and an error of version, headers, capabilities or `_meta` with 400."
+        "Choose the status once you know the error.";
+    HTTP_PARAMS Must "mcp.http_params"
+        "MCP over HTTP, 2026-07-28: clients drop a tool whose `x-mcp-header` is invalid."
+        "Give it a name of its own, on a string, integer or boolean that `properties` alone leads to.";
 
     EXITS_ON_EOF Should "mcp.exits_on_eof"
         "MCP stdio: the server exits soon after its input ends."

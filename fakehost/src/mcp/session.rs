@@ -4,7 +4,6 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
-use rehearsal_support::child::Program;
 use rehearsal_support::{lock, runtime};
 use rehearsal_wire::jsonrpc::{self, Message};
 use rehearsal_wire::mcp::{MODERN, WITH_BATCHES};
@@ -12,7 +11,8 @@ use serde_json::{Value, json};
 use tokio::sync::watch;
 
 use super::builder::Options;
-use super::transport::{Incoming, Transport};
+use super::transport::http::Limits;
+use super::transport::{Address, Arrival, Incoming, Transport};
 use super::watch::{Addressee, Watch};
 use super::{rules, shape};
 use crate::base::{HostContext, HostError, HostErrorKind, Replies, Ticket, excerpt};
@@ -41,10 +41,15 @@ pub(super) struct Sent {
 impl Session {
     pub(super) async fn launch(
         cx: &HostContext,
-        program: &Program,
+        address: Address<'_>,
         options: &Options,
     ) -> Result<Arc<Self>, HostError> {
-        let (transport, incoming) = Transport::stdio(cx, program, options.line_limit).await?;
+        let limits = Limits {
+            message: options.line_limit,
+            timeout: options.timeout,
+            grace: options.grace,
+        };
+        let (transport, incoming) = Transport::open(cx, address, limits).await?;
         let (done, reading) = watch::channel(());
         let session = Arc::new(Self {
             transport,
@@ -77,7 +82,7 @@ impl Session {
         let ticket = (self.replies.open(key.clone())).map_err(|error| error.during(method))?;
         lock(&self.watch).sent_request(key, method, &params);
         let request = jsonrpc::call(Some(id.clone()), method, params);
-        let is_written = self.transport.send(&request);
+        let is_written = self.transport.send(&request, self.version());
         let method = method.into();
         Ok(Sent {
             id,
@@ -91,19 +96,33 @@ impl Session {
         lock(&self.watch).sent_notification(method);
         // The npm SDK takes a bare notification after discovery for the start of a legacy session.
         let params = self.in_era(params);
-        self.transport.send(&jsonrpc::call(None, method, params));
+        self.transport
+            .send(&jsonrpc::call(None, method, params), self.version());
     }
 
     pub(super) fn write(&self, bytes: &[u8]) {
         lock(&self.watch).sent_bytes(bytes);
-        self.transport.write(bytes);
+        // Over HTTP they are a whole body, with no need of a line break.
+        if self.transport.http().is_some() {
+            lock(&self.watch).sent_bytes(b"\n");
+        }
+        self.transport.write(bytes, self.version());
+    }
+
+    /// Lets go of the server at once.
+    pub(super) async fn abort(&self) {
+        self.transport.abort(self.version()).await;
     }
 
     /// Fails the request, and tells the server, unless it is over.
     pub(super) fn cancel(&self, id: &Value, why: HostError) {
         let notice = json!({"requestId": id, "reason": why.message});
-        if self.replies.settle(&id.to_string(), Err(why)) {
-            self.notify("notifications/cancelled", notice);
+        if !self.replies.settle(&id.to_string(), Err(why)) {
+            return;
+        }
+        match self.transport.http() {
+            Some(http) if self.is_modern() => drop(http.hang_up(id)),
+            _ => self.notify("notifications/cancelled", notice),
         }
     }
 
@@ -121,10 +140,11 @@ impl Session {
 
     fn give_up(&self, sent: &Sent, limit: Duration) -> HostError {
         let mut error = HostErrorKind::TimedOut.because(format!("no reply within {limit:?}"));
+        let progress = self.transport.give_up(&sent.id);
         if !matches!(&*sent.method, "initialize" | "server/discover") {
             self.cancel(&sent.id, error.clone());
         }
-        if let Some(progress) = self.transport.unfinished() {
+        if let Some(progress) = progress {
             error.message += &format!("; {progress}");
         }
         if let Some(last) = self.cx.last_violation() {
@@ -139,7 +159,7 @@ impl Session {
         async move { while reading.changed().await.is_ok() {} }
     }
 
-    fn take(self: &Arc<Self>, value: Value) {
+    fn take(self: &Arc<Self>, value: Value, status: Option<u16>) {
         if let Some(error) = value
             .get("error")
             .filter(|_| value.get("jsonrpc").is_some())
@@ -171,7 +191,10 @@ impl Session {
             Some(Message::Response { id, outcome }) => {
                 let addressee = lock(&self.watch).reply(&id, &outcome);
                 let (key, outcome) = match addressee {
-                    Addressee::Request(key) => (key, outcome.map_err(HostError::from_reply)),
+                    Addressee::Request(key) => {
+                        let failed = |reply| HostError::from_reply(reply).with_status(status);
+                        (key, outcome.map_err(failed))
+                    }
                     Addressee::Retyped(key) => {
                         let why = format!("the id {key} was answered as {id}");
                         let error = HostErrorKind::Protocol.because(why);
@@ -190,7 +213,7 @@ impl Session {
                 runtime::spawn(async move {
                     let response = jsonrpc::response(id, answer.await);
                     if let Some(session) = session.upgrade() {
-                        session.transport.send(&response);
+                        session.transport.send(&response, session.version());
                     }
                 });
             }
@@ -214,11 +237,14 @@ async fn read(session: Weak<Session>, mut incoming: Incoming, _done: watch::Send
         && let Some(session) = session.upgrade()
     {
         match next {
-            Ok(Value::Array(batch)) if session.version() == WITH_BATCHES => {
-                batch.into_iter().for_each(|value| session.take(value));
+            Arrival::Message(Value::Array(batch), status) if session.version() == WITH_BATCHES => {
+                batch
+                    .into_iter()
+                    .for_each(|value| session.take(value, status));
             }
-            Ok(value) => session.take(value),
-            Err(error) => return session.replies.close(error),
+            Arrival::Message(value, status) => session.take(value, status),
+            Arrival::Loss(key, error) => drop(session.replies.settle(&key, Err(error))),
+            Arrival::End(error) => return session.replies.close(error),
         }
     }
 }

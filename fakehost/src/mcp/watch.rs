@@ -21,8 +21,6 @@ pub(super) const ASKABLE: [(&str, &str); 3] = [
 /// Those that hold in both eras, and then in each alone.
 pub(super) const WATCHED: [&[&Rule]; 3] = [
     &[
-        &rules::CLEAN_STDOUT,
-        &rules::FRAMING,
         &rules::MESSAGE,
         &rules::ERROR_SHAPE,
         &rules::RESULT_SCHEMA,

@@ -1,4 +1,4 @@
-//! Starting the MCP servers that a plugin or a project declares, as its agent would.
+//! Starting or dialling the MCP servers that a plugin or a project declares, as its agent would.
 
 use std::fs;
 use std::path::Path;
@@ -9,12 +9,14 @@ use rehearsal_support::error::{Context, or_panic};
 use rehearsal_support::executable::on_path;
 use rehearsal_support::home::texts;
 use rehearsal_support::{Scratch, random_uuid};
-use rehearsal_vendors::plugins::{Effect, Launch, Part, Problem, Surroundings, Transport};
+use rehearsal_vendors::plugins::{
+    Dialling, Effect, Launch, Part, Problem, Remote, Surroundings, Transport,
+};
 use rehearsal_wire::shell::expand;
 
 use super::{Found, record, tools};
 use crate::base::Run;
-use crate::mcp;
+use crate::mcp::{self, Endpoint, Headers, Tool};
 
 /// Programs that only run what they are given. A machine that lacks one says nothing of the plugin.
 const RUNTIMES: &str = "bun bunx cargo deno docker dotnet go java node npm npx php pipx pnpm podman \
@@ -56,15 +58,30 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
                 &Problem::new(Part::Servers, effect, &server.place, cause),
             )
         };
-        let Transport::Stdio(declared) = &server.transport else {
-            note(
-                Effect::Unchecked,
-                "is a remote server, and only those on stdio are started".into(),
-            );
-            continue;
+        let subject = if is_again {
+            &format!("{name} for {}", reader.id)
+        } else {
+            name
+        };
+        let its_run = run.about(subject);
+        let judge = |listed: Option<Vec<Tool>>| {
+            if let Some(listed) = listed {
+                tools::judge(&its_run, Some((found, name)), &listed);
+            }
+        };
+        let declared = match &server.transport {
+            Transport::Stdio(declared) => declared,
+            Transport::Remote(declared) => {
+                match endpoint(run, &declared.filled(reader.launch, &around)) {
+                    Ok(it) => judge(mcp::check::url(&its_run, it, excuses(declared)).await),
+                    Err(why) => note(Effect::Unchecked, format!("is a remote server, {why}")),
+                }
+                continue;
+            }
         };
         let launch = (reader.launch)(declared, &around);
-        for variable in unset(declared, &launch) {
+        let own = declared.env.keys().filter_map(|name| launch.env.get(name));
+        for variable in unset(launch.argv.iter().chain(own)) {
             note(
                 Effect::Advice,
                 format!("uses ${{{variable}}}, which is not set here"),
@@ -97,26 +114,43 @@ pub(super) async fn check(run: &Run, found: &Found, is_again: bool) {
                 );
             }
         } else {
-            let subject = if is_again {
-                &format!("{name} for {}", reader.id)
-            } else {
-                name
-            };
-            let run = run.about(subject);
-            if let Some(listed) = mcp::check::program(&run, &program).await {
-                tools::judge(&run, Some((found, name)), &listed);
-            }
+            judge(mcp::check::program(&its_run, &program).await);
         }
     }
 }
 
-/// The placeholders that had no value and no default.
-fn unset(declared: &Launch, launch: &Launch) -> Vec<String> {
-    let own = declared.env.keys().filter_map(|name| launch.env.get(name));
+/// The error says why the server is not dialled.
+fn endpoint(run: &Run, remote: &Remote) -> Result<Endpoint, String> {
+    if remote.dialling == Dialling::Other {
+        return Err("and its transport is not Streamable HTTP".into());
+    } else if !run.terms.allows_network {
+        return Err("which `allow_network` or `--allow-network` would dial".into());
+    } else if let Some(variable) = unset(remote.headers.values().chain([&remote.url])).first() {
+        return Err(format!(
+            "and needs ${{{variable}}}, which has no value here"
+        ));
+    }
+    let mut headers = Headers::default();
+    (remote.headers.iter()).for_each(|(name, value)| headers.set(name, value));
+    Endpoint::new(&remote.url, headers).map_err(|why| format!("and {why}"))
+}
+
+/// The statuses at which an agent has a way on, and the check has none.
+fn excuses(remote: &Remote) -> &'static [(u16, &'static str)] {
+    const SSE: &str = "it may speak only HTTP+SSE, which is not checked";
+    const ALL: &[(u16, &str)] = &[(401, "it wants its user to log in"), (404, SSE), (405, SSE)];
+    match remote.dialling {
+        Dialling::HttpOrSse => ALL,
+        _ => &ALL[..1],
+    }
+}
+
+/// The placeholders in filled texts, which had no value and no default.
+fn unset<'a>(texts: impl Iterator<Item = &'a String>) -> Vec<String> {
     let (mut names, is_in_a_name) = (Vec::new(), |c: char| {
         c.is_ascii_alphanumeric() || "_.".contains(c)
     });
-    for text in launch.argv.iter().chain(own) {
+    for text in texts {
         expand(text, |name| {
             names.extend(name.chars().all(is_in_a_name).then(|| name.to_owned()));
             None

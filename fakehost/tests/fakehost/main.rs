@@ -1,6 +1,6 @@
 //! The hosts and checks, against the fakes and the sample plugins.
 
-#![cfg(all(unix, feature = "schema"))]
+#![cfg(all(unix, feature = "http", feature = "schema"))]
 
 mod byob;
 mod claude;

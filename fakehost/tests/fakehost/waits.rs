@@ -34,7 +34,10 @@ pub(crate) fn never_after_fault(whats: &[&str], plugin: &FakePlugin, violation: 
 
 /// Whether breaking this rule can only be seen by waiting out the grace.
 pub(crate) fn is_about_an_end(id: &str) -> bool {
-    id.contains("exits_on_") || id.ends_with("shutdown") || id.ends_with("leaves_no_child")
+    id.contains("exits_on_")
+        || id.ends_with("shutdown")
+        || id.ends_with("leaves_no_child")
+        || id.ends_with("stream_ends")
 }
 
 /// Runs `test` for a few modes at a time, each on a thread of its name.

@@ -6,7 +6,7 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::plugin::Client;
 use crate::base::plugin::{
-    Effect, Folder, Launch, Part, Surroundings, Syntax, Transport, inside, only,
+    Effect, Folder, Launch, Part, Remote, Surroundings, Syntax, Transport, inside, only,
 };
 
 pub(crate) const FILE: &str = "mcp.json";
@@ -36,7 +36,7 @@ fn transport(client: &Client, server: &Field<'_>) -> Read<Transport> {
         let is_whole = |it: &str| it.starts_with("https://") || it.starts_with("http://");
         return url
             .string_that("a whole URL", is_whole)
-            .map(Transport::Remote);
+            .map(|url| Transport::Remote(Remote::read(url, server)));
     }
     let launch = Launch::read_with_dir(&only(server, "type command args env cwd")?)?;
     if !client.confines_servers {

@@ -52,6 +52,10 @@ pub(super) async fn ids(session: &Session) -> Step {
             Err(error) if error.kind == HostErrorKind::Protocol => {}
             answer => drop(answer.map_err(|it| it.during(format!("with the id {id}")))?),
         }
+        // Some SDKs keep a stream under the text of its id, until it has ended.
+        if let Some(http) = session.transport.http() {
+            http.settle().await;
+        }
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use serde_json::{Value, json};
 
 use super::probe::{Miss, Probe, Step, fence, refused};
-use crate::base::{HostErrorKind, Rule, Unfit, answered, ensure, excerpt, schema};
+use crate::base::{DOES_NOT_APPLY, HostErrorKind, Rule, Unfit, answered, ensure, excerpt, schema};
 use crate::mcp::host::named;
 use crate::mcp::requests::{cancelled, default_meta};
 use crate::mcp::session::Session;
@@ -38,6 +38,7 @@ pub(super) async fn all(probe: &mut Probe<'_>, tools: &[Tool]) {
         };
         if probe.session.is_some() {
             run.mark_judged(&name);
+            probe.has_called = true;
         }
         let params = named(&name, arguments);
         let given = params.get("arguments").cloned().unwrap_or(json!({}));
@@ -102,7 +103,10 @@ async fn fitting(probe: &mut Probe<'_>, tool: &Tool, params: Value) {
         };
         (quickest, lag) = (quickest.min(took), lag.max(its_lag));
     }
-    if quickest < SLOW {
+    // Closing the stream is the notice there, and nothing can come after it.
+    if (probe.session.iter()).any(|it| it.is_modern() && it.transport.http().is_some()) {
+        return run.skip(&rules::CANCEL, DOES_NOT_APPLY);
+    } else if quickest < SLOW {
         return run.skip(&rules::CANCEL, format!("no named call takes {SLOW:?}"));
     }
     let step = async |session: &Session| cancel(session, params, quickest, lag).await;

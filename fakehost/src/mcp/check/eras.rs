@@ -6,19 +6,17 @@ use rehearsal_wire::jsonrpc::INVALID_PARAMS;
 use rehearsal_wire::mcp::{CAPABILITIES, LEGACY, UNSUPPORTED_VERSION, VERSION};
 use serde_json::{Value, json};
 
-use super::probe::{Miss, Probe, Step, fence, refused};
-use super::{base, calls, lists, reads};
-use crate::base::{HostError, HostErrorKind, Rule, Run, endings, ensure, excerpt};
-use crate::mcp::opening::DISCOVER;
+use super::probe::{Miss, NO_SUCH_VERSION, Probe, Step, fence, refused};
+use super::{base, calls, http, lists, reads};
+use crate::base::{HostError, HostErrorKind, Process, Rule, Run, endings, ensure, excerpt};
+use crate::mcp::opening::{DISCOVER, is_a_legacy_refusal};
 use crate::mcp::requests::cancelled;
 use crate::mcp::session::Session;
+use crate::mcp::transport::Address;
 use crate::mcp::watch::WATCHED;
 use crate::mcp::{Tool, rules};
 
-const NO_SUCH_VERSION: &str = "1900-01-01";
-
-pub(super) const LEGACY_ONLY: [&Rule; 3] =
-    [&rules::VERSION_OFFER, &rules::PING, &rules::EARLY_REQUEST];
+const LEGACY_ONLY: [&Rule; 3] = [&rules::VERSION_OFFER, &rules::PING, &rules::EARLY_REQUEST];
 const MODERN_ONLY: [&Rule; 5] = [
     &rules::STATELESS,
     &rules::UNKNOWN_VERSION,
@@ -27,8 +25,26 @@ const MODERN_ONLY: [&Rule; 5] = [
     &rules::SUBSCRIPTION,
 ];
 
+/// The rules that are judged by watching. `index` is as in [`WATCHED`].
+fn watched(address: Address<'_>, index: usize) -> Vec<&'static Rule> {
+    let own: &[_] = match (address, index) {
+        (Address::Url(_), _) => http::WATCHED[index],
+        (Address::Program(_), 0) => &[&rules::CLEAN_STDOUT, &rules::FRAMING],
+        _ => &[],
+    };
+    [WATCHED[index], own].concat()
+}
+
+pub(super) fn legacy_rules(address: Address<'_>) -> Vec<&'static Rule> {
+    let mut all = [&LEGACY_ONLY[..], &watched(address, 1)].concat();
+    if let Address::Url(_) = address {
+        all.extend([&rules::HTTP_GET, &rules::HTTP_VERSION, &rules::HTTP_SESSION]);
+    }
+    all
+}
+
 pub(super) async fn legacy(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
-    probe.run.pass_all(WATCHED[1]);
+    probe.run.pass_all(&watched(probe.address, 1));
     base::ping(&mut probe).await;
     let tools = shared(&mut probe).await;
     close(&mut probe).await;
@@ -38,18 +54,22 @@ pub(super) async fn legacy(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
 }
 
 /// `error` is what came of `server/discover`.
-pub(super) fn legacy_only(run: &Run, error: &HostError) {
-    match error.kind {
-        HostErrorKind::Plugin => run.pass(&rules::PROBE),
-        _ => run.fail(&rules::PROBE, error.brief()),
+pub(super) fn legacy_only(run: &Run, address: Address<'_>, error: &HostError) {
+    if error.kind == HostErrorKind::Plugin || is_a_legacy_refusal(error) {
+        run.pass(&rules::PROBE);
+    } else {
+        run.fail(&rules::PROBE, error.brief());
     }
-    let modern = [&MODERN_ONLY, WATCHED[2]].concat();
+    let mut modern = [&MODERN_ONLY[..], &watched(address, 2)].concat();
+    if let Address::Url(_) = address {
+        modern.push(&rules::HTTP_HEADERS);
+    }
     run.skip_unjudged(&modern, "it is a legacy server");
 }
 
 pub(super) async fn modern(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
     let run = probe.run;
-    run.pass_all(WATCHED[2]);
+    run.pass_all(&watched(probe.address, 2));
     let listed = shared(&mut probe).await;
     let tools = listed.as_deref().filter(|tools| !tools.is_empty());
     // A request that every server has, and that is not the opening one where there is a choice.
@@ -89,7 +109,7 @@ pub(super) async fn modern(mut probe: Probe<'_>) -> Option<Vec<Tool>> {
 
 /// Gives the tools, if they could be listed.
 async fn shared(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
-    probe.run.pass_all(WATCHED[0]);
+    probe.run.pass_all(&watched(probe.address, 0));
     probe.step(&rules::NOTIFICATIONS, base::notifications).await;
     probe.step(&rules::REPLY_ID, base::ids).await;
     probe
@@ -104,28 +124,46 @@ async fn shared(probe: &mut Probe<'_>) -> Option<Vec<Tool>> {
 /// Bad input comes last, since after it an error with no id is no longer a violation.
 async fn close(probe: &mut Probe<'_>) {
     probe.step(&rules::BAD_INPUT, base::bad_input).await;
-    let (run, session) = (probe.run, probe.session.take());
-    // The other era would wait out the same grace.
-    let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_EOF)) else {
+    if let (Address::Url(_), Some(session)) = (probe.address, probe.session.clone()) {
+        http::all(probe, session.is_modern()).await;
+    }
+    let (run, Some(session)) = (probe.run, probe.session.take()) else {
         return;
     };
-    if endings::exits_on_eof(run, &rules::EXITS_ON_EOF, session.transport.process()).await {
-        ended(run, &session).await;
+    let Some(process) = session.transport.process() else {
+        return leave(&session).await;
+    };
+    // The other era would wait out the same grace.
+    if !run.has_failed(&rules::EXITS_ON_EOF)
+        && endings::exits_on_eof(run, &rules::EXITS_ON_EOF, process).await
+    {
+        ended(run, &session, process).await;
     }
 }
 
 async fn terminate(run: &Run, session: Option<Arc<Session>>) {
-    if let Some(session) = session.filter(|_| !run.has_failed(&rules::EXITS_ON_SIGTERM))
-        && endings::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, session.transport.process())
-            .await
+    let Some(session) = session else { return };
+    let Some(process) = session.transport.process() else {
+        return leave(&session).await;
+    };
+    if !run.has_failed(&rules::EXITS_ON_SIGTERM)
+        && endings::exits_on_sigterm(run, &rules::EXITS_ON_SIGTERM, process).await
     {
-        ended(run, &session).await;
+        ended(run, &session, process).await;
     }
 }
 
-async fn ended(run: &Run, session: &Session) {
+/// Ends a session over HTTP, once its streams have been judged.
+async fn leave(session: &Session) {
+    if let Some(http) = session.transport.http() {
+        http.settle().await;
+    }
+    session.abort().await;
+}
+
+async fn ended(run: &Run, session: &Session, process: &Process) {
     session.drained().await;
-    endings::leaves_no_child(run, &rules::LEAVES_NO_CHILD, session.transport.process()).await;
+    endings::leaves_no_child(run, &rules::LEAVES_NO_CHILD, process).await;
 }
 
 async fn version_offer(session: &Session) -> Step {
@@ -152,7 +190,13 @@ async fn missing_meta(session: &Session, method: &str) -> Step {
         .map(|it| it.remove(CAPABILITIES));
     let what = format!("`{method}` without the client's capabilities");
     let outcome = session.exchange(method, params).await;
-    refused(&what, INVALID_PARAMS, outcome).map(drop)
+    let status = outcome.as_ref().err().and_then(|error| error.status);
+    refused(&what, INVALID_PARAMS, outcome)?;
+    if let Some(status) = status.filter(|it| *it != 400) {
+        let evidence = format!("{what} got {INVALID_PARAMS} with HTTP {status}, not 400");
+        session.cx.violation(&rules::HTTP_STATUS, evidence);
+    }
+    Ok(())
 }
 
 /// The watch judges what comes on it.

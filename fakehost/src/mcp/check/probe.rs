@@ -1,8 +1,7 @@
-//! Putting a server through one step after another, on a new process if a step loses it.
+//! Putting a server through one step after another, on a new process or session if a step loses it.
 
 use std::sync::Arc;
 
-use rehearsal_support::child::Program;
 use rehearsal_support::lock;
 use rehearsal_wire::mcp::MODERN;
 use serde_json::Value;
@@ -10,8 +9,11 @@ use serde_json::Value;
 use crate::base::{HostError, HostErrorKind, Rule, Run, answered, ensure};
 use crate::mcp::builder::Options;
 use crate::mcp::session::Session;
+use crate::mcp::transport::Address;
+use crate::mcp::transport::http::TOO_MANY;
 use crate::mcp::{Era, opening, rules};
 
+pub(super) const NO_SUCH_VERSION: &str = "1900-01-01";
 /// After this many in one era, further steps would only say the same.
 const LOSSES: usize = 2;
 
@@ -34,37 +36,41 @@ pub(super) type Step = Result<(), Miss>;
 
 pub(super) struct Probe<'a> {
     pub(super) run: &'a Run,
-    program: &'a Program,
+    pub(super) address: Address<'a>,
     era: Era,
     options: Options,
     /// The result of the request that opened it.
     pub(super) server: Value,
     /// `None` once it has been given up.
     pub(super) session: Option<Arc<Session>>,
+    /// Whether a tool that the user named has been called.
+    pub(super) has_called: bool,
     losses: usize,
 }
 
 impl<'a> Probe<'a> {
     pub(super) async fn open(
         run: &'a Run,
-        program: &'a Program,
+        address: Address<'a>,
         era: Era,
     ) -> Result<Self, HostError> {
         let options = Options {
             timeout: run.terms.timeout,
+            grace: run.terms.grace,
             // Low ids stay free for the probe of ids.
             first_id: 100,
             ..Options::default()
         };
-        let (session, server) = opening::open(&run.new_context(), program, &options, era).await?;
+        let (session, server) = opening::open(&run.new_context(), address, &options, era).await?;
         run.pass(&rules::STARTS);
         Ok(Self {
             run,
-            program,
+            address,
             era,
             options,
             server,
             session: Some(session),
+            has_called: false,
             losses: 0,
         })
     }
@@ -98,7 +104,7 @@ impl<'a> Probe<'a> {
 
     pub(super) async fn give_up(&mut self) {
         if let Some(session) = self.session.take() {
-            session.transport.abort().await;
+            session.abort().await;
         }
     }
 
@@ -107,7 +113,7 @@ impl<'a> Probe<'a> {
         self.options.fence = fence;
         let opened = opening::open(
             &self.run.new_context(),
-            self.program,
+            self.address,
             &self.options,
             self.era,
         )
@@ -124,7 +130,7 @@ impl<'a> Probe<'a> {
         rule: &'static Rule,
         step: impl AsyncFnOnce(&Session) -> Step,
     ) -> Option<Arc<Session>> {
-        let launched = Session::launch(&self.run.new_context(), self.program, &self.options).await;
+        let launched = Session::launch(&self.run.new_context(), self.address, &self.options).await;
         let session = launched
             .map_err(|error| self.run.fail(&rules::STARTS, error.brief()))
             .ok()?;
@@ -150,6 +156,10 @@ impl<'a> Probe<'a> {
                 return Some(value);
             }
             Err(Miss::Broke(evidence)) => self.run.fail(rule, evidence),
+            // The check asks faster than any client, so that is not held against the server.
+            Err(Miss::Failed(error)) if error.status == Some(TOO_MANY) => {
+                self.run.skip(rule, error.message)
+            }
             // An error that is a violation by itself is one finding.
             Err(Miss::Failed(error)) => {
                 (self.run).fail_unless(error.rule.as_slice(), rule, &session.cx.evidence(&error));

@@ -7,8 +7,10 @@ use rehearsal_fakehost::{Checker, HostErrorKind, Outcome, Report};
 use rehearsal_fakeplugin::{FakePlugin, FakePluginBuilder, Fault, Mode, On, Protocol};
 use serde_json::{Value, json};
 
-use super::command;
 use super::failures::expected;
+use super::relay::Response;
+use super::remote::{self, faulty, meddled, mending, with_200};
+use super::{command, http};
 use crate::tripping::trips;
 use crate::waits::{each_mode, never_after_fault};
 
@@ -209,6 +211,44 @@ trips! { "mcp";
         sends(modern(), "tools/call", json!({"method": "notifications/tools/list_changed"}));
     no_subscriptions: "mcp.subscription", "subscriptions/listen: no" =>
         check(modern().answer_with(On::method("subscriptions/listen"), |_| Err("no".into())));
+    a_reply_as_text: "mcp.http_response", r#"tools/list: the content type is "text/plain""# =>
+        faulty(Era::Modern, "tools/list", Fault::ContentType("text/plain".into()));
+    an_event_without_its_blank_line: "mcp.http_response", "within an event that no blank line ends" =>
+        meddled(Era::Legacy, |it| {
+            Response::new(200, "text/event-stream", "data: {}\n").filter(|_| it.json["method"] == "tools/call")
+        });
+    a_200_for_a_notification: "mcp.http_accepted", "notifications/rehearsal/unknown: HTTP 200, not 202" =>
+        meddled(Era::Legacy, |it| {
+            Response::new(200, "text/plain", "").filter(|_| it.json["method"] == "notifications/rehearsal/unknown")
+        });
+    a_stream_left_open: "mcp.http_stream_ends", "`tools/call` was still open" =>
+        faulty(Era::Modern, "tools/call", Fault::KeepOpen);
+    any_origin: "mcp.http_origin", "got HTTP 200, not 403" => mending(Era::Modern, "origin", |_| None);
+    a_page_for_get: "mcp.http_get", r#"the content type is "text/html""# =>
+        meddled(Era::Legacy, |it| Response::new(200, "text/html", "Hi").filter(|_| it.method == "GET"));
+    any_version_header: "mcp.http_version", "got HTTP 200, not 400" =>
+        mending(Era::Legacy, "mcp-protocol-version", |_| None);
+    a_session_that_outlives_delete: "mcp.http_session", "after DELETE got HTTP 200, not 404" =>
+        meddled(Era::Legacy, |it| Response::new(200, "text/plain", "").filter(|_| it.method == "DELETE"));
+    an_unread_method_header: "mcp.http_headers", "without `mcp-method` got HTTP 200" =>
+        mending(Era::Modern, "mcp-method", |it| it.json["method"].as_str());
+    an_unread_version_header: "mcp.http_headers", "with `mcp-protocol-version: 1900-01-01` got HTTP 200" =>
+        mending(Era::Modern, "mcp-protocol-version", |it| {
+            it.json["params"]["_meta"]["io.modelcontextprotocol/protocolVersion"].as_str()
+        });
+    an_unread_name_header: "mcp.http_headers", "with `mcp-name: another` got HTTP 200" =>
+        mending(Era::Modern, "mcp-name", |it| {
+            ["name", "uri"].iter().find_map(|key| it.json["params"][key].as_str())
+        });
+    a_200_for_an_unknown_method: "mcp.http_status", "got -32601 with HTTP 200, not 404" =>
+        with_200(-32601, |it| it["method"] == "rehearsal/unknown");
+    a_200_for_missing_meta: "mcp.http_status", "got -32602 with HTTP 200, not 400" => with_200(-32602, |it| {
+        it["method"] == "tools/list" && it["params"]["_meta"]["io.modelcontextprotocol/clientCapabilities"].is_null()
+    });
+    a_header_for_an_object: "mcp.http_params", "in `other`, `x-mcp-header` \"A\" is on a property whose type" => {
+        let schema = json!({"type": "object", "properties": {"a": {"type": "object", "x-mcp-header": "A"}}});
+        remote::check(http::fake(Era::Modern).tool("echo", Ok).tool("other", Ok).describe_tool("other", "", schema))
+    };
     deaf_to_eof: "mcp.exits_on_eof", "stdin was closed" => check(legacy().mode(Mode::IgnoresEof));
     deaf_to_sigterm: "mcp.exits_on_sigterm", "SIGTERM" => check(modern().mode(Mode::IgnoresSigterm));
     an_orphan: "mcp.leaves_no_child", "still ran" => check(legacy().fault(On::launch(), Fault::LeaveChild));

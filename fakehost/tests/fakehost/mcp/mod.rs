@@ -3,7 +3,10 @@
 mod calls;
 mod checks;
 mod failures;
+mod http;
 mod opening;
+mod relay;
+mod remote;
 
 use std::process::Command;
 

@@ -88,7 +88,7 @@ impl Secrets {
             if secret.len() < SHORTEST_VALUE {
                 hide_word(&text, secret)
             } else {
-                escaped::hide(&text, secret).unwrap_or(text)
+                hide_cut(escaped::hide(&text, secret).unwrap_or(text), secret)
             }
         };
         shapes::hide(self.0.iter().fold(text.to_owned(), hide))
@@ -151,6 +151,25 @@ fn run_len(text: &str, of_word: bool) -> usize {
         len += 1;
     }
     len
+}
+
+/// Hides the start of a secret that an excerpt has cut short.
+fn hide_cut(text: String, secret: &str) -> String {
+    if !text.contains('…') {
+        return text;
+    }
+    let hide = |piece: &str| {
+        // A quoted excerpt closes its quotes before the mark.
+        let kept = piece.strip_suffix('…')?.trim_end_matches('"');
+        let mut starts = (SHORTEST_VALUE..secret.len())
+            .rev()
+            .filter_map(|len| secret.get(..len));
+        let before = starts.find_map(|start| kept.strip_suffix(start))?;
+        Some([before, MASKED, &piece[kept.len()..]].concat())
+    };
+    (text.split_inclusive('…'))
+        .map(|piece| hide(piece).unwrap_or_else(|| piece.into()))
+        .collect()
 }
 
 /// A short secret is hidden only where it stands alone: it is part of too many other words.
@@ -253,6 +272,14 @@ mod tests {
         let plain = "ssh://git@host:22/x http://host:80/a@b npm_config_user_agent_and_more_words \
             task_test_of_a_long_name highs_and_lows_of_the_day risk-assessment-of-the-year";
         assert_eq!(Secrets::default().hidden(plain), plain);
+    }
+
+    #[test]
+    fn the_start_of_a_secret_that_was_cut_is_hidden_too() {
+        let mut secrets = Secrets::default();
+        secrets.add("open-sésame");
+        let hidden = secrets.hidden("a open-sés… \"b open-s\"… open… open-sés");
+        assert_eq!(hidden, "a [masked]… \"b [masked]\"… open… open-sés");
     }
 
     #[test]

@@ -11,6 +11,7 @@ mod matchers;
 mod notes;
 mod problem;
 mod reader;
+mod remote;
 mod server;
 mod shape;
 mod skills;
@@ -34,6 +35,7 @@ pub(crate) use notes::Notes;
 pub use notes::inside;
 pub use problem::{Effect, Part, Place, Problem};
 pub use reader::{Claim, Listing, Marketplace, Reader};
+pub use remote::{Dialling, Remote};
 pub use server::{Launch, Server, Surroundings, Transport};
 pub(crate) use shape::{
     Shape, at_most, is_lower_case, made_of, scalar, shaped, shaped_or_null, words,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_wire::manifest::{Field, Read};
 
-use super::Place;
+use super::{Place, Remote};
 
 /// The starts of commands that download the server which they run.
 const FETCHERS: [&[&str]; 10] = [
@@ -35,8 +35,8 @@ pub struct Server {
 pub enum Transport {
     /// It is this process.
     Stdio(Launch),
-    /// It is at this URL.
-    Remote(String),
+    /// It is at a URL.
+    Remote(Remote),
 }
 
 /// A server's process.

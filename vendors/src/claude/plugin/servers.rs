@@ -6,7 +6,7 @@ use rehearsal_wire::shell::expand;
 use super::super::hooks::{OPTION, option_variable, session_variables};
 use crate::base::hooks::{Session, passes};
 use crate::base::plugin::{
-    Effect, Folder, Launch, Notes, Part, Surroundings, Syntax, Transport, members,
+    Effect, Folder, Launch, Notes, Part, Remote, Surroundings, Syntax, Transport, members,
 };
 
 /// Where the servers are, besides those that a manifest adds.
@@ -52,7 +52,7 @@ fn transport(field: &Field<'_>) -> Read<Transport> {
             // An empty one is a place that its user is to fill in.
             let is_one = |it: &str| it.is_empty() || it.contains("://") || it.contains("${");
             url.string_that("a whole URL", is_one)
-                .map(Transport::Remote)
+                .map(|url| Transport::Remote(Remote::read(url, field)))
         }
         None if url.is_given() && !command.is_given() => {
             kind.must_be(r#""http", "sse" or "ws" for a server with a url"#)
@@ -66,7 +66,7 @@ pub(super) fn check_options(folder: &mut Folder<'_>) {
     for server in folder.plugin.servers.clone().into_values() {
         let texts = match server.transport {
             Transport::Stdio(it) => it.argv.into_iter().chain(it.env.into_values()).collect(),
-            Transport::Remote(url) => vec![url],
+            Transport::Remote(it) => vec![it.url],
         };
         expand(&texts.join(" "), |name| {
             let key = name.strip_prefix(OPTION)?;

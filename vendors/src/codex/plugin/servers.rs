@@ -4,8 +4,8 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::manifest;
 use crate::base::plugin::{
-    Effect, Launch, Notes, Part, Shape, Surroundings, Syntax, Transport, items, one_or_more,
-    shaped_or_null,
+    Effect, Launch, Notes, Part, Remote, Shape, Surroundings, Syntax, Transport, items,
+    one_or_more, shaped_or_null,
 };
 use crate::standard;
 
@@ -53,7 +53,7 @@ fn transport(name: &str, server: &Field<'_>) -> Read<Option<Transport>> {
     } else if url.is_given() && server.get("command").is_given() {
         return url.fail("cannot stand beside `command`");
     } else if url.is_given() {
-        return url.string().map(Transport::Remote).map(Some);
+        return Ok(Some(Transport::Remote(remote(url.string()?, server))));
     }
     let hint = r#"give the server "cwd": "." and a relative path"#;
     let mut launch = Launch::read_with_dir(server)?.refuse_roots(server, &[], hint)?;
@@ -62,6 +62,20 @@ fn transport(name: &str, server: &Field<'_>) -> Read<Option<Transport>> {
         .asks_for
         .extend(one_or_more(&server.get("env_vars")).iter().filter_map(name));
     Ok(Some(Transport::Stdio(launch)))
+}
+
+fn remote(url: String, server: &Field<'_>) -> Remote {
+    let placeholder = |it: &Field<'_>| it.string().map(|name| format!("${{{name}}}"));
+    let mut remote = Remote {
+        headers: (server.get("http_headers").members(Field::string)).unwrap_or_default(),
+        headers_of_variables: (server.get("env_http_headers").members(placeholder))
+            .unwrap_or_default(),
+        ..Remote::read(url, server)
+    };
+    let token = placeholder(&server.get("bearer_token_env_var"));
+    let authorization = token.map(|it| ("Authorization".into(), format!("Bearer {it}")));
+    remote.headers_of_variables.extend(authorization);
+    remote
 }
 
 pub(super) fn launch(declared: &Launch, around: &Surroundings<'_>) -> Launch {

@@ -4,7 +4,8 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::READER;
 use crate::base::plugin::{
-    Effect, Launch, Notes, Part, Shape, Surroundings, Syntax, Transport, expand_bare, shaped,
+    Effect, Launch, Notes, Part, Remote, Shape, Surroundings, Syntax, Transport, expand_bare,
+    shaped,
 };
 use crate::standard;
 
@@ -42,7 +43,7 @@ pub(super) fn read(declared: &Field<'_>, notes: &mut Notes<'_, '_>) {
 fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
     shaped(server, &SHAPES)?;
     let transport = if server.get("url").is_given() && !server.get("command").is_given() {
-        Transport::Remote(server.get("url").string()?)
+        Transport::Remote(Remote::read(server.get("url").string()?, server))
     } else {
         Transport::Stdio(Launch::read_with_dir(server)?)
     };

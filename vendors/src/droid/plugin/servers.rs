@@ -4,7 +4,7 @@ use rehearsal_wire::manifest::{Field, Read};
 use rehearsal_wire::shell::expand;
 
 use crate::base::plugin::{
-    Effect, Folder, Launch, Part, Shape, Surroundings, Syntax, Transport, root_in, shaped,
+    Effect, Folder, Launch, Part, Remote, Shape, Surroundings, Syntax, Transport, root_in, shaped,
 };
 
 const SHAPES: [(&str, Shape); 5] = [
@@ -56,7 +56,7 @@ fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
     shaped(server, &SHAPES)?;
     let (kind, url) = (server.get("type"), server.get("url"));
     let transport = match kind.string() {
-        Ok(kind) if kind != "stdio" => Transport::Remote(url.string()?),
+        Ok(kind) if kind != "stdio" => Transport::Remote(Remote::read(url.string()?, server)),
         Err(_) if url.is_given() && !server.get("command").is_given() => {
             return kind.must_be(r#""http" or "sse" for a server with a url"#);
         }

@@ -4,7 +4,8 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::{ROOT, with_slashes};
 use crate::base::plugin::{
-    Effect, Launch, Notes, Part, Surroundings, Transport, expand_bare, members, scalar, words,
+    Dialling, Effect, Launch, Notes, Part, Remote, Surroundings, Transport, expand_bare, members,
+    scalar, words,
 };
 
 /// A server does not inherit a variable whose name has one of these in it.
@@ -38,11 +39,18 @@ fn transport(server: &Field<'_>) -> Read<Transport> {
     let mut urls = ["httpUrl", "url"].into_iter().map(|key| server.get(key));
     if let Some(url) = urls.find(|it| words(it).is_ok()) {
         let is_whole = |it: &str| it.contains("://") || it.contains('$');
-        return url
-            .string_that("a whole URL", is_whole)
-            .map(Transport::Remote);
+        let mut remote = Remote::read(url.string_that("a whole URL", is_whole)?, server);
+        if words(&server.get("httpUrl")).is_ok() {
+            remote.dialling = Dialling::Http;
+        } else if !server.get("type").is_given() {
+            remote.dialling = Dialling::HttpOrSse;
+        }
+        return Ok(Transport::Remote(remote));
     } else if let Ok(address) = scalar(&server.get("tcp")) {
-        return Ok(Transport::Remote(address));
+        return Ok(Transport::Remote(Remote {
+            dialling: Dialling::Other,
+            ..Remote::read(address, server)
+        }));
     }
     let launch = Launch {
         argv: [

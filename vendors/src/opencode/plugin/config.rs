@@ -4,7 +4,7 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use super::{documents, modules};
 use crate::base::plugin::{
-    Action, DocumentKind, Effect, Folder, Launch, Notes, Part, Shape, Surroundings, Syntax,
+    Action, DocumentKind, Effect, Folder, Launch, Notes, Part, Remote, Shape, Surroundings, Syntax,
     Transport, inside, items, joined, members, one_or_more, shaped,
 };
 
@@ -125,7 +125,8 @@ fn transport(_: &str, server: &Field<'_>) -> Read<Option<Transport>> {
     }
     shaped(server, &SERVER)?;
     if server.get("type").one_of(&["local", "remote"])? == "remote" {
-        return server.get("url").string().map(Transport::Remote).map(Some);
+        let url = server.get("url").string()?;
+        return Ok(Some(Transport::Remote(Remote::read(url, server))));
     }
     let command = server.get("command");
     if items(&command).is_ok_and(|it| !it.is_empty()) {

@@ -1,4 +1,4 @@
-//! How messages get to a server and back. A session knows nothing of their framing.
+//! A server as a process, with a line of its stdin or stdout for each message.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Weak};
@@ -8,65 +8,40 @@ use rehearsal_support::journal::count;
 use rehearsal_wire::framing::Framing;
 use serde_json::Value;
 
-use super::rules::{CLEAN_STDOUT, FRAMING};
 use crate::base::{Frame, Frames, HostContext, HostError, HostErrorKind, Process, Wiring};
+use crate::mcp::rules::{CLEAN_STDOUT, FRAMING};
 
 const BOM: &[u8] = "\u{feff}".as_bytes();
 
-/// The way to one server. Dropping it ends a server that it started.
+/// Dropping it ends the process.
 #[derive(Debug)]
-pub(super) enum Transport {
-    /// A line of a process's stdin or stdout for each message.
-    Stdio {
-        process: Arc<Process>,
-        unframed: Arc<AtomicUsize>,
-    },
+pub(in crate::mcp) struct Stdio {
+    pub(super) process: Arc<Process>,
+    unframed: Arc<AtomicUsize>,
 }
 
-impl Transport {
-    pub(super) async fn stdio(
+impl Stdio {
+    pub(super) async fn spawn(
         cx: &HostContext,
         program: &Program,
         line_limit: usize,
-    ) -> Result<(Self, Incoming), HostError> {
+    ) -> Result<(Self, Lines), HostError> {
         let (process, output) = Process::spawn(cx, program, Wiring::default()).await?;
         // The limit is on the message, and the decoder counts its LF too.
         let frames = Frames::new(output, Framing::Lines, line_limit.saturating_add(1), cx);
         let (process, unframed) = (Arc::new(process), frames.unframed());
-        let incoming = Incoming {
+        let incoming = Lines {
             frames,
             line_limit,
             process: Arc::downgrade(&process),
             cx: cx.clone(),
         };
-        Ok((Self::Stdio { process, unframed }, incoming))
-    }
-
-    /// For what only a process has: a pid, signals and an exit.
-    pub(super) fn process(&self) -> &Process {
-        let Self::Stdio { process, .. } = self;
-        process
-    }
-
-    /// It never blocks. Says whether the server could take it.
-    pub(super) fn send(&self, message: &Value) -> bool {
-        self.process().send(Framing::Lines, message)
-    }
-
-    /// Sends bytes that need not be a message.
-    pub(super) fn write(&self, bytes: &[u8]) {
-        self.process().write(bytes);
-    }
-
-    /// Why the server could not take a message, unless [`Incoming`] is about to say.
-    pub(super) async fn refusal(&self) -> Option<HostError> {
-        self.process().deaf().await
+        Ok((Self { process, unframed }, incoming))
     }
 
     /// How far a message has come that has begun and not ended.
     pub(super) fn unfinished(&self) -> Option<String> {
-        let Self::Stdio { unframed, .. } = self;
-        let bytes = unframed.load(Ordering::Relaxed);
+        let bytes = self.unframed.load(Ordering::Relaxed);
         (bytes > 0).then(|| {
             format!(
                 "no line break has followed its last {}",
@@ -74,27 +49,17 @@ impl Transport {
             )
         })
     }
-
-    /// Adds to `error` what is known of the server's own state.
-    pub(super) fn blame(&self, error: HostError) -> HostError {
-        self.process().blame(error)
-    }
-
-    /// Lets go of the server without a word.
-    pub(super) async fn abort(&self) {
-        self.process().kill().await;
-    }
 }
 
 /// What a server sends. It does not keep its transport alive.
-pub(super) struct Incoming {
+pub(in crate::mcp) struct Lines {
     frames: Frames,
     line_limit: usize,
     process: Weak<Process>,
     cx: HostContext,
 }
 
-impl Incoming {
+impl Lines {
     /// The next message or batch, or why no more can come. `None` once the transport is dropped.
     pub(super) async fn next(&mut self) -> Option<Result<Value, HostError>> {
         loop {
