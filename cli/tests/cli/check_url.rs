@@ -80,6 +80,10 @@ fn secured(plain: &str) -> (String, String) {
     let (address, path) = plain["http://".len()..].split_once('/').unwrap();
     let made = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = made.signing_key.serialize_der().try_into().unwrap();
+    #[allow(
+        deprecated,
+        reason = "ring is only that for lacking post-quantum ciphers"
+    )]
     let config = ServerConfig::builder().with_no_client_auth();
     let config = config.with_single_cert(vec![made.cert.der().clone()], key);
     let (acceptor, address) = (

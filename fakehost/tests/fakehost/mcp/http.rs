@@ -148,12 +148,13 @@ fn a_cancel_is_a_notification_or_in_the_modern_era_a_closed_stream() {
         host.tools().block().unwrap();
         let is_a_notice = |it: &Request| it.json["method"] == "notifications/cancelled";
         assert_eq!(relay.seen().iter().any(is_a_notice), era == Era::Legacy);
-        let has_replied = || {
-            json!(plugin.journal())
+        let fake = plugin.clone();
+        let has_replied = move || {
+            json!(fake.journal())
                 .to_string()
                 .contains("structuredContent")
         };
-        eventually("the fake to see the cancel", || has_replied().then_some(())).block();
+        eventually("the fake to see the cancel", has_replied).block();
     }
 }
 

@@ -3,6 +3,8 @@
 #[allow(dead_code, reason = "the workspace's benchmarks use the rest")]
 #[path = "../../../../benches/ratios/measure.rs"]
 mod measure;
+#[path = "../tests/shared/served.rs"]
+mod served;
 #[path = "../../../../benches/ratios/table.rs"]
 mod table;
 
@@ -13,11 +15,12 @@ use std::time::Duration;
 use measure::Target::{AtLeast, AtMost};
 use measure::{Outcome, ratio, time};
 use rehearsal::fakehost::Checker;
-use rehearsal::fakehost::mcp::{Era, Host};
-use rmcp::ServiceExt;
+use rehearsal::fakehost::mcp::{Era, Host, HostBuilder};
 use rmcp::model::CallToolRequestParams;
-use rmcp::transport::TokioChildProcess;
+use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
+use rmcp::{RoleClient, ServiceExt};
 use serde_json::{Value, json};
+use served::Served;
 
 const SERVER: &str = env!("CARGO_BIN_EXE_rmcp-server");
 const SAMPLE: &str = concat!(
@@ -31,6 +34,11 @@ const LAUNCHES: usize = 3;
 fn main() -> ExitCode {
     table::run(&[
         ("MCP host calls: ours / rmcp client", calls, AtLeast(0.7)),
+        (
+            "MCP calls over HTTP: ours / rmcp client",
+            calls_over_http,
+            AtLeast(0.7),
+        ),
         ("MCP check / its launches", check, AtMost(2.0)),
     ])
 }
@@ -39,12 +47,11 @@ fn arguments() -> Value {
     json!({"text": "hello"})
 }
 
-fn each_call_of_ours() -> Duration {
-    let host = Host::builder()
-        .era(Era::Legacy)
-        .spawn(Command::new(SERVER))
-        .block()
-        .unwrap();
+fn legacy() -> HostBuilder {
+    Host::builder().era(Era::Legacy)
+}
+
+fn each_call_of_ours(host: Host) -> Duration {
     let call = || {
         host.call_tool("echo", arguments())
             .block()
@@ -55,15 +62,16 @@ fn each_call_of_ours() -> Duration {
 }
 
 /// On the runtime that `#[tokio::test]` gives.
-fn each_call_of_rmcp() -> Duration {
+fn each_call_of_rmcp<T, E, A>(transport: impl FnOnce() -> T) -> Duration
+where
+    T: IntoTransport<RoleClient, E, A>,
+    E: std::error::Error + Send + Sync + 'static,
+{
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
         .unwrap();
-    let connect = async {
-        ().serve(TokioChildProcess::new(tokio::process::Command::new(SERVER)).unwrap())
-            .await
-    };
+    let connect = async { ().serve(transport()).await };
     let client = runtime.block_on(connect).unwrap();
     let calls = async {
         for _ in 0..CALLS {
@@ -84,13 +92,17 @@ fn each_call_of_rmcp() -> Duration {
 }
 
 fn calls() -> Outcome {
-    ratio(
-        (15, 1),
-        [
-            ("rmcp", &mut each_call_of_rmcp),
-            ("ours", &mut each_call_of_ours),
-        ],
-    )
+    let child = || TokioChildProcess::new(tokio::process::Command::new(SERVER)).unwrap();
+    let mut theirs = || each_call_of_rmcp(child);
+    let mut ours = || each_call_of_ours(legacy().spawn(Command::new(SERVER)).block().unwrap());
+    ratio((15, 1), [("rmcp", &mut theirs), ("ours", &mut ours)])
+}
+
+fn calls_over_http() -> Outcome {
+    let server = Served::start(Command::new(SERVER).arg("http"));
+    let mut theirs = || each_call_of_rmcp(|| StreamableHttpClientTransport::from_uri(&*server.url));
+    let mut ours = || each_call_of_ours(legacy().connect(&server.url).block().unwrap());
+    ratio((7, 1), [("rmcp", &mut theirs), ("ours", &mut ours)])
 }
 
 fn sample() -> Command {

@@ -1,10 +1,14 @@
 //! The MCP host and its checks against the official servers.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
+mod http;
+#[path = "../shared/installed.rs"]
+mod installed;
+#[path = "../shared/served.rs"]
+mod served;
 
-use rehearsal::fakehost::mcp::{Era, Host};
+use std::process::Command;
+
+use rehearsal::fakehost::mcp::{Era, Host, HostBuilder};
 use rehearsal::fakehost::{Checker, HostErrorKind, Outcome, Report};
 use rehearsal::{Ending, Scratch};
 use serde_json::{Value, json};
@@ -17,15 +21,9 @@ struct Server {
     _home: Scratch,
 }
 
-fn installed(variable: &str) -> PathBuf {
-    let path = std::env::var_os(variable);
-    path.unwrap_or_else(|| panic!("{variable} is not set; run scripts/test --peer mcp"))
-        .into()
-}
-
-fn server(program: PathBuf, script: Option<PathBuf>) -> Server {
-    let (mut command, home) = (Command::new(program), Scratch::new("home"));
-    command.args(script).env_clear().env("HOME", home.path());
+fn server(mut command: Command) -> Server {
+    let home = Scratch::new("home");
+    command.env_clear().env("HOME", home.path());
     Server {
         command,
         _home: home,
@@ -33,19 +31,15 @@ fn server(program: PathBuf, script: Option<PathBuf>) -> Server {
 }
 
 fn rmcp() -> Server {
-    server(env!("CARGO_BIN_EXE_rmcp-server").into(), None)
+    server(Command::new(env!("CARGO_BIN_EXE_rmcp-server")))
 }
 
 fn node(script: &str) -> Server {
-    server(
-        installed("PEERS_NODE"),
-        Some(installed("PEERS_NODE_DIR").join(script)),
-    )
+    server(installed::node(script))
 }
 
 fn python() -> Server {
-    let script = Path::new(env!("CARGO_MANIFEST_DIR")).join("python/server.py");
-    server(installed("PEERS_PYTHON"), Some(script))
+    server(installed::python("server.py"))
 }
 
 fn check(checker: Checker, server: Server) -> Report {
@@ -143,13 +137,16 @@ fn the_host_uses_each_server_in_each_era_that_it_serves() {
 
 #[test]
 fn the_host_uses_the_rest_of_server_everything() {
+    let server = node(EVERYTHING);
+    use_the_rest_of_everything(|builder| builder.spawn(&server.command).block().unwrap());
+}
+
+fn use_the_rest_of_everything(open: impl FnOnce(HostBuilder) -> Host) {
     let sample = |params: Value| {
         let text = format!("{} tokens", params["maxTokens"]);
         Ok(json!({"role": "assistant", "model": "m", "content": {"type": "text", "text": text}}))
     };
-    let (server, builder) = (node(EVERYTHING), Host::builder().grace(Duration::ZERO));
-    let builder = builder.answer("sampling/createMessage", sample);
-    let host = builder.spawn(&server.command).block().unwrap();
+    let host = open(Host::builder().answer("sampling/createMessage", sample));
 
     let resource = &host.resources().block().unwrap()[0].uri;
     assert_eq!(
