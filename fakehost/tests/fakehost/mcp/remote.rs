@@ -162,7 +162,7 @@ const TYPED: &str = r#"{"mcpServers": {"s": {"type": "http", "url": "URL", "head
 
 fn of_plugin(checker: Checker, (agent, files): (&str, &[(&str, &str)]), url: &str) -> Report {
     let add =
-        |folder: Folder, (path, text): &(&str, &str)| folder.file(path, &text.replace("URL", url));
+        |folder: Folder, (path, text): &(&str, &str)| folder.file(path, text.replace("URL", url));
     let folder = files.iter().fold(Folder::empty(), add);
     checker.agent(agent).path(&folder).block()
 }

@@ -1,6 +1,7 @@
 //! The HTTP client, which is all that needs the feature `http`.
 
 use std::error::Error;
+use std::ops::Deref;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Full};
@@ -90,7 +91,9 @@ impl Response {
     }
 
     /// The next bytes of the body, or `None` at its end.
-    pub(super) async fn read(&mut self) -> Result<Option<impl AsRef<[u8]> + use<>>, String> {
+    pub(super) async fn read(
+        &mut self,
+    ) -> Result<Option<impl Deref<Target = [u8]> + use<>>, String> {
         while let Some(frame) = self.0.body_mut().frame().await {
             if let Ok(bytes) = frame.map_err(|it| root_cause(&it))?.into_data() {
                 return Ok(Some(bytes));

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use rehearsal_support::journal::is_secret_name;
+use rehearsal_wire::mcp::http::VERSION_HEADER;
 
 use super::client::{Client, Response};
 use crate::base::{HostError, HostErrorKind};
@@ -12,6 +13,8 @@ pub(in crate::mcp) const TOO_MANY: u16 = 429;
 const REDIRECTS: usize = 5;
 /// A shorter value is a flag or a count, unless its name says otherwise.
 const SHORTEST_SECRET: usize = 6;
+/// These hold no secret, and their values are needed in evidence.
+const PLAIN: [&str; 3] = ["accept", "content-type", VERSION_HEADER];
 
 /// Names are in lowercase. `Debug` shows no value.
 #[derive(Clone, Default)]
@@ -79,14 +82,18 @@ impl Endpoint {
         self.client.is_on_loopback()
     }
 
-    /// Any header or member of the query may be one, whatever its name.
+    /// Nearly any header or member of the query may be one, whatever its name.
     pub(crate) fn secrets(&self) -> Vec<String> {
         let query = self.client.url().split_once('?').unwrap_or_default().1;
         let query = query
             .split('&')
             .map(|it| it.split_once('=').unwrap_or(("", it)));
         let mut secrets = Vec::new();
-        for (name, value) in self.headers.iter().chain(query) {
+        let headers = self
+            .headers
+            .iter()
+            .filter(|(name, _)| !PLAIN.contains(name));
+        for (name, value) in headers.chain(query) {
             if is_secret_name(name) || value.len() >= SHORTEST_SECRET {
                 secrets.push(value.to_owned());
             }

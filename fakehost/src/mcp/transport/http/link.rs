@@ -129,9 +129,9 @@ impl Link {
         let promised = response
             .header("content-length")
             .and_then(|it| it.parse().ok());
-        while promised.unwrap_or(body.len()) <= limit {
+        while body.len().max(promised.unwrap_or(0)) <= limit {
             match response.read().await {
-                Ok(Some(bytes)) => body.extend(bytes.as_ref()),
+                Ok(Some(bytes)) => body.extend_from_slice(&bytes),
                 Ok(None) => return Ok(body),
                 Err(why) => {
                     let why = format!("the body broke off after {} bytes: {why}", body.len());
@@ -150,7 +150,7 @@ impl Link {
             while body.len() < EXPLANATION
                 && let Ok(Some(bytes)) = response.read().await
             {
-                body.extend(bytes.as_ref());
+                body.extend_from_slice(&bytes);
             }
         };
         self.cx.within("a body", self.limits.grace, reading).await;

@@ -17,6 +17,8 @@ use crate::mcp::transport::Arrival;
 /// The wait before a stream is resumed, where the server names none. It is the npm SDK's.
 const RETRY: Duration = Duration::from_secs(1);
 const SHORTEST_RETRY: Duration = Duration::from_millis(10);
+/// After a read of more bytes, other tasks get their turn.
+const BUSY: usize = 4096;
 
 pub(super) struct Stream<'a> {
     link: &'a Link,
@@ -65,8 +67,8 @@ impl<'a> Stream<'a> {
                 }
                 None => match self.response.read().await {
                     Ok(Some(bytes)) => {
-                        self.ready = self.events.feed(bytes.as_ref()).into_iter();
-                        if bytes.as_ref().len() > 4096 {
+                        self.ready = self.events.feed(&bytes).into_iter();
+                        if bytes.len() > BUSY {
                             tokio::task::yield_now().await;
                         }
                     }
