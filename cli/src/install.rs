@@ -22,7 +22,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, arg_required_else_help = true)]
 pub(crate) struct Args {
-    /// The version is the tested one, unless you give another or `latest`
+    /// The version is the tested one, unless you give another, `latest`, or a day such as 2026-10-01
     #[arg(value_name = "AGENT[@VERSION]")]
     agents: Vec<String>,
     /// Get those that `rehearsal test PATH` would start; may be repeated

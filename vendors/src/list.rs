@@ -86,11 +86,15 @@ pub fn is_a_version(text: &str) -> bool {
     numbers.map(|it| it.parse::<u64>().is_ok()).eq([true; 3]) && text.chars().all(is_plain)
 }
 
+fn is_a_day(text: &str) -> bool {
+    text.replace(|c: char| c.is_ascii_digit(), "0") == "0000-00-00"
+}
+
 /// The two parts of `NAME@VERSION`.
 pub fn split_version(text: &str) -> Result<(&str, Option<&str>), Error> {
     match text.split_once('@') {
         None => Ok((text, None)),
-        Some((name, version)) if is_a_version(version) || version == "latest" => {
+        Some((name, version)) if is_a_version(version) || version == "latest" || is_a_day(version) => {
             Ok((name, Some(version)))
         }
         Some((name, version)) => Err(setup(format!(

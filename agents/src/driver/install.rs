@@ -8,6 +8,7 @@ use std::time::Duration;
 use rehearsal_support::Error;
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::executable::on_path;
+use rehearsal_vendors::is_a_version;
 use serde_json::Value;
 
 use super::launch_config::make_dirs;
@@ -15,7 +16,7 @@ use super::real_agent::ask_version;
 use super::{Env, Spec, cache, config};
 use crate::agent::Running;
 
-/// It stands for a version in `install`, and nowhere else.
+/// It stands for a version in `install`, and nowhere else. So does a day, such as `2026-10-01`.
 pub(super) const LATEST: &str = "latest";
 pub(super) const LIMIT: Duration = Duration::from_secs(30 * 60);
 
@@ -66,7 +67,8 @@ pub(super) fn install(
     let versions = cache::versions_dir(spec, outer)?;
     let version = match wanted.or(spec.tested).unwrap_or(LATEST) {
         LATEST => view(name, LATEST, outer)?.0,
-        version => version.to_owned(),
+        version if is_a_version(version) => version.to_owned(),
+        day => newest_by(name, day, outer)?,
     };
     let dir = versions.join(&version);
     cache::make_once(&dir, |dir| {
@@ -110,15 +112,30 @@ fn run(program: &str, args: &[&str], dir: &Path, outer: &Env) -> Result<String, 
     Ok(output.stdout)
 }
 
+fn ask_npm(question: &[&str], outer: &Env) -> Result<Value, Error> {
+    let args = [&["view", "--json"], question].concat();
+    let told = run("npm", &args, &std::env::temp_dir(), outer)?;
+    let told: Value = serde_json::from_str(&told).unwrap_or_default();
+    Ok(told.get(0).unwrap_or(&told).clone())
+}
+
+/// The highest version that had been released by the end of that day, other than a preview.
+fn newest_by(name: &str, day: &str, outer: &Env) -> Result<String, Error> {
+    let times = ask_npm(&[name, "time"], outer)?;
+    let released = times.as_object().into_iter().flatten().filter(|(version, time)| {
+        let date = time.as_str().and_then(|it| it.get(..day.len()));
+        is_a_version(version) && !version.contains('-') && date.is_some_and(|it| it <= day)
+    });
+    let newest = released.map(|it| it.0).max_by_key(|it| cache::numbers(it));
+    newest.cloned().ok_or_else(|| setup(format!("{name} had no release by {day}")))
+}
+
 /// The version that the registry has under that name, and its `engines`.
 fn view(name: &str, version: &str, outer: &Env) -> Result<(String, Value), Error> {
     let package = format!("{name}@{version}");
-    let args = ["view", "--json", &package, "name", "version", "engines"];
-    let told = run("npm", &args, &std::env::temp_dir(), outer)?;
-    let told: Value = serde_json::from_str(&told).unwrap_or_default();
-    let told = told.get(0).unwrap_or(&told);
+    let told = ask_npm(&[&package, "name", "version", "engines"], outer)?;
     let found = told["version"].as_str();
-    let found = found.filter(|it| rehearsal_vendors::is_a_version(it));
+    let found = found.filter(|it| is_a_version(it));
     let found = found.ok_or_else(|| setup(format!("npm has no {package}")))?;
     Ok((found.into(), told["engines"].clone()))
 }

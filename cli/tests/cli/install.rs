@@ -27,6 +27,10 @@ impl Machine {
         let held = download.clone();
         let npm = StandIn::start("npm", move |process| {
             let launch = process.launch();
+            if launch.args().contains(&"time".into()) {
+                let times = json!({"0.9.0": "2026-01-02T23:00:00Z", "0.10.0-rc.1": "2026-01-01", "1.0.0": "2026-01-03"});
+                return write!(process.stdout(), "{times}").map(|()| 0);
+            }
             let package = launch.args().iter().find(|it| it.contains('@')).unwrap();
             let version = package
                 .rsplit('@')
@@ -103,18 +107,14 @@ const NODE: &str = "v22.19.0";
 #[test]
 fn it_fetches_each_version_once_and_doctor_shows_them() {
     let (machine, tested) = (Machine::with_node(NODE), pi().tested_version().unwrap());
-    let (code, text) = machine.run("install pi@0.9.0 pi pi@latest");
+    let (code, text) = machine.run("install pi@2026-01-02 pi pi@latest");
     let cache = machine.dir.path().join(".cache/rehearsal/agents/pi");
     let line = |it| format!("pi@{it} {}/{it}/bin/pi\n", cache.display());
     assert_eq!(
         (code, text),
         (0, ["0.9.0", tested, "8.0.0"].map(line).concat())
     );
-    assert!(
-        machine.npm.launches()[1]
-            .args()
-            .contains(&"--ignore-scripts".into())
-    );
+    assert!(machine.npm.launches()[2].args().contains(&"--ignore-scripts".into()));
 
     let asked = machine.npm.launches().len();
     machine.assert("install pi pi@8.0.0", 0, "pi@8.0.0");
@@ -135,6 +135,7 @@ fn what_cannot_be_installed_is_named_and_leaves_nothing() {
             "pi@9.0.0",
             "npm has no @earendil-works/pi-coding-agent@9.0.0",
         ),
+        ("pi@2025-12-31", "had no release by 2025-12-31"),
         ("pi@1.2", "\"1.2\" is no version"),
         ("pi@../1.2.3", "is no version"),
         ("clod", "expected one of claude, "),
