@@ -94,7 +94,9 @@ fn is_a_day(text: &str) -> bool {
 pub fn split_version(text: &str) -> Result<(&str, Option<&str>), Error> {
     match text.split_once('@') {
         None => Ok((text, None)),
-        Some((name, version)) if is_a_version(version) || version == "latest" || is_a_day(version) => {
+        Some((name, version))
+            if is_a_version(version) || version == "latest" || is_a_day(version) =>
+        {
             Ok((name, Some(version)))
         }
         Some((name, version)) => Err(setup(format!(

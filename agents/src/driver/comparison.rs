@@ -289,7 +289,9 @@ impl Comparison<'_> {
                 HIDDEN
             } else if !was_known {
                 "the request may have left before the server had listed its tools"
-            } else if cannot_ask || (requests::rules(request.caller).withholds_mcp_tools)(offer) {
+            } else if !fate.shares_name
+                && (cannot_ask || (requests::rules(request.caller).withholds_mcp_tools)(offer))
+            {
                 "the agent may hold tools back"
             } else if fate.has_new_name && !fate.shares_name {
                 "the agent makes up another name for it"

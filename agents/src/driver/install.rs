@@ -122,12 +122,18 @@ fn ask_npm(question: &[&str], outer: &Env) -> Result<Value, Error> {
 /// The highest version that had been released by the end of that day, other than a preview.
 fn newest_by(name: &str, day: &str, outer: &Env) -> Result<String, Error> {
     let times = ask_npm(&[name, "time"], outer)?;
-    let released = times.as_object().into_iter().flatten().filter(|(version, time)| {
-        let date = time.as_str().and_then(|it| it.get(..day.len()));
-        is_a_version(version) && !version.contains('-') && date.is_some_and(|it| it <= day)
-    });
+    let released = times
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(version, time)| {
+            let date = time.as_str().and_then(|it| it.get(..day.len()));
+            is_a_version(version) && !version.contains('-') && date.is_some_and(|it| it <= day)
+        });
     let newest = released.map(|it| it.0).max_by_key(|it| cache::numbers(it));
-    newest.cloned().ok_or_else(|| setup(format!("{name} had no release by {day}")))
+    newest
+        .cloned()
+        .ok_or_else(|| setup(format!("{name} had no release by {day}")))
 }
 
 /// The version that the registry has under that name, and its `engines`.

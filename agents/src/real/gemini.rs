@@ -157,13 +157,14 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     launch.env.set_all(&[
         ("GEMINI_API_KEY", LaunchConfig::KEY),
         ("GOOGLE_GEMINI_BASE_URL", &url),
-        // Otherwise it starts itself a second time, only to have a larger heap.
-        ("GEMINI_CLI_NO_RELAUNCH", "true"),
     ]);
     let mut general = json!({"enableAutoUpdate": false, "enableAutoUpdateNotification": false});
     // In a terminal, the same setting has it retry for ever without a pause.
     if launch.is_headless {
         general["maxAttempts"] = 1.into();
+        // It would start itself a second time, only to have a larger heap. In a terminal this saves
+        // nothing, and its last hook would be hung up on.
+        launch.env.set("GEMINI_CLI_NO_RELAUNCH", "true");
     }
     launch.default(
         settings,

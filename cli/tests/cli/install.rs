@@ -114,7 +114,11 @@ fn it_fetches_each_version_once_and_doctor_shows_them() {
         (code, text),
         (0, ["0.9.0", tested, "8.0.0"].map(line).concat())
     );
-    assert!(machine.npm.launches()[2].args().contains(&"--ignore-scripts".into()));
+    assert!(
+        machine.npm.launches()[2]
+            .args()
+            .contains(&"--ignore-scripts".into())
+    );
 
     let asked = machine.npm.launches().len();
     machine.assert("install pi pi@8.0.0", 0, "pi@8.0.0");
