@@ -1,4 +1,4 @@
-//! The MCP host beside `rmcp`'s client, and a check beside its launches. See `scripts/bench`.
+//! The MCP host and fake beside `rmcp`'s client and server, and a check beside its launches. See `scripts/bench`.
 
 #[allow(dead_code, reason = "the workspace's benchmarks use the rest")]
 #[path = "../../../../benches/ratios/measure.rs"]
@@ -16,6 +16,7 @@ use measure::Target::{AtLeast, AtMost};
 use measure::{Outcome, ratio, time};
 use rehearsal::fakehost::Checker;
 use rehearsal::fakehost::mcp::{Era, Host, HostBuilder};
+use rehearsal::fakeplugin::FakePlugin;
 use rmcp::model::CallToolRequestParams;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{RoleClient, ServiceExt};
@@ -37,6 +38,11 @@ fn main() -> ExitCode {
         (
             "MCP calls over HTTP: ours / rmcp client",
             calls_over_http,
+            AtLeast(0.7),
+        ),
+        (
+            "MCP fake over HTTP / rmcp server",
+            fake_over_http,
             AtLeast(0.7),
         ),
         ("MCP check / its launches", check, AtMost(2.0)),
@@ -102,6 +108,15 @@ fn calls_over_http() -> Outcome {
     let server = Served::start(Command::new(SERVER).arg("http"));
     let mut theirs = || each_call_of_rmcp(|| StreamableHttpClientTransport::from_uri(&*server.url));
     let mut ours = || each_call_of_ours(legacy().connect(&server.url).block().unwrap());
+    ratio((7, 1), [("rmcp", &mut theirs), ("ours", &mut ours)])
+}
+
+/// `rmcp`'s client calls both.
+fn fake_over_http() -> Outcome {
+    let server = Served::start(Command::new(SERVER).arg("http"));
+    let each_call = |url: &str| each_call_of_rmcp(|| StreamableHttpClientTransport::from_uri(url));
+    let mut theirs = || each_call(&server.url);
+    let mut ours = || each_call(FakePlugin::mcp_over_http().start().url());
     ratio((7, 1), [("rmcp", &mut theirs), ("ours", &mut ours)])
 }
 

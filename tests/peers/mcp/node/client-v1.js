@@ -4,7 +4,17 @@ import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import * as types from "@modelcontextprotocol/sdk/types.js";
-import { capabilities, elicit, heard, info, listRoots, sample, say, serve, transportOf } from "./driver.js";
+import {
+  capabilities,
+  elicit,
+  heard,
+  info,
+  listRoots,
+  sample,
+  say,
+  serve,
+  transportOf,
+} from "./driver.js";
 
 const client = new Client(info, { capabilities });
 client.setRequestHandler(types.ListRootsRequestSchema, listRoots);

@@ -2,7 +2,17 @@
 
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { capabilities, elicit, heard, info, listRoots, sample, say, serve, transportOf } from "./driver.js";
+import {
+  capabilities,
+  elicit,
+  heard,
+  info,
+  listRoots,
+  sample,
+  say,
+  serve,
+  transportOf,
+} from "./driver.js";
 
 const mode = process.argv[2] === "legacy" ? "legacy" : "auto";
 const client = new Client(info, { capabilities, versionNegotiation: { mode } });

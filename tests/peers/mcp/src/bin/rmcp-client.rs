@@ -13,7 +13,8 @@ use rmcp::service::{
     ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RequestContext,
     RequestHandle, RunningService,
 };
-use rmcp::transport::TokioChildProcess;
+use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
+use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use rmcp::{ClientHandler, ErrorData, RoleClient, ServiceError};
 use serde_json::{Value, from_value, json};
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -116,8 +117,8 @@ impl Driver {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let [_, opening, server] = &std::env::args().collect::<Vec<_>>()[..] else {
-        return Err("usage: rmcp-client legacy|auto SERVER".into());
+    let [_, opening, server, token @ ..] = &std::env::args().collect::<Vec<_>>()[..] else {
+        return Err("usage: rmcp-client legacy|auto SERVER [TOKEN]".into());
     };
     let lifecycle = match opening.as_str() {
         "legacy" => ClientLifecycleMode::Initialize,
@@ -126,8 +127,14 @@ async fn main() -> Result<(), Box<dyn Error>> {
             legacy_version: None,
         },
     };
-    let transport = TokioChildProcess::new(tokio::process::Command::new(server))?;
-    let client = Handler.serve_with_lifecycle(transport, lifecycle).await?;
+    let client = if let [token] = token {
+        let config = StreamableHttpClientTransportConfig::with_uri(&**server).auth_header(token);
+        let transport = StreamableHttpClientTransport::from_config(config);
+        Handler.serve_with_lifecycle(transport, lifecycle).await?
+    } else {
+        let transport = TokioChildProcess::new(tokio::process::Command::new(server))?;
+        Handler.serve_with_lifecycle(transport, lifecycle).await?
+    };
     let version = &client.peer_info().unwrap().protocol_version;
     println!("{}", json!({"ok": version}));
 

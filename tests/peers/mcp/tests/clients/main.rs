@@ -58,6 +58,10 @@ clients! {
         scenarios::answers_the_servers_requests
         over_http::reads_awkward_streams
     ]
+    rmcp_legacy_over_http: Rmcp, Legacy [over_http::resumes_a_stream];
+    rmcp_modern_over_http: Rmcp, Modern [
+        scenarios::reads_resources over_http::repeats_arguments_in_headers over_http::falls_back_to_a_session
+    ];
     npm_v1_over_http: NpmV1, Legacy [over_http::resumes_a_stream];
     python_legacy_over_http: Python, Legacy [over_http::resumes_a_stream];
     npm_v2_modern_over_http: NpmV2, Modern [
