@@ -43,6 +43,11 @@ impl Replacements {
         Ok(started)
     }
 
+    pub(super) fn url(&self, server: &str) -> Option<&str> {
+        let of_fake = self.fakes.get(server).map(FakePlugin::url);
+        of_fake.or(self.urls.get(server).map(|it| &**it))
+    }
+
     /// Has the agent use them.
     pub fn give_to(&self, builder: AgentBuilder) -> AgentBuilder {
         let builder =

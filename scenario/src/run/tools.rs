@@ -1,15 +1,19 @@
 //! The step `call`.
 
+use std::path::Path;
 use std::process::Command;
 use std::time::Duration;
 
+use rehearsal_agents::internal::check_local_url;
 use rehearsal_fakehost::mcp::{Host, Tool};
 use rehearsal_fakehost::{HostError, HostErrorKind};
 use rehearsal_support::Error;
 use rehearsal_support::error::setup;
 use rehearsal_support::home::{Variables, texts};
 use rehearsal_vendors::Layout;
-use rehearsal_vendors::plugins::{Plugin, Surroundings, Transport, reader_for};
+use rehearsal_vendors::plugins::{
+    Dialling, Launch, Plugin, Remote, Surroundings, Transport, reader_for,
+};
 use rehearsal_wire::yaml::read::nearest;
 use serde_json::{Value, json};
 
@@ -20,11 +24,13 @@ use crate::file::{Allowed, Settings};
 
 const LISTING_LIMIT: Duration = Duration::from_secs(10);
 
-/// A server, as one agent would start it for a case.
+/// A server, as one agent would start or dial it for a case.
 struct Start<'a> {
     agent: Layout,
     plugin: &'a Plugin,
     options: Vec<(String, String)>,
+    /// The URL that takes a remote server's place.
+    replaced_by: Option<&'a str>,
     allows_network: bool,
     limit: Duration,
 }
@@ -36,13 +42,13 @@ impl Start<'_> {
         place: &Place,
         shared: &Shared<'_>,
     ) -> Result<(Host, Vec<Tool>), Error> {
-        let Transport::Stdio(declared) = &self.plugin.servers[name].transport else {
-            return Err(setup(format!(
-                "{name} is a remote server, and only those on stdio are started"
-            )));
-        };
         let mut options = self.plugin.options.clone();
-        options.extend(self.options.into_iter().map(|(key, it)| (key, Some(it))));
+        options.extend(
+            self.options
+                .iter()
+                .cloned()
+                .map(|(key, it)| (key, Some(it))),
+        );
         let session = &place.session;
         let around = Surroundings {
             root: &self.plugin.root,
@@ -54,7 +60,27 @@ impl Start<'_> {
             given: &texts(&place.given),
             options: &options,
         };
-        let launch = (reader_for(self.agent, &self.plugin.root).launch)(declared, &around);
+        let fill = reader_for(self.agent, &self.plugin.root).launch;
+        // A step is judged by what `violations` gives after it.
+        let builder = Host::builder().timeout(self.limit).allow_violations();
+        let opening = match &self.plugin.servers[name].transport {
+            Transport::Stdio(declared) => {
+                builder.spawn(self.command(name, fill(declared, &around), &session.cwd)?)
+            }
+            Transport::Remote(declared) => {
+                let remote = declared.filled(fill, &around);
+                let headers = remote.headers.iter();
+                let builder = headers.fold(builder, |it, (name, value)| it.header(name, value));
+                builder.connect(self.url(name, &remote)?)
+            }
+        };
+        let broken = |why: HostError| setup(format!("the server {name} did not start: {why}"));
+        let host = opening.fallible().block()?.map_err(broken)?;
+        let tools = host.tools().fallible().block()?.map_err(broken)?;
+        Ok((host, tools))
+    }
+
+    fn command(&self, name: &str, launch: Launch, workspace: &Path) -> Result<Command, Error> {
         if !self.allows_network && launch.downloads(&self.plugin.root) {
             let first = &launch.argv[0];
             return Err(setup(format!(
@@ -66,13 +92,22 @@ impl Start<'_> {
             .args(&launch.argv[1..])
             .env_clear()
             .envs(&launch.env);
-        command.current_dir(session.cwd.join(launch.dir.unwrap_or_default()));
-        // A step is judged by what `violations` gives after it.
-        let builder = Host::builder().timeout(self.limit).allow_violations();
-        let broken = |why: HostError| setup(format!("the server {name} did not start: {why}"));
-        let host = builder.spawn(command).fallible().block()?.map_err(broken)?;
-        let tools = host.tools().fallible().block()?.map_err(broken)?;
-        Ok((host, tools))
+        command.current_dir(workspace.join(launch.dir.unwrap_or_default()));
+        Ok(command)
+    }
+
+    fn url<'r>(&'r self, name: &str, remote: &'r Remote) -> Result<&'r str, Error> {
+        let why = match self.replaced_by {
+            Some(url) => return Ok(url),
+            None if remote.dialling == Dialling::Other => "whose transport is not Streamable HTTP",
+            None if self.allows_network || check_local_url(&remote.url).is_ok() => {
+                return Ok(&remote.url);
+            }
+            None => "which only `allow: [network]` would dial",
+        };
+        Err(setup(format!(
+            "{name} is a remote server, {why}; `servers` would replace it"
+        )))
     }
 }
 
@@ -103,6 +138,7 @@ pub(crate) fn listed_tools(
         agent,
         plugin: &*copy.plugin(agent)?,
         options: Vec::new(),
+        replaced_by: None,
         allows_network: false,
         limit: LISTING_LIMIT,
     };
@@ -118,6 +154,7 @@ impl CaseRun<'_> {
                 agent: self.agent,
                 plugin: &plugin,
                 options: self.options(&plugin),
+                replaced_by: self.replacements.url(server),
                 allows_network: self.settings.allowed.network,
                 limit: self.limit(),
             };

@@ -288,3 +288,45 @@ fn what_a_case_installs_or_commits_is_not_there_for_the_next() {
         .test(&["--no-agents", "--jobs", "1"])
         .assert(0, &["3 passed"]);
 }
+
+#[test]
+fn a_call_reaches_what_replaces_a_remote_server() {
+    let local = rehearsal_fakeplugin::FakePlugin::mcp_over_http().start();
+    let config = r#"{"mcpServers": {"far": {"type": "http", "url": "https://far.invalid/mcp", "headers": {"Authorization": "Bearer ${KEY}"}}}}"#;
+    let file = format!(
+        "env: {{KEY: made-up}}
+cases:
+- name: fake
+  servers: {{far: {{token: made-up, tools: {{find: {{result: {{n: 2}}}}, drop: {{error: read only}}}}}}}}
+  steps: [{{call: find, expect: {{structured: {{n: 2}}}}}}, {{call: drop, expect: {{error: read only}}}}]
+- {{name: local, servers: {{far: '{}'}}, steps: [{{call: echo, with: {{a: b}}}}]}}
+- {{name: token, servers: {{far: {{token: another}}}}, steps: [{{call: echo}}]}}
+- {{name: mode, servers: {{far: {{mode: bad_gateway}}}}, steps: [{{call: echo}}]}}
+- {{name: unmet, servers: {{far: {{mode: forbidden}}}}, steps: [{{run: 'true'}}]}}
+- {{name: real, steps: [{{call: echo}}]}}",
+        local.url()
+    );
+    let ran = Project::plain()
+        .file(".mcp.json", config)
+        .file(super::FILE, file)
+        .lone();
+    ran.assert(
+        1,
+        &[
+            "401",
+            "502",
+            "Status(403) for On::any_tool() never fired",
+            "only `allow: [network]` would dial",
+        ],
+    );
+    let outcomes = [
+        "fake claude pass",
+        "local claude pass",
+        "token claude fail",
+        "mode claude fail",
+        "unmet claude fail",
+        "real claude fail",
+    ];
+    assert_eq!(ran.outcomes(), outcomes);
+    assert_eq!(local.calls("echo")[0].params["arguments"]["a"], "b");
+}
