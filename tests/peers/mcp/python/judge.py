@@ -113,7 +113,7 @@ async def judge(case: Json, complaints: list[str]) -> None:
             # What came before a reply is handled in tasks of its own, none of which waits for I/O.
             for _ in range(20):
                 await asyncio.sleep(0)
-    except Exception as error:
+    except Exception as error:  # noqa: BLE001, since whatever it raises is a rejection
         complaints.append(repr(error))
 
 

@@ -208,7 +208,7 @@ fn npm(generation: &str) -> Command {
 }
 
 #[test]
-fn in_the_legacy_era() {
+fn generated_changes_in_the_legacy_era() {
     let clients = vec![
         ("npm's sdk", npm("v1")),
         ("npm's client", npm("v2")),
@@ -218,7 +218,7 @@ fn in_the_legacy_era() {
 }
 
 #[test]
-fn in_the_modern_era() {
+fn generated_changes_in_the_modern_era() {
     let clients = vec![
         ("npm's client", npm("v2")),
         ("PyPI's mcp", installed::python("judge.py")),
