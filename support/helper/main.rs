@@ -6,7 +6,7 @@
 #![cfg_attr(unix, no_main)]
 
 #[cfg(unix)]
-mod idle;
+mod family;
 #[cfg(unix)]
 mod keeper;
 #[cfg(unix)]
@@ -18,17 +18,25 @@ mod shared;
 mod sweeper;
 #[cfg(unix)]
 mod sys;
+#[cfg(unix)]
+mod terminal;
 
 #[cfg(unix)]
 fn run(argv: Vec<std::ffi::OsString>, fds: sys::InheritedFds) -> std::io::Result<()> {
     use shared::protocol::role;
-    // A placeholder is started by tmux, which cannot choose argv[0] but by the file's name.
+    // A pane's keeper is started by tmux, which cannot choose argv[0] but by the file's name.
     let name = argv.first().map(std::path::Path::new);
     match name.and_then(|path| path.file_name()?.to_str()) {
         Some(role::KEEPER) => keeper::run(&argv[1..], fds),
+        Some(role::TERMINAL_KEEPER) => {
+            sys::leave_session().and_then(|()| keeper::run(&argv[1..], fds))
+        }
+        Some(role::PANE_KEEPER) => keeper::run_in_pane(&argv[1..], fds),
         Some(role::SWEEPER) => sweeper::run(fds),
-        Some(role::PLACEHOLDER) => idle::placeholder(),
-        Some(role::LINGERER) => idle::lingerer(),
+        // The child that a stand-in leaves behind: it holds the pipes until it is killed.
+        Some(role::LINGERER) => loop {
+            std::thread::park();
+        },
         _ => relay::run(argv, fds),
     }
 }

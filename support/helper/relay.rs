@@ -35,8 +35,10 @@ const REPORTED: [c_int; 3] = [sys::SIGHUP, sys::SIGINT, sys::SIGTERM];
 
 pub(crate) fn run(argv: Vec<OsString>, mut fds: InheritedFds) -> io::Result<()> {
     sys::survive_broken_pipes()?;
+    // macOS gives the path as it was called, which may be a link.
+    let program = std::env::current_exe()?;
     let invocation = Invocation {
-        program: std::env::current_exe()?.into(),
+        program: program.canonicalize().unwrap_or(program).into(),
         dir: std::env::current_dir().unwrap_or_default(),
         argv,
         env: std::env::vars_os().collect(),

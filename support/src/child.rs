@@ -13,12 +13,14 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitStatus;
 use std::sync::{Arc, LazyLock, Weak};
+use std::time::Duration;
 
-use nix::sys::wait::waitpid;
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::Pid;
 use tokio::sync::{Mutex, watch};
 
-use crate::channel::{self, Channel, Control};
+use crate::channel::{Channel, Control};
 use crate::confinement::Confinement;
 use crate::error::{self, Context, setup};
 use crate::shared::protocol::{Group, Invocation, Tag, role};
@@ -103,9 +105,10 @@ impl Program {
         self.spawn_kept(fds, Group::Own)
     }
 
-    /// Starts it as the leader of a session that `terminal` controls.
+    /// Starts it in the foreground of `terminal`, in a session that its keeper leads. The keeper
+    /// stays until the child is killed or dropped, so it is not [`gone`](Child::gone) before that.
     pub fn spawn_on_terminal(&self, terminal: BorrowedFd<'_>) -> Result<Child, Error> {
-        self.spawn_kept(&[Some(terminal); 3], Group::Session)
+        self.spawn_kept(&[Some(terminal); 3], Group::Foreground)
     }
 
     /// Starts it in this process's own group, so that it can use this process's terminal. As from
@@ -115,16 +118,25 @@ impl Program {
     }
 
     fn spawn_kept(&self, fds: &[Option<BorrowedFd<'_>>], group: Group) -> Result<Child, Error> {
-        let action = || format!("cannot start {:?}", self.path);
-        if let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) {
-            let (action, dir) = (action(), dir.display());
-            return Err(setup(format!("{action} in {dir}: no such directory")));
-        }
+        self.check_dir()?;
+        let action = || self.cannot_start();
         let confinement = self.confinement.as_ref();
         let (channel, keeper) = start_keeper(fds, group, confinement).context(action)?;
         let confined = confinement.map(|confinement| confinement.wrap(self));
         let program = confined.as_ref().unwrap_or(self);
         runtime::block_on(Child::start(channel, Some(keeper), program, group)).context(action)
+    }
+
+    pub(crate) fn cannot_start(&self) -> String {
+        format!("cannot start {:?}", self.path)
+    }
+
+    pub(crate) fn check_dir(&self) -> Result<(), Error> {
+        let Some(dir) = self.dir.as_ref().filter(|dir| !dir.is_dir()) else {
+            return Ok(());
+        };
+        let (action, dir) = (self.cannot_start(), dir.display());
+        Err(setup(format!("{action} in {dir}: no such directory")))
     }
 
     fn encode(&self) -> io::Result<Vec<u8>> {
@@ -166,12 +178,18 @@ fn start_keeper(
         sys::copy_above(lifeline, above)?,
     ];
     fds.extend(own.iter().map(|fd| (fd.as_raw_fd(), Some(fd.as_fd()))));
-    let in_foreground = group == Group::Inherited;
-    let first_foreign = if in_foreground { RawFd::MAX } else { above };
+    let inherits_fds = group == Group::Inherited;
+    let first_foreign = if inherits_fds { RawFd::MAX } else { above };
     let [foreign, control, held] =
         [first_foreign, own[0].as_raw_fd(), own[1].as_raw_fd()].map(|fd| fd.to_string());
-    let argv = [role::KEEPER, &foreign, &control, &held];
-    let pid = helper::spawn(&argv, &fds, !in_foreground, confinement)?;
+    let role = match group {
+        Group::Foreground => role::TERMINAL_KEEPER,
+        _ => role::KEEPER,
+    };
+    // A keeper that leads a group could not start a session.
+    let own_group = group == Group::Own;
+    let argv = [role, &foreign, &control, &held];
+    let pid = helper::spawn(&argv, &fds, own_group, confinement)?;
     Ok((channel, pid))
 }
 
@@ -179,6 +197,7 @@ fn start_keeper(
 #[derive(Debug)]
 pub struct Child {
     pid: u32,
+    sees_every_descendant: bool,
     control: Control,
     /// Its sender goes when the keeper does.
     status: watch::Receiver<Option<ExitStatus>>,
@@ -200,11 +219,15 @@ impl Child {
             let gone = || io::Error::new(io::ErrorKind::BrokenPipe, "its keeper ended at once");
             let answer = answer.ok_or_else(gone)?;
             match answer.tag {
-                Tag::Started => Ok(answer.number as u32),
-                _ => channel::outcome(answer.number).map(|()| 0),
+                Tag::Started => Ok((answer.number as u32, answer.body == [1])),
+                _ => Err(io::Error::from_raw_os_error(answer.number)),
             }
         };
         let started = started.await.inspect_err(|_| control.hang_up());
+        let outlives_keeper = match started {
+            Ok((pid, false)) => Some(Pid::from_raw(pid as i32)),
+            _ => None,
+        };
 
         let (report, status) = watch::channel(None);
         runtime::handle()
@@ -226,14 +249,17 @@ impl Child {
                     () = ending => {}
                 }
                 if let Some(keeper) = our_keeper {
-                    ExitWatch::new(keeper.as_raw()).ended().await;
-                    // Even without a watch this is brief: only a keeper's end closes its socket.
-                    let _ = waitpid(keeper, None);
+                    // With no status the keeper was killed, and only Linux kills its child then.
+                    if let Some(child) = outlives_keeper.filter(|_| report.borrow().is_none()) {
+                        let _ = (killpg(child, Signal::SIGKILL), kill(child, Signal::SIGKILL));
+                    }
+                    reap(keeper).await;
                 }
                 drop(report);
             });
-        started.map(|pid| Self {
+        started.map(|(pid, sees_every_descendant)| Self {
             pid,
+            sees_every_descendant,
             control,
             status,
         })
@@ -261,6 +287,17 @@ impl Child {
         async move { while status.changed().await.is_ok() {} }
     }
 
+    /// Whether "all its descendants" is the whole truth. On macOS it leaves out a daemon: a process
+    /// that has left its group and lost its parent.
+    pub fn sees_every_descendant(&self) -> bool {
+        self.sees_every_descendant
+    }
+
+    /// Names a daemon that the program has started, so that it is a descendant on every system.
+    pub fn claim(&self, daemon: u32) {
+        self.control.send(Tag::Claim, daemon as i32);
+    }
+
     pub(crate) fn is_gone(&self) -> bool {
         self.status.has_changed().is_err()
     }
@@ -280,6 +317,15 @@ impl Child {
         self.control.send(Tag::Release, 0);
         // There is no end to wait for.
         std::mem::forget(self);
+    }
+}
+
+/// It never blocks the runtime: a keeper's end may wait for its terminal to be read there.
+async fn reap(keeper: Pid) {
+    ExitWatch::new(keeper.as_raw()).ended().await;
+    // Even without a watch this is brief: only a keeper's end closes its socket.
+    while waitpid(keeper, Some(WaitPidFlag::WNOHANG)) == Ok(WaitStatus::StillAlive) {
+        tokio::time::sleep(Duration::from_millis(1)).await;
     }
 }
 

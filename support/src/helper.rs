@@ -13,7 +13,7 @@ use nix::sys::signal::SigSet;
 use nix::unistd::Pid;
 
 use crate::confinement::Confinement;
-use crate::shared::protocol::{self, role};
+use crate::shared::protocol;
 use crate::{Error, executable, scratch, sys};
 
 /// The helper: a native executable, and the content of every stand-in.
@@ -22,13 +22,6 @@ pub static BYTES: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/helper"));
 /// The SHA-256 of [`BYTES`], in lowercase hex.
 #[cfg(feature = "sha256")]
 pub const SHA256: &str = env!("HELPER_SHA256");
-
-/// Writes into `dir` a program that keeps a terminal open but lets another session take it. Once
-/// the terminal is free it prints something that leaves no mark on a screen.
-pub fn install_placeholder(dir: &Path) -> Result<PathBuf, Error> {
-    let path = dir.join(role::PLACEHOLDER);
-    executable::write(&path, BYTES).map(|()| path)
-}
 
 /// The file that leads the stand-in at `executable` to its test. A copy needs it too.
 pub fn sidecar(executable: &Path) -> PathBuf {

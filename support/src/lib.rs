@@ -14,6 +14,7 @@ pub mod executable;
 pub mod helper;
 pub mod home;
 pub mod journal;
+pub mod pane;
 pub mod parent;
 pub mod port;
 pub mod runtime;

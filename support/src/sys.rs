@@ -1,5 +1,5 @@
-//! The calls that are special to Linux, each with a POSIX fallback (untested), and all of the
-//! library's `unsafe`.
+//! The calls that are special to Linux, each with its form for macOS (type-checked, never run),
+//! and all of the library's `unsafe`.
 
 #![allow(unsafe_code, reason = "`nix` has no safe form of these calls")]
 
@@ -112,17 +112,10 @@ pub fn register<T: AsRawFd + Into<OwnedFd>>(
 pub(crate) struct ExitWatch(Option<AsyncFd<OwnedFd>>);
 
 impl ExitWatch {
-    /// Without pidfds, or for a process that is gone, it ends at once.
+    /// Where the system cannot watch, or for a process that is gone, it ends at once.
     pub(crate) fn new(pid: i32) -> Self {
-        #[cfg(target_os = "linux")]
-        // SAFETY: pidfd_open takes two numbers, and returns a new fd that has no other owner.
-        let fd = unsafe {
-            let fd = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0));
-            fd.ok().map(|fd| OwnedFd::from_raw_fd(fd as RawFd))
-        };
-        #[cfg(not(target_os = "linux"))]
-        let fd = (pid, None).1;
-        Self(fd.and_then(|fd| register(fd, Interest::READABLE).ok()))
+        let fd = readable_at_exit(pid).and_then(|fd| register(fd, Interest::READABLE));
+        Self(fd.ok())
     }
 
     pub(crate) async fn ended(&self) {
@@ -130,6 +123,25 @@ impl ExitWatch {
             let _ = fd.readable().await;
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+fn readable_at_exit(pid: i32) -> io::Result<OwnedFd> {
+    // SAFETY: pidfd_open takes two numbers, and returns a new fd that has no other owner.
+    unsafe {
+        let fd = Errno::result(libc::syscall(libc::SYS_pidfd_open, pid, 0))?;
+        Ok(OwnedFd::from_raw_fd(fd as RawFd))
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn readable_at_exit(pid: i32) -> io::Result<OwnedFd> {
+    use nix::sys::event::{EvFlags, EventFilter, FilterFlag, KEvent, Kqueue};
+    let (filter, exit) = (EventFilter::EVFILT_PROC, FilterFlag::NOTE_EXIT);
+    let watch = KEvent::new(pid as usize, filter, EvFlags::EV_ADD, exit, 0, 0);
+    let queue = Kqueue::new()?;
+    queue.kevent(&[watch], &mut [], None)?;
+    Ok(queue.into())
 }
 
 /// An executable with no name on disk, and so nothing to leave behind.

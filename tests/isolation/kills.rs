@@ -11,7 +11,7 @@ use rehearsal::{Scratch, eventually};
 
 use crate::census::{descendants, entries};
 use crate::fakes::{KINDS, gate_name};
-use crate::subprocess::{Running, inner_test, tell, this_test};
+use crate::subprocess::{Running, inner_test, on_portable_path, tell, this_test};
 
 const ROLE: &str = "ROLE";
 const SEED: &str = "SEED";
@@ -20,18 +20,29 @@ const STEPS: usize = 3 * KINDS.len();
 
 #[test]
 fn a_few_kills_leave_nothing_and_disturb_no_other_test() {
-    kill_at_random(4);
+    kill_at_random(4, false);
+}
+
+#[test]
+fn a_few_kills_leave_nothing_on_the_portable_path() {
+    kill_at_random(4, true);
 }
 
 #[test]
 #[ignore = "slow; scripts/soak runs it"]
 fn two_hundred_kills_leave_nothing_and_disturb_no_other_test() {
-    kill_at_random(200);
+    kill_at_random(200, false);
 }
 
-fn kill_at_random(kills: u64) {
+#[test]
+#[ignore = "slow; scripts/soak runs it"]
+fn two_hundred_kills_leave_nothing_on_the_portable_path() {
+    kill_at_random(200, true);
+}
+
+fn kill_at_random(kills: u64, is_portable: bool) {
     let command = inner_test(|| match &*std::env::var(ROLE).unwrap() {
-        "killer" => (0..kills).for_each(kill_one),
+        "killer" => (0..kills).for_each(|seed| kill_one(seed, is_portable)),
         "victim" => victim(std::env::var(SEED).unwrap().parse().unwrap()),
         _ => bystander(),
     });
@@ -77,7 +88,7 @@ fn victim(seed: u64) {
     crate::subprocess::pause();
 }
 
-fn kill_one(seed: u64) {
+fn kill_one(seed: u64, is_portable: bool) {
     nix::sys::prctl::set_child_subreaper(true).unwrap();
     let mut rng = fastrand::Rng::with_seed(seed);
     // The first dies with everything open. Steps take from microseconds to many milliseconds.
@@ -91,7 +102,11 @@ fn kill_one(seed: u64) {
 
     let mut command = this_test();
     command.env(ROLE, "victim").env(SEED, seed.to_string());
-    let mut victim = Running::start(command.env("TMPDIR", std::env::temp_dir()));
+    command.env("TMPDIR", std::env::temp_dir());
+    if is_portable {
+        command = on_portable_path(&command);
+    }
+    let mut victim = Running::start(&mut command);
     let doing = (0..=step).map(|_| victim.next_fact()).last().unwrap();
     let moment = format!("kill {seed}, {delay:?} into {doing}");
     tell(&moment);

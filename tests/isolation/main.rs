@@ -10,5 +10,6 @@ mod gates;
 mod kills;
 mod leftovers;
 mod limits;
+mod portable;
 mod shortages;
 mod subprocess;

@@ -31,6 +31,16 @@ pub(crate) fn this_test() -> Command {
     command
 }
 
+/// The same inner test, for which the calls that macOS lacks will fail.
+pub(crate) fn on_portable_path(test: &Command) -> Command {
+    let filter = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/isolation/portable.py");
+    let variables = test.get_envs().filter_map(|(name, it)| Some((name, it?)));
+    let mut command = Command::new("python3");
+    command.arg(filter).arg(test.get_program());
+    command.args(test.get_args()).env_clear().envs(variables);
+    command
+}
+
 /// Runs it to its end, and gives its stderr.
 #[track_caller]
 pub(crate) fn stderr(command: &mut Command, passes: bool) -> String {

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::num::NonZeroU16;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -16,7 +15,7 @@ use rehearsal_support::{Error, runtime};
 
 use super::backend::Link;
 use super::screen::Emulator;
-use super::tty::{self, Tty};
+use super::tty::Tty;
 use super::view::View;
 use super::{Backend, Live, Terminal};
 use crate::variables::env_setters;
@@ -156,12 +155,13 @@ impl TerminalBuilder {
             Emulator::new(columns, rows),
         );
 
-        let (link, path) = Link::open(self.backend, &name, self.size, &view)?;
+        let confinement = self.confinement.as_ref();
+        let (mut link, path) = Link::open(self.backend, &name, self.size, confinement, &view)?;
         let action = || format!("cannot open the terminal {}", path.display());
         let tty = Arc::new(Tty::prepare(&path, self.size).context(action)?);
         let program = self.program(&link);
         view.journal.mask_secret_variables(&program.env);
-        let child = program.spawn_on_terminal(tty::open(&path).context(action)?.as_fd())?;
+        let child = link.spawn(&program, &path)?;
         view.note(format!(
             "started {:?} as pid {}, {columns}x{rows}",
             program.argv,
@@ -223,11 +223,37 @@ pub(super) fn checked_size(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    #[cfg_attr(not(target_os = "linux"), ignore = "it is written for Landlock")]
+    fn the_program_is_confined_and_so_is_what_it_has_tmux_run() {
+        // A file that anyone may write to, and that is outside the temporary directory.
+        let write = "(echo name >/proc/self/comm) 2>/dev/null";
+        let by_tmux = format!("tmux if-shell '{write}' 'display -p wrote' 'display -p refused'");
+        let by_itself = format!("{write} && echo wrote || echo refused");
+        for (backend, script) in [
+            (Backend::Pty, &by_itself),
+            (Backend::Tmux, &by_itself),
+            (Backend::Tmux, &by_tmux),
+        ] {
+            let said = [None, Confinement::new(Vec::new()).unwrap()].map(|confinement| {
+                let shell = Terminal::command("sh")
+                    .args(["-c", script])
+                    .backend(backend);
+                let terminal = shell.for_agent(confinement).start();
+                terminal.wait_exit().block();
+                terminal.capture()
+            });
+            assert_eq!(said, ["wrote", "refused"], "{backend:?}: {script}");
+        }
+    }
+
     #[test]
     fn a_size_is_from_2_to_1000() {
         for (n, fits) in [(1, false), (2, true), (1000, true), (1001, false)] {
             assert_eq!(
-                [(n, 24), (80, n)].map(|size| super::checked_size(size).is_ok()),
+                [(n, 24), (80, n)].map(|size| checked_size(size).is_ok()),
                 [fits; 2],
                 "{n}"
             );

@@ -1,19 +1,21 @@
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc;
 use std::time::Duration;
 
 use rehearsal_agents::{Backend, Terminal};
-use rehearsal_support::Scratch;
+use rehearsal_support::{Scratch, eventually};
 
-use crate::{failure, fixture, shell};
+use crate::{failure, fixture, python, shell};
 
 on_both!(
     a_program_that_prints_and_exits_at_once_loses_nothing,
     the_status_is_the_programs_own,
     the_folder_arguments_and_variables_arrive_as_given,
-    the_program_leads_a_session_on_a_terminal_of_the_given_size,
+    the_program_is_in_the_foreground_of_a_terminal_of_the_given_size,
+    the_folder_is_the_tests_own_or_relative_to_it,
+    ctrl_z_does_not_stop_the_program_for_good,
+    the_programs_end_hangs_up_its_group,
     each_resize_reaches_the_program_once,
     close_runs_callbacks_once_and_then_ends_every_descendant,
     what_a_program_prints_as_it_is_killed_leaves_the_screen_alone,
@@ -22,8 +24,13 @@ on_both!(
     fifty_sessions_can_be_alive_at_once,
 );
 
+/// A zombie does not count: only its parent can remove it.
 fn exists(pid: &str) -> bool {
-    Path::new("/proc").join(pid).exists()
+    let ps = Command::new("ps")
+        .args(["-o", "state=", "-p", pid])
+        .output();
+    let state = String::from_utf8(ps.unwrap().stdout).unwrap();
+    state.trim().starts_with(|state| state != 'Z')
 }
 
 fn a_program_that_prints_and_exits_at_once_loses_nothing(backend: Backend) {
@@ -103,8 +110,35 @@ fn the_folder_arguments_and_variables_arrive_as_given(backend: Backend) {
     );
 }
 
-fn the_program_leads_a_session_on_a_terminal_of_the_given_size(backend: Backend) {
-    let script = "trap 'stty size' WINCH; cut -d' ' -f6 /proc/$$/stat; stty size </dev/tty; while :; do sleep 600 & wait; done";
+fn the_folder_is_the_tests_own_or_relative_to_it(backend: Backend) {
+    let (pwd, here) = (shell(backend, "pwd -P"), std::env::current_dir().unwrap());
+    for (command, dir) in [
+        (pwd.clone(), here.clone()),
+        (pwd.dir("src"), here.join("src")),
+    ] {
+        let terminal = command.start();
+        terminal.wait_exit().block();
+        assert_eq!(terminal.capture(), dir.to_str().unwrap());
+    }
+}
+
+fn ctrl_z_does_not_stop_the_program_for_good(backend: Backend) {
+    let terminal = shell(backend, "echo ready; read line; exit 6").start();
+    terminal.wait_for("ready").block();
+    terminal.send_keys(["C-z", "Enter"]);
+    assert_eq!(terminal.wait_exit().block().code(), Some(6));
+}
+
+fn the_programs_end_hangs_up_its_group(backend: Backend) {
+    let terminal = shell(backend, "sleep 600 & echo $!").start();
+    terminal.wait_exit().block();
+    let left = terminal.capture();
+    assert!(left.parse::<u32>().is_ok(), "{left}");
+    eventually("its child to end", move || !exists(&left)).block();
+}
+
+fn the_program_is_in_the_foreground_of_a_terminal_of_the_given_size(backend: Backend) {
+    let script = "trap 'stty size' WINCH; echo $(ps -o tpgid= -p $$); stty size </dev/tty; while :; do sleep 600 & wait; done";
     let terminal = shell(backend, script).size(100, 30).start();
     assert_eq!(
         terminal.wait_for("30 100").block(),
@@ -143,8 +177,9 @@ fn each_resize_reaches_the_program_once(backend: Backend) {
 }
 
 fn close_runs_callbacks_once_and_then_ends_every_descendant(backend: Backend) {
-    let script = "trap '' HUP TERM; env -i $(command -v setsid) /bin/sh -c 'echo $$ is here; exec /bin/sleep 600' & wait";
-    let terminal = shell(backend, script).start();
+    let grandchild = "import os; os.setsid(); print(os.getpid(), 'is here', flush=True); os.execve('/bin/sleep', ['sleep', '600'], {})";
+    let terminal = shell(backend, r#"trap '' HUP TERM; "$0" -c "$1" & wait"#);
+    let terminal = terminal.args([python(), grandchild]).start();
     let screen = terminal.wait_for("is here").block();
     let (grandchild, pid) = (
         screen.split(' ').next().unwrap(),
@@ -280,4 +315,25 @@ fn the_death_of_tmux_fails_a_wait_at_once() {
         .block()
         .unwrap_err();
     assert!(error.to_string().contains("but tmux has ended"), "{error}");
+}
+
+#[test]
+fn the_death_of_tmux_hangs_up_the_program() {
+    let terminal = shell(Backend::Tmux, "echo ready; exec sleep 600").start();
+    terminal.wait_for("ready").block();
+    tmux(&terminal, &["kill-server"]);
+    let pid = terminal.pid().to_string();
+    eventually("the program to end", move || !exists(&pid)).block();
+}
+
+#[test]
+fn close_ends_what_the_program_had_tmux_start() {
+    let script =
+        r#"tmux new-window -d -P -F '#{pane_pid} runs' "trap '' HUP; exec sleep 600"; read never"#;
+    let terminal = shell(Backend::Tmux, script).start();
+    let screen = terminal.wait_for("runs").block();
+    let pid = screen.split(' ').next().unwrap();
+    assert!(exists(pid), "{screen}");
+    terminal.close();
+    assert!(!exists(pid));
 }

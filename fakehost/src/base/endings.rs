@@ -32,6 +32,10 @@ pub(crate) async fn leaves_no_child(run: &Run, rule: &'static Rule, process: &Pr
     }
     let grace = run.terms.grace;
     let gone = process.cx.within(rule.id, grace, process.gone()).await;
+    if gone.is_some() && !process.sees_every_descendant() {
+        let why = "it left nothing in its process group, and this system cannot show a process that has left the group";
+        return run.skip(rule, why);
+    }
     let evidence = || format!("a process that it started still ran {grace:?} after its own end");
     run.judge(rule, gone.ok_or_else(evidence));
 }

@@ -9,8 +9,9 @@ use std::path::{Path, PathBuf};
 /// `argv[0]` picks a role. Any other name makes a stand-in, whose arguments are not ours.
 pub(crate) mod role {
     pub(crate) const KEEPER: &str = "rehearsal:keeper";
+    pub(crate) const TERMINAL_KEEPER: &str = "rehearsal:terminal-keeper";
+    pub(crate) const PANE_KEEPER: &str = "rehearsal:pane-keeper";
     pub(crate) const SWEEPER: &str = "rehearsal:sweeper";
-    pub(crate) const PLACEHOLDER: &str = "rehearsal:placeholder";
     pub(crate) const LINGERER: &str = "rehearsal:lingerer";
 }
 
@@ -42,12 +43,14 @@ tags! {
     Forget,
     /// To a keeper: start the [`Invocation`] in `body`, in the [`Group`] `number`.
     Spawn,
-    /// From a keeper: the child's pid.
+    /// From a keeper: the child's pid. The body is `[1]` if no descendant can get away from it.
     Started,
     /// From a keeper: the child's raw wait status. From a stand-in: the one it is about to have.
     Ended,
     /// To a keeper: leave the child running after the test.
     Release,
+    /// To a keeper: the daemon with this pid is one of the child's descendants.
+    Claim,
     /// To a keeper: signal the child. To a stand-in: die by this signal.
     Signal,
     /// Opens a stand-in's control connection. The body is a [`Hello`].
@@ -85,8 +88,8 @@ pub(crate) enum Leftover {
 pub(crate) enum Group {
     /// A new process group.
     Own,
-    /// A new session, whose terminal is fd 0.
-    Session,
+    /// A new process group, in the foreground of the terminal on fd 0. The keeper leads the session.
+    Foreground,
     /// The group that the keeper was born in.
     Inherited,
     /// A new session, with no terminal.

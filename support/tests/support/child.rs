@@ -45,6 +45,7 @@ fn arguments_larger_than_a_socket_buffer_arrive() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
 fn the_keeper_holds_none_of_the_childs_fds_and_passes_on_none_of_its_own() {
     let (child, mut output) = shell("ls /proc/$$/fd; exec sleep 600 >&-");
     let mut fds = String::new();
@@ -68,7 +69,7 @@ fn the_child_the_keeper_and_the_test_are_in_three_groups() {
     );
     drop(child);
     assert!(
-        !std::path::Path::new(&format!("/proc/{keeper}")).exists(),
+        nix::sys::signal::kill(nix::unistd::Pid::from_raw(keeper), None).is_err(),
         "the keeper is a zombie"
     );
 }
@@ -82,12 +83,42 @@ fn a_fixture_that_ignores_sigterm_and_leaves_a_grandchild_releases_its_pipes() {
 }
 
 #[test]
+fn an_orphan_in_its_group_is_waited_for_and_killed_on_drop() {
+    for is_dropped in [false, true] {
+        let (child, mut output) = shell("trap '' HUP TERM; sleep 600 & echo $!");
+        let orphan = line(&mut output).parse().unwrap();
+        assert!(block_on(child.ended()).unwrap().success());
+        assert!(is_running(orphan));
+        if is_dropped {
+            drop(child);
+        } else {
+            let orphan = nix::unistd::Pid::from_raw(orphan as i32);
+            nix::sys::signal::kill(orphan, nix::sys::signal::SIGKILL).unwrap();
+            block_on(child.gone());
+        }
+        assert!(!is_running(orphan));
+    }
+}
+
+#[test]
+fn an_orphan_in_a_group_that_a_descendant_made_is_killed_on_drop() {
+    let leader = "import os; os.setsid(); os.execvp('sh', ['sh', '-c', '(sleep 600 & echo \\$!); echo orphaned; exec sleep 600'])";
+    let (child, mut output) = shell(&format!("python3 -c \"{leader}\"; :"));
+    let orphan = line(&mut output).parse().unwrap();
+    assert_eq!(line(&mut output), "orphaned");
+    assert!(is_running(orphan));
+    drop(child);
+    assert!(!is_running(orphan));
+}
+
+#[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux can adopt a daemon")]
 fn a_daemon_is_killed_on_drop_long_after_its_parent_ended() {
     let (child, mut output) =
         shell("env -i $(command -v setsid) -f /bin/sh -c 'echo $$; exec /bin/sleep 600'");
     let daemon = line(&mut output).parse().unwrap();
     assert!(block_on(child.ended()).unwrap().success());
-    assert!(is_running(daemon));
+    assert!(child.sees_every_descendant() && is_running(daemon));
     drop(child);
     assert!(!is_running(daemon));
 }

@@ -19,6 +19,10 @@ fn panic_of(action: impl FnOnce()) -> String {
 
 /// A zombie counts as gone: only its parent can remove it.
 fn is_running(pid: u32) -> bool {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat"));
-    stat.is_ok_and(|stat| !stat.rsplit_once(") ").unwrap().1.starts_with(['Z', 'X']))
+    let mut ps = std::process::Command::new("ps");
+    let ps = ps.args(["-o", "state=", "-p", &pid.to_string()]).output();
+    let state = String::from_utf8(ps.unwrap().stdout).unwrap();
+    state
+        .trim()
+        .starts_with(|state| !['Z', 'X'].contains(&state))
 }

@@ -219,6 +219,7 @@ fn it_closes_one_fd_and_lives_on() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "it reads /proc")]
 fn a_child_that_it_leaves_holds_the_pipes_until_the_drop() {
     let parent = StandIn::start("parent", |process| {
         writeln!(process.stdout(), "{}", process.leave_child()?).map(|()| 0)
@@ -254,8 +255,7 @@ fn a_child_that_it_leaves_holds_the_pipes_until_the_drop() {
 #[test]
 fn it_runs_a_real_command_on_its_own_fds_environment_and_group() {
     let wrap = StandIn::start("wrap", |process| process.run("sh", process.launch().args()));
-    let script = r#"group() { cut -d' ' -f5 /proc/$1/stat; }
-        echo in | WORD=$(group $$) wrap -c 'cat; [ $(cut -d" " -f5 /proc/$$/stat) = $WORD ] && exit 9'
+    let script = r#"echo in | WORD=$(ps -o pgid= -p $$) wrap -c 'cat; [ $(ps -o pgid= -p $$) = $WORD ] && exit 9'
         echo $?; wrap -c 'kill -9 $$'; echo $?"#;
     assert_eq!(shell(&wrap, script), "in\n9\n137\n");
 }

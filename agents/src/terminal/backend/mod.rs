@@ -1,12 +1,15 @@
-//! What holds the other end of a session's terminal. A backend only moves bytes: starting the
+//! What holds the other end of a session's terminal. A backend only moves bytes: keeping the
 //! program, the screen and the rules of typing are the same for both.
 
 mod pty;
 mod tmux;
 
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use rehearsal_support::child::{Child, Program};
+use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
 use rehearsal_support::{Error, settings};
 use serde::Serialize;
@@ -41,6 +44,7 @@ impl Link {
         chosen: Option<Backend>,
         name: &str,
         size: (u16, u16),
+        confinement: Option<&Confinement>,
         view: &View,
     ) -> Result<(Self, PathBuf), Error> {
         let from_env =
@@ -52,12 +56,23 @@ impl Link {
         let chosen = chosen.or(from_env);
         let program = (chosen != Some(Backend::Pty)).then(tmux::find).flatten();
         match (program, chosen) {
-            (Some(program), _) => tmux::Tmux::start(&program, name, size, view)
+            (Some(program), _) => tmux::Tmux::start(&program, name, size, confinement, view)
                 .map(|(tmux, tty)| (Self::Tmux(tmux), tty)),
             (None, Some(Backend::Tmux)) => Err(setup(
                 "tmux was asked for, but it is not on PATH; install it, or use the embedded PTY (REHEARSAL_TERMINAL=pty)",
             )),
             (None, _) => pty::Pty::open(view).map(|(pty, tty)| (Self::Pty(pty), tty)),
+        }
+    }
+
+    /// Starts `program` on the terminal, whose path is `tty`.
+    pub(super) fn spawn(&mut self, program: &Program, tty: &Path) -> Result<Child, Error> {
+        match self {
+            Self::Tmux(tmux) => tmux.spawn(program),
+            Self::Pty(_) => {
+                let action = || format!("cannot open the terminal {}", tty.display());
+                program.spawn_on_terminal(super::tty::open(tty).context(action)?.as_fd())
+            }
         }
     }
 

@@ -1,8 +1,7 @@
 //! The tmux backend: a private server, driven through one client in control mode.
 //!
-//! The pane's own process is only a placeholder. The program is started on the pane's terminal by
-//! a keeper, so none of its arguments, variables or paths pass through tmux's parser, and its
-//! status is its own.
+//! The pane's own process is a keeper, which starts the program. So none of the program's
+//! arguments, variables or paths pass through tmux's parser, and its status is its own.
 
 use std::collections::VecDeque;
 use std::ffi::OsString;
@@ -11,9 +10,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use rehearsal_support::child::{Child, Program};
+use rehearsal_support::confinement::Confinement;
 use rehearsal_support::error::{Context, setup};
+use rehearsal_support::pane::PaneKeeper;
 use rehearsal_support::settings::{self, Keep};
-use rehearsal_support::{Error, Scratch, eventually, executable, helper, lock, runtime, wait};
+use rehearsal_support::{Error, Scratch, eventually, executable, lock, runtime, wait};
 use rehearsal_wire::shell::quoted;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -35,7 +36,9 @@ type Askers = Arc<Mutex<VecDeque<oneshot::Sender<String>>>>;
 pub(crate) struct Tmux {
     commands: mpsc::UnboundedSender<(String, oneshot::Sender<String>)>,
     socket: PathBuf,
-    server_pid: String,
+    server_pid: u32,
+    /// `None` once it has started the program.
+    keeper: Option<PaneKeeper>,
     /// The control client. The server is its descendant. `None` once kept.
     client: Option<Child>,
     /// Last, so that the socket outlives the server.
@@ -53,6 +56,7 @@ impl Tmux {
         tmux: &Path,
         name: &str,
         size: (u16, u16),
+        confinement: Option<&Confinement>,
         view: &View,
     ) -> Result<(Self, PathBuf), Error> {
         let scratch = Scratch::try_new("tmux")?;
@@ -64,6 +68,8 @@ impl Tmux {
 
         let mut program = Program::new(tmux);
         program.dir = Some("/".into());
+        // All that runs in it inherits this, even a command that the program asks tmux to run.
+        program.confinement = confinement.cloned();
         // Wrapper scripts and private builds need these. Nothing else of the user's gets in.
         program
             .env
@@ -86,10 +92,8 @@ impl Tmux {
         ];
         program.argv.extend(args.map(OsString::from));
         // With a second word, tmux runs it without a shell.
-        program.argv.extend([
-            helper::install_placeholder(scratch.path())?.into(),
-            "-".into(),
-        ]);
+        let keeper = PaneKeeper::install(&dir)?;
+        program.argv.extend(keeper.command().map(OsString::from));
 
         let action = || "cannot make a socket for tmux";
         let (ours, theirs) = std::os::unix::net::UnixStream::pair().context(action)?;
@@ -111,7 +115,8 @@ impl Tmux {
         let mut this = Self {
             commands,
             socket,
-            server_pid: String::new(),
+            server_pid: 0,
+            keeper: Some(keeper),
             client: Some(client),
             _scratch: scratch,
         };
@@ -138,8 +143,10 @@ impl Tmux {
         let facts = this.ask("#{pid} #{pane_tty}").map_err(failed)?;
         let (pid, tty) = facts
             .split_once(' ')
+            .and_then(|(pid, tty)| Some((pid.parse().ok()?, tty)))
             .ok_or_else(|| setup(format!("tmux said {facts:?}")))?;
-        this.server_pid = pid.to_owned();
+        this.server_pid = pid;
+        this.client.iter().for_each(|client| client.claim(pid));
 
         let attach = this.attach_command();
         let hint = match settings::get()?.keep {
@@ -150,6 +157,11 @@ impl Tmux {
         };
         view.journal.exhibit(move || hint.clone());
         Ok((this, tty.into()))
+    }
+
+    pub(super) fn spawn(&mut self, program: &Program) -> Result<Child, Error> {
+        let keeper = self.keeper.take();
+        (keeper.ok_or_else(|| setup("the pane already has a program"))?).spawn(program)
     }
 
     fn command(&self, command: String) -> Delivery {
@@ -224,10 +236,23 @@ impl Tmux {
 impl Drop for Tmux {
     fn drop(&mut self) {
         // Asked rather than killed, so that it takes its panes out of the system's login records.
-        if let Some(client) = &self.client {
+        let Some(client) = &self.client else { return };
+        let ask = async {
+            if !client.sees_every_descendant() {
+                // The server's end will make daemons of any further panes that ignore it.
+                let panes = self.command("list-panes -a -F '#{pane_pid} '".into()).await;
+                let pids = panes.iter().flat_map(|pids| pids.split(' '));
+                pids.flat_map(str::parse).for_each(|pid| client.claim(pid));
+            }
             self.command("kill-server".into());
-            runtime::await_clean_up(client.ended());
-        }
+            std::future::pending().await
+        };
+        runtime::await_clean_up(async {
+            tokio::select! {
+                () = ask => {}
+                _ = client.ended() => {}
+            }
+        });
     }
 }
 
@@ -270,7 +295,7 @@ async fn read_replies(
             if view.output(&unescape(escaped)).is_none() {
                 break;
             }
-            // The first output is the placeholder's word that the terminal is free.
+            // The first output is the keeper's word that it is ready.
             is_ready.take().map(|is_ready| is_ready.send(String::new()));
             // A flood must not starve the other fakes on this thread.
             tokio::task::yield_now().await;

@@ -86,6 +86,7 @@ impl Discipline {
             self.is_canonical(),
             self.local(LocalFlags::ICANON | LocalFlags::IEXTEN),
         );
+        let quotes = extended || (cfg!(target_os = "macos") && self.local(LocalFlags::IEXTEN));
         let keys = [
             (signals, Special::VINTR, "send SIGINT"),
             (signals, Special::VQUIT, "send SIGQUIT"),
@@ -96,7 +97,13 @@ impl Discipline {
             (lines, Special::VERASE, "erase a character"),
             (lines, Special::VKILL, "erase the line"),
             (extended, Special::VWERASE, "erase a word"),
-            (extended, Special::VLNEXT, "quote the next byte"),
+            (quotes, Special::VLNEXT, "quote the next byte"),
+            #[cfg(target_os = "macos")]
+            (quotes, Special::VDISCARD, "discard output"),
+            #[cfg(target_os = "macos")]
+            (quotes && signals, Special::VDSUSP, "send SIGTSTP"),
+            #[cfg(target_os = "macos")]
+            (extended, Special::VSTATUS, "send SIGINFO"),
             (extended, Special::VREPRINT, "reprint the line"),
         ];
         let active = keys

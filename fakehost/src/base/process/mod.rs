@@ -186,6 +186,11 @@ impl Process {
         self.child.gone()
     }
 
+    /// Whether [`gone`](Self::gone) counts a daemon too, which it cannot on macOS.
+    pub(crate) fn sees_every_descendant(&self) -> bool {
+        self.child.sees_every_descendant()
+    }
+
     /// Kills it and all its descendants now. The future ends when they are gone.
     pub(crate) fn kill(&self) -> impl Future<Output = Ending> + Send + use<> {
         if self.ending().is_none() {
