@@ -43,3 +43,26 @@ jobs:
           sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
           unshare --map-current-user --keep-caps --net ip link set lo up
       - run: .ci/run
+
+  # The other suites read /proc, or install agents that are built for Linux.
+  macos:
+    runs-on: macos-15
+    timeout-minutes: 30
+    env:
+      REHEARSAL_TIMEOUT_SCALE: "3"
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install "$RUSTUP_TOOLCHAIN" --profile minimal --component clippy
+      - uses: taiki-e/install-action@v2
+        with:
+          tool: cargo-nextest@0.9.143
+      - uses: Swatinem/rust-cache@v2
+      - run: brew install tmux
+      - run: cargo clippy --locked --workspace --all-targets --all-features -- -D warnings
+      - name: Test terminals, clean-up and the agent driver
+        run: |
+          ulimit -n 4096
+          cargo nextest run --locked -p rehearsal-support -p rehearsal-agents
+      - run: cargo run --locked --example tour

@@ -4,7 +4,7 @@ use std::sync::{Mutex, mpsc};
 use std::time::Duration;
 
 use rehearsal_agents::{Agent, Backend, Options, Session, roger_roger, vogon};
-use rehearsal_support::{ErrorKind, Scratch, executable};
+use rehearsal_support::ErrorKind;
 
 use crate::{Host, ONE_TURN, Repo};
 
@@ -150,6 +150,7 @@ fn prompts_that_were_typed_ahead_are_all_waited_for() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_hook_descends_from_the_agent_and_has_no_terminal() {
+    use rehearsal_support::{Scratch, executable};
     let script = r#"#!/bin/sh
         for fd in 0 1 2; do [ -t $fd ] && echo "fd $fd is a terminal"; done
         (: </dev/tty) 2>/dev/null && echo "opened /dev/tty"

@@ -19,6 +19,7 @@ mod plugin_over_http;
 mod secrets;
 mod stage;
 mod stage_stdio;
+#[cfg(target_os = "linux")]
 mod terminal;
 mod test;
 
