@@ -116,6 +116,8 @@ pub(crate) struct LaunchConfig {
     /// The names of the MCP servers that plugins declare.
     pub(crate) servers: BTreeSet<String>,
     pub(super) remotes: Vec<Remote>,
+    /// The names of the remote servers that have been replaced.
+    pub(crate) replaced: BTreeSet<String>,
     pub(super) faked: Vec<Faked>,
     /// Those of `servers` whose config keeps some of their tools from the model.
     pub(super) filtered_servers: BTreeSet<String>,

@@ -206,6 +206,7 @@ impl AgentBuilder {
             for_servers: Env::default(),
             args: Vec::new(),
             remotes: Vec::new(),
+            replaced: Default::default(),
             faked: Vec::new(),
             hooks: Vec::new(),
             plugins: Vec::new(),

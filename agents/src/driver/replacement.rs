@@ -110,6 +110,7 @@ pub(super) fn apply(
         for path in copies.filter(|it| launch.owns(it) && Config::read(it).is_ok()) {
             change.make(&path, false).context(action)?;
         }
+        launch.replaced.insert(name.clone());
         if let Replacement::Fake(fake) = replacement {
             let (name, records) = (name.clone(), Box::new(internal::records_from_now(fake)));
             launch.faked.push(Faked { name, records });

@@ -130,6 +130,12 @@ fn of_plugin(
                         rewire(launch, Entry::Server(name, server), recorder, true);
                     }
                 }
+                Entry::RemoteServer(name, server)
+                    if launch.replaced.contains(name) && !is_standard =>
+                {
+                    have_it_awaited(launch, server);
+                    rewire(launch, Entry::RemoteServer(name, server), recorder, true);
+                }
                 entry => rewire(launch, entry, recorder, true),
             },
         );
@@ -176,15 +182,19 @@ fn rewire(launch: &mut LaunchConfig, entry: Entry<'_>, recorder: &str, is_of_plu
         }
         Entry::Server(name, server) => {
             put_before(server, "command", &[recorder, SERVER, name]);
-            for flag in launch.spec.configs.server_flags {
-                config::fill(server, &json!({*flag: true}));
-            }
+            have_it_awaited(launch, server);
         }
         Entry::RemoteServer(name, _) if launch.faked.iter().any(|it| it.name == name) => {}
         Entry::RemoteServer(name, server) => match Remote::new(launch, name, server) {
             Some(remote) if is_of_plugin => launch.remotes.push(remote),
             _ => drop((launch.not_recorded).insert(format!("the remote MCP server {name:?}"))),
         },
+    }
+}
+
+fn have_it_awaited(launch: &LaunchConfig, server: &mut Value) {
+    for flag in launch.spec.configs.server_flags {
+        config::fill(server, &json!({*flag: true}));
     }
 }
 

@@ -108,7 +108,13 @@ impl SessionState {
     /// For an agent that has ended early, which a server that it needs may explain.
     pub(super) fn check_servers_that_failed(&self) -> Result<(), Error> {
         self.await_records(&|| false)?;
-        match self.runs.unloaded(&Default::default()) {
+        let of_fakes = self.launch.faked.iter().filter_map(Faked::unloaded);
+        let mut unloaded = self
+            .runs
+            .unloaded(&Default::default())
+            .into_iter()
+            .chain(of_fakes);
+        match unloaded.find(|it| matches!(it, Unloaded::Failed(_))) {
             Some(Unloaded::Failed(why)) => Err(self.fail(ErrorKind::Impossible, why)),
             _ => Ok(()),
         }

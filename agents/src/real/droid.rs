@@ -75,7 +75,8 @@ pub(super) static SPEC: Spec = Spec {
         plugins: &["plugins/cache/*/*/*"],
         observe: |launch, _| {
             // Otherwise it does not wait for a server that is slow to start.
-            let selectors = Vec::from_iter(launch.servers.iter().map(|name| format!("MCP:{name}")));
+            let servers = launch.servers.union(&launch.replaced);
+            let selectors = Vec::from_iter(servers.map(|name| format!("MCP:{name}")));
             if !selectors.is_empty() {
                 launch
                     .args

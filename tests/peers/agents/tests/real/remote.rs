@@ -1,8 +1,10 @@
 //! A plugin's remote MCP server, replaced by the fake over HTTP, in each agent that has a client.
 
+use std::time::Duration;
+
 use rehearsal::agents::{Agent, AgentBuilder, PartKind, PartState, RealAgent};
 use rehearsal::fakemodel::{FakeModel, Reply};
-use rehearsal::fakeplugin::FakePlugin;
+use rehearsal::fakeplugin::{FakePlugin, Fault, On};
 use rehearsal::scenario::Outcome::{Fail, Pass};
 use rehearsal::scenario::Suite;
 use rehearsal::staging::agents::{Layout, Plugin, Staged};
@@ -95,18 +97,17 @@ fn assert_calls(builder: AgentBuilder, server: &FakePlugin) -> Vec<PartState> {
 
 fn calls_the_fake(agent: RealAgent, mode: Mode) {
     let (plugin, server, model) = (plugin(agent, "http"), fake(TOKEN), calling_model());
+    // These wait for a slow server only because the session tells them to.
+    if matches!(agent.binary(), "codex" | "droid") {
+        server.fault(On::handshake().once(), Fault::Delay(Duration::from_secs(2)));
+    }
     let builder = offline(agent, mode, &model)
         .plugin(&plugin)
         .fake_server("notes", &server);
-    // Droid does not show the model every tool.
-    let of_tool = if agent.binary() == "droid" {
-        PartState::Unchecked
-    } else {
-        PartState::Loaded
-    };
-    assert_eq!(assert_calls(builder, &server), [PartState::Loaded, of_tool]);
-    let is_modern = matches!(agent.binary(), "claude" | "copilot");
-    assert_eq!(server.calls("initialize").is_empty(), is_modern);
+    assert_eq!(assert_calls(builder, &server), [PartState::Loaded; 2]);
+    // Copilot falls back to a session if its probe takes a second, so the era itself is not certain.
+    let probes = matches!(agent.binary(), "claude" | "copilot");
+    assert_eq!(!server.calls("server/discover").is_empty(), probes);
 }
 
 fn calls_the_fake_in_place_of_an_older_transport(agent: RealAgent, mode: Mode) {
@@ -125,7 +126,9 @@ fn calls_a_local_url(agent: RealAgent, mode: Mode) {
 
 fn a_wrong_token_fails_the_turn(agent: RealAgent, mode: Mode) {
     let (plugin, server, model) = (plugin(agent, "http"), fake("another"), pinned::model());
+    // Codex ends before it asks.
     model.add([Reply::text("Done.")]);
+    model.allow_unreached();
     let session = offline(agent, mode, &model)
         .plugin(&plugin)
         .fake_server("notes", &server)
