@@ -10,7 +10,7 @@ use rehearsal_staging::persistent::{
     Program, stage_agent, stage_byob, stage_lip, stage_lip_config, stage_mcp, stage_synaps,
 };
 use rehearsal_support::Error;
-use rehearsal_vendors::{Layout, Vendor, rules, vendor};
+use rehearsal_vendors::{Layout, Vendor, vendor};
 
 use crate::output::print_line;
 use crate::style::complain;
@@ -117,11 +117,10 @@ impl clap::Subcommand for ForAgent {
     fn augment_subcommands(stage: Command) -> Command {
         stage.subcommands(Layout::ALL.iter().map(|&layout| {
             let Vendor { name, title, .. } = *vendor(layout);
-            let server = rules(layout).mcp_file.map_or("", |_| " and an MCP server");
             <Fake as clap::Args>::augment_args(Command::new(layout.name()))
                 .visible_aliases((name != layout.name()).then_some(name))
                 .about(format!(
-                    "Lay out the plugin `fake` for {title}: a skill{server}"
+                    "Lay out the plugin `fake` for {title}: a skill and an MCP server"
                 ))
                 .after_help(format!(
                     "Examples:\n  rehearsal stage {layout} fake --into plugin"

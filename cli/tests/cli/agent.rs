@@ -438,11 +438,6 @@ fn stage_lays_out_a_plugin_whose_server_runs() {
 
     assert!(stage(&["pi", "fake", "--into", "pi"]).status.success());
     assert!(dir.path().join("pi/skills/fake/SKILL.md").exists());
-    assert_eq!(
-        stage(&["pi", "fake", "--mode", "no_reply", "--into", "other"])
-            .status
-            .code(),
-        Some(2)
-    );
+    assert!(dir.path().join("pi/extensions/mcp-servers.js").exists());
     assert!(!dir.path().join("other").exists());
 }

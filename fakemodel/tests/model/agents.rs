@@ -1,10 +1,12 @@
 //! Requests that were captured from the real agents; see `fixtures/model/README.md`.
 
-use rehearsal_fakemodel::{Api, Caller, FakeModel, Reply, Side, When, internal};
+use rehearsal_fakemodel::{Api, Caller, FakeModel, Reply, Side, ToolCall, When, internal};
+use rehearsal_vendors::requests::STEP;
+use rehearsal_vendors::scripts;
 use serde_json::{Value, json};
 
 use crate::assert_has;
-use crate::client::Post;
+use crate::client::{Post, Response};
 
 const CAPTURED: &str = include_str!("../../../fixtures/model/agents.jsonl");
 const AGENTS: [&str; 7] = [
@@ -44,12 +46,47 @@ fn actions(has_skill: bool, has_mcp: bool) -> Vec<Reply> {
         .collect()
 }
 
-/// The calls that `post` gets for these replies.
+/// Sends it, and sends it again with a result if the model has only searched for a tool.
+fn send_past_a_search(post: &mut Post, model: &FakeModel) -> Response {
+    let response = post.send(model);
+    let calls = model.requests().pop().unwrap().answer.unwrap().tool_calls;
+    let Some(ToolCall {
+        id, name, input, ..
+    }) = calls.first().filter(|it| it.id.ends_with(STEP))
+    else {
+        return response;
+    };
+    assert!(name == "ToolSearch" && input["query"].as_str().unwrap().starts_with("select:"));
+    let messages = if post.path.contains("/messages") {
+        [
+            json!({"role": "assistant", "content": [{"type": "tool_use", "id": id, "name": name, "input": input}]}),
+            json!({"role": "user", "content": [{"type": "tool_result", "tool_use_id": id}]}),
+        ]
+    } else {
+        [
+            json!({"role": "assistant", "tool_calls": [{"id": id, "function": {"name": name}}]}),
+            json!({"role": "tool", "tool_call_id": id}),
+        ]
+    };
+    post.body["messages"]
+        .as_array_mut()
+        .unwrap()
+        .extend(messages);
+    post.send(model)
+}
+
+/// The calls that `post` gets for these replies. A program stands as the call that it makes.
 fn calls(post: &Post, replies: Vec<Reply>) -> Value {
     let model = FakeModel::start(replies);
-    while model.remaining() > 0 && post.send(&model).status == 200 {}
-    let uses = model.tool_uses().into_iter();
-    uses.map(|used| json!({"name": used.call.name, "input": used.call.input}))
+    while model.remaining() > 0 && send_past_a_search(&mut post.clone(), &model).status == 200 {}
+    let shown = |call: ToolCall| match call.input.as_str().and_then(scripts::call_in) {
+        Some((name, input)) => json!({"name": name, "input": input, "in": call.name}),
+        None => json!({"name": call.name, "input": call.input}),
+    };
+    model
+        .tool_uses()
+        .into_iter()
+        .map(|it| shown(it.call))
         .collect()
 }
 
@@ -126,9 +163,10 @@ fn codex_gets_an_mcp_call_in_a_namespace_offered_or_not() {
 #[test]
 fn a_server_that_claude_has_not_mentioned_yet_is_called_by_its_usual_name() {
     let model = FakeModel::start([Reply::mcp_tool("late", "echo", json!({})).times(2)]);
-    captured("claude").send(&model);
+    send_past_a_search(&mut captured("claude"), &model);
     internal::name_plugin_server(&model, "demo", "late");
-    captured("claude").send(&model);
+    send_past_a_search(&mut captured("claude"), &model);
+    assert_eq!(model.requests().len(), 4);
     let names = Vec::from_iter(model.tool_uses().into_iter().map(|used| used.call.name));
     assert_eq!(names, ["mcp__late__echo", "mcp__plugin_demo_late__echo"]);
 }
@@ -321,7 +359,7 @@ fn a_skill_or_a_tool_that_the_agent_does_not_have_fails_by_its_answer() {
     ] {
         let model = FakeModel::start([reply, Reply::text("Done.")]);
         let mut post = captured(agent).with("stream", false.into());
-        let called = post.send(&model).json()["choices"][0]["message"].take();
+        let called = send_past_a_search(&mut post, &model).json()["choices"][0]["message"].take();
         let id = &called["tool_calls"][0]["id"];
         let result = json!({"role": "tool", "tool_call_id": id, "content": result});
         (post.body["messages"].as_array_mut().unwrap()).extend([called, result]);

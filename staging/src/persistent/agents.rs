@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rehearsal_fakeplugin::Protocol;
 use rehearsal_support::Error;
-use rehearsal_vendors::{Layout, Parts, rules};
+use rehearsal_vendors::{Layout, Parts};
 
 use super::folder::Folder;
 use super::staged_fake::Program;
@@ -27,13 +27,10 @@ pub fn stage_agent(layout: Layout, program: Program<'_>, into: &Path) -> Result<
         ],
         ..Parts::default()
     };
-    // With anything but the default, a layout without servers has to say that it has none.
-    if rules(layout).mcp_file.is_some() || !matches!(program, Program::Fake("valid")) {
-        let server = Relative::new("bin/mcp-fake")?;
-        program.add_to(&mut folder, &server, Protocol::Mcp, None)?;
-        let command = folder.path().join(server.as_str());
-        (parts.servers).push((FAKE_ID.into(), files::as_text(&command)?.into()));
-    }
+    let server = Relative::new("bin/mcp-fake")?;
+    program.add_to(&mut folder, &server, Protocol::Mcp, None)?;
+    let command = folder.path().join(server.as_str());
+    (parts.servers).push((FAKE_ID.into(), files::as_text(&command)?.into()));
     for [name, content] in parts.laid_out(layout)? {
         folder.add_file(&Relative::new(name)?, content.as_bytes())?;
     }
