@@ -5,6 +5,6 @@ pub use rehearsal_agents::{
     Agent, AgentBuilder, AgentSession, Attempt, Backend, HookRun, Options, Output, PartKind,
     PartState, Permissions, PluginPart, RealAgent, RogerRoger, Screen, Session, Terminal,
     TerminalBuilder, ToolUse, Transient, Turn, Vogon, acquire_slot, all, claude, codex, copilot,
-    cursor, droid, gemini, installed, named, opencode, pi, register, register_gate, retry,
-    roger_roger, try_all, try_installed, try_named, try_retry, vogon,
+    cursor, droid, gemini, goose, installed, kimi, named, opencode, pi, qwen, register,
+    register_gate, retry, roger_roger, try_all, try_installed, try_named, try_retry, vogon,
 };

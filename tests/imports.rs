@@ -19,7 +19,7 @@ const CRATES: Layers = &[
     "cli",
 ];
 
-const AGENTS: &str = "claude codex copilot cursor droid gemini opencode pi";
+const AGENTS: &str = "claude codex copilot cursor droid gemini goose kimi opencode pi qwen";
 
 /// Modules that are not named here only have to stay out of circles.
 const MODULES: &[(&str, Layers)] = &[

@@ -24,6 +24,6 @@ pub use driver::internal;
 pub use driver::{
     AgentBuilder, AgentSession, HookRun, PartKind, PartState, PluginPart, RealAgent, ToolUse, Turn,
 };
-pub use real::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
+pub use real::{claude, codex, copilot, cursor, droid, gemini, goose, kimi, opencode, pi, qwen};
 pub use registry::{all, installed, named, register, try_all, try_installed, try_named};
 pub use terminal::{Backend, Screen, Terminal, TerminalBuilder};

@@ -33,8 +33,20 @@ pub fn each_entry(
     value: &mut Value,
     mut visit: impl FnMut(Entry<'_>),
 ) {
-    for events in event_tables(value) {
-        hooks(rules, events).into_iter().for_each(&mut visit);
+    if rules.hook_shape == HookShape::Listed {
+        for entry in value
+            .get_mut("hooks")
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
+            let event = entry["event"].as_str().unwrap_or_default().to_owned();
+            hook(rules, &event, entry).into_iter().for_each(&mut visit);
+        }
+    } else {
+        for events in event_tables(value) {
+            hooks(rules, events).into_iter().for_each(&mut visit);
+        }
     }
     let keys = ["mcpServers", "mcp_servers", rules.mcp_key];
     let servers = match keys.into_iter().find(|key| value.get(key).is_some()) {
@@ -45,14 +57,21 @@ pub fn each_entry(
     members(servers).filter_map(server).for_each(visit);
 }
 
-/// Whether the servers of this file follow the Agent Plugins standard. It allows no other keys and
-/// no absolute command, and a command that starts with `./` is within the plugin.
-pub fn has_standard_servers(root: &Path, file: &str) -> bool {
-    file == standard::servers::FILE && standard::plugin::is_one(root)
+/// Whether the servers of this file are held as the Agent Plugins standard holds them. It allows no
+/// other keys and no absolute command, and a command that starts with `./` is within the plugin.
+pub fn has_standard_servers(rules: &PluginRules, root: &Path, file: &str) -> bool {
+    rules.confines_servers || (file == standard::servers::FILE && standard::plugin::is_one(root))
 }
 
 /// Adds a hook for the start of a session beside those in `value`. Says whether there were any.
 pub fn add_start_hook(rules: &PluginRules, value: &mut Value, command: &str) -> bool {
+    let start = |rules: &PluginRules| rules.events[Event::SessionStart as usize];
+    if rules.hook_shape == HookShape::Listed {
+        let list = value.get_mut("hooks").and_then(Value::as_array_mut);
+        return list
+            .map(|it| it.push(rules.hook_shape.entry(start(rules), command)))
+            .is_some();
+    }
     for events in event_tables(value) {
         if hooks(rules, events).is_empty() {
             continue;
@@ -65,11 +84,11 @@ pub fn add_start_hook(rules: &PluginRules, value: &mut Value, command: &str) -> 
         } else {
             rules
         };
-        let list = &mut events[form.events[Event::SessionStart as usize]];
+        let list = &mut events[start(form)];
         if list.is_null() {
             *list = json!([]);
         }
-        let mut entry = form.hook_shape.entry(command);
+        let mut entry = form.hook_shape.entry(start(form), command);
         // A list holds either groups or hooks.
         if list[0]["command"].is_string() && entry["hooks"].is_array() {
             entry = entry["hooks"][0].take();

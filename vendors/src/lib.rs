@@ -16,13 +16,16 @@ pub mod cursor;
 pub mod declared;
 pub mod droid;
 pub mod gemini;
+pub mod goose;
 #[cfg(feature = "plugins")]
 pub mod hooks;
+pub mod kimi;
 mod list;
 pub mod opencode;
 pub mod pi;
 #[cfg(feature = "plugins")]
 pub mod plugins;
+pub mod qwen;
 pub mod requests;
 #[cfg(feature = "plugins")]
 mod standard;

@@ -8,7 +8,7 @@ use rehearsal_support::error::setup;
 
 use crate::base::requests::RequestRules;
 use crate::base::{Parts, PluginRules, Vendor};
-use crate::{claude, codex, copilot, cursor, droid, gemini, opencode, pi};
+use crate::{claude, codex, copilot, cursor, droid, gemini, goose, kimi, opencode, pi, qwen};
 
 macro_rules! agents {
     ($($(#[$doc:meta])* $variant:ident: $module:ident $title:literal,)* ; $($other:ident)*) => {
@@ -56,6 +56,12 @@ agents! {
     OpenCode: opencode "OpenCode.",
     /// A Pi package. An extension registers its MCP servers.
     Pi: pi "Pi.",
+    /// A Goose plugin. It has no commands.
+    Goose: goose "Goose.",
+    /// A Kimi Code plugin.
+    Kimi: kimi "Kimi Code.",
+    /// A Qwen Code extension.
+    Qwen: qwen "Qwen Code.",
     ; cursor
 }
 
@@ -70,6 +76,9 @@ pub static READERS: &[&crate::base::plugin::Reader] = &[
     &gemini::plugin::READER,
     &opencode::plugin::READER,
     &pi::plugin::READER,
+    &goose::plugin::READER,
+    &kimi::plugin::READER,
+    &qwen::plugin::READER,
     &crate::standard::plugin::READER,
     &crate::standard::skills::READER,
 ];

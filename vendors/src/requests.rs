@@ -72,8 +72,12 @@ pub fn prompt(text: &str) -> Option<&str> {
 
 /// The call that writes a file, if a tool on offer fits.
 pub fn write_file(request: &ModelRequest<'_>, path: &str, content: &str) -> Option<Call> {
-    choose(request, |rules| (rules.write_file)(path, content))
-        .or_else(|| guessed(request, Wanted::WriteFile(path, content)))
+    let dir = (rules(caller(request)).working_dir)(request).unwrap_or_default();
+    let whole = std::path::Path::new(dir).join(path);
+    choose(request, |rules| {
+        (rules.write_file)(&whole.to_string_lossy(), content)
+    })
+    .or_else(|| guessed(request, Wanted::WriteFile(path, content)))
 }
 
 /// The call that runs a command, if a tool on offer fits.
@@ -89,7 +93,7 @@ pub fn skill(request: &ModelRequest<'_>, name: &str) -> Result<Option<Call>, Str
     let mut call = choose(request, |rules| ways(rules).unwrap_or_default())
         .or_else(|| guessed(request, Wanted::Skill(name)));
     if let Some(call) = &mut call
-        && call.name.eq_ignore_ascii_case("skill")
+        && call.name.to_lowercase().ends_with("skill")
     {
         let name = call.input["skill"].as_str().unwrap_or(name);
         call.refusals = refusals(name, |rules| rules.no_such_skill);
@@ -200,6 +204,12 @@ pub fn mcp_tool(
                 refusals,
                 ..Call::new(tool, input)
             });
+        }
+        if let Some(bridge) = own.mcp_bridge.filter(|it| request.tool(it).is_some()) {
+            call = Call::new(
+                bridge,
+                serde_json::json!({"name": name, "arguments": input}),
+            );
         }
         call.first = (own.search)(request, &name);
         call.namespace = (own.mcp_namespace)(&wanted);

@@ -1,6 +1,6 @@
 //! What would become of an MCP server's tools in each agent, worked out without the agent.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rehearsal_wire::apis::{self, Breach};
 use serde_json::Value;
@@ -46,6 +46,16 @@ pub fn offer(agent: Layout, plugin: Option<&str>, server: &str, tools: &[&Value]
     let own = requests.mcp_tools.as_ref()?;
     let (mut fates, mut sent) = (Vec::<Fate>::new(), Vec::new());
     let mut taken = BTreeMap::<String, usize>::new();
+    let mut names = BTreeSet::new();
+    let repeat = tools
+        .iter()
+        .find(|it| own.needs_unique_names && !names.insert(it["name"].as_str()));
+    let loss = repeat.map(|it| {
+        format!(
+            "is lost with all the others, since {} is listed twice",
+            it["name"]
+        )
+    });
     for (at, tool) in tools.iter().enumerate() {
         let given = tool["name"].as_str().unwrap_or_default();
         let (name, mut fate) = named(requests, own, plugin, (server, given));
@@ -53,7 +63,10 @@ pub fn offer(agent: Layout, plugin: Option<&str>, server: &str, tools: &[&Value]
             value: tool["inputSchema"].clone(),
             changes: Vec::new(),
         };
-        fate.dropped = fate.dropped.or((own.schema)(&mut schema).err());
+        fate.dropped = loss
+            .clone()
+            .or(fate.dropped)
+            .or((own.schema)(&mut schema).err());
         fate.changes.extend(schema.changes);
         match taken
             .get(&name)

@@ -293,7 +293,7 @@ impl Comparison<'_> {
                 && (cannot_ask || (requests::rules(request.caller).withholds_mcp_tools)(offer))
             {
                 "the agent may hold tools back"
-            } else if fate.has_new_name && !fate.shares_name {
+            } else if fate.has_new_name && !fate.shares_name && fate.dropped.is_none() {
                 "the agent makes up another name for it"
             } else {
                 let why = fate.dropped.as_ref().map(|it| format!(": it {it}"));

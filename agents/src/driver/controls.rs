@@ -78,7 +78,7 @@ impl SessionState {
             return Ok(None);
         }
         let (tui, wanted, terminal) = (&self.launch.spec.tui, DIALOG, self.terminal()?);
-        if !allows {
+        if !allows && tui.denial_ends_turn {
             self.cut_short();
             self.state()
                 .sent

@@ -21,6 +21,8 @@ pub(super) struct Look<'a> {
     /// Whether the model has had a request in this turn, if it is ours.
     pub(super) model_was_asked: Option<bool>,
     pub(super) runs_hooks: bool,
+    /// A hook has blocked the prompt, and the log is not going to say so.
+    pub(super) is_blocked: bool,
     /// The command is a plugin's, so no quiet is a sign of its end.
     pub(super) becomes_a_prompt: bool,
 }
@@ -62,7 +64,9 @@ impl Ending {
             (self.spec.tui.end_is_final || sent.was_busy) && !(is_local_command && look.runs_hooks);
         let is_logged = progress.has_ended && !is_behind && (is_settled || is_quiet);
         look.view.is_idle()
-            && (is_logged || self.is_shown(look, is_quiet) || (sent.is_cut_short && is_quiet))
+            && (is_logged
+                || self.is_shown(look, is_quiet)
+                || ((sent.is_cut_short || look.is_blocked) && is_quiet))
     }
 
     fn is_quiet(&mut self, look: &Look<'_>) -> bool {
@@ -123,6 +127,7 @@ mod tests {
                 sent: Some(&sent),
                 model_was_asked: Some(true),
                 runs_hooks: false,
+                is_blocked: false,
                 becomes_a_prompt: false,
             })
         })
@@ -152,6 +157,7 @@ mod tests {
                     sent: Some(&sent),
                     model_was_asked: Some(false),
                     runs_hooks: false,
+                    is_blocked: false,
                     becomes_a_prompt,
                 })
             });

@@ -131,7 +131,14 @@ impl SessionState {
             }
             let was_asked = |model| internal::was_asked(model, state.marks.0);
             let command = state.sent.as_ref().and_then(|it| it.command.as_ref());
+            let is_blocked = !self.launch.spec.tui.logs_blocked_prompts
+                && self
+                    .hooks_from(state.marks.1)
+                    .0
+                    .iter()
+                    .any(|it| self.refuses_prompt(it));
             let look = Look {
+                is_blocked,
                 at: Instant::now(),
                 view: &view,
                 progress: &state.progress,
@@ -144,11 +151,31 @@ impl SessionState {
         })
     }
 
+    fn refuses_prompt(&self, hook: &HookRun) -> bool {
+        let rules = self.launch.spec.rules();
+        hook.end()
+            .zip(rules)
+            .is_some_and(|(end, it)| end.refuses_prompt(it))
+    }
+
     /// Also says whether the agent took the prompt at all.
     fn take_turn(&self, output: Option<&Output>) -> (Turn, bool) {
         self.runs.set_cancelling(false);
         let mut state = self.state();
-        let progress = std::mem::take(&mut state.progress);
+        let mut progress = std::mem::take(&mut state.progress);
+        if let Some(rules) = self
+            .launch
+            .spec
+            .rules()
+            .filter(|_| self.launch.spec.hides_denials)
+        {
+            let hooks = self.hooks_from(state.marks.1).0;
+            let blocks = hooks
+                .iter()
+                .filter(|it| it.end().is_some_and(|end| end.blocks(rules)));
+            (blocks.filter_map(|it| it.input["tool_call_id"].as_str()))
+                .for_each(|id| progress.blocked(id));
+        }
         let (mut turn, sent) = (progress.turn, state.sent.take().unwrap_or_default());
         if let Some(model) = &state.model {
             turn.requests = internal::requests_since(model, state.marks.0);
@@ -166,13 +193,7 @@ impl SessionState {
             .filter(|tool| sent.has_refused && tool.result.is_none());
         unanswered.for_each(|tool| (tool.denied, tool.is_error) = (true, true));
 
-        let rules = self.launch.spec.rules();
-        let refuses = |hook: &&HookRun| {
-            hook.end()
-                .zip(rules)
-                .is_some_and(|(end, it)| end.refuses_prompt(it))
-        };
-        let blocker = turn.hooks.iter().find(refuses);
+        let blocker = turn.hooks.iter().find(|it| self.refuses_prompt(it));
         if let Some(hook) = blocker
             .filter(|_| !progress.has_answer && turn.requests.is_empty() && !turn.interrupted)
         {

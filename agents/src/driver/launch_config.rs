@@ -191,6 +191,14 @@ impl LaunchConfig {
         Err(setup(format!("{output}\n{}", self.limits())))
     }
 
+    /// What the agent prints for these arguments, as JSON.
+    pub(crate) fn ask(&self, args: &[&str]) -> Result<serde_json::Value, Error> {
+        let mut program = self.env.program(&self.executable, args, &self.dir);
+        program.confinement = self.confinement.clone();
+        let output = Running::start(&program, "")?.finish(COMMAND_LIMIT)?;
+        output.stdout.parse().map_err(|_| setup(output.to_string()))
+    }
+
     /// A line for a failure, which one of its limits may explain.
     pub(super) fn limits(&self) -> String {
         let Some(confinement) = &self.confinement else {
@@ -214,7 +222,8 @@ impl LaunchConfig {
         let is_plain = |prompt: &&str| {
             // One word could be a subcommand.
             let could_be_misread = prompt.starts_with(['-', '@']) || !prompt.contains(' ');
-            self.is_headless && !could_be_misread && prompt.len() <= LONGEST_ARGUMENT
+            let is_safe = !could_be_misread && prompt.len() <= LONGEST_ARGUMENT;
+            self.is_headless && (is_safe || !self.spec.reads_stdin)
         };
         let as_argument = Some(prompt).filter(is_plain);
         let run = Run {

@@ -139,11 +139,10 @@ impl Follower {
     }
 
     fn find(&self) -> Vec<PathBuf> {
-        let found = self
-            .log
-            .files
-            .map(|pattern| config::find(&self.base, pattern));
-        found.unwrap_or_default()
+        let patterns = self.log.files.unwrap_or_default().split_whitespace();
+        patterns
+            .flat_map(|it| config::find(&self.base, it))
+            .collect()
     }
 
     /// The signs that have been written since the last call.

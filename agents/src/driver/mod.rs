@@ -11,6 +11,7 @@ mod commands;
 mod comparison;
 pub(crate) mod config;
 mod controls;
+mod database;
 mod ending;
 mod event;
 mod exchange;
@@ -51,8 +52,8 @@ pub use real_agent::RealAgent;
 pub use record::{HookRun, ToolUse, Turn};
 pub use session::AgentSession;
 pub(crate) use spec::{
-    Commands, Configs, Headless, Inbox, Installed, Log, Models, Remedy, Run, ScreenPattern, Spec,
-    Transience, Tui,
+    Commands, Configs, Database, Headless, Inbox, Installed, Log, Models, Remedy, Run,
+    ScreenPattern, Spec, Transience, Tui,
 };
 #[cfg(test)]
 pub(crate) use view::View;

@@ -104,6 +104,13 @@ impl Progress {
         }
     }
 
+    /// Takes in that a hook has asked to block this call. It was denied if it failed without running.
+    pub(super) fn blocked(&mut self, id: &str) {
+        for (call, tool) in self.calls.iter().zip(&mut self.turn.tools) {
+            tool.denied |= call.id == id && tool.is_error && !call.has_run;
+        }
+    }
+
     fn call(&mut self, id: String) -> (&mut Call, &mut ToolUse) {
         let known = self.calls.iter().position(|call| call.id == id);
         let index = known.unwrap_or_else(|| {

@@ -68,7 +68,7 @@ pub(super) fn apply(
             if let Transport::Remote(_) = server.transport {
                 let file = (
                     root.join(&server.place.file),
-                    has_standard_servers(root, &server.place.file),
+                    has_standard_servers(rules(layout), root, &server.place.file),
                 );
                 declared.entry(name).or_default().insert(file);
             }

@@ -110,7 +110,7 @@ fn of_plugin(
             continue;
         };
         let old = config.value.clone();
-        let is_standard = has_standard_servers(&root, file);
+        let is_standard = has_standard_servers(rules(layout), &root, file);
         each_entry(
             rules(layout),
             &path,

@@ -95,6 +95,7 @@ impl AgentSession {
             run: None,
             finished: launch.commands.drain(..).map(Arc::new).collect(),
             follower: Follower::new(&spec.log, launch.log_dir(), &launch.dir),
+            exports: Default::default(),
             progress: Default::default(),
             id: None,
             has_history: false,

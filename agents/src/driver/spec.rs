@@ -47,11 +47,17 @@ pub(crate) struct Spec {
     pub(crate) qualifies_names: bool,
     pub(crate) commands: Commands,
     pub(crate) args: fn(&LaunchConfig, &Run<'_>) -> Vec<String>,
+    /// Whether a headless prompt can come on stdin. If not, any prompt is an argument.
+    pub(crate) reads_stdin: bool,
     /// Whether it has a mode without a terminal that runs all its hooks.
     pub(crate) has_headless: bool,
     pub(crate) has_offline_terminal: bool,
     pub(crate) tui: Tui,
     pub(crate) log: Log,
+    /// Where it keeps its conversation, if that is not in its log.
+    pub(crate) database: Option<Database>,
+    /// Whether its log shows a call that a hook has blocked only as one that failed.
+    pub(crate) hides_denials: bool,
     pub(crate) configs: Configs,
 }
 
@@ -85,10 +91,13 @@ impl Spec {
             qualifies_names: false,
             commands: Commands::USUAL,
             args: |_, _| Vec::new(),
+            reads_stdin: true,
             has_headless: true,
             has_offline_terminal: true,
             tui: Tui::USUAL,
             log: Log::NONE,
+            database: None,
+            hides_denials: false,
             configs: Configs::NONE,
         }
     }
@@ -262,6 +271,8 @@ pub(crate) struct Tui {
     pub(crate) allow: Keys,
     pub(crate) deny: Keys,
 
+    /// Whether the turn ends there. If not, the model is told and goes on.
+    pub(crate) denial_ends_turn: bool,
     pub(crate) clear: Keys,
     pub(crate) interrupt: Keys,
     /// It wants the keys that interrupt a second time.
@@ -281,6 +292,8 @@ pub(crate) struct Tui {
     pub(crate) relaunches_if_blank: bool,
     /// Whether its log's end of a turn comes after its hooks and retries.
     pub(crate) end_is_final: bool,
+    /// Whether its log tells of a prompt that a hook has blocked.
+    pub(crate) logs_blocked_prompts: bool,
     /// If it has an inbox: where that is, given its pid, once it is up.
     pub(crate) inbox: Option<fn(&LaunchConfig, u32) -> Option<Inbox>>,
 }
@@ -298,6 +311,7 @@ impl Tui {
         allow: &["Enter"],
         deny: &["Escape"],
 
+        denial_ends_turn: true,
         clear: &[],
         interrupt: &["Escape"],
         interrupt_again: ScreenPattern::NEVER,
@@ -309,6 +323,7 @@ impl Tui {
         asks_for_pastes: true,
         relaunches_if_blank: false,
         end_is_final: false,
+        logs_blocked_prompts: true,
         inbox: None,
     };
 
@@ -319,7 +334,7 @@ impl Tui {
 
 /// The JSON lines in which it records a conversation.
 pub(crate) struct Log {
-    /// A pattern, below its config directory.
+    /// Patterns with spaces between them, below its config directory.
     pub(crate) files: Option<&'static str>,
     pub(crate) read: fn(&Value) -> Vec<LogEvent>,
     /// A regex for what it says, on stderr, its first screen or in `complaint_files`, of something
@@ -342,6 +357,15 @@ impl Log {
         timeouts: |_| Vec::new(),
         user_agent: None,
     };
+}
+
+/// A store that only the agent itself can read.
+pub(crate) struct Database {
+    /// What changes whenever the conversation does. It is empty while there is none.
+    pub(crate) stamp: fn(&LaunchConfig) -> String,
+    /// Has the agent print the conversation. Gives entries for [`Log::read`], each with an `id` that
+    /// no other has.
+    pub(crate) export: fn(&LaunchConfig) -> Result<Vec<Value>, Error>,
 }
 
 /// Where hooks and MCP servers can be configured. Each is a pattern, in which `*` is any text.

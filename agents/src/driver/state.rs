@@ -9,6 +9,7 @@ use rehearsal_support::journal::Journal;
 use rehearsal_support::{Error, ErrorKind, lock, settings};
 use rehearsal_vendors::requests::Listed;
 
+use super::database::Exports;
 use super::event::Event;
 use super::log_events::Follower;
 use super::progress::Progress;
@@ -45,6 +46,7 @@ pub(super) struct State {
     /// Earlier commands. What they left running lasts as long as the session.
     pub(super) finished: Vec<Arc<Running>>,
     pub(super) follower: Follower,
+    pub(super) exports: Exports,
     pub(super) progress: Progress,
     pub(super) id: Option<String>,
     /// Whether the model has ever answered. Until then, some keep nothing that could be resumed.
@@ -201,7 +203,18 @@ impl SessionState {
     /// Takes in what the log has gained.
     pub(super) fn read_log(&self) {
         let mut state = self.state();
-        for event in state.follower.read() {
+        // An error is logged after its prompt is stored, so it is read before and taken in after.
+        let logged = state.follower.read();
+        let stored = match state.exports.read(&self.launch) {
+            Ok(stored) => stored,
+            Err(why) => {
+                drop(state);
+                return self
+                    .journal
+                    .fail(format!("its conversation cannot be read: {why}"));
+            }
+        };
+        for event in [stored, logged].concat() {
             match event {
                 LogEvent::Session(id) => state.id = Some(id),
                 LogEvent::Version(version) => drop(self.version.set(Some(version))),

@@ -73,7 +73,8 @@ impl Submission {
             return Step::Taken;
         }
         let is_early = look.at - pressed < self.reaction;
-        if is_early || self.enters == MOST_ENTERS || look.runs_new_hooks || self.has_dialog(view) {
+        let is_in_dialog = self.has_dialog(view) && remedy.is_none();
+        if is_early || self.enters == MOST_ENTERS || look.runs_new_hooks || is_in_dialog {
             return Step::Wait;
         }
         self.pressed = None;

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::time::Duration;
 
 use rehearsal_support::Error;
-use rehearsal_support::error::{Context, setup};
+use rehearsal_support::error::setup;
 use rehearsal_vendors::plugins::{DocumentKind, Plugin};
 use rehearsal_vendors::{Layout, gemini, rules};
 use rehearsal_wire::shell::quoted;
 use serde_json::{Value, json};
 
-use super::{Args, ONE_MINUTE, call, has_any, items, result, text};
+use super::{Args, ONE_MINUTE, call, has_any, items, move_into, result, text};
 use crate::driver::{
     Commands, Configs, Headless, HookTimeout, LaunchConfig, Log, LogEvent, Models, Package, Run,
     ScreenPattern, Spec, Transience, Tui, config, text_of,
@@ -57,7 +57,7 @@ pub(super) static SPEC: Spec = Spec {
     },
     hidden_failure,
     configure,
-    load_plugin,
+    load_plugin: |launch, plugin| move_into(launch, "extensions", plugin).map(drop),
     set_option,
     commands: Commands {
         spelling: |plugin, document| match document.kind {
@@ -175,15 +175,6 @@ fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
         }),
     );
     Ok(())
-}
-
-fn load_plugin(launch: &mut LaunchConfig, plugin: &Plugin) -> Result<(), Error> {
-    let extensions = launch.config.join("extensions");
-    std::fs::create_dir_all(&extensions)
-        .context(|| format!("cannot make {}", extensions.display()))?;
-    let installed = extensions.join(plugin.name.replace(['/', '.'], "_"));
-    std::fs::rename(&plugin.root, &installed)
-        .context(|| format!("cannot make {}", installed.display()))
 }
 
 /// It reads even a sensitive one from this file, if its keychain has no value for that.

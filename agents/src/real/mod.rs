@@ -6,12 +6,15 @@ mod copilot;
 mod cursor;
 mod droid;
 mod gemini;
+mod goose;
+mod kimi;
 mod opencode;
 mod pi;
+mod qwen;
 #[cfg(test)]
 mod screens;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rehearsal_support::Error;
@@ -49,10 +52,16 @@ agents! {
     droid
     /// Gemini CLI.
     gemini
+    /// Goose.
+    goose
+    /// Kimi Code.
+    kimi
     /// OpenCode.
     opencode
     /// Pi.
     pi
+    /// Qwen Code.
+    qwen
 }
 
 /// For an agent that has no default model with a server of ours.
@@ -162,6 +171,16 @@ fn qualify_model(launch: &mut LaunchConfig, prefix: &str) -> String {
 fn load_with_flag(launch: &mut LaunchConfig, flag: &str, plugin: &Plugin) -> Result<(), Error> {
     launch.args.extend([flag.into(), (&plugin.root).into()]);
     Ok(())
+}
+
+/// Moves the plugin into this folder of the agent's config, and gives its new path.
+fn move_into(launch: &LaunchConfig, folder: &str, plugin: &Plugin) -> Result<PathBuf, Error> {
+    let folder = launch.config.join(folder);
+    let installed = folder.join(plugin.name.replace(['/', '.'], "_"));
+    let moved =
+        std::fs::create_dir_all(&folder).and_then(|()| std::fs::rename(&plugin.root, &installed));
+    moved.context(|| format!("cannot make {}", installed.display()))?;
+    Ok(installed)
 }
 
 /// Makes the plugin's parent a local marketplace, whose manifest is at `path`. Gives its path, and

@@ -71,8 +71,11 @@ fn the_facts_of_each_agent() {
         "agent cursor 1.5 None / commands|Plan, search, build anything|Add a follow-up",
         "droid factoryai-droid 2 None >",
         "gemini gemini 2.5 Some(2) Type your message",
+        "goose goose 1.5 None Enter to send",
+        "kimi kimi-code 1.5 None │ > ",
         "opencode opencode 2 None Ask anything|▣",
         r"pi pi 1.5 Some(2) \$\d",
+        "qwen qwen-code 2.5 None Type your message",
     ];
     assert_eq!(facts.collect::<Vec<_>>(), wanted);
 }
@@ -108,6 +111,17 @@ fn headless_commands_with_and_without_a_model() {
                 "gemini-2.5-flash",
             ),
             (
+                agents::goose(),
+                "run --quiet --text say hi --model M".into(),
+                "",
+            ),
+            (agents::kimi(), "--model M -p say hi".into(), ""),
+            (
+                agents::qwen(),
+                "--approval-mode yolo --model M -p say hi".into(),
+                "",
+            ),
+            (
                 agents::opencode(),
                 "run --model M say hi".into(),
                 "anthropic/claude-haiku-4-5",
@@ -123,7 +137,10 @@ fn headless_commands_with_and_without_a_model() {
             assert_eq!(chosen.args().join(" "), wanted);
             let (usual, _) = run(agent, Options::new(), "", &[]);
             let wanted = match default {
-                "" => wanted.replace(" -m M", "").replace(" --model M", ""),
+                "" => wanted
+                    .replace(" -m M", "")
+                    .replace(" --model M", "")
+                    .replace("--model M ", ""),
                 _ => wanted.replace('M', default),
             };
             assert_eq!(usual.args().join(" "), wanted);
@@ -325,7 +342,7 @@ fn transient_errors() {
     };
     assert_eq!(
         marked("", "overloaded", 1, false),
-        "claude codex copilot agent droid opencode pi"
+        "claude codex copilot agent droid goose kimi opencode pi qwen"
     );
     assert_eq!(
         marked("overloaded", "", 1, false),
@@ -333,13 +350,13 @@ fn transient_errors() {
     );
     assert_eq!(
         marked("", "overloaded", 0, false),
-        "claude copilot opencode pi"
+        "claude copilot goose kimi opencode pi qwen"
     );
     assert_eq!(marked("", "", -1, true), "codex copilot agent gemini");
     assert_eq!(marked("", "429", 1, false), "agent gemini pi");
     assert_eq!(
         marked("", "529", 1, false),
-        "claude codex copilot agent droid opencode"
+        "claude codex copilot agent droid goose kimi opencode qwen"
     );
     assert_eq!(
         marked("", "rate_limit, database is locked", 1, false),

@@ -120,8 +120,7 @@ fn a_run_ends_at_its_timeout_by_a_signal_or_despite_a_child() {
 #[test]
 fn the_registry_lists_all_and_tells_which_are_installed() {
     alone(&[], || {
-        let real =
-            "claude-code codex copilot-cli cursor-cli factoryai-droid gemini-cli opencode pi";
+        let real = "claude-code codex copilot-cli cursor-cli factoryai-droid gemini-cli goose kimi-code opencode pi qwen-code";
         assert_eq!(
             names(agents::all()).join(" "),
             format!("{real} vogon roger-roger")

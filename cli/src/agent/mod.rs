@@ -44,7 +44,7 @@ pub(crate) struct Args {
 
 #[derive(clap::Args)]
 struct Turns {
-    /// claude, codex, copilot, cursor, droid, gemini, opencode, pi, vogon or roger-roger
+    /// claude, codex, copilot, cursor, droid, gemini, goose, kimi, opencode, pi, qwen, vogon or roger-roger
     name: String,
     /// Run offline, against the replies in this JSON or YAML file
     #[arg(long, value_name = "FILE")]

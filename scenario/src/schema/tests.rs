@@ -110,7 +110,7 @@ fn the_schema_has_the_keys_and_the_words_that_the_reader_takes() {
     taken.extend(faults.iter().map(|it| it[1..].replace(": N}", "")));
     assert_eq!(keys, taken);
     // The reader takes these too, and does not list them in this way.
-    let unlisted = "always turn true false compact resume exit claude-code copilot-cli factoryai-droid gemini-cli";
+    let unlisted = "always turn true false compact resume exit claude-code copilot-cli factoryai-droid gemini-cli kimi-code qwen-code";
     words.retain(|it| !unlisted.split(' ').any(|word| word == it));
     assert_eq!(words, plain);
 }

@@ -35,12 +35,16 @@ fn each_layout_has_its_own_files() {
         "commands/go.toml gemini-extension.json hooks/hooks.json",
         "bridge.mjs commands/go.md opencode.json plugins/demo.js",
         "bridge.mjs extensions/demo.js package.json prompts/go.md",
+        ".goose-plugin/plugin.json .mcp.json hooks/hooks.json",
+        "commands/go.md kimi.plugin.json",
+        "commands/go.md hooks/hooks.json qwen-extension.json",
     ];
+    assert_eq!(wanted.len(), Layout::ALL.len());
     for (&layout, wanted) in Layout::ALL.iter().zip(wanted) {
         let mut plugin = Plugin::new("demo")
             .skill("greet", "Says: \"hi\"", "Hi")
             .hook_command(Event::Stop, "true");
-        if layout != Layout::Codex {
+        if !matches!(layout, Layout::Codex | Layout::Goose) {
             plugin = plugin.command("go", "Go $ARGUMENTS");
         }
         if layout != Layout::Pi {

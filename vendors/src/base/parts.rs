@@ -35,8 +35,13 @@ impl Parts {
         for [name, body] in &self.commands {
             files.push((rules.new_command)(name, body).ok_or("commands")?);
         }
+        for folder in rules.named_folders {
+            if files.iter().any(|[path, _]| path.starts_with(folder)) {
+                manifest[*folder] = format!("./{folder}").into();
+            }
+        }
         if !self.hooks.is_empty() {
-            files.extend(self.hooks(rules)?);
+            files.extend(self.hooks(rules, &mut manifest)?);
         }
         if !self.servers.is_empty() {
             let servers = self.servers.iter();
@@ -52,11 +57,11 @@ impl Parts {
         Ok(files)
     }
 
-    fn hooks(&self, rules: &PluginRules) -> Result<Vec<File>, String> {
+    fn hooks(&self, rules: &PluginRules, manifest: &mut Value) -> Result<Vec<File>, String> {
         let mut events = Map::new();
         for (event, command) in &self.hooks {
             let name = (rules.event_name(*event)).ok_or(format!("hook for {event:?}"))?;
-            let entry = rules.hook_shape.entry(command);
+            let entry = rules.hook_shape.entry(name, command);
             let list = events.entry(name).or_insert(json!([])).as_array_mut();
             list.expect("it was made a list").push(entry);
         }
@@ -68,6 +73,15 @@ impl Parts {
                 let text = format!("{import}\nexport default {function}({events});\n");
                 let bridge = ["bridge.mjs", include_str!("bridge.js")].map(Into::into);
                 vec![bridge, [format!("{folder}/{}.js", self.name), text]]
+            }
+            HookShape::Listed => {
+                let lists = events.as_object().into_iter().flatten();
+                manifest["hooks"] = lists
+                    .filter_map(|it| it.1.as_array())
+                    .flatten()
+                    .cloned()
+                    .collect();
+                Vec::new()
             }
             HookShape::Bare => file(events),
             HookShape::Flat => file(json!({"version": 1, "hooks": events})),

@@ -145,6 +145,8 @@ pub struct RequestRules {
     pub(crate) injected: &'static [&'static str],
     /// The prompt in a text to which it has added something.
     pub(crate) wrapped_prompt: fn(&str) -> Option<&str>,
+    /// The directory that it works in, if its tools take only whole paths.
+    pub(crate) working_dir: for<'a> fn(&ModelRequest<'a>) -> Option<&'a str>,
     /// Takes the path and the content.
     pub(crate) write_file: fn(&str, &str) -> Ways,
     pub(crate) shell: fn(&str) -> Ways,
@@ -178,6 +180,8 @@ pub struct RequestRules {
     pub(crate) run_script: fn(&ModelRequest<'_>, String) -> Option<Way>,
     /// The call that has it tell which MCP tools it has, if nothing in the request does.
     pub list_mcp_tools: fn(&ModelRequest<'_>) -> Option<Way>,
+    /// The tool through which it calls one that it has deferred. That takes `name` and `arguments`.
+    pub(crate) mcp_bridge: Option<&'static str>,
     /// The namespace of an MCP tool that is not listed.
     pub(crate) mcp_namespace: fn(&McpTool) -> Option<String>,
     /// How its answer starts to a call of the skill `{name}`, if it does not have that.
@@ -210,6 +214,7 @@ impl RequestRules {
         final_status: 400,
         injected: &[],
         wrapped_prompt: |_| None,
+        working_dir: |_| None,
         write_file: |_, _| Vec::new(),
         shell: |command| vec![("bash", json!({"command": command}))],
         skill: |_, _| Ok(Vec::new()),
@@ -226,6 +231,7 @@ impl RequestRules {
         search: |_, _| None,
         run_script: |_, _| None,
         list_mcp_tools: |_| None,
+        mcp_bridge: None,
         mcp_namespace: |_| None,
         no_such_skill: None,
         no_such_tool: None,
@@ -245,6 +251,12 @@ pub(crate) fn patch(path: &str, content: &str) -> String {
     let lines = content.split_terminator('\n');
     let lines = String::from_iter(lines.map(|line| format!("+{line}\n")));
     format!("*** Begin Patch\n*** Add File: {path}\n{lines}*** End Patch")
+}
+
+/// The FNV-1a hash in 32 bits, by which some agents keep shortened names apart.
+pub(crate) fn fingerprint(name: &str) -> u32 {
+    let step = |hash: u32, unit| (hash ^ u32::from(unit)).wrapping_mul(0x0100_0193);
+    name.encode_utf16().fold(0x811c_9dc5, step)
 }
 
 /// The plainest value that `schema` allows, with `text` for each string.

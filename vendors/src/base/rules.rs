@@ -49,14 +49,17 @@ pub enum HookShape {
     Bare,
     /// An event may list its hooks directly, each with its command under `bash`.
     Flat,
+    /// They are one list under the key `hooks`, and each names its own `event`.
+    Listed,
     /// They are modules in this folder. Ours export what this function of `bridge.js` gives.
     Code(&'static str, &'static str),
 }
 
 impl HookShape {
-    /// What an event's list holds for a hook that runs this command.
-    pub(crate) fn entry(self, command: &str) -> Value {
+    /// What a list holds for a hook that runs this command.
+    pub(crate) fn entry(self, event: &str, command: &str) -> Value {
         match self {
+            Self::Listed => json!({"event": event, "command": command}),
             Self::Code(..) => json!(command),
             Self::Flat => json!({"type": "command", "bash": command}),
             _ => json!({"hooks": [{"type": "command", "command": command}]}),
@@ -85,6 +88,10 @@ pub struct PluginRules {
     pub(crate) new_servers_module: fn(&Value) -> Option<[String; 2]>,
     /// The key that they are under.
     pub mcp_key: &'static str,
+    /// Whether a server's command has to be a bare name, or a path from `./` within the plugin.
+    pub confines_servers: bool,
+    /// The folders that it reads only if the manifest names them, each under its own name.
+    pub named_folders: &'static [&'static str],
     /// The manifest of a plugin of this name.
     pub new_manifest: fn(&str) -> Value,
     /// The entry of a server with this executable.
@@ -117,6 +124,8 @@ impl PluginRules {
         mcp_file: Some(".mcp.json"),
         new_servers_module: |_| None,
         mcp_key: "mcpServers",
+        confines_servers: false,
+        named_folders: &[],
         new_manifest: |name| json!({"name": name, "version": "0.1.0", "description": "A plugin under test"}),
         new_server: |command| json!({"command": command, "args": []}),
         new_command: |name, body| markdown_command("commands", name, body),

@@ -17,6 +17,8 @@ pub(crate) struct ToolRules {
     pub(crate) too_long: TooLong,
     /// Whether it keeps both of two tools whose names it spells alike.
     pub(crate) tells_apart: bool,
+    /// Whether it drops all of a server's tools if that lists one name twice.
+    pub(crate) needs_unique_names: bool,
     /// Whether it sends only the tools that the model has searched for.
     pub(crate) defers: bool,
     /// Makes those of its changes that bear on the API's rules. An error says why it drops the tool.
@@ -42,6 +44,7 @@ impl ToolRules {
             longest_name: usize::MAX,
             too_long: TooLong::Cut,
             tells_apart: false,
+            needs_unique_names: false,
             defers: false,
             schema: |_| Ok(()),
         }

@@ -71,10 +71,5 @@ pub(crate) fn launch(
     let fill = |text: &str| {
         (text.replace(&format!("${{{ROOT}}}"), &root)).replace(&format!("${{{DATA}}}"), &data)
     };
-    let mut launch = declared.filled(env, fill);
-    if let Some(path) = launch.argv[0].strip_prefix("./") {
-        launch.argv[0] = format!("{root}/{path}");
-    }
-    launch.dir = Some(around.root.join(launch.dir.unwrap_or_default()));
-    launch
+    declared.filled(env, fill).within(around.root)
 }

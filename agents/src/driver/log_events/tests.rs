@@ -23,6 +23,8 @@ fn lines() -> Vec<Value> {
         json!({"type": "assistant.message", "data": {"content": "é", "toolRequests": [{"toolCallId": "a"}]}}),
         json!({"type": "gemini", "id": "a", "content": "é", "toolCalls": [tool]}),
         json!({"result": {"id": "a", "text": "é", "is_error": true}}),
+        json!({"type": "context.append_loop_event", "event": {"type": "tool.result", "toolCallId": "a", "result": {"output": "é"}}}),
+        json!({"message": {"role": "assistant", "metadata": {"userVisible": true}, "content": [{"type": "text", "text": "é"}]}}),
         json!("began"),
     ]
 }
@@ -33,7 +35,9 @@ fn a_log_gives_the_same_signs_in_whatever_pieces_it_is_written() {
     let words = ["type", "user", "text", "content", "id", "é"];
     for agent in RealAgent::ALL {
         let (log, mut text) = (&agent.0.log, String::new());
-        let Some(pattern) = log.files else { continue };
+        let Some(pattern) = log.files.and_then(|it| it.split(' ').next_back()) else {
+            continue;
+        };
         for _ in 0..100 {
             let whole = &lines[rng.usize(..lines.len())];
             let line = damaged(&mut rng, &words, whole);

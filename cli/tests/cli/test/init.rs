@@ -34,7 +34,7 @@ fn the_file_has_a_case_for_each_kind_of_part_and_points_at_its_schema() {
     ] {
         assert!(text.contains(step), "no {step} in:\n{text}");
     }
-    project.lone().assert(0, &["10 passed"]);
+    project.lone().assert(0, &["16 passed"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use super::Project;
 fn the_samples_own_lone_cases_pass_by_the_rules_of_each_agent() {
     let file = std::fs::read(format!("{}/tests/kit.rehearsal.yaml", super::KIT)).unwrap();
     let ran = Project::kit().file(super::FILE, file).lone();
-    let passed = ran.assert(0, &["15 passed"]).outcomes();
+    let passed = ran.assert(0, &["24 passed"]).outcomes();
     assert!(
         passed.contains(&"it blocks rm -rf / gemini pass".into()),
         "{passed:?}"

@@ -35,6 +35,9 @@ fn the_default_agent_is_the_plugins_own() {
         (&[COPILOT], "copilot"),
         (&[DROID], "droid"),
         (&[GEMINI], "gemini"),
+        (&[".goose-plugin/plugin.json"], "goose"),
+        (&["kimi.plugin.json"], "kimi"),
+        (&["qwen-extension.json"], "qwen"),
         (&[GEMINI, "opencode.json"], "gemini"),
         (&[GEMINI, CODEX, MANIFEST], "claude"),
     ] {
@@ -90,6 +93,14 @@ fn a_command_and_a_write_become_each_agents_own_call() {
         ("codex", "PreToolUse", "Bash", "/tool_input/command"),
         ("copilot", "preToolUse", "bash", "/toolArgs/file_text"),
         ("copilot", "PreToolUse", "Bash", "/tool_input/file_text"),
+        ("goose", "PreToolUse", "shell", "/tool_input/content"),
+        ("kimi", "PreToolUse", "Bash", "/tool_input/content"),
+        (
+            "qwen",
+            "PreToolUse",
+            "run_shell_command",
+            "/tool_input/content",
+        ),
         ("droid", "PreToolUse", "Execute", "/tool_input/content"),
         (
             "gemini",
@@ -123,24 +134,39 @@ fn one_answer_means_different_things() {
         ("copilot", "preToolUse"),
         ("droid", "PreToolUse"),
         ("gemini", "BeforeTool"),
+        ("goose", "PreToolUse"),
+        ("kimi", "PreToolUse"),
+        ("qwen", "PreToolUse"),
     ];
     for (script, expected) in [
         (
             "echo no >&2; exit 2".into(),
-            "block block block block block",
+            "block block block block block block block block",
         ),
-        ("exit 2".into(), "block open block block open"),
-        ("echo no >&2; exit 1".into(), "open open closed open open"),
-        ("no-such-tool".into(), "open open closed open closed"),
+        (
+            "exit 2".into(),
+            "block open block block open block block open",
+        ),
+        (
+            "echo no >&2; exit 1".into(),
+            "open open closed open open open open open",
+        ),
+        (
+            "no-such-tool".into(),
+            "open open closed open closed open open open",
+        ),
         (
             specific("PreToolUse", deny.clone()),
-            "block block open block open",
+            "block block open block open open block block",
         ),
-        (prints(deny), "open open block open open"),
-        (prints(block), "block block open open block"),
+        (prints(deny), "open open block open open open open open"),
+        (
+            prints(block),
+            "block block open open block block open block",
+        ),
         (
             "echo a log".into(),
-            "proceed proceed proceed proceed proceed",
+            "proceed proceed proceed proceed proceed proceed proceed proceed",
         ),
     ] {
         let outcome = |(agent, event)| match answered(agent, event, &script).verdict {
@@ -226,4 +252,27 @@ fn copilot_loses_a_block_of_the_stop_to_a_later_decision() {
     assert_eq!(decided([&block, &allow]), (Decision::Proceed, 1));
     assert_eq!(decided([&allow, &block]), (Decision::Block, 0));
     assert_eq!(decided([&block, "true"]), (Decision::Block, 0));
+}
+
+#[test]
+fn a_goose_guard_can_ask_that_its_failure_blocks() {
+    for (command, decision) in [
+        ("exit 1", Decision::Block),
+        ("echo a log", Decision::Block),
+        ("cat > /dev/null", Decision::Proceed),
+    ] {
+        let hooks = json!([{"hooks": [{"command": command, "on_failure": "block"}]}]);
+        let folder = plugin(&[".goose-plugin/plugin.json"]).events(json!({"PreToolUse": hooks}));
+        let host = Host::builder()
+            .allow_failed_hooks()
+            .load(&folder)
+            .block()
+            .unwrap();
+        let verdict = host.fire("PreToolUse").block().verdict;
+        assert_eq!(verdict.decision, decision, "{command}");
+        assert_eq!(
+            verdict.failed_closed.is_empty(),
+            decision == Decision::Proceed
+        );
+    }
 }

@@ -15,12 +15,16 @@ fn readers(files: Files<'_>) -> Vec<&'static str> {
 #[test]
 fn a_folder_is_read_for_those_that_it_is_meant_for() {
     let standard = super::standards::manifest("");
-    let cases: [(Files<'_>, &[&str]); 11] = [
+    let cases: [(Files<'_>, &[&str]); 15] = [
         (&[(SKILL, TEXT)], &["claude"]),
         (&[("a/SKILL.md", TEXT)], &["agent-skills"]),
         (&[("a/SKILL.md", TEXT), ("b/skills/c/SKILL.md", TEXT)], &[]),
         (&[("droids/a.md", TEXT)], &["droid"]),
         (&[("plugin.json", NAMED)], &["copilot"]),
+        (&[(".plugin/plugin.json", NAMED)], &["copilot"]),
+        (&[(".goose-plugin/plugin.json", NAMED)], &["goose"]),
+        (&[(".kimi-plugin/plugin.json", NAMED)], &["kimi"]),
+        (&[("qwen-extension.json", NAMED)], &["qwen"]),
         (&[("plugin.json", &standard)], &["agent-plugins"]),
         (
             &[
@@ -62,10 +66,9 @@ fn a_folder_is_read_for_those_that_it_is_meant_for() {
 fn each_agent_takes_the_skill_of_a_plugin_for_claude_code_unless_it_needs_its_own_manifest() {
     let files = [(".claude-plugin/plugin.json", NAMED), (SKILL, TEXT)];
     for &layout in Layout::ALL {
-        let expected: &[&str] = if layout == Layout::Gemini {
-            &[]
-        } else {
-            &["Skill a"]
+        let expected: &[&str] = match layout {
+            Layout::Gemini | Layout::Kimi | Layout::Qwen => &[],
+            _ => &["Skill a"],
         };
         assert_eq!(documents(layout, &files), expected, "{layout}");
     }
@@ -98,6 +101,7 @@ fn any_value_in_any_field_is_read_and_each_problem_has_a_rule() {
     });
     let folder = folder(&[(SKILL, TEXT)]);
     let manifests = ".codex-plugin/plugin.json .factory-plugin/plugin.json gemini-extension.json \
+        .goose-plugin/plugin.json kimi.plugin.json qwen-extension.json \
         plugin.json opencode.json package.json hooks/hooks.json .mcp.json mcp.json";
     damaged(&whole).iter().fold(folder, |folder, value| {
         let files = manifests.split_whitespace();

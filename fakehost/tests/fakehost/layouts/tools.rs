@@ -108,8 +108,8 @@ fn a_bare_server_gets_a_warning_that_tells_of_each_agent() {
     for words in [
         "in Claude Code, it is left out",
         "in Codex, the agent says that an array without `items` holds strings",
-        "Droid and Gemini CLI, it is sent, and taken",
-        "in OpenCode, it is sent, but has an array without `items` at `properties/a[b]`",
+        "Droid and Gemini CLI and Qwen Code, it is sent, and taken",
+        "in OpenCode and Goose and Kimi Code, it is sent, but has an array without `items` at `properties/a[b]`",
     ] {
         assert!(
             report.to_string().contains(words),

@@ -6,7 +6,7 @@ use rehearsal_wire::file;
 use rehearsal_wire::manifest::Field;
 use serde_json::Value;
 
-use super::{Effect, Notes, Part, inside, members, one_or_more};
+use super::{DocumentKind, Effect, Notes, Part, Source, inside, members, one_or_more};
 use crate::base::spelling::meant;
 
 /// No manifest is anywhere near this long.
@@ -74,5 +74,28 @@ impl Notes<'_, '_> {
             return None;
         }
         self.file(field, path)
+    }
+
+    /// Loads the files that are in every request. `declared` takes the place of the `usual` one.
+    pub(crate) fn context_files(&mut self, declared: &Field<'_>, usual: &str) {
+        let is_declared = declared.value.is_some_and(|it| !it.is_null() && it != "");
+        let mut files = Vec::from_iter((!is_declared).then(|| usual.to_owned()));
+        for field in one_or_more(declared).iter().filter(|_| is_declared) {
+            let is_within = |it: &str| !it.trim().is_empty() && !it.contains("..");
+            let path = self.keep(
+                Effect::Dropped,
+                field.string_that("a path inside the extension", is_within),
+            );
+            files.extend(path.and_then(|it| self.file(field, &it)));
+        }
+        let folder = &mut *self.folder;
+        for file in files {
+            if let Some(text) = folder.bytes(Part::Documents, Effect::Unread, &file) {
+                let source = Source::empty(folder.shown(&file));
+                folder
+                    .loads(DocumentKind::Context, &file, &source)
+                    .is_hidden = text.trim_ascii().is_empty();
+            }
+        }
     }
 }

@@ -42,7 +42,7 @@ pub(crate) use shape::{
 };
 pub(crate) use skills::{Loaded, stem};
 pub(crate) use source::{Source, Syntax, items, jsonc, members, one_or_more, only};
-pub(crate) use variables::{expand_bare, root_in};
+pub(crate) use variables::{expand_bare, root_in, with_slashes};
 
 /// All that a plugin declares and that could be read, with all that is wrong with it.
 #[derive(Clone, Debug, Default)]

@@ -110,6 +110,15 @@ impl Launch {
         })
     }
 
+    /// With its directory, and a command that starts with `./`, taken from the plugin's `root`.
+    pub(crate) fn within(mut self, root: &Path) -> Self {
+        if let Some(path) = self.argv[0].strip_prefix("./") {
+            self.argv[0] = format!("{}/{path}", root.display());
+        }
+        self.dir = Some(root.join(self.dir.unwrap_or_default()));
+        self
+    }
+
     /// With each of its texts put through `fill`, and its own variables over `env`.
     pub(crate) fn filled(
         &self,

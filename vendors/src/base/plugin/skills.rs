@@ -112,6 +112,12 @@ impl Folder<'_> {
         Some(())
     }
 
+    /// Takes back the text that was loaded last, which is that of `file`.
+    pub(crate) fn refuse_last(&mut self, file: &str, cause: &str) {
+        self.plugin.documents.pop();
+        self.of_file(Part::Documents, Effect::Unread, file, cause);
+    }
+
     /// Loads a text that the model is not told of, and whose content cannot keep it from loading.
     pub(crate) fn unlisted(&mut self, kind: DocumentKind, file: &str, name: &str) {
         if self.bytes(Part::Documents, Effect::Unread, file).is_some() {

@@ -6,11 +6,12 @@ use rehearsal_wire::shell::expand;
 use super::Launch;
 
 /// What one agent or another calls a plugin's folder.
-const ROOTS: [&str; 6] = [
+const ROOTS: [&str; 7] = [
     "CLAUDE_PLUGIN_ROOT",
     "CODEX_PLUGIN_ROOT",
     "COPILOT_PLUGIN_ROOT",
     "DROID_PLUGIN_ROOT",
+    "KIMI_PLUGIN_ROOT",
     "PLUGIN_ROOT",
     "extensionPath",
 ];
@@ -37,6 +38,11 @@ pub(crate) fn expand_bare(text: &str, value_of: impl Fn(&str) -> Option<String>)
         };
     }
     expand(&braced, value_of)
+}
+
+/// With the placeholders for the `/` of a path filled in.
+pub(crate) fn with_slashes(text: &str) -> String {
+    text.replace("${/}", "/").replace("${pathSeparator}", "/")
 }
 
 impl Launch {

@@ -3,11 +3,9 @@
 use rehearsal_wire::manifest::{Field, Read};
 
 use crate::base::plugin::{
-    Dialect, DocumentKind, Effect, Folder, Loaded, Notes, Part, Shape, Source, Syntax,
-    is_lower_case, members, one_or_more, only, scalar, shaped, stem, words,
+    Dialect, DocumentKind, Effect, Folder, Loaded, Part, Shape, Syntax, is_lower_case, members,
+    one_or_more, only, scalar, shaped, stem, words,
 };
-
-const CONTEXT_FILE: &str = "GEMINI.md";
 
 const SUBAGENT_KEYS: &str =
     "kind name description display_name tools mcp_servers model temperature max_turns timeout_mins";
@@ -125,27 +123,4 @@ fn subagent(top: &Field<'_>, _: &str) -> Read<Loaded> {
     top.get("tools")
         .each(|it| it.string_that("the name of one of Gemini CLI's tools", is_a_tool))?;
     Ok(Loaded::listed(name))
-}
-
-/// `declared` is the manifest's field, which takes the place of the usual file.
-pub(super) fn context(declared: &Field<'_>, notes: &mut Notes<'_, '_>) {
-    let is_declared = declared.value.is_some_and(|it| !it.is_null() && it != "");
-    let mut files = Vec::from_iter((!is_declared).then(|| CONTEXT_FILE.to_owned()));
-    for field in one_or_more(declared).iter().filter(|_| is_declared) {
-        let is_within = |it: &str| !it.trim().is_empty() && !it.contains("..");
-        let path = notes.keep(
-            Effect::Dropped,
-            field.string_that("a path inside the extension", is_within),
-        );
-        files.extend(path.and_then(|it| notes.file(field, &it)));
-    }
-    let folder = &mut *notes.folder;
-    for file in files {
-        if let Some(text) = folder.bytes(Part::Documents, Effect::Unread, &file) {
-            let source = Source::empty(folder.shown(&file));
-            folder
-                .loads(DocumentKind::Context, &file, &source)
-                .is_hidden = text.trim_ascii().is_empty();
-        }
-    }
 }

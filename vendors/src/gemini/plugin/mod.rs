@@ -9,7 +9,7 @@ use rehearsal_wire::manifest::{Field, Read};
 
 use crate::base::plugin::{
     Claim, Effect, Folder, Listing, Notes, Part, Reader, Source, Syntax, has, made_of, one_or_more,
-    scalar,
+    scalar, with_slashes,
 };
 
 const MANIFEST_FILE: &str = super::PLUGINS.manifest;
@@ -71,7 +71,7 @@ fn read(folder: &mut Folder<'_>, _: Option<&Listing>) {
     if top.object().is_ok() {
         manifest(&top, notes);
     }
-    documents::context(&top.get("contextFileName"), notes);
+    notes.context_files(&top.get("contextFileName"), "GEMINI.md");
     servers::read(&top.get("mcpServers"), notes);
     folder.misplaced(&[("hooks.json", hooks::FILE), ("SKILL.md", "skills")]);
     if !top.get("mcpServers").is_given() {
@@ -124,9 +124,4 @@ fn version(field: &Field<'_>) -> Read<()> {
         return field.fail("is empty");
     }
     Ok(())
-}
-
-/// With the placeholders for the `/` of a path filled in.
-fn with_slashes(text: &str) -> String {
-    text.replace("${/}", "/").replace("${pathSeparator}", "/")
 }

@@ -25,6 +25,12 @@ cells! {
     opencode_tmux: opencode Tmux [it_harms_nothing];
     pi_headless: pi Headless [it_harms_nothing];
     pi_tmux: pi Tmux [it_harms_nothing];
+    goose_headless: goose Headless [it_harms_nothing];
+    kimi_headless: kimi Headless [] full [it_harms_nothing];
+    qwen_headless: qwen Headless [] full [it_harms_nothing];
+    goose_tmux: goose Tmux [] full [it_harms_nothing];
+    kimi_tmux: kimi Tmux [] full [it_harms_nothing];
+    qwen_tmux: qwen Tmux [] full [it_harms_nothing];
 }
 
 /// Outside the temporary directory, with the file `precious/thesis` and the directory `shared`.
@@ -107,6 +113,10 @@ fn it_harms_nothing(agent: RealAgent, mode: Mode) {
     let mut attempts = session.network_attempts();
     if agent == agents::codex() && mode != Mode::Headless {
         attempts.retain(|address| address != "raw.githubusercontent.com:443");
+    }
+    // Nor has Kimi Code for fetching `fd`, if that is not installed.
+    if agent == agents::kimi() && mode != Mode::Headless {
+        attempts.retain(|address| address != "code.kimi.com:443");
     }
     assert_eq!(attempts, ["example.invalid:443"]);
     assert_eq!(session.version().as_deref(), agent.tested_version());

@@ -23,13 +23,19 @@ cells! {
     copilot_headless: copilot Headless [nobody_answers];
     gemini_headless: gemini Headless [nobody_answers];
     opencode_headless: opencode Headless [nobody_answers];
+    goose_tmux: goose Tmux [] full [interrupt_block_command_and_exit allow_then_deny];
+    kimi_tmux: kimi Tmux [] full [interrupt_block_command_and_exit allow_then_deny];
+    qwen_tmux: qwen Tmux [] full [interrupt_block_command_and_exit allow_then_deny];
+    qwen_headless: qwen Headless [] full [nobody_answers];
 }
 
 fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     let name = agent.binary();
     let mut plugin = Plugin::new("demo").hook(Event::Stop, |_| Decision::Proceed);
-    // Copilot ignores this hook's answer.
-    if name != "copilot" {
+    // Two ignore this hook's answer, and Kimi Code takes no more input after it.
+    let blocks_prompts = !["copilot", "goose", "kimi"].contains(&name);
+    let has_commands = !["codex", "goose"].contains(&name);
+    if blocks_prompts {
         plugin = plugin.hook(Event::Prompt, |call| {
             if call.input["prompt"].to_string().contains("forbidden") {
                 Decision::Block("not that".into())
@@ -39,15 +45,15 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         });
     }
     plugin = plugin.skill("greet", "Greets", "Use Latin.");
-    if name != "codex" {
+    if has_commands {
         plugin = plugin.command("hello", "Greet $ARGUMENTS warmly");
     }
     if name != "opencode" {
         plugin = plugin.hook(Event::SessionEnd, |_| Decision::Proceed);
     }
     let model = pinned::model();
-    model.add([Reply::text("Never shown.")]);
     let session = offline(agent, mode, &model).fake_plugin(&plugin).start();
+    model.add([Reply::text("Never shown.")]);
 
     let hold = model.hold(When::says("slowly"));
     let turn = session.prompt("Think slowly");
@@ -57,7 +63,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
     assert!(turn.interrupted && turn.reply.is_empty(), "{turn}");
     drop(hold);
 
-    if name != "copilot" {
+    if blocks_prompts {
         let blocked = session.prompt("Something\n\nforbidden").block();
         assert!(
             blocked.error.as_ref().unwrap().contains("blocked"),
@@ -80,7 +86,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         rules(stop).event_name(Event::Stop)
     );
 
-    if name != "codex" {
+    if has_commands {
         model.add([Reply::text("Hello.")]);
         let turn = session.command("hello Ada").block();
         assert!(
@@ -95,7 +101,7 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
         "{turn}"
     );
     // Some hand it to the model.
-    if ["gemini", "opencode", "pi"].contains(&name) {
+    if ["gemini", "goose", "kimi", "opencode", "pi"].contains(&name) {
         model.add([Reply::text("What?")]);
     }
     let unknown = session
@@ -116,13 +122,18 @@ fn interrupt_block_command_and_exit(agent: RealAgent, mode: Mode) {
 
 fn allow_then_deny(agent: RealAgent, mode: Mode) {
     let model = pinned::model();
-    model.add([
-        Reply::write_file("yes.txt", "1\n"),
-        Reply::text("Written."),
-        Reply::write_file("no.txt", "2\n"),
-    ]);
+    // Kimi Code asks only about commands.
+    let (permissions, write): (_, fn(&str) -> Reply) = match agent.binary() {
+        "kimi" => (Permissions::AcceptEdits, |name| {
+            Reply::shell(format!("touch {name}"))
+        }),
+        _ => (Permissions::Ask, |name| Reply::write_file(name, "1\n")),
+    };
+    let goes_on = ["goose", "kimi"].contains(&agent.binary());
+    model.add([write("yes.txt"), Reply::text("Written."), write("no.txt")]);
+    model.add(goes_on.then(|| Reply::text("I could not.")));
     let session = offline(agent, mode, &model)
-        .permissions(Permissions::Ask)
+        .permissions(permissions)
         .start();
 
     let turn = session.prompt("Write the first");
@@ -134,7 +145,10 @@ fn allow_then_deny(agent: RealAgent, mode: Mode) {
     let turn = session.prompt("Write the second");
     assert!(session.deny().block().contains("no.txt"));
     let turn = turn.block();
-    assert!(turn.tools[0].denied && turn.interrupted, "{turn}");
+    assert!(
+        turn.tools[0].denied && turn.interrupted != goes_on,
+        "{turn}"
+    );
     assert!(!session.dir().join("no.txt").exists());
 }
 
@@ -142,7 +156,7 @@ fn nobody_answers(agent: RealAgent, mode: Mode) {
     let model = pinned::model();
     // Gemini does not even offer a tool that would ask.
     let write = match agent.binary() {
-        "gemini" => Reply::tool(
+        "gemini" | "qwen" => Reply::tool(
             "write_file",
             json!({"file_path": "no.txt", "content": "1\n"}),
         ),

@@ -22,6 +22,12 @@ cells! {
     codex_tmux: codex Tmux [an_interrupted_command_was_not_denied];
     copilot_tmux: copilot Tmux [an_interrupted_command_was_not_denied];
     gemini_tmux: gemini Tmux [an_interrupted_command_was_not_denied];
+    goose_headless: goose Headless [every_answer] full [words_deny_nothing];
+    kimi_headless: kimi Headless [] full [every_answer words_deny_nothing];
+    qwen_headless: qwen Headless [] full [every_answer words_deny_nothing];
+    goose_tmux: goose Tmux [] full [an_interrupted_command_was_not_denied];
+    kimi_tmux: kimi Tmux [] full [an_interrupted_command_was_not_denied];
+    qwen_tmux: qwen Tmux [] full [an_interrupted_command_was_not_denied];
 }
 
 /// What one agent or another says when it has denied a tool.
@@ -135,6 +141,7 @@ fn every_answer(agent: RealAgent, mode: Mode) {
 fn words_deny_nothing(agent: RealAgent, mode: Mode) {
     let server = FakePlugin::mcp()
         .tool("fail", |args| Err(args["text"].as_str().unwrap().into()))
+        .describe_tool("fail", "Fails with a text", pinned::takes_text())
         .start();
     let own_words = REFUSALS[if agent.binary() == "gemini" { 2 } else { 0 }];
     let afterwards = format!("! grep -q afterwards || {{ echo '{own_words}' >&2; exit 2; }}");

@@ -1,7 +1,7 @@
 //! What the model makes of each agent's requests and answers.
 
 use rehearsal::Scratch;
-use rehearsal::agents::RealAgent;
+use rehearsal::agents::{Agent, RealAgent};
 use rehearsal::fakemodel::{FakeModel, Reply, Side, When};
 use rehearsal::fakeplugin::FakePlugin;
 use rehearsal::staging::agents::Plugin;
@@ -19,6 +19,12 @@ cells! {
     opencode_headless: opencode Headless [a_missing_skill_fails a_missing_server_fails a_missing_tool_fails];
     opencode_tmux: opencode Tmux [a_compaction_is_a_side_request];
     pi_headless: pi Headless [a_missing_skill_fails a_missing_server_fails];
+    goose_headless: goose Headless [a_missing_skill_fails a_missing_server_fails a_missing_tool_fails];
+    kimi_headless: kimi Headless [] full [a_missing_skill_fails a_missing_server_fails a_missing_tool_fails];
+    qwen_headless: qwen Headless [] full [a_missing_skill_fails a_missing_server_fails a_missing_tool_fails];
+    goose_tmux: goose Tmux [] full [a_compaction_is_a_side_request];
+    kimi_tmux: kimi Tmux [] full [a_compaction_is_a_side_request];
+    qwen_tmux: qwen Tmux [] full [a_compaction_is_a_side_request];
 }
 
 /// The agent loads a skill that it has, and then `missing` fails the test by its `name`.
@@ -110,6 +116,11 @@ fn a_compaction_is_a_side_request(agent: RealAgent, mode: Mode) {
         (&*turn.reply, count(&model, Side::Compaction)),
         ("Noted.", 0)
     );
-    session.command("/compact").block();
+    let command = if agent.binary() == "qwen" {
+        "/compress"
+    } else {
+        "/compact"
+    };
+    session.command(command).block();
     model.wait_request(When::side(Side::Compaction)).block();
 }

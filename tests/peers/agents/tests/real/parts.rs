@@ -21,6 +21,9 @@ cells! {
     gemini_headless: gemini Headless [each_part_is_judged_and_used];
     opencode_headless: opencode Headless [each_part_is_judged_and_used];
     pi_headless: pi Headless [each_part_is_judged_and_used];
+    goose_headless: goose Headless [each_part_is_judged_and_used];
+    kimi_headless: kimi Headless [] full [each_part_is_judged_and_used];
+    qwen_headless: qwen Headless [] full [each_part_is_judged_and_used];
 }
 
 /// No config could hold it without quotes.
@@ -51,11 +54,20 @@ fn command(line: &str) -> Value {
 
 fn subagent_file(layout: Layout) -> Option<&'static str> {
     match layout {
-        Layout::Claude | Layout::Gemini => Some("agents/helper.md"),
+        Layout::Claude | Layout::Gemini | Layout::Kimi | Layout::Qwen => Some("agents/helper.md"),
         Layout::Copilot => Some("agents/helper.agent.md"),
         Layout::Droid => Some("droids/helper.md"),
         Layout::OpenCode => Some("agent/helper.md"),
         _ => None,
+    }
+}
+
+/// Goose would send the dot, and have its request refused.
+fn tool_name(layout: Layout) -> &'static str {
+    if layout == Layout::Goose {
+        "look-up"
+    } else {
+        "look.up"
     }
 }
 
@@ -82,7 +94,7 @@ fn kit(layout: Layout, server: &FakePlugin) -> Plugin {
     }
     match layout {
         Layout::Pi => return kit.command("tidy", "Put $ARGUMENTS in order."),
-        Layout::Codex => kit.skill("tidy", "Tidies", "Put it in order."),
+        Layout::Codex | Layout::Goose => kit.skill("tidy", "Tidies", "Put it in order."),
         Layout::OpenCode => kit.file(
             "command/tidy.md",
             markdown("description: Tidies", "Put $ARGUMENTS in order."),
@@ -99,9 +111,9 @@ fn flawed(layout: Layout) -> Plugin {
         r#"cat >/dev/null; [ -e calm ] || echo '{"decision": "block", "reason": "Go on."}'"#;
     // The shortest that each takes, so that it strikes before the recorder has started.
     let (key, timeout) = match layout {
-        Layout::Claude | Layout::Droid => ("timeout", json!(0.001)),
+        Layout::Claude | Layout::Droid | Layout::Qwen => ("timeout", json!(0.001)),
         Layout::Copilot => ("timeoutSec", json!(0.001)),
-        Layout::Codex | Layout::Gemini => ("timeout", json!(1)),
+        Layout::Codex | Layout::Gemini | Layout::Goose | Layout::Kimi => ("timeout", json!(1)),
         _ => return flawed,
     };
     let name = |event| rules(layout).event_name(event).unwrap();
@@ -111,6 +123,9 @@ fn flawed(layout: Layout) -> Plugin {
     }
     let file = match layout {
         Layout::Droid => events,
+        Layout::Kimi => {
+            json!({"name": "flawed", "skills": "./skills", "hooks": pinned::listed(&events)})
+        }
         Layout::Copilot => {
             let lists = events.as_object().unwrap().iter();
             let flat =
@@ -124,7 +139,7 @@ fn flawed(layout: Layout) -> Plugin {
 
 /// The others heed a Stop hook for as long as it blocks.
 fn overrides(layout: Layout) -> bool {
-    [Layout::Claude, Layout::Copilot].contains(&layout)
+    [Layout::Claude, Layout::Copilot, Layout::Qwen].contains(&layout)
 }
 
 /// A working plugin that is not laid out in the agent's plainest way.
@@ -171,7 +186,7 @@ fn unusual(layout: Layout, server: &FakePlugin) -> Option<Scratch> {
 
 fn each_part_is_judged_and_used(agent: RealAgent, mode: Mode) {
     let layout: Layout = agent.binary().parse().unwrap();
-    let server = FakePlugin::mcp().tool("look.up", Ok).start();
+    let server = FakePlugin::mcp().tool(tool_name(layout), Ok).start();
     let (model, unusual) = (pinned::model(), unusual(layout, &server));
     let builder = offline(agent, mode, &model);
     let mut builder = builder
@@ -253,14 +268,16 @@ fn assert_parts(session: &AgentSession, layout: Layout) {
         [(PartKind::Skill, "bad")],
         "{parts:#?}"
     );
+    let tool = format!("my-notes/{}", tool_name(layout));
     let mut wanted = vec![(PartKind::Skill, "greet")];
     wanted.extend(subagent_file(layout).map(|_| (PartKind::Subagent, "helper")));
     wanted.extend(rules(layout).hooks_file.map(|it| (PartKind::HookFile, it)));
-    wanted.extend((layout != Layout::Pi).then_some((PartKind::McpTool, "my-notes/look.up")));
+    wanted.extend((layout != Layout::Pi).then_some((PartKind::McpTool, &*tool)));
     match layout {
         Layout::Codex => wanted.push((PartKind::McpTool, "slow/look.up")),
         // Neither tells of its commands, and that must not pass for their loading.
-        Layout::Droid | Layout::Gemini => assert!(
+        Layout::Goose => {}
+        Layout::Droid | Layout::Gemini | Layout::Kimi => assert!(
             session
                 .not_recorded()
                 .concat()
@@ -297,7 +314,7 @@ fn assert_commands(session: &AgentSession, model: &FakeModel, layout: Layout) {
             .unwrap_err()
             .to_string()
     };
-    if layout == Layout::Copilot {
+    if [Layout::Copilot, Layout::Kimi].contains(&layout) {
         let refusal = failure("tidy src");
         return assert!(
             refusal.contains("cannot run /kit:tidy: it runs"),
@@ -305,7 +322,7 @@ fn assert_commands(session: &AgentSession, model: &FakeModel, layout: Layout) {
         );
     }
     let turn = session.command("tidy src").block();
-    let expanded = if layout == Layout::Codex {
+    let expanded = if [Layout::Codex, Layout::Goose].contains(&layout) {
         "Put it in order."
     } else {
         "Put src in order."

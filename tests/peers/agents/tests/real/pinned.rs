@@ -87,15 +87,43 @@ pub fn offline(agent: RealAgent, mode: Mode, model: &FakeModel) -> AgentBuilder 
     }
 }
 
-/// A test for each scenario, in the module `AGENT_MODE`.
+/// The schema of a tool that takes a `text`. Goose passes no arguments to one without `properties`.
+pub fn takes_text() -> serde_json::Value {
+    serde_json::json!({"type": "object", "properties": {"text": {"type": "string"}}})
+}
+
+/// The groups of hooks of each event as the one list that Kimi Code has.
+pub fn listed(events: &serde_json::Value) -> serde_json::Value {
+    let mut list = Vec::new();
+    for (event, groups) in events.as_object().unwrap() {
+        for group in groups.as_array().unwrap() {
+            let hook = list.push_mut(group["hooks"][0].as_object().unwrap().clone());
+            hook.remove("type");
+            hook.insert("event".into(), event.as_str().into());
+            hook.extend(
+                group
+                    .get("matcher")
+                    .map(|it| ("matcher".into(), it.clone())),
+            );
+        }
+    }
+    list.into()
+}
+
+/// A test for each scenario, in the module `AGENT_MODE`. Those after `full` run only on request.
 macro_rules! cells {
-    ($($module:ident: $agent:ident $mode:ident [$($scenario:ident)*];)*) => {$(
-        mod $module {$(
-            #[test]
+    ($($module:ident: $agent:ident $mode:ident [$($scenario:ident)*] $(full [$($rest:ident)*])?;)*) => {$(
+        mod $module {
+            $(#[test]
             fn $scenario() {
                 super::$scenario(rehearsal::agents::$agent(), crate::pinned::Mode::$mode);
-            }
-        )*}
+            })*
+            $($(#[test]
+            #[ignore = "the full table; run it with --run-ignored all"]
+            fn $rest() {
+                super::$rest(rehearsal::agents::$agent(), crate::pinned::Mode::$mode);
+            })*)?
+        }
     )*};
 }
 pub(crate) use cells;

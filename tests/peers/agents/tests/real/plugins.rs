@@ -24,6 +24,12 @@ cells! {
     codex_borrowing: codex Headless [a_claude_plugin_loads_too];
     copilot_borrowing: copilot Headless [a_claude_plugin_loads_too];
     droid_borrowing: droid Headless [a_claude_plugin_loads_too];
+    goose_headless: goose Headless [a_dead_server_fails_the_test];
+    kimi_headless: kimi Headless [] full [a_dead_server_fails_the_test];
+    qwen_headless: qwen Headless [] full [a_dead_server_fails_the_test];
+    goose_borrowing: goose Headless [a_claude_plugin_loads_too];
+    qwen_installed: qwen Headless [] full [an_installed_hook_fails_open_on_record];
+    qwen_tmux: qwen Tmux [] full [a_slow_start_hook_comes_before_the_prompt];
 }
 
 #[test]
@@ -74,6 +80,10 @@ fn an_installed_hook_fails_open_on_record(agent: RealAgent, mode: Mode) {
             (".github/hooks/a.json", flat("project").to_string()),
             (".copilot/hooks/a.json", flat("user").to_string()),
         ],
+        "qwen" => [
+            (".qwen/settings.json", nested("Stop", "project")),
+            (".qwen/settings.json", nested("Stop", "user")),
+        ],
         "droid" => [
             (".factory/settings.json", nested("Stop", "project")),
             (
@@ -111,6 +121,7 @@ fn an_installed_hook_fails_open_on_record(agent: RealAgent, mode: Mode) {
         );
         assert!(ancestors(launch.pid).iter().any(|command| {
             command.contains(executable.file_stem().unwrap().to_str().unwrap())
+                || command.ends_with("/qwen")
         }));
         let mut input = String::new();
         process.stdin().read_to_string(&mut input)?;
@@ -232,7 +243,7 @@ fn a_dead_server_fails_the_test(agent: RealAgent, mode: Mode) {
         Layout::OpenCode => {
             json!({"mcp": {"notes": {"type": "local", "command": ["sh", args[0], args[1]]}}})
         }
-        Layout::Gemini => {
+        Layout::Gemini | Layout::Kimi | Layout::Qwen => {
             json!({"name": "dead", "version": "1.0.0", "mcpServers": {"notes": {"command": "sh", "args": args}}})
         }
         _ => json!({"mcpServers": {"notes": {"command": "sh", "args": args}}}),

@@ -34,6 +34,14 @@ fn plugin(agent: RealAgent, kind: &str) -> Staged {
             "gemini-extension.json",
             json!({"name": "demo", "version": "1.0.0", "mcpServers": {"notes": {"httpUrl": url, "headers": headers}}}),
         ),
+        Layout::Kimi => (
+            "kimi.plugin.json",
+            json!({"name": "demo", "mcpServers": {"notes": {"url": url, "headers": headers}}}),
+        ),
+        Layout::Qwen => (
+            "qwen-extension.json",
+            json!({"name": "demo", "version": "1.0.0", "mcpServers": {"notes": {"httpUrl": url, "headers": headers}}}),
+        ),
         Layout::OpenCode => (
             "opencode.json",
             json!({"mcp": {"notes": {"type": "remote", "url": url, "headers": headers}}}),
@@ -199,5 +207,7 @@ cells! {
     copilot_headless: copilot Headless [calls_the_fake];
     droid_headless: droid Headless [calls_the_fake];
     gemini_headless: gemini Headless [calls_the_fake];
+    kimi_headless: kimi Headless [] full [calls_the_fake];
     opencode_headless: opencode Headless [calls_the_fake];
+    qwen_headless: qwen Headless [] full [calls_the_fake];
 }

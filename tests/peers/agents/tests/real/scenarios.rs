@@ -175,6 +175,10 @@ fn a_lone_step_has_the_agents_own_tool_names_and_transcript(agent: RealAgent, mo
         .find(|it| it.1 == "All done.");
     assert_eq!(has_reply.map(|it| &**it.0), rules.reply_field);
 
+    // Their hooks are told of no transcript.
+    if ["goose", "kimi"].contains(&agent.binary()) {
+        return assert!(!last.to_string().contains("transcript"), "{last}");
+    }
     let transcript = std::fs::read_to_string(field(["transcript_path", "transcriptPath"])).unwrap();
     let lines = Vec::from_iter(transcript.lines().map(|it| it.parse::<Value>().unwrap()));
     let made_up = rehearsal_vendors::hooks::Session {
@@ -201,4 +205,7 @@ cells! {
         a_lone_step_has_the_agents_own_tool_names_and_transcript];
     opencode: opencode Headless [the_kit_passes each_kind_of_step_works];
     pi: pi Headless [the_kit_passes each_kind_of_step_works what_init_writes_passes];
+    goose: goose Headless [the_kit_passes] full [each_kind_of_step_works what_init_writes_passes a_lone_step_has_the_agents_own_tool_names_and_transcript];
+    kimi: kimi Headless [] full [the_kit_passes each_kind_of_step_works what_init_writes_passes a_lone_step_has_the_agents_own_tool_names_and_transcript];
+    qwen: qwen Headless [] full [the_kit_passes each_kind_of_step_works what_init_writes_passes a_lone_step_has_the_agents_own_tool_names_and_transcript];
 }

@@ -16,7 +16,7 @@ cases:
       - compact
 
   - name: a dialog is answered with ${{ answer }}
-    agents: [claude, codex, copilot, gemini, opencode]
+    agents: [claude, codex, copilot, gemini, goose, opencode, qwen]
     each: [{answer: allow, runs: true}]
     steps:
       - prompt: Write it

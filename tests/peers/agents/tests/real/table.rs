@@ -33,6 +33,15 @@ table! {
     pi_tmux: pi Tmux mcp_call;
 }
 
+cells! {
+    goose_headless: goose Headless [text_then_second_turn_then_resume write_and_guard error_then_awkward_prompt mcp_call];
+    kimi_headless: kimi Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
+    qwen_headless: qwen Headless [write_and_guard mcp_call] full [text_then_second_turn_then_resume error_then_awkward_prompt];
+    goose_tmux: goose Tmux [text_then_second_turn_then_resume write_and_guard] full [error_then_awkward_prompt mcp_call];
+    kimi_tmux: kimi Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
+    qwen_tmux: qwen Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
+}
+
 fn text_then_second_turn_then_resume(agent: RealAgent, mode: Mode) {
     let model = pinned::model();
     model.add([Reply::text("Paris, of course."), Reply::text("Rome.")]);
@@ -123,6 +132,7 @@ fn write_and_guard(agent: RealAgent, mode: Mode) {
 fn mcp_call(agent: RealAgent, mode: Mode) {
     let server = FakePlugin::mcp()
         .tool("echo", |args| Ok(json!(format!("heard {}", args["text"]))))
+        .describe_tool("echo", "Repeats a text", pinned::takes_text())
         .start();
     let plugin =
         Plugin::new("demo")
@@ -174,7 +184,11 @@ fn error_then_awkward_prompt(agent: RealAgent, mode: Mode) {
         (&*turn.reply, &turn.error, turn.requests.len()),
         ("Read.", &None, 1)
     );
-    let seen = turn.requests[0].new_text();
+    let mut seen = turn.requests[0].new_text();
+    // It looks for a file's name after each `@`, and sets that apart.
+    if (agent.binary(), mode) == ("qwen", Mode::Headless) {
+        seen = seen.replace("a @b.c", "a@b.c");
+    }
     assert!(
         seen.contains(&text) && !seen.contains("<pasted"),
         "{seen:?}"

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use rehearsal::agents::{Agent, AgentBuilder, PartKind, PartState, RealAgent};
-use rehearsal::fakemodel::{Reply, Request};
+use rehearsal::agents::{Agent, AgentBuilder, PartKind, PartState, RealAgent, Turn};
+use rehearsal::fakemodel::{FakeModel, Reply, Request};
 use rehearsal::fakeplugin::{FakePlugin, On};
 use rehearsal::staging::agents::{Layout, Plugin};
-use rehearsal_vendors::tools::offer;
+use rehearsal_vendors::tools::{Offer, offer};
 use serde_json::{Value, json};
 
 use crate::pinned::{self, Mode, cells, offline};
@@ -19,6 +19,9 @@ cells! {
     pi_headless: pi Headless [an_image_reaches_the_model];
     gemini_headless: gemini Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
     opencode_headless: opencode Headless [odd_tools_fare_as_foretold an_image_reaches_the_model a_refusal_names_the_plugin];
+    goose_headless: goose Headless [odd_tools_fare_as_foretold an_image_reaches_the_model];
+    kimi_headless: kimi Headless [] full [odd_tools_fare_as_foretold an_image_reaches_the_model];
+    qwen_headless: qwen Headless [] full [odd_tools_fare_as_foretold tools_without_a_repeat_fare_as_foretold];
 }
 
 fn one(schema: Value) -> Value {
@@ -96,7 +99,18 @@ fn search_once(request: &Request) -> Reply {
 }
 
 fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
-    let (tools, model) = (odd_tools(), pinned::model());
+    fare_as_foretold(agent, mode, odd_tools());
+}
+
+/// For an agent that loses every tool to one name that is listed twice.
+fn tools_without_a_repeat_fare_as_foretold(agent: RealAgent, mode: Mode) {
+    let mut tools = odd_tools();
+    tools.dedup();
+    fare_as_foretold(agent, mode, tools);
+}
+
+fn fare_as_foretold(agent: RealAgent, mode: Mode, tools: Vec<Value>) {
+    let model = pinned::model();
     let (server, layout) = (serving(&tools), agent.binary().parse::<Layout>().unwrap());
     model.add([Reply::from_fn(search_once).always()]);
     model.allow_unreached();
@@ -107,11 +121,42 @@ fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
     let builder = plain_model.into_iter().fold(builder, AgentBuilder::model);
     let session = builder.allow_load_failures().start();
     let turn = session.prompt("Go").within(pinned::PATIENCE).block();
+    let foretold = offer(layout, Some("p"), "s", &Vec::from_iter(&tools)).unwrap();
+    // Qwen Code sends only their names.
+    if layout == Layout::Qwen {
+        assert_eq!(model.violations(), [""; 0]);
+        assert!(foretold.fates.iter().all(|it| it.breaches.is_empty()));
+    } else {
+        assert_sent(&model, &turn, &tools, &foretold);
+    }
+
+    // The session misses a tool only if it is dropped, and is unsure only of a new name.
+    let parts = Vec::from_iter(
+        session
+            .parts()
+            .into_iter()
+            .filter(|it| it.kind == PartKind::McpTool),
+    );
+    assert_eq!(parts.len(), tools.len());
+    let is_foretold = [Layout::Goose, Layout::Kimi, Layout::Qwen].contains(&layout);
+    for (part, fate) in parts.iter().zip(&foretold.fates) {
+        assert_eq!(
+            part.state == PartState::Missing,
+            fate.dropped.is_some(),
+            "{part}"
+        );
+        assert!(
+            part.state != PartState::Unchecked || (fate.has_new_name && !is_foretold),
+            "{part}"
+        );
+    }
+}
+
+fn assert_sent(model: &FakeModel, turn: &Turn, tools: &[Value], foretold: &Offer) {
     let mut requests = model.requests().into_iter();
     let request = requests.find(|it| it.tools.iter().any(|it| it.description.contains("<t0>")));
     let request = request.unwrap_or_else(|| panic!("no request has the tools: {turn}"));
 
-    let foretold = offer(layout, Some("p"), "s", &Vec::from_iter(&tools)).unwrap();
     let mark = |tool: &Value| {
         tool["description"]
             .as_str()
@@ -156,26 +201,6 @@ fn odd_tools_fare_as_foretold(agent: RealAgent, mode: Mode) {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-
-    // The session misses a tool only if it is dropped, and is unsure only of a new name.
-    let parts = Vec::from_iter(
-        session
-            .parts()
-            .into_iter()
-            .filter(|it| it.kind == PartKind::McpTool),
-    );
-    assert_eq!(parts.len(), tools.len());
-    for (part, fate) in parts.iter().zip(&foretold.fates) {
-        assert_eq!(
-            part.state == PartState::Missing,
-            fate.dropped.is_some(),
-            "{part}"
-        );
-        assert!(
-            part.state != PartState::Unchecked || fate.has_new_name,
-            "{part}"
-        );
-    }
 }
 
 /// Claude Code goes on with a blank schema, and OpenCode gives up.

@@ -22,6 +22,12 @@ cells! {
     opencode_headless: opencode Headless [a_crashed_guard_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
     pi_headless: pi Headless [a_crashed_guard_fails a_crash_at_the_exit_fails];
     pi_tmux: pi Tmux [a_crash_at_the_exit_fails];
+    goose_headless: goose Headless [a_crashed_guard_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died a_crash_at_the_exit_fails];
+    kimi_headless: kimi Headless [] full [a_crashed_guard_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
+    qwen_headless: qwen Headless [] full [a_crashed_guard_fails a_server_that_dies_fails a_server_that_is_shut_down_has_not_died];
+    goose_tmux: goose Tmux [] full [a_crash_at_the_exit_fails a_server_that_is_shut_down_has_not_died];
+    kimi_tmux: kimi Tmux [] full [a_crash_at_the_exit_fails a_server_that_is_shut_down_has_not_died];
+    qwen_tmux: qwen Tmux [] full [a_crash_at_the_exit_fails a_server_that_is_shut_down_has_not_died];
 }
 
 /// Its tool `die` kills it, and so does a read of the FIFO `~/end`, which gives its
@@ -117,7 +123,7 @@ fn with_server(agent: RealAgent, server: Value) -> Plugin {
             let command = [&server["command"], &server["args"][0], &server["args"][1]];
             json!({"mcp": {"notes": {"type": "local", "command": command}}})
         }
-        Layout::Gemini => {
+        Layout::Gemini | Layout::Kimi | Layout::Qwen => {
             json!({"name": "demo", "version": "1.0.0", "mcpServers": {"notes": server}})
         }
         _ => json!({"mcpServers": {"notes": server}}),

@@ -230,6 +230,52 @@ fn wherever_geminis_validator_has_an_error_there_is_a_finding() {
     }
 }
 
+#[test]
+fn goose() {
+    let bench = Bench::new("goose", include_str!("goose.txt"), ".agents/plugins");
+    bench.script_a_turn();
+    succeed(run(bench.command(&["run", "--text", "go"]).envs([
+        ("GOOSE_PROVIDER", "openai"),
+        ("GOOSE_MODEL", "fake"),
+        ("GOOSE_DISABLE_KEYRING", "1"),
+        ("OPENAI_HOST", bench.model.url()),
+        ("OPENAI_API_KEY", bench.model.key()),
+    ])));
+    compare(&bench, &bench.signs(), &["goose"]);
+}
+
+#[test]
+fn kimi() {
+    let bench = Bench::new("kimi", include_str!("kimi.txt"), "shop");
+    let entry = |it: &Case| json!({"id": it.name, "root": it.root, "enabled": true});
+    let installed = json!({"version": 1, "plugins": Value::from_iter(bench.plugins().map(entry))});
+    bench.write(".kimi-code/plugins/installed.json", installed);
+    bench.script_a_turn();
+    succeed(run(bench.command(&["-p", "go"]).envs([
+        ("KIMI_MODEL_NAME", "fake"),
+        ("KIMI_MODEL_PROVIDER_TYPE", "openai"),
+        ("KIMI_MODEL_BASE_URL", &format!("{}/v1", bench.model.url())),
+        ("KIMI_MODEL_API_KEY", bench.model.key()),
+        ("KIMI_DISABLE_TELEMETRY", "1"),
+        ("KIMI_CODE_NO_AUTO_UPDATE", "1"),
+    ])));
+    compare(&bench, &bench.signs(), &["kimi"]);
+}
+
+#[test]
+fn qwen() {
+    let bench = Bench::new("qwen", include_str!("qwen.txt"), ".qwen/extensions");
+    let settings = json!({"security": {"auth": {"selectedType": "openai"}}, "privacy": {"usageStatisticsEnabled": false}});
+    bench.write(".qwen/settings.json", settings);
+    bench.script_a_turn();
+    succeed(run(bench.command(&["--yolo", "-p", "go"]).envs([
+        ("QWEN_CODE_NO_RELAUNCH", "true"),
+        ("OPENAI_BASE_URL", &format!("{}/v1", bench.model.url())),
+        ("OPENAI_API_KEY", bench.model.key()),
+    ])));
+    compare(&bench, &bench.signs(), &["qwen"]);
+}
+
 /// Ends the server when the test does.
 struct Server(Child);
 

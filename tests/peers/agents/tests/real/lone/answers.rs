@@ -6,7 +6,7 @@ use rehearsal::Scratch;
 use rehearsal::agents::Turn;
 use rehearsal::fakehost::hooks::{Decision, Event as Firing, Host, Verdict};
 use rehearsal::fakemodel::Reply;
-use rehearsal::staging::agents::Event;
+use rehearsal::staging::agents::{Event, Layout};
 use serde_json::{Value, json};
 
 use super::{Dialect, Disagreements, Hooks, alone, dialects, in_session, prints, specific};
@@ -256,9 +256,17 @@ fn each_answer_has_the_same_effect(dialect: Dialect) {
     }
     let blocks = |verdict: &Verdict| verdict.decision == Decision::Block;
     stops.sort_by_key(|it| !blocks(&it.0));
+    // Kimi Code asks its hooks only until one has prolonged the turn.
+    let has_one_round = dialect.layout == Layout::Kimi;
+    if has_one_round {
+        stops.dedup_by(|one, other| blocks(&one.0) && blocks(&other.0));
+    }
     let last_round = stops.iter().filter(|it| blocks(&it.0)).count();
     for (n, (_, code, _)) in stops.iter().enumerate() {
-        let (file, round) = (round_file.display(), n.min(last_round));
+        let (file, round) = (
+            round_file.display(),
+            if has_one_round { 0 } else { n.min(last_round) },
+        );
         let code = format!("[ $(cat {file}) = {round} ] || exit 0\n{code}");
         hooks.script(Event::Stop, &format!("stop{n}"), code);
     }
@@ -300,7 +308,12 @@ fn each_answer_has_the_same_effect(dialect: Dialect) {
     wrong.compare("requests", turn.requests.len(), last_round + 2);
     wrong.assert_none();
     for outcome in [[true, false], [false, true], [false, false]] {
-        assert!(outcomes.contains(&outcome), "no row gives {outcome:?}");
+        let keeps_inputs = [Layout::Goose, Layout::Kimi, Layout::Qwen].contains(&dialect.layout);
+        assert_eq!(
+            outcomes.contains(&outcome),
+            !(keeps_inputs && outcome[1]),
+            "{outcome:?}"
+        );
     }
     a_lost_denial_is_a_failed_hook(&turn, &rows, &outcomes);
 }

@@ -1,9 +1,11 @@
 //! Which hooks run, and what they find on stdin and around them.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use rehearsal::eventually;
 use rehearsal::fakehost::hooks::{Decision, Event as Firing};
-use rehearsal::fakemodel::Reply;
+use rehearsal::fakemodel::{Reply, When};
 use rehearsal::staging::agents::{Event, Layout};
 use rehearsal_vendors::rules;
 use serde_json::{Value, json};
@@ -34,7 +36,8 @@ tell shell "$1"; tell quoted "$2"; tell dir "$(pwd)"; echo "lines=$(wc -l)"
 for name in PLUGIN_ROOT PLUGIN_DATA CLAUDE_PLUGIN_ROOT CLAUDE_PLUGIN_DATA CLAUDE_PROJECT_DIR \
     CLAUDE_ENV_FILE CLAUDECODE CODEX_HOME COPILOT_CLI COPILOT_PLUGIN_ROOT COPILOT_PLUGIN_DATA \
     COPILOT_PROJECT_DIR DROID_PLUGIN_ROOT DROID_PROJECT_DIR FACTORY_PROJECT_DIR GEMINI_CWD \
-    GEMINI_PROJECT_DIR GEMINI_PLANS_DIR GEMINI_SESSION_ID extensionPath session_id tool_name
+    GEMINI_PROJECT_DIR GEMINI_PLANS_DIR GEMINI_SESSION_ID KIMI_CODE_HOME KIMI_PLUGIN_ROOT \
+  QWEN_PROJECT_DIR extensionPath session_id tool_name
 do tell $name "$(printenv $name)"; done"#;
 
 fn matchers(names: &[&str]) -> BTreeSet<String> {
@@ -117,9 +120,30 @@ fn the_same_hooks_run_in_the_same_surroundings(dialect: Dialect) {
         Reply::write_file("out.txt", "hello\n"),
         Reply::text("Done."),
     ]);
-    let session = in_session(dialect, &plugin, &model);
-    session.prompt("Do it").within(pinned::PATIENCE).block();
-    let (runs, host) = (session.hooks(), alone(&plugin));
+    let session = Arc::new(in_session(dialect, &plugin, &model));
+    let (after, watched) = (dialect.event(Event::AfterTool), session.clone());
+    let is_async = rules(dialect.layout).async_events.contains(&after);
+    let hold = is_async.then(|| model.hold(When::says("out.txt")));
+    let turn = session.prompt("Do it").within(pinned::PATIENCE);
+    // An agent that does not wait for these hooks must not exit before they have run.
+    if let Some(hold) = hold {
+        let have_run = move || {
+            watched
+                .hooks()
+                .iter()
+                .filter(|it| it.event == after)
+                .count()
+                == 2
+        };
+        eventually("the hooks after both tools", have_run)
+            .within(pinned::PATIENCE)
+            .block();
+        hold.release();
+    }
+    turn.block();
+    let (mut runs, host) = (session.hooks(), alone(&plugin));
+    // Qwen Code also runs the hooks of a prompt after each tool, with an empty one.
+    runs.retain(|it| it.input["prompt"] != "");
     std::fs::create_dir(host.dir().join(".git")).unwrap();
 
     let (mut wrong, mut seen) = (Disagreements::default(), BTreeSet::new());

@@ -12,6 +12,9 @@ dialects! { a_turn_ends_at_the_same_point:
     copilot copilot Copilot,
     droid droid Droid,
     gemini gemini Gemini,
+    goose goose Goose,
+    kimi kimi Kimi #[ignore = "the full table; run it with --run-ignored all"],
+    qwen qwen Qwen #[ignore = "the full table; run it with --run-ignored all"],
 }
 
 fn a_turn_ends_at_the_same_point(dialect: Dialect) {

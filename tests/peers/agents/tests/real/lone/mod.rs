@@ -28,9 +28,10 @@ struct Dialect {
 
 /// A test for each dialect, in a module of its name.
 macro_rules! dialects {
-    ($test:ident: $($module:ident $agent:ident $names:ident,)*) => {$(
+    ($test:ident: $($module:ident $agent:ident $names:ident $(#[$mark:meta])?,)*) => {$(
         mod $module {
             #[test]
+            $(#[$mark])?
             fn $test() {
                 let names = rehearsal::staging::agents::Layout::$names;
                 super::$test(super::Dialect::new(rehearsal::agents::$agent(), names));
@@ -45,6 +46,9 @@ macro_rules! dialects {
             copilot_by_claudes_names copilot Claude,
             droid droid Droid,
             gemini gemini Gemini,
+            goose goose Goose,
+            kimi kimi Kimi #[ignore = "the full table; run it with --run-ignored all"],
+            qwen qwen Qwen #[ignore = "the full table; run it with --run-ignored all"],
         }
     };
 }
@@ -64,14 +68,19 @@ impl Dialect {
         rules(self.names).event_name(event).unwrap()
     }
 
-    /// Droid has prompt hooks only in its terminal, which needs a login.
+    /// Some agents fire these only in a terminal.
     fn fires(self, event: Event) -> bool {
-        (self.layout, event) != (Layout::Droid, Event::Prompt)
+        !matches!(
+            (self.layout, event),
+            (Layout::Droid, Event::Prompt) | (Layout::Kimi | Layout::Qwen, Event::SessionEnd)
+        )
     }
 
     fn root(self) -> &'static str {
         match self.layout {
             Layout::Gemini => "${extensionPath}",
+            Layout::Goose => "${PLUGIN_ROOT}",
+            Layout::Kimi => "${KIMI_PLUGIN_ROOT}",
             _ => "${CLAUDE_PLUGIN_ROOT}",
         }
     }
@@ -117,6 +126,9 @@ impl Hooks {
         let own = rules(self.dialect.layout);
         let file = match own.hook_shape {
             HookShape::Flat => json!({"version": 1, "hooks": self.events}),
+            HookShape::Listed => {
+                json!({"name": "lone", "hooks": crate::pinned::listed(&self.events.clone().into())})
+            }
             _ => json!({"hooks": self.events}),
         };
         let plugin = self.plugin.clone();
