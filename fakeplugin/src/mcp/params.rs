@@ -1,21 +1,11 @@
 //! The shape that the schemas of all revisions give to the `params` of a host's calls.
 
+use rehearsal_wire::mcp::LEVELS;
 use rehearsal_wire::mcp::{CLIENT_INFO, LOG_LEVEL};
 use rehearsal_wire::text::cut;
 use serde_json::Value;
 
 use Kind::{Flag, Id, Level, Number, Object, Text, TextList, TextMap};
-
-const LEVELS: [&str; 8] = [
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
 
 #[derive(Clone, Copy)]
 enum Kind {

@@ -44,6 +44,18 @@ pub const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// In a modern notification's `_meta`, the id of the request that subscribed to it.
 pub const SUBSCRIPTION: &str = "io.modelcontextprotocol/subscriptionId";
 
+/// The levels of log messages, lowest first.
+pub const LEVELS: [&str; 8] = [
+    "debug",
+    "info",
+    "notice",
+    "warning",
+    "error",
+    "critical",
+    "alert",
+    "emergency",
+];
+
 /// The first notification of a subscription.
 pub const ACKNOWLEDGED: &str = "notifications/subscriptions/acknowledged";
 /// The notification that the tools have changed.

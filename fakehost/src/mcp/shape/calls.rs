@@ -139,17 +139,11 @@ pub(super) const INPUT_REQUEST: Shape = All(&[
     ANY_CALL,
 ]);
 
-const LEVELS: &[&str] = &[
-    "debug",
-    "info",
-    "notice",
-    "warning",
-    "error",
-    "critical",
-    "alert",
-    "emergency",
-];
-const LOG: Shape = Object(&[("level", OneOf(LEVELS)), ("logger?", TEXT), ("data", ANY)]);
+const LOG: Shape = Object(&[
+    ("level", OneOf(&rehearsal_wire::mcp::LEVELS)),
+    ("logger?", TEXT),
+    ("data", ANY),
+]);
 const PROGRESS: Shape = Object(&[
     ("progressToken", ID),
     ("progress", NUMBER),
