@@ -62,12 +62,14 @@ pub(super) static SPEC: Spec = Spec {
 
 fn configure(launch: &mut LaunchConfig) -> Result<(), Error> {
     launch.configure_in_home(".qwen")?;
-    // It would start itself again, only to ask Node for more memory.
-    launch.env.set("QWEN_CODE_NO_RELAUNCH", "true");
     launch.env.set("QWEN_CODE_SUPPRESS_YOLO_WARNING", "1");
     let Some(url) = launch.url.clone() else {
         return configure_live(launch);
     };
+    if launch.is_headless {
+        // It would start itself again, only to ask Node for more memory.
+        launch.env.set("QWEN_CODE_NO_RELAUNCH", "true");
+    }
     launch.env.set_all(&[
         ("OPENAI_BASE_URL", &format!("{url}/v1")),
         ("OPENAI_API_KEY", LaunchConfig::KEY),
