@@ -15,7 +15,7 @@ use serde_json::{Value, json};
 
 use self::bench::{Bench, run, succeed};
 use self::table::Case;
-use crate::pinned::{self, PATIENCE};
+use crate::pinned::PATIENCE;
 
 /// Holds `check` to the `signs` that the agent gave. Each rule of these families needs a case.
 fn compare(bench: &Bench, signs: &str, families: &[&str]) {
