@@ -167,11 +167,15 @@ impl Comparison<'_> {
             }
             _ => return Verdict::Unchecked(UNTOLD),
         };
+        let may_be_late = commands.load_late && !self.session.launch.is_headless;
         match list {
             Some(list) if self.is_in(list, &document.name) => Verdict::Loaded,
             _ if document.is_hidden => Verdict::Unchecked(HIDDEN),
             None if seen.request.is_none() => Verdict::Unchecked(NO_REQUEST),
             None => Verdict::Unchecked("the request has no list of those"),
+            Some(_) if document.kind == DocumentKind::Command && may_be_late => {
+                Verdict::Unchecked("the agent may not have loaded its commands yet")
+            }
             Some(list) if list.may_be_cut => {
                 Verdict::Unchecked("the agent may have shortened its list")
             }

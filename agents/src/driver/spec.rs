@@ -143,6 +143,8 @@ pub(crate) struct Commands {
     pub(crate) expansion: Option<&'static str>,
     /// Whether it lists them for the model, among the skills.
     pub(crate) are_skills: bool,
+    /// Whether a terminal takes a prompt before it has loaded them.
+    pub(crate) load_late: bool,
     /// What it puts before the name of a command that it turns into a skill.
     pub(crate) converted: &'static str,
     /// The one that compacts the conversation, if one can be run offline.
@@ -168,6 +170,7 @@ impl Commands {
         unknown: None,
         expansion: None,
         are_skills: false,
+        load_late: false,
         converted: "",
         compact: Some("/compact"),
     };

@@ -30,6 +30,7 @@ pub(super) static SPEC: Spec = Spec {
             _ => format!("/{}", document.name),
         },
         compact: Some("/compress"),
+        load_late: true,
         ..Commands::QUALIFIED
     },
     args,
