@@ -10,33 +10,33 @@ use serde_json::json;
 use crate::pinned::{self, Mode, cells, offline};
 
 macro_rules! table {
-    ($($module:ident: $agent:ident $mode:ident $($more:ident)*;)*) => {
-        cells!($($module: $agent $mode [text_then_second_turn_then_resume write_and_guard error_then_awkward_prompt $($more)*];)*);
+    ($($module:ident: $agent:ident $mode:ident;)*) => {
+        cells!($($module: $agent $mode [text_then_second_turn_then_resume write_and_guard error_then_awkward_prompt mcp_call];)*);
     };
 }
 
 table! {
-    claude_headless: claude Headless mcp_call;
-    claude_tmux: claude Tmux mcp_call;
-    claude_pty: claude Pty mcp_call;
-    codex_headless: codex Headless mcp_call;
-    codex_tmux: codex Tmux mcp_call;
-    codex_pty: codex Pty mcp_call;
-    copilot_headless: copilot Headless mcp_call;
-    copilot_tmux: copilot Tmux mcp_call;
-    droid_headless: droid Headless mcp_call;
-    gemini_headless: gemini Headless mcp_call;
-    gemini_tmux: gemini Tmux mcp_call;
-    opencode_headless: opencode Headless mcp_call;
-    opencode_tmux: opencode Tmux mcp_call;
-    pi_headless: pi Headless mcp_call;
-    pi_tmux: pi Tmux mcp_call;
+    claude_headless: claude Headless;
+    claude_tmux: claude Tmux;
+    claude_pty: claude Pty;
+    codex_headless: codex Headless;
+    codex_tmux: codex Tmux;
+    codex_pty: codex Pty;
+    gemini_headless: gemini Headless;
+    gemini_tmux: gemini Tmux;
 }
 
 cells! {
+    copilot_headless: copilot Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
+    droid_headless: droid Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
+    opencode_headless: opencode Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
+    pi_headless: pi Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
     goose_headless: goose Headless [text_then_second_turn_then_resume write_and_guard error_then_awkward_prompt mcp_call];
     kimi_headless: kimi Headless [text_then_second_turn_then_resume write_and_guard mcp_call] full [error_then_awkward_prompt];
     qwen_headless: qwen Headless [write_and_guard mcp_call] full [text_then_second_turn_then_resume error_then_awkward_prompt];
+    copilot_tmux: copilot Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
+    opencode_tmux: opencode Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
+    pi_tmux: pi Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
     goose_tmux: goose Tmux [text_then_second_turn_then_resume write_and_guard] full [error_then_awkward_prompt mcp_call];
     kimi_tmux: kimi Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
     qwen_tmux: qwen Tmux [write_and_guard] full [text_then_second_turn_then_resume error_then_awkward_prompt mcp_call];
