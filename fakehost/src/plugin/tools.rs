@@ -68,13 +68,13 @@ pub(crate) fn judge(run: &Run, declared: Option<(&Found, &str)>, tools: &[Tool])
         if fates().any(|(_, fate)| tell(fate).is_some()) {
             let is_refused = |it: &Breach| it.rule.is_certain;
             let is_lost = |it: &Fate| it.dropped.is_some() || it.breaches.iter().any(is_refused);
-            let text = format!("the tool {}: {}", tool["name"], by_agent(fates()));
+            let text = format!("the tool {}, {}", tool["name"], by_agent(fates()));
             report(fates().any(|(_, fate)| is_lost(fate)), text);
         }
     }
 }
 
-/// Completes "in AGENT, …", unless there is nothing to tell.
+/// Completes "in AGENT: …", unless there is nothing to tell.
 fn tell(fate: &Fate) -> Option<String> {
     if let Some(why) = &fate.dropped {
         return Some(format!("it is left out, since it {why}"));
@@ -100,7 +100,7 @@ fn by_agent<'a>(fates: impl Iterator<Item = (&'a str, &'a Fate)>) -> String {
     }
     let told = groups
         .iter()
-        .map(|(text, agents)| format!("in {}, {text}", agents.join(" and ")));
+        .map(|(text, agents)| format!("in {}: {text}", agents.join(", ")));
     Vec::from_iter(told).join("; ")
 }
 

@@ -78,7 +78,7 @@ impl Tool {
             None => tools.push_mut(Self {
                 name: name.to_owned(),
                 description: format!("The fake tool {name}"),
-                schema: json!({"type": "object"}),
+                schema: json!({"type": "object", "properties": {}}),
                 answer: Answer::Echo,
             }),
         }
