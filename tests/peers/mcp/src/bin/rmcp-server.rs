@@ -27,7 +27,10 @@ impl ServerHandler for Echo {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        let schema = serde_json::Map::from_iter([("type".into(), "object".into())]);
+        let schema = serde_json::Map::from_iter([
+            ("type".into(), "object".into()),
+            ("properties".into(), serde_json::json!({})),
+        ]);
         Ok(ListToolsResult::with_all_items(vec![Tool::new(
             "echo",
             "Gives its arguments back",
