@@ -277,6 +277,8 @@ fn complaint_of(output: &Output) -> String {
         .map(str::trim);
     let lines: Vec<&str> = lines
         .filter(|line| !line.is_empty() && !line.starts_with("at "))
+        // That is how JavaScript prints an error which is no `Error`.
+        .filter(|line| !line.ends_with("[object Object]"))
         .collect();
     let why = lines
         .iter()
